@@ -1,0 +1,1 @@
+"""One module per command. Wiring only; heavy imports are made lazily."""

@@ -1,0 +1,1 @@
+"""Connections, polling and discovery's lookups: the input end."""

@@ -1,0 +1,1 @@
+"""The configuration: schema, loading, target URLs and secrets."""

@@ -1,0 +1,1 @@
+"""Local servers and a throttled link, for the demo and the live tests."""

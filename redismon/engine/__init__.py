@@ -1,0 +1,1 @@
+"""The core: observations in, a report and a poll plan out."""

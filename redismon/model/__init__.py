@@ -1,0 +1,1 @@
+"""Facts, history and arithmetic. No I/O and no clock."""

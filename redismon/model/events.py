@@ -1,0 +1,48 @@
+"""Things that happened at one moment, whether a poll or a log line showed them."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class EventKind(StrEnum):
+    RESTARTED = "restarted"
+    PROMOTED = "promoted"
+    DEMOTED = "demoted"
+    FULL_SYNC_STARTED = "full_sync_started"
+    FULL_SYNC_FINISHED = "full_sync_finished"
+    PARTIAL_SYNC = "partial_sync"
+    DISCONNECTED = "disconnected"
+    FSYNC_DELAYED = "fsync_delayed"
+    SAVE_FINISHED = "save_finished"
+    FORKED = "forked"
+
+
+class Event(Struct, gc=False, omit_defaults=True):
+    kind: EventKind
+    time: float
+    node: str  # for a link, the upstream
+    replica: str | None = None
+    # How long the sync, save or fork took; for a disconnect, how long the connection had lasted.
+    seconds: float | None = None
+    # For a disconnect, the buffer last seen; for a promotion, the offset.
+    bytes: int | None = None
+    # What was going on: the save behind a delayed fsync, the phase that a disconnect cut short.
+    during: str | None = None
+    # A sync that a new replica, a restart or a failover made necessary, and that succeeded.
+    excused: bool = False
+
+    def describe(self) -> str:
+        node, replica = self.node, self.replica or "a replica"
+        return {
+            EventKind.RESTARTED: f"{node} restarted",
+            EventKind.PROMOTED: f"{node} became a master",
+            EventKind.DEMOTED: f"{node} became a replica",
+            EventKind.FULL_SYNC_STARTED: f"{replica} began a full sync from {node}",
+            EventKind.FULL_SYNC_FINISHED: f"{replica} finished a full sync from {node}",
+            EventKind.PARTIAL_SYNC: f"{replica} resumed from the backlog of {node}",
+            EventKind.DISCONNECTED: f"{replica} lost its link to {node}",
+            EventKind.FSYNC_DELAYED: f"{node} delayed an AOF fsync",
+            EventKind.SAVE_FINISHED: f"{node} finished a background save",
+            EventKind.FORKED: f"{node} forked",
+        }[self.kind]

@@ -1,0 +1,1 @@
+"""Reports as text, JSON, metrics and notifications: the output end."""

@@ -1,0 +1,1 @@
+"""Server text in, typed facts out."""

@@ -1,0 +1,1 @@
+"""One file per rule. Rules are pure and import only the model."""
