@@ -1,0 +1,48 @@
+"""Arguments and options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from redismon.config.quantities import parse_duration
+
+CommandT = TypeVar("CommandT", bound=Callable[..., Any])
+
+
+class _Duration(click.ParamType):  # type: ignore[type-arg]  # generic only in recent versions
+    name = "duration"
+
+    def convert(
+        self, value: Any, param: click.Parameter | None, ctx: click.Context | None
+    ) -> float:
+        try:
+            return parse_duration(str(value))
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+DURATION = _Duration()
+
+
+def config_option(help: str, *, required: bool = False) -> Callable[[CommandT], CommandT]:
+    """Adds `config_path`."""
+    return click.option(
+        "--config",
+        "-c",
+        "config_path",
+        type=click.Path(path_type=Path, readable=False),
+        metavar="FILE",
+        required=required,
+        help=help,
+    )
+
+
+def target_options(command: CommandT) -> CommandT:
+    """Adds `targets`, `config_path` and `no_discover`."""
+    command = click.option(
+        "--no-discover", is_flag=True, help="Watch only the named targets, not their peers."
+    )(command)
+    command = config_option("Read deployments and thresholds from this YAML file.")(command)
+    return click.argument("targets", nargs=-1, metavar="[TARGET]...")(command)

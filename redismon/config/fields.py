@@ -1,0 +1,63 @@
+"""Annotated types for the values of keys. decoding.py explains the extras."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from msgspec import Meta
+
+from redismon.config import addresses, files
+from redismon.config.quantities import parse_duration, write_duration
+
+MIN_PERIOD = 0.01
+MAX_PERIOD = 3600.0
+RESERVED_LABELS = ("alertname", "rule", "severity", "deployment", "node", "replica")
+
+
+def check_period(seconds: float) -> float:
+    if not MIN_PERIOD <= seconds <= MAX_PERIOD:
+        bounds = f"{write_duration(MIN_PERIOD)} to {write_duration(MAX_PERIOD)}"
+        raise ValueError(f"must be from {bounds}; a number without a unit is seconds")
+    return seconds
+
+
+def _period(text: str) -> float:
+    return check_period(parse_duration(text))
+
+
+def _password(text: str) -> str:
+    # A block scalar, or a variable filled from a file, ends in a line break.
+    if not (password := text.rstrip("\r\n")):
+        raise ValueError("is empty; remove the key if the server needs no password")
+    return password
+
+
+def _name(text: str) -> str:
+    name = text.strip()
+    if not name or len(name) > 256 or not name.isprintable():
+        raise ValueError("expected 1 to 256 printable characters")
+    return name
+
+
+def _label_name(text: str) -> str:
+    if text in RESERVED_LABELS:
+        raise ValueError(f"redismon sets this label itself; reserved: {', '.join(RESERVED_LABELS)}")
+    if not re.fullmatch(r"(?!__)[A-Za-z_][A-Za-z0-9_]*", text):
+        raise ValueError(
+            "a label name has only letters, digits and _, and starts with neither a digit nor __"
+        )
+    return text
+
+
+Period = Annotated[float, Meta(extra={"parse": _period})]
+Name = Annotated[str, Meta(extra={"parse": _name})]
+LabelName = Annotated[str, Meta(extra={"parse": _label_name})]
+Host = Annotated[str, Meta(extra={"parse": addresses.parse_host})]
+Listen = Annotated[str, Meta(extra={"parse": addresses.parse_listen})]
+Allowed = Annotated[str, Meta(extra={"parse": addresses.parse_allowed})]
+MappedAddress = Annotated[str, Meta(extra={"parse": addresses.parse_mapped_address})]
+ReadableFile = Annotated[Path, Meta(extra={"parse": files.readable_file, "path": True})]
+Password = Annotated[str, Meta(extra={"parse": _password, "secret": True})]
+# These two decode to the password itself.
+PasswordFile = Annotated[str, Meta(extra={"parse": files.read_password, "path": True})]
+PasswordCredential = Annotated[str, Meta(extra={"parse": files.read_credential})]

@@ -1,0 +1,89 @@
+"""Reading the files that a configuration consists of. Faults raise ValueError."""
+
+import codecs
+import os
+from pathlib import Path
+
+from redismon.model.units import KIB
+
+MAX_SECRET_BYTES = 64 * KIB
+
+# UTF-32 first, since its little-endian mark begins with that of UTF-16.
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+
+
+def read_text(path: Path, limit: int) -> str:
+    """The text, with Unix line ends and no byte order mark. Messages do not name the file."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(limit + 1)
+    except OSError as error:
+        raise ValueError(f"cannot be read: {error.strerror}") from None
+    if len(data) > limit:
+        raise ValueError(f"is larger than the limit of {limit // KIB:,} KiB")
+    encoding = _encoding_of(data)
+    try:
+        text = data.decode(encoding)
+    except UnicodeDecodeError as error:
+        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        raise ValueError(
+            f"is not valid {encoding.upper()} at line {line}; save it as UTF-8"
+        ) from None
+    return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
+
+
+def _encoding_of(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return encoding
+    if len(data) >= 2 and (data[0] == 0) != (data[1] == 0):
+        return "utf-16-be" if data[0] == 0 else "utf-16-le"
+    return "utf-8"
+
+
+def readable_file(path: Path) -> Path:
+    try:
+        # Without O_NONBLOCK, a named pipe would wait here for a writer.
+        os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
+    except OSError as error:
+        raise ValueError(f"{path} cannot be read: {error.strerror}") from None
+    if not path.is_file():
+        raise ValueError(f"{path} is not a file")
+    return path
+
+
+def read_password(path: Path) -> str:
+    # A name that leads nowhere may be the password itself, put under the wrong key.
+    name = str(path) if os.path.lexists(path) else f"the file named here (in {path.parent})"
+    try:
+        text = read_text(path, MAX_SECRET_BYTES)
+    except ValueError as error:
+        raise ValueError(f"{name} {error}") from None
+    lines = [line for line in text.split("\n") if line.strip()]
+    if not lines:
+        raise ValueError(f"{path} is empty")
+    if len(lines) > 1:
+        raise ValueError(f"{path} has {len(lines)} lines; it must hold the password alone")
+    if lines[0] != lines[0].strip():
+        raise ValueError(
+            f"the password in {path} begins or ends with white space; remove that, "
+            "or give the password in quotes under `password`"
+        )
+    return lines[0]
+
+
+def read_credential(name: str) -> str:
+    """A password that systemd passes with LoadCredential=."""
+    directory = os.environ.get("CREDENTIALS_DIRECTORY")
+    if "/" in name:
+        raise ValueError("expected the name of a systemd credential; for a path use password_file")
+    if not directory:
+        raise ValueError(
+            "CREDENTIALS_DIRECTORY is not set; systemd sets it for a unit with LoadCredential="
+        )
+    return read_password(Path(directory, name))

@@ -1,0 +1,113 @@
+"""The keys of the configuration file. A new key is one line here, or in schema.py."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Annotated
+
+from msgspec import Meta, Struct, field, structs
+
+from redismon.config import fields
+from redismon.config.decoding import decode, entries_of, items_of, text_of
+from redismon.config.document import Node
+from redismon.config.quantities import parse_boolean, parse_duration, parse_size
+from redismon.config.schema import Credentials, Discovery, Target, Tls
+from redismon.config.targets import parse_target
+from redismon.model.limits import BufferLimit, ServerSettings
+
+
+def _targets(node: Node) -> tuple[Target, ...]:
+    targets = []
+    for item in items_of(node):
+        if isinstance(item.value, dict):
+            raise item.error("expected host:port or a URL, with no space after the colon")
+        text = text_of(item, secret=isinstance(item.value, str) and "://" in item.value)
+        try:
+            targets.append(parse_target(text, item.file.parent))
+        except ValueError as error:
+            raise item.error(str(error)) from None
+    if not targets:
+        raise ValueError("needs at least one target")
+    return tuple(dict.fromkeys(targets))
+
+
+def _tls(node: Node) -> Tls | None:
+    if isinstance(node.value, str):
+        return Tls() if parse_boolean(text_of(node)) else None
+    return decode(node, Tls)
+
+
+def _buffer_limit(node: Node) -> BufferLimit:
+    words = text_of(node).split()
+    try:
+        hard, soft, seconds = words
+        return BufferLimit(parse_size(hard), parse_size(soft), parse_duration(seconds))
+    except ValueError:
+        raise node.error("expected hard limit, soft limit and seconds: 256mb 64mb 60") from None
+
+
+def _declared(node: Node) -> ServerSettings:
+    entries = entries_of(node)
+    in_words = {
+        key: _buffer_limit(child)
+        for key in ("replica_buffer", "pubsub_buffer")
+        if (child := entries.get(key)) and isinstance(child.value, str) and not child.is_null
+    }
+    settings = decode(node.without(in_words), ServerSettings)
+    words = (settings.save or "").split()
+    if len(words) % 2 or not all(re.fullmatch("[0-9]{1,18}", word) for word in words):
+        raise entries["save"].error("expected pairs of seconds and changes, or '' for none")
+    return structs.replace(settings, **in_words)
+
+
+class Login(Struct, frozen=True, kw_only=True):
+    username: fields.Name | None = None
+    password: fields.Password | None = None
+    password_file: fields.PasswordFile | None = None
+    password_credential: fields.PasswordCredential | None = None
+
+    def __post_init__(self) -> None:
+        if sum(map(bool, (self.password, self.password_file, self.password_credential))) > 1:
+            raise ValueError("give only one of password, password_file and password_credential")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(...)"
+
+    def credentials(self, *, from_environment: bool) -> Credentials | None:
+        username = self.username
+        password = self.password or self.password_file or self.password_credential
+        if from_environment and not password:
+            username = username or _variable("REDISMON_USERNAME")
+            password = _variable("REDISMON_PASSWORD") or _variable("REDISCLI_AUTH")
+        if self.username and not password:
+            raise ValueError("username needs a password, password_file or password_credential")
+        if username and not password:
+            raise ValueError("REDISMON_USERNAME is set, but REDISMON_PASSWORD is not")
+        return Credentials(username, password) if password else None
+
+
+def _variable(name: str) -> str | None:
+    value = os.environ.get(name, "").rstrip("\r\n")
+    if re.search("[\ud800-\udfff]", value):
+        raise ValueError(f"{name} is not valid UTF-8")
+    return value or None
+
+
+class DeploymentKeys(Login, frozen=True, kw_only=True):
+    name: fields.Name | None = None
+    targets: Annotated[tuple[Target, ...], Meta(extra={"decode": _targets})]
+    sentinel: Login = field(default_factory=Login)
+    tls: Annotated[Tls, Meta(extra={"decode": _tls})] | None = None
+    labels: Mapping[fields.LabelName, str] = {}
+    discover: bool = True
+    discovery: Discovery = field(default_factory=Discovery)
+    declared: Annotated[ServerSettings, Meta(extra={"decode": _declared})] = ServerSettings()
+    rules: Node | None = None
+
+
+class FileKeys(Struct, frozen=True, kw_only=True):
+    interval: fields.Period | None = None
+    timeout: fields.Period | None = None
+    listen: fields.Listen | None = None
+    deployments: tuple[Node, ...] = ()
+    rules: Node | None = None

@@ -1,0 +1,150 @@
+"""From a file, flags and the environment to a Config."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec import structs
+
+from redismon.config.addresses import parse_listen
+from redismon.config.decoding import decode, entries_of, fields_of, items_of, known_entries, text_of
+from redismon.config.document import Node
+from redismon.config.fields import check_period
+from redismon.config.layout import DeploymentKeys, FileKeys, Login
+from redismon.config.schema import Config, Deployment
+from redismon.config.targets import parse_target
+from redismon.config.thresholds import Settings, Thresholds, merge_rules
+from redismon.errors import UserError
+
+DEFAULT_NAME = "default"
+DEFAULT_TARGET = "localhost:6379"
+MAX_TARGETS = 100_000
+
+T = TypeVar("T")
+
+
+def load_config(
+    path: Path | None,
+    targets: Sequence[str] = (),
+    *,
+    discover: bool | None = None,
+    interval: float | None = None,
+    listen: str | None = None,
+) -> Config:
+    """Flags override the file, and `targets` take the place of its deployments."""
+    root = _read(path) if path else None
+    keys = decode(root, FileKeys) if root else FileKeys()
+    rules = merge_rules(keys.rules, {})
+    if targets or root is None:
+        deployments = [_from_command_line(targets or [DEFAULT_TARGET], rules)]
+    elif keys.deployments:
+        deployments = _from_file(keys.deployments, rules)
+    else:
+        raise root.error("nothing to watch; add `deployments: [{targets: [localhost:6379]}]`")
+    if discover is not None:
+        deployments = [structs.replace(each, discover=discover) for each in deployments]
+    given: dict[str, Any] = {
+        "interval": keys.interval,
+        "timeout": keys.timeout,
+        "listen": keys.listen,
+    }
+    if interval is not None:
+        given["interval"] = _argument("--interval", check_period, interval)
+    if listen is not None:
+        given["listen"] = _argument("--listen", parse_listen, listen)
+    settings = {key: value for key, value in given.items() if value is not None}
+    return Config(deployments=tuple(deployments), **settings)
+
+
+def load_thresholds(path: Path) -> Thresholds:
+    """Only the `rules` sections, so the file's secrets and certificates need not be at hand."""
+    top = known_entries(_read(path), fields_of(FileKeys))
+    rules = merge_rules(top.get("rules"), {})
+    nodes = items_of(top["deployments"]) if "deployments" in top else []
+    sections = [known_entries(node, fields_of(DeploymentKeys)).get("rules") for node in nodes]
+    merged = [merge_rules(section, rules) for section in sections]
+    return Thresholds(rules, dict(zip(_names(nodes), merged, strict=True)))
+
+
+def _read(path: Path) -> Node:
+    from redismon.config.syntax import read_document
+
+    root = read_document(path)
+    entries = entries_of(root)
+    for key in entries:
+        if key in fields_of(DeploymentKeys) and key not in fields_of(FileKeys):
+            raise entries[key].error("this key belongs in an entry of `deployments`")
+    # As in Compose files, `x-` keys are a home for anchors.
+    return root.without({key for key in entries if key.startswith("x-")})
+
+
+def _argument(name: str, parse: Callable[[Any], T], value: object) -> T:
+    try:
+        return parse(value)
+    except ValueError as error:
+        raise UserError(f"{name}: {error}") from None
+
+
+def _from_command_line(texts: Sequence[str], rules: Settings) -> Deployment:
+    if len(texts) > MAX_TARGETS:
+        raise UserError(f"more than {MAX_TARGETS:,} targets")
+    # Named by position, since one that cannot be parsed cannot be rid of its password.
+    targets = [_argument(f"target {n}", parse_target, text) for n, text in enumerate(texts, 1)]
+    try:
+        credentials = Login().credentials(from_environment=True)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    return Deployment(
+        name=DEFAULT_NAME,
+        targets=tuple(dict.fromkeys(targets)),
+        credentials=credentials,
+        rules=rules,
+    )
+
+
+def _from_file(nodes: Sequence[Node], rules: Settings) -> list[Deployment]:
+    count = 0
+    for node in nodes:
+        if targets := known_entries(node, fields_of(DeploymentKeys)).get("targets"):
+            count += len(items_of(targets))
+            if count > MAX_TARGETS:
+                raise targets.error(f"more than {MAX_TARGETS:,} targets in all")
+    return [_deployment(node, name, rules) for node, name in zip(nodes, _names(nodes), strict=True)]
+
+
+def _names(nodes: Sequence[Node]) -> list[str]:
+    lines: dict[str, int] = {}
+    for node in nodes:
+        given = entries_of(node).get("name")
+        if given is None or given.is_null:
+            if len(nodes) > 1:
+                raise node.error("the key `name` is required where there are several deployments")
+            return [DEFAULT_NAME]
+        name = text_of(given).strip()
+        if name in lines:
+            raise given.error(f"the deployment on line {lines[name]} has the same name")
+        lines[name] = given.line
+    return list(lines)
+
+
+def _deployment(node: Node, name: str, rules: Settings) -> Deployment:
+    keys = decode(node, DeploymentKeys)
+    place = node
+    try:
+        credentials = keys.credentials(from_environment=True)
+        place = entries_of(node).get("sentinel", node)
+        sentinel_credentials = keys.sentinel.credentials(from_environment=False)
+    except ValueError as error:
+        raise place.error(str(error)) from None
+    return Deployment(
+        name=name,
+        targets=keys.targets,
+        credentials=credentials,
+        sentinel_credentials=sentinel_credentials,
+        tls=keys.tls,
+        labels=keys.labels,
+        discover=keys.discover,
+        discovery=keys.discovery,
+        declared=keys.declared,
+        rules=merge_rules(keys.rules, rules),
+    )

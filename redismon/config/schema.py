@@ -1,0 +1,69 @@
+"""The configuration as the rest of the program sees it: complete, checked and resolved."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct, field
+
+from redismon.config.fields import Allowed, Host, MappedAddress, ReadableFile
+from redismon.model.limits import ServerSettings
+from redismon.model.units import Duration, PositiveCount
+from redismon.rules.base import RuleSettings
+
+DEFAULT_ALLOW = ("127.0.0.0/8", "::1", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
+
+
+class Credentials(Struct, frozen=True):
+    username: str | None
+    password: str
+
+    def __repr__(self) -> str:
+        return f"Credentials(username={self.username!r}, password=...)"
+
+
+class Tls(Struct, frozen=True):
+    ca_file: ReadableFile | None = None
+    cert_file: ReadableFile | None = None
+    key_file: ReadableFile | None = None
+    server_name: Host | None = None
+    verify: bool = True
+
+    def __post_init__(self) -> None:
+        if self.key_file and not self.cert_file:
+            raise ValueError("key_file needs a cert_file")
+
+
+class Target(Struct, frozen=True):
+    address: str  # as model.address spells it; never holds credentials
+    tls: bool = False  # the URL's scheme asked for TLS
+    credentials: Credentials | None = None  # from the URL; they win over the deployment's
+
+
+class Discovery(Struct, frozen=True):
+    # Networks, addresses and name patterns such as `*.example.com`.
+    allow: tuple[Allowed, ...] = DEFAULT_ALLOW
+    # From a reported `host:port` or `host` to the one to dial.
+    address_map: Mapping[MappedAddress, MappedAddress] = {}
+    max_nodes: PositiveCount = 2000
+    forget_after: Duration = 60.0  # a node that left on purpose
+    forget_lost_after: Duration = 3600.0  # a node that vanished, and that no peer lists
+
+
+class Deployment(Struct, frozen=True, kw_only=True):
+    name: str
+    targets: tuple[Target, ...]
+    credentials: Credentials | None = None
+    sentinel_credentials: Credentials | None = None
+    tls: Tls | None = None  # set: every TCP connection uses TLS
+    labels: Mapping[str, str] = {}
+    discover: bool = True
+    discovery: Discovery = field(default_factory=Discovery)
+    declared: ServerSettings = field(default_factory=ServerSettings)
+    # By rule id, overrides merged. A rule that is absent has its defaults.
+    rules: Mapping[str, RuleSettings] = {}
+
+
+class Config(Struct, frozen=True, kw_only=True):
+    deployments: tuple[Deployment, ...]
+    interval: float = 2.0
+    timeout: float = 12.0  # of one poll
+    listen: str = "127.0.0.1:19121"

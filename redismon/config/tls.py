@@ -1,0 +1,72 @@
+"""A deployment's TLS settings as an SSLContext."""
+
+import ssl
+from functools import lru_cache
+from pathlib import Path
+from typing import NoReturn
+
+from redismon.config.schema import Tls
+from redismon.errors import UserError
+
+
+def ssl_context(tls: Tls) -> ssl.SSLContext:
+    """Shared between equal settings until a file changes, so do not modify it."""
+    files = (tls.ca_file, tls.cert_file, tls.key_file)
+    return _context(*files, tls.verify, tuple(_version(file) for file in files if file))
+
+
+def _version(file: Path) -> tuple[int, ...]:
+    try:
+        status = file.stat()
+    except OSError as error:
+        raise UserError(f"{file} cannot be read: {error.strerror}") from None
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+@lru_cache(maxsize=1024)
+def _context(
+    ca_file: Path | None, cert_file: Path | None, key_file: Path | None, verify: bool, _: object
+) -> ssl.SSLContext:
+    # Not create_default_context: from Python 3.13 it refuses many a hand-made CA.
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if not verify:
+        context.check_hostname = False
+        context.verify_mode = ssl.CERT_NONE
+    if ca_file:
+        _trust(context, "ca_file", ca_file)
+    elif verify:
+        context.load_default_certs()
+    if cert_file:
+        _identify(context, cert_file, key_file)
+    return context
+
+
+def _trust(context: ssl.SSLContext, key: str, file: Path) -> None:
+    try:
+        context.load_verify_locations(file)
+    except ssl.SSLError:
+        raise UserError(f"tls.{key}: {file} holds no certificate in PEM form") from None
+    except OSError as error:
+        raise UserError(f"tls.{key}: {file} cannot be read: {error.strerror}") from None
+
+
+def _identify(context: ssl.SSLContext, cert_file: Path, key_file: Path | None) -> None:
+    # OpenSSL reports a bad certificate and a bad key alike, so try the certificate alone first.
+    _trust(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), "cert_file", cert_file)
+    holder = f"tls.key_file: {key_file}" if key_file else f"tls.cert_file: {cert_file}"
+
+    def refuse_to_prompt() -> NoReturn:
+        raise UserError(f"{holder} needs a passphrase; decrypt a copy with `openssl pkey`")
+
+    try:
+        context.load_cert_chain(cert_file, key_file, refuse_to_prompt)
+    except ssl.SSLError as error:
+        reason = error.reason or ""
+        if "MISMATCH" in reason or reason == "NO_CERTIFICATE_ASSIGNED":
+            raise UserError(f"{holder} is not the key of the certificate {cert_file}") from None
+        if "TOO_SMALL" in reason or "TOO_WEAK" in reason:
+            raise UserError(f"tls.cert_file: {cert_file} is too weak ({reason})") from None
+        remedy = "" if key_file else "; set key_file"
+        raise UserError(f"{holder} holds no private key in PEM form{remedy}") from None
+    except OSError as error:
+        raise UserError(f"{holder} cannot be read: {error.strerror}") from None
