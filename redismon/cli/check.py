@@ -1,0 +1,127 @@
+"""`redismon check`: sample for a few seconds, judge, and exit."""
+
+import sys
+import traceback
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import click
+
+from redismon.cli.options import DURATION, target_options
+from redismon.errors import UserError
+
+DEFAULT_WINDOW = 5.0
+DEFAULT_TIMEOUT = 30.0
+
+
+class PluginCommand(click.Command):
+    """However it fails, it exits as UNKNOWN, and says so where Nagios will look."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        nagios = "--format=nagios" in args or ("--format", "nagios") in pairwise(args)
+        with _failures_reported(nagios):
+            return super().parse_args(ctx, args)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with _failures_reported(ctx.params["output_format"] == "nagios"):
+            return super().invoke(ctx)
+
+
+@contextmanager
+def _failures_reported(nagios: bool) -> Iterator[None]:
+    def announce(message: str) -> None:
+        if nagios:
+            from redismon.output.nagios import render_failure
+
+            click.echo(render_failure(message))
+
+    try:
+        yield
+    except click.ClickException as error:
+        announce(error.format_message())
+        raise
+    except UserError as error:
+        announce(str(error))
+        raise
+    except (click.exceptions.Exit, click.Abort, BrokenPipeError):
+        raise
+    except Exception as error:
+        # Left alone, Python would exit with 1, which means a mere warning.
+        traceback.print_exc()
+        message = f"internal error ({type(error).__name__}); please report it"
+        announce(message)
+        raise UserError(message) from error
+
+
+def plan_time(window: float | None, timeout: float | None) -> tuple[float, float]:
+    """The window and the timeout. Whichever was not given makes room for the other."""
+    for flag, value in (("--window", window), ("--timeout", timeout)):
+        if value is not None and value <= 0:
+            raise UserError(f"{flag} must be longer than 0")
+    if window is None:
+        window = DEFAULT_WINDOW if timeout is None else min(DEFAULT_WINDOW, timeout / 2)
+    if timeout is None:
+        timeout = max(DEFAULT_TIMEOUT, window + DEFAULT_TIMEOUT - DEFAULT_WINDOW)
+    if timeout <= window:
+        raise UserError(f"--timeout ({timeout:g}s) must be longer than --window ({window:g}s)")
+    return window, timeout
+
+
+@click.command(cls=PluginCommand)
+@target_options
+@click.option("--window", type=DURATION, help="How long to sample.  [default: 5s]")
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json", "nagios"]),
+    default="text",
+    show_default=True,
+    help="How to print the report.",
+)
+@click.option(
+    "-t",
+    "--timeout",
+    type=DURATION,
+    help="Limit on the whole run.  [default: 30s, or more for a longer window]",
+)
+@click.option("--tree", is_flag=True, help="Draw every node, also of a large deployment.")
+def command(
+    targets: tuple[str, ...],
+    config_path: Path | None,
+    no_discover: bool,
+    window: float | None,
+    output_format: str,
+    timeout: float | None,
+    tree: bool,
+) -> None:
+    """Sample the servers for a few seconds, and say what is wrong.
+
+    A TARGET is host, host:port, [v6]:port, or a redis://, rediss://, valkey://, valkeys:// or
+    unix:// URL. With no target and no config, it is localhost:6379.
+
+    Exits with 0 (ok), 1 (warning), 2 (critical) or 3 (unknown).
+    """
+    window, timeout = plan_time(window, timeout)
+
+    import asyncio
+
+    from redismon.config.loading import load_config
+    from redismon.output.json_report import render_json
+    from redismon.output.nagios import render_nagios
+    from redismon.output.progress import progress_bar
+    from redismon.output.terminal import print_report
+
+    config = load_config(config_path, targets, discover=False if no_discover else None)
+
+    from redismon.collect.look import look
+
+    with progress_bar("Sampling", sys.stderr) as on_progress:
+        report = asyncio.run(look(config, window=window, timeout=timeout, on_progress=on_progress))
+    if output_format == "text":
+        print_report(report, full_tree=tree)
+    else:
+        click.echo(render_json(report) if output_format == "json" else render_nagios(report))
+    click.get_current_context().exit(report.status.exit_code)

@@ -1,0 +1,78 @@
+"""Bounds on HTTP clients, so that idle or slow ones cannot use up sockets or memory."""
+
+import asyncio
+from collections.abc import Callable
+from typing import cast
+
+MOST_CONNECTIONS = 64
+LIFETIME_SECONDS = 30.0
+
+
+class ConnectionLimits:
+    """A protocol factory that cuts each connection off after a fixed time.
+
+    When full it drops an old connection, not the new one: idle clients must not lock a scraper out.
+    """
+
+    def __init__(
+        self,
+        make_protocol: Callable[[], asyncio.Protocol],
+        most: int = MOST_CONNECTIONS,
+        lifetime: float = LIFETIME_SECONDS,
+    ) -> None:
+        self._make_protocol = make_protocol
+        self._most = most
+        self._lifetime = lifetime
+        self._open: dict[_Connection, asyncio.TimerHandle] = {}  # oldest first
+
+    def __call__(self) -> asyncio.Protocol:
+        return _Connection(self._make_protocol(), self)
+
+    def drop_all(self) -> None:
+        for connection in list(self._open):
+            self._drop(connection)
+
+    def admit(self, connection: "_Connection") -> None:
+        if len(self._open) >= self._most:
+            self._drop(min(self._open, key=lambda other: other.has_spoken))
+        loop = asyncio.get_running_loop()
+        self._open[connection] = loop.call_later(self._lifetime, self._drop, connection)
+
+    def forget(self, connection: "_Connection") -> None:
+        if timer := self._open.pop(connection, None):
+            timer.cancel()
+
+    def _drop(self, connection: "_Connection") -> None:
+        self.forget(connection)
+        connection.transport.abort()
+
+
+class _Connection(asyncio.Protocol):
+    transport: asyncio.Transport
+
+    def __init__(self, inner: asyncio.Protocol, limits: ConnectionLimits) -> None:
+        self._inner = inner
+        self._limits = limits
+        self.has_spoken = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.Transport, transport)
+        self._limits.admit(self)
+        self._inner.connection_made(transport)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._limits.forget(self)
+        self._inner.connection_lost(exc)
+
+    def data_received(self, data: bytes) -> None:
+        self.has_spoken = True
+        self._inner.data_received(data)
+
+    def eof_received(self) -> bool | None:
+        return self._inner.eof_received()
+
+    def pause_writing(self) -> None:
+        self._inner.pause_writing()
+
+    def resume_writing(self) -> None:
+        self._inner.resume_writing()

@@ -1,0 +1,142 @@
+"""Findings, and what could not be checked, as text."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Sequence
+
+from redismon.model.report import Finding, Report
+from redismon.model.units import format_seconds
+from redismon.output.incidents import Incident, incidents_of
+from redismon.output.screen import Screen
+from redismon.output.wording import at_most, describe_evidence, format_share, subject_of
+
+FOLD_FROM = 4  # findings of one rule
+LONGEST_LIST = 12
+COMMAND_PREFIX = "redis-cli "
+CLUSTER_RULE = "cluster_slots_cpu"
+
+
+class FindingsText:
+    def __init__(self, screen: Screen, report: Report, *, full_lists: bool) -> None:
+        self._screen = screen
+        self._report = report
+        self._findings = report.findings
+        self._limit = None if full_lists else LONGEST_LIST
+        self._several = len(report.deployments) > 1
+        self._nodes = {(n.deployment, n.address): n for d in report.deployments for n in d.nodes}
+
+    def show_findings(self) -> None:
+        for fold in self._folds(incidents_of(self._findings)):
+            self._screen.gap()
+            advised: set[str] = set()
+            self._show_fold(fold, 0, advised)
+            effects = [Incident(effect, []) for incident in fold for effect in incident.effects]
+            if effects:
+                self._screen.line(("  As a result:", "bold"))
+            for effect_fold in self._folds(effects):
+                self._show_fold(effect_fold, 4, advised)
+
+    def show_unchecked(self) -> None:
+        rules: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for deployment in self._report.deployments:
+            for entry in deployment.unchecked:
+                subject = subject_of(entry, with_deployment=self._several)
+                rules[entry.reason, subject].add(entry.rule)
+        reasons: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+        for (reason, subject), names in rules.items():
+            reasons[reason][", ".join(sorted(names))].append(subject)
+        if not reasons:
+            return
+        screen = self._screen
+        screen.gap()
+        screen.line(("Not checked", "bold"))
+        shown = list(reasons)[: self._limit]
+        for reason in shown:
+            screen.paragraph(reason, indent=2)
+            for rule_names, subjects in reasons[reason].items():
+                where = at_most([subject for subject in subjects if subject], self._limit)
+                screen.listing(where, "dim", indent=4, lead=("on:    ", "dim"))
+                screen.paragraph(rule_names, "dim", indent=4, lead=("rules: ", "dim"))
+        if len(shown) < len(reasons):
+            more = len(reasons) - len(shown)
+            screen.paragraph(f"and {more:,} more; --tree lists them all.", "dim", indent=2)
+
+    def _folds(self, incidents: Sequence[Incident]) -> list[list[Incident]]:
+        """Incidents that are alike, together, at the place of the first."""
+        keys = [self._likeness(incident.cause) for incident in incidents]
+        alike: dict[Hashable, list[Incident]] = defaultdict(list)
+        for key, incident in zip(keys, incidents, strict=True):
+            alike[key].append(incident)
+        folds = []
+        for key, incident in zip(keys, incidents, strict=True):
+            if len(alike[key]) < FOLD_FROM and not self._cluster_hit(incident.cause):
+                folds.append([incident])
+            elif incident is alike[key][0]:
+                folds.append(alike[key])
+        return folds
+
+    def _likeness(self, finding: Finding) -> Hashable:
+        return finding.rule, finding.state, self._cluster_hit(finding) or finding.severity
+
+    def _cluster_hit(self, finding: Finding) -> tuple[str, str] | None:
+        node = self._nodes.get((finding.deployment, finding.node or ""))
+        if finding.rule == CLUSTER_RULE and node and node.cluster:
+            return node.deployment, node.cluster
+        return None
+
+    def _show_fold(self, fold: Sequence[Incident], indent: int, advised: set[str]) -> None:
+        screen = self._screen
+        finding, *others = (incident.cause for incident in fold)
+        subject = subject_of(finding, with_deployment=self._several)
+        remarks = [_timing(finding), f"and {len(others):,} more" if others else ""]
+        screen.line(
+            (" " * indent, "plain"),
+            (finding.severity.upper(), finding.severity.value),
+            (f"  {finding.rule}", "bold"),
+            ("".join(f"  {part}" for part in (subject, *remarks) if part), "plain"),
+        )
+        indent += 2
+        screen.paragraph(finding.summary, indent=indent)
+        screen.listing(describe_evidence(finding.evidence), "dim", indent=indent)
+        if cluster := self._cluster_hit(finding):
+            self._show_cluster(cluster, indent)
+        else:
+            subjects = [subject_of(other, with_deployment=self._several) for other in others]
+            screen.listing(at_most(subjects, self._limit), indent=indent, lead=("Also: ", "bold"))
+        # An effect need not repeat its cause's advice, but half of it could mislead.
+        if not advised.issuperset(finding.advice):
+            advised.update(finding.advice)
+            self._show_advice(finding.advice, indent)
+
+    def _show_advice(self, advice: Sequence[str], indent: int) -> None:
+        for line in advice:
+            if line.startswith(COMMAND_PREFIX):
+                self._screen.line((" " * (indent + 4), "plain"), (line, "command"))
+            else:
+                self._screen.paragraph(line, indent=indent, lead=("- ", "plain"))
+
+    def _show_cluster(self, cluster: tuple[str, str], indent: int) -> None:
+        """Clients ask their seed nodes for the slot map, so the pattern points to the client."""
+        hit = {f.node for f in self._findings if self._cluster_hit(f) == cluster}
+        members = [n for n in self._nodes.values() if (n.deployment, n.cluster) == cluster]
+        members.sort(key=lambda node: -(node.cluster_command_time_ratio or 0))
+        groups: dict[str, list[str]] = {"Hit": [], "Not hit": [], "Not measured": []}
+        for node in members:
+            ratio = node.cluster_command_time_ratio
+            if node.address in hit:
+                share = "" if ratio is None else f" ({format_share(ratio)})"
+                groups["Hit"].append(node.address + share)
+            else:
+                # An idle node has a call rate, but no command time to take a share of.
+                measured = ratio is not None or node.cluster_calls_per_second is not None
+                groups["Not hit" if measured else "Not measured"].append(node.address)
+        for label, addresses in groups.items():
+            lead = f"{label}, {len(addresses):,} of {len(members):,}: "
+            self._screen.listing(
+                at_most(addresses, self._limit), indent=indent, lead=(lead, "bold")
+            )
+
+
+def _timing(finding: Finding) -> str:
+    if finding.state == "resolved" and finding.ended_at is not None:
+        return f"(resolved after {format_seconds(finding.ended_at - finding.started_at)})"
+    return "" if finding.state == "firing" else f"({finding.state})"

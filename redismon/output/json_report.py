@@ -1,0 +1,118 @@
+"""The report as JSON. Its fields are public, so each is named here and none is derived."""
+
+import json
+import math
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from itertools import islice
+
+from redismon.model.report import Finding, LinkReport, NodeReport, Report, Unchecked
+
+SCHEMA = 1
+ITEMS_PER_PIECE = 100
+
+Document = dict[str, object]
+
+
+def report_document(report: Report) -> Document:
+    return {**_head(report), **{name: list(items) for name, items in _lists(report)}}
+
+
+def render_json(report: Report) -> str:
+    # ASCII only: safe in any locale, and no control character reaches a terminal.
+    return json.dumps(report_document(report), indent=2, allow_nan=False)
+
+
+def json_pieces(report: Report) -> Iterator[bytes]:
+    """The same document, compact, in pieces that each take little time to make."""
+    encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False).encode
+    yield encode(_head(report)).removesuffix("}").encode()
+    for name, items in _lists(report):
+        yield f',"{name}":['.encode()
+        separator = ""
+        while batch := list(islice(items, ITEMS_PER_PIECE)):
+            yield (separator + encode(batch)[1:-1]).encode()
+            separator = ","
+        yield b"]"
+    yield b"}\n"
+
+
+def timestamp(unix_time: float) -> str:
+    return datetime.fromtimestamp(unix_time, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+def _head(report: Report) -> Document:
+    return {"schema": SCHEMA, "status": report.status.value}
+
+
+def _lists(report: Report) -> Iterator[tuple[str, Iterator[Document]]]:
+    deployments = report.deployments
+    yield "nodes", (_node(node) for d in deployments for node in d.nodes)
+    yield "links", (_link(link) for d in deployments for link in d.links)
+    yield "findings", map(_finding, report.findings)
+    yield "unchecked", (_unchecked(entry) for d in deployments for entry in d.unchecked)
+
+
+def _node(node: NodeReport) -> Document:
+    return {
+        "deployment": node.deployment,
+        "address": node.address,
+        "role": node.role,
+        "up": node.up,
+        "version": node.version,
+        "product": node.product,
+        "condition": node.condition,
+        "ops_per_second": _finite(node.ops_per_second),
+        "write_bytes_per_second": _finite(node.write_bytes_per_second),
+    }
+
+
+def _link(link: LinkReport) -> Document:
+    return {
+        "deployment": link.deployment,
+        "upstream": link.upstream,
+        "replica": link.replica,
+        "state": link.state,
+        "via": link.via,
+        "lag_bytes": link.lag_bytes,
+        "lag_seconds": _finite(link.lag_seconds),
+        "buffer_bytes": link.buffer_bytes,
+        "disconnect_in_seconds": _finite(link.disconnect_in_seconds),
+        "catch_up_in_seconds": _finite(link.catch_up_in_seconds),
+        "sync_done_in_seconds": _finite(link.sync_done_in_seconds),
+    }
+
+
+def _finding(finding: Finding) -> Document:
+    return {
+        "id": finding.id,
+        "rule": finding.rule,
+        "severity": finding.severity.value,
+        "state": finding.state,
+        "deployment": finding.deployment,
+        "node": finding.node,
+        "replica": finding.replica,
+        "summary": finding.summary,
+        "started_at": timestamp(finding.started_at),
+        "ended_at": None if finding.ended_at is None else timestamp(finding.ended_at),
+        "evidence": {key: _finite(value) for key, value in finding.evidence.items()},
+        "advice": list(finding.advice),
+        "caused_by": finding.caused_by,
+    }
+
+
+def _unchecked(entry: Unchecked) -> Document:
+    return {
+        "rule": entry.rule,
+        "deployment": entry.deployment,
+        "node": entry.node,
+        "replica": entry.replica,
+        "reason": entry.reason,
+    }
+
+
+def _finite(value: object) -> object:
+    """JSON has no NaN or infinity. Six decimals keep a microsecond and drop the noise."""
+    if isinstance(value, float):
+        return round(value, 6) if math.isfinite(value) else None
+    return value

@@ -1,0 +1,213 @@
+"""Every metric that comes from a report. The names are public; docs/metrics.md lists them."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from operator import attrgetter
+from typing import Generic, NamedTuple, TypeVar
+
+from redismon.model.report import DeploymentReport, Finding, LinkReport, NodeReport, Severity
+from redismon.model.text import printable
+
+SubjectT = TypeVar("SubjectT")
+Labels = dict[str, str]
+Series = tuple[Labels, float]
+
+
+class Metric(NamedTuple, Generic[SubjectT]):
+    """One value for each node or link. A name that ends in `_total` is a counter's."""
+
+    name: str
+    about: str
+    read: Callable[[SubjectT], float | None]
+
+
+class DeploymentMetric(NamedTuple):
+    name: str
+    about: str
+    series: Callable[[DeploymentReport], Iterable[Series]]
+
+
+def alert_labels(finding: Finding, severity: Severity, own: Mapping[str, str]) -> Labels:
+    """An alert's labels, less `alertname`. `own` are those of its deployment."""
+    labels = {
+        **own,
+        "rule": finding.rule,
+        "severity": severity.value,
+        "deployment": finding.deployment,
+        "node": finding.node or "",
+        "replica": finding.replica or "",
+    }
+    return {name: printable(value) for name, value in labels.items()}
+
+
+def _info(name: str, divisor: int = 1) -> Callable[[NodeReport], float | None]:
+    def read(node: NodeReport) -> float | None:
+        value: float | None = getattr(node.info, name) if node.info else None
+        # The server writes -1 for "never" and "not now".
+        return None if value is None or value < 0 else value / divisor
+
+    return read
+
+
+def _info_is(name: str, good: str) -> Callable[[NodeReport], float | None]:
+    def read(node: NodeReport) -> float | None:
+        value: str | None = getattr(node.info, name) if node.info else None
+        return None if value is None else value == good
+
+    return read
+
+
+def _cpu_seconds(node: NodeReport) -> float | None:
+    info = node.info
+    if info is None or info.used_cpu_sys is None or info.used_cpu_user is None:
+        return None
+    return info.used_cpu_sys + info.used_cpu_user
+
+
+def _with_aof(read: Callable[[NodeReport], float | None]) -> Callable[[NodeReport], float | None]:
+    return lambda node: read(node) if node.info and node.info.aof_enabled else None
+
+
+# fmt: off
+NODE_METRICS: tuple[Metric[NodeReport], ...] = (
+    Metric("node_up", "1 if the node answered its latest poll.", attrgetter("up")),
+    Metric("polls_total", "Polls attempted.", attrgetter("polls")),
+    Metric("poll_failures_total", "Polls that failed.", attrgetter("failed_polls")),
+    Metric("poll_duration_seconds", "Time that the latest poll took.", attrgetter("poll_seconds")),
+    Metric("uptime_seconds", "Time since the server started.", _info("uptime_in_seconds")),
+    Metric("loading", "1 while the server loads its data set.", _info("loading")),
+    Metric("connected_clients", "Client connections.", _info("connected_clients")),
+    Metric("memory_used_bytes", "Memory that the server has allocated.", _info("used_memory")),
+    Metric("cpu_seconds_total", "CPU time of the server, user and system.", _cpu_seconds),
+    Metric("commands_total", "Commands processed.", _info("total_commands_processed")),
+    Metric("master_link_up", "On a replica, 1 if the link to its upstream is up.",
+           _info_is("master_link_status", "up")),
+    Metric("master_last_io_seconds", "On a replica, time since it last heard from its upstream.",
+           _info("master_last_io_seconds_ago")),
+    Metric("connected_replicas", "Replicas that the node lists.", _info("connected_slaves")),
+    Metric("safe_replicas", "On a master, replicas that are safe to promote.",
+           attrgetter("safe_replicas")),
+    Metric("write_bytes_per_second", "Rate at which the replication stream grows.",
+           attrgetter("write_bytes_per_second")),
+    Metric("backlog_seconds", "Disconnection that the backlog covers at this write rate.",
+           attrgetter("backlog_seconds")),
+    Metric("full_syncs_total", "Full syncs served.", _info("sync_full")),
+    Metric("partial_syncs_total", "Partial resyncs served.", _info("sync_partial_ok")),
+    Metric("partial_syncs_refused_total", "Partial resyncs refused.", _info("sync_partial_err")),
+    Metric("client_longest_output_list", "Longest output list of any client, before Redis 5.",
+           _info("client_longest_output_list")),
+    Metric("client_max_output_buffer_bytes", "Largest recent output buffer of any client.",
+           _info("client_recent_max_output_buffer")),
+    Metric("buffer_limit_disconnections_total", "Clients dropped at an output buffer limit.",
+           _info("client_output_buffer_limit_disconnections")),
+    Metric("cluster_command_time_ratio",
+           "Share of command time spent on CLUSTER SLOTS, NODES and SHARDS.",
+           attrgetter("cluster_command_time_ratio")),
+    Metric("cluster_calls_per_second", "Rate of CLUSTER SLOTS, NODES and SHARDS calls.",
+           attrgetter("cluster_calls_per_second")),
+    Metric("cluster_slots", "Hash slots that the node serves.", attrgetter("slots")),
+    Metric("bgsave_running_seconds", "Age of the background save, while one runs.",
+           _info("rdb_current_bgsave_time_sec")),
+    Metric("bgsave_last_duration_seconds", "Time that the last background save took.",
+           _info("rdb_last_bgsave_time_sec")),
+    Metric("bgsave_ok", "1 unless the last background save failed.",
+           _info_is("rdb_last_bgsave_status", "ok")),
+    Metric("fork_last_duration_seconds", "Time for which the last fork paused the server.",
+           _info("latest_fork_usec", 1_000_000)),
+    Metric("aof_rewrite_running_seconds", "Age of the AOF rewrite, while one runs.",
+           _info("aof_current_rewrite_time_sec")),
+    Metric("aof_rewrite_ok", "With AOF on, 1 unless the last rewrite failed.",
+           _with_aof(_info_is("aof_last_bgrewrite_status", "ok"))),
+    Metric("aof_write_ok", "With AOF on, 1 unless the last write failed.",
+           _with_aof(_info_is("aof_last_write_status", "ok"))),
+    Metric("aof_pending_fsyncs", "AOF fsyncs that wait for the disk.",
+           _info("aof_pending_bio_fsync")),
+    Metric("aof_delayed_fsyncs_total", "AOF writes that went ahead of an unfinished fsync.",
+           _info("aof_delayed_fsync")),
+)
+
+LINK_METRICS: tuple[Metric[LinkReport], ...] = (
+    Metric("replica_online", "1 if the link is online; 0 if it is syncing, down or missing.",
+           lambda link: None if link.state == "unknown" else link.state == "online"),
+    Metric("replica_lag_bytes", "Bytes by which the replica trails its upstream.",
+           attrgetter("lag_bytes")),
+    Metric("replica_lag_seconds", "Time by which the replica trails the root master.",
+           attrgetter("lag_seconds")),
+    Metric("replica_buffer_bytes", "Output buffer that the upstream holds for the replica.",
+           attrgetter("buffer_bytes")),
+    Metric("replica_link_bytes_per_second", "Rate at which the replica takes the stream in.",
+           attrgetter("link_bytes_per_second")),
+    Metric("replica_ack_age_seconds", "Time since the replica last acknowledged.",
+           attrgetter("ack_age_seconds")),
+    Metric("replica_disconnect_in_seconds", "Forecast time until the upstream drops the replica.",
+           attrgetter("disconnect_in_seconds")),
+    Metric("replica_catch_up_in_seconds", "Forecast time until the replica has caught up.",
+           attrgetter("catch_up_in_seconds")),
+    Metric("replica_sync_progress_ratio", "Share done of the current phase of a full sync.",
+           attrgetter("sync_progress")),
+)
+# fmt: on
+
+
+def _labels(deployment: DeploymentReport, **others: str) -> Labels:
+    labels = {**others, "deployment": deployment.name}
+    return {name: printable(value) for name, value in labels.items()}
+
+
+def _firing(
+    deployment: DeploymentReport, alerts: Iterable[tuple[Finding, Severity]]
+) -> Iterable[Series]:
+    # A repeated series would make Prometheus drop samples.
+    seen = set()
+    for finding, severity in alerts:
+        key = (finding.rule, finding.node, finding.replica, severity)
+        if key not in seen:
+            seen.add(key)
+            yield alert_labels(finding, severity, deployment.labels), 1
+
+
+def _node_infos(deployment: DeploymentReport) -> Iterable[Series]:
+    for node in deployment.nodes:
+        facts = {"role": node.role, "product": node.product, "version": node.version}
+        yield _labels(deployment, node=node.address, **{k: v or "" for k, v in facts.items()}), 1
+
+
+def _by_rule(deployment: DeploymentReport, counts: Mapping[str, int]) -> Iterable[Series]:
+    return ((_labels(deployment, rule=rule), count) for rule, count in counts.items())
+
+
+DEPLOYMENT_METRICS = (
+    DeploymentMetric(
+        "alert_firing",
+        "1 for each alert that fires.",
+        lambda d: _firing(d, ((f, f.severity) for f in d.findings if f.state == "firing")),
+    ),
+    DeploymentMetric(
+        "page_firing",
+        "1 for each incident that should page: its cause, at the worst severity in it.",
+        lambda d: _firing(d, ((page.finding, page.severity) for page in d.pages)),
+    ),
+    DeploymentMetric(
+        "deployment_status",
+        "0 for ok, 1 for warning, 2 for critical, 3 for unknown.",
+        lambda d: [
+            ({k: printable(v) for k, v in d.labels.items()} | _labels(d), d.status.exit_code)
+        ],
+    ),
+    DeploymentMetric(
+        "last_judgement_timestamp_seconds",
+        "When the deployment was last judged.",
+        lambda d: [(_labels(d), d.judged_at)],
+    ),
+    DeploymentMetric(
+        "unchecked",
+        "Nodes and links that the rule cannot judge, while there are any.",
+        lambda d: _by_rule(d, Counter(entry.rule for entry in d.unchecked)),
+    ),
+    DeploymentMetric(
+        "rule_errors_total",
+        "Times that the rule has failed with an internal error, once it has.",
+        lambda d: _by_rule(d, d.rule_errors),
+    ),
+    DeploymentMetric("node_info", "Always 1; the labels describe the node.", _node_infos),
+)

@@ -1,0 +1,119 @@
+"""Prometheus metrics, collected afresh from the latest report so that no series goes stale."""
+
+import math
+import platform
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, islice
+from typing import TypeVar
+
+from prometheus_client import ProcessCollector, generate_latest
+from prometheus_client.core import HistogramMetricFamily, Metric, Sample
+from prometheus_client.registry import Collector
+
+from redismon import __version__
+from redismon.model.report import Report
+from redismon.model.text import printable
+from redismon.output import metric_table
+from redismon.output.metric_table import Labels, Series
+from redismon.output.source import Source
+
+PREFIX = "redismon_"
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+SAMPLES_PER_PIECE = 250
+
+SubjectT = TypeVar("SubjectT")
+
+
+class ReportCollector(Collector):
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self._process = ProcessCollector(registry=None)
+
+    def collect(self) -> Iterator[Metric]:
+        for name, about, series in _report_series(self._source.report()):
+            yield _family(name, about, series)
+        yield from self._own_health()
+
+    def pieces(self) -> Iterator[bytes]:
+        """The text that `collect` would give, in pieces that each take little time to make."""
+        for name, about, series in _report_series(self._source.report()):
+            yield _render(_family(name, about, islice(series, SAMPLES_PER_PIECE)))
+            while (family := _family(name, about, islice(series, SAMPLES_PER_PIECE))).samples:
+                _help, _type, samples = _render(family).split(b"\n", 2)
+                yield samples
+        yield _render(*self._own_health())
+
+    def _own_health(self) -> Iterator[Metric]:
+        source = self._source
+        versions = {"version": __version__, "python_version": platform.python_version()}
+        yield _family("build_info", "Always 1; the labels give the versions.", [(versions, 1)])
+        yield _family("stalled", "1 if polling has stopped advancing.", [({}, source.stalled)])
+        yield _family(
+            "polls_skipped_total",
+            "Polls that were due and were not made.",
+            [({}, source.polls_skipped)],
+        )
+        bounds = [*(str(float(bound)) for bound in source.lateness.bounds), "+Inf"]
+        yield HistogramMetricFamily(
+            f"{PREFIX}poll_lateness_seconds",
+            "Time by which polls started late.",
+            buckets=list(zip(bounds, accumulate(source.lateness.counts), strict=True)),
+            sum_value=source.lateness.total,
+        )
+        yield from self._process.collect()
+
+
+class _Families(Collector):
+    def __init__(self, families: Iterable[Metric]) -> None:
+        self._families = families
+
+    def collect(self) -> Iterable[Metric]:
+        return self._families
+
+
+def _render(*families: Metric) -> bytes:
+    return generate_latest(_Families(families))
+
+
+def _family(name: str, about: str, series: Iterable[Series]) -> Metric:
+    name = PREFIX + name
+    kind = "counter" if name.endswith("_total") else "gauge"
+    family = Metric(name.removesuffix("_total"), about, kind)
+    family.samples = [Sample(name, labels, value) for labels, value in series]
+    return family
+
+
+def _report_series(report: Report) -> Iterator[tuple[str, str, Iterator[Series]]]:
+    deployments = report.deployments
+    for name, about, series_of in metric_table.DEPLOYMENT_METRICS:
+        yield name, about, (series for d in deployments for series in series_of(d))
+    nodes = [
+        ({"deployment": printable(d.name), "node": printable(node.address)}, node)
+        for d in deployments
+        for node in d.nodes
+    ]
+    for node_metric in metric_table.NODE_METRICS:
+        yield node_metric.name, node_metric.about, _known(node_metric, nodes)
+    links = [
+        (
+            {
+                "deployment": printable(d.name),
+                "node": printable(link.upstream),
+                "replica": printable(link.replica),
+            },
+            link,
+        )
+        for d in deployments
+        for link in d.links
+    ]
+    for link_metric in metric_table.LINK_METRICS:
+        yield link_metric.name, link_metric.about, _known(link_metric, links)
+
+
+def _known(
+    metric: metric_table.Metric[SubjectT], subjects: Iterable[tuple[Labels, SubjectT]]
+) -> Iterator[Series]:
+    for labels, subject in subjects:
+        value = metric.read(subject)
+        if value is not None and math.isfinite(value):
+            yield labels, value

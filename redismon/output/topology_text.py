@@ -1,0 +1,182 @@
+"""The replication tree as a table, or a summary where it would not fit on a screen."""
+
+from collections.abc import Iterator, Sequence
+
+from redismon.model.report import DeploymentReport, LinkReport, LinkState, Report, Status
+from redismon.model.units import format_bytes, format_rate, format_seconds, plural
+from redismon.output.screen import BLANK, Screen, Span, Style
+from redismon.output.tree import Row, Shard, shards_of
+from redismon.output.wording import format_number, format_share
+
+LARGE = 24  # nodes
+MOST_SHOWN = 12  # shards of a summary, rows of such a shard, deployments of a crowd
+HEADINGS = ("NODE", "ROLE", "VERSION", "LINK", "LAG", "BUFFER", "VIA", "NOTE")
+_LINK_STYLES: dict[LinkState, Style] = {
+    "online": "ok",
+    "syncing": "warning",
+    "down": "critical",
+    "missing": "critical",
+    "unknown": "unknown",
+}
+
+
+def show_topology(screen: Screen, report: Report, *, full_tree: bool) -> None:
+    deployments = sorted(report.deployments, key=lambda deployment: -deployment.status.rank)
+    left_out: list[DeploymentReport] = []
+    if not full_tree and len(deployments) > MOST_SHOWN:
+        shown = min(sum(d.status is not Status.OK for d in deployments), MOST_SHOWN)
+        deployments, left_out = deployments[:shown], deployments[shown:]
+    for deployment in deployments:
+        screen.gap()
+        if len(report.deployments) > 1:
+            status: Style = deployment.status.value
+            screen.line((f"{deployment.name}: ", "bold"), (status.upper(), status))
+        _show_deployment(screen, deployment, full_tree)
+    if left_out:
+        healthy = sum(deployment.status is Status.OK for deployment in left_out)
+        screen.gap()
+        screen.paragraph(
+            f"Not drawn: {plural(len(left_out), 'deployment')}, {healthy:,} of them OK. "
+            "--tree shows every node.",
+            "dim",
+        )
+
+
+def _show_deployment(screen: Screen, deployment: DeploymentReport, full_tree: bool) -> None:
+    shards = shards_of(deployment)
+    rows = [row for shard in shards for row in shard]
+    marks = _marks(deployment)
+    shown = rows
+    if len(rows) > LARGE:
+        _show_summary(screen, deployment, shards)
+        if not full_tree:
+            shown = _troubled_rows(shards, marks)
+        if shown:
+            screen.gap()
+    if shown:
+        screen.table(HEADINGS, [_cells(row, marks, screen.unicode) for row in shown])
+    if len(shown) < len(rows):
+        hidden = plural(len(rows) - len(shown), "node")
+        screen.paragraph(f"Not drawn: {hidden}. --tree shows every node.", "dim")
+
+
+def _marks(deployment: DeploymentReport) -> dict[str, Style]:
+    """The worst severity found at each address. A link's finding marks its replica."""
+    return {
+        address: finding.severity.value
+        for finding in sorted(deployment.findings, key=lambda finding: finding.severity.rank)
+        if (address := finding.replica or finding.node)
+    }
+
+
+def _troubled_rows(shards: Sequence[Shard], marks: dict[str, Style]) -> list[Row]:
+    def trouble(row: Row) -> int:
+        mark = marks.get(row.address)
+        if mark in ("critical", "warning"):
+            return 3 if mark == "critical" else 2
+        unwell = row.node is not None and row.node.up is False
+        return int(unwell or (row.link is not None and row.link.state != "online"))
+
+    troubled = [shard for shard in shards if any(map(trouble, shard))]
+    troubled.sort(key=lambda shard: -max(map(trouble, shard)))
+    rows = []
+    for root, *others in troubled[:MOST_SHOWN]:
+        if len(others) > MOST_SHOWN:
+            # Their upstreams may be left out, so the indentation cannot say who they are.
+            worst = sorted(filter(trouble, others), key=trouble, reverse=True)[:MOST_SHOWN]
+            others = [row._replace(followed=(row is not worst[-1],)) for row in worst]
+        rows += [root, *others]
+    return rows
+
+
+def _show_summary(screen: Screen, deployment: DeploymentReport, shards: Sequence[Shard]) -> None:
+    data_shards = [s for s in shards if s[0].node is None or s[0].node.role != "sentinel"]
+    loads = {shard[0].address: load for shard in data_shards if (load := _load(shard)) is not None}
+    summary = f"{plural(len(deployment.nodes), 'node')} in {plural(len(data_shards), 'shard')}"
+    if loads:
+        summary += f", {format_number(sum(loads.values()))} operations a second"
+    screen.paragraph(summary)
+    if len(loads) > 1:
+        for label, pick in (("Busiest shard: ", max), ("Idlest shard:  ", min)):
+            root = pick(loads, key=loads.__getitem__)
+            screen.paragraph(f"{label}{root}, {format_number(loads[root])} a second")
+
+
+def _load(shard: Shard) -> float | None:
+    """The master's rate alone: a replica counts each replicated write again."""
+    return shard[0].node.ops_per_second if shard[0].node else None
+
+
+def _cells(row: Row, marks: dict[str, Style], unicode: bool) -> list[Span]:
+    node, link = row.node, row.link
+    role: Span = ((node and node.role) or "", "plain")
+    if node and node.up is False:
+        role = (f"{role[0]} DOWN".lstrip(), "critical")
+    version = (node and node.version) or ""
+    if version and node and node.product == "valkey":
+        version = f"Valkey {version}"
+    return [
+        (_branches(row, unicode) + row.address, marks.get(row.address, "plain")),
+        role,
+        (version, "plain"),
+        *(_link_cells(link) if link else [BLANK] * 4),
+        ("; ".join(_notes(row)), "plain"),
+    ]
+
+
+def _branches(row: Row, unicode: bool) -> str:
+    if not row.followed:
+        return ""
+    trunk, fork, end = ("│  ", "├─ ", "└─ ") if unicode else ("|  ", "|- ", "`- ")
+    *outer, followed = row.followed
+    return "".join(trunk if more else "   " for more in outer) + (fork if followed else end)
+
+
+def _link_cells(link: LinkReport) -> list[Span]:
+    lag = []
+    if link.lag_bytes is not None:
+        lag.append(format_bytes(link.lag_bytes))
+    if link.lag_seconds is not None:
+        lag.append(format_seconds(link.lag_seconds))
+    return [
+        (link.state, _LINK_STYLES[link.state]),
+        (", ".join(lag), "plain"),
+        ("" if link.buffer_bytes is None else format_bytes(link.buffer_bytes), "plain"),
+        (link.via or "", "plain"),
+    ]
+
+
+def _notes(row: Row) -> Iterator[str]:
+    node, link = row.node, row.link
+    if row.repeated:
+        yield "also listed above"
+    if link and row.depth > len(row.followed):
+        yield f"follows {link.upstream}"
+    if node is None:
+        yield "not polled"
+    elif node.condition or node.up is None:
+        yield node.condition or "not reached"
+    if link:
+        yield from _link_notes(link)
+    elif node:
+        if node.role == "replica":
+            yield "upstream not shown"
+        if node.slots:
+            yield plural(node.slots, "slot")
+        if node.write_bytes_per_second:
+            yield f"writes {format_rate(node.write_bytes_per_second)}"
+
+
+def _link_notes(link: LinkReport) -> Iterator[str]:
+    if link.sync_phase:
+        done = "" if link.sync_progress is None else f" {format_share(link.sync_progress)}"
+        yield link.sync_phase + done
+    for label, seconds in (
+        ("synced in", link.sync_done_in_seconds),
+        ("dropped in", link.disconnect_in_seconds),
+        ("caught up in", link.catch_up_in_seconds),
+    ):
+        if seconds is not None:
+            yield f"{label} {format_seconds(seconds)}"
+    if link.no_forecast_reason:
+        yield f"no forecast: {link.no_forecast_reason}"

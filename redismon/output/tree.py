@@ -1,0 +1,57 @@
+"""A deployment's links, arranged as trees. Servers can report any graph, so none is assumed."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from redismon.model.report import DeploymentReport, LinkReport, NodeReport
+
+DEEPEST = 8
+
+
+class Row(NamedTuple):
+    address: str
+    node: NodeReport | None  # None: known only as one end of a link
+    link: LinkReport | None  # to its upstream; None for a root
+    depth: int
+    # For each level down to this row, but at most DEEPEST: whether a sibling follows.
+    followed: tuple[bool, ...]
+    repeated: bool  # it closes a cycle, or has a second upstream
+
+
+Shard = list[Row]  # depth first, from the root
+
+
+def shards_of(deployment: DeploymentReport) -> list[Shard]:
+    """Every link has one row, and every node at least one."""
+    nodes = {node.address: node for node in deployment.nodes}
+    below: dict[str, list[LinkReport]] = defaultdict(list)
+    for link in deployment.links:
+        below[link.upstream].append(link)
+    above = {link.replica: link.upstream for link in deployment.links}
+    seen: set[str] = set()
+
+    def walk(root: str) -> Iterator[Row]:
+        stack: list[tuple[str, LinkReport | None, int, tuple[bool, ...]]] = [(root, None, 0, ())]
+        while stack:
+            address, link, depth, followed = stack.pop()
+            yield Row(address, nodes.get(address), link, depth, followed, address in seen)
+            if address not in seen:
+                seen.add(address)
+                stack.extend(
+                    (child.replica, child, depth + 1, (*followed[: DEEPEST - 1], position > 0))
+                    for position, child in enumerate(reversed(below.get(address, [])))
+                )
+
+    addresses = list(dict.fromkeys([*nodes, *below]))
+    shards = [list(walk(address)) for address in addresses if address not in above]
+    shards += [list(walk(_on_cycle(a, above))) for a in addresses if a not in seen]
+    return shards
+
+
+def _on_cycle(address: str, above: dict[str, str]) -> str:
+    passed = set()
+    while address not in passed:
+        passed.add(address)
+        address = above[address]
+    return address
