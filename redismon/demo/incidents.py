@@ -29,19 +29,26 @@ class Incident(ABC):
 
 
 class LinkIncident(Incident):
-    """A replica that reaches its upstream through a relay, under `rate` writes of 10 KB."""
+    """A replica that reaches its upstream through a relay, under `rate` writes a second."""
 
     scene = "A master takes 1 MB of writes a second, and a replica follows it through a relay."
 
     def __init__(
-        self, lab: Lab, *, chained: bool = False, rate: int = 100, keys: int = 50, **options: Option
+        self,
+        lab: Lab,
+        *,
+        chained: bool = False,
+        rate: int = 100,
+        size: int = 10_000,
+        keys: int = 50,
+        **options: Option,
     ) -> None:
         self.master = lab.server(**options)
         self.upstream = lab.replica(self.master) if chained else self.master
         self.relay = lab.relay(self.upstream)
         self.replica = lab.replica(self.relay)
-        self.load = lab.load(self.master, rate=rate, keys=keys)
-        self.write_rate = rate * 10_000
+        self.load = lab.load(self.master, rate, size, keys)
+        self.write_rate = rate * size
         self.servers = list(dict.fromkeys([self.master, self.upstream, self.replica]))
         self.culprits = {(self.upstream.address, self.replica.address)}
         wait_until(

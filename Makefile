@@ -1,0 +1,46 @@
+PYTHON ?= python3
+# Live tests mostly wait, so there are far more workers than cores.
+WORKERS ?= 14
+VERSIONS ?= redis-6.2 redis-7.0 redis-7.2 redis-7.4 redis-8.8 valkey-9.1
+
+BIN := .venv/bin
+VENV := .venv/.installed
+export PATH := $(PATH):$(CURDIR)/$(BIN)
+
+.PHONY: help demo test test-quick test-live test-versions deadlines lint live-tools
+.NOTPARALLEL:
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
+
+demo: $(VENV) ## Break a real replication link and watch redismon catch it
+	@scripts/need redis-server
+	@$(BIN)/redismon demo
+
+test: test-quick test-live ## Run every test
+
+test-quick: $(VENV) ## Run the tests that need no server
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --ignore tests/live --ignore tests/integration
+
+test-live: live-tools ## Run the tests on real servers and a real Prometheus
+	@scripts/need prometheus promtool git
+	$(BIN)/pytest -q -n $(WORKERS) tests/live tests/integration
+
+test-versions: live-tools ## Run tests/live on each server in VERSIONS
+	@scripts/test-versions "$(VERSIONS)" $(BIN)/pytest -q -n $(WORKERS) tests/live
+
+deadlines: live-tools ## Time how soon each incident fires with default settings
+	@$(BIN)/python -m tests.live.deadlines
+
+lint: $(VENV) ## Check style, types and layers
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+live-tools: $(VENV)
+	@scripts/need redis-server redis-cli cc
+
+$(VENV): pyproject.toml
+	@scripts/make-venv "$(PYTHON)"
+	@touch $@

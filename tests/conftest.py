@@ -1,0 +1,67 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("tests.live.harness")
+
+# `make` links the servers that it had to fetch beside the virtual environment's Python.
+os.environ["PATH"] += os.pathsep + str(Path(sys.executable).parent)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_ambient_credentials():
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("REDISMON_USERNAME", "REDISMON_PASSWORD", "REDISCLI_AUTH"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture
+def lab():
+    from redismon.demo.lab import Lab
+
+    with Lab() as lab:
+        yield lab
+
+
+@pytest.fixture
+def watch(lab):
+    """Starts `redismon run`; takes the arguments of `Daemon`."""
+    from tests.live.harness import Daemon
+
+    daemons = []
+
+    def start(*targets, **settings):
+        daemons.append(daemon := lab.enter_context(Daemon(lab, *targets, **settings)))
+        daemon.wait_ready()
+        return daemon
+
+    yield start
+    for daemon in daemons:
+        daemon.assert_no_traceback()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = yield
+    if report.failed and (lab := (getattr(item, "funcargs", None) or {}).get("lab")):
+        for server in lab.servers[:6]:
+            if server.log.exists():
+                tail = server.log.read_text(errors="replace").splitlines()[-12:]
+                report.sections.append((f"log of {server.address}", "\n".join(tail)))
+    return report
+
+
+def pytest_collection_modifyitems(config, items):
+    def seconds(item):
+        marker = item.get_closest_marker("seconds")
+        return marker.args[0] if marker else 0
+
+    items.sort(key=seconds, reverse=True)
+    # xdist deals each worker two neighbours at first: make them a long test and a short one.
+    workers = getattr(config, "workerinput", {}).get("workercount", 0)
+    if len(items) >= 2 * workers:
+        for worker in range(workers):
+            items.insert(2 * worker + 1, items.pop())
