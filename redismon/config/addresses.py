@@ -7,7 +7,7 @@ from redismon.model.address import join_address
 
 _NAME = re.compile(r"[a-z0-9_][a-z0-9_-]{0,62}(\.[a-z0-9_][a-z0-9_-]{0,62})*\.?")
 _PATTERN = re.compile(r"[a-z0-9_*?.-]{1,253}")
-_NUMERIC = re.compile(r"[0-9.*]*[0-9][0-9.*]*")
+_NUMERIC = re.compile(r"[.*]*[0-9][0-9.*]*")
 
 
 def parse_host_port(text: str, *, lowest_port: int = 1) -> tuple[str, int | None]:
@@ -31,6 +31,8 @@ def parse_host_port(text: str, *, lowest_port: int = 1) -> tuple[str, int | None
 def parse_host(text: str) -> str:
     if not text:
         raise ValueError("the host is missing")
+    if len(text) > 254:
+        raise ValueError("the host is longer than a name can be")
     if text.isdigit():
         raise ValueError("a port needs its host, as in localhost:6379")
     if ":" in text or _NUMERIC.fullmatch(text):

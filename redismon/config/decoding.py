@@ -8,6 +8,7 @@ Beside the usual types, `Meta(extra=...)` may hold:
     secret  true: refuse text that YAML may have cut short
     decode  a function from the Node to the value
 
+A key without a value counts as absent, except with `secret` or `decode`.
 A field of type Node is passed through. A ValueError from `__post_init__` is shown at the mapping.
 """
 
@@ -46,7 +47,8 @@ def decode(node: Node, cls: type[StructT], base: StructT | None = None) -> Struc
     values = {}
     for key, child in known_entries(node, fields).items():
         field = fields[key]
-        if not child.is_null or unwrap(field.type)[1].get("secret"):
+        extra = unwrap(field.type)[1]
+        if not child.is_null or "secret" in extra or "decode" in extra:
             values[field.name] = _value(child, field.type)
     try:
         if base is not None:
@@ -107,7 +109,7 @@ def text_of(node: Node, *, secret: bool = False) -> str:
     """A scalar's text, with variables expanded."""
     if not isinstance(node.value, str):
         raise node.error("expected a single value; if this is text, put it in single quotes")
-    if secret and node.hazard:
+    if secret and node.hazard and not _VARIABLE.fullmatch(node.value):
         raise node.error(node.hazard)
     if node.is_null:
         raise node.error("has no value; remove it, or put the value in single quotes")

@@ -1,6 +1,7 @@
 """Annotated types for the values of keys. decoding.py explains the extras."""
 
 import re
+import unicodedata
 from pathlib import Path
 from typing import Annotated
 
@@ -32,11 +33,20 @@ def _password(text: str) -> str:
     return password
 
 
-def _name(text: str) -> str:
+def _username(text: str) -> str:
     name = text.strip()
-    if not name or len(name) > 256 or not name.isprintable():
-        raise ValueError("expected 1 to 256 printable characters")
+    if not name or len(name) > 256 or re.search("[\x00-\x1f\x7f-\x9f]", name):
+        raise ValueError("expected 1 to 256 characters, without control characters")
     return name
+
+
+def parse_name(text: str) -> str:
+    return _label_value(_username(text))
+
+
+def _label_value(text: str) -> str:
+    # Queries and silences are typed with composed accents; some editors save them apart.
+    return unicodedata.normalize("NFC", text)
 
 
 def _label_name(text: str) -> str:
@@ -50,7 +60,9 @@ def _label_name(text: str) -> str:
 
 
 Period = Annotated[float, Meta(extra={"parse": _period})]
-Name = Annotated[str, Meta(extra={"parse": _name})]
+Name = Annotated[str, Meta(extra={"parse": parse_name})]
+Username = Annotated[str, Meta(extra={"parse": _username})]
+LabelValue = Annotated[str, Meta(extra={"parse": _label_value})]
 LabelName = Annotated[str, Meta(extra={"parse": _label_name})]
 Host = Annotated[str, Meta(extra={"parse": addresses.parse_host})]
 Listen = Annotated[str, Meta(extra={"parse": addresses.parse_listen})]

@@ -21,17 +21,19 @@ def _targets(node: Node) -> tuple[Target, ...]:
     for item in items_of(node):
         if isinstance(item.value, dict):
             raise item.error("expected host:port or a URL, with no space after the colon")
-        text = text_of(item, secret=isinstance(item.value, str) and "://" in item.value)
         try:
-            targets.append(parse_target(text, item.file.parent))
+            targets.append(parse_target(text_of(item), item.file.parent))
         except ValueError as error:
-            raise item.error(str(error)) from None
+            raise item.error(item.hazard or str(error)) from None
     if not targets:
         raise ValueError("needs at least one target")
     return tuple(dict.fromkeys(targets))
 
 
 def _tls(node: Node) -> Tls | None:
+    if node.is_null:
+        # Read as "off", it would send the password in the clear.
+        raise ValueError("has no value; write true, false, or keys such as ca_file")
     if isinstance(node.value, str):
         return Tls() if parse_boolean(text_of(node)) else None
     return decode(node, Tls)
@@ -61,7 +63,7 @@ def _declared(node: Node) -> ServerSettings:
 
 
 class Login(Struct, frozen=True, kw_only=True):
-    username: fields.Name | None = None
+    username: fields.Username | None = None
     password: fields.Password | None = None
     password_file: fields.PasswordFile | None = None
     password_credential: fields.PasswordCredential | None = None
@@ -98,7 +100,7 @@ class DeploymentKeys(Login, frozen=True, kw_only=True):
     targets: Annotated[tuple[Target, ...], Meta(extra={"decode": _targets})]
     sentinel: Login = field(default_factory=Login)
     tls: Annotated[Tls, Meta(extra={"decode": _tls})] | None = None
-    labels: Mapping[fields.LabelName, str] = {}
+    labels: Mapping[fields.LabelName, fields.LabelValue] = {}
     discover: bool = True
     discovery: Discovery = field(default_factory=Discovery)
     declared: Annotated[ServerSettings, Meta(extra={"decode": _declared})] = ServerSettings()

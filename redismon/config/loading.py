@@ -9,7 +9,7 @@ from msgspec import structs
 from redismon.config.addresses import parse_listen
 from redismon.config.decoding import decode, entries_of, fields_of, items_of, known_entries, text_of
 from redismon.config.document import Node
-from redismon.config.fields import check_period
+from redismon.config.fields import check_period, parse_name
 from redismon.config.layout import DeploymentKeys, FileKeys, Login
 from redismon.config.schema import Config, Deployment
 from redismon.config.targets import parse_target
@@ -120,7 +120,10 @@ def _names(nodes: Sequence[Node]) -> list[str]:
             if len(nodes) > 1:
                 raise node.error("the key `name` is required where there are several deployments")
             return [DEFAULT_NAME]
-        name = text_of(given).strip()
+        try:
+            name = parse_name(text_of(given))
+        except ValueError as error:
+            raise given.error(str(error)) from None
         if name in lines:
             raise given.error(f"the deployment on line {lines[name]} has the same name")
         lines[name] = given.line

@@ -106,7 +106,8 @@ def _terms(text: str, expected: str) -> list[tuple[Decimal, str]]:
         raise ValueError(f"{expected}, not below zero")
     if "," in text:
         raise ValueError(f"{expected}; write it without a comma, and decimals with a point")
-    terms, position = [], 0
+    terms: list[tuple[Decimal, str]] = []
+    position = 0
     while len(terms) < _MAX_TERMS and (match := _QUANTITY.match(text, position)):
         terms.append((Decimal(match[1]), match[2]))
         position = match.end()

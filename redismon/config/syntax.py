@@ -23,6 +23,7 @@ _CHARACTERS_PER_VALUE = 256  # so that aliases of a long text count for more
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
+_TOO_DEEP = f"nested deeper than {MAX_DEPTH} levels"
 _QUOTE_IT = "put the value in single quotes"
 
 
@@ -68,17 +69,18 @@ class _Composer:
         node = Node(self.file, line or event.start_mark.line + 1, "")
         node.parent, node.key = parent, key
         if isinstance(event, yaml.AliasEvent):
-            return self.alias(event.anchor, node)
+            return self.alias(str(event.anchor), node)
         if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
             raise node.error(f"YAML reads a leading ! as a tag; {_QUOTE_IT}")
         if depth > MAX_DEPTH:
-            raise UserError(f"{self.file}:{node.line}: nested deeper than {MAX_DEPTH} levels")
+            raise UserError(f"{self.file}:{node.line}: {_TOO_DEEP}")
         before = self.values
         self.count(1, node)
         if isinstance(event, yaml.ScalarEvent):
             self.scalar(event, node)
         elif isinstance(event, yaml.SequenceStartEvent):
-            node.value = items = []
+            items: list[Node] = []
+            node.value = items
             while not isinstance(item := self.next_event(), yaml.SequenceEndEvent):
                 items.append(self.node(item, node, len(items), depth + 1))
         else:
@@ -156,6 +158,10 @@ class _Composer:
         if "quoted scalar" in (error.context or "") or "simple key" in (error.context or ""):
             marks.reverse()  # these are noticed lines later, and begin at the context
         number = min(marks[0].line, len(self.lines) - 1) if marks else 0
+        if "nesting depth" in (error.problem or ""):  # libyaml reads ahead, and has its own limit
+            return UserError(f"{self.file}:{number + 1}: {_TOO_DEEP}")
+        if number and ":\xa0" in self.lines[number - 1]:
+            number -= 1
         line = self.lines[number][:1000]
         entry = re.match(r"[\s-]*([a-z_]+):\s", line)
         key = f"{entry[1]}: " if entry else ""
@@ -175,6 +181,10 @@ def _likely_cause(line: str) -> str | None:
         return "the line is indented with a tab; use spaces"
     if indent.strip(" "):
         return "the line is indented with non-breaking spaces; use plain ones"
+    if ":\xa0" in line:
+        return "a non-breaking space follows the colon; use a plain one"
+    if line.startswith("```"):
+        return "remove the Markdown fence around the text"
     if re.search(r"[\[{].*\$\{", line):
         return "inside [ ] or { }, a ${VARIABLE} needs quotes"
     if re.search(r"\[[0-9a-fA-F:]*:[0-9a-fA-F:]*\]", line):

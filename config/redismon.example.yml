@@ -1,0 +1,49 @@
+# Only deployments[].targets is required. docs/configuration.md lists every key.
+# Check your copy with: redismon validate --config redismon.yml
+
+interval: 2s               # between polls of a node
+timeout: 12s               # of one poll
+listen: 127.0.0.1:19121    # where `redismon run` serves /metrics
+
+deployments:
+  # A deployment is a group of servers that share credentials.
+  - name: local
+    targets: [localhost:6379]
+    labels: {team: platform}    # added to this deployment's alerts
+
+  # - name: payments
+  #   targets:
+  #     - redis-a.example.com:6379
+  #     - redis-b.example.com:6379
+  #
+  #   username: redismon
+  #   password_file: payments.password    # relative to this file
+  #   # or password: ${PAYMENTS_PASSWORD}
+  #   # or password_credential: payments  (systemd's LoadCredential=)
+  #   sentinel: {password_file: sentinel.password}
+  #
+  #   tls:    # or `tls: true`, to trust the system's CAs
+  #     ca_file: ca.pem
+  #     cert_file: client.pem
+  #     key_file: client.key
+  #     server_name: redis.example.com
+  #
+  #   discover: true
+  #   discovery:
+  #     allow: [10.0.0.0/8, '*.example.com']    # where credentials may be sent
+  #     address_map:                            # reported address: address to dial
+  #       172.17.0.2:6379: redis-a.example.com:6379
+  #
+  #   # Settings of servers that refuse CONFIG GET.
+  #   declared:
+  #     replica_buffer: 256mb 64mb 60
+  #     repl_timeout: 60s
+  #
+  #   # Overrides the top level, key by key.
+  #   rules:
+  #     link_down: {for: 1m}
+
+# `redismon rules` prints every rule with its thresholds, ready to paste here.
+rules:
+  # cluster_slots_cpu: {enabled: false}
+  # link_down: {for: 30s, keep_firing_for: 1m}
