@@ -29,7 +29,7 @@ COMMAND = (
     "'replica 1073741824 536870912 120'"
 )
 FULL_INFO = Info(
-    **{name: 7 for name in Info.__struct_fields__}
+    **dict.fromkeys(Info.__struct_fields__, 7)
     | {name: "ok" for name in Info.__struct_fields__ if name.endswith("_status")}
     | {"master_link_status": "up", "loading": False, "aof_enabled": True}
 )

@@ -1,6 +1,7 @@
 """Lines of text for a terminal or a pipe. All that is shown passes through `Screen.line`."""
 
 import os
+import sys
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -77,19 +78,29 @@ class Screen:
         self._hang(rows, style, indent, lead)
 
     def table(self, headings: Sequence[str], rows: Sequence[Sequence[Span]]) -> None:
-        """Aligned columns, less those that are empty in every row."""
+        """Aligned columns, less those that are empty in every row.
+
+        The last column is free text, which moves under its row where it would not fit.
+        """
         heading_row: list[Span] = [(heading, "dim") for heading in headings]
         cells = [[(self._safe(text), style) for text, style in row] for row in [heading_row, *rows]]
         widths = {
-            column: max(len(row[column][0]) for row in cells)
-            for column in range(len(headings))
+            column: max(len(row[column][0]) for row in cells) + 2
+            for column in range(len(headings) - 1)
             if any(row[column][0] for row in rows)
         }
+        room = sys.maxsize if self.width is None else self.width - sum(widths.values())
+        if not any(0 < len(row[-1][0]) <= room for row in cells[1:]):
+            cells[0][-1] = BLANK
         for row in cells:
             spans: list[Span] = []
             for column, width in widths.items():
-                spans += [row[column], (" " * (width + 2 - len(row[column][0])), "plain")]
-            self.line(*spans)
+                spans += [row[column], (" " * (width - len(row[column][0])), "plain")]
+            if len(row[-1][0]) <= max(room, 0):
+                self.line(*spans, row[-1])
+            else:
+                self.line(*spans)
+                self.paragraph(*row[-1], indent=next(iter(widths.values()), 0))
 
     def text(self) -> str:
         return "".join(f"{line}\n" for line in self.lines)

@@ -1,0 +1,76 @@
+"""How `redismon check` presents a judgement, or the lack of one. No server is dialled."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from redismon.cli.check import plan_time
+from redismon.cli.main import run
+from redismon.model.report import Status
+from tests import reports
+
+
+def judge_as(monkeypatch, outcome):
+    async def look(config, **_):
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
+
+    monkeypatch.setattr("redismon.collect.look.look", look)
+
+
+@pytest.mark.parametrize(("code", "status"), enumerate(["ok", "warning", "critical", "unknown"]))
+def test_every_format_gives_the_status_and_its_exit_code(monkeypatch, capsys, code, status):
+    judge_as(monkeypatch, reports.healthy_pair(status=Status(status)))
+    printed = {}
+    for name in ("text", "json", "nagios"):
+        assert run(["check", "127.0.0.1:1", "--format", name]) == code
+        printed[name], errors = capsys.readouterr()
+        assert errors == ""
+    assert printed["text"].startswith(status.upper())
+    assert json.loads(printed["json"])["status"] == status
+    assert printed["nagios"].startswith(f"REDIS {status.upper()}: ")
+
+
+@pytest.mark.parametrize("nagios", [["--format", "nagios"], ["--format=nagios"], []])
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["--nonsense"], "--nonsense"),
+        (["--window", "soon"], "--window"),
+        (["--window", "0s"], "longer than 0"),
+        (["--window", "9s", "-t", "5"], "longer than --window"),
+        (["--config", "no|such.yml"], "such.yml"),
+        (["127.0.0.1:1"], "internal error"),
+    ],
+)
+def test_a_failure_is_unknown_also_to_nagios(monkeypatch, capsys, nagios, arguments, cause):
+    judge_as(monkeypatch, ZeroDivisionError())
+    assert run(["check", *arguments, *nagios]) == 3
+    printed, errors = capsys.readouterr()
+    assert cause in errors
+    if nagios:
+        assert printed.startswith("REDIS UNKNOWN: ")
+        assert cause in printed
+        assert "|" not in printed
+    else:
+        assert printed == ""
+
+
+@pytest.mark.parametrize(
+    ("given", "planned"),
+    [((None, None), (5, 30)), ((60, None), (60, 85)), ((None, 4), (2, 4)), ((1, 2), (1, 2))],
+)
+def test_window_and_timeout_make_room_for_each_other(given, planned):
+    assert plan_time(*given) == planned
+
+
+def test_printing_a_report_loads_no_heavy_library():
+    program = (
+        "import sys, redismon.cli.check, redismon.cli.run;"
+        "from redismon.output import json_report, nagios, progress, terminal;"
+        "print(*{'aiohttp', 'prometheus_client', 'redis', 'rich'} & set(sys.modules))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []

@@ -1,0 +1,131 @@
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+from prometheus_client import generate_latest
+from prometheus_client.parser import text_string_to_metric_families
+
+from redismon.model.info import Info
+from redismon.model.report import Page, Report, Severity
+from redismon.output.metrics import SAMPLES_PER_PIECE, ReportCollector
+from tests import reports
+from tests.reports import MASTER, REPLICA, FixedMonitor, deployment, finding, node
+
+MANUAL = Path(__file__).parents[2] / "docs" / "metrics.md"
+NODE = {"deployment": "default", "node": MASTER}
+
+
+def scrape(sample):
+    return b"".join(ReportCollector(FixedMonitor(sample)).pieces()).decode()
+
+
+def series(sample, name):
+    families = text_string_to_metric_families(scrape(sample))
+    return [
+        (s.labels, s.value) for f in families for s in f.samples if s.name == f"redismon_{name}"
+    ]
+
+
+def mixed_labels():
+    return Report(
+        (
+            deployment([node()], [], [finding()], name="a", labels={"team": "billing"}),
+            deployment([node()], [], [finding()], name="b", labels={"tier": "1"}),
+        )
+    )
+
+
+@pytest.mark.parametrize(
+    "sample",
+    [Report(()), reports.slow_chain(), reports.hostile(), reports.cluster(200, 3), mixed_labels()],
+)
+def test_promtool_finds_nothing_wrong(sample):
+    command = ["promtool", "check", "metrics"]
+    done = subprocess.run(command, input=scrape(sample).encode(), capture_output=True, timeout=60)
+    assert (done.returncode, done.stdout + done.stderr) == (0, b"")
+
+
+def test_the_manual_lists_every_metric_with_its_help():
+    published = dict(re.findall(r"^# HELP (redismon_\w+) (.*)$", scrape(Report(())), re.MULTILINE))
+    rows = re.findall(r"^\| `(redismon_\w+)` \| (.*?) \|", MANUAL.read_text(), re.MULTILINE)
+    assert dict(rows) == published
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("node_up", 1),
+        ("polls_total", 9),
+        ("master_link_up", 0),
+        ("safe_replicas", 2),
+        ("full_syncs_total", 3),
+        ("cluster_command_time_ratio", 0.5),
+        ("aof_delayed_fsyncs_total", 4),
+        ("fork_last_duration_seconds", 0.25),
+    ],
+)
+def test_node_series(name, value):
+    info = Info(
+        master_link_status="down", sync_full=3, aof_delayed_fsync=4, latest_fork_usec=250000
+    )
+    known = node(info=info, polls=9, safe_replicas=2, cluster_command_time_ratio=0.5)
+    assert series(reports.report([known]), name) == [(NODE, value)]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("lag_bytes", 26e6),
+        ("lag_seconds", 26),
+        ("buffer_bytes", 23e6),
+        ("disconnect_in_seconds", 105),
+    ],
+)
+def test_link_series(name, value):
+    assert series(reports.slow_chain(), f"replica_{name}")[0] == (
+        NODE | {"replica": REPLICA},
+        value,
+    )
+
+
+@pytest.mark.parametrize(
+    "name", ["node_up", "full_syncs_total", "bgsave_running_seconds", "backlog_seconds"]
+)
+def test_an_unknown_value_has_no_sample(name):
+    vague = node(up=None, info=Info(rdb_current_bgsave_time_sec=-1), backlog_seconds=float("nan"))
+    assert series(reports.report([vague]), name) == []
+
+
+def test_alerts_carry_exactly_their_own_deployments_labels():
+    common = {"rule": "link_down", "severity": "critical", "node": MASTER, "replica": ""}
+    assert series(mixed_labels(), "alert_firing") == [
+        (common | {"deployment": "a", "team": "billing"}, 1),
+        (common | {"deployment": "b", "tier": "1"}, 1),
+    ]
+
+
+def test_a_page_has_the_worst_severity_and_a_pending_alert_has_no_series():
+    cause = finding(severity="warning")
+    findings = [cause, finding("node_down", state="pending")]
+    sample = reports.report([], [], findings, pages=(Page(cause, Severity.CRITICAL),))
+    assert [labels["severity"] for labels, _ in series(sample, "alert_firing")] == ["warning"]
+    assert [labels["severity"] for labels, _ in series(sample, "page_firing")] == ["critical"]
+
+
+def test_the_monitor_reports_on_itself():
+    sample = reports.report(unchecked=(reports.unchecked(),) * 2, rule_errors={"link_down": 3})
+    assert series(sample, "unchecked") == [({"deployment": "default", "rule": "resync_risk"}, 2)]
+    assert series(sample, "rule_errors_total")[0][1] == 3
+    assert series(sample, "last_judgement_timestamp_seconds")[0][1] == reports.NOW
+    assert [count for _, count in series(sample, "poll_lateness_seconds_bucket")] == [5, 7, 8]
+
+
+def test_small_pieces_add_up_to_the_whole_collection():
+    def ours(text):
+        return [line for line in text.splitlines() if b"redismon_" in line]
+
+    collector = ReportCollector(FixedMonitor(reports.cluster(250, hit=3)))
+    pieces = list(collector.pieces())
+    assert ours(b"".join(pieces)) == ours(generate_latest(collector))
+    assert max(piece.count(b"\n") for piece in pieces) == SAMPLES_PER_PIECE + 2

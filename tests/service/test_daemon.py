@@ -1,0 +1,62 @@
+import asyncio
+import re
+import signal
+import socket
+import subprocess
+import sys
+from http.client import HTTPConnection
+
+import pytest
+
+from redismon.config.schema import Config
+from redismon.service.daemon import serve
+from tests.reports import FixedMonitor
+
+
+def read_until(process, pattern):
+    for line in process.stderr:
+        if match := re.search(pattern, line):
+            return match
+    pytest.fail(f"the daemon ended without logging {pattern}")
+
+
+@pytest.fixture
+def dead_target():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"127.0.0.1:{reserved.getsockname()[1]}"
+
+
+@pytest.fixture
+def daemon(dead_target):
+    command = [sys.executable, "-m", "redismon", "run", dead_target, "--listen", "127.0.0.1:0"]
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdout=pipe, stderr=pipe, text=True) as process:
+        yield process
+        process.kill()
+
+
+@pytest.mark.timeout(60)
+@pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
+def test_it_serves_on_the_port_it_logs_and_stops_cleanly(daemon, dead_target, stop):
+    port = int(read_until(daemon, r"listening on http://127\.0\.0\.1:(\d+)")[1])
+    with socket.create_connection(("127.0.0.1", port)):  # an idle client must not hold it up
+        scraper = HTTPConnection("127.0.0.1", port)
+        scraper.request("GET", "/metrics")
+        with scraper.getresponse() as response:
+            assert f'node="{dead_target}"' in response.read().decode()
+        daemon.send_signal(stop)
+        assert daemon.wait() == 0
+    log = daemon.stderr.read()
+    assert log.endswith(f"stopped on {stop.name}\n")
+    assert "Traceback" not in log
+    assert daemon.stdout.read() == ""
+
+
+def test_it_ends_if_polling_fails():
+    class Broken(FixedMonitor):
+        async def run(self):
+            raise ZeroDivisionError
+
+    with pytest.raises(ZeroDivisionError):
+        asyncio.run(serve(Config(deployments=(), listen="127.0.0.1:0"), lambda *_: Broken()))
