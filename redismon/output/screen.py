@@ -1,6 +1,7 @@
 """Lines of text for a terminal or a pipe. All that is shown passes through `Screen.line`."""
 
 import os
+import re
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ Span = tuple[str, Style]
 BLANK: Span = ("", "plain")
 WIDEST = 110  # longer lines of prose are hard to read
 NARROWEST = 30
+_SPACE_BEFORE_UNIT = re.compile(r"(?<=\d) (?=(?:[KMGT]?B|Mbit|m?s|min|h)\b)")
 _SGR: dict[Style, str] = {
     "bold": "1",
     "dim": "2",
@@ -58,7 +60,9 @@ class Screen:
         room = self._room(indent + len(lead[0]))
         rows = [text]
         if room is not None and len(text) > room:
-            rows = textwrap.wrap(text, room, break_long_words=False, break_on_hyphens=False)
+            glued = _SPACE_BEFORE_UNIT.sub("\0", text)
+            rows = textwrap.wrap(glued, room, break_long_words=False, break_on_hyphens=False)
+            rows = [row.replace("\0", " ") for row in rows]
         self._hang(rows, style, indent, lead)
 
     def listing(

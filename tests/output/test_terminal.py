@@ -192,3 +192,8 @@ def test_the_progress_bar_needs_a_terminal_and_erases_itself():
         update(0.5)
     assert pipe.text() == ""
     assert terminal.text().endswith("50%\x1b[K\r\x1b[K")
+
+
+def test_a_number_stays_on_the_line_of_its_unit(monkeypatch):
+    monkeypatch.setenv("COLUMNS", "90")
+    assert "\n  1 MB/s written" in show(reports.slow_chain())
