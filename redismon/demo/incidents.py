@@ -31,7 +31,7 @@ class Incident(ABC):
 class LinkIncident(Incident):
     """A replica that reaches its upstream through a relay, under `rate` writes a second."""
 
-    scene = "A master takes 1 MB of writes a second, and a replica follows it through a relay."
+    scene = "A master takes steady writes, and a replica follows it through a TCP relay."
 
     def __init__(
         self,

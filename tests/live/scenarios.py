@@ -58,7 +58,7 @@ class TimeoutLoop(Incident):
 
     def __init__(self, lab):
         options = {"repl_timeout": 3, "repl_ping_replica_period": 1}
-        self.master = lab.server(repl_diskless_sync="yes", rdb_key_save_delay=25_000, **options)
+        self.master = lab.server(repl_diskless_sync="yes", rdb_key_save_delay=15_000, **options)
         self.master.fill(400, size=1)
         self.replica = lab.server(**options)
         self.servers = [self.master, self.replica]

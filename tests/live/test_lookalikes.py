@@ -67,11 +67,11 @@ def test_replicas_joining_in_a_row(lab, watch_calmly):
 def test_long_first_sync(lab, watch_calmly):
     """Saving, transferring and loading take 14 s each."""
     master = lab.server(repl_diskless_sync="no", rdb_key_save_delay=35_000)
-    master.fill(400, size=10_000)
+    master.fill(400, size=100_000)
     lab.load(master, rate=20, keys=10)
     relay = lab.relay(master)
-    relay.throttle(4_000_000 / 14)
-    replica = lab.server(key_load_delay=35_000, loading_process_events_interval_bytes=16384)
+    relay.throttle(40_000_000 / 14)
+    replica = lab.server(key_load_delay=35_000)
     daemon = watch_calmly(master, replica)
     replica.call("REPLICAOF", "127.0.0.1", relay.port)
     assert check(master, replica).code in (0, 1)

@@ -1,0 +1,123 @@
+"""The demo: the real monitor, with its default settings, watches an incident come and go."""
+
+import asyncio
+import signal
+import sys
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
+
+from redismon.collect.monitor import Monitor
+from redismon.config.schema import Config, Deployment, Target
+from redismon.demo import incidents
+from redismon.demo.incidents import Incident
+from redismon.demo.lab import Lab
+from redismon.demo.server import find_server
+from redismon.errors import UserError
+from redismon.model.report import DeploymentReport, Report, Status
+from redismon.model.units import format_bytes, plural
+from redismon.output.screen import Screen, Style
+from redismon.output.terminal import print_report
+
+RECIPES: Mapping[str, Callable[[Lab], Incident]] = {
+    "slow-link": incidents.SlowLink,
+    "link-down": incidents.LinkDown,
+    "resync-loop": partial(incidents.ResyncLoop, rate=400),
+    "cluster-slots": incidents.ClusterSlots,
+    "fsync-stall": incidents.FsyncStall,
+}
+WARM_UP = 3.0
+PROGRESS_EVERY = 3.0
+PATIENCE = 180.0
+
+
+def show(name: str) -> None:
+    # Whatever ends the demo early takes the way of Ctrl-C, so the lab is cleared away.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    _say(f"Starting {find_server()} on loopback. Ctrl-C stops the demo.", "dim")
+    with Lab() as lab:
+        asyncio.run(_Story(RECIPES[name](lab)).tell())
+    _say("The servers are stopped, and their files removed.", "dim")
+
+
+class _Story:
+    def __init__(self, incident: Incident) -> None:
+        self._incident = incident
+        self._report = DeploymentReport(name="demo", status=Status.UNKNOWN, judged_at=0)
+
+    async def tell(self) -> None:
+        incident = self._incident
+        targets = tuple(Target(server.address) for server in incident.servers)
+        config = Config(deployments=(Deployment(name="demo", targets=targets),))
+        self._monitor = asyncio.create_task(Monitor(config, self._note).run())
+
+        _say(f"1. {incident.scene}", gap=True)
+        await asyncio.sleep(WARM_UP)
+        await self._until(self._healthy, "find the servers healthy")
+        self._print()
+
+        _say(f"2. {incident.fault}", gap=True)
+        incident.start()
+        seconds = await self._until(self._caught, f"raise {incident.rule}")
+        _say(f"redismon caught it after {seconds:.0f} s:", gap=True)
+        self._print()
+
+        _say(f"3. {incident.remedy}", gap=True)
+        incident.cure()
+        seconds = await self._until(self._healthy, f"resolve {incident.rule}")
+        _say(f"The alert resolved after {seconds:.0f} s:", gap=True)
+        self._print()
+        self._monitor.cancel()
+
+    def _note(self, report: DeploymentReport) -> None:
+        self._report = report
+
+    def _healthy(self) -> bool:
+        return self._report.status is Status.OK and all(node.up for node in self._report.nodes)
+
+    def _caught(self) -> bool:
+        return self._incident.culprits <= {
+            (finding.node, finding.replica)
+            for finding in self._report.findings
+            if finding.rule == self._incident.rule and finding.state == "firing"
+        }
+
+    async def _until(self, reached: Callable[[], bool], goal: str) -> float:
+        began = time.monotonic()
+        shown = 0.0
+        while not reached():
+            if self._monitor.done():
+                self._monitor.result()
+            await asyncio.sleep(0.1)
+            elapsed = time.monotonic() - began
+            if elapsed > PATIENCE:
+                self._print()
+                raise UserError(f"the demo did not {goal} within {PATIENCE:.0f} s")
+            if elapsed >= shown + PROGRESS_EVERY:
+                shown += PROGRESS_EVERY
+                print(f"{elapsed:5.0f} s  {_glance(self._report)}", file=sys.stderr, flush=True)
+        return time.monotonic() - began
+
+    def _print(self) -> None:
+        print()
+        print_report(Report((self._report,)))
+
+
+def _glance(report: DeploymentReport) -> str:
+    parts = []
+    if len(report.links) == 1:
+        link = report.links[0]
+        behind = "" if link.lag_bytes is None else f", {format_bytes(link.lag_bytes)} behind"
+        parts.append(f"link {link.state}{behind}")
+    else:
+        parts.append(f"{plural(sum(bool(node.up) for node in report.nodes), 'node')} up")
+    alerts = [f"{f.rule} {f.state}" for f in report.findings if f.severity.rank > 0]
+    return "; ".join([*parts, *(dict.fromkeys(alerts) or ["no alert"])])
+
+
+def _say(text: str, style: Style = "bold", *, gap: bool = False) -> None:
+    screen = Screen.fitting(sys.stdout)
+    screen.paragraph(text, style)
+    print("\n" * gap + screen.text(), end="", flush=True)
