@@ -21,7 +21,9 @@ def judge_as(monkeypatch, outcome):
     monkeypatch.setattr("redismon.collect.look.look", look)
 
 
-@pytest.mark.parametrize(("code", "status"), enumerate(["ok", "warning", "critical", "unknown"]))
+@pytest.mark.parametrize(
+    ("code", "status"), list(enumerate(["ok", "warning", "critical", "unknown"]))
+)
 def test_every_format_gives_the_status_and_its_exit_code(monkeypatch, capsys, code, status):
     judge_as(monkeypatch, reports.healthy_pair(status=Status(status)))
     printed = {}
