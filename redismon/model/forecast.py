@@ -1,0 +1,124 @@
+"""Countdowns for a link: to the disconnect, to catching up, and to the end of a sync."""
+
+from msgspec import Struct
+
+from redismon.model.history import RATE_WINDOW
+from redismon.model.limits import BufferLimit
+from redismon.model.link import CAUGHT_UP, TREND_NEEDS, Link, Sync
+from redismon.model.node import Node
+from redismon.model.state import NodeState
+
+FURTHEST = 30 * 86400.0
+NEAR_LIMIT = 0.25  # of the hard limit: at high write rates this is under two seconds of lag
+
+
+class Forecast(Struct, frozen=True, gc=False):
+    disconnect_in: float | None = None
+    bound: str | None = None  # "hard limit", "soft limit" or "memory"
+    catch_up_in: float | None = None
+    sync_progress: float | None = None
+    sync_done_in: float | None = None  # of the present phase; later ones add to it
+    why_not: str | None = None
+
+
+NOTHING_AHEAD = Forecast()
+
+
+def effective_limit(upstream: Node) -> BufferLimit | None:
+    """The replica buffer limit as this version applies it."""
+    limit, state = upstream.settings.replica_buffer, upstream.state
+    if limit is None or state is None or state.major < 7:
+        return limit
+    backlog = state.info.repl_backlog_size or 0
+    hard = limit.hard and max(limit.hard, backlog)
+    soft = limit.soft and max(limit.soft, backlog if state.info.valkey_version else 0)
+    return BufferLimit(hard, soft, limit.soft_seconds)
+
+
+def is_near_limit(link: Link, upstream: Node) -> bool:
+    limit = effective_limit(upstream) if link.client and link.buffer_bytes else None
+    if limit is None:
+        return False
+    marks = [mark for mark in (limit.soft, limit.hard * NEAR_LIMIT) if mark]
+    return bool(marks) and (link.buffer_bytes or 0) >= min(marks)
+
+
+def forecast(link: Link, upstream: Node) -> Forecast:
+    source = upstream.current
+    if source is None:
+        return NOTHING_AHEAD
+    if link.sync is not None:
+        return _during_sync(link, link.sync, upstream, source)
+    behind = (link.hop_seconds or 0) >= CAUGHT_UP or is_near_limit(link, upstream)
+    if link.state != "online" or not behind:
+        return NOTHING_AHEAD
+    growth = link.growth()
+    if growth is None:
+        return Forecast(why_not="too few samples yet")
+    # After a burst the window still shows growth, though the gap is already closing.
+    if link.gap.last_step <= 0 or not link.gap.rises_throughout(RATE_WINDOW, 0):
+        growth = min(link.gap.rate(RATE_WINDOW / 3) or 0.0, growth, 0.0)
+        catch_up = (link.lag_bytes or 0) / -growth if growth < 0 else None
+        seconds, bound = _overflow(link, upstream, source, growth)
+        return Forecast(seconds, bound, catch_up if (catch_up or 0) < FURTHEST else None)
+    # The buffer stays flat while the kernel's fills, and then grows faster than the gap does.
+    growth = max(growth, link.buffer.rate(RATE_WINDOW) or 0.0)
+    seconds, bound = _overflow(link, upstream, source, growth)
+    return Forecast(seconds, bound, why_not=None if bound else _why_no_bound(upstream))
+
+
+def _during_sync(link: Link, sync: Sync, upstream: Node, source: NodeState) -> Forecast:
+    done, progress, done_in = sync.done.last, None, None
+    if done is not None and sync.total:
+        progress = min(done / sync.total, 1.0)
+        rate = sync.done.rate(3 * RATE_WINDOW) if sync.done.span >= TREND_NEEDS else None
+        done_in = max(sync.total - done, 0) / rate if rate and rate > 0 else None
+    if link.buffer.span < TREND_NEEDS:
+        return Forecast(None, None, None, progress, done_in, "too few samples yet")
+    growth = link.buffer.rate(RATE_WINDOW) or 0.0
+    if growth <= 0:
+        return Forecast(None, None, None, progress, done_in)
+    growth = max(growth, upstream.history.write_rate() or 0.0)
+    seconds, bound = _overflow(link, upstream, source, growth)
+    why_not = None if bound else _why_no_bound(upstream)
+    return Forecast(seconds, bound, None, progress, done_in, why_not)
+
+
+def _overflow(
+    link: Link, upstream: Node, source: NodeState, growth: float
+) -> tuple[float | None, str | None]:
+    limit = effective_limit(upstream)
+    held = link.lag_bytes if link.buffer_bytes is None else link.buffer_bytes
+    if limit is None or held is None:
+        return None, None
+    ends = []
+    if limit.hard and growth > 0:
+        ends.append(((limit.hard - held) / growth, "hard limit"))
+    if limit.soft and (seconds := _soft_limit(link, limit, held, growth)) is not None:
+        ends.append((seconds, "soft limit"))
+    total, used = source.info.total_system_memory, source.info.used_memory_rss
+    if not limit.hard and not limit.soft and growth > 0 and total and used:
+        ends.append(((total - used) / growth, "memory"))
+    seconds, bound = min(ends, default=(FURTHEST, ""))
+    return (max(seconds, 0.0), bound) if seconds < FURTHEST else (None, None)
+
+
+def _soft_limit(link: Link, limit: BufferLimit, held: float, growth: float) -> float | None:
+    # The server counts whole seconds, and acts once more than the limit's have passed.
+    allowed = limit.soft_seconds + 0.5
+    if held < limit.soft:
+        return (limit.soft - held) / growth + allowed if growth > 0 else None
+    above = link.buffer.seconds_above(limit.soft)
+    if above >= link.buffer.span and growth > 0:
+        above = max(above, (held - limit.soft) / growth)  # it crossed before the first sample
+    left = allowed - above
+    return None if held + growth * left < limit.soft else left
+
+
+def _why_no_bound(upstream: Node) -> str | None:
+    limit = upstream.settings.replica_buffer
+    if limit is None:
+        return "client-output-buffer-limit is unknown: grant +config|get, or declare it"
+    if not limit.hard and not limit.soft:
+        return "no buffer limit is set, and the free memory is unknown or ample"
+    return None

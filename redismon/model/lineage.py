@@ -1,0 +1,150 @@
+"""Replication streams and their endings, kept because a resync overwrites the evidence."""
+
+from msgspec import Struct
+
+from redismon.model.history import has_restarted
+from redismon.model.node import Node
+from redismon.model.state import NodeState
+
+KEPT_FOR = 86400.0
+MOST_ENDINGS = 256
+# Bytes that can follow the last write without holding any: pings, and Sentinel's hellos.
+PINGS = 128
+HELLOS = 4096
+UNSEEN_CHATTER = 65536
+
+
+class Stream(Struct):
+    """The furthest that one replication id was seen to go."""
+
+    holder: str
+    offset: int
+    seen_at: float
+    # The offsets of the two samples between which its master last took a write.
+    write_after: int | None = None
+    write_before: int | None = None
+    first_offset: int = 0
+    chatter: int = PINGS
+    led_at: float = 0.0  # when a master last served it
+
+    def writes_past(self, offset: int) -> bool:
+        if self.first_offset - offset > UNSEEN_CHATTER:
+            return True
+        if self.write_before is None:
+            return False
+        return (self.write_after or 0) >= offset or self.write_before - offset > self.chatter
+
+
+class Ending(Struct):
+    """A master that took over from a stream, or that came back without it."""
+
+    node: str
+    time: float
+    stream: str
+    offset: int  # how much of the stream it kept
+    restart: bool = False
+    lost_keys: int | None = None  # set where it came back empty
+
+    @property
+    def key(self) -> tuple[str, None]:
+        return self.node, None
+
+
+class Lineage(Struct):
+    streams: dict[str, Stream] = {}
+    endings: dict[str, Ending] = {}  # by the run or stream that began there
+    # Masters that have restarted and are still loading, with their last sample before.
+    restarting: dict[str, NodeState] = {}
+
+    def observe(self, node: Node, before: NodeState | None, followed: str | None) -> None:
+        """Take in a node's new sample. `followed` is the stream of its last known upstream."""
+        state = node.state
+        if state is None or state.role == "sentinel":
+            return
+        self._extend(node, before, state)
+        if before and before.role == "master" and has_restarted(before, state):
+            self.restarting.setdefault(node.address, before)
+        if state.info.loading:
+            return
+        old = self.restarting.pop(node.address, None)
+        if state.role != "master":
+            return
+        name = state.info.master_replid or ""
+        if old is not None:
+            self._end_by_restart(node.address, old, state)
+        elif name not in self.endings and (ending := _takeover(node, before, state, followed)):
+            self.endings[name] = ending
+
+    def _extend(self, node: Node, before: NodeState | None, state: NodeState) -> None:
+        name, offset = _stream_of(state), state.offset
+        if name is None or offset is None:
+            return
+        stream = self.streams.get(name)
+        if stream is None:
+            stream = self.streams[name] = Stream(
+                node.address, offset, state.time, None, None, offset
+            )
+        if state.role == "master":
+            stream.holder, stream.led_at = node.address, state.time
+        if offset > stream.offset:
+            stream.offset = offset
+        stream.seen_at = state.time
+        if state.stats and state.stats.publishes:
+            stream.chatter = HELLOS
+        continued = before is not None and _stream_of(before) == name
+        wrote = continued and node.history.wrote_at == state.time
+        if before and wrote and offset > (stream.write_before or 0):
+            stream.write_after, stream.write_before = before.offset, offset
+
+    def _end_by_restart(self, address: str, old: NodeState, state: NodeState) -> None:
+        info, stream = state.info, _stream_of(old)
+        if stream is None or (info.uptime_in_seconds or 0) > state.time - old.time + 5:
+            return
+        name = info.master_replid or info.run_id or ""
+        if state.parent_replid == stream and (info.second_repl_offset or 0) > 0:
+            kept = (info.second_repl_offset or 0) - 1
+            self.endings[name] = Ending(address, state.time, stream, kept, restart=True)
+        elif old.keys and _came_back_empty(old, state):
+            self.endings[name] = Ending(address, state.time, stream, 0, True, lost_keys=old.keys)
+
+    def prune(self, now: float, nodes: int) -> None:
+        """Drop what is old, keeping the size in step with the number of nodes."""
+        recent = sorted(self.streams.items(), key=lambda item: item[1].seen_at)
+        self.streams = {
+            name: stream
+            for name, stream in recent[-(2 * nodes + MOST_ENDINGS) :]
+            if now - stream.seen_at < KEPT_FOR
+        }
+        self.endings = {n: e for n, e in self.endings.items() if e.stream in self.streams}
+        self.restarting = {a: s for a, s in self.restarting.items() if now - s.time < KEPT_FOR}
+
+
+def _stream_of(state: NodeState) -> str | None:
+    """Before 4.0 a master's run_id names its stream."""
+    return state.info.master_replid or (state.info.run_id if state.role == "master" else None)
+
+
+def _takeover(
+    node: Node, before: NodeState | None, state: NodeState, followed: str | None
+) -> Ending | None:
+    promoted = before is not None and before.role == "replica" and not has_restarted(before, state)
+    parent, second = state.parent_replid, state.info.second_repl_offset
+    if promoted and followed and before and before.offset is None and parent != followed:
+        return Ending(node.address, state.time, followed, 0)  # it never had the data
+    if parent and second and second > 0:
+        return Ending(node.address, state.time, parent, second - 1)
+    return None
+
+
+def _came_back_empty(old: NodeState, state: NodeState) -> bool:
+    info = state.info
+    if not state.keys:
+        return state.keys is not None
+    if info.aof_enabled:
+        return False
+    if info.rdb_last_load_keys_loaded is not None:
+        return info.rdb_last_load_keys_loaded == 0
+    # Older versions do not say what they loaded. Here every key can have been written since.
+    return state.keys <= (info.rdb_changes_since_last_save or 0) and 2 * state.keys < (
+        old.keys or 0
+    )

@@ -1,0 +1,291 @@
+"""Pairs what replicas say of their upstream with what upstreams say of their replicas."""
+
+from collections import defaultdict
+
+from redismon.model.address import is_loopback, split_address
+from redismon.model.directory import Directory
+from redismon.model.link import Link
+from redismon.model.node import Node
+from redismon.model.state import Client, NodeState, ReplicaLine
+from redismon.model.view import Membership
+
+Links = dict[tuple[str, str], Link]
+Sightings = dict[tuple[str, str], tuple[ReplicaLine | None, Client | None]]
+CONTRADICTION = 256 * 1024  # a buffer this far beyond its link's gap belongs to another link
+
+
+class Matching:
+    """One round. Sets each link's `own`, `line` and `client`, and adds and drops links."""
+
+    def __init__(
+        self, directory: Directory, links: Links, memberships: dict[str, Membership]
+    ) -> None:
+        self._directory = directory
+        self._links = links
+        self._memberships = memberships
+        self._nodes = [node for node in directory.nodes.values() if not node.same_as]
+        self._previous = {link.replica: link for link in links.values() if link.dialled}
+        # Each upstream's lines, with the localised address and the node that is known there.
+        self._lines: dict[str, list[tuple[ReplicaLine, str, Node | None]]] = {}
+        self._listed_by: dict[str, Node] = {}
+        self._followers: dict[str, list[Node]] = defaultdict(list)
+        self._upstream: dict[str, Node] = {}
+
+    def run(self) -> None:
+        for node in self._nodes:
+            if node.current and node.current.replicas:
+                self._read_lines(node, node.current)
+        for node in self._nodes:
+            upstream = self._find_upstream(node)
+            if upstream is not None:
+                self._upstream[node.address] = upstream
+                self._followers[upstream.address].append(node)
+        before = {key: (link.line, link.client) for key, link in self._links.items()}
+        for link in self._links.values():
+            link.own = link.line = link.client = None
+            link.reconnected = False
+        for address, upstream in self._upstream.items():
+            self._follow(upstream, self._directory.nodes[address])
+        for address in self._lines:
+            self._match_lines(self._directory.nodes[address], before)
+        for key in [key for key, link in self._links.items() if self._is_obsolete(link)]:
+            del self._links[key]
+
+    def _read_lines(self, upstream: Node, state: NodeState) -> None:
+        lines = self._lines[upstream.address] = []
+        for line in state.replicas:
+            address = self._directory.localise(line.address, upstream)
+            node = self._directory.find(address)
+            if node is upstream:
+                # Address translation has made a replica look like the upstream itself.
+                address, node = f"{line.address}@replica", None
+            elif node is not None and not node.only_heard_of:
+                self._listed_by[node.address] = upstream
+            lines.append((line, address, node))
+
+    def _find_upstream(self, replica: Node) -> Node | None:
+        directory, state = self._directory, replica.state
+        by_cluster = self._cluster_master(replica)
+        claim = state.master if state else None
+        if state is None or (by_cluster and replica.current is None):
+            return by_cluster
+        if claim is None:
+            return None
+        address = directory.localise(claim, replica)
+        found = directory.find(address)
+        if found is replica:
+            address, found = f"{claim}@upstream", None
+        if found is not None and found.state and address not in found.aliases:
+            return found
+        connected = replica.current and (state.link_up or state.info.master_sync_in_progress)
+        lister = self._listed_by.get(replica.address) if connected else None
+        upstream = by_cluster or lister or (found if found and not found.only_heard_of else None)
+        if upstream is None:
+            previous = self._previous.get(replica.address)
+            remembered = directory.nodes.get(previous.upstream) if previous else None
+            if previous and previous.dialled == claim and remembered and remembered.state:
+                return remembered
+            # Guess only once the address itself has proved to be of no use.
+            found = directory.mention(address, replica, dial=not state.info.cluster_enabled)
+            if found is None or found.unwatched or found.failure:
+                upstream = self._guess_upstream(replica, state, claim)
+        return upstream or found
+
+    def _cluster_master(self, replica: Node) -> Node | None:
+        membership = self._memberships.get(replica.address)
+        if membership is None or membership.member.master_id is None:
+            return None
+        address = membership.cluster.addresses.get(membership.member.master_id)
+        return self._directory.nodes.get(address or "") if address != replica.address else None
+
+    def _guess_upstream(self, replica: Node, state: NodeState, claim: str) -> Node | None:
+        """Behind a tunnel: the one node of the same stream that has a place for this replica."""
+        fits = []
+        for node in self._nodes:
+            source = node.current
+            if node is replica or source is None or source.master == claim:
+                continue
+            if source.info.master_replid != state.info.master_replid:
+                continue
+            if self._listed_by.get(node.address) is replica:
+                continue
+            if state.link_up:
+                fit = any(
+                    line.port == state.info.tcp_port
+                    and (known is None or known.only_heard_of)
+                    and (is_loopback(claim) or is_loopback(line.address) or _tried(known))
+                    for line, _, known in self._lines.get(node.address, ())
+                )
+            else:
+                served = (source.info.sync_full or 0) + (source.info.sync_partial_ok or 0)
+                fit = bool(state.info.master_replid) and served > len(source.replicas)
+            if fit:
+                fits.append(node)
+        return fits[0] if len(fits) == 1 else None
+
+    def _link(self, upstream: Node, replica: Node) -> Link:
+        key = upstream.address, replica.address
+        link = self._links.get(key)
+        if link is None:
+            link = self._links[key] = Link(*key)
+        return link
+
+    def _follow(self, upstream: Node, replica: Node) -> None:
+        link = self._link(upstream, replica)
+        link.own = replica.current
+        claim = replica.state.master if replica.state else None
+        if claim != link.dialled or (claim and link.via is None and link.state == "unknown"):
+            link.dialled = claim
+            port = upstream.state.info.tcp_port if upstream.state else None
+            dialled_port = replica.state.info.master_port if replica.state else None
+            indirect = claim != upstream.address and port and dialled_port != port
+            link.via = claim if indirect else None
+
+    def _match_lines(
+        self,
+        upstream: Node,
+        before: Sightings,
+    ) -> None:
+        source = upstream.current
+        assert source is not None
+        matched: dict[str, tuple[ReplicaLine, Node]] = {}
+        loose = []
+        for line, address, node in self._lines[upstream.address]:
+            if (
+                node is None
+                or (node.only_heard_of and node.address not in self._memberships)
+                or node.address in matched
+            ):
+                loose.append((line, address))
+            else:
+                matched[node.address] = line, node
+        waiting = [n for n in self._followers.get(upstream.address, ()) if n.address not in matched]
+        for line, address in self._pair_loose(upstream, loose, waiting, matched):
+            # Managed clusters list internal addresses here, which must make no replicas.
+            if upstream.address in self._memberships:
+                continue
+            node = self._directory.mention(address, upstream, dial=not source.info.cluster_enabled)
+            if node is not None and node is not upstream:
+                matched.setdefault(node.address, (line, node))
+
+        links = []
+        for line, node in matched.values():
+            link = self._link(upstream, node)
+            link.line, link.listed_as = line, line.address
+            links.append(link)
+        _assign_clients(links, source)
+        known = {client.id for link in links if (client := before.get(link.key, (None, None))[1])}
+        for link in links:
+            if source.time > link.sampled_at:
+                link.reconnected = _has_reconnected(
+                    link, *before.get(link.key, (None, None)), known
+                )
+
+    def _pair_loose(
+        self,
+        upstream: Node,
+        loose: list[tuple[ReplicaLine, str]],
+        waiting: list[Node],
+        matched: dict[str, tuple[ReplicaLine, Node]],
+    ) -> list[tuple[ReplicaLine, str]]:
+        """Give followers the lines that show them under another address. Returns the rest."""
+        clustered = upstream.address in self._memberships
+        for node in sorted(waiting, key=lambda node: (node.current is not None, -_offset(node))):
+            if not loose:
+                break
+            state = node.current
+            if state is None:
+                link = self._links.get((upstream.address, node.address))
+                fits = [item for item in loose if link and item[0].address == link.listed_as]
+                fits = fits or (loose if clustered and node.state is None else [])
+            elif state.link_up or state.info.master_sync_in_progress:
+                fits = [item for item in loose if item[0].port == state.info.tcp_port]
+                fits = fits or (loose if state.link_up and len(loose) <= len(waiting) else [])
+            else:
+                continue
+            if not fits:
+                continue
+            if len(fits) > len(waiting) and not clustered:
+                # Some of these are other replicas, and dialling them tells which.
+                for _, address in fits:
+                    self._directory.mention(address, upstream)
+            syncing = state is not None and not state.link_up
+            best = (min if syncing else max)(fits, key=lambda item: item[0].offset or 0)
+            if len(fits) > len(waiting) and not syncing:
+                best = min(fits, key=lambda item: abs((item[0].offset or 0) - _offset(node)))
+            loose.remove(best)
+            matched[node.address] = best[0], node
+        return loose
+
+    def _is_obsolete(self, link: Link) -> bool:
+        nodes = self._directory.nodes
+        upstream, replica = nodes.get(link.upstream), nodes.get(link.replica)
+        if upstream is None or replica is None or upstream.same_as or replica.same_as:
+            return True
+        follows = self._upstream.get(link.replica)
+        if follows is upstream:
+            return False
+        if link.line is not None:
+            return follows is not None and replica.current is not None
+        if follows is not None or replica.address in self._listed_by:
+            return True
+        if replica.cluster_id is not None:
+            return True  # promoted, or gone from the cluster
+        if replica.current is not None:
+            # It has become a master: lost to an upstream that goes on without it, else its heir.
+            return upstream.current is None or upstream.role != "master"
+        if replica.state is not None:
+            return True
+        lines = self._lines.get(link.upstream, ())
+        return any(line.address == link.listed_as for line, _, _ in lines)
+
+
+def _tried(node: Node | None) -> bool:
+    return node is not None and node.failure is not None
+
+
+def _offset(node: Node) -> int:
+    return (node.state.offset if node.state else None) or 0
+
+
+def _assign_clients(links: list[Link], source: NodeState) -> None:
+    """CLIENT LIST shows no listening port, so go by host, then order, then the buffers' sizes."""
+    clients = source.replica_clients
+    if not clients or not links:
+        return
+    if len(links) == len(clients) == 1:
+        links[0].client = clients[0]
+        return
+    by_host: dict[str | None, tuple[list[Link], list[Client]]] = defaultdict(lambda: ([], []))
+    hosts = {split_address(client.address)[0] for client in clients}
+    order = {id(line): position for position, line in enumerate(source.replicas)}
+    for link in sorted(links, key=lambda link: order[id(link.line)]):
+        assert link.line is not None
+        by_host[link.line.host if link.line.host in hosts else None][0].append(link)
+    for client in clients:
+        host = split_address(client.address)[0]
+        by_host[host if host in by_host else None][1].append(client)
+
+    def gap(link: Link) -> int:
+        return (source.offset or 0) - ((link.line.offset if link.line else None) or 0)
+
+    for group, candidates in by_host.values():
+        pairs = list(zip(group, candidates, strict=False))
+        if len(group) != len(candidates) or any(
+            (client.omem or 0) > 2 * gap(link) + CONTRADICTION for link, client in pairs
+        ):
+            by_size = sorted(candidates, key=lambda client: -(client.omem or 0))
+            pairs = list(zip(sorted(group, key=gap, reverse=True), by_size, strict=False))
+        for link, client in pairs:
+            link.client = client
+
+
+def _has_reconnected(
+    link: Link, line: ReplicaLine | None, client: Client | None, known_clients: set[str]
+) -> bool:
+    assert link.line is not None
+    if link.client is not None and client is not None:
+        return link.client.id not in known_clients
+    if line is None:
+        return link.state != "unknown" or not link.sampled_at
+    return line.state == "online" and link.line.state != "online"

@@ -1,0 +1,25 @@
+"""Whether something keeps happening."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from redismon.model.events import Event
+
+
+def quiet_needed(run: Sequence[Event], quiet: float) -> float:
+    """How long a pause must be to end the run: its slowest recent cycle, twice over."""
+    recent = run[-4:]
+    gaps = [later.time - earlier.time for earlier, later in pairwise(recent)]
+    return max(quiet, 2 * max(gaps, default=0.0))
+
+
+def latest_run(events: Sequence[Event], count: int, max_gap: float, quiet: float) -> list[Event]:
+    """The last events that belong together. A run that reached `count` and paused is over."""
+    run: list[Event] = []
+    for event in events:
+        if run:
+            allowed = max_gap if len(run) < count else min(max_gap, quiet_needed(run, quiet))
+            if event.time - run[-1].time > allowed:
+                run = []
+        run.append(event)
+    return run

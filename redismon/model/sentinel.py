@@ -1,0 +1,36 @@
+"""A Sentinel group, as the Sentinel that was asked last described it."""
+
+from msgspec import Struct
+
+
+class Instance(Struct, frozen=True, gc=False):
+    address: str
+    flags: frozenset[str]
+
+    @property
+    def is_down(self) -> bool:
+        return not self.flags.isdisjoint(("s_down", "o_down"))
+
+
+class Group(Struct, frozen=True):
+    name: str
+    observer: str
+    time: float
+    master: Instance
+    quorum: int | None = None
+    replicas: tuple[Instance, ...] = ()
+    # The other Sentinels; None where the observer would not say.
+    peers: tuple[Instance, ...] | None = None
+
+
+class SentinelSet(Struct, eq=False):
+    """Sentinels that watch the same groups."""
+
+    anchor: str  # the first one asked: a label that stays the same
+    groups: dict[str, Group] = {}
+    # The addresses of their nodes. Set by each matching.
+    addresses: list[str] = []
+
+    @property
+    def key(self) -> tuple[str, None]:
+        return self.anchor, None

@@ -1,0 +1,59 @@
+"""CLIENT LIST."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from redismon.model.address import split_address
+from redismon.model.state import Client, ClientSurvey
+from redismon.parse.numbers import amount
+
+MOST_CLIENTS = 5000
+LONGEST_TEXT = 128
+
+
+def parse_clients(text: str) -> list[Client]:
+    lines = text.split("\n", MOST_CLIENTS)[:MOST_CLIENTS]
+    return [client for line in lines if (client := parse_client(line))]
+
+
+def parse_client(line: str) -> Client | None:
+    fields = {}
+    for word in line[:4096].split():
+        name, _, value = word.partition("=")
+        if name not in fields:
+            fields[name] = value[:LONGEST_TEXT]
+    if "addr" not in fields or "flags" not in fields:
+        return None
+    return Client(
+        id=fields.get("id") or fields["addr"],
+        address=fields["addr"],
+        flags=fields["flags"],
+        omem=amount(fields.get("omem")),
+        age=amount(fields.get("age")),
+        name=fields.get("name", ""),
+        command=fields.get("cmd", ""),
+        library=fields.get("lib-name", ""),
+        local_address=fields.get("laddr", ""),
+        subscribed=any(fields.get(kind, "0") != "0" for kind in ("sub", "psub", "ssub")),
+    )
+
+
+def replica_clients(clients: Iterable[Client]) -> tuple[Client, ...]:
+    """Without backup tools, and without the snapshot channel of a two-channel sync."""
+    return tuple(c for c in clients if c.is_replica and c.command != "sync" and "C" not in c.flags)
+
+
+def survey(clients: Sequence[Client], time: float) -> ClientSurvey:
+    others = [c for c in clients if not c.is_replica and "M" not in c.flags]
+    users = [c for c in others if c.name != "redismon" and not c.command.startswith("client")]
+    askers = [c for c in users if c.command.startswith("cluster")] or users
+    return ClientSurvey(
+        time=time,
+        largest=max(users, key=lambda client: client.omem or 0, default=None),
+        hosts=_commonest(split_address(client.address)[0] for client in askers),
+        libraries=_commonest(client.library for client in askers if client.library),
+    )
+
+
+def _commonest(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(name for name, _ in Counter(names).most_common(3))

@@ -1,0 +1,48 @@
+"""CLUSTER NODES."""
+
+from functools import lru_cache
+
+from redismon.model.address import join_address
+from redismon.model.cluster import SLOTS, Member
+from redismon.parse.info import is_host
+from redismon.parse.numbers import amount, port_number
+
+MOST_MEMBERS = 5000
+
+
+def parse_cluster_nodes(text: str) -> dict[str, Member]:
+    lines = text.split("\n", MOST_MEMBERS)[:MOST_MEMBERS]
+    return {member.id: member for line in lines if (member := parse_member(line))}
+
+
+def parse_member(line: str) -> Member | None:
+    """None for a malformed line, and for a node that is still being introduced."""
+    words = line.split()
+    if len(words) < 8 or len(words[0]) > 64 or len(words[2]) > 128:
+        return None
+    flags = _flags(words[2])
+    if "handshake" in flags or flags.isdisjoint(("master", "slave")):
+        return None
+    endpoint, _, extras = words[1].partition(",")
+    host, _, port_text = endpoint.partition("@")[0].rpartition(":")
+    port, hostname = port_number(port_text), extras.partition(",")[0]
+    return Member(
+        id=words[0],
+        address=join_address(host, port) if port and is_host(host) else None,
+        flags=flags,
+        master_id=None if words[3] == "-" else words[3][:64],
+        slots=min(sum(map(_slot_count, words[8 : 8 + SLOTS])), SLOTS),
+        hostname=hostname if is_host(hostname) else None,
+    )
+
+
+@lru_cache(maxsize=64)
+def _flags(text: str) -> frozenset[str]:
+    return frozenset(text.split(","))
+
+
+def _slot_count(word: str) -> int:
+    """A slot in migration, written in brackets, is also in its owner's ranges."""
+    first, _, last = word.partition("-")
+    low, high = amount(first), amount(last or first)
+    return 0 if low is None or high is None or not low <= high < SLOTS else high - low + 1

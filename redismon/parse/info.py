@@ -1,0 +1,134 @@
+"""INFO and INFO COMMANDSTATS."""
+
+import re
+from collections.abc import Mapping
+
+import msgspec
+
+from redismon.model.info import Info
+from redismon.model.report import Role
+from redismon.model.state import CommandStats, NodeState, ReplicaLine
+from redismon.parse.numbers import amount, port_number
+
+MOST_REPLICAS = 1024
+MOST_GROUPS = 1024
+_ROLES: dict[str | None, Role] = {"master": "master", "slave": "replica", "replica": "replica"}
+_FIELD_TYPES = {field.name: field.type for field in msgspec.structs.fields(Info)}
+_HOST = re.compile(r"[\w.:%-]{1,255}", re.ASCII)
+# Lines end in CRLF alone. Other control characters can come from a script's error name.
+_FIELD = re.compile(r"\r\n([a-z_0-9]+):([^\r]*)")
+_KEYS = re.compile(r"\r\ndb\d+:keys=(\d{1,18})\b", re.ASCII)
+_COMMAND = re.compile(r"^cmdstat_([^:\s]+):calls=(\d{1,18}),usec=(\d{1,18})\b", re.ASCII | re.M)
+_TOPOLOGY_COMMANDS = frozenset(
+    {"cluster", "cluster|slots", "cluster|nodes", "cluster|shards"},
+)
+# What monitors send, and EXEC, whose time is also counted under the commands in it.
+_NOT_WORK = ("info", "client", "config", "latency", "exec")
+
+
+class TooManyReplicas(ValueError):
+    pass
+
+
+def parse_info(text: str, time: float) -> NodeState:
+    text = "\r\n" + text
+    # Of two equal keys the first wins: sections that scripts can write to come last.
+    fields = dict(reversed(_FIELD.findall(text)))
+    info = typed_info(fields)
+    is_sentinel = "sentinel" in (info.redis_mode, info.server_mode)
+    keyspace = text.rfind("\r\n# Keyspace")
+    return NodeState(
+        time=time,
+        info=info,
+        role="sentinel" if is_sentinel else _ROLES.get(info.role),
+        replicas=replica_lines(fields),
+        keys=sum(map(int, _KEYS.findall(text, keyspace))) if keyspace >= 0 else None,
+        groups=_groups(fields) if is_sentinel else (),
+    )
+
+
+def typed_info(fields: Mapping[str, str]) -> Info:
+    try:
+        return msgspec.convert(fields, Info, strict=False)
+    except (msgspec.ValidationError, UnicodeError):
+        possible = {k: v for k, v in fields.items() if k in _FIELD_TYPES and _fits(k, v)}
+        return msgspec.convert(possible, Info, strict=False)
+
+
+def _fits(name: str, value: str) -> bool:
+    try:
+        msgspec.convert({name: value}, Info, strict=False)
+    except (msgspec.ValidationError, UnicodeError):
+        return False
+    return True
+
+
+def replica_lines(fields: Mapping[str, str]) -> tuple[ReplicaLine, ...]:
+    if "slave0" not in fields:
+        return ()
+    if f"slave{MOST_REPLICAS}" in fields:
+        raise TooManyReplicas(f"INFO lists over {MOST_REPLICAS} replicas, which is the limit")
+    lines: list[ReplicaLine] = []
+    snapshot_channels: list[ReplicaLine] = []
+    for number in range(MOST_REPLICAS):
+        text = fields.get(f"slave{number}")
+        if text is None:
+            break
+        if line := parse_replica_line(text):
+            (snapshot_channels if "type=rdb-channel" in text else lines).append(line)
+    if snapshot_channels:
+        # A two-channel sync lists its replica twice.
+        listed = {line.address for line in lines}
+        lines += [line for line in snapshot_channels if line.address not in listed]
+    return tuple(lines)
+
+
+def parse_replica_line(text: str) -> ReplicaLine | None:
+    """None for what is no replica: a backup tool has port 0."""
+    parts = _pairs(text) or dict(zip(("ip", "port", "state"), text.split(","), strict=False))
+    host, port = parts.get("ip", ""), port_number(parts.get("port"))
+    if port is None or not is_host(host):
+        return None
+    state = parts.get("state", "")[:32]
+    return ReplicaLine(host, port, state, amount(parts.get("offset")), amount(parts.get("lag")))
+
+
+def is_host(text: str) -> bool:
+    return _HOST.fullmatch(text) is not None
+
+
+def _pairs(text: str) -> dict[str, str]:
+    return dict(part.split("=", 1) for part in text.split(",") if "=" in part)
+
+
+def _groups(fields: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
+    groups = []
+    for number in range(MOST_GROUPS):
+        parts = _pairs(fields.get(f"master{number}", ""))
+        if not parts:
+            break
+        if parts.get("name") and parts["name"].isprintable() and " " not in parts["name"]:
+            groups.append((parts["name"], parts.get("address", "")))
+    return tuple(groups)
+
+
+def parse_commandstats(text: str) -> CommandStats | None:
+    rows = _COMMAND.findall(text)
+    if not rows and not text.startswith("# Commandstats"):
+        return None
+    work = cluster_usec = cluster_calls = backups = config_calls = 0
+    publishes = False
+    for name, calls, usec in rows:
+        if name.startswith(_NOT_WORK):
+            if name in ("config", "config|set"):
+                config_calls += int(calls)
+            continue
+        work += int(usec)
+        if name in _TOPOLOGY_COMMANDS:
+            cluster_usec += int(usec)
+            cluster_calls += int(calls)
+        elif name == "sync":
+            backups = int(calls)
+        elif name == "publish":
+            publishes = True
+    return CommandStats(work, cluster_usec, cluster_calls, backups, config_calls, publishes)

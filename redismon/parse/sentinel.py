@@ -1,0 +1,56 @@
+"""SENTINEL MASTERS, REPLICAS and SENTINELS."""
+
+from redismon.model import scrape as commands
+from redismon.model.address import join_address
+from redismon.model.scrape import Scrape
+from redismon.model.sentinel import Group, Instance
+from redismon.model.state import NodeState
+from redismon.parse.info import MOST_REPLICAS, is_host
+from redismon.parse.numbers import amount, port_number
+
+
+def parse_groups(scrape: Scrape, state: NodeState) -> dict[str, Group]:
+    """Where SENTINEL is refused, INFO still gives each group's master."""
+    replies = scrape.replies
+    masters = {r.get("name"): r for r in _records(replies.get(commands.SENTINEL_MASTERS))}
+    groups = {}
+    for name, address in state.groups:
+        host, _, port = address.rpartition(":")
+        record = masters.get(name) or {"ip": host, "port": port}
+        master = _instance(record)
+        if master is None:
+            continue
+        replicas = replies.get(commands.SENTINEL_REPLICAS + name) or replies.get(
+            commands.SENTINEL_SLAVES + name
+        )
+        peers = replies.get(commands.SENTINEL_PEERS + name)
+        groups[name] = Group(
+            name=name,
+            observer=scrape.address,
+            time=state.time,
+            master=master,
+            quorum=amount(record.get("quorum")),
+            replicas=_instances(replicas),
+            peers=None if peers is None else _instances(peers),
+        )
+    return groups
+
+
+def _records(reply: object) -> list[dict[str, str]]:
+    rows = reply[:MOST_REPLICAS] if isinstance(reply, list) else []
+    return [
+        {k: v for k, v in zip(row[::2], row[1::2], strict=False) if type(k) is type(v) is str}
+        for row in rows
+        if isinstance(row, list)
+    ]
+
+
+def _instances(reply: object) -> tuple[Instance, ...]:
+    return tuple(instance for record in _records(reply) if (instance := _instance(record)))
+
+
+def _instance(record: dict[str, str]) -> Instance | None:
+    host, port = record.get("ip", ""), port_number(record.get("port"))
+    if port is None or not is_host(host):
+        return None
+    return Instance(join_address(host, port), frozenset(record.get("flags", "")[:128].split(",")))

@@ -1,0 +1,65 @@
+"""CONFIG GET and LATENCY LATEST."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from msgspec.structs import replace
+
+from redismon.model.limits import BufferLimit, ServerSettings
+from redismon.parse.numbers import amount
+
+
+def _buffer(kind: str) -> Callable[[str], BufferLimit | None]:
+    def read(text: str) -> BufferLimit | None:
+        words = text.replace("replica", "slave").split()
+        numbers = words[words.index(kind) + 1 :][:3] if kind in words else []
+        limits = [limit for word in numbers if (limit := amount(word)) is not None]
+        return BufferLimit(*limits) if len(limits) == 3 else None
+
+    return read
+
+
+def _milliseconds(text: str) -> float | None:
+    count = amount(text)
+    return None if count is None else count / 1000
+
+
+def _save(text: str) -> str | None:
+    words = text.split()
+    valid = len(words) % 2 == 0 and len(words) < 64 and None not in map(amount, words)
+    return " ".join(words) if valid else None
+
+
+# The old spellings, which every version accepts.
+_READERS: tuple[tuple[str, str, Callable[[str], Any]], ...] = (
+    ("client-output-buffer-limit", "replica_buffer", _buffer("slave")),
+    ("client-output-buffer-limit", "pubsub_buffer", _buffer("pubsub")),
+    ("repl-timeout", "repl_timeout", amount),
+    ("repl-ping-slave-period", "repl_ping_period", amount),
+    ("min-slaves-to-write", "min_replicas_to_write", amount),
+    ("appendfsync", "appendfsync", lambda t: t if t in ("always", "everysec", "no") else None),
+    ("save", "save", _save),
+    ("stop-writes-on-bgsave-error", "stop_writes_on_bgsave_error", {"yes": True, "no": False}.get),
+    ("cluster-node-timeout", "cluster_node_timeout", _milliseconds),
+    ("cluster-slave-validity-factor", "cluster_replica_validity_factor", amount),
+)
+SETTING_NAMES = tuple(dict.fromkeys(name for name, _, _ in _READERS))
+
+
+def parse_settings(values: Mapping[str, str], declared: ServerSettings) -> ServerSettings:
+    """What the server says, with the declared values where it says nothing."""
+    read = {field: parse(values[name]) for name, field, parse in _READERS if name in values}
+    return replace(declared, **{field: v for field, v in read.items() if v is not None})
+
+
+def setting_value(reply: object) -> str | None:
+    is_pair = isinstance(reply, list) and len(reply) >= 2 and isinstance(reply[1], str)
+    return reply[1] if is_pair and isinstance(reply, list) else None
+
+
+def parse_fsync_latency(reply: object) -> float | None:
+    for row in reply if isinstance(reply, list) else ():
+        if isinstance(row, list) and len(row) >= 3 and row[0] == "aof-fsync-always":
+            milliseconds = amount(row[2])
+            return None if milliseconds is None else milliseconds / 1000
+    return None
