@@ -1,0 +1,80 @@
+"""The growing buffer belongs to a subscriber, MONITOR or another client."""
+
+from redismon.model.node import Node
+from redismon.model.report import Severity
+from redismon.model.state import Client
+from redismon.model.units import MIB, Duration, Size, format_bytes
+from redismon.model.view import View, servers
+from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict, no_sample
+from redismon.rules.cures import cli
+
+SURVEY_HOLDS = 35.0
+
+
+class Settings(RuleSettings, frozen=True, kw_only=True):
+    for_: Duration = 6.0
+    keep_firing_for: Duration = 10.0
+    window: Duration = 10.0
+    min_bytes: Size = 2 * MIB
+
+
+def judge(node: Node, view: View, settings: Settings) -> Verdict:
+    if node.current is None:
+        return no_sample(node)
+    series = node.history.client_buffer
+    held = series.last or 0
+    if held < settings.min_bytes:
+        return CLEAR
+    survey = node.survey if node.survey and view.now - node.survey.time < SURVEY_HOLDS else None
+    client = survey.largest if survey else None
+    if client is not None and (client.omem or 0) < settings.min_bytes / 2:
+        client = None
+    growing = series.rises_throughout(settings.window, held / settings.window / 20)
+    if client is None and not growing:
+        # Large replies to clients that read them at once show in INFO too.
+        return CLEAR if survey else WAITING
+    evidence: dict[str, float | str | None] = {
+        "buffer_bytes": held,
+        "growth_bytes_per_second": series.rate(settings.window),
+    }
+    advice = ["Make that client read faster, or send it less."]
+    if client is None:
+        advice = ["Find the client with the largest omem in CLIENT LIST; redismon could not."]
+    else:
+        evidence |= {"client": client.address, "client_name": client.name or None}
+        advice += ["To drop it now:", cli(node, view, f"CLIENT KILL ID {_number(client.id)}")]
+    limit = node.settings.pubsub_buffer
+    if client is not None and client.subscribed and limit is not None and limit.hard:
+        evidence["hard_limit_bytes"] = limit.hard
+    return Problem(
+        Severity.WARNING,
+        f"{node.address} holds {format_bytes(held)} of replies that {_describe(client)} is not "
+        "reading; no replica is at fault.",
+        evidence,
+        tuple(advice),
+        lingering=series.last_step < -held / 10,
+    )
+
+
+def _number(text: str) -> str:
+    return text if text.isascii() and text.isdigit() else "ID"
+
+
+def _describe(client: Client | None) -> str:
+    if client is None:
+        return "a client"
+    kind = (
+        "MONITOR client" if "O" in client.flags else "subscriber" if client.subscribed else "client"
+    )
+    name = f' "{client.name}"' if client.name else ""
+    return f"the {kind}{name} at {client.address}"
+
+
+RULE = Rule(
+    "client_buffer_growth",
+    "A subscriber, MONITOR or other client lets its output buffer grow.",
+    Settings,
+    servers,
+    judge,
+    uses=("CLIENT LIST",),
+)

@@ -1,0 +1,118 @@
+"""Advice that several rules give, computed from measured rates. It is printed, never run."""
+
+import math
+from shlex import quote
+
+from redismon.model.address import UNIX_PREFIX, split_address
+from redismon.model.limits import BufferLimit
+from redismon.model.link import Link
+from redismon.model.node import Node
+from redismon.model.units import MIB, format_bytes, format_mbit, plural
+from redismon.model.view import View
+
+BACKLOG_SHOULD_COVER = 60.0
+SYNC_BYTES_A_SECOND = 50e6  # assumed for saving, sending and loading, where none was measured
+SYNC_DELAY = 5.0  # repl-diskless-sync-delay, as it is by default
+
+SLOW_THE_WRITES = (
+    "Until then, throttle the writes; or make clients use WAIT, or set min-replicas-to-write, "
+    "so that writes slow down or fail instead of going uncopied."
+)
+
+
+def cli(node: Node, view: View, command: str) -> str:
+    if node.address.startswith(UNIX_PREFIX):
+        return f"redis-cli -s {quote(node.address.removeprefix(UNIX_PREFIX))} {command}"
+    host, port = split_address(node.address)
+    return f"redis-cli {'--tls ' * view.tls}-h {quote(host)} -p {port} {command}"
+
+
+def set_config(node: Node, view: View, name: str, value: str) -> str:
+    """The command; or, where CONFIG is not to be had, only the setting and its value."""
+    shown = f'"{value}"' if " " in value or not value else value
+    if node.state is None or node.refuses("CONFIG"):
+        return f"On {node.address}, set {name} to {shown} in its parameters or configuration file."
+    return cli(node, view, f"CONFIG SET {name} {shown}")
+
+
+def megabytes(size: float) -> int:
+    """Rounded up to a power of two."""
+    return int(2 ** max(math.ceil(math.log2(max(size / MIB, 1))), 0))
+
+
+def describe_limit(limit: BufferLimit) -> str:
+    parts = [f"hard limit of {format_bytes(limit.hard)}"] if limit.hard else []
+    if limit.soft:
+        parts.append(f"soft limit of {format_bytes(limit.soft)} for {limit.soft_seconds:.0f} s")
+    return " or ".join(parts) or "no limit"
+
+
+def sync_seconds(upstream: Node, links: list[Link]) -> tuple[float, bool]:
+    """How long a full sync takes, and whether that was measured."""
+    measured = [link.last_sync_seconds for link in links if link.last_sync_seconds]
+    state = upstream.state
+    size = (state.data_bytes if state else None) or 0
+    saving = (state.info.rdb_last_bgsave_time_sec if state else None) or 0
+    estimate = SYNC_DELAY + max(size / SYNC_BYTES_A_SECOND, saving)
+    return max([estimate, *measured]), bool(measured) and max(measured) >= estimate
+
+
+def bandwidth_cure(needed: float, seen: float) -> tuple[str, ...]:
+    return (
+        f"The writes need {format_mbit(needed)} and the link carries {format_mbit(seen)}, "
+        f"so about {format_bytes((needed - seen) * 3600)} piles up an hour.",
+        "No buffer size cures a link that is slower than the writes. Compress it (an SSH tunnel "
+        "with -C) or give it more bandwidth; if the network is idle, the replica's CPU is the "
+        "limit.",
+    )
+
+
+def buffer_cure(upstream: Node, view: View, write_rate: float, seconds: float) -> tuple[str, ...]:
+    """A limit that holds twice what is written in `seconds`."""
+    present = upstream.settings.replica_buffer or BufferLimit()
+    hard = megabytes(max(2 * write_rate * seconds, 2 * present.hard, 2 * present.soft, 2 * MIB))
+    state = upstream.state
+    # From 7.0 the replicas share one buffer.
+    copies = 1 if state and state.major >= 7 else max(len(view.links_below(upstream.address)), 1)
+    cost, fits = memory_cost(upstream, view, hard * MIB * copies)
+    if not fits:
+        return (
+            f"No setting can end this: the buffer would need {format_bytes(hard * MIB)}. {cost}",
+            "Make the shards smaller, or add memory.",
+            SLOW_THE_WRITES,
+        )
+    kind = "replica" if state and state.major >= 5 else "slave"
+    value = f"{kind} {hard}mb {hard // 2}mb {max(math.ceil(seconds), int(present.soft_seconds))}"
+    return (
+        f"Let the buffer hold the writes of a whole sync ({format_bytes(write_rate)}/s for "
+        f"{seconds:.0f} s, twice over). {cost}",
+        set_config(upstream, view, "client-output-buffer-limit", value),
+    )
+
+
+def backlog_cure(upstream: Node, view: View, write_rate: float, seconds: float) -> tuple[str, ...]:
+    size = megabytes(write_rate * seconds)
+    if upstream.state and size * MIB <= (upstream.state.info.repl_backlog_size or 0):
+        return ()
+    cost, fits = memory_cost(upstream, view, size * MIB)
+    if not fits:
+        return (f"A backlog for {seconds:.0f} s of writes does not fit in memory. {cost}",)
+    return (
+        f"Let the backlog cover {seconds:.0f} s of writes, so that a short break needs no full "
+        f"sync. {cost}",
+        set_config(upstream, view, "repl-backlog-size", f"{size}mb"),
+    )
+
+
+def memory_cost(node: Node, view: View, size: float) -> tuple[str, bool]:
+    """The cost if every shard on the node's host gets the same, and whether the host has it."""
+    shards = view.upstreams_on_host(node)
+    total = size * len(shards)
+    text = f"It costs up to {format_bytes(size)} of memory"
+    if len(shards) > 1:
+        text += f", or {format_bytes(total)} for the {plural(len(shards), 'shard')} on this host"
+    memory = node.state.info.total_system_memory if node.state else None
+    free = (memory or 0) - sum(s.state.info.used_memory_rss or 0 for s in shards if s.state)
+    if memory and total > free:
+        return f"{text}, and only {format_bytes(max(free, 0))} is free.", False
+    return f"{text}.", True

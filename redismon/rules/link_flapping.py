@@ -1,0 +1,52 @@
+"""A link keeps breaking and resuming."""
+
+from redismon.model.events import EventKind
+from redismon.model.link import Link
+from redismon.model.recurrence import latest_run, quiet_needed
+from redismon.model.report import Severity
+from redismon.model.units import Duration, PositiveCount, format_seconds, plural
+from redismon.model.view import View, links
+from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
+
+
+class Settings(RuleSettings, frozen=True, kw_only=True):
+    count: PositiveCount = 3
+    window: Duration = 300.0
+    quiet: Duration = 30.0
+
+
+def judge(link: Link, view: View, settings: Settings) -> Verdict:
+    upstream = view.nodes[link.upstream]
+    if upstream.current is None:
+        return WAITING
+    resumed = upstream.history.of_kind(EventKind.PARTIAL_SYNC)
+    if len(resumed) < settings.count:
+        return CLEAR
+    own = [event for event in resumed if event.replica == link.replica and not event.excused]
+    run = latest_run(own, settings.count, settings.window, settings.quiet)
+    if len(run) < settings.count or view.now - run[-1].time > quiet_needed(run, settings.quiet):
+        return CLEAR
+    span = run[-1].time - run[0].time
+    return Problem(
+        Severity.WARNING,
+        f"The link from {link.upstream} to {link.replica} has broken and resumed "
+        f"{plural(len(run), 'time')} in {format_seconds(span)}.",
+        {"reconnects": len(run), "span_seconds": span},
+        (
+            "Read both servers' logs. Look for packet loss, a proxy's idle timeout, or a "
+            "repl-timeout that is not well above repl-ping-replica-period.",
+            "A break that outlasts the backlog costs a full sync.",
+        ),
+        (("full_resync_loop", *link.key),),
+        lingering=run[-1].time - run[-settings.count].time > settings.window,
+    )
+
+
+RULE = Rule(
+    "link_flapping",
+    "A link keeps breaking and resuming with partial resyncs.",
+    Settings,
+    links,
+    judge,
+    uses=("CLIENT LIST",),
+)

@@ -1,0 +1,43 @@
+"""A node answers, but cannot be judged."""
+
+from redismon.model.node import Node
+from redismon.model.report import Severity
+from redismon.model.scrape import FailureKind
+from redismon.model.units import Duration
+from redismon.model.view import View, watched_nodes
+from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
+
+_ADVICE = {
+    FailureKind.AUTH: "Check `username` and the password of this deployment (`sentinel` for "
+    "Sentinels), or REDISMON_USERNAME and REDISMON_PASSWORD.",
+    FailureKind.FORBIDDEN: "Grant the user +info; config/redis-acl.conf has the whole line.",
+    FailureKind.TLS: "Check the deployment's `tls` settings against the server's.",
+    FailureKind.PROTOCOL: "Check that a Redis or Valkey server is what listens at this address.",
+    FailureKind.LOCAL: "Check redismon's log and its limits, such as `ulimit -n`.",
+}
+
+
+class Settings(RuleSettings, frozen=True, kw_only=True):
+    for_: Duration = 10.0
+
+
+def judge(node: Node, view: View, settings: Settings) -> Verdict:
+    failure = node.failure
+    if failure is None or not failure.blinds:
+        return CLEAR if node.current or failure else WAITING
+    return Problem(
+        Severity.WARNING,
+        f"redismon cannot judge {node.address}: {failure.detail}.",
+        {"reason": failure.kind.value},
+        (_ADVICE[failure.kind], "Until then, a fault on this node goes unseen."),
+        since=node.failing_since,
+    )
+
+
+RULE = Rule(
+    "monitor_blind",
+    "A node answers but cannot be judged: credentials or INFO are refused, or TLS fails.",
+    Settings,
+    watched_nodes,
+    judge,
+)

@@ -1,0 +1,64 @@
+"""The last save, rewrite or AOF write failed."""
+
+from redismon.model.node import Node
+from redismon.model.units import Duration
+from redismon.model.view import View, servers
+from redismon.rules.base import (
+    CLEAR,
+    Problem,
+    Rule,
+    RuleSettings,
+    Unknown,
+    Verdict,
+    critical_if,
+    no_sample,
+)
+from redismon.rules.cures import cli
+
+
+class Settings(RuleSettings, frozen=True, kw_only=True):
+    for_: Duration = 2.0
+
+
+def judge(node: Node, view: View, settings: Settings) -> Verdict:
+    if node.current is None:
+        return no_sample(node)
+    info = node.current.info
+    save, write = info.rdb_last_bgsave_status == "err", info.aof_last_write_status == "err"
+    rewrite = info.aof_last_bgrewrite_status == "err"
+    if not (save or write or rewrite):
+        known = info.rdb_last_bgsave_status or info.aof_last_write_status
+        return CLEAR if known else Unknown("INFO gives no status of the last save")
+    failed = ["save"] * save + ["AOF write"] * write + ["AOF rewrite"] * rewrite
+    # Settings that cannot be read are taken to be the defaults, under which writes stop.
+    stops = node.settings.stop_writes_on_bgsave_error is not False and node.settings.save != ""
+    refusing = node.role == "master" and (write or (save and stops))
+    certain = write or node.settings.stop_writes_on_bgsave_error is not None
+    outcome = "so its data on disk is out of date"
+    if refusing:
+        outcome = f"so it {'refuses' if certain else 'probably refuses'} writes"
+    advice = [
+        "Its log names the cause: a full disk, a directory that it cannot write to, or too little "
+        "memory to fork (set vm.overcommit_memory=1)."
+    ]
+    if save or rewrite:
+        advice += [
+            "Once that is mended, try again:",
+            cli(node, view, "BGSAVE" if save else "BGREWRITEAOF"),
+        ]
+    return Problem(
+        critical_if(refusing),
+        f"The last {' and '.join(failed)} on {node.address} failed, {outcome}.",
+        {"failed": failed, "unsaved_changes": info.rdb_changes_since_last_save},
+        tuple(advice),
+    )
+
+
+RULE = Rule(
+    "persistence_failed",
+    "The last save, rewrite or AOF write failed.",
+    Settings,
+    servers,
+    judge,
+    uses=("CONFIG GET",),
+)

@@ -1,0 +1,96 @@
+"""What drives a resync loop, and the settings that would end it."""
+
+import math
+
+from msgspec import Struct
+
+from redismon.model.events import EventKind
+from redismon.model.forecast import effective_limit
+from redismon.model.link import Link
+from redismon.model.load import sustained_write_rate
+from redismon.model.node import Node
+from redismon.model.report import Evidence
+from redismon.model.view import View
+from redismon.rules import cures
+
+DEFAULT_TIMEOUT = 60.0
+BANDWIDTH_HOLDS = 600.0
+SYNC_CYCLES = 4  # a sync that never finished is assumed to need this many times what it got
+
+
+class Diagnosis(Struct, frozen=True):
+    reason: str  # ends the finding's sentence
+    evidence: Evidence
+    advice: tuple[str, ...]
+
+
+def diagnose(
+    upstream: Node, link: Link | None, view: View, since: float, cycle: float
+) -> Diagnosis:
+    rate = sustained_write_rate(upstream) or 0.0
+    limit, timeout = effective_limit(upstream), upstream.settings.repl_timeout
+    replica = view.nodes[link.replica] if link else None
+    drops = [
+        event
+        for event in upstream.history.of_kind(EventKind.DISCONNECTED)
+        if event.time >= since and (link is None or event.replica == link.replica)
+    ]
+    peak = max((event.bytes for event in drops if event.bytes is not None), default=None)
+    evidence = {
+        "write_bytes_per_second": rate,
+        "peak_buffer_bytes": peak,
+        "hard_limit_bytes": limit.hard if limit else None,
+        "repl_timeout_seconds": timeout,
+        "backlog_bytes": upstream.state.info.repl_backlog_size if upstream.state else None,
+    }
+    restarts = replica.history.of_kind(EventKind.RESTARTED) if replica else []
+    if link is None or any(event.time >= since for event in restarts):
+        advice = (
+            "Find out why the replica dies. Too little memory for the snapshot, and a liveness "
+            "probe that fails while it loads, are the usual causes.",
+        )
+        return Diagnosis(", because it keeps restarting" if link else "", evidence, advice)
+    carried = link.bandwidth if view.now - link.saturated_at < BANDWIDTH_HOLDS else None
+    if carried is not None and carried < 0.9 * rate:
+        advice_for_link = (
+            *cures.bandwidth_cure(rate, carried),
+            "No setting can end this loop.",
+            cures.SLOW_THE_WRITES,
+        )
+        evidence["link_bytes_per_second"] = carried
+        return Diagnosis(", because the link is slower than the writes", evidence, advice_for_link)
+
+    needs = max(cures.sync_seconds(upstream, [link])[0], SYNC_CYCLES * cycle, DEFAULT_TIMEOUT)
+    overflows = _overflows(upstream, rate, cycle, peak)
+    times_out = (timeout or DEFAULT_TIMEOUT) <= cycle and not (overflows and peak)
+    advice_parts: list[str] = []
+    if overflows:
+        advice_parts += cures.buffer_cure(upstream, view, rate, needs)
+    if times_out:
+        longer = str(10 * math.ceil(max(needs, 2 * (timeout or 0)) / 10))
+        advice_parts.append(
+            "Let a sync take longer before either end gives up. It costs no memory."
+        )
+        ends = [upstream, replica] if replica else [upstream]
+        advice_parts += [cures.set_config(end, view, "repl-timeout", longer) for end in ends]
+    if not overflows and not times_out:
+        advice_parts.append("Read both servers' logs for what breaks the link each time.")
+    if rate and (overflows or not times_out):
+        advice_parts += cures.backlog_cure(upstream, view, rate, cures.BACKLOG_SHOULD_COVER)
+    reason = ""
+    if overflows and limit is not None and not times_out:
+        reason = f", because its buffer passes the {cures.describe_limit(limit)}"
+    elif times_out and timeout and not overflows:
+        reason = f", because each outlasts the repl-timeout of {timeout:.0f} s"
+    return Diagnosis(reason, evidence, tuple(advice_parts))
+
+
+def _overflows(upstream: Node, rate: float, cycle: float, peak: int | None) -> bool:
+    limit = effective_limit(upstream)
+    if limit is None:
+        return rate > 0
+    held = max(rate * cycle, peak or 0)
+    if peak is not None and peak < min(filter(None, (limit.hard, limit.soft)), default=0) / 4:
+        held = peak + rate * 2  # the buffer was seen, and it stayed small
+    over_soft = limit.soft and held >= limit.soft and cycle > limit.soft_seconds
+    return bool(over_soft or (limit.hard and held >= limit.hard))

@@ -1,0 +1,60 @@
+"""Two masters serve one data set."""
+
+from redismon.model.events import EventKind
+from redismon.model.node import Node
+from redismon.model.units import Duration
+from redismon.model.view import View, servers
+from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict, critical_if
+
+SAMPLES_DIFFER = 3.0  # one write seen this near the promotion may have come before it
+
+
+class Settings(RuleSettings, frozen=True, kw_only=True):
+    for_: Duration = 20.0
+    keep_firing_for: Duration = 4.0
+
+
+def judge(node: Node, view: View, settings: Settings) -> Verdict:
+    """The subject is the later master: the one that took over from a stream."""
+    state = node.current
+    if state is None:
+        return WAITING
+    parent = state.parent_replid if state.role == "master" else None
+    if parent is None or view.left_cluster(node):
+        return CLEAR
+    rival = view.masters.get(parent) or _earlier_heir(node, parent, view)
+    if rival is None or rival is node:
+        stream = view.lineage.streams.get(parent)
+        holder = view.nodes.get(stream.holder) if stream else None
+        # A rival that is only slow to answer has not stepped down.
+        unseen = holder and holder.role == "master" and not holder.current and not holder.failure
+        return WAITING if unseen else CLEAR
+    ending = view.lineage.endings.get(state.info.master_replid or "")
+    since = ending.time + (SAMPLES_DIFFER if _was_promoted(node) else 0) if ending else 0.0
+    writers = [n.address for n in (rival, node) if (n.history.wrote_at or 0) > since]
+    outcome = {0: "neither has taken a write since", 2: "both are taking writes"}.get(
+        len(writers), f"only {''.join(writers)} has taken writes since"
+    )
+    return Problem(
+        critical_if(len(writers) == 2),
+        f"{node.address} and {rival.address} are both masters of the same data; {outcome}.",
+        {"other_master": rival.address, "forked_at_offset": state.info.second_repl_offset},
+        (
+            "Point every client at one of them. Save what only the other holds, then make it a "
+            "replica with REPLICAOF, which discards its writes since the fork.",
+            "If they were split on purpose, put them in separate deployments.",
+        ),
+    )
+
+
+def _was_promoted(node: Node) -> bool:
+    return bool(node.history.of_kind(EventKind.PROMOTED))
+
+
+def _earlier_heir(node: Node, parent: str, view: View) -> Node | None:
+    """Two replicas that were both promoted. Masters restored from one backup are unrelated."""
+    promoted = [heir for heir in view.heirs.get(parent, ()) if _was_promoted(heir)]
+    return promoted[0] if node in promoted[1:] else None
+
+
+RULE = Rule("split_brain", "Two masters serve one data set.", Settings, servers, judge)
