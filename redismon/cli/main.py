@@ -1,0 +1,62 @@
+"""The `redismon` command: finds the subcommand, and turns errors into exit code 3."""
+
+import os
+import sys
+import traceback
+from importlib import import_module
+
+import click
+
+from redismon import __version__
+from redismon.errors import UserError
+from redismon.model.text import printable
+
+COMMANDS = ("check", "run", "validate", "rules", "demo")
+EXIT_UNKNOWN = 3
+EXIT_INTERRUPTED = 130
+
+
+class LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = import_module(f"redismon.cli.{cmd_name.replace('-', '_')}").command
+        return command
+
+
+@click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, "-V", "--version", prog_name="redismon")
+def cli() -> None:
+    """Watch Redis and Valkey replication, and say what is wrong and how to cure it."""
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        code = cli.main(arguments, prog_name="redismon", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        return EXIT_UNKNOWN
+    except UserError as error:
+        lines = "\n".join(printable(line) for line in str(error).split("\n"))
+        click.echo(f"redismon: {lines}", err=True)
+        return EXIT_UNKNOWN
+    except click.Abort:
+        return EXIT_INTERRUPTED
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return EXIT_UNKNOWN
+    except Exception as error:
+        # Python's own exit code, 1, would pass a crash off as a warning.
+        if os.environ.get("REDISMON_DEBUG"):
+            traceback.print_exc()
+        message = f"internal error, please report it: {printable(repr(error), 300)}"
+        click.echo(f"redismon: {message} (REDISMON_DEBUG=1 shows where)", err=True)
+        return EXIT_UNKNOWN
+    return code if isinstance(code, int) else 0
+
+
+def main() -> None:
+    sys.exit(run(sys.argv[1:]))

@@ -1,0 +1,103 @@
+"""Reads RESP2 replies under limits. redis-py's own parser has none."""
+
+from asyncio import StreamReader
+from typing import Any
+
+LARGEST_REPLY = 2 * 1024 * 1024
+LARGEST_POLL = 8 * 1024 * 1024
+LONGEST_LINE = 16 * 1024
+MOST_ITEMS = 200_000
+DEEPEST = 6
+_CHUNK = 64 * 1024
+
+
+class ErrorReply(str):
+    __slots__ = ()
+
+
+class BadReply(Exception):
+    """The peer does not speak RESP, or went past a limit."""
+
+
+async def read_replies(stream: StreamReader, count: int, replies: list[Any]) -> None:
+    """Append `count` replies. Those that were complete stay in `replies` if reading fails."""
+    data, at, total, items = b"", 0, 0, 0
+    unfinished: list[tuple[list[Any], int]] = []
+    while len(replies) < count:
+        end = data.find(b"\r\n", at)
+        if end < 0:
+            if len(data) > at and data[at] not in b"+-:$*":
+                raise BadReply(_not_resp(data[at:]))
+            if len(data) - at > LONGEST_LINE:
+                raise BadReply(f"it sent a line of over {LONGEST_LINE // 1024} KB")
+            more = await stream.read(_CHUNK)
+            if not more:
+                raise EOFError(total)
+            data, at, total = data[at:] + more, 0, total + len(more)
+            _check_total(total)
+            continue
+        kind, line, at = data[at : at + 1], data[at + 1 : end], end + 2
+        value: Any
+        if kind == b"$":
+            size = _length(line, LARGEST_REPLY, "a reply of {:,} bytes")
+            missing = at + size + 2 - len(data)
+            if size >= 0 and missing > 0:
+                total += missing
+                _check_total(total)
+                data, at = data[at:] + await stream.readexactly(missing), 0
+            value = None if size < 0 else data[at : at + size].decode("utf-8", "replace")
+            at += size + 2 if size >= 0 else 0
+        elif kind == b"*":
+            size = _length(line, MOST_ITEMS, "an array of {:,} items")
+            value = None if size < 0 else []
+            if size > 0:
+                unfinished.append((value, size))
+                if len(unfinished) > DEEPEST:
+                    raise BadReply(f"it nests arrays over {DEEPEST} deep")
+                continue
+        elif kind in (b"+", b"-"):
+            text = line[:LONGEST_LINE].decode("utf-8", "replace")
+            value = ErrorReply(text) if kind == b"-" else text
+        elif kind == b":":
+            value = _integer(line)
+        else:
+            raise BadReply(_not_resp(kind + line))
+        items += 1
+        if items > MOST_ITEMS:
+            raise BadReply(f"its replies hold over {MOST_ITEMS:,} items")
+        while unfinished:
+            array, size = unfinished[-1]
+            array.append(str(value) if isinstance(value, ErrorReply) else value)
+            if len(array) < size:
+                break
+            value = unfinished.pop()[0]
+        else:
+            replies.append(value)
+    if at < len(data):
+        raise BadReply("it sent more than it was asked for")
+
+
+def _check_total(total: int) -> None:
+    if total > LARGEST_POLL:
+        raise BadReply(f"its replies to one poll pass the limit of {LARGEST_POLL >> 20} MB")
+
+
+def _integer(line: bytes) -> int:
+    if len(line) > 20 or not line.removeprefix(b"-").isdigit() or abs(int(line)) >= 2**63:
+        raise BadReply("it sent a malformed number")
+    return int(line)
+
+
+def _length(line: bytes, limit: int, what: str) -> int:
+    size = _integer(line)
+    if size > limit:
+        raise BadReply(f"it announced {what.format(size)}, over the limit of {limit:,}")
+    return size
+
+
+def _not_resp(start: bytes) -> str:
+    if start.startswith((b"H", b"<")):
+        return "it speaks HTTP, not the Redis protocol"
+    if start.startswith((b"\x15", b"\x16")):
+        return "it speaks TLS; use rediss:// or set `tls`"
+    return "it does not speak the Redis protocol"

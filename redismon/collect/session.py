@@ -1,0 +1,194 @@
+"""The kept connection to one address, and one poll over it."""
+
+import asyncio
+from typing import Any
+
+from redismon.collect.access import Access
+from redismon.collect.clock import Clock
+from redismon.collect.connection import Wire, pack_auth, pack_commands
+from redismon.collect.failures import auth_failure, failure_of, probe_tls_mismatch
+from redismon.collect.resolver import LookupFailed, Resolver
+from redismon.collect.resp import BadReply, ErrorReply
+from redismon.config.schema import Credentials
+from redismon.model.address import UNIX_PREFIX, ip_of, join_address, split_address
+from redismon.model.scrape import INFO, Failure, FailureKind, Poll, Scrape
+from redismon.model.units import format_seconds
+from redismon.parse.errors import failure_of_info
+
+MOST_ADDRESSES = 4  # of one name, tried in turn
+_CONNECTION_ERRORS = (OSError, EOFError, BadReply, LookupFailed)
+
+
+class _Failed(Exception):
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+class Session:
+    def __init__(
+        self, address: str, access: Access, resolver: Resolver, clock: Clock, timeout: float
+    ) -> None:
+        self._address = address
+        self._host, self._port = split_address(address)
+        self._is_name = bool(self._port) and ip_of(self._host) is None
+        self._access = access
+        self._resolver = resolver
+        self._clock = clock
+        self._timeout = timeout
+        self._wire: Wire | None = None
+        self._peer: str | None = None
+        self._resolved: tuple[str, ...] = ()
+        self._stage = ""
+        self._worked: Credentials | None = None
+        self._mismatch: Failure | None = None
+        self.has_answered = False
+
+    async def poll(self, poll: Poll, timeout: float | None = None) -> Scrape:
+        started, timeout = self._clock.now(), timeout or self._timeout
+        try:
+            async with asyncio.timeout(timeout) as limit:
+                replies, is_new = await self._ask(poll)
+        except _Failed as failed:
+            failure = failed.failure
+        except _CONNECTION_ERRORS as error:
+            failure = self._timed_out(timeout) if limit.expired() else failure_of(error)
+        except BaseException:
+            self.close()
+            raise
+        else:
+            self.has_answered = True
+            good, errors = dict(zip(poll.commands, replies, strict=True)), {}
+            if ErrorReply in map(type, replies):
+                errors = {c: str(r) for c, r in good.items() if isinstance(r, ErrorReply)}
+                good = {c: r for c, r in good.items() if c not in errors}
+            finished = self._clock.now()
+            return Scrape(
+                self._address, started, finished, good, errors, None, is_new, self._resolved
+            )
+        self.close()
+        failure = await self._second_opinion(poll, failure)
+        finished = self._clock.now()
+        return Scrape(self._address, started, finished, failure=failure, resolved=self._resolved)
+
+    def close(self) -> None:
+        if self._wire is not None:
+            self._wire.close()
+        self._wire = None
+
+    async def _ask(self, poll: Poll) -> tuple[list[Any], bool]:
+        if self._wire and self._is_name and self._peer not in self._resolver.known(self._host):
+            self.close()  # the name has moved, as a managed primary's does in a failover
+        if self._wire is not None:
+            replies: list[Any] = []
+            self._stage = "a reply"
+            try:
+                await self._wire.exchange(pack_commands(poll.commands), len(poll.commands), replies)
+            except (OSError, EOFError):
+                self.close()  # a kept connection can have been closed while idle
+            else:
+                if not _needs_login(replies[poll.commands.index(INFO)]):
+                    return replies, False
+                self.close()
+        choices = self._access.credentials(poll)
+        choices.sort(key=lambda credentials: credentials != self._worked or credentials is None)
+        failures = []
+        for credentials in choices:
+            try:
+                return await self._log_in(poll, credentials), True
+            except _Failed as failed:
+                self.close()
+                if failed.failure.kind is not FailureKind.AUTH:
+                    raise
+                failures.append(failed)
+        raise failures[0]
+
+    async def _log_in(self, poll: Poll, credentials: Credentials | None) -> list[Any]:
+        wire = await self._connect(poll)
+        self._stage = "a reply"
+        request = (pack_auth(credentials) if credentials else b"") + pack_commands(poll.commands)
+        replies: list[Any] = []
+        try:
+            await wire.exchange(request, len(poll.commands) + bool(credentials), replies)
+        except (OSError, EOFError):
+            if not replies or not _turned_away(replies[0]):
+                raise
+        if _turned_away(replies[0]):
+            raise _Failed(failure_of_info(replies[0]))
+        greeting = replies.pop(0) if credentials else None
+        info = replies[poll.commands.index(INFO)]
+        # A Sentinel without a password refuses the servers' ACL user, and answers all the same.
+        open_sentinel = not isinstance(info, ErrorReply) and "_mode:sentinel\r\n" in str(info)
+        if credentials and isinstance(greeting, ErrorReply) and not open_sentinel:
+            failure = auth_failure(greeting, credentials)
+            if failure is not None:
+                raise _Failed(failure)
+        if _needs_login(info):
+            raise _Failed(failure_of_info(info))
+        self._worked = credentials
+        return replies
+
+    async def _connect(self, poll: Poll) -> Wire:
+        if self._address.startswith(UNIX_PREFIX):
+            self._stage, self._wire = "a connection", Wire.unix(self._address[len(UNIX_PREFIX) :])
+            await self._wire.open()
+            return self._wire
+        self._stage = "its name to resolve"
+        found = await self._resolver.resolve(self._host)
+        objections = {ip: self._access.objection(poll, self._host, ip) for ip in found}
+        allowed = [ip for ip in found if objections[ip] is None][:MOST_ADDRESSES]
+        if not allowed:
+            raise _Failed(Failure(FailureKind.NOT_ALLOWED, objections[found[0]] or ""))
+        self._stage = "a connection"
+        errors: list[OSError] = []
+        for ip in allowed:
+            self._use(ip, allowed)
+            self._wire = Wire.tcp(ip, self._port, self._access.tls(poll))
+            try:
+                await self._wire.open()
+            except OSError as error:
+                self.close()
+                errors.append(error)
+            else:
+                return self._wire
+        self._use(allowed[0], allowed)
+        raise errors[0]
+
+    def _use(self, peer: str, found: list[str]) -> None:
+        self._peer = peer
+        if self._is_name:
+            # The other family's address is the same host; a second of this family is not.
+            twins = [ip for ip in found if (":" in ip) != (":" in peer)][:1]
+            self._resolved = tuple(join_address(ip, self._port) for ip in (peer, *twins))
+
+    def _timed_out(self, timeout: float) -> Failure:
+        kind = FailureKind.DNS if "resolve" in self._stage else FailureKind.TIMEOUT
+        return Failure(kind, f"timed out after {format_seconds(timeout)} waiting for {self._stage}")
+
+    async def _second_opinion(self, poll: Poll, failure: Failure) -> Failure:
+        uses_tls = self._access.tls(poll) is not None
+        if uses_tls:
+            suspect = self._stage == "a connection" and failure.kind is FailureKind.TIMEOUT
+        else:
+            suspect = failure.kind is FailureKind.CLOSED
+        if uses_tls and failure.kind is FailureKind.CLOSED and not self.has_answered:
+            # Under TLS 1.3 the alert that says so can be lost to the reset that follows it.
+            hint = "; a missing or rejected TLS client certificate does that"
+            if self._stage == "a reply":
+                return Failure(FailureKind.TLS, failure.detail + hint)
+            suspect = True
+        if not suspect or self.has_answered or self._peer is None:
+            return failure
+        self._mismatch = self._mismatch or await probe_tls_mismatch(
+            self._peer, self._port, uses_tls
+        )
+        return self._mismatch or failure
+
+
+def _turned_away(reply: object) -> bool:
+    """The greeting of a server that is about to close the connection."""
+    return isinstance(reply, ErrorReply) and reply.startswith(("ERR max number", "DENIED"))
+
+
+def _needs_login(info: object) -> bool:
+    """INFO is refused, which only a new connection can change."""
+    return isinstance(info, ErrorReply) and failure_of_info(info).blinds
