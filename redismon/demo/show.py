@@ -27,6 +27,7 @@ RECIPES: Mapping[str, Callable[[Lab], Incident]] = {
     "fsync-stall": incidents.FsyncStall,
 }
 WARM_UP = 3.0
+TIME_TO_READ = 6.0
 PROGRESS_EVERY = 3.0
 PATIENCE = 180.0
 
@@ -63,6 +64,7 @@ class _Story:
         seconds = await self._until(self._caught, f"raise {incident.rule}")
         _say(f"redismon caught it after {seconds:.0f} s:", gap=True)
         self._print()
+        await asyncio.sleep(TIME_TO_READ)
 
         _say(f"3. {incident.remedy}", gap=True)
         incident.cure()
