@@ -22,49 +22,49 @@ async def look(
     timeout: float,
     on_progress: Callable[[float], None] | None = None,
 ) -> Report:
-    cores = [Core(each, step_for(window), one_shot=True) for each in config.deployments]
-    return await sample(cores, Shared(), config.timeout, window, timeout, on_progress)
+    return await Look(config, window).take(timeout, on_progress)
 
 
-def step_for(window: float) -> float:
-    return min(max(window / SAMPLES, SHORTEST_STEP), LONGEST_STEP)
+class Look:
+    def __init__(self, config: Config, window: float) -> None:
+        self._window = window
+        self._step = min(max(window / SAMPLES, SHORTEST_STEP), LONGEST_STEP)
+        self._shared = Shared()
+        self.cores = [Core(each, self._step, one_shot=True) for each in config.deployments]
+        self._watchers = [
+            Watcher(core, self._shared, self._step, config.timeout, lambda _: None)
+            for core in self.cores
+        ]
 
-
-async def sample(
-    cores: list[Core],
-    shared: Shared,
-    poll_timeout: float,
-    window: float,
-    timeout: float,
-    on_progress: Callable[[float], None] | None = None,
-) -> Report:
-    """Slow nodes are waited for beyond the window, up to `timeout` for the whole run."""
-    clock = shared.clock
-    began = clock.now()
-    deadline = began + max(timeout - MARGIN, timeout / 2)
-    window = min(window, (deadline - began) * 0.9)
-    step = step_for(window)
-    watchers = [Watcher(core, shared, step, poll_timeout, lambda _: None) for core in cores]
-
-    async def watch(watcher: Watcher) -> None:
-        watcher.deadline = deadline
+    async def take(
+        self,
+        timeout: float,
+        on_progress: Callable[[float], None] | None = None,
+        keep_going: Callable[[], bool] = lambda: False,
+    ) -> Report:
+        """Slow nodes are waited for beyond the window, up to `timeout` for the whole run."""
+        clock, step, watchers = self._shared.clock, self._step, self._watchers
+        began = clock.now()
+        deadline = began + max(timeout - MARGIN, timeout / 2)
+        for watcher in watchers:
+            watcher.deadline = deadline
+        beat = asyncio.create_task(clock.beat())
         try:
-            await watcher.round(began)
+            await asyncio.gather(*(watcher.round(began) for watcher in watchers))
             # The window opens once discovery has had its first go.
             due = clock.now()
-            closes = min(due + window, deadline - step)
-            while due < closes - step / 10 or (watcher.unfinished(POLLS_NEEDED) and due < deadline):
+            closes = min(due + self._window, deadline - step)
+            while due < deadline and (
+                due < closes - step / 10
+                or any(watcher.unfinished(POLLS_NEEDED, closes + step / 2) for watcher in watchers)
+                or keep_going()
+            ):
                 due = max(due + step, clock.now())
                 await asyncio.sleep(min(due, deadline + 0.02) - clock.now())
-                await watcher.round(due)
+                await asyncio.gather(*(watcher.round(due) for watcher in watchers))
                 if on_progress is not None:
-                    on_progress(min((clock.now() - began) / max(window, step), 1.0))
+                    on_progress(min((clock.now() - began) / max(closes - began, step), 1.0))
         finally:
-            await watcher.close()
-
-    beat = asyncio.create_task(clock.beat())
-    try:
-        await asyncio.gather(*map(watch, watchers))
-    finally:
-        beat.cancel()
-    return Report(tuple(watcher.report for watcher in watchers))
+            beat.cancel()
+            await asyncio.gather(*(watcher.close() for watcher in watchers))
+        return Report(tuple(watcher.report for watcher in watchers))

@@ -16,6 +16,8 @@ from redismon.model.units import format_seconds
 from redismon.parse.errors import failure_of_info
 
 MOST_ADDRESSES = 4  # of one name, tried in turn
+# A server that waits for its disk takes one more turn of its event loop to accept a connection.
+NEW_CONNECTION = 4 / 3
 _CONNECTION_ERRORS = (OSError, EOFError, BadReply, LookupFailed)
 
 
@@ -43,8 +45,9 @@ class Session:
         self._mismatch: Failure | None = None
         self.has_answered = False
 
-    async def poll(self, poll: Poll, timeout: float | None = None) -> Scrape:
-        started, timeout = self._clock.now(), timeout or self._timeout
+    async def poll(self, poll: Poll, deadline: float = float("inf")) -> Scrape:
+        started = self._clock.now()
+        timeout = min(self._timeout * (1 if self._wire else NEW_CONNECTION), deadline - started)
         try:
             async with asyncio.timeout(timeout) as limit:
                 replies, is_new = await self._ask(poll)

@@ -130,9 +130,8 @@ class Watcher:
                     await asyncio.sleep(0)
             await self._settle()
 
-    def unfinished(self, polls: int) -> bool:
-        """Whether a node that has not failed has answered fewer polls, or keeps one waiting."""
-        now = self._shared.clock.now()
+    def unfinished(self, polls: int, begun_before: float) -> bool:
+        """Whether a node that has not failed has answered fewer polls, or owes an earlier one."""
         for address in self._plan:
             slot = self._slots.get(address)
             if slot is None:
@@ -140,9 +139,7 @@ class Watcher:
             node = self.core.view.nodes.get(address)
             if slot.failing_since is not None or (node and node.only_heard_of and slot.task):
                 continue
-            if slot.completed < polls or (
-                slot.task and slot.started < now - 1 and slot.completed < 3
-            ):
+            if slot.completed < polls or (slot.task and slot.started < begun_before):
                 return True
         return False
 
@@ -175,11 +172,14 @@ class Watcher:
         clock = self._shared.clock
         lost = clock.lost(slot.started)
         try:
-            scrape = await slot.session.poll(poll, min(self.timeout, self.deadline - slot.started))
+            scrape = await slot.session.poll(poll, self.deadline)
             lost = clock.lost(scrape.finished) - lost
             if lost > PAUSE and (scrape.failure is None or scrape.failure.kind in _TIMEOUTS):
                 self._shared.polls_skipped += 1
                 return
+            cut_short = scrape.failure and scrape.finished >= self.deadline - 0.01
+            if cut_short and slot.completed and scrape.finished - slot.started < self.timeout:
+                return  # the run is over, and this poll was not given its time
             self._note_outcome(slot, scrape)
             self._observe(replace(scrape, started=scrape.started + lost) if lost else scrape)
         except Exception as error:

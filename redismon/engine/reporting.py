@@ -12,6 +12,7 @@ from redismon.model.report import Finding, LinkReport, NodeReport, Severity, Sta
 from redismon.model.text import printable
 from redismon.model.view import View
 
+QUIET_AFTER = 2.0
 RATE_NEEDS = 0.5  # seconds of samples
 
 
@@ -81,9 +82,13 @@ def status_of(findings: Iterable[Finding], view: View) -> Status:
     if statuses:
         return worst_status(statuses)
     # With node_down disabled, a look that found a target dead must still not pass as healthy.
-    missed = view.one_shot and any(node.named and node.failure for node in view.watched)
+    missed = view.one_shot and any(_went_quiet(node, view) for node in view.watched if node.named)
     judged = any(node.state and not node.failure for node in view.servers)
     return Status.OK if judged and not missed else Status.UNKNOWN
+
+
+def _went_quiet(node: Node, view: View) -> bool:
+    return node.failure is not None or view.now - (node.waiting_since or view.now) > QUIET_AFTER
 
 
 def _is_unjudged(node: Node) -> bool:

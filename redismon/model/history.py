@@ -116,7 +116,9 @@ class NodeHistory(Struct):
                 if spent < (self.cpu.last or 0):
                     self.cpu.clear()
                 self.cpu.add(time, spent)
-        if state.latency > 0.25 and work / 1e6 < state.latency / 2:
+        # A first poll's time includes making the connection.
+        slow = state.latency > (3.0 if counters.before is state else 0.25)
+        if slow and work / 1e6 < state.latency / 2:
             self.stalls = [*self.stalls[-7:], Stall(time, state.latency)]
         self.new_full_syncs += max(rise(old.sync_full, new.sync_full) - backups, 0)
         self.new_partial_syncs += rise(old.sync_partial_ok, new.sync_partial_ok)

@@ -81,11 +81,20 @@ class Link(Struct, eq=False):
 
     def growth(self, window: float = RATE_WINDOW) -> float | None:
         """Bytes a second by which the gap widens."""
-        return self.gap.rate(window) if self.gap.span >= min(TREND_NEEDS, window / 2) else None
+        if self.gap.span < min(TREND_NEEDS, window / 2):
+            return None
+        return self.gap.rate(self.trend_window(window))
+
+    def trend_window(self, window: float) -> float:
+        """The part of the window since the gap opened: healthy samples would dilute its rates."""
+        gap = self.gap
+        if (self.hop_seconds or 0) >= CAUGHT_UP and gap.last:
+            window = min(window, max(gap.seconds_above(gap.last / 8), TREND_NEEDS))
+        return min(window, gap.span)
 
     def throughput(self, upstream: Node, window: float = RATE_WINDOW) -> float | None:
         growth = self.growth(window)
-        written = upstream.history.write_rate(min(window, self.gap.span))
+        written = upstream.history.write_rate(self.trend_window(window))
         return None if growth is None or written is None else max(written - growth, 0.0)
 
     def advance(self, upstream: Node, replica: Node, now: float) -> list[Event]:

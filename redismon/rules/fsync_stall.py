@@ -114,19 +114,19 @@ def _blocking(node: Node, state: NodeState, view: View, settings: Settings) -> V
         if stall.seconds >= settings.slow_poll
         and state.time - stall.time < settings.quiet + stall.seconds
     ]
-    if not slow or (history.wrote_at or 0) < slow[0].time - slow[0].seconds - settings.quiet:
+    if not slow:
+        return CLEAR
+    wrote = (history.wrote_at or 0) >= slow[0].time - slow[0].seconds - settings.quiet
+    if not wrote and not (history.changes.span == 0 and state.info.rdb_changes_since_last_save):
         return CLEAR
     longest = max(stall.seconds for stall in slow)
-    if policy is None and (node.fsync_latency or 0) < settings.slow_poll:
-        return Unknown(
-            f"polls take {format_seconds(longest)}, as a slow disk would cause under "
-            "`appendfsync always`; grant +config|get, or declare appendfsync"
-        )
+    again = len(slow) > 1 or view.now - (node.waiting_since or view.now) >= settings.slow_poll
+    certain = policy is not None or (node.fsync_latency or 0) >= settings.slow_poll
     overlap = f", while a {state.saving} runs" if state.saving else ""
     return Problem(
         Severity.WARNING,
-        f"{node.address} keeps every client waiting up to {format_seconds(longest)} for the disk, "
-        f"under `appendfsync always`{overlap}.",
+        f"{node.address} keeps every client waiting up to {format_seconds(longest)}"
+        f"{'' if certain else ', probably'} for the disk, under `appendfsync always`{overlap}.",
         {
             "poll_seconds": longest,
             "overlaps": state.saving or "nothing",
@@ -137,7 +137,7 @@ def _blocking(node: Node, state: NodeState, view: View, settings: Settings) -> V
             "Or fsync once a second, which risks the last second or two of writes in a crash.",
             set_config(node, view, "appendfsync", "everysec"),
         ),
-        wait=0.0 if len(slow) > 1 else UNCONFIRMED,
+        wait=0.0 if again else UNCONFIRMED,
     )
 
 

@@ -6,6 +6,9 @@ from redismon.model.view import View, links
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict, critical_if
 from redismon.rules.witnesses import DEFAULT_PING_PERIOD
 
+# When Redis drops a silent link, the alert must last until link_down or replica_missing fires.
+HANDS_OVER_WITHIN = 12.0
+
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
     for_: Duration = 5.0
@@ -15,7 +18,8 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 
 def judge(link: Link, view: View, settings: Settings) -> Verdict:
     if link.state != "online":
-        return WAITING if link.state == "unknown" else CLEAR
+        just_dropped = link.state != "syncing" and view.now - link.state_since < HANDS_OVER_WITHIN
+        return WAITING if link.state == "unknown" or just_dropped else CLEAR
     upstream = view.nodes[link.upstream]
     # An upstream that was itself held up has not read the acknowledgements yet.
     unheard = (link.ack_age or 0) - (upstream.current.latency if upstream.current else 0)
@@ -46,6 +50,8 @@ def judge(link: Link, view: View, settings: Settings) -> Verdict:
             ("node_down", link.replica, None),
             ("node_down", link.upstream, None),
             ("full_resync_loop", *link.key),
+            ("link_down", *link.key),
+            ("replica_missing", *link.key),
             ("fsync_stall", link.replica, None),
             ("fsync_stall", link.upstream, None),
         ),

@@ -69,8 +69,10 @@ def judge(node: Node, view: View, settings: Settings) -> Verdict:
 def _slow(node: Node, view: View) -> Verdict:
     """Pending only, so that its effects wait for the poll's outcome before they page."""
     since = node.waiting_since
-    if since is None or view.now - since < SLOW_ANSWER or view.one_shot or node.only_heard_of:
+    if since is None or view.now - since < SLOW_ANSWER or node.only_heard_of:
         return None
+    if view.one_shot:
+        return Unknown("its last poll was still unanswered when the check ended")
     summary = (
         f"{_title(node, view)} has kept a poll waiting for {format_seconds(view.now - since)}."
     )

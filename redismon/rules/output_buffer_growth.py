@@ -54,7 +54,7 @@ def _while_online(link: Link, upstream: Node, view: View, settings: Settings) ->
         return Unknown("neither end of the link gives an offset")
     if gap < settings.min_bytes:
         return CLEAR
-    growth, written = link.growth(window), upstream.history.write_rate(min(window, link.gap.span))
+    growth, written = link.growth(window), upstream.history.write_rate(link.trend_window(window))
     if growth is None or written is None:
         return (
             Unknown("too few samples to see a trend; use a longer window")

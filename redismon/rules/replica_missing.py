@@ -14,12 +14,16 @@ from redismon.rules.base import (
     Problem,
     Rule,
     RuleSettings,
+    Unknown,
     Verdict,
     critical_if,
 )
 
 PASSES_WITHIN = 7.0  # a quick restart, and the reconnect after it
 FAILOVER_TAKES = 25.0  # Sentinel leaves two masters standing for about half of this
+_ONCE_HAD = Unknown(
+    "it has served a replica before and has none now; set min_replicas if it should have one"
+)
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -74,8 +78,11 @@ def _too_few(node: Node, view: View, settings: Settings) -> Verdict:
     if state is None:
         return _never_reached(node, view)
     good = state.info.min_slaves_good_slaves
-    if state.role != "master" or (good is None and not settings.min_replicas):
+    if state.role != "master":
         return CLEAR
+    if good is None and not settings.min_replicas:
+        served = (state.info.sync_full or 0) - (state.stats.backup_calls if state.stats else 0)
+        return _ONCE_HAD if served > 0 and node.address not in view.below else CLEAR
     membership = view.memberships.get(node.address)
     if view.left_cluster(node) or (membership and not membership.member.slots):
         return CLEAR

@@ -2,6 +2,7 @@
 
 from redismon.model.events import EventKind
 from redismon.model.node import Node
+from redismon.model.scrape import FailureKind
 from redismon.model.units import Duration
 from redismon.model.view import View, servers
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict, critical_if
@@ -26,9 +27,10 @@ def judge(node: Node, view: View, settings: Settings) -> Verdict:
     if rival is None or rival is node:
         stream = view.lineage.streams.get(parent)
         holder = view.nodes.get(stream.holder) if stream else None
-        # A rival that is only slow to answer has not stepped down.
-        unseen = holder and holder.role == "master" and not holder.current and not holder.failure
-        return WAITING if unseen else CLEAR
+        # A rival that is only out of sight has not stepped down; one that refuses has stopped.
+        unseen = holder and holder.role == "master" and not holder.current
+        stopped = holder and holder.failure and holder.failure.kind is FailureKind.REFUSED
+        return WAITING if unseen and not stopped else CLEAR
     ending = view.lineage.endings.get(state.info.master_replid or "")
     since = ending.time + (SAMPLES_DIFFER if _was_promoted(node) else 0) if ending else 0.0
     writers = [n.address for n in (rival, node) if (n.history.wrote_at or 0) > since]

@@ -1,0 +1,3 @@
+from redismon.cli.main import main
+
+main()
