@@ -65,6 +65,11 @@ class Core:
         self._memory.alerts = list(self._evaluation.alerts.values())
         return self._memory
 
+    def find(self, address: str) -> Node | None:
+        """The node at any of its addresses."""
+        node = self._directory.find(address)
+        return self.view.nodes.get(node.address) if node else None
+
     def _adopt_targets(self) -> None:
         memory = self._memory
         named = [target.address for target in self.deployment.targets]

@@ -18,9 +18,9 @@ def masters(view: View) -> list[Node]:
             is_root = membership.member.is_master and membership.member.slots > 0
         elif node.role is None:
             says = view.sentinel_says.get(node.address)
-            is_root = node.address not in view.above and (
-                node.address in view.below or (says is not None and "master" in says.flags)
-            )
+            said_to_be = node.address in view.below or (says and "master" in says.flags)
+            # A target that never answered may be a master too.
+            is_root = node.address not in view.above and bool(said_to_be or node.named)
         else:
             is_root = node.role == "master" and not view.left_cluster(node)
         if is_root and (node.current or view.successor(node) is None):
@@ -92,6 +92,9 @@ def _objections(link: Link, master: Node, view: View) -> list[str]:
     reasons = []
     if replica.is_down:
         reasons.append(f"down: {replica.condition}")
+    for node in (replica, master):
+        if view.now - (node.waiting_since or view.now) > CAUGHT_UP:
+            reasons.append(f"{node.address} is slow to answer, so this may be out of date")
     if own is not None and own.offset is None:
         reasons.append("never synced: it does not hold this master's data")
     elif link.state != "online" and _has_diverged(replica, master, [], view):

@@ -133,6 +133,36 @@ class Candidate(Struct, frozen=True, gc=False):
     reasons: tuple[str, ...]
 
 
+class MasterVerdict(Struct, frozen=True):
+    deployment: str
+    address: str
+    condition: str | None
+    candidates: tuple[Candidate, ...]  # best first
+
+    @property
+    def safe(self) -> bool:
+        return any(candidate.safe for candidate in self.candidates)
+
+
+class NodeVerdict(Struct, frozen=True):
+    """Whether one node can be stopped."""
+
+    address: str
+    safe: bool
+    reason: str
+
+
+class FailoverReport(Struct, frozen=True):
+    masters: tuple[MasterVerdict, ...]
+    node: NodeVerdict | None = None
+
+    @property
+    def safe(self) -> bool:
+        if self.node is not None:
+            return self.node.safe
+        return bool(self.masters) and all(master.safe for master in self.masters)
+
+
 class DeploymentReport(Struct, frozen=True, kw_only=True):
     name: str
     status: Status

@@ -1,0 +1,76 @@
+"""`redismon failover-check`: which replica is safe to promote, and what would be lost."""
+
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from redismon.cli.options import DURATION, target_options
+from redismon.errors import UserError
+
+EXIT_NOT_SAFE = 2
+SLOW_NODES_GET = 25.0
+
+
+@click.command()
+@target_options
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    show_default=True,
+    help="How to print the answer.",
+)
+@click.option("--node", metavar="ADDRESS", help="Ask instead whether this node can be stopped.")
+@click.option("--wait", type=DURATION, default="0s", help="Look for up to this long, until safe.")
+@click.option(
+    "--window", type=DURATION, default="3s", show_default=True, help="How long to sample."
+)
+def command(
+    targets: tuple[str, ...],
+    config_path: Path | None,
+    no_discover: bool,
+    output_format: str,
+    node: str | None,
+    wait: float,
+    window: float,
+) -> None:
+    """Say which replica is safe to promote, and what would be lost.
+
+    Exits with 0 when every master has a safe replica (with --node: when that node's data has a
+    safe copy elsewhere), with 2 when not, and with 3 on bad usage.
+    """
+    if window <= 0:
+        raise UserError("--window must be longer than 0")
+
+    import asyncio
+
+    from redismon.collect.look import Look
+    from redismon.config.loading import load_config
+    from redismon.engine.failover import assess
+    from redismon.output.failover_text import render_failover_json, show_failover
+    from redismon.output.progress import progress_bar
+    from redismon.output.screen import Screen
+
+    address = load_config(None, [node]).deployments[0].targets[0].address if node else None
+    if node and not targets and config_path is None:
+        targets = (node,)
+    look = Look(load_config(config_path, targets, discover=False if no_discover else None), window)
+    give_up_at = time.monotonic() + wait
+
+    def keep_going() -> bool:
+        return time.monotonic() < give_up_at and not assess(look.cores, address).safe
+
+    with progress_bar("Sampling", sys.stderr) as on_progress:
+        timeout = max(window, wait) + SLOW_NODES_GET
+        report = asyncio.run(look.take(timeout, on_progress, keep_going))
+    failover = assess(look.cores, address)
+    if output_format == "json":
+        click.echo(render_failover_json(report, failover))
+    else:
+        screen = Screen.fitting(sys.stdout)
+        show_failover(screen, failover)
+        click.echo(screen.text(), nl=False)
+    click.get_current_context().exit(0 if failover.safe else EXIT_NOT_SAFE)

@@ -1,0 +1,72 @@
+"""The answer of `failover-check`, for a person and as JSON."""
+
+import json
+
+from redismon.model.report import Candidate, FailoverReport, MasterVerdict, Report
+from redismon.model.units import format_bytes, format_seconds, plural
+from redismon.output.json_report import report_document
+from redismon.output.screen import Screen, Span
+
+
+def render_failover_json(report: Report, failover: FailoverReport) -> str:
+    document = report_document(report)
+    document["safe"] = failover.safe
+    document["candidates"] = [
+        {
+            "deployment": each.deployment,
+            "master": each.master,
+            "replica": each.replica,
+            "safe": each.safe,
+            "at_risk_bytes": each.at_risk_bytes,
+            "at_risk_seconds": None
+            if each.at_risk_seconds is None
+            else round(each.at_risk_seconds, 3),
+            "reasons": list(each.reasons),
+        }
+        for master in failover.masters
+        for each in master.candidates
+    ]
+    if (node := failover.node) is not None:
+        document["node"] = {"address": node.address, "safe": node.safe, "reason": node.reason}
+    return json.dumps(document, indent=2, allow_nan=False)
+
+
+def show_failover(screen: Screen, failover: FailoverReport) -> None:
+    lead: Span = ("SAFE  ", "ok") if failover.safe else ("NOT SAFE  ", "critical")
+    screen.paragraph(_headline(failover), lead=lead)
+    named = len({master.deployment for master in failover.masters}) > 1
+    for master in sorted(failover.masters, key=lambda master: master.safe):
+        screen.gap()
+        _show_master(screen, master, named)
+
+
+def _headline(failover: FailoverReport) -> str:
+    if (node := failover.node) is not None:
+        return f"{node.address} {'can' if node.safe else 'should not'} be stopped: {node.reason}."
+    if not failover.masters:
+        return "No master was found."
+    safe = sum(master.safe for master in failover.masters)
+    return f"A replica is safe to promote for {safe} of {plural(len(failover.masters), 'master')}."
+
+
+def _show_master(screen: Screen, master: MasterVerdict, named: bool) -> None:
+    title = f"Master {master.address}" + (f" of {master.deployment}" if named else "")
+    screen.paragraph(title + (f": {master.condition}" if master.condition else ""), "bold")
+    if not master.candidates:
+        screen.paragraph("No replica is known.", indent=2)
+        return
+    rows = [_row(candidate, master.condition is not None) for candidate in master.candidates]
+    screen.table(("REPLICA", "VERDICT", "AT RISK", "WHY"), rows)
+
+
+def _row(candidate: Candidate, lower_bound: bool) -> list[Span]:
+    size, seconds = candidate.at_risk_bytes, candidate.at_risk_seconds
+    at_risk = "unknown" if size is None else "at least " * lower_bound + format_bytes(size)
+    if seconds is not None:
+        at_risk += f", {format_seconds(seconds)}"
+    return [
+        (candidate.replica, "plain"),
+        ("safe", "ok") if candidate.safe else ("not safe", "critical"),
+        (at_risk, "plain"),
+        ("; ".join(candidate.reasons), "plain"),
+    ]
