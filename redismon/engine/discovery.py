@@ -145,6 +145,17 @@ class Leavers:
                 if link.working and is_new and not newcomer.replaced_another:
                     newcomer.replaced_another = True
                     return True
+        return not node.neighbours and self._is_replaced_in_pool(node)
+
+    def _is_replaced_in_pool(self, node: Node) -> bool:
+        """For a server without links: whether its name has gained an address that answers."""
+        for address in self._memory.pools.get(node.origin.target or "", ()):
+            newcomer = self._view.nodes.get(address)
+            if newcomer is None or newcomer.current is None or newcomer.replaced_another:
+                continue
+            if newcomer.first_seen > max(node.last_seen - JOINS_WITHIN, node.first_seen):
+                newcomer.replaced_another = True
+                return True
         return False
 
 

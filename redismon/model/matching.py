@@ -197,6 +197,9 @@ class Matching:
             if state is None:
                 link = self._links.get((upstream.address, node.address))
                 fits = [item for item in loose if link and item[0].address == link.listed_as]
+                # Behind one translated address, the replicas that answer have the first claim.
+                fits.sort(key=lambda item: item[0].offset or 0)
+                del fits[max(len(fits) - self._rivals(link, waiting), 0) :]
                 fits = fits or (loose if clustered and node.state is None else [])
             elif state.link_up or state.info.master_sync_in_progress:
                 fits = [item for item in loose if item[0].port == state.info.tcp_port]
@@ -216,6 +219,14 @@ class Matching:
             loose.remove(best)
             matched[node.address] = best[0], node
         return loose
+
+    def _rivals(self, link: Link | None, waiting: list[Node]) -> int:
+        """How many connected followers were last listed under this link's address."""
+        if link is None:
+            return 0
+        connected = (node for node in waiting if node.current and node.current.link_up)
+        links = (self._links[link.upstream, node.address] for node in connected)
+        return sum(other.listed_as == link.listed_as for other in links)
 
     def _is_obsolete(self, link: Link) -> bool:
         nodes = self._directory.nodes

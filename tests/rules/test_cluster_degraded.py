@@ -1,0 +1,41 @@
+import pytest
+
+from tests.synthetic import World
+
+RULE = "cluster_degraded"
+
+
+@pytest.fixture
+def cluster():
+    world = World()
+    masters, replicas = world.cluster()
+    return world.watch(masters[0]).run(10), masters, replicas
+
+
+@pytest.mark.parametrize(("role", "severity", "slots"), [(1, "critical", 5461), (2, "warning", 0)])
+def test_a_failed_member(cluster, role, severity, slots):
+    world, member = cluster[0], cluster[role][1]
+    member.kill()
+    member.failed = True
+    finding = world.run(20).finding(RULE)
+    assert (finding.node, finding.severity) == (member.address, severity)
+    assert finding.evidence["slots"] == slots
+    assert world.paged == ["node_down"]
+    member.restart()
+    member.failed = False
+    assert world.run(12).firing(RULE) == []
+
+
+@pytest.mark.parametrize(("dropped", "found"), [(0, []), (100, [("critical", 100)])])
+def test_unassigned_slots(cluster, dropped, found):
+    world, masters, _ = cluster
+    masters[2].slots -= dropped
+    alerts = world.run(14).alerts(RULE)
+    assert [(f.severity, f.evidence["unassigned_slots"]) for f in alerts] == found
+
+
+def test_unknown_once_no_member_describes_the_cluster(cluster):
+    world, masters, replicas = cluster
+    for member in (*masters, *replicas):
+        member.refuses = ("CLUSTER",)
+    assert world.run(130).says(RULE, masters[0]) == "unknown"

@@ -1,0 +1,66 @@
+import pytest
+
+from redismon.model.scrape import FailureKind
+from tests.synthetic import group, pair
+
+RULE = "node_down"
+
+
+@pytest.mark.parametrize(
+    ("replicas", "victim", "severity", "witness"),
+    [
+        (2, 0, "critical", "its 2 replicas lost it too"),
+        (2, 1, "warning", "its upstream 10.0.0.1:6379 lost it too"),
+        (1, 1, "critical", "lost it too"),
+        (0, 0, "critical", "refused"),
+    ],
+)
+def test_a_dead_node(replicas, victim, severity, witness):
+    world, *servers = group(replicas, writes=0)
+    servers[victim].kill()
+    finding = world.run(20).finding(RULE)
+    assert (finding.node, finding.severity) == (servers[victim].address, severity)
+    assert witness in finding.summary
+    servers[victim].restart()
+    assert world.run(10).firing(RULE) == []
+
+
+@pytest.mark.parametrize("writes", [0, 10_000])
+@pytest.mark.parametrize(
+    ("kind", "verdict"),
+    [
+        (None, "clear"),
+        (FailureKind.TIMEOUT, "warning"),
+        (FailureKind.BUSY, "critical"),
+        (FailureKind.MAX_CLIENTS, "critical"),
+        (FailureKind.AUTH, "unknown"),
+    ],
+)
+def test_a_master_that_its_replica_still_hears(kind, verdict, writes):
+    world, master, _ = pair(writes)
+    master.fails = kind
+    assert world.run(20).says(RULE, master) == verdict
+    if verdict == "warning":
+        assert "only this monitor" in world.finding(RULE).summary
+        assert not any(report.status == "critical" for report in world.reports)
+
+
+def test_a_frozen_replica_gives_one_page():
+    world, _, replica = pair(10**6)
+    replica.fails, replica.swallowed = FailureKind.TIMEOUT, True
+    assert world.run(20).finding(RULE).node == replica.address
+    assert world.run(100).paged == [RULE]
+
+
+def test_a_loading_master():
+    world, master = group(0)
+    master.info = {"loading": 1, "loading_loaded_bytes": 1, "loading_total_bytes": 4}
+    assert "loading its data (25% done)" in world.run(12).finding(RULE).summary
+
+
+def test_a_replica_that_was_never_reached_is_unchecked():
+    world, master = group(0)
+    replica = world.add(master, fails=FailureKind.TIMEOUT)
+    assert world.run(60).says(RULE, replica) == "unknown"
+    assert (world.noise, world.report.status) == ([], "ok")
+    assert (RULE, replica.address) in {(entry.rule, entry.node) for entry in world.report.unchecked}

@@ -1,0 +1,43 @@
+import pytest
+from pytest import approx
+
+from tests.synthetic import GB, KB, MB, World, pair
+
+RULE = "resync_risk"
+
+
+@pytest.mark.parametrize(
+    ("writes", "traits", "risk", "command"),
+    [
+        (0, {}, None, None),
+        (10 * KB, {}, None, None),
+        (1 * MB, {"backlog": 64 << 20}, None, None),
+        (1 * MB, {}, "covers a break of only 1 s", "CONFIG SET repl-backlog-size 64mb"),
+        (1 * MB, {"refuses": ("CONFIG",)}, "only 1 s", "set repl-backlog-size to 64mb"),
+        (
+            5 * MB,
+            {"backlog": 200 << 20, "data_bytes": 10 * GB},
+            "would overflow its buffer limit",
+            "CONFIG SET client-output-buffer-limit",
+        ),
+    ],
+)
+def test_risks_and_their_cures(writes, traits, risk, command):
+    world, master, _ = pair(writes, **traits)
+    assert world.says(RULE, master) == ("info" if risk else "clear")
+    assert (world.report.status, world.paged) == ("ok", [])
+    if risk:
+        finding = world.finding(RULE)
+        assert risk in finding.summary
+        assert command in " ".join(finding.advice)
+        assert finding.evidence["backlog_seconds"] == approx(master.backlog / writes, rel=0.01)
+
+
+@pytest.mark.parametrize(("aof", "verdict"), [(0, "info"), (1, "clear")])
+def test_a_master_without_persistence(aof, verdict):
+    world = World()
+    world.add(master := world.add(info={"aof_enabled": aof}))
+    master.config["save"] = ""
+    assert world.watch(master).run(4).says(RULE, master) == verdict
+    master.kill()
+    assert world.run(2).says(RULE, master) == "unknown"
