@@ -1,26 +1,34 @@
 """The daemon's HTTP routes. A request reads the latest report, and never touches a server."""
 
 import asyncio
+import base64
 import errno
+import hashlib
+import hmac
 import logging
 import os
 import re
 import socket
+import ssl
 import zlib
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
 
 from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
-from aiohttp.typedefs import Handler
+from aiohttp.typedefs import Handler, Middleware
 
+from redismon.config.schema import Credentials
 from redismon.errors import UserError
 from redismon.model.address import join_address, split_address
 from redismon.output import metrics
 from redismon.output.connections import LIFETIME_SECONDS, MOST_CONNECTIONS, ConnectionLimits
 from redismon.output.json_report import json_pieces
 from redismon.output.source import Source
+from redismon.output.trends import Trends
 
+OPEN_PATHS = ("/healthz", "/readyz")  # probes carry no credentials, and learn one bit
+HANDSHAKE_SECONDS = 5.0
 GZIP_LEVEL = 1  # nearly as small as the default, at a third of the cost
 _GZIP_FORMAT = 16 + zlib.MAX_WBITS
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(?![.\d]*[1-9]))", re.IGNORECASE)
@@ -37,8 +45,9 @@ log.addFilter(_is_our_fault)
 
 
 class Routes:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: Source, trends: Trends) -> None:
         self._source = source
+        self._trends = trends
         self._collector = metrics.ReportCollector(source)
         self._turn = asyncio.Lock()
 
@@ -105,9 +114,38 @@ async def _one_request_a_connection(request: web.Request, handler: Handler) -> w
     return response
 
 
-def make_app(source: Source) -> web.Application:
-    routes = Routes(source)
-    app = web.Application(middlewares=[_one_request_a_connection])
+def _basic_authentication(credentials: Callable[[], Credentials | None]) -> Middleware:
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        wanted = None if request.path in OPEN_PATHS else credentials()
+        if wanted and not _proves(request.headers.get(hdrs.AUTHORIZATION, ""), wanted):
+            challenge = 'Basic realm="redismon", charset="UTF-8"'
+            raise web.HTTPUnauthorized(headers={hdrs.WWW_AUTHENTICATE: challenge})
+        return await handler(request)
+
+    return guard
+
+
+def _proves(authorization: str, wanted: Credentials) -> bool:
+    scheme, _, token = authorization.partition(" ")
+    try:
+        given = base64.b64decode(token.strip(), validate=True)
+    except ValueError:
+        return False
+    expected = f"{wanted.username or ''}:{wanted.password}".encode(errors="surrogateescape")
+    # Digests, so that the time taken does not tell the length either.
+    same = hmac.compare_digest(hashlib.sha256(given).digest(), hashlib.sha256(expected).digest())
+    return same and scheme.lower() == "basic"
+
+
+def make_app(
+    source: Source, trends: Trends, credentials: Callable[[], Credentials | None]
+) -> web.Application:
+    """`credentials` is asked at each request, so that a reload can change them."""
+    routes = Routes(source, trends)
+    app = web.Application(
+        middlewares=[_one_request_a_connection, _basic_authentication(credentials)]
+    )
     app.router.add_get("/metrics", routes.metrics)
     app.router.add_get("/api/v1/report", routes.report)
     app.router.add_get("/healthz", routes.healthz)
@@ -119,6 +157,7 @@ def make_app(source: Source) -> web.Application:
 async def serving(
     app: web.Application,
     listen: str,
+    ssl_context: ssl.SSLContext | None = None,
     *,
     most_connections: int = MOST_CONNECTIONS,
     lifetime: float = LIFETIME_SECONDS,
@@ -131,7 +170,7 @@ async def serving(
     try:
         assert runner.server is not None
         limits = ConnectionLimits(runner.server, most_connections, lifetime)
-        server = await _bind(limits, listen)
+        server = await _bind(limits, listen, ssl_context)
         try:
             yield [join_address(*sock.getsockname()[:2]) for sock in server.sockets]
         finally:
@@ -141,10 +180,18 @@ async def serving(
         await runner.cleanup()
 
 
-async def _bind(limits: ConnectionLimits, listen: str) -> asyncio.Server:
+async def _bind(
+    limits: ConnectionLimits, listen: str, ssl_context: ssl.SSLContext | None
+) -> asyncio.Server:
     host, port = split_address(listen)
     try:
-        return await asyncio.get_running_loop().create_server(limits, host or None, port)
+        return await asyncio.get_running_loop().create_server(
+            limits,
+            host or None,
+            port,
+            ssl=ssl_context,
+            ssl_handshake_timeout=HANDSHAKE_SECONDS if ssl_context else None,
+        )
     except (socket.gaierror, UnicodeError):
         reason = f"the name {host} does not resolve"
     except OSError as error:

@@ -10,13 +10,14 @@ from redismon.errors import UserError
 from redismon.model.address import split_address
 from redismon.output import metrics
 from redismon.output.http import make_app, serving
+from redismon.output.trends import Trends
 from tests import reports
 from tests.reports import FixedMonitor
 
 
 @asynccontextmanager
-async def served(monitor=None, **limits):
-    app = make_app(monitor or FixedMonitor())
+async def served(monitor=None, credentials=lambda: None, **limits):
+    app = make_app(monitor or FixedMonitor(), Trends(), credentials)
     async with asyncio.timeout(60), serving(app, "127.0.0.1:0", **limits) as (address,):
         yield address
 
@@ -135,7 +136,7 @@ def test_rubbish_is_refused_without_a_traceback(caplog):
 
 def test_a_port_in_use_is_the_users_error():
     async def scenario(port):
-        async with serving(make_app(FixedMonitor()), f"127.0.0.1:{port}"):
+        async with serving(make_app(FixedMonitor(), Trends(), lambda: None), f"127.0.0.1:{port}"):
             pass
 
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UserError, match="in use"):
