@@ -78,6 +78,15 @@ class LinkDown(LinkIncident):
         self.relay.cut()
 
 
+class BlackHole(LinkIncident):
+    rule = "link_silent"
+    fault = "The link now drops everything and closes nothing. Both ends go on calling it up."
+    remedy = "The link carries data again."
+
+    def start(self) -> None:
+        self.relay.black_hole()
+
+
 class ResyncLoop(LinkIncident):
     """With 500 keys no sync gets through; with 50 each does, and the link is mostly up."""
 

@@ -6,6 +6,7 @@ import signal
 from functools import partial
 
 from redismon.demo.incidents import (
+    BlackHole,
     ClusterSlots,
     FailedSave,
     FrozenReplica,
@@ -23,6 +24,7 @@ SCENARIOS = {
     "slow-link": (SlowLink, 25),
     "slow-second-hop": (partial(SlowLink, chained=True), 25),
     "cut-link": (LinkDown, 20),
+    "black-hole": (BlackHole, 25),
     "resync-loop": (ResyncLoop, 5),
     "fast-resync-loop": (partial(ResyncLoop, keys=50), 5),
     "cluster-slots": (ClusterSlots, 25),
@@ -88,3 +90,31 @@ class HungSave(Incident):
 
     def cure(self):
         os.kill(self._fork, signal.SIGCONT)
+
+
+class OverflowingSync(Incident):
+    """The link is quick, but more is written during each slow save than the buffer may hold."""
+
+    rule = "full_resync_loop"
+
+    def __init__(self, lab):
+        self.master = lab.server(
+            repl_diskless_sync="no",
+            rdb_key_save_delay=60_000,
+            repl_backlog_size="16kb",
+            client_output_buffer_limit="replica 2mb 1mb 5",
+        )
+        # From 8.0 a replica would otherwise buffer the writes itself.
+        if self.master.client.config_get("repl-rdb-channel"):
+            self.master.configure(repl_rdb_channel="no")
+        lab.load(self.master)
+        wait_until(lambda: self.master.client.dbsize() == 50, "the keys to be written")
+        self.replica = lab.server()
+        self.servers = [self.master, self.replica]
+        self.culprits = {(self.master.address, self.replica.address)}
+
+    def start(self):
+        self.replica.call("REPLICAOF", "127.0.0.1", self.master.port)
+
+    def cure(self):
+        self.master.configure(client_output_buffer_limit="replica 256mb 64mb 60")
