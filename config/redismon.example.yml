@@ -43,6 +43,24 @@ deployments:
   #   rules:
   #     link_down: {for: 1m}
 
+# Where `redismon run` sends pages. Try them with: redismon test-alert --config redismon.yml
+# alertmanager:
+#   urls: [http://alertmanager.example.com:9093]    # every instance
+# webhook:
+#   urls: [https://pager.example.com/hook]
+# slack:
+#   webhook_url_file: slack.url
+# external_url: https://redismon.example.com    # for links in alerts
+
+# state_directory: /var/lib/redismon    # so that a restart repeats no page
+# log_format: json
+# web:
+#   tls: {cert_file: server.pem, key_file: server.key}
+#   username: viewer
+#   password_file: web.password
+# recorder:
+#   directory: /var/lib/redismon
+
 # `redismon rules` prints every rule with its thresholds, ready to paste here.
 rules:
   # cluster_slots_cpu: {enabled: false}

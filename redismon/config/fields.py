@@ -7,7 +7,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from redismon.config import addresses, files
+from redismon.config import addresses, files, urls
 from redismon.config.quantities import parse_duration, write_duration
 
 MIN_PERIOD = 0.01
@@ -69,7 +69,13 @@ Listen = Annotated[str, Meta(extra={"parse": addresses.parse_listen})]
 Allowed = Annotated[str, Meta(extra={"parse": addresses.parse_allowed})]
 MappedAddress = Annotated[str, Meta(extra={"parse": addresses.parse_mapped_address})]
 ReadableFile = Annotated[Path, Meta(extra={"parse": files.readable_file, "path": True})]
+Directory = Annotated[Path, Meta(extra={"parse": files.directory, "path": True})]
+PublicUrl = Annotated[str, Meta(extra={"parse": urls.parse_public_url})]
+BaseUrl = Annotated[str, Meta(extra={"parse": urls.parse_base_url, "secret": True})]
+SecretUrl = Annotated[str, Meta(extra={"parse": urls.parse_http_url, "secret": True})]
 Password = Annotated[str, Meta(extra={"parse": _password, "secret": True})]
-# These two decode to the password itself.
+# These decode to the secret itself.
+UrlFile = Annotated[str, Meta(extra={"parse": urls.read_url, "path": True})]
+UrlCredential = Annotated[str, Meta(extra={"parse": urls.read_url_credential})]
 PasswordFile = Annotated[str, Meta(extra={"parse": files.read_password, "path": True})]
 PasswordCredential = Annotated[str, Meta(extra={"parse": files.read_credential})]

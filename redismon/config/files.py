@@ -57,7 +57,14 @@ def readable_file(path: Path) -> Path:
     return path
 
 
-def read_password(path: Path) -> str:
+def directory(path: Path) -> Path:
+    """It need not exist yet."""
+    if os.path.exists(path) and not os.path.isdir(path):
+        raise ValueError(f"{path} is not a directory")
+    return path
+
+
+def read_password(path: Path, key: str = "password") -> str:
     # A name that leads nowhere may be the password itself, put under the wrong key.
     name = str(path) if os.path.lexists(path) else f"the file named here (in {path.parent})"
     try:
@@ -68,22 +75,22 @@ def read_password(path: Path) -> str:
     if not lines:
         raise ValueError(f"{path} is empty")
     if len(lines) > 1:
-        raise ValueError(f"{path} has {len(lines)} lines; it must hold the password alone")
+        raise ValueError(f"{path} has {len(lines)} lines; it must hold the {key} alone")
     if lines[0] != lines[0].strip():
         raise ValueError(
-            f"the password in {path} begins or ends with white space; remove that, "
-            "or give the password in quotes under `password`"
+            f"the {key} in {path} begins or ends with white space; remove that, "
+            f"or give the {key} in quotes under `{key}`"
         )
     return lines[0]
 
 
-def read_credential(name: str) -> str:
+def read_credential(name: str, key: str = "password") -> str:
     """A password that systemd passes with LoadCredential=."""
     directory = os.environ.get("CREDENTIALS_DIRECTORY")
     if "/" in name:
-        raise ValueError("expected the name of a systemd credential; for a path use password_file")
+        raise ValueError(f"expected the name of a systemd credential; for a path use {key}_file")
     if not directory:
         raise ValueError(
             "CREDENTIALS_DIRECTORY is not set; systemd sets it for a unit with LoadCredential="
         )
-    return read_password(Path(directory, name))
+    return read_password(Path(directory, name), key)

@@ -1,6 +1,5 @@
 """The keys of the configuration file. A new key is one line here, or in schema.py."""
 
-import os
 import re
 from collections.abc import Mapping
 from typing import Annotated
@@ -8,10 +7,12 @@ from typing import Annotated
 from msgspec import Meta, Struct, field, structs
 
 from redismon.config import fields
+from redismon.config.daemon_keys import AlertmanagerKeys, SlackKeys, WebhookKeys, WebKeys
 from redismon.config.decoding import decode, entries_of, items_of, text_of
 from redismon.config.document import Node
+from redismon.config.login import Login
 from redismon.config.quantities import parse_boolean, parse_duration, parse_size
-from redismon.config.schema import Credentials, Discovery, Target, Tls
+from redismon.config.schema import Discovery, LogFormat, Recorder, Target, Tls
 from redismon.config.targets import parse_target
 from redismon.model.limits import BufferLimit, ServerSettings
 
@@ -62,39 +63,6 @@ def _declared(node: Node) -> ServerSettings:
     return structs.replace(settings, **in_words)
 
 
-class Login(Struct, frozen=True, kw_only=True):
-    username: fields.Username | None = None
-    password: fields.Password | None = None
-    password_file: fields.PasswordFile | None = None
-    password_credential: fields.PasswordCredential | None = None
-
-    def __post_init__(self) -> None:
-        if sum(map(bool, (self.password, self.password_file, self.password_credential))) > 1:
-            raise ValueError("give only one of password, password_file and password_credential")
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}(...)"
-
-    def credentials(self, *, from_environment: bool) -> Credentials | None:
-        username = self.username
-        password = self.password or self.password_file or self.password_credential
-        if from_environment and not password:
-            username = username or _variable("REDISMON_USERNAME")
-            password = _variable("REDISMON_PASSWORD") or _variable("REDISCLI_AUTH")
-        if self.username and not password:
-            raise ValueError("username needs a password, password_file or password_credential")
-        if username and not password:
-            raise ValueError("REDISMON_USERNAME is set, but REDISMON_PASSWORD is not")
-        return Credentials(username, password) if password else None
-
-
-def _variable(name: str) -> str | None:
-    value = os.environ.get(name, "").rstrip("\r\n")
-    if re.search("[\ud800-\udfff]", value):
-        raise ValueError(f"{name} is not valid UTF-8")
-    return value or None
-
-
 class DeploymentKeys(Login, frozen=True, kw_only=True):
     name: fields.Name | None = None
     targets: Annotated[tuple[Target, ...], Meta(extra={"decode": _targets})]
@@ -113,3 +81,11 @@ class FileKeys(Struct, frozen=True, kw_only=True):
     listen: fields.Listen | None = None
     deployments: tuple[Node, ...] = ()
     rules: Node | None = None
+    alertmanager: AlertmanagerKeys | None = None
+    webhook: WebhookKeys | None = None
+    slack: SlackKeys | None = None
+    external_url: fields.PublicUrl | None = None
+    state_directory: fields.Directory | None = None
+    log_format: LogFormat | None = None
+    web: WebKeys | None = None
+    recorder: Recorder | None = None

@@ -10,7 +10,8 @@ from redismon.config.addresses import parse_listen
 from redismon.config.decoding import decode, entries_of, fields_of, items_of, known_entries, text_of
 from redismon.config.document import Node
 from redismon.config.fields import check_period, parse_name
-from redismon.config.layout import DeploymentKeys, FileKeys, Login
+from redismon.config.layout import DeploymentKeys, FileKeys
+from redismon.config.login import Login
 from redismon.config.schema import Config, Deployment
 from redismon.config.targets import parse_target
 from redismon.config.thresholds import Settings, Thresholds, merge_rules
@@ -47,6 +48,17 @@ def load_config(
         "interval": keys.interval,
         "timeout": keys.timeout,
         "listen": keys.listen,
+        "receivers": tuple(
+            receiver
+            for section in (keys.alertmanager, keys.webhook, keys.slack)
+            if section
+            for receiver in section.receivers()
+        ),
+        "external_url": keys.external_url,
+        "state_directory": keys.state_directory,
+        "log_format": keys.log_format,
+        "web": keys.web.web() if keys.web else None,
+        "recorder": keys.recorder,
     }
     if interval is not None:
         given["interval"] = _argument("--interval", check_period, interval)

@@ -1,13 +1,18 @@
 """The configuration as the rest of the program sees it: complete, checked and resolved."""
 
 from collections.abc import Mapping
+from pathlib import Path
+from typing import Literal
 
 from msgspec import Struct, field
 
-from redismon.config.fields import Allowed, Host, MappedAddress, ReadableFile
+from redismon.config.fields import Allowed, Directory, Host, MappedAddress, ReadableFile
 from redismon.model.limits import ServerSettings
-from redismon.model.units import Duration, PositiveCount
+from redismon.model.units import MIB, Duration, PositiveCount, Size
 from redismon.rules.base import RuleSettings
+
+LogFormat = Literal["text", "json"]
+ReceiverKind = Literal["alertmanager", "webhook", "slack"]
 
 DEFAULT_ALLOW = ("127.0.0.0/8", "::1", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
 
@@ -62,8 +67,45 @@ class Deployment(Struct, frozen=True, kw_only=True):
     rules: Mapping[str, RuleSettings] = {}
 
 
+class Receiver(Struct, frozen=True):
+    """One URL to which pages are posted."""
+
+    kind: ReceiverKind
+    name: str  # for logs and metrics, since the URL may be a secret
+    url: str  # never holds a user or password
+    credentials: Credentials | None = None
+    tls: Tls = Tls()
+
+    def __repr__(self) -> str:
+        return f"Receiver({self.name!r}, ...)"
+
+
+class ServerTls(Struct, frozen=True):
+    cert_file: ReadableFile
+    key_file: ReadableFile | None = None  # None: cert_file holds both
+
+
+class Web(Struct, frozen=True):
+    tls: ServerTls | None = None
+    credentials: Credentials | None = None  # always with a username
+
+
+class Recorder(Struct, frozen=True):
+    directory: Directory
+    before: Duration = 300.0
+    after: Duration = 120.0
+    max_disk: Size = 1024 * MIB
+    max_memory: Size = 64 * MIB
+
+
 class Config(Struct, frozen=True, kw_only=True):
     deployments: tuple[Deployment, ...]
     interval: float = 2.0
     timeout: float = 12.0  # of one poll
     listen: str = "127.0.0.1:19121"
+    receivers: tuple[Receiver, ...] = ()
+    external_url: str | None = None  # without a trailing slash
+    state_directory: Path | None = None
+    log_format: LogFormat = "text"
+    web: Web = Web()
+    recorder: Recorder | None = None

@@ -1,11 +1,11 @@
-"""A deployment's TLS settings as an SSLContext."""
+"""TLS settings as an SSLContext."""
 
 import ssl
 from functools import lru_cache
 from pathlib import Path
 from typing import NoReturn
 
-from redismon.config.schema import Tls
+from redismon.config.schema import Config, Receiver, ServerTls, Tls
 from redismon.errors import UserError
 
 
@@ -13,6 +13,37 @@ def ssl_context(tls: Tls) -> ssl.SSLContext:
     """Shared between equal settings until a file changes, so do not modify it."""
     files = (tls.ca_file, tls.cert_file, tls.key_file)
     return _context(*files, tls.verify, tuple(_version(file) for file in files if file))
+
+
+def receiver_context(receiver: Receiver) -> ssl.SSLContext:
+    try:
+        return ssl_context(receiver.tls)
+    except UserError as error:
+        raise UserError(f"{receiver.kind}: {str(error).removeprefix('tls.')}") from None
+
+
+def server_context(tls: ServerTls) -> ssl.SSLContext:
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    try:
+        _identify(context, tls.cert_file, tls.key_file)
+    except UserError as error:
+        raise UserError(f"web.{error}") from None
+    return context
+
+
+def check_certificates(config: Config) -> None:
+    """Raises UserError unless every certificate and key can be used."""
+    for deployment in config.deployments:
+        try:
+            if deployment.tls:
+                ssl_context(deployment.tls)
+        except UserError as error:
+            raise UserError(f"deployment {deployment.name}: {error}") from None
+    for receiver in config.receivers:
+        if receiver.tls.ca_file:
+            receiver_context(receiver)
+    if config.web.tls:
+        server_context(config.web.tls)
 
 
 def _version(file: Path) -> tuple[int, ...]:

@@ -1,7 +1,7 @@
 """What the daemon's outputs may read. None of it touches a server."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from redismon.model.report import Report
 
@@ -15,6 +15,17 @@ class Distribution(Protocol):
 
     @property
     def total(self) -> float: ...
+
+
+class DeliveryStats(NamedTuple):
+    """How the pages for one receiver fare."""
+
+    receiver: str
+    up: bool | None  # None before the first attempt
+    sent: int
+    failed: int
+    dropped: int
+    waiting: int
 
 
 class Source(Protocol):
@@ -31,3 +42,8 @@ class Source(Protocol):
 
     @property
     def polls_skipped(self) -> int: ...
+
+    @property
+    def config_reload_ok(self) -> bool: ...
+
+    def deliveries(self) -> Sequence[DeliveryStats]: ...

@@ -1,0 +1,83 @@
+"""The keys that only the daemon reads: its receivers and its HTTP server."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from redismon.config import fields
+from redismon.config.login import Login
+from redismon.config.schema import Credentials, Receiver, ReceiverKind, ServerTls, Tls, Web
+from redismon.config.urls import split_login
+
+ALERTS_PATH = "/api/v2/alerts"
+
+
+class _BasicLogin(Login, frozen=True, kw_only=True):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        login = self.credentials(from_environment=False)
+        if login and not login.username:
+            raise ValueError("a password needs a username")
+        if ":" in (self.username or ""):
+            raise ValueError("HTTP basic authentication allows no colon in the username")
+
+
+class _ReceiverKeys(_BasicLogin, frozen=True, kw_only=True):
+    urls: tuple[fields.SecretUrl, ...]
+    ca_file: fields.ReadableFile | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.urls:
+            raise ValueError("urls needs at least one URL")
+
+    def _receivers(self, kind: ReceiverKind, urls: Iterable[str]) -> list[Receiver]:
+        credentials = self.credentials(from_environment=False)
+        return [
+            _receiver(kind, f"{kind}-{number}", url, credentials, Tls(ca_file=self.ca_file))
+            for number, url in enumerate(dict.fromkeys(urls), 1)
+        ]
+
+
+class AlertmanagerKeys(_ReceiverKeys, frozen=True, kw_only=True):
+    urls: tuple[fields.BaseUrl, ...]
+
+    def receivers(self) -> list[Receiver]:
+        urls = (url.removesuffix(ALERTS_PATH) + ALERTS_PATH for url in self.urls)
+        return self._receivers("alertmanager", urls)
+
+
+class WebhookKeys(_ReceiverKeys, frozen=True, kw_only=True):
+    def receivers(self) -> list[Receiver]:
+        return self._receivers("webhook", self.urls)
+
+
+class SlackKeys(Struct, frozen=True, kw_only=True):
+    webhook_url: fields.SecretUrl | None = None
+    webhook_url_file: fields.UrlFile | None = None
+    webhook_url_credential: fields.UrlCredential | None = None
+
+    def __post_init__(self) -> None:
+        if len(self.receivers()) != 1:
+            raise ValueError("give one of webhook_url, webhook_url_file and webhook_url_credential")
+
+    def __repr__(self) -> str:
+        return "SlackKeys(...)"
+
+    def receivers(self) -> list[Receiver]:
+        urls = (self.webhook_url, self.webhook_url_file, self.webhook_url_credential)
+        return [_receiver("slack", "slack", url, None, Tls()) for url in urls if url]
+
+
+class WebKeys(_BasicLogin, frozen=True, kw_only=True):
+    tls: ServerTls | None = None
+
+    def web(self) -> Web:
+        return Web(self.tls, self.credentials(from_environment=False))
+
+
+def _receiver(
+    kind: ReceiverKind, name: str, url: str, credentials: Credentials | None, tls: Tls
+) -> Receiver:
+    url, login = split_login(url)
+    return Receiver(kind, name, url, Credentials(*login) if login else credentials, tls)

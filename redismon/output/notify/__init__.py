@@ -1,0 +1,1 @@
+"""Sending pages to Alertmanager, webhooks and Slack."""
