@@ -8,6 +8,7 @@ from redismon.model.report import Evidence, Finding, Severity
 from redismon.model.text import printable
 from redismon.rules.base import Cause, Problem, RuleSettings
 
+PENDING_LASTS = 30.0
 CALMS_AFTER = 30.0  # a lower severity must last this long, since each change notifies anew
 
 
@@ -23,6 +24,7 @@ class Alert(Struct, eq=False):
     evidence: Evidence = {}
     advice: tuple[str, ...] = ()
     causes: tuple[Cause, ...] = ()
+    confirmed_at: float = 0.0  # when the rule last saw the problem in full
     fired_at: float | None = None
     cleared_at: float | None = None
     calmer_since: float | None = None
@@ -57,6 +59,8 @@ class Alert(Struct, eq=False):
                 self.severity = problem.severity
         else:
             self.severity, self.calmer_since = problem.severity, None
+        if not problem.lingering:
+            self.confirmed_at = now
         if self.firing or problem.lingering:
             return
         if problem.since is not None:
@@ -64,6 +68,10 @@ class Alert(Struct, eq=False):
         # Steps come at slightly uneven times; one that is a moment early still counts.
         if at_once or now - self.since >= max(settings.for_, problem.wait) * 0.98:
             self.fired_at = now
+
+    def has_lapsed(self, settings: RuleSettings, now: float) -> bool:
+        """A pending alert that nothing has confirmed for long starts afresh."""
+        return not self.firing and now - self.confirmed_at > max(settings.for_, PENDING_LASTS)
 
     def is_over(self, keep_firing_for: float, now: float) -> bool:
         """Call it when the rule says clear."""

@@ -85,7 +85,7 @@ class Evaluation:
                     unchecked.append(entry)
             elif alert and alert.is_over(0 if view.one_shot else settings.keep_firing_for, now):
                 continue
-            if alert is not None:
+            if alert is not None and not alert.has_lapsed(settings, now):
                 kept[key] = alert
 
     def _failed(self, rule: AnyRule, node: str | None, error: Exception) -> Unchecked:

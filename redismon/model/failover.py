@@ -25,11 +25,26 @@ def masters(view: View) -> list[Node]:
             is_root = node.role == "master" and not view.left_cluster(node)
         if is_root and (node.current or view.successor(node) is None):
             roots.append(node)
-    return roots
+    return [root for root in roots if root.state or _addresses_of(root, view)[0] == root.address]
+
+
+def _addresses_of(master: Node, view: View) -> list[str]:
+    """Replicas of one stream may each know a master that was never seen by another address."""
+    streams = _streams_below(master.address, view) if master.state is None else None
+    if not streams:
+        return [master.address]
+    unseen = (a for a in view.below if view.nodes[a].state is None and a not in view.above)
+    same = [a for a in unseen if a == master.address or streams & _streams_below(a, view)]
+    return sorted(same or [master.address], key=lambda address: not view.nodes[address].named)
+
+
+def _streams_below(address: str, view: View) -> set[str]:
+    replicas = (link.own for link in view.links_below(address) if link.own and link.own.offset)
+    return {own.info.master_replid for own in replicas if own.info.master_replid}
 
 
 def descendants(master: Node, view: View) -> list[Link]:
-    found = list(view.links_below(master.address))
+    found = [link for a in _addresses_of(master, view) for link in view.links_below(a)]
     seen = {master.address}
     for link in found:
         if link.replica not in seen and len(found) < MOST_DESCENDANTS:

@@ -61,8 +61,10 @@ def forecast(link: Link, upstream: Node) -> Forecast:
         catch_up = (link.lag_bytes or 0) / -growth if growth < 0 else None
         seconds, bound = _overflow(link, upstream, source, growth)
         return Forecast(seconds, bound, catch_up if (catch_up or 0) < FURTHEST else None)
-    # The buffer stays flat while the kernel's fills, and then grows faster than the gap does.
-    growth = max(growth, link.buffer.rate(RATE_WINDOW) or 0.0)
+    # The gap is the steadier measure, as the kernel takes from the buffer in lumps. Before 5.0
+    # the buffer's own overhead outweighs that.
+    if source.major < 5:
+        growth = max(growth, link.buffer.rate(RATE_WINDOW) or 0.0)
     seconds, bound = _overflow(link, upstream, source, growth)
     return Forecast(seconds, bound, why_not=None if bound else _why_no_bound(upstream))
 

@@ -106,6 +106,7 @@ def _causes(link: Link, view: View, resyncing: bool) -> tuple[Cause, ...]:
         ("full_resync_loop", *link.key),
         ("full_resync_loop", link.upstream, None),
         ("link_flapping", *link.key),
+        ("link_silent", *link.key),
     ]
     if above is not None:
         causes += [("full_resync_loop", *above.key), ("link_down", *above.key)]

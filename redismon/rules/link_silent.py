@@ -3,11 +3,20 @@
 from redismon.model.link import Link
 from redismon.model.units import Duration, format_seconds
 from redismon.model.view import View, links
-from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict, critical_if
+from redismon.rules.base import (
+    CLEAR,
+    WAITING,
+    Cause,
+    Problem,
+    Rule,
+    RuleSettings,
+    Verdict,
+    critical_if,
+)
 from redismon.rules.witnesses import DEFAULT_PING_PERIOD
 
-# When Redis drops a silent link, the alert must last until link_down or replica_missing fires.
-HANDS_OVER_WITHIN = 12.0
+_LOOK_FOR = "Look for a firewall, NAT or tunnel that drops the connection's packets"
+_DO_NOT_PROMOTE = "Do not promote it: it lacks the writes made since."
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -17,9 +26,10 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 
 
 def judge(link: Link, view: View, settings: Settings) -> Verdict:
+    if link.state in ("down", "missing"):
+        return _given_up(link, view)
     if link.state != "online":
-        just_dropped = link.state != "syncing" and view.now - link.state_since < HANDS_OVER_WITHIN
-        return WAITING if link.state == "unknown" or just_dropped else CLEAR
+        return WAITING if link.state == "unknown" else CLEAR
     upstream = view.nodes[link.upstream]
     # An upstream that was itself held up has not read the acknowledgements yet.
     unheard = (link.ack_age or 0) - (upstream.current.latency if upstream.current else 0)
@@ -41,20 +51,30 @@ def judge(link: Link, view: View, settings: Settings) -> Verdict:
         f"Nothing has crossed the link from {link.upstream} to {link.replica} for "
         f"{format_seconds(silent_for)}, although it says that it is up.",
         {"silent_seconds": silent_for, "lag_bytes": link.lag_bytes},
-        (
-            "Look for a firewall, NAT or tunnel that drops the connection's packets, and for a "
-            f"slow command that blocks the replica.{notices}",
-            "Do not promote it: it lacks the writes made since.",
-        ),
-        (
-            ("node_down", link.replica, None),
-            ("node_down", link.upstream, None),
-            ("full_resync_loop", *link.key),
-            ("link_down", *link.key),
-            ("replica_missing", *link.key),
-            ("fsync_stall", link.replica, None),
-            ("fsync_stall", link.upstream, None),
-        ),
+        (f"{_LOOK_FOR}, or a slow command that blocks the replica.{notices}", _DO_NOT_PROMOTE),
+        _causes(link),
+    )
+
+
+def _given_up(link: Link, view: View) -> Problem:
+    """When Redis at last drops a silent link it is the same incident, and the same page."""
+    return Problem(
+        critical_if(view.is_last_copy(link)),
+        f"The link from {link.upstream} to {link.replica} fell silent, and is now down.",
+        {"down_seconds": view.now - link.state_since, "lag_bytes": link.lag_bytes},
+        (f"{_LOOK_FOR}.", _DO_NOT_PROMOTE),
+        _causes(link),
+        lingering=True,
+    )
+
+
+def _causes(link: Link) -> tuple[Cause, ...]:
+    return (
+        ("node_down", link.replica, None),
+        ("node_down", link.upstream, None),
+        ("full_resync_loop", *link.key),
+        ("fsync_stall", link.replica, None),
+        ("fsync_stall", link.upstream, None),
     )
 
 

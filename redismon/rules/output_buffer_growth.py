@@ -79,7 +79,9 @@ def _while_online(link: Link, upstream: Node, view: View, settings: Settings) ->
     )
     advice = bandwidth_cure(written, carried) if growth > 0 else ()
     recent_resync = view.now - (link.resynced_at or -RESYNCED_WITHIN) < RESYNCED_WITHIN
-    too_late = ahead.disconnect_in is not None and ahead.disconnect_in < TOO_LATE
+    # One more overflow so soon after a resync is a loop's next turn, and that rule's to report.
+    soon = RESYNCED_WITHIN if recent_resync else TOO_LATE
+    too_late = ahead.disconnect_in is not None and ahead.disconnect_in < soon
     return Problem(
         critical_if(near),
         summary,
@@ -92,7 +94,7 @@ def _while_online(link: Link, upstream: Node, view: View, settings: Settings) ->
         },
         (*advice, "Do not promote this replica while it is behind: those writes would be lost."),
         _causes(link),
-        wait=UNCONFIRMED if too_late or recent_resync else 0.0,
+        wait=UNCONFIRMED if too_late else 0.0,
         lingering=not growing and not near,
     )
 

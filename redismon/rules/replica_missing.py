@@ -67,6 +67,7 @@ def _lost(link: Link, view: View) -> Verdict:
             ("node_down", link.replica, None),
             ("full_resync_loop", *link.key),
             ("full_resync_loop", link.upstream, None),
+            ("link_silent", *link.key),
             ("split_brain", link.replica, None),
         ),
         wait=FAILOVER_TAKES if promoted else 0.0,

@@ -18,6 +18,13 @@ def test_a_black_hole_fires_within_25_seconds(writes, replicas, severity):
     assert world.paged == [RULE]
 
 
+def test_it_stays_one_page_after_redis_drops_the_link():
+    world, _, replica = pair()
+    replica.swallowed = True
+    assert world.run(150).finding("link_down").caused_by == world.finding(RULE).id
+    assert world.paged == [RULE]
+
+
 def test_an_idle_master_is_clear():
     world, master, replica = pair(writes=0)
     assert world.run(60).says(RULE, master, replica) == "clear"
