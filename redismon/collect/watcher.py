@@ -16,6 +16,7 @@ from redismon.collect.session import Session
 from redismon.engine.core import Core
 from redismon.model.address import ip_of, join_address, split_address
 from redismon.model.histogram import Histogram
+from redismon.model.node import Asked
 from redismon.model.report import DeploymentReport
 from redismon.model.scrape import (
     Failure,
@@ -142,6 +143,15 @@ class Watcher:
             if slot.completed < polls or (slot.task and slot.started < begun_before):
                 return True
         return False
+
+    def retry(self) -> None:
+        """Try again what was refused, and read the settings anew: either may have been fixed."""
+        for slot in self._slots.values():
+            slot.retry_at = 0.0
+        for node in self.core.memory.nodes.values():
+            node.asked.settings_at = None
+            if node.refused:
+                node.refused, node.asked = {}, Asked()
 
     async def close(self) -> None:
         tasks = [slot.task for slot in self._slots.values() if slot.task]
