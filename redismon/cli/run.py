@@ -15,28 +15,54 @@ from redismon.cli.options import DURATION, target_options
     help="Where to serve HTTP; port 0 takes a free one.  [default: 127.0.0.1:19121]",
 )
 @click.option("--interval", type=DURATION, help="Time between polls of a node.  [default: 2s]")
+@click.option(
+    "--shard",
+    metavar="I/N",
+    default="0/1",
+    help="Watch only this daemon's share of the deployments; I counts from 0.",
+)
+@click.option(
+    "--log-format", type=click.Choice(["text", "json"]), help="How to log.  [default: text]"
+)
 def command(
     targets: tuple[str, ...],
     config_path: Path | None,
     no_discover: bool,
     listen: str | None,
     interval: float | None,
+    shard: str,
+    log_format: str | None,
 ) -> None:
     """Watch the servers until stopped, and publish metrics and alerts.
 
-    Serves /metrics, /api/v1/report, /healthz and /readyz, and logs each alert that fires or
-    resolves. A TARGET is written as for `redismon check`.
+    Serves a status page, /metrics, /api/v1/report, /healthz and /readyz, and pages the configured
+    receivers. SIGHUP reloads the configuration. A TARGET is written as for `redismon check`.
     """
+    import signal
+
+    # Until the daemon can take it, a reload must wait rather than end the process.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
+
     import asyncio
 
     from redismon.config.loading import load_config
+    from redismon.config.schema import Config
+    from redismon.service.settings import for_daemon
+    from redismon.service.shard import Shard
 
+    share = Shard.parse(shard)
     discover = False if no_discover else None
-    config = load_config(config_path, targets, discover=discover, interval=interval, listen=listen)
 
-    from redismon.collect.monitor import Monitor
+    def load() -> Config:
+        whole = load_config(
+            config_path, targets, discover=discover, interval=interval, listen=listen
+        )
+        return for_daemon(whole, share, log_format)
+
+    config = load()
+
     from redismon.service.daemon import serve
     from redismon.service.logs import start_logging
 
-    start_logging()
-    asyncio.run(serve(config, Monitor))
+    start_logging(config.log_format)
+    asyncio.run(serve(config, load, share))

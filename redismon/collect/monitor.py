@@ -1,45 +1,138 @@
 """Watches every deployment until it is cancelled."""
 
 import asyncio
+import ssl
 from collections.abc import Callable
+from dataclasses import dataclass
 
+from msgspec.structs import replace
+
+from redismon.collect.clock import Clock
 from redismon.collect.watcher import Shared, Watcher
-from redismon.config.schema import Config
+from redismon.config.schema import Config, Deployment, Tls
+from redismon.config.tls import ssl_context
 from redismon.engine.core import Core
+from redismon.engine.memory import Memory
+from redismon.engine.saved import Saved
 from redismon.model.histogram import Histogram
-from redismon.model.report import DeploymentReport, Report
+from redismon.model.report import DeploymentReport, Report, Status
 
 PHASES = 10  # deployments share this many start times an interval, which saves wake-ups
 STALLED_AFTER = 10.0  # seconds, on top of three intervals
 
 
+@dataclass
+class _Watch:
+    watcher: Watcher
+    tls: ssl.SSLContext | None  # a new one whenever a certificate's file changes
+    began: float
+    task: asyncio.Task[None] | None = None
+
+
 class Monitor:
-    def __init__(self, config: Config, on_report: Callable[[DeploymentReport], None]) -> None:
+    def __init__(
+        self,
+        config: Config,
+        on_report: Callable[[DeploymentReport], None],
+        saved: Saved | None = None,
+    ) -> None:
+        saved = saved or Saved()
         self._config = config
-        self._shared = shared = Shared()
-        self._began = shared.clock.now()
-        self._watchers = [
-            Watcher(Core(each, config.interval), shared, config.interval, config.timeout, on_report)
+        self._on_report = on_report
+        self._shared = Shared(Clock(not_before=saved.saved_at))
+        self._tasks: asyncio.TaskGroup | None = None
+        self._was_ready = False
+        self._watches = {
+            each.name: self._watch(each, saved.deployments.get(each.name))
             for each in config.deployments
-        ]
+        }
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(self._shared.clock.beat())
-            for number, watcher in enumerate(self._watchers):
-                tasks.create_task(watcher.run(number % PHASES / PHASES * watcher.interval))
+        try:
+            async with asyncio.TaskGroup() as self._tasks:
+                self._tasks.create_task(self._shared.clock.beat())
+                self._start_watching()
+        finally:
+            self._tasks = None
+
+    def reconfigure(self, config: Config) -> None:
+        """Deployments that stay keep their history and alerts. A UserError changes nothing."""
+        contexts = [tls_context(each) for each in config.deployments]
+        self._was_ready = self.ready
+        same_pace = (config.interval, config.timeout) == (
+            self._config.interval,
+            self._config.timeout,
+        )
+        self._config = config
+        watches = {}
+        for deployment, tls in zip(config.deployments, contexts, strict=True):
+            old = self._watches.get(deployment.name)
+            watches[deployment.name] = (
+                self._watch(deployment, None)
+                if old is None
+                else self._carry_on(old, deployment, same_pace and tls is old.tls)
+            )
+        for name, old in self._watches.items():
+            if old.task is not None and watches.get(name) is not old:
+                old.task.cancel()
+        self._watches = watches
+        self._start_watching()
+
+    def _carry_on(self, watch: _Watch, deployment: Deployment, may_stay: bool) -> _Watch:
+        watcher = watch.watcher
+        before, has_polled = watcher.core.deployment, watcher.judged_at is not None
+        if may_stay and deployment == before:
+            watcher.retry()
+            return watch
+        if has_polled:
+            watcher.judge()  # so that no sample is left half taken in
+        judged_alike = replace(
+            deployment, rules=before.rules, labels=before.labels, declared=before.declared
+        )
+        if may_stay and judged_alike == before:
+            watcher.core = Core(deployment, watcher.interval, memory=watcher.core.memory)
+            if has_polled:
+                watcher.judge()
+        else:
+            watch = self._watch(deployment, watcher.core.memory)
+            if has_polled:
+                watch.watcher.judged_at = watch.began
+                self._on_report(watch.watcher.report)
+        watch.watcher.retry()
+        return watch
+
+    def _watch(self, deployment: Deployment, memory: Memory | None) -> _Watch:
+        config, shared = self._config, self._shared
+        core = Core(deployment, config.interval, memory=memory)
+        watcher = Watcher(core, shared, config.interval, config.timeout, self._on_report)
+        return _Watch(watcher, tls_context(deployment), shared.clock.now())
+
+    def _start_watching(self) -> None:
+        for number, watch in enumerate(self._watches.values()):
+            if watch.task is None and self._tasks is not None:
+                phase = number % PHASES / PHASES * watch.watcher.interval
+                watch.task = self._tasks.create_task(watch.watcher.run(phase))
 
     def report(self) -> Report:
-        return Report(tuple(watcher.report for watcher in self._watchers))
+        watchers = (watch.watcher for watch in self._watches.values())
+        return Report(tuple(w.report if w.judged_at else _unpolled(w.report) for w in watchers))
+
+    def cores(self) -> dict[str, Core]:
+        return {name: watch.watcher.core for name, watch in self._watches.items()}
+
+    def now(self) -> float:
+        return self._shared.clock.now()
 
     @property
     def ready(self) -> bool:
-        return all(watcher.judged_at is not None for watcher in self._watchers)
+        """A deployment that a reload adds does not take the others out of service."""
+        return self._was_ready or all(w.watcher.judged_at for w in self._watches.values())
 
     @property
     def stalled(self) -> bool:
-        oldest = min((w.judged_at or self._began for w in self._watchers), default=float("inf"))
-        return self._shared.clock.now() - oldest > 3 * self._config.interval + STALLED_AFTER
+        times = (w.watcher.judged_at or w.began for w in self._watches.values())
+        oldest = min(times, default=float("inf"))
+        return self.now() - oldest > 3 * self._config.interval + STALLED_AFTER
 
     @property
     def lateness(self) -> Histogram:
@@ -48,3 +141,17 @@ class Monitor:
     @property
     def polls_skipped(self) -> int:
         return self._shared.polls_skipped
+
+
+def tls_context(deployment: Deployment) -> ssl.SSLContext | None:
+    uses_tls = deployment.tls is not None or any(target.tls for target in deployment.targets)
+    return ssl_context(deployment.tls or Tls()) if uses_tls else None
+
+
+def _unpolled(report: DeploymentReport) -> DeploymentReport:
+    """Saved state may keep an alert firing, but only a poll shows that something is well."""
+    return replace(
+        report,
+        status=Status.UNKNOWN if report.status is Status.OK else report.status,
+        nodes=tuple(replace(node, up=None) if node.up else node for node in report.nodes),
+    )

@@ -1,6 +1,7 @@
 """A log line for each alert that fires, changes severity or resolves."""
 
 import logging
+from collections.abc import Collection, Iterable
 
 from redismon.model.report import DeploymentReport, Finding, Severity
 from redismon.model.units import format_seconds
@@ -15,8 +16,16 @@ _LEVELS = {
 
 
 class AlertLog:
-    def __init__(self) -> None:
+    def __init__(self, logged: Iterable[Finding] = ()) -> None:
+        """`logged` are the alerts that an earlier run left firing."""
+        self.changes = 0
         self._firing: dict[str, dict[str, Finding]] = {}  # by deployment, then by id
+        for finding in logged:
+            self._firing.setdefault(finding.deployment, {})[finding.id] = finding
+
+    @property
+    def firing(self) -> int:
+        return sum(map(len, self._firing.values()))
 
     def note(self, report: DeploymentReport) -> None:
         before = self._firing.pop(report.name, {})
@@ -26,23 +35,30 @@ class AlertLog:
         for finding in before.values():
             if finding.id not in firing:
                 lasted = format_seconds(max(report.judged_at - finding.started_at, 0))
-                log.info("resolved %s after %s", _identity(finding), lasted)
+                self._say(logging.INFO, "resolved", finding, f" after {lasted}")
         for finding in firing.values():
             earlier = before.get(finding.id)
             level = _LEVELS[finding.severity]
             if earlier is None:
-                log.log(level, "firing %s: %s", _identity(finding), finding.summary)
+                self._say(level, "firing", finding, f": {finding.summary}")
             elif earlier.severity is not finding.severity:
-                change = f"{_identity(finding)} was={earlier.severity}"
-                log.log(level, "changed %s: %s", change, finding.summary)
+                self._say(level, "changed", finding, f" was={earlier.severity}: {finding.summary}")
 
+    def retain(self, deployments: Collection[str]) -> None:
+        for name in [name for name in self._firing if name not in deployments]:
+            for finding in self._firing.pop(name).values():
+                self._say(logging.INFO, "resolved", finding, ": no longer watched")
 
-def _identity(finding: Finding) -> str:
-    labels = {
-        "rule": finding.rule,
-        "severity": finding.severity,
-        "deployment": finding.deployment,
-        "node": finding.node,
-        "replica": finding.replica,
-    }
-    return " ".join([finding.alertname, *(f"{k}={v}" for k, v in labels.items() if v)])
+    def _say(self, level: int, event: str, finding: Finding, rest: str) -> None:
+        self.changes += 1
+        labels = {
+            "rule": finding.rule,
+            "severity": finding.severity.value,
+            "deployment": finding.deployment,
+            "node": finding.node,
+            "replica": finding.replica,
+        }
+        labels = {key: value for key, value in labels.items() if value}
+        identity = " ".join([finding.alertname, *(f"{k}={v}" for k, v in labels.items())])
+        fields = {"event": event, "id": finding.id, **labels}
+        log.log(level, "%s %s%s", event, identity, rest, extra={"fields": fields})

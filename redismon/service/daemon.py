@@ -1,75 +1,170 @@
-"""The daemon: poll and serve until a signal says to stop."""
+"""The daemon: poll, page and serve until a signal says to stop."""
 
 import asyncio
 import logging
 import signal
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import Protocol
+import ssl
+import time
+from collections.abc import Callable, Coroutine
+from typing import Any
 
 from redismon import __version__
 from redismon.config.schema import Config
-from redismon.model.report import DeploymentReport
+from redismon.config.tls import server_context
+from redismon.errors import UserError
 from redismon.model.units import plural
 from redismon.output.http import make_app, serving
-from redismon.output.source import Source
 from redismon.output.wording import format_duration
-from redismon.service.alert_log import AlertLog
+from redismon.service import probe
+from redismon.service.keeper import Keeper
+from redismon.service.logs import start_logging
+from redismon.service.parts import Parts
+from redismon.service.shard import Shard
+from redismon.service.signals import Signals
+from redismon.service.systemd import Systemd
+from redismon.service.threads import in_thread
 
 log = logging.getLogger(__name__)
 
-STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT)
+READY_WITHIN = 30.0  # systemd gives up on a start after 90 s, which a first round can outlast
+RELOAD_TAKES = 30.0
+STATUS_EVERY = 1.0
 
 
-class Watcher(Source, Protocol):
-    async def run(self) -> None: ...
+async def serve(config: Config, load: Callable[[], Config], shard: Shard) -> None:
+    """Returns after a stop signal. If a part fails it raises: old results must not be served."""
+    with Signals() as signals:
+        await Daemon(config, load, shard, signals).run()
+    log.info("stopped on %s", signals.stop.result().name)
 
 
-MakeWatcher = Callable[[Config, Callable[[DeploymentReport], None]], Watcher]
+class Daemon:
+    def __init__(
+        self, config: Config, load: Callable[[], Config], shard: Shard, signals: Signals
+    ) -> None:
+        self._started_with = config
+        self._load = load
+        self._shard = shard
+        self._signals = signals
+        self._systemd = Systemd()
+        self._announced = asyncio.Event()
+        self._keeper = Keeper(config.state_directory, shard, config.listen)
+        self._parts = Parts(config, self._keeper.load())
+        self._certificate = server_context(config.web.tls) if config.web.tls else None
 
-
-async def serve(config: Config, make_monitor: MakeWatcher) -> None:
-    """Returns after a stop signal. If polling fails it raises: old results must not be served."""
-    with _stop_signal() as stop:
-        monitor = make_monitor(config, AlertLog().note)
-        async with serving(make_app(monitor), config.listen) as addresses:
-            log.info(
-                "redismon %s polls %s every %s",
-                __version__,
-                plural(len(config.deployments), "deployment"),
-                format_duration(config.interval),
+    async def run(self) -> None:
+        parts, keeper, tls = self._parts, self._keeper, self._certificate
+        if tls is not None:
+            tls.sni_callback = self._use_latest_certificate
+        app = make_app(parts, parts.trends, lambda: parts.config.web.credentials)
+        async with serving(app, parts.config.listen, tls) as addresses:
+            log.info("redismon %s %s", __version__, self._duty())
+            urls = [f"{'https' if tls else 'http'}://{address}" for address in addresses]
+            for url in urls:
+                log.info("listening on %s", url)
+            probe.publish(urls[0])
+            await _run_until(
+                self._signals.stop,
+                parts.monitor.run(),
+                parts.notifier.run(),
+                keeper.run(parts.monitor, parts.notifier.save, parts.changes),
+                self._report_to_systemd(),
+                self._reload_on_hangup(),
             )
-            for address in addresses:
-                log.info("listening on http://%s", address)
-            await _poll_until(stop, monitor)
-    log.info("stopped on %s", stop.result().name)
+            self._systemd.stopping()
+            await keeper.close(parts.monitor, parts.notifier.save)
+
+    def _use_latest_certificate(
+        self, connection: ssl.SSLSocket | ssl.SSLObject, *_: object
+    ) -> None:
+        if self._certificate is not None:
+            connection.context = self._certificate
+
+    def _duty(self) -> str:
+        config = self._parts.config
+        shard = f" as shard {self._shard}" if self._shard.total > 1 else ""
+        if not config.deployments:
+            return f"polls nothing{shard}: every deployment belongs to another shard"
+        deployments = plural(len(config.deployments), "deployment")
+        return f"polls {deployments} every {format_duration(config.interval)}{shard}"
+
+    def _status(self) -> str:
+        parts = self._parts
+        remarks = [
+            "polling has stalled" if parts.stalled else self._duty(),
+            f"{plural(parts.alert_log.firing, 'alert')} firing",
+            self._keeper.fault,
+            parts.reload_fault,
+        ]
+        return "; ".join(filter(None, remarks))
+
+    async def _report_to_systemd(self) -> None:
+        systemd, deadline = self._systemd, time.monotonic() + READY_WITHIN
+        while not self._parts.ready and time.monotonic() < deadline:
+            await asyncio.sleep(0.05)
+        self._announced.set()
+        told = False
+        while True:
+            told = told or systemd.ready(self._status())
+            systemd.status(self._status())
+            if not self._parts.stalled:
+                systemd.feed_watchdog()
+            await asyncio.sleep(min(STATUS_EVERY, (systemd.watchdog or float("inf")) / 3))
+
+    async def _reload_on_hangup(self) -> None:
+        await self._announced.wait()
+        while await self._signals.hangup.wait():
+            self._signals.hangup.clear()
+            self._systemd.reloading()
+            fault = await self._reload()
+            if fault is not None:
+                fault = f"reload failed, so the old configuration stays: {fault}"
+                log.error("%s", fault)
+            self._parts.reload_fault = fault
+            self._systemd.ready(self._status())
+
+    async def _reload(self) -> str | None:
+        """What went wrong, if anything."""
+        try:
+            config = await asyncio.wait_for(in_thread(self._load), RELOAD_TAKES)
+            certificate = server_context(config.web.tls) if config.web.tls else None
+            if (certificate is None) != (self._certificate is None):
+                # Going on would leave someone who has just asked for TLS without it.
+                raise UserError("turning web.tls on or off needs a restart")
+        except TimeoutError:
+            return f"its files were not read within {format_duration(RELOAD_TAKES)}"
+        except UserError as error:
+            return " ".join(str(error).split("\n"))
+        except Exception as error:
+            return f"reading it failed with {type(error).__name__}; please report this bug"
+        before = self._parts.config
+        try:
+            self._parts.reconfigure(config)
+        except UserError as error:
+            return str(error)
+        self._certificate = certificate
+        if config.log_format != before.log_format:
+            start_logging(config.log_format)
+        for key in ("listen", "state_directory"):
+            if getattr(config, key) != getattr(self._started_with, key):
+                log.warning("the change to `%s` takes effect only after a restart", key)
+        log.info("reloaded the configuration; %s", self._duty())
+        return None
 
 
-async def _poll_until(stop: asyncio.Future[signal.Signals], monitor: Watcher) -> None:
-    polling = asyncio.create_task(monitor.run())
+async def _run_until(
+    stop: asyncio.Future[signal.Signals], *jobs: Coroutine[None, None, None]
+) -> None:
+    tasks = [asyncio.create_task(job) for job in jobs]
     try:
-        await asyncio.wait((polling, stop), return_when=asyncio.FIRST_COMPLETED)
+        ends: list[asyncio.Future[Any]] = [*tasks, stop]
+        await asyncio.wait(ends, return_when=asyncio.FIRST_COMPLETED)
     finally:
-        polling.cancel()
-        with suppress(asyncio.CancelledError):
-            await polling
+        for task in tasks:
+            task.cancel()
+        outcomes = await asyncio.gather(*tasks, return_exceptions=True)
+    for outcome in outcomes:
+        if isinstance(outcome, Exception):
+            raise outcome
     if not stop.done():
-        raise RuntimeError("polling ended by itself")
-
-
-@contextmanager
-def _stop_signal() -> Iterator[asyncio.Future[signal.Signals]]:
-    loop = asyncio.get_running_loop()
-    stop: asyncio.Future[signal.Signals] = loop.create_future()
-
-    def on_signal(number: signal.Signals) -> None:
-        if not stop.done():
-            stop.set_result(number)
-
-    for number in STOP_SIGNALS:
-        loop.add_signal_handler(number, on_signal, number)
-    try:
-        yield stop
-    finally:
-        for number in STOP_SIGNALS:
-            loop.remove_signal_handler(number)
+        raise RuntimeError("a part of the daemon ended by itself")

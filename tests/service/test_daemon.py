@@ -8,9 +8,12 @@ from http.client import HTTPConnection
 
 import pytest
 
+from redismon.collect.monitor import Monitor
 from redismon.config.schema import Config
 from redismon.service.daemon import serve
-from tests.reports import FixedMonitor
+from redismon.service.shard import Shard
+
+IDLE = Config(deployments=(), listen="127.0.0.1:0")
 
 
 def read_until(process, pattern):
@@ -53,10 +56,10 @@ def test_it_serves_on_the_port_it_logs_and_stops_cleanly(daemon, dead_target, st
     assert daemon.stdout.read() == ""
 
 
-def test_it_ends_if_polling_fails():
-    class Broken(FixedMonitor):
-        async def run(self):
-            raise ZeroDivisionError
+def test_it_ends_if_polling_fails(monkeypatch):
+    async def broken(self):
+        raise ZeroDivisionError
 
+    monkeypatch.setattr(Monitor, "run", broken)
     with pytest.raises(ZeroDivisionError):
-        asyncio.run(serve(Config(deployments=(), listen="127.0.0.1:0"), lambda *_: Broken()))
+        asyncio.run(serve(IDLE, lambda: IDLE, Shard()))

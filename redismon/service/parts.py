@@ -1,0 +1,82 @@
+"""The daemon's parts, joined: where each report goes, and what a reload changes."""
+
+from collections.abc import Sequence
+
+from redismon.collect.monitor import Monitor
+from redismon.config.schema import Config
+from redismon.config.tls import check_certificates
+from redismon.engine.saved import Saved
+from redismon.model.report import DeploymentReport, Report
+from redismon.output.notify.notifier import Notifier
+from redismon.output.source import DeliveryStats, Distribution
+from redismon.output.trends import Trends
+from redismon.service.alert_log import AlertLog
+
+
+class Parts:
+    """Also the `Source` that the HTTP routes read."""
+
+    def __init__(self, config: Config, saved: Saved) -> None:
+        self.config = config
+        self.reload_fault: str | None = None
+        self.trends = Trends()
+        self.notifier = Notifier(config, saved.notifier)
+        self.alert_log = AlertLog(
+            alert.finding(name)
+            for name, memory in saved.deployments.items()
+            for alert in memory.alerts
+            if alert.firing
+        )
+        self.monitor = Monitor(config, self._note, saved)
+        self._drop_removed()
+        self._deliveries_noted = 0
+
+    def _note(self, report: DeploymentReport) -> None:
+        self.alert_log.note(report)
+        self.notifier.note(report)
+        self.trends.note(report)
+
+    def reconfigure(self, config: Config) -> None:
+        """A UserError changes nothing."""
+        check_certificates(config)
+        self.notifier.reconfigure(config)
+        self.monitor.reconfigure(config)
+        self.config = config
+        self._drop_removed()
+
+    def _drop_removed(self) -> None:
+        names = {deployment.name for deployment in self.config.deployments}
+        self.alert_log.retain(names)
+        self.trends.retain(names)
+
+    def changes(self) -> int:
+        """Rises when something happens that a restart must not forget."""
+        self._deliveries_noted += self.notifier.changed.is_set()
+        self.notifier.changed.clear()
+        return self.alert_log.changes + self._deliveries_noted
+
+    def report(self) -> Report:
+        return self.monitor.report()
+
+    @property
+    def ready(self) -> bool:
+        return self.monitor.ready
+
+    @property
+    def stalled(self) -> bool:
+        return self.monitor.stalled
+
+    @property
+    def lateness(self) -> Distribution:
+        return self.monitor.lateness
+
+    @property
+    def polls_skipped(self) -> int:
+        return self.monitor.polls_skipped
+
+    @property
+    def config_reload_ok(self) -> bool:
+        return self.reload_fault is None
+
+    def deliveries(self) -> Sequence[DeliveryStats]:
+        return self.notifier.stats()
