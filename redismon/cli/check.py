@@ -70,6 +70,17 @@ def plan_time(window: float | None, timeout: float | None) -> tuple[float, float
     return window, timeout
 
 
+def refuse_with_watch(output_format: str, window: float | None, timeout: float | None) -> None:
+    if output_format != "text":
+        raise UserError(
+            f"--watch shows text, so it cannot be combined with --format {output_format}. "
+            "To follow the servers from a program, read /api/v1/report of `redismon run`."
+        )
+    for flag, value in (("--window", window), ("--timeout", timeout)):
+        if value is not None:
+            raise UserError(f"--watch runs until you stop it, so {flag} does not apply")
+
+
 @click.command(cls=PluginCommand)
 @target_options
 @click.option("--window", type=DURATION, help="How long to sample.  [default: 5s]")
@@ -88,6 +99,7 @@ def plan_time(window: float | None, timeout: float | None) -> tuple[float, float
     help="Limit on the whole run.  [default: 30s, or more for a longer window]",
 )
 @click.option("--tree", is_flag=True, help="Draw every node, also of a large deployment.")
+@click.option("--watch", is_flag=True, help="Keep polling, and show changes until Ctrl-C.")
 def command(
     targets: tuple[str, ...],
     config_path: Path | None,
@@ -96,6 +108,7 @@ def command(
     output_format: str,
     timeout: float | None,
     tree: bool,
+    watch: bool,
 ) -> None:
     """Sample the servers for a few seconds, and say what is wrong.
 
@@ -104,6 +117,8 @@ def command(
 
     Exits with 0 (ok), 1 (warning), 2 (critical) or 3 (unknown).
     """
+    if watch:
+        refuse_with_watch(output_format, window, timeout)
     window, timeout = plan_time(window, timeout)
 
     import asyncio
@@ -115,6 +130,14 @@ def command(
     from redismon.output.terminal import print_report
 
     config = load_config(config_path, targets, discover=False if no_discover else None)
+
+    if watch:
+        from redismon.collect.monitor import Monitor
+        from redismon.output.watch import Watch
+
+        view = Watch(sys.stdout, config.interval, full_tree=tree)
+        status = asyncio.run(view.follow(Monitor(config, view.note)))
+        click.get_current_context().exit(status.exit_code)
 
     from redismon.collect.look import look
 

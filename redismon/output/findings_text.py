@@ -1,17 +1,21 @@
 """Findings, and what could not be checked, as text."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 
 from redismon.model.report import Finding, Report
 from redismon.model.units import format_seconds
-from redismon.output.incidents import Incident, incidents_of
+from redismon.output.incidents import Incident, folds_of, incidents_of
 from redismon.output.screen import Screen
-from redismon.output.wording import at_most, describe_evidence, format_share, subject_of
+from redismon.output.wording import (
+    COMMAND_PREFIX,
+    at_most,
+    describe_evidence,
+    format_share,
+    subject_of,
+)
 
-FOLD_FROM = 4  # findings of one rule
 LONGEST_LIST = 12
-COMMAND_PREFIX = "redis-cli "
 CLUSTER_RULE = "cluster_slots_cpu"
 
 
@@ -25,14 +29,14 @@ class FindingsText:
         self._nodes = {(n.deployment, n.address): n for d in report.deployments for n in d.nodes}
 
     def show_findings(self) -> None:
-        for fold in self._folds(incidents_of(self._findings)):
+        for fold in folds_of(incidents_of(self._findings), self._cluster_hit):
             self._screen.gap()
             advised: set[str] = set()
             self._show_fold(fold, 0, advised)
             effects = [Incident(effect, []) for incident in fold for effect in incident.effects]
             if effects:
                 self._screen.line(("  As a result:", "bold"))
-            for effect_fold in self._folds(effects):
+            for effect_fold in folds_of(effects, self._cluster_hit):
                 self._show_fold(effect_fold, 4, advised)
 
     def show_unchecked(self) -> None:
@@ -60,23 +64,6 @@ class FindingsText:
             more = len(reasons) - len(shown)
             screen.paragraph(f"and {more:,} more; --tree lists them all.", "dim", indent=2)
 
-    def _folds(self, incidents: Sequence[Incident]) -> list[list[Incident]]:
-        """Incidents that are alike, together, at the place of the first."""
-        keys = [self._likeness(incident.cause) for incident in incidents]
-        alike: dict[Hashable, list[Incident]] = defaultdict(list)
-        for key, incident in zip(keys, incidents, strict=True):
-            alike[key].append(incident)
-        folds = []
-        for key, incident in zip(keys, incidents, strict=True):
-            if len(alike[key]) < FOLD_FROM and not self._cluster_hit(incident.cause):
-                folds.append([incident])
-            elif incident is alike[key][0]:
-                folds.append(alike[key])
-        return folds
-
-    def _likeness(self, finding: Finding) -> Hashable:
-        return finding.rule, finding.state, self._cluster_hit(finding) or finding.severity
-
     def _cluster_hit(self, finding: Finding) -> tuple[str, str] | None:
         node = self._nodes.get((finding.deployment, finding.node or ""))
         if finding.rule == CLUSTER_RULE and node and node.cluster:
@@ -87,11 +74,12 @@ class FindingsText:
         screen = self._screen
         finding, *others = (incident.cause for incident in fold)
         subject = subject_of(finding, with_deployment=self._several)
+        pending = finding.state == "pending"
         remarks = [_timing(finding), f"and {len(others):,} more" if others else ""]
         screen.line(
             (" " * indent, "plain"),
-            (finding.severity.upper(), finding.severity.value),
-            (f"  {finding.rule}", "bold"),
+            ("PENDING", "dim") if pending else (finding.severity.upper(), finding.severity.value),
+            (f"  {finding.rule}", "plain" if pending else "bold"),
             ("".join(f"  {part}" for part in (subject, *remarks) if part), "plain"),
         )
         indent += 2
@@ -139,4 +127,4 @@ class FindingsText:
 def _timing(finding: Finding) -> str:
     if finding.state == "resolved" and finding.ended_at is not None:
         return f"(resolved after {format_seconds(finding.ended_at - finding.started_at)})"
-    return "" if finding.state == "firing" else f"({finding.state})"
+    return "(resolved)" if finding.state == "resolved" else ""

@@ -11,7 +11,7 @@ import re
 import socket
 import ssl
 import zlib
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager
 
 from aiohttp import hdrs, web
@@ -24,6 +24,7 @@ from redismon.model.address import join_address, split_address
 from redismon.output import metrics
 from redismon.output.connections import LIFETIME_SECONDS, MOST_CONNECTIONS, ConnectionLimits
 from redismon.output.json_report import json_pieces
+from redismon.output.page import render
 from redismon.output.source import Source
 from redismon.output.trends import Trends
 
@@ -47,9 +48,13 @@ log.addFilter(_is_our_fault)
 class Routes:
     def __init__(self, source: Source, trends: Trends) -> None:
         self._source = source
-        self._trends = trends
+        self._page = render.StatusPage(source, trends)
         self._collector = metrics.ReportCollector(source)
         self._turn = asyncio.Lock()
+
+    async def page(self, request: web.Request) -> web.StreamResponse:
+        pieces = self._page.pieces(request.query)
+        return await self._stream(request, pieces, render.CONTENT_TYPE, self._page.headers)
 
     async def metrics(self, request: web.Request) -> web.StreamResponse:
         return await self._stream(request, self._collector.pieces(), metrics.CONTENT_TYPE)
@@ -68,7 +73,11 @@ class Routes:
         return web.Response(text="ready\n")
 
     async def _stream(
-        self, request: web.Request, pieces: Iterator[bytes], content_type: str
+        self,
+        request: web.Request,
+        pieces: Iterator[bytes],
+        content_type: str,
+        headers: Mapping[str, str] | None = None,
     ) -> web.StreamResponse:
         """Send a large body without holding up the polls, which share this event loop."""
         response = web.StreamResponse(
@@ -77,6 +86,7 @@ class Routes:
                 hdrs.CACHE_CONTROL: "no-store",
                 hdrs.VARY: "Accept-Encoding",
                 "X-Content-Type-Options": "nosniff",
+                **(headers or {}),
             }
         )
         if _ACCEPTS_GZIP.search(request.headers.get(hdrs.ACCEPT_ENCODING, "")):
@@ -146,6 +156,7 @@ def make_app(
     app = web.Application(
         middlewares=[_one_request_a_connection, _basic_authentication(credentials)]
     )
+    app.router.add_get("/", routes.page)
     app.router.add_get("/metrics", routes.metrics)
     app.router.add_get("/api/v1/report", routes.report)
     app.router.add_get("/healthz", routes.healthz)

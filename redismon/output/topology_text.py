@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from redismon.model.report import DeploymentReport, LinkReport, LinkState, Report, Status
-from redismon.model.units import format_bytes, format_rate, format_seconds, plural
+from redismon.model.report import DeploymentReport, LinkReport, LinkState, Report, Severity, Status
+from redismon.model.units import format_bytes, format_rate, plural
 from redismon.output.screen import BLANK, Screen, Span, Style
-from redismon.output.tree import Row, Shard, shards_of
-from redismon.output.wording import format_number, format_share
+from redismon.output.tree import Row, Shard, marks_of, shards_of, trouble_of
+from redismon.output.wording import describe_lag, describe_outlook, describe_version, format_number
 
 LARGE = 24  # nodes
 MOST_SHOWN = 12  # shards of a summary, rows of such a shard, deployments of a crowd
@@ -45,7 +45,7 @@ def show_topology(screen: Screen, report: Report, *, full_tree: bool) -> None:
 def _show_deployment(screen: Screen, deployment: DeploymentReport, full_tree: bool) -> None:
     shards = shards_of(deployment)
     rows = [row for shard in shards for row in shard]
-    marks = _marks(deployment)
+    marks = marks_of(deployment)
     shown = rows
     if len(rows) > LARGE:
         _show_summary(screen, deployment, shards)
@@ -60,22 +60,9 @@ def _show_deployment(screen: Screen, deployment: DeploymentReport, full_tree: bo
         screen.paragraph(f"Not drawn: {hidden}. --tree shows every node.", "dim")
 
 
-def _marks(deployment: DeploymentReport) -> dict[str, Style]:
-    """The worst severity found at each address. A link's finding marks its replica."""
-    return {
-        address: finding.severity.value
-        for finding in sorted(deployment.findings, key=lambda finding: finding.severity.rank)
-        if (address := finding.replica or finding.node)
-    }
-
-
-def _troubled_rows(shards: Sequence[Shard], marks: dict[str, Style]) -> list[Row]:
+def _troubled_rows(shards: Sequence[Shard], marks: dict[str, Severity]) -> list[Row]:
     def trouble(row: Row) -> int:
-        mark = marks.get(row.address)
-        if mark in ("critical", "warning"):
-            return 3 if mark == "critical" else 2
-        unwell = row.node is not None and row.node.up is False
-        return int(unwell or (row.link is not None and row.link.state != "online"))
+        return trouble_of(row, marks)
 
     troubled = [shard for shard in shards if any(map(trouble, shard))]
     troubled.sort(key=lambda shard: -max(map(trouble, shard)))
@@ -107,18 +94,16 @@ def _load(shard: Shard) -> float | None:
     return shard[0].node.ops_per_second if shard[0].node else None
 
 
-def _cells(row: Row, marks: dict[str, Style], unicode: bool) -> list[Span]:
+def _cells(row: Row, marks: dict[str, Severity], unicode: bool) -> list[Span]:
     node, link = row.node, row.link
     role: Span = ((node and node.role) or "", "plain")
     if node and node.up is False:
         role = (f"{role[0]} DOWN".lstrip(), "critical")
-    version = (node and node.version) or ""
-    if version and node and node.product == "valkey":
-        version = f"Valkey {version}"
+    mark = marks.get(row.address)
     return [
-        (_branches(row, unicode) + row.address, marks.get(row.address, "plain")),
+        (_branches(row, unicode) + row.address, mark.value if mark else "plain"),
         role,
-        (version, "plain"),
+        (describe_version(node) if node else "", "plain"),
         *(_link_cells(link) if link else [BLANK] * 4),
         ("; ".join(_notes(row)), "plain"),
     ]
@@ -133,14 +118,9 @@ def _branches(row: Row, unicode: bool) -> str:
 
 
 def _link_cells(link: LinkReport) -> list[Span]:
-    lag = []
-    if link.lag_bytes is not None:
-        lag.append(format_bytes(link.lag_bytes))
-    if link.lag_seconds is not None:
-        lag.append(format_seconds(link.lag_seconds))
     return [
         (link.state, _LINK_STYLES[link.state]),
-        (", ".join(lag), "plain"),
+        (describe_lag(link), "plain"),
         ("" if link.buffer_bytes is None else format_bytes(link.buffer_bytes), "plain"),
         (link.via or "", "plain"),
     ]
@@ -157,7 +137,7 @@ def _notes(row: Row) -> Iterator[str]:
     elif node.condition or node.up is None:
         yield node.condition or "not reached"
     if link:
-        yield from _link_notes(link)
+        yield from describe_outlook(link).values()
     elif node:
         if node.role == "replica":
             yield "upstream not shown"
@@ -165,18 +145,3 @@ def _notes(row: Row) -> Iterator[str]:
             yield plural(node.slots, "slot")
         if node.write_bytes_per_second:
             yield f"writes {format_rate(node.write_bytes_per_second)}"
-
-
-def _link_notes(link: LinkReport) -> Iterator[str]:
-    if link.sync_phase:
-        done = "" if link.sync_progress is None else f" {format_share(link.sync_progress)}"
-        yield link.sync_phase + done
-    for label, seconds in (
-        ("synced in", link.sync_done_in_seconds),
-        ("dropped in", link.disconnect_in_seconds),
-        ("caught up in", link.catch_up_in_seconds),
-    ):
-        if seconds is not None:
-            yield f"{label} {format_seconds(seconds)}"
-    if link.no_forecast_reason:
-        yield f"no forecast: {link.no_forecast_reason}"

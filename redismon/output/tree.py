@@ -1,10 +1,10 @@
 """A deployment's links, arranged as trees. Servers can report any graph, so none is assumed."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from redismon.model.report import DeploymentReport, LinkReport, NodeReport
+from redismon.model.report import DeploymentReport, LinkReport, NodeReport, Severity
 
 DEEPEST = 8
 
@@ -47,6 +47,24 @@ def shards_of(deployment: DeploymentReport) -> list[Shard]:
     shards = [list(walk(address)) for address in addresses if address not in above]
     shards += [list(walk(_on_cycle(a, above))) for a in addresses if a not in seen]
     return shards
+
+
+def marks_of(deployment: DeploymentReport) -> dict[str, Severity]:
+    """The worst severity confirmed at each address. A link's finding marks its replica."""
+    return {
+        address: finding.severity
+        for finding in sorted(deployment.findings, key=lambda finding: finding.severity.rank)
+        if finding.state != "pending" and (address := finding.replica or finding.node)
+    }
+
+
+def trouble_of(row: Row, marks: Mapping[str, Severity]) -> int:
+    """From 0, for a row that needs no look, to 3."""
+    mark = marks.get(row.address)
+    if mark in (Severity.CRITICAL, Severity.WARNING):
+        return mark.rank + 1
+    unwell = row.node is not None and row.node.up is False
+    return int(unwell or (row.link is not None and row.link.state != "online"))
 
 
 def _on_cycle(address: str, above: dict[str, str]) -> str:

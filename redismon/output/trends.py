@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from redismon.model.report import DeploymentReport, LinkReport
+from redismon.model.units import format_bytes, format_seconds
 
 POINTS = 120
 STEP_SECONDS = 5.0
@@ -30,6 +31,9 @@ class Trend(NamedTuple):
     @property
     def scale(self) -> float:
         return max(self.peak or 0, QUIET_SECONDS if self.unit == "seconds" else QUIET_BYTES)
+
+    def describe(self, value: float) -> str:
+        return format_seconds(value) if self.unit == "seconds" else format_bytes(value)
 
 
 class _Track:

@@ -1,13 +1,27 @@
 """Phrases that several outputs share. They return raw text: each output escapes its own."""
 
 import math
+import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from redismon.model.report import Evidence, Finding, Report, Severity, Status, Unchecked
+from redismon.model.events import Event, EventKind
+from redismon.model.report import (
+    Evidence,
+    Finding,
+    LinkReport,
+    NodeReport,
+    Report,
+    Severity,
+    Status,
+    Unchecked,
+)
 from redismon.model.units import format_bytes, format_rate, format_seconds, plural
 
 LONGEST_EVIDENCE_LIST = 8
+COMMAND_PREFIX = "redis-cli "
+# Healthy servers do these all day, and they would push out the events that matter.
+ROUTINE_EVENTS = (EventKind.FORKED, EventKind.SAVE_FINISHED)
 
 
 def format_number(value: float) -> str:
@@ -22,6 +36,12 @@ def format_duration(seconds: float) -> str:
     return f"{seconds * 1000:.0f} ms" if 0.0005 < seconds < 0.9995 else format_seconds(seconds)
 
 
+def format_clock(moment: float, now: float) -> str:
+    """UTC, as in the logs; with the date unless it is that of `now`."""
+    today = moment // 86400 == now // 86400
+    return time.strftime("%H:%M:%S" if today else "%b %d %H:%M:%S", time.gmtime(moment))
+
+
 _UNITS: tuple[tuple[str, Callable[[float], str]], ...] = (
     ("_bytes_per_second", format_rate),
     ("_per_second", lambda rate: f"{format_number(rate)}/s"),
@@ -33,7 +53,12 @@ _UNITS: tuple[tuple[str, Callable[[float], str]], ...] = (
 
 def describe_evidence(evidence: Evidence) -> list[str]:
     """`{"write_bytes_per_second": 1e6}` reads `write: 1 MB/s`. Unknown values are left out."""
-    phrases = []
+    return [f"{label}: {shown}" for label, shown in evidence_by_label(evidence).items()]
+
+
+def evidence_by_label(evidence: Evidence) -> dict[str, str]:
+    """One quantity in two units has one label: `lag` is `8.1 MB (8 s)`."""
+    labelled: dict[str, str] = {}
     for key, value in evidence.items():
         if isinstance(value, bool):
             shown = "yes" if value else "no"
@@ -46,8 +71,55 @@ def describe_evidence(evidence: Evidence) -> list[str]:
             shown = value
         else:
             continue
-        phrases.append(f"{key.replace('_', ' ')}: {shown}")
-    return phrases
+        label = key.replace("_", " ")
+        labelled[label] = f"{labelled[label]} ({shown})" if label in labelled else shown
+    return labelled
+
+
+def describe_event(event: Event) -> str:
+    details = []
+    if event.kind is EventKind.FULL_SYNC_FINISHED and event.seconds is not None:
+        details.append(f"took {format_duration(event.seconds)}")
+    if event.kind is EventKind.DISCONNECTED and event.bytes:
+        details.append(f"{format_bytes(event.bytes)} buffered")
+    return event.describe() + (f" ({', '.join(details)})" if details else "")
+
+
+def describe_version(node: NodeReport) -> str:
+    if node.version and node.product == "valkey":
+        return f"Valkey {node.version}"
+    return node.version or ""
+
+
+def describe_lag(link: LinkReport) -> str:
+    lag = []
+    if link.lag_bytes is not None:
+        lag.append(format_bytes(link.lag_bytes))
+    if link.lag_seconds is not None:
+        lag.append(format_seconds(link.lag_seconds))
+    return ", ".join(lag)
+
+
+def describe_outlook(link: LinkReport) -> dict[str, str]:
+    """A link's progress and countdowns, by kind."""
+    outlook = {}
+    if link.sync_phase:
+        done = "" if link.sync_progress is None else f" {format_share(link.sync_progress)}"
+        outlook["phase"] = link.sync_phase + done
+    for kind, label, seconds in (
+        ("sync", "synced in", link.sync_done_in_seconds),
+        ("drop", "dropped in", link.disconnect_in_seconds),
+        ("catch-up", "caught up in", link.catch_up_in_seconds),
+    ):
+        if seconds is not None:
+            outlook[kind] = f"{label} {format_seconds(seconds)}"
+    if link.no_forecast_reason:
+        outlook["none"] = f"no forecast: {link.no_forecast_reason}"
+    return outlook
+
+
+def is_problem(finding: Finding) -> bool:
+    return finding.state != "pending" and finding.severity is not Severity.INFO
 
 
 def at_most(items: Sequence[str], limit: int | None) -> list[str]:
@@ -65,10 +137,18 @@ def subject_of(entry: Finding | Unchecked, *, with_deployment: bool = False) -> 
 
 def overview(report: Report) -> str:
     """What follows the status: `2 findings (1 critical, 1 warning); 3 of 3 nodes up`."""
+    return "; ".join(overview_parts(report))
+
+
+def overview_parts(report: Report) -> list[str]:
+    """The verdict comes first. Findings that page nobody come last, and do not colour it."""
     nodes = [node for deployment in report.deployments for node in deployment.nodes]
     links = [link for deployment in report.deployments for link in deployment.links]
+    findings = [finding for deployment in report.deployments for finding in deployment.findings]
     unchecked = {entry.rule for deployment in report.deployments for entry in deployment.unchecked}
-    parts = [_count_findings(report)]
+    problems = Counter(finding.severity for finding in findings if is_problem(finding))
+    pending = sum(f.state == "pending" and f.severity is not Severity.INFO for f in findings)
+    parts = [_verdict(problems, report.status)]
     if nodes:
         parts.append(f"{sum(bool(node.up) for node in nodes):,} of {plural(len(nodes), 'node')} up")
     if links:
@@ -76,14 +156,17 @@ def overview(report: Report) -> str:
         parts.append(f"{online:,} of {plural(len(links), 'link')} online")
     if unchecked:
         parts.append(f"{plural(len(unchecked), 'rule')} not fully checked")
-    return "; ".join(parts)
+    if pending:
+        parts.append(f"watching {plural(pending, 'unconfirmed sign')}")
+    if notes := len(findings) - problems.total() - pending:
+        parts.append(plural(notes, "note"))
+    return parts
 
 
-def _count_findings(report: Report) -> str:
-    counts = Counter[str](f.severity if f.state != "pending" else f.state for f in report.findings)
-    kinds = [kind for kind in (*reversed(Severity), "pending") if counts[kind]]
+def _verdict(problems: Counter[Severity], status: Status) -> str:
+    kinds = [kind for kind in reversed(Severity) if problems[kind]]
     if not kinds:
-        return "could not be judged" if report.status is Status.UNKNOWN else "no problem found"
+        return "could not be judged" if status is Status.UNKNOWN else "no problem found"
     if len(kinds) == 1:
-        return plural(counts.total(), f"{kinds[0]} finding")
-    return f"{counts.total():,} findings ({', '.join(f'{counts[k]:,} {k}' for k in kinds)})"
+        return plural(problems.total(), f"{kinds[0]} finding")
+    return f"{problems.total():,} findings ({', '.join(f'{problems[k]:,} {k}' for k in kinds)})"

@@ -1,0 +1,31 @@
+"""The latest events of many deployments, as one list."""
+
+import heapq
+from collections.abc import Callable
+from itertools import islice
+from typing import NamedTuple
+
+from redismon.model.events import Event
+from redismon.model.report import DeploymentReport
+from redismon.output.wording import ROUTINE_EVENTS
+
+
+class Happening(NamedTuple):
+    deployment: str
+    event: Event
+
+
+class RecentEvents:
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self.newest_first: list[Happening] = []
+
+    def add(
+        self, deployment: DeploymentReport, wanted: Callable[[Event], bool] = lambda _: True
+    ) -> None:
+        events = (e for e in reversed(deployment.events) if e.kind not in ROUTINE_EVENTS)
+        latest = islice(filter(wanted, events), self._most)
+        if found := [Happening(deployment.name, event) for event in latest]:
+            self.newest_first = heapq.nlargest(
+                self._most, self.newest_first + found, key=lambda each: each.event.time
+            )
