@@ -178,10 +178,15 @@ class FixedMonitor:
     ready: bool = True
     stalled: bool = False
     polls_skipped: int = 0
+    config_reload_ok: bool = True
+    receivers: tuple = ()
     lateness = SimpleNamespace(bounds=(0.01, 1), counts=[5, 2, 1], total=3.5)
 
     def report(self):
         return self.latest
+
+    def deliveries(self):
+        return self.receivers
 
     async def run(self):
         await asyncio.Event().wait()

@@ -1,4 +1,4 @@
-"""Every metric that comes from a report. The names are public; docs/metrics.md lists them."""
+"""The metrics of reports and receivers. The names are public; docs/metrics.md lists them."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
@@ -7,6 +7,7 @@ from typing import Generic, NamedTuple, TypeVar
 
 from redismon.model.report import DeploymentReport, Finding, LinkReport, NodeReport, Severity
 from redismon.model.text import printable
+from redismon.output.source import DeliveryStats
 
 SubjectT = TypeVar("SubjectT")
 Labels = dict[str, str]
@@ -14,7 +15,7 @@ Series = tuple[Labels, float]
 
 
 class Metric(NamedTuple, Generic[SubjectT]):
-    """One value for each node or link. A name that ends in `_total` is a counter's."""
+    """One value for each node, link or receiver. A name that ends in `_total` is a counter's."""
 
     name: str
     about: str
@@ -145,6 +146,19 @@ LINK_METRICS: tuple[Metric[LinkReport], ...] = (
            attrgetter("catch_up_in_seconds")),
     Metric("replica_sync_progress_ratio", "Share done of the current phase of a full sync.",
            attrgetter("sync_progress")),
+)
+
+RECEIVER_METRICS: tuple[Metric[DeliveryStats], ...] = (
+    Metric("receiver_up", "1 if the receiver took the latest request.",
+           attrgetter("up")),
+    Metric("notifications_sent_total", "Requests that the receiver took.",
+           attrgetter("sent")),
+    Metric("notifications_failed_total", "Requests that failed.",
+           attrgetter("failed")),
+    Metric("notifications_waiting", "Pages and resolutions yet to be delivered.",
+           attrgetter("waiting")),
+    Metric("notifications_dropped_total", "Resolutions dropped from a full queue.",
+           attrgetter("dropped")),
 )
 # fmt: on
 

@@ -2,6 +2,7 @@
 
 import math
 import platform
+import time
 from collections.abc import Iterable, Iterator
 from itertools import accumulate, islice
 from typing import TypeVar
@@ -20,6 +21,8 @@ from redismon.output.source import Source
 PREFIX = "redismon_"
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 SAMPLES_PER_PIECE = 250
+# process_start_time_seconds exists only on Linux, and is up to a second early.
+STARTED_AT = time.time()
 
 SubjectT = TypeVar("SubjectT")
 
@@ -47,6 +50,15 @@ class ReportCollector(Collector):
         source = self._source
         versions = {"version": __version__, "python_version": platform.python_version()}
         yield _family("build_info", "Always 1; the labels give the versions.", [(versions, 1)])
+        yield _family("start_time_seconds", "When the daemon started.", [({}, STARTED_AT)])
+        yield _family(
+            "config_reload_ok",
+            "1 unless the latest reload of the configuration failed.",
+            [({}, source.config_reload_ok)],
+        )
+        receivers = [({"receiver": each.receiver}, each) for each in source.deliveries()]
+        for metric in metric_table.RECEIVER_METRICS:
+            yield _family(metric.name, metric.about, _known(metric, receivers))
         yield _family("stalled", "1 if polling has stopped advancing.", [({}, source.stalled)])
         yield _family(
             "polls_skipped_total",
