@@ -7,7 +7,7 @@ BIN := .venv/bin
 VENV := .venv/.installed
 export PATH := $(PATH):$(CURDIR)/$(BIN)
 
-.PHONY: help demo test test-quick test-live test-versions deadlines lint live-tools
+.PHONY: help demo test test-quick test-live test-versions test-container deadlines lint live-tools
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -23,11 +23,15 @@ test-quick: $(VENV) ## Run the tests that need no server
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --ignore tests/live --ignore tests/integration
 
 test-live: live-tools ## Run the tests on real servers and a real Prometheus
-	@scripts/need prometheus promtool git
+	@scripts/need prometheus promtool prometheus-alertmanager amtool git chromium
 	$(BIN)/pytest -q -n $(WORKERS) tests/live tests/integration
 
 test-versions: live-tools ## Run tests/live on each server in VERSIONS
 	@scripts/test-versions "$(VERSIONS)" $(BIN)/pytest -q -n $(WORKERS) tests/live
+
+test-container: live-tools ## Build the image with buildah and test it; needs root
+	@scripts/need buildah debootstrap
+	@scripts/test-container $(BIN)/pytest -q tests/container/image.py
 
 deadlines: live-tools ## Time how soon each incident fires with default settings
 	@$(BIN)/python -m tests.live.deadlines

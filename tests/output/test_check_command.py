@@ -44,6 +44,7 @@ def test_every_format_gives_the_status_and_its_exit_code(monkeypatch, capsys, co
         (["--window", "soon"], "--window"),
         (["--window", "0s"], "longer than 0"),
         (["--window", "9s", "-t", "5"], "longer than --window"),
+        (["--watch", "--window", "1s", "127.0.0.1:1"], "--watch"),
         (["--config", "no|such.yml"], "such.yml"),
         (["127.0.0.1:1"], "internal error"),
     ],
@@ -69,10 +70,16 @@ def test_window_and_timeout_make_room_for_each_other(given, planned):
     assert plan_time(*given) == planned
 
 
+@pytest.mark.parametrize("flag", ["--format=json", "--format=nagios", "--timeout=9s"])
+def test_watch_refuses_what_makes_no_sense(capsys, flag):
+    assert run(["check", "127.0.0.1:1", "--watch", flag]) == 3
+    assert flag.split("=")[0] in capsys.readouterr().err
+
+
 def test_printing_a_report_loads_no_heavy_library():
     program = (
         "import sys, redismon.cli.check, redismon.cli.run;"
         "from redismon.output import json_report, nagios, progress, terminal;"
-        "print(*{'aiohttp', 'prometheus_client', 'redis', 'rich'} & set(sys.modules))"
+        "print(*{'aiohttp', 'prometheus_client', 'redis', 'jinja2'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == []

@@ -1,11 +1,15 @@
 import asyncio
+import base64
 import json
 import socket
+import ssl
 from contextlib import asynccontextmanager, suppress
 
 import aiohttp
 import pytest
+import trustme
 
+from redismon.config.schema import Credentials
 from redismon.errors import UserError
 from redismon.model.address import split_address
 from redismon.output import metrics
@@ -141,3 +145,59 @@ def test_a_port_in_use_is_the_users_error():
 
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UserError, match="in use"):
         asyncio.run(scenario(taken.getsockname()[1]))
+
+
+def basic(pair):
+    return {"Authorization": f"Basic {base64.b64encode(pair.encode()).decode()}"}
+
+
+@pytest.mark.parametrize(
+    ("headers", "admitted"),
+    [
+        (basic("ops:sé:same"), True),
+        ({}, False),
+        (basic("ops:sé"), False),
+        (basic("other:sé:same"), False),
+        ({"Authorization": "Basic é!"}, False),
+        ({"Authorization": basic("ops:sé:same")["Authorization"].replace("Basic", "X")}, False),
+    ],
+)
+def test_authentication_guards_all_but_the_probes(headers, admitted):
+    expected = {"/healthz": 200, "/readyz": 200, "/nothing": 404 if admitted else 401}
+    expected |= dict.fromkeys(["/", "/metrics", "/api/v1/report"], 200 if admitted else 401)
+
+    async def scenario():
+        async with served(credentials=lambda: Credentials("ops", "sé:same")) as address:
+            return {path: (await fetch(address, path, headers=headers))[0] for path in expected}
+
+    assert asyncio.run(scenario()) == expected
+
+
+def test_new_credentials_apply_at_once():
+    async def scenario():
+        password = "old"
+        async with served(credentials=lambda: Credentials("ops", password)) as address:
+            assert (await fetch(address, "/", headers=basic("ops:old")))[0] == 200
+            password = "new"
+            return await fetch(address, "/", headers=basic("ops:old"))
+
+    status, headers, _ = asyncio.run(scenario())
+    assert status == 401
+    assert headers["WWW-Authenticate"].startswith("Basic ")
+
+
+def test_tls_serves_no_plain_client(caplog):
+    authority = trustme.CA()
+    server, client = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.create_default_context()
+    authority.issue_cert("127.0.0.1").configure_cert(server)
+    authority.configure_trust(client)
+
+    async def scenario():
+        async with served(ssl_context=server) as address, aiohttp.ClientSession() as session:
+            with pytest.raises(aiohttp.ClientError):
+                await fetch(address, "/")
+            async with session.get(f"https://{address}/", ssl=client) as response:
+                return await response.text()
+
+    assert "output_buffer_growth" in asyncio.run(scenario())
+    assert caplog.text == ""

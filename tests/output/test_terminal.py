@@ -184,6 +184,21 @@ def test_evidence_is_shown_in_its_unit(key, value, phrases):
     assert describe_evidence({key: value}) == phrases
 
 
+def test_one_quantity_in_two_units_has_one_label():
+    evidence = {"lag_bytes": 8_100_000, "calls": 2, "lag_seconds": 8.1}
+    assert describe_evidence(evidence) == ["lag: 8.1 MB (8.1 s)", "calls: 2"]
+
+
+def test_findings_that_page_nobody_leave_the_headline_calm():
+    findings = [finding(state="pending"), finding("resync_risk", severity="info")]
+    text = show(report([node()], [], findings))
+    assert text.startswith(
+        "OK  no problem found; 1 of 1 node up; watching 1 unconfirmed sign; 1 note\n"
+    )
+    assert "PENDING  link_down" in text
+    assert "CRITICAL" not in text
+
+
 def test_the_progress_bar_needs_a_terminal_and_erases_itself():
     pipe, terminal = Stream(), Stream(tty=True)
     with progress_bar("Sampling", pipe) as update:

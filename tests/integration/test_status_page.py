@@ -1,0 +1,152 @@
+"""The status page in headless Chromium."""
+
+import asyncio
+import re
+import shutil
+import socket
+import threading
+from contextlib import AsyncExitStack
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from redismon.demo.incidents import SlowLink
+from redismon.demo.load import pack
+from redismon.output.http import make_app, serving
+from redismon.output.trends import Trends
+from tests import reports
+from tests.live.harness import PATIENCE
+
+pytestmark = pytest.mark.seconds(15)
+expect.set_options(timeout=PATIENCE * 1000)
+MARKUP = '<img/src=x/onerror=document.title="owned"></script><b>'
+
+
+@pytest.fixture
+def page():
+    """Fails the test on a script error, a breach of the policy or a request to another host."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "chromium is not on PATH; `make test-live` installs it"
+    faults, hosts = [], set()
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=chromium)
+        page = browser.new_page(permissions=["clipboard-read", "clipboard-write"])
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda entry: "Policy" in entry.text and faults.append(entry.text))
+        page.on("request", lambda request: hosts.add(request.url.split(":")[1]))
+        yield page
+        browser.close()
+    assert (faults, hosts) == ([], {"//127.0.0.1"})
+
+
+@pytest.fixture
+def monitor():
+    return reports.FixedMonitor()
+
+
+@pytest.fixture
+def url(monitor):
+    """The real routes, over a report that the test chooses."""
+    loop, stack = asyncio.new_event_loop(), AsyncExitStack()
+    server = serving(make_app(monitor, Trends(), lambda: None), "127.0.0.1:0")
+    (address,) = loop.run_until_complete(stack.enter_async_context(server))
+    thread = threading.Thread(target=loop.run_forever)
+    thread.start()
+    yield f"http://{address}/"
+    asyncio.run_coroutine_threadsafe(stack.aclose(), loop).result()
+    loop.call_soon_threadsafe(loop.stop)
+    thread.join()
+    loop.close()
+
+
+@pytest.mark.seconds(30)
+def test_follows_a_real_incident_and_then_the_daemons_death(lab, watch, page):
+    incident = SlowLink(lab)
+    daemon = watch(*incident.servers)
+    daemon.wait_healthy()
+    page.goto(f"http://{daemon.listen}/")
+    expect(page.locator("h1")).to_have_text("OK No problem found")
+    expect(page.locator(".node b")).to_have_text([server.address for server in incident.servers])
+    expect(page.locator(".edge.ok")).to_contain_text(f"via 127.0.0.1:{incident.relay.port}")
+
+    incident.start()
+    expect(page.locator("article h3").first).to_contain_text("output_buffer_growth")
+    expect(page.locator(".edge:not(.ok) .drop")).to_contain_text("dropped in")
+    expect(page.locator("figcaption").last).to_contain_text(re.compile(r"buffer, peak .* MB"))
+    expect(page).to_have_title(re.compile("WARNING|CRITICAL"))
+
+    expect(page.locator("#offline")).to_be_hidden()
+    daemon.child.kill()
+    expect(page.locator("#offline")).to_contain_text("redismon does not answer")
+    expect(page).to_have_title(re.compile("STALE"))
+
+
+@pytest.mark.seconds(25)
+def test_a_real_clients_name_and_a_label_stay_text(lab, watch, page):
+    server = lab.server(client_output_buffer_limit="pubsub 0 0 0")
+    daemon = watch(
+        server,
+        deployment={"labels": {"team": MARKUP}},
+        rules={"client_buffer_growth": {"for": "1s"}},
+    )
+    subscriber = lab.enter_context(socket.create_connection(("127.0.0.1", server.port)))
+    subscriber.sendall(pack("CLIENT", "SETNAME", MARKUP) + pack("SUBSCRIBE", "news"))
+    lab.traffic(server, [pack("PUBLISH", "news", "x" * 30_000)], 100)
+    page.goto(f"http://{daemon.listen}/")
+    expect(page.locator("#findings")).to_contain_text(MARKUP)
+    expect(page.locator(".label")).to_have_text(f"team={MARKUP}")
+    assert page.locator("img").count() == 0
+
+
+def test_a_refresh_keeps_the_readers_place(monitor, url, page):
+    page.set_viewport_size({"width": 360, "height": 500})
+    page.goto(url)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.click("button.copy")
+    assert page.evaluate("navigator.clipboard.readText()") == reports.COMMAND
+    page.fill("input", "half typed")
+    page.click("#unchecked summary")
+    page.click("code")
+    top = page.locator("code").bounding_box()["y"]
+    assert page.evaluate("scrollY") > 0
+
+    before = monitor.latest.deployments[0]
+    findings = [reports.finding("split_brain"), *before.findings]
+    monitor.latest = reports.report(
+        before.nodes, before.links, findings, unchecked=before.unchecked
+    )
+    expect(page.locator("article").first).to_contain_text("split_brain")
+    assert page.evaluate("getSelection().toString()") == reports.COMMAND
+    assert page.locator("code").bounding_box()["y"] == pytest.approx(top, abs=2)
+    assert page.locator("#unchecked details[open]").count() == 1
+    assert page.input_value("input") == "half typed"
+
+    # What the refreshes made must be what a fresh load shows.
+    monitor.latest = reports.hostile()
+    expect(page.locator(".label")).to_contain_text("[bold]<b>")
+    refreshed = page.inner_html("#topology")
+    page.reload()
+    assert page.inner_html("#topology") == refreshed
+
+
+def test_a_stall_shows_until_it_ends(monitor, url, page):
+    page.goto(url)
+    monitor.stalled = True
+    expect(page.get_by_role("alert")).to_contain_text("polling has stalled")
+    expect(page).to_have_title(re.compile("STALE"))
+    monitor.stalled = False
+    expect(page.get_by_role("alert")).to_have_count(0)
+
+
+def test_one_node_of_a_thousand_is_found_in_the_dark(monitor, url, page):
+    monitor.latest = reports.cluster(500, hit=3)
+    page.goto(url)
+    light = page.evaluate("getComputedStyle(document.body).backgroundColor")
+    page.emulate_media(color_scheme="dark")
+    assert page.evaluate("getComputedStyle(document.body).backgroundColor") != light
+    page.click("[rel=next]")
+    expect(page.locator("#pager")).to_contain_text("Page 2 of")
+    page.fill("input", reports.shard_address(444, 2))
+    page.press("input", "Enter")
+    expect(page.locator(".shard")).to_have_count(1)
+    expect(page.locator(".found b")).to_have_text(reports.shard_address(444, 2))
