@@ -9,6 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from redismon.model.info import Info
 from redismon.model.report import Page, Report, Severity
 from redismon.output.metrics import SAMPLES_PER_PIECE, ReportCollector
+from redismon.output.source import DeliveryStats
 from tests import reports
 from tests.reports import MASTER, REPLICA, FixedMonitor, deployment, finding, node
 
@@ -129,3 +130,14 @@ def test_small_pieces_add_up_to_the_whole_collection():
     pieces = list(collector.pieces())
     assert ours(b"".join(pieces)) == ours(generate_latest(collector))
     assert max(piece.count(b"\n") for piece in pieces) == SAMPLES_PER_PIECE + 2
+
+
+def test_deliveries_and_reloads_are_published():
+    receivers = DeliveryStats("slack", False, 1, 2, 3, 4), DeliveryStats("idle", None, 0, 0, 0, 0)
+    source = FixedMonitor(Report(()), config_reload_ok=False, receivers=receivers)
+    lines = b"".join(ReportCollector(source).pieces()).decode().splitlines()
+    assert "redismon_config_reload_ok 0.0" in lines
+    assert 'redismon_notifications_failed_total{receiver="slack"} 2.0' in lines
+    assert [line for line in lines if line.startswith("redismon_receiver_up")] == [
+        'redismon_receiver_up{receiver="slack"} 0.0'
+    ]

@@ -1,0 +1,17 @@
+# Scrapes redismon and pages through Alertmanager. docs/alerting.md explains it.
+
+global:
+  scrape_interval: 10s
+  evaluation_interval: 10s
+
+rule_files: [rules.yml]
+
+scrape_configs:
+  - job_name: redismon    # rules.yml expects this name
+    static_configs:
+      - targets: [127.0.0.1:19121]    # every daemon: each shard, and each of a pair
+
+alerting:
+  alertmanagers:
+    - static_configs:
+        - targets: [127.0.0.1:9093]

@@ -1,0 +1,134 @@
+# promtool test rules rules.test.yml
+# In these series, time starts at 0 and a step is 30 s.
+
+rule_files: [rules.yml]
+evaluation_interval: 30s
+
+tests:
+  - name: two daemons make one alert, which ends with the page
+    interval: 30s
+    input_series:
+      - series: &page redismon_page_firing{job="redismon", instance="a", rule="link_down", severity="warning", deployment="shop", node="m:6379", replica="r:6379", team="web"}
+        values: _ 1 1 1 stale
+      - series: redismon_page_firing{job="redismon", instance="b", rule="link_down", severity="warning", deployment="shop", node="m:6379", replica="r:6379", team="web"}
+        values: _ 1 1 1 stale
+      - series: &status redismon_deployment_status{job="redismon", instance="a", deployment="shop", team="web"}
+        values: 0 1 1 1 0
+      - series: &start redismon_start_time_seconds{job="redismon", instance="a"}
+        values: 0x4
+    alert_rule_test:
+      - {eval_time: 0s, alertname: RedisLinkDown}
+      - eval_time: 30s
+        alertname: RedisLinkDown
+        exp_alerts: &firing
+          - exp_labels: {rule: link_down, severity: warning, deployment: shop, node: "m:6379", replica: "r:6379", team: web}
+            exp_annotations:
+              summary: r:6379 has lost its link to m:6379 (shop).
+              runbook: docs/runbook.md#link_down
+      - {eval_time: 2m, alertname: RedisLinkDown}
+
+  - name: a page outlasts a restart, and the time to find it again
+    interval: 30s
+    input_series:
+      - {series: *page, values: 1 1 stale _ _ _ 1 stale}
+      - {series: *status, values: 1 1 stale _ 3 0 1 0}
+      - {series: *start, values: 0 0 stale _ 115 115 115 115}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: RedisLinkDown, exp_alerts: *firing}
+      - {eval_time: 2m, alertname: RedisLinkDown, exp_alerts: *firing}
+      - {eval_time: 2m30s, alertname: RedisLinkDown, exp_alerts: *firing}
+      - {eval_time: 3m, alertname: RedisLinkDown, exp_alerts: *firing}
+      - {eval_time: 3m30s, alertname: RedisLinkDown}
+
+  - name: a page cured during a restart ends a minute after it
+    interval: 30s
+    input_series:
+      - {series: *page, values: 1 1 stale}
+      - {series: *status, values: 1 1 stale _ 0 0 0}
+      - {series: *start, values: 0 0 stale _ 115 115 115}
+    alert_rule_test:
+      - {eval_time: 2m30s, alertname: RedisLinkDown, exp_alerts: *firing}
+      - {eval_time: 3m, alertname: RedisLinkDown}
+
+  - name: a restart does not bring back a page that had ended
+    interval: 30s
+    input_series:
+      - {series: *page, values: 1 1 stale}
+      - {series: *status, values: 1 1 0 stale}
+      - {series: *start, values: 0 0 0 stale}
+    alert_rule_test:
+      - {eval_time: 2m, alertname: RedisLinkDown}
+
+  - name: a change of severity leaves one alert, even across a restart
+    interval: 30s
+    input_series:
+      - series: redismon_page_firing{job="redismon", instance="a", rule="link_down", severity="critical", deployment="shop", node="m:6379", replica="r:6379", team="web"}
+        values: 1 1 stale
+      - {series: *page, values: _ _ 1}
+      - {series: *status, values: 2 2 1}
+      - {series: *start, values: 0 0 50}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: RedisLinkDown, exp_alerts: *firing}
+
+  - name: a dead daemon pages before its own pages lapse
+    interval: 30s
+    input_series:
+      - {series: *page, values: 1 1 stale}
+      - {series: 'up{job="redismon", instance="a"}', values: 1 1 0x12}
+    alert_rule_test:
+      - {eval_time: 2m30s, alertname: RedismonDown}
+      - eval_time: 3m
+        alertname: RedismonDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: redismon, instance: a}
+            exp_annotations:
+              summary: redismon at a cannot be scraped, so Redis may be unwatched.
+              runbook: &itself docs/alerting.md#when-redismon-itself-fails
+      - {eval_time: 5m, alertname: RedisLinkDown, exp_alerts: *firing}
+      - {eval_time: 6m, alertname: RedisLinkDown}
+
+  - name: no daemon is scraped at all
+    interval: 30s
+    alert_rule_test:
+      - eval_time: 2m
+        alertname: RedismonDown
+        exp_alerts:
+          - exp_labels: {severity: critical, job: redismon}
+            exp_annotations:
+              summary: redismon cannot be scraped, so Redis may be unwatched.
+              runbook: *itself
+
+  - name: a daemon that is up but ailing
+    interval: 30s
+    input_series:
+      - {series: 'redismon_stalled{instance="a"}', values: 0 1x10}
+      - {series: 'redismon_receiver_up{instance="a", receiver="slack"}', values: 0x10}
+      - {series: 'redismon_receiver_up{instance="a", receiver="webhook-1"}', values: 1x10}
+      - {series: 'redismon_config_reload_ok{instance="a"}', values: 0x10}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: RedismonStalled}
+      - eval_time: 1m30s
+        alertname: RedismonStalled
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: a}
+            exp_annotations: {summary: redismon at a has stopped polling., runbook: *itself}
+      - eval_time: 5m
+        alertname: RedismonDeliveryFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a, receiver: slack}
+            exp_annotations: {summary: redismon at a cannot deliver pages to slack., runbook: *itself}
+      - eval_time: 5m
+        alertname: RedismonReloadFailed
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: redismon at a refused its new configuration and runs the old one.
+              runbook: *itself
+
+  - name: an effect that another alert explains pages nobody
+    interval: 30s
+    input_series:
+      - series: redismon_alert_firing{job="redismon", instance="a", rule="link_down", severity="warning", deployment="shop", node="m:6379", replica="r:6379"}
+        values: 1x4
+    alert_rule_test:
+      - {eval_time: 2m, alertname: RedisLinkDown}

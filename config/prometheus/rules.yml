@@ -1,0 +1,213 @@
+# Alert rules for paging from Prometheus. docs/alerting.md explains them.
+# They expect the job name `redismon`. Test a change with: promtool test rules rules.test.yml
+
+groups:
+  # For those who do not let redismon push to Alertmanager. redismon has already waited out each
+  # rule's `for`, and folded effects under their cause.
+  - name: redismon-pages
+    rules:
+      - record: redismon:watching_since
+        expr: |
+          min by (deployment) (
+            redismon_start_time_seconds
+            + on (job, instance) group_right () 0 * redismon_deployment_status
+          )
+
+      # When each page was last scraped. Without `job` and `instance`, two daemons make one alert.
+      # A page that has vanished is kept for up to 5 minutes, unless the daemon that watches its
+      # deployment has been up since before it vanished, or has had a minute to find it again.
+      - record: redismon:page_seen
+        expr: |
+          max without (job, instance) (timestamp(redismon_page_firing))
+          or ignoring (severity) (
+            redismon:page_seen > time() - 300
+            unless redismon:page_seen > on (deployment) group_left () redismon:watching_since
+            unless on (deployment) redismon:watching_since < time() - 60
+          )
+
+      - alert: RedisOutputBufferGrowth
+        expr: redismon:page_seen{rule="output_buffer_growth"}
+        annotations:
+          summary: >-
+            Writes for {{ $labels.replica }} pile up on {{ $labels.node }}
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#output_buffer_growth
+
+      - alert: RedisLinkDown
+        expr: redismon:page_seen{rule="link_down"}
+        annotations:
+          summary: >-
+            {{ $labels.replica }} has lost its link to {{ $labels.node }}
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#link_down
+
+      - alert: RedisFullResyncLoop
+        expr: redismon:page_seen{rule="full_resync_loop"}
+        annotations:
+          summary: >-
+            {{ $labels.node }} serves one full sync after another{{ with $labels.replica }} to {{ . }}{{ end }}
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#full_resync_loop
+
+      - alert: RedisClusterSlotsCpu
+        expr: redismon:page_seen{rule="cluster_slots_cpu"}
+        annotations:
+          summary: >-
+            CLUSTER SLOTS, NODES and SHARDS take much of the command time of {{ $labels.node }}
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#cluster_slots_cpu
+
+      - alert: RedisFsyncStall
+        expr: redismon:page_seen{rule="fsync_stall"}
+        annotations:
+          summary: >-
+            AOF fsync is delayed or stuck on {{ $labels.node }}
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#fsync_stall
+
+      - alert: RedisBgsaveStall
+        expr: redismon:page_seen{rule="bgsave_stall"}
+        annotations:
+          summary: >-
+            Background saves run too long or pause {{ $labels.node }}
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#bgsave_stall
+
+      - alert: RedisPersistenceFailed
+        expr: redismon:page_seen{rule="persistence_failed"}
+        annotations:
+          summary: >-
+            The last save, rewrite or AOF write failed on {{ $labels.node }}
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#persistence_failed
+
+      - alert: RedisNodeDown
+        expr: redismon:page_seen{rule="node_down"}
+        annotations:
+          summary: >-
+            {{ $labels.node }} does not answer
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#node_down
+
+      - alert: RedisReplicaLag
+        expr: redismon:page_seen{rule="replica_lag"}
+        annotations:
+          summary: >-
+            {{ $labels.replica }}, a replica of {{ $labels.node }}, is seconds behind the master
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#replica_lag
+
+      - alert: RedisLinkSilent
+        expr: redismon:page_seen{rule="link_silent"}
+        annotations:
+          summary: >-
+            Nothing crosses the link from {{ $labels.node }} to {{ $labels.replica }}, which says it is up
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#link_silent
+
+      - alert: RedisLinkFlapping
+        expr: redismon:page_seen{rule="link_flapping"}
+        annotations:
+          summary: >-
+            {{ or $labels.replica "A replica" }} keeps reconnecting to {{ $labels.node }}
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#link_flapping
+
+      - alert: RedisReplicaMissing
+        expr: redismon:page_seen{rule="replica_missing"}
+        annotations:
+          summary: >-
+            {{ $labels.node }} {{ with $labels.replica }}has lost {{ . }}{{ else }}has too few replicas{{ end }}
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#replica_missing
+
+      - alert: RedisClientBufferGrowth
+        expr: redismon:page_seen{rule="client_buffer_growth"}
+        annotations:
+          summary: >-
+            A client's output buffer is growing on {{ $labels.node }}
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#client_buffer_growth
+
+      - alert: RedisClusterDegraded
+        expr: redismon:page_seen{rule="cluster_degraded"}
+        annotations:
+          summary: >-
+            The cluster of {{ $labels.node }} has uncovered slots or failed members
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#cluster_degraded
+
+      - alert: RedisSentinelQuorum
+        expr: redismon:page_seen{rule="sentinel_quorum"}
+        annotations:
+          summary: >-
+            The Sentinels lack the quorum for a failover, at {{ $labels.node }}
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#sentinel_quorum
+
+      - alert: RedisSplitBrain
+        expr: redismon:page_seen{rule="split_brain"}
+        annotations:
+          summary: >-
+            {{ $labels.node }} is one of two masters for the same data
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#split_brain
+
+      - alert: RedisMonitorBlind
+        expr: redismon:page_seen{rule="monitor_blind"}
+        annotations:
+          summary: >-
+            {{ $labels.node }} answers, but redismon cannot judge it
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#monitor_blind
+
+      - alert: RedisWritesLost
+        expr: redismon:page_seen{rule="writes_lost"}
+        annotations:
+          summary: >-
+            A failover or an empty restart lost writes, at {{ $labels.node }}
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#writes_lost
+
+  # For everyone: redismon cannot report its own death.
+  - name: redismon-itself
+    rules:
+      - alert: RedismonDown
+        expr: up{job="redismon"} == 0 or absent(up{job="redismon"})
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            redismon {{ with $labels.instance }}at {{ . }} {{ end }}cannot be scraped, so Redis may be unwatched.
+          runbook: docs/alerting.md#when-redismon-itself-fails
+
+      - alert: RedismonStalled
+        expr: redismon_stalled == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: >-
+            redismon at {{ $labels.instance }} has stopped polling.
+          runbook: docs/alerting.md#when-redismon-itself-fails
+
+      - alert: RedismonDeliveryFailing
+        expr: redismon_receiver_up == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            redismon at {{ $labels.instance }} cannot deliver pages to {{ $labels.receiver }}.
+          runbook: docs/alerting.md#when-redismon-itself-fails
+
+      - alert: RedismonReloadFailed
+        expr: redismon_config_reload_ok == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            redismon at {{ $labels.instance }} refused its new configuration and runs the old one.
+          runbook: docs/alerting.md#when-redismon-itself-fails
