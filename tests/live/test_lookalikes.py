@@ -205,7 +205,7 @@ def test_slow_subscriber_is_not_blamed_on_the_replica(lab, watch_calmly):
     subscriber = lab.enter_context(socket.create_connection(("127.0.0.1", master.port)))
     subscriber.sendall(pack("SUBSCRIBE", "news"))
     daemon = watch_calmly(*servers)
-    lab.traffic(master, [pack("PUBLISH", "news", "x" * 25_000)], rate=100)
+    lab.traffic(master, [pack("PUBLISH", "news", "x" * 10_000)], rate=250)
     assert check(*servers).code in (0, 1)
     daemon.assert_silent(12, but=["client_buffer_growth"])
     assert master.info("clients")["client_recent_max_output_buffer"] > 20_000_000

@@ -94,7 +94,7 @@ def test_slow_subscriber_is_named(lab, watch):
     subscriber = lab.enter_context(socket.create_connection((LOOPBACK, master.port)))
     subscriber.sendall(pack("CLIENT", "SETNAME", "<b>ticker</b>") + pack("SUBSCRIBE", "news"))
     daemon = settled(watch, master, rules={"client_buffer_growth": {"keep_firing_for": "0s"}})
-    lab.traffic(master, [pack("PUBLISH", "news", "x" * 20_000)], rate=100)
+    lab.traffic(master, [pack("PUBLISH", "news", "x" * 10_000)], rate=200)
     finding = daemon.wait_firing("client_buffer_growth", node=master)
     assert 'subscriber "<b>ticker</b>"' in finding["summary"]
     assert finding["evidence"]["client"] == f"{LOOPBACK}:{subscriber.getsockname()[1]}"
