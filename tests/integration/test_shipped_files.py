@@ -1,0 +1,97 @@
+"""The Prometheus rules, the Alertmanager example and the Grafana dashboard."""
+
+import json
+import re
+import subprocess
+from itertools import product
+
+import pytest
+import yaml
+
+from redismon.demo.cluster import Cluster
+from redismon.demo.process import wait_until
+from redismon.model.report import alert_name
+from redismon.rules.registry import RULES
+from tests.integration.stack import CONFIG, ROOT, Prometheus
+from tests.live.scenarios import saving, stage
+
+DASHBOARD = json.loads((CONFIG / "grafana/dashboard.json").read_text())
+PANELS = [panel for panel in DASHBOARD["panels"] if panel["type"] != "row"]
+VARIABLES = {variable["name"]: variable for variable in DASHBOARD["templating"]["list"]}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "promtool check config prometheus/prometheus.yml",
+        "promtool test rules prometheus/rules.test.yml",
+        "amtool check-config alertmanager.yml",
+    ],
+)
+def test_the_tools_accept_the_files(command):
+    done = subprocess.run(command.split(), cwd=CONFIG, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_every_rule_that_can_page_has_an_alert():
+    pages, itself = yaml.safe_load((CONFIG / "prometheus/rules.yml").read_text())["groups"]
+    shipped = {
+        rule["alert"]: (rule["expr"], rule["annotations"]["runbook"])
+        for rule in pages["rules"]
+        if "alert" in rule
+    }
+    assert shipped == {
+        alert_name(rule): (f'redismon:page_seen{{rule="{rule}"}}', f"docs/runbook.md#{rule}")
+        for rule in RULES.keys() - {"resync_risk"}
+    }
+    manual = (ROOT / "docs/alerting.md").read_text()
+    assert re.findall(r"`(Redismon\w+)`", manual) == [rule["alert"] for rule in itself["rules"]]
+
+
+def test_dashboard_has_the_structure_that_grafana_documents():
+    assert 8 <= len(DASHBOARD["uid"]) <= 40
+    assert DASHBOARD["graphTooltip"] in (0, 1, 2)
+    assert isinstance(DASHBOARD["schemaVersion"], int)
+    assert {v["type"] for v in VARIABLES.values()} <= {"datasource", "query", "custom"}
+    assert set(re.findall(r"\$\{?([a-z]+)", json.dumps(DASHBOARD))) == VARIABLES.keys()
+    ids, cells = [], []
+    for panel in DASHBOARD["panels"]:
+        x, y, w, h = (panel["gridPos"][key] for key in "xywh")
+        assert 0 <= x < x + w <= 24
+        ids.append(panel["id"])
+        cells += product(range(x, x + w), range(y, y + h))
+    assert (len(set(ids)), len(set(cells))) == (len(ids), len(cells))
+    for panel in PANELS:
+        assert panel["type"] in ("stat", "table", "timeseries")
+        assert panel.keys() >= {"title", "description", "options", "transformations", "targets"}
+        assert panel["fieldConfig"].keys() == {"defaults", "overrides"}
+        assert panel["datasource"] == {"type": "prometheus", "uid": "${datasource}"}
+
+
+@pytest.mark.seconds(25)
+def test_every_dashboard_query_has_data_during_an_incident(lab, watch):
+    incident, cluster = stage("slow-link", lab), Cluster(lab)
+    saver = lab.server(appendonly="yes", rdb_key_save_delay=500_000)
+    saver.fill(600)
+    saver.call("BGSAVE")
+    wait_until(lambda: saving(saver), "a save")
+    daemon = watch(*incident.servers, cluster.masters[0], saver)
+    prometheus = Prometheus(lab).start([daemon])
+    incident.start()
+    waiting = {
+        target["expr"]
+        .replace("$deployment", VARIABLES["deployment"]["allValue"])
+        .replace("$top", VARIABLES["top"]["current"]["value"])
+        for panel in PANELS
+        for target in panel["targets"]
+    }
+    waiting.add(re.fullmatch(r"label_values\((.*), \w+\)", VARIABLES["deployment"]["query"])[1])
+
+    def all_answered():
+        waiting.difference_update([query for query in waiting if prometheus.query(query)])
+        return not waiting
+
+    try:
+        wait_until(all_answered, "every query to give data", every=0.5)
+    except TimeoutError:
+        daemon.fail(f"no data for {waiting}")
