@@ -13,6 +13,7 @@ from redismon.engine.intake import take_in
 from redismon.engine.memory import Memory
 from redismon.engine.planner import make_plan
 from redismon.engine.reporting import link_report, node_report, status_of
+from redismon.engine.retarget import drop_former_targets
 from redismon.model.buffers import unexplained_buffer
 from redismon.model.directory import Directory
 from redismon.model.events import Event, EventKind
@@ -74,8 +75,9 @@ class Core:
         memory = self._memory
         named = [target.address for target in self.deployment.targets]
         former = {node.origin.target for node in memory.nodes.values()} - {None, *named}
-        if former or not self.deployment.discover:
-            # What was found through a removed target must be found again through the others.
+        if former and self.deployment.discover:
+            drop_former_targets(memory, set(named))
+        elif not self.deployment.discover:
             kept = {a: n for a, n in memory.nodes.items() if n.named and a in named}
             if not former:
                 kept |= {a: n for a, n in memory.nodes.items() if n.unwatched}
