@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Iterable
 
 from redismon.model.report import DeploymentReport, Finding, Severity
+from redismon.model.text import printable
 from redismon.model.units import format_seconds
 
 log = logging.getLogger(__name__)
@@ -58,7 +59,7 @@ class AlertLog:
             "node": finding.node,
             "replica": finding.replica,
         }
-        labels = {key: value for key, value in labels.items() if value}
+        labels = {key: printable(value) for key, value in labels.items() if value}
         identity = " ".join([finding.alertname, *(f"{k}={v}" for k, v in labels.items())])
-        fields = {"event": event, "id": finding.id, **labels}
-        log.log(level, "%s %s%s", event, identity, rest, extra={"fields": fields})
+        fields = {"event": event, "id": printable(finding.id), **labels}
+        log.log(level, "%s %s%s", event, identity, printable(rest), extra={"fields": fields})

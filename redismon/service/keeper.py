@@ -92,7 +92,7 @@ class Keeper:
         directory = self._directory
         if directory is None:
             return
-        if self._writing is not None:
+        if self._writing is not None and not self._writing.done():
             await asyncio.wait([self._writing])
         try:
             # The notifier first, so that it knows of no page whose alert was not saved.

@@ -1,0 +1,116 @@
+import gzip
+from pathlib import Path
+
+import pytest
+from msgspec import msgpack
+
+from redismon.engine import saved
+from redismon.engine.core import Core
+from redismon.engine.saved import Unreadable, freeze, pack, unpack
+from tests.synthetic import INTERVAL, World, pair
+
+# Written by the first release, from `mixed_incident`. Never write it again.
+FORMAT_1 = Path(__file__).parents[1] / "data" / "format-1.state"
+
+
+def save(world):
+    return pack(world.now, {"test": freeze(world.core.memory)}, b"{}")
+
+
+def restart(world, away=4, meanwhile=lambda: None):
+    data, deployment = save(world), world.core.deployment
+    del world.core
+    meanwhile()
+    world.run(away)
+    world._connections.clear()
+    world.core = Core(deployment, INTERVAL, memory=unpack(data).deployments["test"])
+    world.step([])
+    return world
+
+
+def mixed_incident():
+    world = World()
+    masters, replicas = world.cluster()
+    master = world.add(writes=10_000)
+    replica = world.add(master)
+    world.watch(masters[0], world.sentinels(master)[0]).run(10)
+    replicas[0].kill()
+    replica.kill()
+    return world.run(30)
+
+
+def firing(world):
+    return {(f.id, f.rule, f.severity, f.started_at) for f in world.firing()}
+
+
+def test_format_1_opens_and_its_alerts_go_on():
+    state = unpack(FORMAT_1.read_bytes())
+    core = Core(mixed_incident().core.deployment, INTERVAL, memory=state.deployments["test"])
+    report, _ = core.step([], state.saved_at + 5)
+    assert (len(report.nodes), len(report.links), state.notifier) == (11, 4, b"{}")
+    assert not report.rule_errors
+    assert {page.finding.rule for page in report.pages} == {"node_down"}
+    assert len(report.pages) == 2
+
+
+@pytest.mark.parametrize("away", [2, 60, 3000])
+def test_alerts_and_pages_outlast_a_restart(away):
+    world = mixed_incident()
+    before, pages = firing(world), {page.finding.id for page in world.report.pages}
+    world.reports.clear()
+    restart(world, away)
+    assert all(node.info is None for node in world.report.nodes)
+    assert firing(world) == before != set()
+    world.run(40)
+    for report in world.reports:
+        assert {page.finding.id for page in report.pages} == pages
+
+
+@pytest.mark.parametrize("away", [2, 60, 3000])
+def test_a_restart_raises_nothing_on_healthy_servers(away):
+    world, _, _ = pair()
+    assert restart(world, away).run(60).noise == []
+    assert world.report.status == "ok"
+
+
+def test_a_blip_that_ended_while_nobody_watched_does_not_page():
+    world, _, replica = pair()
+    replica.kill()
+    world.run(2)
+    assert [f.state for f in world.report.findings if f.rule == "node_down"] == ["pending"]
+    assert restart(world, 60, replica.restart).run(30).noise == []
+
+
+def test_an_alert_cured_while_nobody_watched_resolves():
+    world, _, replica = pair()
+    replica.kill()
+    assert world.run(30).firing("node_down")
+    assert restart(world, 20, replica.restart).run(30).firing("node_down") == []
+
+
+def framed(body):
+    return b"redismon state 1\n" + gzip.compress(body)
+
+
+def test_unknown_fields_are_ignored():
+    body = {"saved_at": 5.0, "later": 1, "deployments": {"a": {"judged_at": 4.0, "later": [1]}}}
+    assert unpack(framed(msgpack.encode(body))).deployments["a"].judged_at == 4
+
+
+@pytest.mark.parametrize(
+    ("data", "fault"),
+    [
+        (b"", "is not a redismon state file"),
+        (b"redismon state 2\nanything", "has state format 2, and this redismon reads format 1"),
+        (b"redismon state 1\n", "is damaged"),
+        (b"redismon state 1\nrubbish", "is damaged"),
+        (pack(1.0, {})[:-3], "is damaged"),
+        (framed(msgpack.encode({"deployments": 3})), "is damaged"),
+        (framed(bytes(3 * 2**20)), "unpacks to more than 2 MiB"),
+    ],
+    ids=range(7),
+)
+def test_refusals(data, fault, monkeypatch):
+    monkeypatch.setattr(saved, "LARGEST", 2 * 2**20)
+    with pytest.raises(Unreadable, match=fault):
+        unpack(data)
