@@ -23,7 +23,7 @@ test-quick: $(VENV) ## Run the tests that need no server
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --ignore tests/live --ignore tests/integration
 
 test-live: live-tools ## Run the tests on real servers and a real Prometheus
-	@scripts/need prometheus promtool prometheus-alertmanager amtool git chromium
+	@scripts/need prometheus promtool prometheus-alertmanager amtool git chromium systemd-analyze
 	$(BIN)/pytest -q -n $(WORKERS) tests/live tests/integration
 
 test-versions: live-tools ## Run tests/live on each server in VERSIONS
