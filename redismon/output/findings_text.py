@@ -6,12 +6,14 @@ from collections.abc import Sequence
 from redismon.model.report import Finding, Report
 from redismon.model.units import format_seconds
 from redismon.output.incidents import Incident, folds_of, incidents_of
-from redismon.output.screen import Screen
+from redismon.output.screen import Screen, Span
 from redismon.output.wording import (
     COMMAND_PREFIX,
     at_most,
+    badge_of,
     describe_evidence,
     format_share,
+    is_problem,
     subject_of,
 )
 
@@ -28,16 +30,23 @@ class FindingsText:
         self._several = len(report.deployments) > 1
         self._nodes = {(n.deployment, n.address): n for d in report.deployments for n in d.nodes}
 
-    def show_findings(self) -> None:
+    def show_findings(self, *, brief: bool = False) -> None:
+        """`brief` gives only the summary of an effect, and of a finding that pages nobody."""
         for fold in folds_of(incidents_of(self._findings), self._cluster_hit):
-            self._screen.gap()
             advised: set[str] = set()
-            self._show_fold(fold, 0, advised)
             effects = [Incident(effect, []) for incident in fold for effect in incident.effects]
+            if brief and not any(is_problem(each.cause) for each in (*fold, *effects)):
+                self._show_briefly(fold, 0)
+            else:
+                self._screen.gap()
+                self._show_fold(fold, 0, advised)
             if effects:
                 self._screen.line(("  As a result:", "bold"))
             for effect_fold in folds_of(effects, self._cluster_hit):
-                self._show_fold(effect_fold, 4, advised)
+                if brief:
+                    self._show_briefly(effect_fold, 4)
+                else:
+                    self._show_fold(effect_fold, 4, advised)
 
     def show_unchecked(self) -> None:
         rules: dict[tuple[str, str], set[str]] = defaultdict(set)
@@ -70,16 +79,26 @@ class FindingsText:
             return node.deployment, node.cluster
         return None
 
+    def _show_briefly(self, fold: Sequence[Incident], indent: int) -> None:
+        finding = fold[0].cause
+        text = f"{finding.deployment}: " * self._several + finding.summary
+        more = f" And {len(fold) - 1:,} more like it." if len(fold) > 1 else ""
+        self._screen.paragraph(
+            text + more,
+            "plain" if is_problem(finding) else "dim",
+            indent=indent,
+            lead=_badge(finding),
+        )
+
     def _show_fold(self, fold: Sequence[Incident], indent: int, advised: set[str]) -> None:
         screen = self._screen
         finding, *others = (incident.cause for incident in fold)
         subject = subject_of(finding, with_deployment=self._several)
-        pending = finding.state == "pending"
         remarks = [_timing(finding), f"and {len(others):,} more" if others else ""]
         screen.line(
             (" " * indent, "plain"),
-            ("PENDING", "dim") if pending else (finding.severity.upper(), finding.severity.value),
-            (f"  {finding.rule}", "plain" if pending else "bold"),
+            _badge(finding),
+            (finding.rule, "bold" if is_problem(finding) else "plain"),
             ("".join(f"  {part}" for part in (subject, *remarks) if part), "plain"),
         )
         indent += 2
@@ -122,6 +141,11 @@ class FindingsText:
             self._screen.listing(
                 at_most(addresses, self._limit), indent=indent, lead=(lead, "bold")
             )
+
+
+def _badge(finding: Finding) -> Span:
+    badge = badge_of(finding)
+    return f"{badge.upper()}  ", "dim" if badge == "pending" else badge
 
 
 def _timing(finding: Finding) -> str:

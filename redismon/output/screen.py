@@ -1,7 +1,6 @@
 """Lines of text for a terminal or a pipe. All that is shown passes through `Screen.line`."""
 
 import os
-import re
 import sys
 import textwrap
 from collections.abc import Sequence
@@ -9,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Literal, Self, TextIO
 
 from redismon.model.text import printable
+from redismon.output.wording import glue_units
 
 Style = Literal["plain", "bold", "dim", "ok", "info", "warning", "critical", "unknown", "command"]
 Span = tuple[str, Style]
@@ -16,7 +16,6 @@ Span = tuple[str, Style]
 BLANK: Span = ("", "plain")
 WIDEST = 110  # longer lines of prose are hard to read
 NARROWEST = 30
-_SPACE_BEFORE_UNIT = re.compile(r"(?<=\d) (?=(?:[KMGT]?B|Mbit|m?s|min|h)\b)")
 _SGR: dict[Style, str] = {
     "bold": "1",
     "dim": "2",
@@ -60,7 +59,7 @@ class Screen:
         room = self._room(indent + len(lead[0]))
         rows = [text]
         if room is not None and len(text) > room:
-            glued = _SPACE_BEFORE_UNIT.sub("\0", text)
+            glued = glue_units(text, "\0")
             rows = textwrap.wrap(glued, room, break_long_words=False, break_on_hyphens=False)
             rows = [row.replace("\0", " ") for row in rows]
         self._hang(rows, style, indent, lead)

@@ -18,7 +18,7 @@ from redismon.output.wording import describe_event, format_clock, overview
 
 MOST_TRENDS = 8
 MOST_EVENTS = 8
-FEWEST_ROWS = 3  # a gap, a heading and one line under it
+FEWEST_ROWS = 4  # a gap, a heading, one line, and how many more there are
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 
 
@@ -38,7 +38,7 @@ def frame(
     )
     show_headline(head, report, now=now, stalled=stalled)
     text = FindingsText(findings, report, full_lists=full_tree)
-    text.show_findings()
+    text.show_findings(brief=not full_tree)
     FindingsText(unchecked, report, full_lists=full_tree).show_unchecked()
     show_topology(topology, report, full_tree=full_tree)
     _show_trends(charts, report, trends)
@@ -115,7 +115,7 @@ def _show_trends(screen: Screen, report: Report, trends: Trends) -> None:
 def _share(needs: Sequence[int], room: int) -> list[int]:
     """Rows for each section. The first may take most of the window; the rest share what is left."""
     shares = [0] * len(needs)
-    for caps in ([room * 3 // 5, 6, 4, 4, 4], [room] * 5):
+    for caps in ([room * 3 // 5, 5, 4, 4, 4], [room] * 5):
         for index, (need, cap) in enumerate(zip(needs, caps, strict=False)):
             share = min(need, max(cap, shares[index]), shares[index] + room)
             if share >= min(need, FEWEST_ROWS):

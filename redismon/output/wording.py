@@ -1,9 +1,11 @@
 """Phrases that several outputs share. They return raw text: each output escapes its own."""
 
 import math
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Literal
 
 from redismon.model.events import Event, EventKind
 from redismon.model.report import (
@@ -19,6 +21,7 @@ from redismon.model.report import (
 from redismon.model.units import format_bytes, format_rate, format_seconds, plural
 
 LONGEST_EVIDENCE_LIST = 8
+_SPACE_BEFORE_UNIT = re.compile(r"(?<=\d) (?=(?:[KMGT]?B|Mbit|m?s|min|h)\b)")
 COMMAND_PREFIX = "redis-cli "
 # Healthy servers do these all day, and they would push out the events that matter.
 ROUTINE_EVENTS = (EventKind.FORKED, EventKind.SAVE_FINISHED)
@@ -118,6 +121,19 @@ def describe_outlook(link: LinkReport) -> dict[str, str]:
     return outlook
 
 
+def glue_units(text: str, glue: str) -> str:
+    """Replaces the spaces at which a line must not break: those between a number and its unit."""
+    return _SPACE_BEFORE_UNIT.sub(glue, text)
+
+
+def badge_of(finding: Finding) -> Literal["info", "pending", "warning", "critical"]:
+    if finding.severity is Severity.INFO:
+        return "info"
+    if finding.state == "pending":
+        return "pending"
+    return "critical" if finding.severity is Severity.CRITICAL else "warning"
+
+
 def is_problem(finding: Finding) -> bool:
     return finding.state != "pending" and finding.severity is not Severity.INFO
 
@@ -147,7 +163,7 @@ def overview_parts(report: Report) -> list[str]:
     findings = [finding for deployment in report.deployments for finding in deployment.findings]
     unchecked = {entry.rule for deployment in report.deployments for entry in deployment.unchecked}
     problems = Counter(finding.severity for finding in findings if is_problem(finding))
-    pending = sum(f.state == "pending" and f.severity is not Severity.INFO for f in findings)
+    pending = sum(badge_of(finding) == "pending" for finding in findings)
     parts = [_verdict(problems, report.status)]
     if nodes:
         parts.append(f"{sum(bool(node.up) for node in nodes):,} of {plural(len(nodes), 'node')} up")

@@ -38,6 +38,12 @@ def test_a_frame_fits_the_window_and_stays_text(sample, width, height):
     assert all(reports.COMMAND in line for line in lines if "redis-cli -h" in line)
 
 
+def test_a_note_takes_one_line():
+    note = reports.finding("resync_risk", severity="info", advice=(reports.COMMAND,))
+    lines = shown(reports.report([reports.node()], [], [note]))
+    assert lines[2:4] == [f"INFO  {note.summary}", ""]
+
+
 def test_a_small_window_says_what_it_leaves_out():
     assert any("more lines" in line for line in shown(reports.slow_chain(), 80, 20))
 

@@ -8,7 +8,7 @@ from importlib.resources import files
 from itertools import groupby
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from redismon import __version__
 from redismon.model import units
@@ -45,6 +45,7 @@ class StatusPage:
             lstrip_blocks=True,
             auto_reload=False,
         )
+        environment.filters["prose"] = _prose
         environment.globals.update(
             style=Markup(style),
             script=Markup(script),
@@ -108,6 +109,10 @@ class StatusPage:
 def _as_text(value: object) -> object:
     """Escaping deals with markup; this deals with control characters and undecodable bytes."""
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _prose(text: str) -> Markup:
+    return Markup(wording.glue_units(escape(printable(text)), "&nbsp;"))
 
 
 def _element_id(*parts: object) -> str:
