@@ -54,6 +54,7 @@ class _Slot:
     session: Session
     task: asyncio.Task[None] | None = None
     started: float = 0.0
+    finished: float = 0.0
     failing_since: float | None = None
     retry_at: float = 0.0
     completed: int = 0
@@ -173,6 +174,8 @@ class Watcher:
         now = shared.clock.now()
         if slot.task is not None or now < slot.retry_at or now >= self.deadline:
             return False
+        if slot.finished > (self.judged_at or 0):
+            poll = self.core.replan(poll)
         slot.started, slot.task = now, asyncio.create_task(self._poll(slot, poll))
         if slot.failing_since is None:
             self._awaited.add(poll.address)
@@ -207,6 +210,7 @@ class Watcher:
 
     def _note_outcome(self, slot: _Slot, scrape: Scrape) -> None:
         slot.completed += 1
+        slot.finished = scrape.finished
         failure = scrape.failure
         if failure is None:
             slot.failing_since = None

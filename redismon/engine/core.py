@@ -11,7 +11,7 @@ from redismon.engine.evaluation import Evaluation
 from redismon.engine.identity import merge_aliases, try_own_addresses
 from redismon.engine.intake import take_in
 from redismon.engine.memory import Memory
-from redismon.engine.planner import make_plan
+from redismon.engine.planner import make_plan, plan_poll
 from redismon.engine.reporting import link_report, node_report, status_of
 from redismon.engine.retarget import drop_former_targets
 from redismon.model.buffers import unexplained_buffer
@@ -21,7 +21,7 @@ from redismon.model.lag import measure_lags
 from redismon.model.matching import Matching
 from redismon.model.node import Node, Origin
 from redismon.model.report import DeploymentReport, Unchecked, worst_first
-from redismon.model.scrape import Observation, Plan, Resolution, Scrape
+from redismon.model.scrape import Observation, Plan, Poll, Resolution, Scrape
 from redismon.model.syncs import charge_syncs, settle
 from redismon.model.view import View
 
@@ -121,6 +121,11 @@ class Core:
             upstream = self.view.nodes[link.upstream].state if link else None
             followed = upstream.info.master_replid if upstream else None
             self._memory.lineage.observe(node, before, followed)
+
+    def replan(self, poll: Poll) -> Poll:
+        """For a node whose answer came after the plan was made."""
+        node = self._memory.nodes.get(poll.address)
+        return plan_poll(node, self.view.now) if node else poll
 
     def _resolve(self, resolution: Resolution) -> None:
         memory, name = self._memory, resolution.address

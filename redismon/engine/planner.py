@@ -29,23 +29,26 @@ _SETTINGS = tuple(commands.CONFIG_GET + name for name in SETTING_NAMES)
 
 def make_plan(view: View, nodes: dict[str, Node]) -> Plan:
     viewers = _viewers(view)
-    plan = {}
-    for node in nodes.values():
-        if node.unwatched:
-            continue
-        asked, urgent = _commands(node, view.now, node.address in viewers)
-        origin = node.origin
-        plan[node.address] = Poll(
-            node.address,
-            asked,
-            origin.target,
-            origin.mapped,
-            origin.loopback_ok,
-            node.role == "sentinel",
-            origin.server_name,
-            urgent,
-        )
-    return plan
+    return {
+        address: plan_poll(node, view.now, address in viewers)
+        for address, node in nodes.items()
+        if not node.unwatched
+    }
+
+
+def plan_poll(node: Node, now: float, views: bool = False) -> Poll:
+    asked, urgent = _commands(node, now, views)
+    origin = node.origin
+    return Poll(
+        node.address,
+        asked,
+        origin.target,
+        origin.mapped,
+        origin.loopback_ok,
+        node.role == "sentinel",
+        origin.server_name,
+        urgent,
+    )
 
 
 def _commands(node: Node, now: float, views: bool) -> tuple[tuple[str, ...], bool]:

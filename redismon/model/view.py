@@ -104,9 +104,9 @@ class View(Struct):
     def upstreams_on_host(self, node: Node) -> list[Node]:
         """The shards that share this one's machine, as far as addresses show."""
         if not self._by_host:
-            for address in self.below:
+            for address in self.below.keys() - self.above.keys():
                 self._by_host.setdefault(_host(self.nodes[address]), []).append(self.nodes[address])
-        return self._by_host.get(_host(node)) or [node]
+        return [node] if node.address in self.above else self._by_host.get(_host(node)) or [node]
 
     def left_cluster(self, node: Node) -> bool:
         return node.cluster_id is not None and node.address not in self.memberships
