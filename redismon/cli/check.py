@@ -70,13 +70,15 @@ def plan_time(window: float | None, timeout: float | None) -> tuple[float, float
     return window, timeout
 
 
-def refuse_with_watch(output_format: str, window: float | None, timeout: float | None) -> None:
+def refuse_with_watch(
+    output_format: str, window: float | None, timeout: float | None, state: Path | None
+) -> None:
     if output_format != "text":
         raise UserError(
             f"--watch shows text, so it cannot be combined with --format {output_format}. "
             "To follow the servers from a program, read /api/v1/report of `redismon run`."
         )
-    for flag, value in (("--window", window), ("--timeout", timeout)):
+    for flag, value in (("--window", window), ("--timeout", timeout), ("--state", state)):
         if value is not None:
             raise UserError(f"--watch runs until you stop it, so {flag} does not apply")
 
@@ -98,6 +100,13 @@ def refuse_with_watch(output_format: str, window: float | None, timeout: float |
     type=DURATION,
     help="Limit on the whole run.  [default: 30s, or more for a longer window]",
 )
+@click.option(
+    "--state",
+    "state_path",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE",
+    help="Remember counters here, to see what happens between runs.",
+)
 @click.option("--tree", is_flag=True, help="Draw every node, also of a large deployment.")
 @click.option("--watch", is_flag=True, help="Keep polling, and show changes until Ctrl-C.")
 def command(
@@ -107,6 +116,7 @@ def command(
     window: float | None,
     output_format: str,
     timeout: float | None,
+    state_path: Path | None,
     tree: bool,
     watch: bool,
 ) -> None:
@@ -118,7 +128,7 @@ def command(
     Exits with 0 (ok), 1 (warning), 2 (critical) or 3 (unknown).
     """
     if watch:
-        refuse_with_watch(output_format, window, timeout)
+        refuse_with_watch(output_format, window, timeout, state_path)
     window, timeout = plan_time(window, timeout)
 
     import asyncio
@@ -139,12 +149,17 @@ def command(
         status = asyncio.run(view.follow(Monitor(config, view.note)))
         click.get_current_context().exit(status.exit_code)
 
-    from redismon.collect.look import look
+    from redismon.collect.look import Look
+    from redismon.collect.remembered import look_again
 
     with progress_bar("Sampling", sys.stderr) as on_progress:
-        report = asyncio.run(look(config, window=window, timeout=timeout, on_progress=on_progress))
+        report = asyncio.run(
+            look_again(config, state_path, window, timeout, on_progress)
+            if state_path
+            else Look(config, window).take(timeout, on_progress)
+        )
     if output_format == "text":
-        print_report(report, full_tree=tree)
+        print_report(report, full_tree=tree, with_events=state_path is not None)
     else:
         click.echo(render_json(report) if output_format == "json" else render_nagios(report))
     click.get_current_context().exit(report.status.exit_code)

@@ -17,16 +17,15 @@ def command(config_path: Path) -> None:
     No server is contacted.
     """
     from redismon.config.loading import load_config
-    from redismon.config.tls import ssl_context
+    from redismon.config.tls import check_certificates
     from redismon.model.units import plural
 
-    deployments = load_config(config_path).deployments
-    for deployment in deployments:
-        try:
-            if deployment.tls:
-                ssl_context(deployment.tls)
-        except UserError as error:
-            raise UserError(f"{config_path}: deployment {deployment.name}: {error}") from None
+    config = load_config(config_path)
+    try:
+        check_certificates(config)
+    except UserError as error:
+        raise UserError(f"{config_path}: {error}") from None
+    deployments = config.deployments
     targets = sum(len(deployment.targets) for deployment in deployments)
     counts = f"{plural(len(deployments), 'deployment')}, {plural(targets, 'target')}"
     click.echo(printable(f"{config_path} is valid: {counts}"))

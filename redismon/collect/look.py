@@ -3,9 +3,11 @@
 import asyncio
 from collections.abc import Callable
 
+from redismon.collect.clock import Clock
 from redismon.collect.watcher import Shared, Watcher
 from redismon.config.schema import Config
 from redismon.engine.core import Core
+from redismon.engine.saved import Saved
 from redismon.model.report import Report
 
 SAMPLES = 5
@@ -15,22 +17,17 @@ MARGIN = 0.6  # of the whole run's time, kept back for starting and for the outp
 POLLS_NEEDED = 2  # the second brings the settings, and the first rate
 
 
-async def look(
-    config: Config,
-    *,
-    window: float,
-    timeout: float,
-    on_progress: Callable[[float], None] | None = None,
-) -> Report:
-    return await Look(config, window).take(timeout, on_progress)
-
-
 class Look:
-    def __init__(self, config: Config, window: float) -> None:
+    def __init__(self, config: Config, window: float, saved: Saved | None = None) -> None:
+        saved = saved or Saved()
         self._window = window
         self._step = min(max(window / SAMPLES, SHORTEST_STEP), LONGEST_STEP)
-        self._shared = Shared()
-        self.cores = [Core(each, self._step, one_shot=True) for each in config.deployments]
+        self.clock = Clock(not_before=saved.saved_at)
+        self._shared = Shared(self.clock)
+        self.cores = [
+            Core(each, self._step, one_shot=True, memory=saved.deployments.get(each.name))
+            for each in config.deployments
+        ]
         self._watchers = [
             Watcher(core, self._shared, self._step, config.timeout, lambda _: None)
             for core in self.cores
@@ -43,7 +40,7 @@ class Look:
         keep_going: Callable[[], bool] = lambda: False,
     ) -> Report:
         """Slow nodes are waited for beyond the window, up to `timeout` for the whole run."""
-        clock, step, watchers = self._shared.clock, self._step, self._watchers
+        clock, step, watchers = self.clock, self._step, self._watchers
         began = clock.now()
         deadline = began + max(timeout - MARGIN, timeout / 2)
         for watcher in watchers:

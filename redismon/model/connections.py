@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from redismon.model.address import split_address
 from redismon.model.link import Link
-from redismon.model.state import Client, NodeState, ReplicaLine
+from redismon.model.state import Client, NodeState
 
 CONTRADICTION = 256 * 1024  # a buffer this far beyond its link's gap belongs to another link
 
@@ -41,12 +41,17 @@ def assign_clients(links: list[Link], source: NodeState) -> None:
             link.client = client
 
 
-def has_reconnected(
-    link: Link, line: ReplicaLine | None, client: Client | None, known_clients: set[str]
-) -> bool:
-    assert link.line is not None
-    if link.client is not None and client is not None:
-        return link.client.id not in known_clients
-    if line is None:
-        return link.state != "unknown" or not link.sampled_at
-    return line.state == "online" and link.line.state != "online"
+def note_reconnects(links: list[Link], source: NodeState, were_listed: dict[Link, str]) -> None:
+    """Set `reconnected` on the links in a new sample. `were_listed` has their earlier states."""
+    known = {link.connection for link in links}
+    for link in links:
+        if link.line is None or source.time <= link.sampled_at:
+            continue
+        connection = f"{source.info.run_id} {link.client.id}" if link.client else None
+        if connection and link.connection:
+            link.reconnected = connection not in known
+        elif link in were_listed:
+            link.reconnected = were_listed[link] == "online" != link.line.state
+        else:
+            link.reconnected = link.state != "unknown" or not link.sampled_at
+        link.connection = connection

@@ -56,7 +56,7 @@ def forecast(link: Link, upstream: Node) -> Forecast:
     if growth is None:
         return Forecast(why_not="too few samples yet")
     # After a burst the window still shows growth, though the gap is already closing.
-    if link.gap.last_step <= 0 or not link.gap.rises_throughout(RATE_WINDOW, 0):
+    if not link.widening or not link.gap.rises_throughout(RATE_WINDOW, 0):
         growth = min(link.gap.rate(RATE_WINDOW / 3) or 0.0, growth, 0.0)
         catch_up = (link.lag_bytes or 0) / -growth if growth < 0 else None
         seconds, bound = _overflow(link, upstream, source, growth)

@@ -11,7 +11,7 @@ MOST_ENDINGS = 256
 # Bytes that can follow the last write without holding any: pings, and Sentinel's hellos.
 PINGS = 128
 HELLOS = 4096
-UNSEEN_CHATTER = 65536
+UNWATCHED_TIMES = 12  # as much again and again, for a stretch before the first sample
 
 
 class Stream(Struct):
@@ -28,7 +28,7 @@ class Stream(Struct):
     led_at: float = 0.0  # when a master last served it
 
     def writes_past(self, offset: int) -> bool:
-        if self.first_offset - offset > UNSEEN_CHATTER:
+        if self.first_offset - offset > UNWATCHED_TIMES * self.chatter:
             return True
         if self.write_before is None:
             return False

@@ -35,12 +35,14 @@ class Link(Struct, eq=False):
     upstream: str
     replica: str
     state: LinkState = "unknown"
-    state_since: float = 0.0
+    last_known: LinkState = "unknown"
+    state_since: float = 0.0  # of `last_known`
     dialled: str | None = None  # the replica's master_host and master_port
     via: str | None = None
     listed_as: str | None = None  # the address in the upstream's slaveN line
     line: ReplicaLine | None = None
     client: Client | None = None
+    connection: str | None = None  # names the last client seen, across gaps in the samples
     # The replica's current sample, if it says that it follows this upstream.
     own: NodeState | None = None
 
@@ -79,6 +81,11 @@ class Link(Struct, eq=False):
     def working(self) -> bool:
         return self.state == "online" and (self.ack_age or 0) < SILENT_AFTER
 
+    @property
+    def widening(self) -> bool:
+        """In the last second; after a burst, longer windows still show growth."""
+        return (self.gap.rate(1.0) or 0) > 0
+
     def growth(self, window: float = RATE_WINDOW) -> float | None:
         """Bytes a second by which the gap widens."""
         if self.gap.span < min(TREND_NEEDS, window / 2):
@@ -99,16 +106,16 @@ class Link(Struct, eq=False):
 
     def advance(self, upstream: Node, replica: Node, now: float) -> list[Event]:
         """Update it from `line`, `client` and `own`, which the matching has just set."""
-        was, state = self.state, self._judge_state(upstream)
+        was, state = self.last_known, self._judge_state(upstream)
         events = []
         if was in ("online", "syncing") and (
             state in ("down", "missing") or (self.reconnected and self.sampled_at)
         ):
             events.append(self._disconnect(now))
-        if state != was or self.reconnected:
-            self.state, self.state_since = state, now
-            if state != "unknown":
-                self.gap.clear()
+        self.state = state
+        if state not in (was, "unknown") or self.reconnected:
+            self.last_known, self.state_since = state, now
+            self.gap.clear()
         if self.reconnected or state in ("down", "missing"):
             self.buffer.clear()
             self.sync = None

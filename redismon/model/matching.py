@@ -3,15 +3,14 @@
 from collections import defaultdict
 
 from redismon.model.address import is_loopback
-from redismon.model.connections import assign_clients, has_reconnected
+from redismon.model.connections import assign_clients, note_reconnects
 from redismon.model.directory import Directory
 from redismon.model.link import Link
 from redismon.model.node import Node
-from redismon.model.state import Client, NodeState, ReplicaLine
+from redismon.model.state import NodeState, ReplicaLine
 from redismon.model.view import Membership
 
 Links = dict[tuple[str, str], Link]
-Sightings = dict[tuple[str, str], tuple[ReplicaLine | None, Client | None]]
 
 
 class Matching:
@@ -40,14 +39,14 @@ class Matching:
             if upstream is not None:
                 self._upstream[node.address] = upstream
                 self._followers[upstream.address].append(node)
-        before = {key: (link.line, link.client) for key, link in self._links.items()}
+        were_listed = {link: link.line.state for link in self._links.values() if link.line}
         for link in self._links.values():
             link.own = link.line = link.client = None
             link.reconnected = False
         for address, upstream in self._upstream.items():
             self._follow(upstream, self._directory.nodes[address])
         for address in self._lines:
-            self._match_lines(self._directory.nodes[address], before)
+            self._match_lines(self._directory.nodes[address], were_listed)
         for key in [key for key, link in self._links.items() if self._is_obsolete(link)]:
             del self._links[key]
 
@@ -141,11 +140,7 @@ class Matching:
             indirect = claim != upstream.address and port and dialled_port != port
             link.via = claim if indirect else None
 
-    def _match_lines(
-        self,
-        upstream: Node,
-        before: Sightings,
-    ) -> None:
+    def _match_lines(self, upstream: Node, were_listed: dict[Link, str]) -> None:
         source = upstream.current
         assert source is not None
         matched: dict[str, tuple[ReplicaLine, Node]] = {}
@@ -174,10 +169,7 @@ class Matching:
             link.line, link.listed_as = line, line.address
             links.append(link)
         assign_clients(links, source)
-        known = {client.id for link in links if (client := before.get(link.key, (None, None))[1])}
-        for link in links:
-            if source.time > link.sampled_at:
-                link.reconnected = has_reconnected(link, *before.get(link.key, (None, None)), known)
+        note_reconnects(links, source, were_listed)
 
     def _pair_loose(
         self,

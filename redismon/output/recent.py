@@ -1,13 +1,14 @@
 """The latest events of many deployments, as one list."""
 
 import heapq
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
 from redismon.model.events import Event
 from redismon.model.report import DeploymentReport
-from redismon.output.wording import ROUTINE_EVENTS
+from redismon.output.screen import Screen
+from redismon.output.wording import ROUTINE_EVENTS, describe_event, format_clock
 
 
 class Happening(NamedTuple):
@@ -29,3 +30,9 @@ class RecentEvents:
             self.newest_first = heapq.nlargest(
                 self._most, self.newest_first + found, key=lambda each: each.event.time
             )
+
+
+def show_events(screen: Screen, events: Sequence[Happening], now: float, *, several: bool) -> None:
+    for deployment, event in events:
+        text = f"{deployment}: " * several + describe_event(event)
+        screen.paragraph(text, lead=(f"{format_clock(event.time, now)}  ", "dim"))

@@ -9,12 +9,12 @@ from dataclasses import replace
 from redismon.model.report import LinkReport, Report
 from redismon.model.units import format_seconds, plural
 from redismon.output.findings_text import FindingsText
-from redismon.output.recent import Happening, RecentEvents
+from redismon.output.recent import RecentEvents, show_events
 from redismon.output.screen import BLANK, Screen, Span, Style
 from redismon.output.sparkline import sparkline
 from redismon.output.topology_text import show_topology
 from redismon.output.trends import Trend, Trends
-from redismon.output.wording import describe_event, format_clock, overview
+from redismon.output.wording import format_clock, overview
 
 MOST_TRENDS = 8
 MOST_EVENTS = 8
@@ -69,12 +69,6 @@ def show_headline(screen: Screen, report: Report, *, now: float, stalled: bool) 
         screen.paragraph(warning, lead=("STALE  ", "critical"))
     lead: Span = (f"was {status.upper()}  ", "dim") if stalled else (f"{status.upper()}  ", status)
     screen.paragraph(overview(report), lead=lead)
-
-
-def show_events(screen: Screen, events: Sequence[Happening], now: float, *, several: bool) -> None:
-    for deployment, event in events:
-        text = f"{deployment}: " * several + describe_event(event)
-        screen.paragraph(text, lead=(f"{format_clock(event.time, now)}  ", "dim"))
 
 
 def cells_of(line: str) -> int:

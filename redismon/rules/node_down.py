@@ -44,7 +44,7 @@ def judge(node: Node, view: View, settings: Settings) -> Verdict:
     above = view.above.get(node.address)
     syncing = failure.kind is FailureKind.TIMEOUT and above is not None and above.sync is not None
     wait = SYNC_BLOCKS_FOR if syncing else NEXT_PING if said.unsure and not said.lost else 0.0
-    if node.state is None and node.named and view.one_shot:
+    if view.one_shot and node.named and node.polls == node.failed_polls:
         critical = True
     else:
         lasting = view.now - since >= min(PASSES_WITHIN, settings.for_) or node.state is None

@@ -66,7 +66,7 @@ def _while_online(link: Link, upstream: Node, view: View, settings: Settings) ->
         return CLEAR
     # A small shortfall takes a longer window to stand out from the noise.
     long_window = LONG_WINDOWS * window
-    growing = (link.gap.last_step > 0 and link.gap.rises_throughout(window, 0.05 * written)) or (
+    growing = (link.widening and link.gap.rises_throughout(window, 0.05 * written)) or (
         growth > 0
         and link.gap.span >= long_window
         and link.gap.rises_throughout(long_window, 0.01 * written)

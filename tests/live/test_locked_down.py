@@ -153,8 +153,10 @@ def test_managed_service_is_judged_from_what_is_left(lab, watch):
     before = counters([incident.master])
     incident.start()
     daemon.wait_firing("output_buffer_growth", node=incident.master)
-    [link] = daemon.report["links"]
-    assert 60 < link["disconnect_in_seconds"] < 300
+    daemon.wait(
+        lambda: 60 < (daemon.report["links"][0]["disconnect_in_seconds"] or 0) < 300,
+        "a countdown from the declared limit",
+    )
     assert counters([incident.master]) == before
     risk = daemon.wait_firing("resync_risk", node=incident.master)
     assert "set repl-backlog-size to" in " ".join(risk["advice"])

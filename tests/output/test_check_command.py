@@ -13,12 +13,12 @@ from tests import reports
 
 
 def judge_as(monkeypatch, outcome):
-    async def look(config, **_):
+    async def take(*_):
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
 
-    monkeypatch.setattr("redismon.collect.look.look", look)
+    monkeypatch.setattr("redismon.collect.look.Look.take", take)
 
 
 @pytest.mark.parametrize(

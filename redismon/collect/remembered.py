@@ -1,0 +1,87 @@
+"""A look that goes on from where the last one ended: `check --state`."""
+
+import errno
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from redismon.collect.look import Look
+from redismon.collect.state_file import StateFile
+from redismon.config.loading import DEFAULT_NAME
+from redismon.config.schema import Config, Deployment
+from redismon.engine.saved import Saved, freeze, pack
+from redismon.model.report import DeploymentReport, Report, Status, Unchecked, worst_status
+
+log = logging.getLogger(__name__)
+
+OTHERS_KEPT_FOR = 30 * 86400.0
+
+
+async def look_again(
+    config: Config,
+    path: Path,
+    window: float,
+    timeout: float,
+    on_progress: Callable[[float], None] | None = None,
+) -> Report:
+    """Its events are those since the last run. Of runs that overlap, the first one saves."""
+    file, fault = StateFile(path), None
+    try:
+        if path.exists() and not path.is_file():
+            raise OSError(errno.EINVAL, "Not a regular file")
+        is_writer = file.lock()
+    except OSError as error:
+        is_writer, fault = False, error
+    try:
+        saved = file.load()
+        ours = {
+            each.name: memory
+            for each in config.deployments
+            if (memory := saved.deployments.get(_key(each))) is not None
+        }
+        for memory in ours.values():
+            memory.events.clear()
+        look = Look(config, window, Saved(saved.saved_at, ours))
+        report = await look.take(timeout, on_progress)
+        if is_writer:
+            fault = _save(file, saved, look)
+    finally:
+        file.unlock()
+    if fault is None:
+        return report
+    reason = f"{path} cannot be written ({fault.strerror}), so nothing is remembered between runs"
+    log.warning("%s", reason)
+    return Report(tuple(_forgetful(each, reason) for each in report.deployments))
+
+
+def _key(deployment: Deployment) -> str:
+    """Checks of different targets may share a file, though each calls its deployment `default`."""
+    if deployment.name != DEFAULT_NAME:
+        return deployment.name
+    return " ".join((DEFAULT_NAME, *sorted(target.address for target in deployment.targets)))
+
+
+def _save(file: StateFile, saved: Saved, look: Look) -> OSError | None:
+    now = look.clock.now()
+    memories = {
+        key: memory
+        for key, memory in saved.deployments.items()
+        if now - (memory.judged_at or 0) < OTHERS_KEPT_FOR
+    }
+    memories |= {_key(core.deployment): core.memory for core in look.cores}
+    try:
+        file.write(pack(now, {k: freeze(memory) for k, memory in memories.items()}, saved.notifier))
+    except OSError as error:
+        return error
+    return None
+
+
+def _forgetful(report: DeploymentReport, reason: str) -> DeploymentReport:
+    """A check that was asked to remember and cannot is not fully healthy."""
+    gaps = (
+        Unchecked(rule, report.name, None, reason) for rule in ("full_resync_loop", "writes_lost")
+    )
+    status = worst_status((report.status, Status.UNKNOWN))
+    return replace(report, status=status, unchecked=(*report.unchecked, *gaps))
