@@ -11,7 +11,17 @@ from redismon import __version__
 from redismon.errors import UserError
 from redismon.model.text import printable
 
-COMMANDS = ("check", "run", "failover-check", "validate", "test-alert", "rules", "demo")
+COMMANDS = (
+    "check",
+    "run",
+    "failover-check",
+    "record",
+    "replay",
+    "validate",
+    "test-alert",
+    "rules",
+    "demo",
+)
 EXIT_UNKNOWN = 3
 EXIT_INTERRUPTED = 130
 

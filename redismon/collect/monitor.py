@@ -4,6 +4,8 @@ import asyncio
 import ssl
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -16,9 +18,20 @@ from redismon.engine.memory import Memory
 from redismon.engine.saved import Saved
 from redismon.model.histogram import Histogram
 from redismon.model.report import DeploymentReport, Report, Status
+from redismon.model.scrape import Observation
 
 PHASES = 10  # deployments share this many start times an interval, which saves wake-ups
 STALLED_AFTER = 10.0  # seconds, on top of three intervals
+
+
+class Judged(NamedTuple):
+    """A step that a core has just taken. A new core's first one follows no poll."""
+
+    core: Core
+    interval: float
+    observations: list[Observation]
+    now: float
+    report: DeploymentReport
 
 
 @dataclass
@@ -35,7 +48,10 @@ class Monitor:
         config: Config,
         on_report: Callable[[DeploymentReport], None],
         saved: Saved | None = None,
+        on_judged: Callable[[Judged], DeploymentReport] | None = None,
     ) -> None:
+        """`on_judged` sees each step first, and gives the report that everyone else sees."""
+        self._on_judged = on_judged
         saved = saved or Saved()
         self._config = config
         self._on_report = on_report
@@ -105,7 +121,15 @@ class Monitor:
         config, shared = self._config, self._shared
         core = Core(deployment, config.interval, memory=memory)
         watcher = Watcher(core, shared, config.interval, config.timeout, self._on_report)
+        if self._on_judged is not None:
+            watcher.on_step = partial(self._note_step, watcher)
+            self._note_step(watcher, [], core.view.now, watcher.report.judged_at)
         return _Watch(watcher, tls_context(deployment), shared.clock.now())
+
+    def _note_step(self, watcher: Watcher, seen: list[Observation], now: float, _: float) -> None:
+        assert self._on_judged is not None
+        step = Judged(watcher.core, watcher.interval, seen, now, watcher.report)
+        watcher.report = self._on_judged(step)
 
     def _start_watching(self) -> None:
         for number, watch in enumerate(self._watches.values()):

@@ -1,0 +1,50 @@
+"""`redismon replay`: judge a recording."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from redismon.cli.options import config_option
+from redismon.errors import UserError
+
+
+@click.command()
+@click.argument("file")
+@config_option("Judge by the thresholds in this YAML file, not by the recorded ones.")
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["text", "json"]),
+    default="text",
+    show_default=True,
+    help="How to print the report.",
+)
+def command(file: str, config_path: Path | None, output_format: str) -> None:
+    """Judge a recording, and show what fired and resolved when.
+
+    FILE comes from `redismon record` or from the daemon's recorder; `-` is standard input.
+
+    Exits with the worst that fired: 0 (ok), 1 (warning), 2 (critical) or 3 (unknown).
+    """
+    from redismon.config.loading import load_thresholds
+    from redismon.model.text import printable
+    from redismon.output.json_report import render_json
+    from redismon.output.timeline import print_replay
+    from redismon.recording.replay import replay
+
+    thresholds = load_thresholds(config_path) if config_path else None
+    name = "standard input" if file == "-" else file
+    try:
+        with sys.stdin.buffer if file == "-" else open(file, "rb") as stream:
+            digest = replay(stream, name, thresholds)
+    except OSError as error:
+        raise UserError(f"cannot read {name}: {error.strerror}") from None
+    for warning in digest.warnings:
+        click.echo(f"redismon: warning: {printable(warning)}", err=True)
+    report = digest.report()
+    if output_format == "json":
+        click.echo(render_json(report))
+    else:
+        print_replay(report, digest.timeline, digest.pending())
+    click.get_current_context().exit(report.status.exit_code)

@@ -1,0 +1,1 @@
+"""Recordings: their format, making them, and replaying them."""

@@ -1,0 +1,130 @@
+"""Boils a stream of reports down to one, a timeline and charts, in bounded memory."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from redismon.model.report import (
+    DeploymentReport,
+    Finding,
+    Report,
+    Severity,
+    Status,
+    worst_first,
+    worst_status,
+)
+from redismon.output.timeline import Moment, Timeline
+
+MOST_FINDINGS = 10_000
+
+
+@dataclass
+class _Track:
+    """One deployment."""
+
+    latest: DeploymentReport | None = None
+    resumes: bool = False
+    judged: bool = False
+    worst: Status = Status.OK
+    firing: dict[str, Finding] = field(default_factory=dict)
+    # Each finding that has fired, as it was at its worst, and how bad that was.
+    findings: dict[str, Finding] = field(default_factory=dict)
+    badness: dict[str, tuple[int, float]] = field(default_factory=dict)
+
+
+class Digest:
+    def __init__(self) -> None:
+        self.timeline = Timeline()
+        self.warnings: list[str] = []
+        self.incomplete = False  # a part could not be read, and may hold anything
+        self.steps = 0
+        self._tracks: dict[str, _Track] = {}
+        self._findings = 0
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+
+    def begin(self, name: str, *, continues: bool) -> None:
+        track = self._tracks.setdefault(name, _Track())
+        if track.latest is not None and not continues:
+            # Nobody saw these resolve, so they stay listed as firing.
+            track.firing, track.resumes = {}, True
+
+    def note(self, report: DeploymentReport, confirmed: Collection[str]) -> None:
+        """`confirmed` are the findings whose evidence is of this very step."""
+        track, time = self._tracks[report.name], report.judged_at
+        self.steps += 1
+        self.timeline.sample(report)
+        if track.resumes:
+            track.resumes = False
+            self.timeline.add(Moment(time, "resumed", report.name))
+        firing = {finding.id: finding for finding in report.findings if finding.state == "firing"}
+        for key, finding in track.firing.items():
+            if key not in firing:
+                self.timeline.add(Moment(time, "resolved", report.name, finding))
+                if kept := track.findings.get(key):
+                    track.findings[key] = replace(kept, state="resolved", ended_at=time)
+        for key, finding in firing.items():
+            before = track.firing.get(key)
+            if before is None:
+                self.timeline.add(
+                    Moment(time, "fired" if track.latest else "firing", report.name, finding)
+                )
+            elif before.severity is not finding.severity:
+                self.timeline.add(Moment(time, "changed", report.name, finding))
+            self._keep(track, finding, report, key in confirmed)
+        track.latest, track.firing = report, firing
+        track.judged = track.judged or report.status is not Status.UNKNOWN
+
+    def _keep(self, track: _Track, finding: Finding, report: DeploymentReport, new: bool) -> None:
+        if finding.severity is not Severity.INFO:
+            track.worst = worst_status([track.worst, Status(finding.severity.value)])
+        kept = track.findings.get(finding.id)
+        if kept is None:
+            if self._findings >= MOST_FINDINGS:
+                self.warn(f"only the first {MOST_FINDINGS:,} findings are listed")
+                return
+            self._findings += 1
+        cause = finding.caused_by or (kept.caused_by if kept else None)
+        badness = finding.severity.rank, _size(finding, report)
+        if kept is None or (new and badness >= track.badness[finding.id]):
+            kept, track.badness[finding.id] = finding, badness
+        track.findings[finding.id] = replace(kept, caused_by=cause, state="firing", ended_at=None)
+
+    def report(self) -> Report:
+        """Nodes and links as they last stood, with every finding that fired."""
+        reports = []
+        for track in self._tracks.values():
+            if track.latest is not None:
+                blind = self.incomplete or not track.judged
+                status = worst_status([track.worst, Status.UNKNOWN if blind else Status.OK])
+                findings = tuple(worst_first(track.findings.values()))
+                reports.append(
+                    replace(track.latest, status=status, findings=findings, resolved=(), pages=())
+                )
+        return Report(tuple(reports))
+
+    def pending(self) -> list[Finding]:
+        """What had been seen at the end, but not yet for long enough to fire."""
+        latest = (track.latest for track in self._tracks.values() if track.latest)
+        return [
+            finding
+            for report in latest
+            for finding in report.findings
+            if finding.state == "pending" and finding.severity is not Severity.INFO
+        ]
+
+
+def _size(finding: Finding, report: DeploymentReport) -> float:
+    """How bad a fault is that comes in degrees. The others are worst when they have lasted."""
+    sizes: list[float | None] = []
+    if finding.rule in ("output_buffer_growth", "replica_lag"):
+        sizes = [link.lag_bytes for link in report.links if link.replica == finding.replica]
+    elif finding.rule == "cluster_slots_cpu":
+        sizes = [n.cluster_command_time_ratio for n in report.nodes if n.address == finding.node]
+    elif finding.rule == "client_buffer_growth":
+        held = finding.evidence.get("buffer_bytes")
+        sizes = [held if isinstance(held, int | float) else None]
+    return max(filter(None, sizes), default=0)

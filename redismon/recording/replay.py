@@ -1,0 +1,94 @@
+"""Feeds a recording to the same core that judges live polls."""
+
+from typing import BinaryIO
+
+from msgspec import MsgspecError, msgpack
+from msgspec.structs import replace
+
+from redismon.config.thresholds import Thresholds
+from redismon.engine.core import Core
+from redismon.engine.memory import Memory
+from redismon.errors import UserError
+from redismon.model.text import printable
+from redismon.recording.digest import Digest
+from redismon.recording.reader import Reader
+from redismon.recording.records import End, Header, Record, Start, Step
+from redismon.recording.translate import deployment_of, observation_of
+from redismon.rules.registry import RULES
+
+MOST_DEPLOYMENTS = 10_000
+
+
+def replay(stream: BinaryIO, name: str, thresholds: Thresholds | None = None) -> Digest:
+    reader, player = Reader(stream, name), _Player(thresholds)
+    digest, damage = player.digest, None
+    for record in reader:
+        try:
+            player.play(record)
+        except UserError:
+            raise
+        except Exception as error:
+            # Any content can be well-formed and still make no sense.
+            damage = printable(str(error) or type(error).__name__, 120)
+            break
+    if damage := damage or reader.damage:
+        digest.incomplete = True
+        digest.warn(f"{name} is damaged ({damage}); only the part before that is judged")
+    elif reader.salvage is not None or not reader.finished:
+        digest.warn(
+            f"{name} is cut off, or is still being written; "
+            "it is judged up to its last whole record"
+        )
+    if not digest.steps:
+        digest.warn(f"{name} holds no polls")
+    return digest
+
+
+class _Player:
+    def __init__(self, thresholds: Thresholds | None) -> None:
+        self.digest = Digest()
+        self._thresholds = thresholds
+        self._cores: dict[str, Core] = {}
+
+    def play(self, record: Record) -> None:
+        if isinstance(record, Header | End):
+            return
+        if isinstance(record, Start):
+            self._start(record)
+            return
+        core = self._cores.get(record.deployment)
+        if core is None:
+            raise ValueError("a deployment has no start record")
+        if isinstance(record, Step):
+            report, _ = core.judge(record.clock, record.time)
+            confirmed = {a.id for a in core.memory.alerts if a.confirmed_at == record.clock}
+            self.digest.note(report, confirmed)
+        else:
+            core.observe(observation_of(record))
+
+    def _start(self, start: Start) -> None:
+        name = start.deployment
+        if name not in self._cores and len(self._cores) >= MOST_DEPLOYMENTS:
+            raise UserError(f"the recording has over {MOST_DEPLOYMENTS:,} deployments, the limit")
+        deployment, memory = deployment_of(start), self._memory(start.state)
+        if self._thresholds is not None:
+            old, new = deployment.rules, self._thresholds.of(name)
+            deployment = replace(deployment, rules=new)
+            if memory is not None:
+                # Under other thresholds, an alert has to earn its place again.
+                same = {i for i, r in RULES.items() if old.get(i) == (new.get(i) or r.settings())}
+                memory.alerts = [alert for alert in memory.alerts if alert.rule in same]
+        self._cores[name] = Core(deployment, start.interval, memory=memory)
+        self.digest.begin(name, continues=memory is not None)
+
+    def _memory(self, state: bytes | None) -> Memory | None:
+        if state is None:
+            return None
+        try:
+            memory = msgpack.decode(state, type=Memory)
+        except (MsgspecError, ValueError, RecursionError):
+            self.digest.warn("the history from before the recording is unreadable, and left out")
+            return None
+        for node in memory.nodes.values():
+            node.current = node.state if node.current else None
+        return memory

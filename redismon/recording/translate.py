@@ -1,0 +1,99 @@
+"""Between records, which are public, and the program's own types, which are free to change."""
+
+from collections.abc import Iterable
+
+from msgspec import convert, to_builtins
+
+from redismon.config.schema import Deployment, Discovery, Target
+from redismon.model.limits import ServerSettings
+from redismon.model.scrape import Failure, FailureKind, Observation, Resolution, Scrape, Waiting
+from redismon.recording.records import Lookup, Poll, PollFailure, Start, Step, Unanswered, encode
+from redismon.recording.redact import redact_error, redact_reply
+from redismon.rules.registry import RULES
+
+_FAILURE_KINDS = {kind.value: kind for kind in FailureKind}
+
+
+def start_record(deployment: Deployment, interval: float, state: bytes | None = None) -> Start:
+    discovery = deployment.discovery
+    return Start(
+        deployment=deployment.name,
+        interval=interval,
+        targets=[target.address for target in deployment.targets],
+        tls=deployment.tls is not None or any(target.tls for target in deployment.targets),
+        discover=deployment.discover,
+        labels=dict(deployment.labels),
+        discovery={
+            "address_map": dict(discovery.address_map),
+            "max_nodes": discovery.max_nodes,
+            "forget_after": discovery.forget_after,
+            "forget_lost_after": discovery.forget_lost_after,
+        },
+        declared=to_builtins(deployment.declared),
+        # Defaults too, since a later release may have others.
+        rules={
+            name: to_builtins(deployment.rules.get(name) or rule.settings())
+            for name, rule in RULES.items()
+        },
+        state=state,
+    )
+
+
+def deployment_of(start: Start) -> Deployment:
+    return Deployment(
+        name=start.deployment,
+        targets=tuple(Target(address, start.tls) for address in start.targets),
+        labels=start.labels,
+        discover=start.discover,
+        discovery=convert(start.discovery, Discovery),
+        declared=convert(start.declared, ServerSettings),
+        rules={
+            name: convert(values, RULES[name].settings)
+            for name, values in start.rules.items()
+            if name in RULES
+        },
+    )
+
+
+def step_lines(name: str, observations: Iterable[Observation], now: float, wall: float) -> bytes:
+    return encode(*(_record_of(name, each) for each in observations), Step(name, now, wall))
+
+
+def _record_of(name: str, seen: Observation) -> Poll | Unanswered | Lookup:
+    if isinstance(seen, Waiting):
+        return Unanswered(name, seen.address, seen.started)
+    if isinstance(seen, Resolution):
+        return Lookup(name, seen.address, seen.members)
+    return Poll(
+        deployment=name,
+        address=seen.address,
+        started=seen.started,
+        finished=seen.finished,
+        replies={command: redact_reply(command, reply) for command, reply in seen.replies.items()},
+        errors={command: redact_error(error) for command, error in seen.errors.items()},
+        failure=PollFailure(seen.failure.kind.value, seen.failure.detail) if seen.failure else None,
+        new_connection=seen.new_connection,
+        resolved=seen.resolved,
+    )
+
+
+def observation_of(record: Poll | Unanswered | Lookup) -> Observation:
+    if isinstance(record, Unanswered):
+        return Waiting(record.address, record.started)
+    if isinstance(record, Lookup):
+        return Resolution(record.address, record.members)
+    failure = None
+    if record.failure is not None:
+        # A kind from a later release says nothing of the server's health.
+        kind = _FAILURE_KINDS.get(record.failure.kind, FailureKind.PROTOCOL)
+        failure = Failure(kind, record.failure.detail)
+    return Scrape(
+        address=record.address,
+        started=record.started,
+        finished=record.finished,
+        replies=record.replies,
+        errors=record.errors,
+        failure=failure,
+        new_connection=record.new_connection,
+        resolved=record.resolved,
+    )
