@@ -179,6 +179,8 @@ class FixedMonitor:
     stalled: bool = False
     polls_skipped: int = 0
     config_reload_ok: bool = True
+    recordings: int = 0
+    recorder_failures: int = 0
     receivers: tuple = ()
     lateness = SimpleNamespace(bounds=(0.01, 1), counts=[5, 2, 1], total=3.5)
 

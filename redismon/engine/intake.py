@@ -93,7 +93,7 @@ def _read_extras(
     sent = replies.keys() | scrape.errors.keys()
     for command, error in scrape.errors.items():
         if is_refusal(error):
-            node.refused[command] = printable(error, 120)
+            node.refused[command] = printable(error.partition(" ")[0], 20)  # the rest can echo
     asked.named_connection |= commands.SET_NAME in sent
     if any(command.startswith(commands.CONFIG_GET) for command in sent):
         values = {

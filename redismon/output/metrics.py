@@ -56,6 +56,14 @@ class ReportCollector(Collector):
             "1 unless the latest reload of the configuration failed.",
             [({}, source.config_reload_ok)],
         )
+        yield _family(
+            "recordings_total", "Files that the recorder has begun.", [({}, source.recordings)]
+        )
+        yield _family(
+            "recorder_failures_total",
+            "Times that the recorder could not save.",
+            [({}, source.recorder_failures)],
+        )
         receivers = [({"receiver": each.receiver}, each) for each in source.deliveries()]
         for metric in metric_table.RECEIVER_METRICS:
             yield _family(metric.name, metric.about, _known(metric, receivers))

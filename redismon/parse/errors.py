@@ -12,7 +12,7 @@ def is_refusal(error: str) -> bool:
 
 
 def failure_of_info(error: str) -> Failure:
-    quoted = printable(error, 160)
+    quoted = printable(error.partition(", with args")[0], 160)
     if error.startswith("BUSY"):
         return Failure(FailureKind.BUSY, "busy running a script or module command")
     if error.startswith("LOADING"):

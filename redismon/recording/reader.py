@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterator
 from io import BytesIO
-from typing import BinaryIO
+from typing import IO
 
 from redismon.errors import UserError
 from redismon.model.text import printable
@@ -21,7 +21,7 @@ _PIECE = 16 * 1024
 class Reader:
     """Yields every whole record. Its attributes then tell how the file ended."""
 
-    def __init__(self, stream: BinaryIO, name: str) -> None:
+    def __init__(self, stream: IO[bytes], name: str) -> None:
         self.name = name
         self.header: Header | None = None
         self.finished = False  # the last record is `end`

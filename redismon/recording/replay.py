@@ -1,6 +1,6 @@
 """Feeds a recording to the same core that judges live polls."""
 
-from typing import BinaryIO
+from typing import IO
 
 from msgspec import MsgspecError, msgpack
 from msgspec.structs import replace
@@ -19,7 +19,7 @@ from redismon.rules.registry import RULES
 MOST_DEPLOYMENTS = 10_000
 
 
-def replay(stream: BinaryIO, name: str, thresholds: Thresholds | None = None) -> Digest:
+def replay(stream: IO[bytes], name: str, thresholds: Thresholds | None = None) -> Digest:
     reader, player = Reader(stream, name), _Player(thresholds)
     digest, damage = player.digest, None
     for record in reader:

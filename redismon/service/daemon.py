@@ -73,6 +73,7 @@ class Daemon:
             )
             self._systemd.stopping()
             await keeper.close(parts.monitor, parts.notifier.save)
+            await parts.recorder.close()
 
     def _use_latest_certificate(
         self, connection: ssl.SSLSocket | ssl.SSLObject, *_: object
@@ -94,6 +95,7 @@ class Daemon:
             "polling has stalled" if parts.stalled else self._duty(),
             f"{plural(parts.alert_log.firing, 'alert')} firing",
             self._keeper.fault,
+            parts.recorder.fault,
             parts.reload_fault,
         ]
         return "; ".join(filter(None, remarks))

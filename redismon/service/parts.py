@@ -10,6 +10,7 @@ from redismon.model.report import DeploymentReport, Report
 from redismon.output.notify.notifier import Notifier
 from redismon.output.source import DeliveryStats, Distribution
 from redismon.output.trends import Trends
+from redismon.recording.flight import FlightRecorder
 from redismon.service.alert_log import AlertLog
 
 
@@ -27,7 +28,8 @@ class Parts:
             for alert in memory.alerts
             if alert.firing
         )
-        self.monitor = Monitor(config, self._note, saved)
+        self.recorder = FlightRecorder(config)
+        self.monitor = Monitor(config, self._note, saved, self.recorder.note)
         self._drop_removed()
         self._deliveries_noted = 0
 
@@ -41,6 +43,7 @@ class Parts:
         check_certificates(config)
         self.notifier.reconfigure(config)
         self.monitor.reconfigure(config)
+        self.recorder.reconfigure(config)
         self.config = config
         self._drop_removed()
 
@@ -77,6 +80,14 @@ class Parts:
     @property
     def config_reload_ok(self) -> bool:
         return self.reload_fault is None
+
+    @property
+    def recordings(self) -> int:
+        return self.recorder.saved
+
+    @property
+    def recorder_failures(self) -> int:
+        return self.recorder.failures
 
     def deliveries(self) -> Sequence[DeliveryStats]:
         return self.notifier.stats()

@@ -1,0 +1,179 @@
+"""The daemon's flight recorder: saves the minutes around each alert, and names the file in it.
+
+This half runs on the event loop and only decides. A thread does the packing and the writing.
+"""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
+from queue import SimpleQueue
+
+from msgspec import msgpack
+from msgspec.structs import replace
+
+from redismon.collect.monitor import Judged
+from redismon.config.schema import Config, Recorder
+from redismon.engine.core import Core
+from redismon.model.report import DeploymentReport, Finding, Severity
+from redismon.model.scrape import Observation, Scrape
+from redismon.recording.records import Step, encode
+from redismon.recording.shelf import file_name
+from redismon.recording.tapes import QUEUE_SHARE, Take, Tapes
+from redismon.recording.translate import start_record, step_lines
+
+CHECKPOINTS = 5  # within `before`; a file starts at one, so up to this fraction earlier
+LONGEST_TAKE = 5  # times `after`, however many alerts join it
+CLOSING_TAKES = 5.0
+_OVERHEAD = 500  # bytes of a queued job or observation, besides its text
+
+
+@dataclass
+class _Watched:
+    core: Core | None = None  # None: the tape has a hole, and must start again
+    checkpoint_at: float = 0.0
+    take: Take | None = None
+    takes: dict[str, Take] = field(default_factory=dict)  # by the id of each firing alert
+
+
+class FlightRecorder:
+    """Does nothing while the configuration has no `recorder`."""
+
+    def __init__(self, config: Config) -> None:
+        self._settings: Recorder | None = None
+        self._tapes: Tapes | None = None
+        self._watched: dict[str, _Watched] = {}
+        self._jobs: SimpleQueue[tuple[int, Callable[[], object], bool]] = SimpleQueue()
+        # Each has one writer, so their difference needs no lock.
+        self._queued = self._done = 0
+        self.reconfigure(config)
+
+    @property
+    def saved(self) -> int:
+        return self._tapes.saved if self._tapes else 0
+
+    @property
+    def failures(self) -> int:
+        return self._tapes.failures if self._tapes else 0
+
+    @property
+    def fault(self) -> str | None:
+        return self._tapes.fault if self._tapes and self._settings else None
+
+    def reconfigure(self, config: Config) -> None:
+        before, settings = self._settings, config.recorder
+        self._settings = settings
+        names = {each.name for each in config.deployments} if settings else set()
+        self._watched = {name: each for name, each in self._watched.items() if name in names}
+        if settings and before and settings.directory != before.directory:
+            for watched in self._watched.values():
+                watched.take = None
+        if latest := settings or before:
+            if self._tapes is None:
+                self._tapes = Tapes(latest)
+                # A daemon thread, so that a disk that hangs cannot keep the process from ending.
+                threading.Thread(target=self._work, args=(self._tapes,), daemon=True).start()
+            self._later(partial(self._tapes.configure, latest, names))
+
+    def note(self, step: Judged) -> DeploymentReport:
+        """The step's report, with each alert naming its recording."""
+        settings, tapes, report = self._settings, self._tapes, step.report
+        if settings is None or tapes is None:
+            return report
+        watched = self._watched.setdefault(report.name, _Watched())
+        firing = [f for f in report.findings if f.state == "firing"]
+        watched.takes = {f.id: watched.takes[f.id] for f in firing if f.id in watched.takes}
+        new = [f.id for f in firing if f.severity != Severity.INFO and f.id not in watched.takes]
+        if self._queued - self._done > settings.max_memory * QUEUE_SHARE:
+            if watched.core is not None:
+                tapes.failed(TimeoutError(0, "the disk or the processor cannot keep up"))
+            watched.core = None
+        else:
+            self._record(step, watched, new, settings, tapes)
+        return _naming(report, watched.takes)
+
+    def _record(
+        self, step: Judged, watched: _Watched, new: list[str], settings: Recorder, tapes: Tapes
+    ) -> None:
+        name, now, wall = step.report.name, step.now, step.report.judged_at
+        follows_on, watched.core = watched.core is step.core, step.core
+        if follows_on:
+            seen = step.observations
+            self._later(lambda: tapes.step(name, step_lines(name, seen, now, wall)), _size(seen))
+        if watched.take and (now > watched.take.until or watched.take.lost):
+            watched.take = None
+            self._later(partial(tapes.finish, name))
+        opens = bool(new) and watched.take is None
+        if opens or not follows_on or now - watched.checkpoint_at > settings.before / CHECKPOINTS:
+            watched.checkpoint_at = now
+            state = msgpack.encode(step.core.memory)
+            deployment, interval = step.core.deployment, step.interval
+
+            def checkpoint() -> None:
+                lines = encode(start_record(deployment, interval, state), Step(name, now, wall))
+                tapes.checkpoint(name, now, lines, follows_on)
+
+            self._later(checkpoint, len(state), trim=not opens)
+        if opens:
+            watched.take = Take(settings.directory / file_name(name, wall), now, now)
+            # A page should not name a file that is unlikely to appear.
+            watched.take.named = tapes.fault is None
+            self._later(partial(tapes.save, name, watched.take))
+        if new and (take := watched.take):
+            take.until = min(now + settings.after, take.began + LONGEST_TAKE * settings.after)
+            watched.takes |= dict.fromkeys(new, take)
+
+    async def close(self) -> None:
+        if self._tapes is not None:
+            self._settings = None
+            self._later(self._tapes.finish_all)
+            await self.catch_up(CLOSING_TAKES)
+
+    async def catch_up(self, patience: float) -> None:
+        loop = asyncio.get_running_loop()
+        deadline = loop.time() + patience
+        while self._done < self._queued and loop.time() < deadline:
+            await asyncio.sleep(0.01)
+
+    def _later(self, job: Callable[[], object], size: int = 0, *, trim: bool = True) -> None:
+        self._queued += size + _OVERHEAD
+        self._jobs.put((size + _OVERHEAD, job, trim))
+
+    def _work(self, tapes: Tapes) -> None:
+        while True:
+            size, job, trim = self._jobs.get()
+            try:
+                job()
+                if trim:
+                    tapes.trim()
+            except Exception as error:
+                tapes.failed(error)
+            self._done += size
+
+
+def _size(observations: list[Observation]) -> int:
+    replies = (
+        r for each in observations if isinstance(each, Scrape) for r in each.replies.values()
+    )
+    return _OVERHEAD * len(observations) + sum(len(r) for r in replies if isinstance(r, str))
+
+
+def _naming(report: DeploymentReport, takes: dict[str, Take]) -> DeploymentReport:
+    if not takes:
+        return report
+
+    def named(finding: Finding) -> Finding:
+        take = takes.get(finding.id)
+        if take is None or not take.named:
+            return finding
+        return replace(finding, evidence={**finding.evidence, "recording": str(take.path)})
+
+    return replace(
+        report,
+        findings=tuple(map(named, report.findings)),
+        pages=tuple(
+            replace(page, finding=named(page.finding), effects=tuple(map(named, page.effects)))
+            for page in report.pages
+        ),
+    )
