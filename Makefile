@@ -7,7 +7,7 @@ BIN := .venv/bin
 VENV := .venv/.installed
 export PATH := $(PATH):$(CURDIR)/$(BIN)
 
-.PHONY: help demo test test-quick test-live test-versions test-container deadlines lint live-tools
+.PHONY: help demo test test-quick test-live test-versions test-container deadlines recordings lint live-tools
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -35,6 +35,9 @@ test-container: live-tools ## Build the image with buildah and test it; needs ro
 
 deadlines: live-tools ## Time how soon each incident fires with default settings
 	@$(BIN)/python -m tests.live.deadlines
+
+recordings: live-tools ## Record each incident anew, for the demo and the quick tests
+	@$(BIN)/python -m tests.live.recordings
 
 lint: $(VENV) ## Check style, types and layers
 	$(BIN)/ruff check

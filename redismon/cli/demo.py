@@ -13,8 +13,9 @@ def command(incident: str) -> None:
     """Start real servers on loopback, cause an incident, and show it caught and cured.
 
     INCIDENT is slow-link (the default), link-down, resync-loop, cluster-slots or fsync-stall.
-    Needs redis-server or valkey-server on PATH, or a server's path in REDISMON_SERVER.
-    Everything that it starts is removed at the end, also on Ctrl-C.
+    It runs redis-server or valkey-server from PATH, or the server that REDISMON_SERVER names.
+    Everything that it starts is removed at the end, also on Ctrl-C. Where no server is
+    installed, it plays a recording of the incident.
     """
     from redismon.demo.show import show
 

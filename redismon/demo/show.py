@@ -1,6 +1,7 @@
 """The demo: the real monitor, with its default settings, watches an incident come and go."""
 
 import asyncio
+import os
 import signal
 import sys
 import time
@@ -12,6 +13,7 @@ from redismon.config.schema import Config, Deployment, Target
 from redismon.demo import incidents
 from redismon.demo.incidents import Incident
 from redismon.demo.lab import Lab
+from redismon.demo.recorded import play
 from redismon.demo.server import find_server
 from redismon.errors import UserError
 from redismon.model.report import DeploymentReport, Report, Status
@@ -19,12 +21,16 @@ from redismon.model.units import format_bytes, plural
 from redismon.output.screen import Screen, Style
 from redismon.output.terminal import print_report
 
-RECIPES: Mapping[str, Callable[[Lab], Incident]] = {
+STORIES: Mapping[str, type[Incident]] = {
     "slow-link": incidents.SlowLink,
     "link-down": incidents.LinkDown,
-    "resync-loop": partial(incidents.ResyncLoop, rate=400),
+    "resync-loop": incidents.ResyncLoop,
     "cluster-slots": incidents.ClusterSlots,
     "fsync-stall": incidents.FsyncStall,
+}
+RECIPES: Mapping[str, Callable[..., Incident]] = {
+    **STORIES,
+    "resync-loop": partial(incidents.ResyncLoop, rate=400),
 }
 WARM_UP = 3.0
 TIME_TO_READ = 6.0
@@ -33,11 +39,18 @@ PATIENCE = 180.0
 
 
 def show(name: str) -> None:
+    try:
+        server = find_server()
+    except UserError:
+        if os.environ.get("REDISMON_SERVER"):
+            raise
+        play(name, STORIES[name])
+        return
     # Whatever ends the demo early takes the way of Ctrl-C, so the lab is cleared away.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.default_int_handler)
-    _say(f"Starting {find_server()} on loopback. Ctrl-C stops the demo.", "dim")
+    _say(f"Starting {server} on loopback. Ctrl-C stops the demo.", "dim")
     with Lab() as lab:
         asyncio.run(_Story(RECIPES[name](lab)).tell())
     _say("The servers are stopped, and their files removed.", "dim")

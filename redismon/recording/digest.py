@@ -17,6 +17,11 @@ from redismon.model.report import (
 from redismon.output.timeline import Moment, Timeline
 
 MOST_FINDINGS = 10_000
+_MEASURES = {
+    "client_buffer_growth": "buffer_bytes",
+    "full_resync_loop": "full_syncs",
+    "fsync_stall": "delayed_fsyncs",
+}
 
 
 @dataclass
@@ -31,6 +36,7 @@ class _Track:
     # Each finding that has fired, as it was at its worst, and how bad that was.
     findings: dict[str, Finding] = field(default_factory=dict)
     badness: dict[str, tuple[int, float]] = field(default_factory=dict)
+    cluster_shares: dict[str, float] = field(default_factory=dict)  # each node's peak
 
 
 class Digest:
@@ -76,6 +82,12 @@ class Digest:
                 self.timeline.add(Moment(time, "changed", report.name, finding))
             self._keep(track, finding, report, key in confirmed)
         track.latest, track.firing = report, firing
+        peaks = track.cluster_shares
+        track.cluster_shares = {
+            node.address: max(peaks.get(node.address, 0), node.cluster_command_time_ratio or 0)
+            for node in report.nodes
+            if node.address in peaks or node.cluster_command_time_ratio is not None
+        }
         track.judged = track.judged or report.status is not Status.UNKNOWN
 
     def _keep(self, track: _Track, finding: Finding, report: DeploymentReport, new: bool) -> None:
@@ -89,7 +101,8 @@ class Digest:
             self._findings += 1
         cause = finding.caused_by or (kept.caused_by if kept else None)
         badness = finding.severity.rank, _size(finding, report)
-        if kept is None or (new and badness >= track.badness[finding.id]):
+        worst = track.badness.get(finding.id, badness)
+        if kept is None or (new and (badness > worst or (badness == worst and not badness[1]))):
             kept, track.badness[finding.id] = finding, badness
         track.findings[finding.id] = replace(kept, caused_by=cause, state="firing", ended_at=None)
 
@@ -101,9 +114,13 @@ class Digest:
                 blind = self.incomplete or not track.judged
                 status = worst_status([track.worst, Status.UNKNOWN if blind else Status.OK])
                 findings = tuple(worst_first(track.findings.values()))
-                reports.append(
-                    replace(track.latest, status=status, findings=findings, resolved=(), pages=())
+                # The text sets these shares beside a finding at its worst.
+                nodes = tuple(
+                    replace(node, cluster_command_time_ratio=track.cluster_shares.get(node.address))
+                    for node in track.latest.nodes
                 )
+                whole = replace(track.latest, status=status, nodes=nodes, findings=findings)
+                reports.append(replace(whole, resolved=(), pages=()))
         return Report(tuple(reports))
 
     def pending(self) -> list[Finding]:
@@ -124,7 +141,7 @@ def _size(finding: Finding, report: DeploymentReport) -> float:
         sizes = [link.lag_bytes for link in report.links if link.replica == finding.replica]
     elif finding.rule == "cluster_slots_cpu":
         sizes = [n.cluster_command_time_ratio for n in report.nodes if n.address == finding.node]
-    elif finding.rule == "client_buffer_growth":
-        held = finding.evidence.get("buffer_bytes")
-        sizes = [held if isinstance(held, int | float) else None]
+    elif finding.rule in _MEASURES:
+        measure = finding.evidence.get(_MEASURES[finding.rule])
+        sizes = [measure if isinstance(measure, int | float) else None]
     return max(filter(None, sizes), default=0)

@@ -9,7 +9,7 @@ import pytest
 
 from redismon.cli.demo import INCIDENTS
 from redismon.demo.process import wait_until
-from redismon.demo.show import RECIPES
+from redismon.demo.show import RECIPES, STORIES
 from tests.live.harness import REDISMON, redismon
 
 
@@ -60,10 +60,19 @@ def test_interrupted(lab, scratch, name):
         assert list(scratch.iterdir()) == [log]
 
 
-def test_says_what_it_needs(scratch):
-    result = redismon("demo", env={"PATH": str(scratch), "REDISMON_SERVER": ""})
+@pytest.mark.parametrize("name", INCIDENTS)
+def test_plays_a_recording_where_no_server_is_installed(scratch, name):
+    result = redismon("demo", name, env={"PATH": str(scratch), "REDISMON_SERVER": ""})
+    assert (result.code, result.stderr) == (0, "")
+    assert "this is a recording" in result.stdout
+    assert re.search(f"(WARNING|CRITICAL) +{STORIES[name].rule} .* fired", result.stdout)
+    assert re.search(f"RESOLVED +{STORIES[name].rule}", result.stdout)
+
+
+def test_a_named_server_must_exist(scratch):
+    result = redismon("demo", env={"REDISMON_SERVER": str(scratch / "absent")})
     assert result.code == 3
-    assert "redis-server" in result.stderr
+    assert "REDISMON_SERVER" in result.stderr
 
 
 def test_every_incident_on_offer_has_a_recipe():

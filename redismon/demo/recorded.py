@@ -1,0 +1,26 @@
+"""The demo where no server is installed: a recording of the same incident on real servers."""
+
+import sys
+from importlib.resources import files
+
+from redismon.demo.incidents import Incident
+from redismon.output.screen import Screen
+from redismon.output.timeline import show_replay
+from redismon.recording.replay import replay
+
+
+def play(name: str, story: type[Incident]) -> None:
+    with (files("redismon.demo") / "recordings" / f"{name}.jsonl.gz").open("rb") as stream:
+        digest = replay(stream, f"the bundled recording {name}")
+    screen = Screen.fitting(sys.stdout)
+    screen.paragraph(
+        "Found neither redis-server nor valkey-server on PATH, so this is a recording of real "
+        "servers, judged now by the same rules. Install one to see the incident live.",
+        "dim",
+    )
+    screen.gap()
+    for number, sentence in enumerate((story.scene, story.fault, story.remedy), 1):
+        screen.paragraph(sentence, "bold", lead=(f"{number}. ", "bold"))
+    screen.gap()
+    show_replay(screen, digest.report(), digest.timeline)
+    print(screen.text(), end="", flush=True)

@@ -1,0 +1,158 @@
+"""The flight recorder, fed with the steps of real incidents."""
+
+import asyncio
+import errno
+import os
+import threading
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+from redismon.collect.monitor import Judged
+from redismon.config.schema import Config, Recorder
+from redismon.engine.core import Core
+from redismon.recording.flight import FlightRecorder
+from redismon.recording.reader import Reader
+from redismon.recording.records import End, Step
+from redismon.recording.replay import replay
+from redismon.recording.shelf import MADE_BY, file_name
+from redismon.recording.translate import deployment_of, observation_of
+from redismon.recording.writer import header
+from tests.recording.kept import NAMES, path_of
+
+
+class Flight:
+    def __init__(self, name, directory, **settings):
+        with path_of(name).open("rb") as stream:
+            _, start, *self._records = Reader(stream, name)
+        self.core = Core(deployment_of(start), 2)
+        deployments = (self.core.deployment,)
+        self.config = Config(deployments=deployments, recorder=Recorder(directory, **settings))
+        self.recorder = FlightRecorder(self.config)
+        self.reports = []
+
+    def fly(self, each_step=lambda: None, patience=30):
+        seen = []
+        asyncio.run(self.recorder.catch_up(patience))
+        for record in self._records:
+            if isinstance(record, Step):
+                report, _ = self.core.step(seen, record.clock, record.time)
+                step = Judged(self.core, 2, seen, record.clock, report)
+                self.reports.append(self.recorder.note(step))
+                asyncio.run(self.recorder.catch_up(patience))
+                seen = []
+                each_step()
+            elif not isinstance(record, End):
+                seen.append(observation_of(record))
+        if patience:
+            asyncio.run(self.recorder.close())
+        return self
+
+    @property
+    def alerts(self):
+        """Each as it first fired."""
+        findings = (f for r in reversed(self.reports) for f in r.findings if f.state == "firing")
+        return {f.id: f for f in findings if f.severity != "info"}
+
+    def assert_replays(self):
+        assert self.alerts
+        for alert in self.alerts.values():
+            with open(alert.evidence["recording"], "rb") as stream:
+                digest = replay(stream, "it")
+            assert not digest.warnings
+            fired = {m.finding.id: m.finding for m in reversed(digest.timeline.first)}
+            assert fired[alert.id].summary == alert.summary
+
+
+@pytest.mark.parametrize("before", [0, 3, 300])
+@pytest.mark.parametrize("name", NAMES)
+def test_a_window_that_starts_midway_gives_the_same_alert(tmp_path, name, before):
+    Flight(name, tmp_path, before=before).fly().assert_replays()
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_window_and_pages(tmp_path):
+    flight = Flight("cut-link", tmp_path, before=5, after=4).fly()
+    first = next(report for report in flight.reports if report.pages)
+    with open(first.pages[0].finding.evidence["recording"], "rb") as stream:
+        timeline = replay(stream, "it").timeline
+    assert 5 <= first.judged_at - timeline.began <= 9
+    assert 4 <= timeline.ended - first.judged_at <= 7
+
+
+def test_info_saves_nothing(tmp_path):
+    flight = Flight("cut-link", tmp_path)
+    rules = flight.core.deployment.rules
+    quiet = {i: replace(each, enabled=i == "resync_risk") for i, each in rules.items()}
+    flight.core = Core(replace(flight.core.deployment, rules=quiet), 2)
+    assert any(f.state == "firing" for report in flight.fly().reports for f in report.findings)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("cap", [1000, 60_000])
+def test_memory_is_capped(tmp_path, cap):
+    flight, sizes = Flight("cluster-slots", tmp_path, max_memory=cap), []
+    flight.fly(lambda: sizes.append(flight.recorder._tapes.size)).assert_replays()
+    assert max(sizes) <= cap
+
+
+def test_deletes_its_own_oldest_files_and_no_others(tmp_path):
+    def put(name, content, age):
+        (tmp_path / name).write_bytes(content + bytes(100_000))
+        os.utime(tmp_path / name, (age, age))
+        return tmp_path / name
+
+    others = [
+        put("kept.jsonl.gz", header(MADE_BY), 1),
+        put(file_name("a", 1), header("record"), 1),
+        put(file_name("a", 1), b"notes", 1),
+        tmp_path / file_name("a", 1),
+    ]
+    others[-1].symlink_to(others[0])
+    own = [put(file_name("a", age), header(MADE_BY), age) for age in (2, 3, 4)]
+    Flight("cut-link", tmp_path, max_disk=305_000).fly().assert_replays()
+    assert all(path.exists() for path in others)
+    assert [path.exists() for path in own] == [False, True, True]
+
+
+def test_one_file_stays_under_the_cap(tmp_path):
+    flight = Flight("cut-link", tmp_path, before=0, max_disk=12_000).fly()
+    assert 0 < sum(path.stat().st_size for path in tmp_path.iterdir()) <= 12_000
+    assert "max_disk" in flight.recorder._tapes.fault
+
+
+@pytest.mark.parametrize("number", [errno.ENOSPC, errno.EROFS])
+def test_a_failing_disk_is_reported(tmp_path, monkeypatch, caplog, number):
+    def fail(*_):
+        raise OSError(number, os.strerror(number))
+
+    monkeypatch.setattr(os, "pwrite", fail)
+    flight = Flight("cut-link", tmp_path).fly()
+    assert flight.recorder.failures and os.strerror(number) in caplog.text
+    last = [report for report in flight.reports if report.pages][-1]
+    assert "recording" not in last.pages[0].finding.evidence
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_hung_disk_holds_nothing_up(tmp_path, monkeypatch):
+    answers = threading.Event()
+    monkeypatch.setattr(os, "access", lambda *_: answers.wait())
+    flight = Flight("cut-link", tmp_path, max_memory=200_000).fly(patience=0)
+    backlog, failures = flight.recorder._queued - flight.recorder._done, flight.recorder.failures
+    answers.set()
+    asyncio.run(flight.recorder.close())
+    assert flight.alerts and failures and backlog < 100_000
+
+
+def test_reloads(tmp_path):
+    flight = Flight("cut-link", tmp_path / "old")
+
+    def reload():
+        flight.core = Core(flight.core.deployment, 2, memory=flight.core.memory)
+        flight.core.judge(flight.core.memory.judged_at, 0)
+        flight.recorder.reconfigure(replace(flight.config, recorder=Recorder(tmp_path / "new")))
+
+    flight.fly(reload).assert_replays()
+    folders = {Path(alert.evidence["recording"]).parent for alert in flight.alerts.values()}
+    assert folders == {tmp_path / "new"}
