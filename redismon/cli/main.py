@@ -17,6 +17,7 @@ COMMANDS = (
     "failover-check",
     "record",
     "replay",
+    "explain",
     "validate",
     "test-alert",
     "rules",

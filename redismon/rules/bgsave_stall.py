@@ -16,6 +16,12 @@ ADVANCING_TIMES = 6  # a save that still advances gets this many times as long
 SAVES_COUNTED = 3
 SHORT_SAVE = 5.0
 FORK_MATTERS_FOR = 300.0
+FIND_THE_CHILD = (
+    "Find the child process with `ps -o pid,stat,wchan,cmd --ppid PID`. State D means a "
+    "stuck disk; T, that it was stopped.",
+    "`kill -USR1` on the child ends it without counting as a failed save, which would "
+    "make the server refuse writes.",
+)
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -64,12 +70,7 @@ def _too_long(node: Node, state: NodeState, settings: Settings) -> Verdict:
             "last_took_seconds": last if last is not None and last >= 0 else None,
             "data_bytes": state.data_bytes,
         },
-        (
-            "Find the child process with `ps -o pid,stat,wchan,cmd --ppid PID`. State D means a "
-            "stuck disk; T, that it was stopped.",
-            "`kill -USR1` on the child ends it without counting as a failed save, which would "
-            "make the server refuse writes.",
-        ),
+        FIND_THE_CHILD,
     )
 
 

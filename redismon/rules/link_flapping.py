@@ -8,6 +8,12 @@ from redismon.model.units import Duration, PositiveCount, format_seconds, plural
 from redismon.model.view import View, links
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
 
+ADVICE = (
+    "Read both servers' logs. Look for packet loss, a proxy's idle timeout, or a "
+    "repl-timeout that is not well above repl-ping-replica-period.",
+    "A break that outlasts the backlog costs a full sync.",
+)
+
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
     count: PositiveCount = 3
@@ -32,11 +38,7 @@ def judge(link: Link, view: View, settings: Settings) -> Verdict:
         f"The link from {link.upstream} to {link.replica} has broken and resumed "
         f"{plural(len(run), 'time')} in {format_seconds(span)}.",
         {"reconnects": len(run), "span_seconds": span},
-        (
-            "Read both servers' logs. Look for packet loss, a proxy's idle timeout, or a "
-            "repl-timeout that is not well above repl-ping-replica-period.",
-            "A break that outlasts the backlog costs a full sync.",
-        ),
+        ADVICE,
         (("full_resync_loop", *link.key),),
         lingering=run[-1].time - run[-settings.count].time > settings.window,
     )

@@ -1,0 +1,1 @@
+"""Judges pasted output and logs."""

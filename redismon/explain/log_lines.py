@@ -1,0 +1,107 @@
+"""One line of a server's log as a typed fact, in any of the log and timestamp formats."""
+
+import re
+from calendar import timegm
+from functools import lru_cache
+
+from msgspec import Struct
+
+from redismon.explain.claims import Quote
+from redismon.explain.messages import Message, message_at, message_in
+from redismon.explain.unwrap import label_of
+
+LONGEST_KEPT = 1200
+NO_YEAR = 1972  # a leap year, so that 29 February is a date
+_MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
+_CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
+_STAMP = (
+    rf"\d\d? [A-Z][a-z]{{2}} (?:\d{{4}} )?{_CLOCK}"
+    rf"|\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?|\d{{13}}\b"
+)
+_HEADER = re.compile(
+    rf"(?:(?<!\d)(\d{{1,7}}(?::\d{{1,7}})?):([MSCX])|\[(\d{{1,7}})\]) {{1,4}}({_STAMP})"
+    r" {0,4}(?:[.*#•-] {1,4})?(?:(?:Dual channel replication:|<Dual Channel>) )?"
+)
+# Valkey's logfmt and JSON.
+_FIELDS = re.compile(
+    r'\bpid"?[=:] ?(\d{1,7})[, ]{1,2}"?role"?[=:] ?"?([\w/ ]{1,20}?)"?[, ]{1,2}"?timestamp"?[=:] ?'
+    rf'"?({_STAMP}).{{0,40}}?message"?[=:] ?"(?:Dual channel replication: )?'
+)
+_ROLES = {"primary": "M", "master": "M", "replica": "S", "slave": "S", "sentinel": "X"}
+_ANY_STAMP = re.compile(rf"(?<!\d)(?:{_STAMP})|[A-Z][a-z]{{2}} {{1,2}}\d\d? {_CLOCK}")
+_TIME = re.compile(r"(\d\d):(\d\d):(\d\d)(?:[.,](\d+))?(?:([+-]\d\d):?(\d\d))?")
+
+
+class Fact(Struct, gc=False):
+    message: Message | None  # None: a log line that only shows that time has passed
+    about: str | None
+    quote: Quote
+    label: str | None
+    pid: str | None
+    role: str | None  # M, S, C for a child, or X for Sentinel
+    time: float | None  # in NO_YEAR where the log gives none
+
+    @property
+    def date(self) -> float | None:
+        return self.time if self.time and self.time > 1e9 else None
+
+
+def headed_fact(line: str, file: str, number: int) -> Fact | None:
+    role: str | None
+    if header := _HEADER.search(line, 0, 600):
+        pid, role, old_pid, stamp = header.groups()
+        # Two numbers are KeyDB's process and thread, or grep's line number and the process.
+        pid = old_pid or (None if ":" in pid else pid)
+    elif "timestamp" in line and (header := _FIELDS.search(line, 0, 600)):
+        pid, role, stamp = header[1], _ROLES.get(header[2], "C"), header[3]
+    else:
+        return None
+    start, end = header.span()
+    known = message_at(line, end)
+    if known is None and "addr=" in line and (later := message_in(line, end)):
+        known = later[1:]
+    message, about = known or (None, None)
+    quote = Quote(file, number, line[start : start + LONGEST_KEPT])
+    label = label_of(line[:start]) if start else None
+    return Fact(message, about, quote, label, pid, role, time_of(stamp))
+
+
+def bare_fact(line: str, file: str, number: int) -> Fact | None:
+    """A message whose header was cut off, or that syslog gave a header of its own."""
+    found = message_in(line)
+    if found is None:
+        return None
+    start, message, about = found
+    stamps = _ANY_STAMP.findall(line, 0, start)
+    begins = start
+    if message.topic == "buffer" and (client := re.search(r"\b[a-z-]{2,12}=", line[:start])):
+        begins = client.start()
+    quote = Quote(file, number, line[begins : begins + LONGEST_KEPT])
+    time = time_of(stamps[-1]) if stamps else None
+    return Fact(message, about, quote, label_of(line[:begins]), None, None, time)
+
+
+def time_of(stamp: str) -> float | None:
+    """A stamp without a zone is read as UTC. An impossible one is unknown."""
+    clock = _TIME.search(stamp)
+    if clock is None:
+        return int(stamp) / 1000
+    day = _day(stamp[: clock.start()])
+    hours, minutes, seconds, fraction, zone, zone_minutes = clock.groups()
+    if day is None or hours > "23" or minutes > "59" or seconds > "60":
+        return None
+    time = day + int(hours) * 3600 + int(minutes) * 60 + float(f"{seconds}.{fraction or 0}")
+    return time - int(zone) * 3600 - int(zone[0] + zone_minutes) * 60 if zone else time
+
+
+@lru_cache(maxsize=64)
+def _day(text: str) -> int | None:
+    words = text.rstrip("T").replace("-", " ").split()
+    if "-" in text:
+        year, month, day = map(int, words)
+    else:
+        name, number = words[:2] if words[0].isalpha() else words[1::-1]
+        year, day = int(words[2]) if words[2:] else NO_YEAR, int(number)
+        month = _MONTHS.index(name) + 1 if name in _MONTHS else 0
+    valid = 1970 <= year <= 2200 and 1 <= month <= 12 and 1 <= day <= 31
+    return timegm((year, month, day, 0, 0, 0)) if valid else None

@@ -1,0 +1,149 @@
+"""Collects pasted INFO, CLIENT LIST and CLUSTER NODES into snapshots of one node at one time."""
+
+import re
+
+from msgspec import Struct
+
+from redismon.errors import UserError
+from redismon.explain.claims import Quote
+from redismon.explain.unwrap import label_of
+from redismon.model.cluster import Member
+from redismon.model.info import Info
+from redismon.model.state import Client
+from redismon.parse.clients import parse_client
+from redismon.parse.cluster import parse_member
+from redismon.parse.numbers import amount
+
+MOST_SNAPSHOTS = 1000
+MOST_ENTRIES = 200_000  # fields and cluster members, over all snapshots
+CLIENTS_KEPT = 20  # those with the largest buffers
+
+_FIELD = re.compile(
+    r"(?<![\w|.-])_{0,2}([a-z][\w|.-]{1,60}?)[\"'*_]{0,2} {0,2}: {0,40}(?=[\"']?(\S{1,400}))"
+)
+_KEYS = frozenset(Info.__struct_fields__) | {
+    "server_time_usec",
+    "instantaneous_input_kbps",
+    "dragonfly_version",
+    "cluster_state",
+    "cluster_slots_assigned",
+    "cluster_slots_fail",
+}
+_KEY_FAMILIES = re.compile(r"(?:slave|master|db)\d{1,4}|cmdstat_[\w|.-]+")
+_NTH_MASTER = re.compile(r"^master_\d{1,3}_")  # KeyDB
+# Keys that other texts use too, and the values that Redis gives them.
+_WORDS = {
+    "role": ("master", "slave", "replica", "primary", "active-replica"),
+    "loading": ("0", "1"),
+    "master_link_status": ("up", "down"),
+    "cluster_state": ("ok", "fail"),
+    "rdb_last_bgsave_status": ("ok", "err"),
+    "aof_last_write_status": ("ok", "err"),
+    "aof_last_bgrewrite_status": ("ok", "err"),
+}
+_CLIENT = re.compile(r"(?<![A-Za-z0-9-])(?:id=\d{1,20} )?addr=")
+_MEMBER = re.compile(
+    r"(?<![A-Za-z0-9])[\w.<>*-]{4,64} {1,8}\S{0,300}:\S{1,300} {1,8}(?:myself,)?(?:master|slave)"
+    r"(?:,[a-z?]{0,12}){0,5}(?= {1,8}(?:-|[\w.<>*-]{4,64}) {1,8}\d| {0,8}[\w-]{0,40}$)"
+)
+_MEMBER_HINT = re.compile(r"[ ,](?:master|slave)\b")
+
+
+class Snapshot(Struct):
+    address: str | None
+    label: str | None
+    fields: dict[str, str] = {}
+    quotes: dict[str, Quote] = {}  # by field, and by member id
+    clients: list[tuple[Client, Quote]] = []
+    members: dict[str, Member] = {}
+
+    def number(self, key: str) -> int | None:
+        return amount(self.fields.get(key))
+
+    def quotes_of(self, *keys: str) -> list[Quote]:
+        return [self.quotes[key] for key in keys if key in self.quotes]
+
+
+class Snapshots:
+    def __init__(self) -> None:
+        self.all: list[Snapshot] = []
+        self.lines = {"INFO": 0, "CLIENT LIST": 0, "CLUSTER NODES": 0}
+        self._open: dict[str | None, Snapshot] = {}  # by label
+        self._address: str | None = None
+        self._entries = 0
+
+    def ask(self, address: str | None) -> None:
+        """A prompt. Sections asked of one server one after another make one snapshot."""
+        if address != self._address or address is None:
+            self._open.clear()
+        self._address = address
+
+    def read(self, line: str, file: str, number: int) -> bool:
+        """Whether the line was part of a reply."""
+        if "addr=" in line and self._read_clients(line, file, number):
+            return True
+        if ":" not in line:
+            return False
+        if _MEMBER_HINT.search(line) and self._read_members(line, file, number):
+            return True
+        return self._read_fields(line, file, number)
+
+    def _snapshot(self, prefix: str, key: str | None) -> Snapshot:
+        label = label_of(prefix) if prefix else None
+        snapshot = self._open.get(label)
+        if snapshot is None or key in snapshot.quotes:
+            snapshot = self._open[label] = Snapshot(self._address, label)
+            self.all.append(snapshot)
+        self._entries += key is not None
+        if len(self.all) > MOST_SNAPSHOTS or self._entries > MOST_ENTRIES:
+            raise UserError(
+                f"the text holds over {MOST_SNAPSHOTS:,} snapshots or {MOST_ENTRIES:,} fields, "
+                "the limit; pass those around the incident"
+            )
+        return snapshot
+
+    def _read_fields(self, line: str, file: str, number: int) -> bool:
+        prefix = None
+        for found in _FIELD.finditer(line):
+            key, value = _NTH_MASTER.sub("master_", found[1]), found[2].rstrip("\"'*_,;]}|")
+            if key not in _KEYS and not (_KEY_FAMILIES.fullmatch(key) and "," in value):
+                continue
+            quote = Quote(file, number, f"{found[1]}:{value}")
+            if key in _WORDS:
+                # The last line of a paste can stop in the middle of a word.
+                word = value.rstrip(".…")
+                fits = [each for each in _WORDS[key] if word and each.startswith(word)]
+                if not fits:
+                    continue
+                value = fits[0]
+            prefix = line[: found.start()] if prefix is None else prefix
+            snapshot = self._snapshot(prefix, key)
+            snapshot.fields[key], snapshot.quotes[key] = value or found[2], quote
+        self.lines["INFO"] += prefix is not None
+        return prefix is not None
+
+    def _read_clients(self, line: str, file: str, number: int) -> bool:
+        starts = [found.start() for found in _CLIENT.finditer(line)]
+        before = self.lines["CLIENT LIST"]
+        for start, end in zip(starts, [*starts[1:], len(line)], strict=False):
+            text = line[start:end][:1200].rstrip("\"'*_ ")
+            if client := parse_client(text):
+                self.lines["CLIENT LIST"] += 1
+                clients = self._snapshot(line[: starts[0]], None).clients
+                clients.append((client, Quote(file, number, text)))
+                clients.sort(key=lambda entry: -(entry[0].omem or 0))
+                del clients[CLIENTS_KEPT:]
+        return self.lines["CLIENT LIST"] > before
+
+    def _read_members(self, line: str, file: str, number: int) -> bool:
+        starts = [found.start() for found in _MEMBER.finditer(line)]
+        for start, end in zip(starts, [*starts[1:], len(line)], strict=False):
+            text = line[start:end].strip("\"'*_ ")
+            words = text.replace('"', " ").split()
+            # A truncated line still shows its flags.
+            if member := parse_member(" ".join(words + ["-"] * (8 - len(words)))):
+                self.lines["CLUSTER NODES"] += 1
+                snapshot = self._snapshot(line[: starts[0]], member.id)
+                snapshot.members[member.id] = member
+                snapshot.quotes[member.id] = Quote(file, number, text[:300])
+        return bool(starts)

@@ -1,0 +1,52 @@
+"""What the text could not show, and what to paste for it."""
+
+from collections.abc import Iterator
+
+from redismon.explain.pasted_node import DEPLOYMENT, PastedNode
+from redismon.model.cluster import SLOTS
+from redismon.model.report import Unchecked
+
+_REPLICATION = ("link_down", "link_silent", "replica_missing")
+_TRENDS = ("output_buffer_growth", "replica_lag", "cluster_slots_cpu")
+_DISK = ("persistence_failed", "fsync_stall", "bgsave_stall")
+_LIVE = ("node_down", "split_brain", "sentinel_quorum", "resync_risk", "writes_lost")
+
+
+def unchecked(nodes: list[PastedNode], has_log: bool, left_out: bool) -> Iterator[Unchecked]:
+    keys = {key for node in nodes for key in node.latest.fields}
+    slots = [sum(m.slots for m in n.latest.members.values()) for n in nodes if n.latest.members]
+    clustered = any(node.latest.fields.get("cluster_enabled") == "1" for node in nodes)
+    syncing = any(link.state == "syncing" for node in nodes for link in node.links)
+    for missing, rules, reason in (
+        ("role" not in keys, _REPLICATION, "paste INFO replication from the master and a replica"),
+        (
+            not any(node.span for node in nodes),
+            _TRENDS,
+            "rates need two INFO ALL of one node, some seconds apart, each with its Server section",
+        ),
+        ("rdb_last_bgsave_status" not in keys, _DISK, "paste INFO persistence"),
+        (
+            not any(node.latest.clients for node in nodes),
+            ("client_buffer_growth",),
+            "paste CLIENT LIST from the master",
+        ),
+        (
+            not has_log,
+            ("full_resync_loop", "link_flapping"),
+            "paste the logs of the master and a replica",
+        ),
+        (syncing, ("link_down",), "a full sync is under way; paste INFO again to show its end"),
+        (
+            (clustered and not slots) or any(count < SLOTS for count in slots),
+            ("cluster_degraded",),
+            "paste the whole of CLUSTER NODES, and CLUSTER INFO",
+        ),
+        (
+            left_out,
+            _REPLICATION,
+            "the log names more servers or replicas than are followed at once; pass it in parts",
+        ),
+        (True, _LIVE, "text shows only the past; run `redismon check` on the servers"),
+    ):
+        if missing:
+            yield from (Unchecked(rule, DEPLOYMENT, None, reason) for rule in rules)

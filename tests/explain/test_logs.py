@@ -1,0 +1,137 @@
+import json
+
+import pytest
+
+LOST = "Connection with master lost."
+REFUSED = "Error condition on socket for SYNC: Connection refused"
+CONNECT = "Connecting to MASTER 192.0.2.1:6379"
+FULL = "Full resync from master: 0a1b:100"
+DONE = "MASTER <-> REPLICA sync: Finished with success"
+CUT = "I/O error trying to sync with MASTER: connection lost"
+RESUMED = "Successful partial resynchronization with master."
+START = "oO0OoO0OoO0Oo Redis is starting oO0OoO0OoO0Oo"
+ASKS = "Slave 192.0.2.2:6379 asks for synchronization"
+NEW = "Full resync requested by slave 192.0.2.2:6379"
+BEHIND = "Unable to partial resync with slave 192.0.2.2:6379 for lack of backlog"
+SERVED = "Synchronization with slave 192.0.2.2:6379 succeeded"
+GONE = "Connection with slave 192.0.2.2:6379 lost."
+FORK = "Can't save in background: fork: Cannot allocate memory"
+
+
+def log(*messages, step=1, pid=7):
+    def stamp(seconds):
+        return f"02 Jan 2024 {seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}.000"
+
+    return "".join(f"{pid}:S {stamp(n * step)} * {text}\n" for n, text in enumerate(messages))
+
+
+@pytest.mark.parametrize(
+    ("messages", "rules"),
+    [
+        ([START, CONNECT, REFUSED, CONNECT, FULL, DONE], set()),
+        ([START, CONNECT, FULL], set()),
+        ([LOST, CONNECT, REFUSED, CONNECT, RESUMED], set()),
+        ([LOST, "MASTER MODE enabled (user request)"], set()),
+        ([START, CONNECT, FULL, DONE] * 4, set()),
+        ([START, CONNECT, RESUMED] * 4, set()),
+        ([CONNECT, FULL, CUT, CONNECT, FULL, DONE], set()),
+        ([CONNECT, FULL, CUT], {"link_down"}),
+        ([LOST], {"link_down"}),
+        ([CONNECT, FULL, CUT] * 2, {"full_resync_loop", "link_down"}),
+        ([CUT, CUT], {"full_resync_loop", "link_down"}),
+        ([START, CONNECT, FULL] * 3, {"full_resync_loop", "link_down"}),
+        ([LOST, CONNECT, FULL, DONE] * 3, {"full_resync_loop"}),
+        ([LOST, CONNECT, RESUMED] * 3, {"link_flapping"}),
+        ([ASKS, NEW, SERVED, GONE] * 3 + [ASKS, NEW, SERVED], set()),
+        ([ASKS, NEW, GONE] * 2, {"full_resync_loop", "replica_missing"}),
+        ([GONE, ASKS, BEHIND, SERVED] * 3, {"full_resync_loop"}),
+        ([GONE], {"replica_missing"}),
+        ([GONE, "Configuration change detected. Reconfiguring myself"], set()),
+        ([m.replace("6379", "<unknown-slave-port>") for m in (ASKS, NEW, GONE)] * 3, set()),
+        (
+            ["Background saving started by pid 9", "Background saving terminated by signal 10"],
+            set(),
+        ),
+        (["Cluster state changed: fail"], {"cluster_degraded"}),
+        (["+sdown master main 192.0.2.1 6379"], {"node_down"}),
+    ],
+)
+def test_story(explain, messages, rules):
+    text = log(*messages)
+    assert explain(text).rules == rules
+    assert explain(text.replace("master", "primary").replace("MASTER", "PRIMARY")).code != 3
+    if len(messages) > 2:
+        assert explain("\n".join(reversed(text.splitlines()))).rules == rules
+
+
+def test_what_has_ended_pages_nobody(explain):
+    verdict = explain(log(LOST, REFUSED, RESUMED, FORK, "DB saved on disk", step=100))
+    assert verdict.code == 0
+    assert verdict.only("link_down")["evidence"]["down_seconds"] == 200
+    assert verdict.only("persistence_failed")["severity"] == "info"
+
+
+def test_breaks_far_apart_are_no_flapping(explain):
+    assert explain(log(*[RESUMED] * 4, step=3600)).rules == set()
+
+
+@pytest.mark.parametrize(
+    "join",
+    [
+        lambda a, b: a + b,
+        lambda a, b: a + b.replace("7:S", "8:S"),
+        lambda a, b: "".join(
+            f"one | {x}\ntwo | {y}\n" for x, y in zip(a.splitlines(), b.splitlines(), strict=True)
+        ),
+    ],
+)
+def test_one_replica_coming_back_does_not_excuse_another(explain, join):
+    text = join(log(LOST, CONNECT, REFUSED, step=5), log(LOST, CONNECT, RESUMED, step=5))
+    assert explain(text).rules == {"link_down"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "7:S 2024-01-02T04:04:05.000+01:00 # {}",
+        "7:S 1704164645000 # {}",
+        "7:12:S 02 Jan 2024 03:04:05.000 # {}",
+        'pid=7 role=replica timestamp="02 Jan 2024 03:04:05.000" level=notice message="{}"',
+        json.dumps({"pid": 7, "role": "replica", "timestamp": "1704164645000", "message": "{}"}),
+        "2024-01-02T03:04:05Z db1 redis[7]: {}",
+    ],
+)
+def test_formats(explain, line):
+    finding = explain(line.replace("{}", LOST)).only("link_down")
+    assert finding["started_at"] == "2024-01-02T03:04:05Z"
+
+
+def test_new_year_in_a_log_without_years(explain):
+    text = f"7:S 31 Dec 23:59:50.000 # {LOST}\n7:S 01 Jan 00:00:10.000 # {REFUSED}\n"
+    finding = explain(text).only("link_down")
+    assert (finding["evidence"]["down_at_least_seconds"], finding["started_at"]) == (20, None)
+
+
+@pytest.mark.parametrize(
+    ("line", "rule"),
+    [
+        ("Asynchronous AOF fsync is taking too l", "fsync_stall"),
+        ("omem=99 cmd=psync scheduled to be closed ASAP for overc", "output_buffer_growth"),
+        ("7:M 99 Foo 2024 03:04:05.000 # Can't save in background", "persistence_failed"),
+        (
+            "7:M 02 Jan 03:04:05 # Client id=5 addr=192.0.2.2:5 flags=S omem=268435456 ev",
+            "output_buffer_growth",
+        ),
+    ],
+)
+def test_one_damaged_line_is_enough(explain, line, rule):
+    assert explain(line).rules == {rule}
+
+
+@pytest.mark.parametrize("output", ["text", "json"])
+def test_quotes_hold_no_password_and_no_control_character(explain, output):
+    reply = "-ERR \x07unknown command 'AUTH', with args beginning with: 'hunter2'"
+    out = explain(log(f"Unable to AUTH to MASTER: {reply}"), output=output).out
+    assert "unknown command" in out
+    assert "hunter2" not in out
+    assert "\x07" not in out
