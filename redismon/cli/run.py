@@ -1,5 +1,6 @@
 """`redismon run`: the daemon."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -65,4 +66,7 @@ def command(
     from redismon.service.logs import start_logging
 
     start_logging(config.log_format)
+    # Polls make many objects and few cycles. By default, collecting them takes a tenth of the CPU.
+    gc.freeze()
+    gc.set_threshold(20_000, 10, 50)
     asyncio.run(serve(config, load, share))

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 
 from redismon.collect.clock import Clock
+from redismon.collect.descriptors import room_for_nodes
 from redismon.collect.watcher import Shared, Watcher
 from redismon.config.schema import Config
 from redismon.engine.core import Core
@@ -23,7 +24,7 @@ class Look:
         self._window = window
         self._step = min(max(window / SAMPLES, SHORTEST_STEP), LONGEST_STEP)
         self.clock = Clock(not_before=saved.saved_at)
-        self._shared = Shared(self.clock)
+        self._shared = Shared(self.clock, room=room_for_nodes(config))
         self.cores = [
             Core(each, self._step, one_shot=True, memory=saved.deployments.get(each.name))
             for each in config.deployments

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from redismon.collect.clock import Clock
+from redismon.collect.descriptors import room_for_nodes
 from redismon.collect.watcher import Shared, Watcher
 from redismon.config.schema import Config, Deployment, Tls
 from redismon.config.tls import ssl_context
@@ -55,7 +56,7 @@ class Monitor:
         saved = saved or Saved()
         self._config = config
         self._on_report = on_report
-        self._shared = Shared(Clock(not_before=saved.saved_at))
+        self._shared = Shared(Clock(not_before=saved.saved_at), room=room_for_nodes(config))
         self._tasks: asyncio.TaskGroup | None = None
         self._was_ready = False
         self._watches = {
@@ -74,6 +75,7 @@ class Monitor:
     def reconfigure(self, config: Config) -> None:
         """Deployments that stay keep their history and alerts. A UserError changes nothing."""
         contexts = [tls_context(each) for each in config.deployments]
+        self._shared.room = room_for_nodes(config)
         self._was_ready = self.ready
         same_pace = (config.interval, config.timeout) == (
             self._config.interval,

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from redismon.collect.access import Access
 from redismon.collect.clock import Clock
+from redismon.collect.descriptors import PLENTY, REMEDY
 from redismon.collect.resolver import Resolver
 from redismon.collect.session import Session
 from redismon.engine.core import Core
@@ -37,6 +38,8 @@ URGENT_ROUNDS = 8
 PAUSE = 1.0  # a poll that spans a longer pause of this process says nothing of the server
 EAGER_RETRIES_FOR = 12.0  # so that a quick restart is seen to end before it can page
 LATENESS_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0)
+_TIMEOUTS = (FailureKind.TIMEOUT, FailureKind.DNS)
+_NO_DESCRIPTOR = Failure(FailureKind.LOCAL, f"the limit on file descriptors is reached; {REMEDY}")
 
 
 @dataclass
@@ -47,6 +50,8 @@ class Shared:
     resolver: Resolver = field(default_factory=Resolver)
     lateness: Histogram = field(default_factory=lambda: Histogram(LATENESS_BOUNDS))
     polls_skipped: int = 0
+    room: int = PLENTY  # connections that the limit on file descriptors allows
+    connections: int = 0
 
 
 @dataclass(slots=True)
@@ -136,9 +141,11 @@ class Watcher:
         """Whether a node that has not failed has answered fewer polls, or owes an earlier one."""
         for address in self._plan:
             slot = self._slots.get(address)
-            if slot is None:
-                return True
             node = self.core.view.nodes.get(address)
+            if slot is None:
+                if node is not None and node.failure is _NO_DESCRIPTOR:
+                    continue
+                return True
             if slot.failing_since is not None or (node and node.only_heard_of and slot.task):
                 continue
             if slot.completed < polls or (slot.task and slot.started < begun_before):
@@ -167,6 +174,11 @@ class Watcher:
     def _start(self, poll: Poll) -> bool:
         shared, slot = self._shared, self._slots.get(poll.address)
         if slot is None:
+            if shared.connections >= shared.room:
+                now = shared.clock.now()
+                self._observe(Scrape(poll.address, now, now, failure=_NO_DESCRIPTOR))
+                return False
+            shared.connections += 1
             session = Session(
                 poll.address, self._access, shared.resolver, shared.clock, self.timeout
             )
@@ -271,9 +283,7 @@ class Watcher:
 
     def _drop(self, address: str) -> None:
         slot = self._slots.pop(address)
+        self._shared.connections -= 1
         if slot.task is not None:
             slot.task.cancel()
         slot.session.close()
-
-
-_TIMEOUTS = (FailureKind.TIMEOUT, FailureKind.DNS)

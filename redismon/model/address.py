@@ -10,6 +10,7 @@ def join_address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
+@lru_cache(maxsize=8192)
 def split_address(address: str) -> tuple[str, int]:
     """The host and port. A Unix socket, or a name without a port, has port 0."""
     host, _, port = address.rpartition(":")

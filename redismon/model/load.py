@@ -18,6 +18,8 @@ class ClusterLoad(Struct, frozen=True, gc=False):
 
 
 def cluster_load(history: NodeHistory, window: float) -> ClusterLoad | None:
+    if not history.cluster_calls.times:
+        return None
     calls, usec = history.cluster_calls.rate(window), history.cluster_usec.rate(window)
     if calls is None or usec is None:
         return None
@@ -28,7 +30,7 @@ def cluster_load(history: NodeHistory, window: float) -> ClusterLoad | None:
 def sustained_write_rate(node: Node) -> float | None:
     """The higher of the recent and the longer rate. None while idle, or too new to tell."""
     offsets = node.history.offset
-    if offsets.span < 2:
+    if offsets.span < 2 or offsets.values[-1] - offsets.values[0] < IDLE_BYTES_A_SECOND:
         return None
     rate = max(offsets.rate(RATE_WINDOW) or 0.0, offsets.rate(WRITE_WINDOW) or 0.0)
     return rate if rate > IDLE_BYTES_A_SECOND else None

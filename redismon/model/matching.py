@@ -1,6 +1,7 @@
 """Pairs what replicas say of their upstream with what upstreams say of their replicas."""
 
 from collections import defaultdict
+from functools import cached_property
 
 from redismon.model.address import is_loopback
 from redismon.model.connections import assign_clients, note_reconnects
@@ -49,6 +50,14 @@ class Matching:
             self._match_lines(self._directory.nodes[address], were_listed)
         for key in [key for key, link in self._links.items() if self._is_obsolete(link)]:
             del self._links[key]
+
+    @cached_property
+    def _by_stream(self) -> dict[str | None, list[tuple[Node, NodeState]]]:
+        streams = defaultdict(list)
+        for node in self._nodes:
+            if node.current is not None:
+                streams[node.current.info.master_replid].append((node, node.current))
+        return streams
 
     def _read_lines(self, upstream: Node, state: NodeState) -> None:
         lines = self._lines[upstream.address] = []
@@ -100,11 +109,8 @@ class Matching:
     def _guess_upstream(self, replica: Node, state: NodeState, claim: str) -> Node | None:
         """Behind a tunnel: the one node of the same stream that has a place for this replica."""
         fits = []
-        for node in self._nodes:
-            source = node.current
-            if node is replica or source is None or source.master == claim:
-                continue
-            if source.info.master_replid != state.info.master_replid:
+        for node, source in self._by_stream.get(state.info.master_replid, ()):
+            if node is replica or source.master == claim:
                 continue
             if self._listed_by.get(node.address) is replica:
                 continue
@@ -154,7 +160,11 @@ class Matching:
                 loose.append((line, address))
             else:
                 matched[node.address] = line, node
-        waiting = [n for n in self._followers.get(upstream.address, ()) if n.address not in matched]
+        waiting = [
+            node
+            for node in self._followers.get(upstream.address, ())
+            if node.address not in matched and not self._was_listed_as_itself(node, upstream)
+        ]
         for line, address in self._pair_loose(upstream, loose, waiting, matched):
             # Managed clusters list internal addresses here, which must make no replicas.
             if upstream.address in self._memberships:
@@ -170,6 +180,14 @@ class Matching:
             links.append(link)
         assign_clients(links, source)
         note_reconnects(links, source, were_listed)
+
+    def _was_listed_as_itself(self, replica: Node, upstream: Node) -> bool:
+        """Then a line with another address is another replica, such as its replacement."""
+        listed_as = self._links[upstream.address, replica.address].listed_as
+        directory = self._directory
+        return bool(
+            listed_as and directory.find(directory.localise(listed_as, upstream)) is replica
+        )
 
     def _pair_loose(
         self,

@@ -54,8 +54,13 @@ class Series(Struct):
 
     def rate(self, window: float) -> float | None:
         """The change a second over the window, or over as much of it as there is."""
-        window = min(window, self.span)
-        return (self.values[-1] - self.ago(window)) / window if window > 0 else None
+        times, values = self.times, self.values
+        if len(times) < 2 or window <= 0:
+            return None
+        span = times[-1] - times[0]
+        if window >= span:
+            return (values[-1] - values[0]) / span
+        return (values[-1] - self.ago(window)) / window
 
     def rises_throughout(self, window: float, rate: float) -> bool:
         """Whether it gained over `rate` a second in both halves, which one jump does not."""

@@ -1,5 +1,6 @@
 """CLIENT LIST."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
@@ -8,20 +9,16 @@ from redismon.model.state import Client, ClientSurvey
 from redismon.parse.numbers import amount
 
 MOST_CLIENTS = 5000
-LONGEST_TEXT = 128
+_FIELD = re.compile(r" (id|l?addr|flags|omem|age|name|cmd|lib-name|[ps]?sub)=(\S{0,128})")
 
 
-def parse_clients(text: str) -> list[Client]:
-    lines = text.split("\n", MOST_CLIENTS)[:MOST_CLIENTS]
+def parse_clients(text: str, most: int = MOST_CLIENTS) -> list[Client]:
+    lines = text.split("\n", most)[:most]
     return [client for line in lines if (client := parse_client(line))]
 
 
 def parse_client(line: str) -> Client | None:
-    fields = {}
-    for word in line[:4096].split():
-        name, _, value = word.partition("=")
-        if name not in fields:
-            fields[name] = value[:LONGEST_TEXT]
+    fields = dict(reversed(_FIELD.findall(" " + line[:4096])))
     if "addr" not in fields or "flags" not in fields:
         return None
     return Client(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from itertools import groupby
 
 import msgspec
 
@@ -15,8 +16,6 @@ MOST_GROUPS = 1024
 _ROLES: dict[str | None, Role] = {"master": "master", "slave": "replica", "replica": "replica"}
 _FIELD_TYPES = {field.name: field.type for field in msgspec.structs.fields(Info)}
 _HOST = re.compile(r"[\w.:%-]{1,255}", re.ASCII)
-# Lines end in CRLF alone. Other control characters can come from a script's error name.
-_FIELD = re.compile(r"\r\n([a-z_0-9]+):([^\r]*)")
 _KEYS = re.compile(r"\r\ndb\d+:keys=(\d{1,18})\b", re.ASCII)
 _COMMAND = re.compile(r"^cmdstat_([^:\s]+):calls=(\d{1,18}),usec=(\d{1,18})\b", re.ASCII | re.M)
 _TOPOLOGY_COMMANDS = frozenset(
@@ -24,6 +23,19 @@ _TOPOLOGY_COMMANDS = frozenset(
 )
 # What monitors send, and EXEC, whose time is also counted under the commands in it.
 _NOT_WORK = ("info", "client", "config", "latency", "exec")
+
+
+def _any_of(words: list[str]) -> str:
+    """A pattern for sorted words that branches letter by letter, so that others fail fast."""
+    if len(words) == 1:
+        return words[0]
+    groups = groupby(words, key=lambda word: word[:1])
+    branches = [first + _any_of([word[1:] for word in group]) for first, group in groups]
+    return branches[0] if len(branches) == 1 else f"(?:{'|'.join(branches)})"
+
+
+# Lines end in CRLF alone. Other control characters can come from a script's error name.
+_FIELD = re.compile(rf"\r\n({_any_of(sorted(_FIELD_TYPES))}|slave\d+|master\d+):([^\r]*+)")
 
 
 class TooManyReplicas(ValueError):

@@ -29,8 +29,8 @@ def judge(node: Node, view: View, settings: Settings) -> Verdict:
     risks: list[str] = []
     advice: list[str] = []
     evidence: dict[str, float | bool | None] = {}
-    rate, covers = sustained_write_rate(node), backlog_seconds(node)
-    if rate is not None:
+    if (rate := sustained_write_rate(node)) is not None:
+        covers = backlog_seconds(node)
         takes, measured = cures.sync_seconds(node, view.links_below(node.address))
         evidence = {
             "write_bytes_per_second": rate,
