@@ -73,6 +73,10 @@ class Session:
         finished = self._clock.now()
         return Scrape(self._address, started, finished, failure=failure, resolved=self._resolved)
 
+    @property
+    def connected(self) -> bool:
+        return self._wire is not None and self._stage == "a reply"
+
     def close(self) -> None:
         if self._wire is not None:
             self._wire.close()

@@ -146,7 +146,8 @@ class Watcher:
                 if node is not None and node.failure is _NO_DESCRIPTOR:
                     continue
                 return True
-            if slot.failing_since is not None or (node and node.only_heard_of and slot.task):
+            unreachable = node and node.only_heard_of and slot.task and not slot.session.connected
+            if slot.failing_since is not None or unreachable:
                 continue
             if slot.completed < polls or (slot.task and slot.started < begun_before):
                 return True

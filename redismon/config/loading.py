@@ -1,5 +1,6 @@
 """From a file, flags and the environment to a Config."""
 
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
@@ -81,6 +82,9 @@ def load_thresholds(path: Path) -> Thresholds:
 def _read(path: Path) -> Node:
     from redismon.config.syntax import read_document
 
+    if re.match(r"\w+:/", str(path)) and not path.exists():
+        # Not repeated, since it may hold a password.
+        raise UserError("--config takes a file; give a URL as a target, without the flag")
     root = read_document(path)
     entries = entries_of(root)
     for key in entries:

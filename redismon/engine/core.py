@@ -69,7 +69,8 @@ class Core:
     def find(self, address: str) -> Node | None:
         """The node at any of its addresses."""
         node = self._directory.find(address)
-        return self.view.nodes.get(node.address) if node else None
+        dialled = (link.upstream for link in self.view.links if link.dialled == address)
+        return self.view.nodes.get(node.address if node else next(dialled, ""))
 
     def _adopt_targets(self) -> None:
         memory = self._memory
@@ -118,9 +119,8 @@ class Core:
         if node.state is not before and not node.same_as:
             self._sampled_before.setdefault(node.address, before.time if before else 0.0)
             link = self.view.above.get(node.address)
-            upstream = self.view.nodes[link.upstream].state if link else None
-            followed = upstream.info.master_replid if upstream else None
-            self._memory.lineage.observe(node, before, followed)
+            upstream = self.view.nodes[link.upstream] if link else None
+            self._memory.lineage.observe(node, before, upstream)
 
     def replan(self, poll: Poll) -> Poll:
         """For a node whose answer came after the plan was made."""

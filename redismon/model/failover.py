@@ -135,9 +135,10 @@ def _behind(link: Link, view: View) -> list[str]:
     if link.lag_seconds is None:
         return ["its lag cannot be measured yet"]
     # An acknowledgement trails by up to a second at each hop that the replica does not confirm.
-    if link.lag_seconds > CAUGHT_UP + (link.own is None):
+    if link.lag_unbounded or link.lag_seconds > CAUGHT_UP + (link.own is None):
         gap = sum(hop.lag_bytes or 0 for hop in view.path_up(link))
-        return [f"behind by {format_bytes(gap)}, or {format_seconds(link.lag_seconds)} of writes"]
+        age = "over " * link.lag_unbounded + format_seconds(link.lag_seconds)
+        return [f"behind by {format_bytes(gap)}, or {age} of writes"]
     return []
 
 
@@ -165,6 +166,9 @@ def _bars(link: Link, master: Node, view: View) -> list[str]:
             return ["barred: replica-priority is 0, so Sentinel never promotes it"]
         if says is not None and (says.is_down or "disconnected" in says.flags):
             return ["barred: Sentinel cannot reach it"]
+        groups = (group for each in view.sentinels for group in each.groups.values())
+        if says is not None and any(g.lacks_quorum and says in g.replicas for g in groups):
+            return ["barred: too few Sentinels are left to promote it"]
         if view.sentinels and link.upstream != master.address:
             return ["barred: Sentinel promotes only a master's direct replicas"]
         return []

@@ -11,6 +11,7 @@ PING_BYTES = 64  # a gap this small is a keepalive on its way
 def measure_lags(view: View) -> None:
     for link in view.links:
         upstream = view.nodes[link.upstream]
+        link.lag_unbounded = False
         link.hop_seconds, link.lag_estimated = _behind(upstream, link.lag_bytes, link)
         if link.state != "online":
             continue
@@ -60,5 +61,6 @@ def _behind(source: Node, gap: int | None, link: Link) -> tuple[float | None, bo
         return 0.0, False
     rate = max(offsets.rate(6 * RATE_WINDOW) or 0.0, link.throughput(source) or 0.0)
     if rate <= PING_BYTES:
+        link.lag_unbounded = True
         return offsets.span or None, True
     return offsets.span + (offsets.values[0] - position) / rate, True

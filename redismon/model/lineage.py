@@ -25,6 +25,7 @@ class Stream(Struct):
     write_before: int | None = None
     first_offset: int = 0
     chatter: int = PINGS
+    keys: int | None = None  # as last seen on any node
     led_at: float = 0.0  # when a master last served it
 
     def writes_past(self, offset: int) -> bool:
@@ -56,9 +57,9 @@ class Lineage(Struct):
     # Masters that have restarted and are still loading, with their last sample before.
     restarting: dict[str, NodeState] = {}
 
-    def observe(self, node: Node, before: NodeState | None, followed: str | None) -> None:
-        """Take in a node's new sample. `followed` is the stream of its last known upstream."""
-        state = node.state
+    def observe(self, node: Node, before: NodeState | None, upstream: Node | None) -> None:
+        """Take in a node's new sample. `upstream` is the last that it was known to have."""
+        state, source = node.state, upstream.state if upstream else None
         if state is None or state.role == "sentinel":
             return
         self._extend(node, before, state)
@@ -68,8 +69,11 @@ class Lineage(Struct):
             return
         old = self.restarting.pop(node.address, None)
         if state.role != "master":
+            if before and upstream and source and before.master == state.master:
+                self._end_by_wipe(upstream.address, source, before, state)
             return
         name = state.info.master_replid or ""
+        followed = source.info.master_replid if source else None
         if old is not None:
             self._end_by_restart(node.address, old, state)
         elif name not in self.endings and (ending := _takeover(node, before, state, followed)):
@@ -89,6 +93,8 @@ class Lineage(Struct):
         if offset > stream.offset:
             stream.offset = offset
         stream.seen_at = state.time
+        if not state.info.loading and not state.info.master_sync_in_progress:
+            stream.keys = state.keys
         if state.stats and state.stats.publishes:
             stream.chatter = HELLOS
         continued = before is not None and _stream_of(before) == name
@@ -104,8 +110,24 @@ class Lineage(Struct):
         if state.parent_replid == stream and (info.second_repl_offset or 0) > 0:
             kept = (info.second_repl_offset or 0) - 1
             self.endings[name] = Ending(address, state.time, stream, kept, restart=True)
-        elif old.keys and _came_back_empty(old, state):
+        elif old.keys and _came_back_empty(old.keys, state):
             self.endings[name] = Ending(address, state.time, stream, 0, True, lost_keys=old.keys)
+
+    def _end_by_wipe(
+        self, master: str, source: NodeState, before: NodeState, replica: NodeState
+    ) -> None:
+        """A master that was never seen with its data has emptied a replica that still had it."""
+        name, new = before.info.master_replid or "", replica.info.master_replid or ""
+        stream = self.streams.get(name)
+        if (
+            stream is None
+            or stream.led_at
+            or not stream.keys
+            or name in (new, replica.parent_replid)
+        ):
+            return
+        if replica.link_up and source.role == "master" and _came_back_empty(stream.keys, source):
+            self.endings[new] = Ending(master, replica.time, name, 0, True, stream.keys)
 
     def prune(self, now: float, nodes: int) -> None:
         """Drop what is old, keeping the size in step with the number of nodes."""
@@ -136,7 +158,7 @@ def _takeover(
     return None
 
 
-def _came_back_empty(old: NodeState, state: NodeState) -> bool:
+def _came_back_empty(old_keys: int, state: NodeState) -> bool:
     info = state.info
     if not state.keys:
         return state.keys is not None
@@ -145,6 +167,4 @@ def _came_back_empty(old: NodeState, state: NodeState) -> bool:
     if info.rdb_last_load_keys_loaded is not None:
         return info.rdb_last_load_keys_loaded == 0
     # Older versions do not say what they loaded. Here every key can have been written since.
-    return state.keys <= (info.rdb_changes_since_last_save or 0) and 2 * state.keys < (
-        old.keys or 0
-    )
+    return state.keys <= (info.rdb_changes_since_last_save or 0) and 2 * state.keys < old_keys

@@ -53,6 +53,7 @@ class Link(Struct, eq=False):
     hop_seconds: float | None = None  # behind the upstream
     lag_seconds: float | None = None  # behind the root master
     lag_estimated: bool = False
+    lag_unbounded: bool = False  # what it lacks was written before the first sample, at any time
 
     sync: Sync | None = None
     sampled_at: float = 0.0

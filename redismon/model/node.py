@@ -80,7 +80,9 @@ class Node(Struct, eq=False):
     @property
     def only_heard_of(self) -> bool:
         """Discovered, and never reached from here."""
-        return self.state is None and self.origin.target is None
+        if self.state is not None or self.origin.target is not None:
+            return False
+        return self.failure is None or not self.failure.turns_clients_away
 
     @property
     def is_down(self) -> bool:

@@ -56,6 +56,11 @@ class Failure(Struct, frozen=True):
         """The node may be well; it is the monitor that cannot read it."""
         return self.kind in _BLINDING
 
+    @property
+    def turns_clients_away(self) -> bool:
+        """The server itself said that it cannot serve."""
+        return self.kind in (FailureKind.BUSY, FailureKind.MAX_CLIENTS)
+
 
 class Scrape(Struct, frozen=True, omit_defaults=True):
     """One poll of one address. Times are on the steady clock."""

@@ -22,6 +22,19 @@ class Group(Struct, frozen=True):
     # The other Sentinels; None where the observer would not say.
     peers: tuple[Instance, ...] | None = None
 
+    @property
+    def usable(self) -> int:
+        return 1 + sum(not peer.is_down for peer in self.peers or ())
+
+    @property
+    def needed(self) -> int:
+        """The quorum declares the master down; a majority then has to elect a leader."""
+        return max(self.quorum or 1, (len(self.peers or ()) + 1) // 2 + 1)
+
+    @property
+    def lacks_quorum(self) -> bool:
+        return self.peers is not None and self.usable < self.needed
+
 
 class SentinelSet(Struct, eq=False):
     """Sentinels that watch the same groups."""

@@ -57,6 +57,7 @@ class CommandStats(Struct, frozen=True, gc=False):
     backup_calls: int = 0  # SYNC, which only backup tools still send
     config_calls: int = 0  # rises when the configuration may have changed
     publishes: bool = False
+    repointed: bool = False  # it has been sent REPLICAOF, as a promoted replica has
 
 
 class NodeState(Struct, frozen=True):

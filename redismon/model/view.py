@@ -108,6 +108,15 @@ class View(Struct):
                 self._by_host.setdefault(_host(self.nodes[address]), []).append(self.nodes[address])
         return [node] if node.address in self.above else self._by_host.get(_host(node)) or [node]
 
+    def declared_dead(self, node: Node) -> bool:
+        """By its cluster or by Sentinel, which both wait out a quick restart first."""
+        membership, says = self.memberships.get(node.address), self.sentinel_says.get(node.address)
+        return bool((membership and membership.failed) or (says and says.is_down))
+
+    def node_of(self, instance: Instance) -> Node | None:
+        listed = (address for address, says in self.sentinel_says.items() if says == instance)
+        return self.nodes.get(next(listed, ""))
+
     def left_cluster(self, node: Node) -> bool:
         return node.cluster_id is not None and node.address not in self.memberships
 

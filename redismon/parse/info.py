@@ -129,7 +129,7 @@ def parse_commandstats(text: str) -> CommandStats | None:
     if not rows and not text.startswith("# Commandstats"):
         return None
     work = cluster_usec = cluster_calls = backups = config_calls = 0
-    publishes = False
+    publishes = repointed = False
     for name, calls, usec in rows:
         if name.startswith(_NOT_WORK):
             if name in ("config", "config|set"):
@@ -143,4 +143,8 @@ def parse_commandstats(text: str) -> CommandStats | None:
             backups = int(calls)
         elif name == "publish":
             publishes = True
-    return CommandStats(work, cluster_usec, cluster_calls, backups, config_calls, publishes)
+        elif name in ("replicaof", "slaveof"):
+            repointed = True
+    return CommandStats(
+        work, cluster_usec, cluster_calls, backups, config_calls, publishes, repointed
+    )

@@ -125,31 +125,38 @@ def _from_one_look(suspect: Suspect, view: View, settings: Settings) -> Verdict:
         return CLEAR
     syncs = state.info.sync_full - (state.stats.backup_calls if state.stats else 0)
     repeats = syncs - max(len(links), 1)
-    if repeats < settings.count - 1:
+    if repeats < max(settings.count - 1, 1):
         return CLEAR
     uptime = state.info.uptime_in_seconds or 0
     history = f"{plural(syncs, 'full sync')} in the {format_seconds(uptime)} since it started"
-    if link is None:
+    frequent = uptime / repeats < settings.max_gap / settings.count
+    # Between two attempts the upstream lists no replica at all.
+    between = frequent and not links and (state.info.sync_partial_err or 0) >= settings.count - 1
+    if link is None and not between:
         settled = links and all(e.client and (e.client.age or 0) > settings.max_gap for e in links)
         reason = (
             f"it has served {history}, and one look cannot tell whether they go on; "
             "use `check --state FILE` or `run`"
         )
         return CLEAR if settled or not view.one_shot else Unknown(reason)
-    frequent = uptime / repeats < settings.max_gap / settings.count
-    resyncing = link.attempts > 0 or link.resynced_at is not None or link.state == "syncing"
-    new_process = link.own and (link.own.info.uptime_in_seconds or 0) < ONE_LOOK and link.first_sync
-    if not frequent or not resyncing or new_process:
+    if link is not None and not (frequent and _syncs_again(link)):
         return CLEAR
     diagnosis = diagnose(upstream, link, view, 0.0, min(uptime / repeats, SLOW_CYCLE))
     return Problem(
         Severity.WARNING,
-        f"{link.replica} seems to be in a resync loop: it is syncing again, and "
+        f"{link.replica if link else 'A replica'} seems to be in a resync loop: it is "
+        f"{'syncing again' if link else 'not connected'}, and "
         f"{upstream.address} has served {history}.",
         {"full_syncs": syncs, "uptime_seconds": uptime, **diagnosis.evidence},
         diagnosis.advice,
         wait=UNCONFIRMED,
     )
+
+
+def _syncs_again(link: Link) -> bool:
+    new_process = link.own and (link.own.info.uptime_in_seconds or 0) < ONE_LOOK and link.first_sync
+    resyncing = link.attempts > 0 or link.resynced_at is not None or link.state == "syncing"
+    return resyncing and not new_process
 
 
 RULE = Rule(

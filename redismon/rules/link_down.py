@@ -19,6 +19,7 @@ from redismon.rules.base import (
 PASSES_WITHIN = 4.0  # a failover or a reconnect can keep a link down this long
 BETWEEN_ATTEMPTS = 5.0
 QUICK_RESTART = 7.0
+_NO_FAILOVER = (None, "no-failover")
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -29,6 +30,8 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 
 
 def judge(link: Link, view: View, settings: Settings) -> Verdict:
+    if link.upstream in view.above and (ring := _ring(link, view)):
+        return _no_master(link, ring, view)
     if link.state == "online":
         return CLEAR
     upstream, sync = view.nodes[link.upstream], link.sync
@@ -60,6 +63,28 @@ def judge(link: Link, view: View, settings: Settings) -> Verdict:
         _advice(link, upstream),
         _causes(link, view, resyncing),
         wait=settings.resync_wait if resyncing else 0.0,
+    )
+
+
+def _ring(link: Link, view: View) -> list[Link] | None:
+    """The links of a cycle of replicas, if this is the one that stands for it."""
+    path = list(view.path_up(link))
+    if path[-1].upstream != link.replica or link is not min(path, key=lambda hop: hop.key):
+        return None
+    # In the middle of a FAILOVER the old master follows a node that is not yet promoted.
+    settled = (hop.own and hop.own.info.master_failover_state in _NO_FAILOVER for hop in path)
+    return path if all(settled) else None
+
+
+def _no_master(link: Link, ring: list[Link], view: View) -> Problem:
+    members = [hop.replica for hop in ring]
+    lasted = view.now - max(hop.state_since for hop in ring)
+    return Problem(
+        critical_if(lasted >= PASSES_WITHIN),
+        f"{' and '.join(members)} replicate from each other, so there is no master and every "
+        "write is refused.",
+        {"members": members},
+        ("Send REPLICAOF NO ONE to the one with the highest offset.",),
     )
 
 

@@ -39,7 +39,7 @@ def judge(node: Node, view: View, settings: Settings) -> Verdict:
         return WAITING
     since = node.failing_since or view.now
     said = witnesses(node, view, view.now - since)
-    if node.only_heard_of and not (_role(node, view) == "master" and _declared_dead(said)):
+    if node.only_heard_of and not _vouched_dead(node, view):
         return Unknown(node.condition)
     above = view.above.get(node.address)
     syncing = failure.kind is FailureKind.TIMEOUT and above is not None and above.sync is not None
@@ -47,7 +47,9 @@ def judge(node: Node, view: View, settings: Settings) -> Verdict:
     if view.one_shot and node.named and node.polls == node.failed_polls:
         critical = True
     else:
-        lasting = view.now - since >= min(PASSES_WITHIN, settings.for_) or node.state is None
+        lasting = view.now - since >= min(PASSES_WITHIN, settings.for_)
+        lasting = lasting or (node.state is None and not node.only_heard_of)
+        lasting = lasting or view.declared_dead(node)
         critical = lasting and not syncing and _is_critical(node, view, said)
     return Problem(
         critical_if(critical),
@@ -119,16 +121,17 @@ def _title(node: Node, view: View) -> str:
     return f"{role.capitalize()} {node.address}" if role else node.address
 
 
-def _declared_dead(said: Witnesses) -> bool:
-    return "the cluster" in said.lost or "Sentinel" in said.lost
+def _vouched_dead(node: Node, view: View) -> bool:
+    """For a node that was never reached. One replica alone may only have lost its tunnel."""
+    if _role(node, view) == "replica":
+        return False
+    links = [link.own.link_up for link in view.links_below(node.address) if link.own]
+    return view.declared_dead(node) or (len(links) > 1 and not any(links))
 
 
 def _is_critical(node: Node, view: View, said: Witnesses) -> bool:
     role, membership = _role(node, view), view.memberships.get(node.address)
-    refuses_clients = node.failure and node.failure.kind in (
-        FailureKind.BUSY,
-        FailureKind.MAX_CLIENTS,
-    )
+    refuses_clients = node.failure and node.failure.turns_clients_away
     if role == "sentinel" or view.left_cluster(node):
         return False
     if said.hear and not said.lost and not (refuses_clients and role == "master"):

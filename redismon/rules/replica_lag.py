@@ -1,7 +1,7 @@
 """A replica is seconds behind the root master."""
 
 from redismon.model.forecast import forecast
-from redismon.model.link import Link
+from redismon.model.link import TREND_NEEDS, Link
 from redismon.model.units import Duration, format_bytes, format_seconds
 from redismon.model.view import View, links
 from redismon.rules.base import (
@@ -37,7 +37,9 @@ def judge(link: Link, view: View, settings: Settings) -> Verdict:
                 f"its master {root.address} is not seen: {root.condition or 'no sample'}"
             )
         return WAITING
-    if lag < settings.max_lag / 2:
+    # Nothing has arrived in all of one look, so there is no telling how old the gap is.
+    stuck = view.one_shot and link.lag_unbounded and lag >= TREND_NEEDS
+    if lag < settings.max_lag / 2 and not stuck:
         return CLEAR
     path = list(view.path_up(link))
     slow = max(path, key=lambda hop: lag if hop.state != "online" else hop.hop_seconds or 0)
@@ -48,10 +50,11 @@ def judge(link: Link, view: View, settings: Settings) -> Verdict:
     if ahead.catch_up_in is not None:
         where += f", and it should catch up in {format_seconds(ahead.catch_up_in)}"
     gap = sum(hop.lag_bytes or 0 for hop in path)
+    roughly = "over " if link.lag_unbounded else "about " * link.lag_estimated
     certain = lag >= settings.critical_lag and not link.lag_estimated
     return Problem(
         critical_if(certain and view.is_last_copy(link)),
-        f"{link.replica} is {'about ' * link.lag_estimated}{format_seconds(lag)} "
+        f"{link.replica} is {roughly}{format_seconds(lag)} "
         f"({format_bytes(gap)}) behind its master {path[-1].upstream}{where}.",
         {"lag_seconds": lag, "lag_bytes": gap, "slow_hop": f"{slow.upstream} -> {slow.replica}"},
         (
@@ -60,7 +63,7 @@ def judge(link: Link, view: View, settings: Settings) -> Verdict:
             "Its reads are that stale, and promoting it would lose those writes.",
         ),
         _causes(link, slow),
-        lingering=lag < settings.max_lag or bool(by_design),
+        lingering=(lag < settings.max_lag and not stuck) or bool(by_design),
     )
 
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from redismon.model.link import Link
 from redismon.model.node import Node
-from redismon.model.report import Severity
 from redismon.model.units import Count, Duration, format_seconds, plural
 from redismon.model.view import View
 from redismon.rules.base import (
@@ -49,6 +48,7 @@ def _lost(link: Link, view: View) -> Verdict:
     replica, missing_for = view.nodes[link.replica], view.now - link.state_since
     promoted = replica.current is not None
     lasting = missing_for >= (FAILOVER_TAKES if promoted else PASSES_WITHIN)
+    lasting = lasting or view.declared_dead(replica)
     advice = (
         f"If {link.replica} was detached by mistake, point it back with REPLICAOF."
         if promoted
@@ -68,6 +68,7 @@ def _lost(link: Link, view: View) -> Verdict:
             ("full_resync_loop", *link.key),
             ("full_resync_loop", link.upstream, None),
             ("link_silent", *link.key),
+            ("cluster_degraded", link.replica, None),
             ("split_brain", link.replica, None),
         ),
         wait=FAILOVER_TAKES if promoted else 0.0,
@@ -126,8 +127,9 @@ def _never_reached(node: Node, view: View) -> Verdict:
         return WAITING
     if not says.is_down or "slave" not in says.flags:
         return CLEAR
+    groups = (g for each in view.sentinels for g in each.groups.values() if says in g.replicas)
     return Problem(
-        Severity.WARNING,
+        critical_if(any(all(r.is_down for r in group.replicas) for group in groups)),
         f"Sentinel has lost the replica {node.address}, and redismon has not reached it in "
         f"{format_seconds(view.now - node.first_seen)} either.",
         {"sentinel_flags": sorted(says.flags)},

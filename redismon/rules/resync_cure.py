@@ -46,8 +46,9 @@ def diagnose(
     restarts = replica.history.of_kind(EventKind.RESTARTED) if replica else []
     if link is None or any(event.time >= since for event in restarts):
         advice = (
-            "Find out why the replica dies. Too little memory for the snapshot, and a liveness "
-            "probe that fails while it loads, are the usual causes.",
+            "The upstream's log names the replica, and says why each sync ended. If it dies, the "
+            "usual causes are too little memory for the snapshot, and a liveness probe that fails "
+            "while it loads.",
         )
         return Diagnosis(", because it keeps restarting" if link else "", evidence, advice)
     carried = link.bandwidth if view.now - link.saturated_at < BANDWIDTH_HOLDS else None

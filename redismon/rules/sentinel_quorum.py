@@ -1,10 +1,10 @@
 """Too few Sentinels are left to fail a master over."""
 
 from redismon.model.report import Severity
-from redismon.model.sentinel import Group, SentinelSet
+from redismon.model.sentinel import SentinelSet
 from redismon.model.units import Duration
 from redismon.model.view import View
-from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
+from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict, critical_if
 
 GROUPS_NAMED = 3
 
@@ -24,17 +24,18 @@ def judge(sentinels: SentinelSet, view: View, settings: Settings) -> Verdict:
     if not all_down and not any(node.current for node in nodes):
         return WAITING
     groups = [group for group in sentinels.groups.values() if group.peers is not None]
-    short = [group for group in groups if all_down or _usable(group) < _needed(group)]
+    short = [group for group in groups if all_down or group.lacks_quorum]
     if not short:
-        return CLEAR if len(groups) == len(sentinels.groups) else WAITING
+        complete = len(groups) == len(sentinels.groups)
+        return _cut_off(sentinels, view) or (CLEAR if complete else WAITING)
     first = short[0]
-    usable, known = 0 if all_down else _usable(first), len(first.peers or ()) + 1
+    usable, known = 0 if all_down else first.usable, len(first.peers or ()) + 1
     names = ", ".join(group.name for group in short[:GROUPS_NAMED])
     more = f" and {len(short) - GROUPS_NAMED} more" if len(short) > GROUPS_NAMED else ""
     return Problem(
         Severity.CRITICAL,
         f"Sentinel cannot fail over {names}{more}: {usable} of {known} Sentinels can vote, and it "
-        f"takes {_needed(first)}.",
+        f"takes {first.needed}.",
         {"usable_sentinels": usable, "known_sentinels": known, "quorum": first.quorum},
         (
             "Bring the other Sentinels back. Retired ones still count toward the majority until "
@@ -44,13 +45,24 @@ def judge(sentinels: SentinelSet, view: View, settings: Settings) -> Verdict:
     )
 
 
-def _usable(group: Group) -> int:
-    return 1 + sum(not peer.is_down for peer in group.peers or ())
-
-
-def _needed(group: Group) -> int:
-    """The quorum declares the master down; a majority then has to elect a leader."""
-    return max(group.quorum or 1, (len(group.peers or ()) + 1) // 2 + 1)
+def _cut_off(sentinels: SentinelSet, view: View) -> Verdict:
+    """Sentinels that hold a living master to be down can fail nothing over."""
+    for group in sentinels.groups.values():
+        master = view.node_of(group.master) if group.master.is_down else None
+        if (
+            master
+            and master.current
+            and master.role == "master"
+            and not master.current.info.loading
+        ):
+            return Problem(
+                critical_if(all(replica.is_down for replica in group.replicas)),
+                f"Sentinel holds {master.address}, the master of {group.name}, to be down, though "
+                "it answers redismon.",
+                {"sentinel_flags": sorted(group.master.flags)},
+                ("Check `sentinel auth-pass` and `auth-user`, and the Sentinels' way to it.",),
+            )
+    return CLEAR
 
 
 RULE = Rule(

@@ -23,7 +23,7 @@ def judge(node: Node, view: View, settings: Settings) -> Verdict:
     parent = state.parent_replid if state.role == "master" else None
     if parent is None or view.left_cluster(node):
         return CLEAR
-    rival = view.masters.get(parent) or _earlier_heir(node, parent, view)
+    rival = view.masters.get(parent) or _other_descendant(node, parent, view)
     if rival is None or rival is node:
         stream = view.lineage.streams.get(parent)
         holder = view.nodes.get(stream.holder) if stream else None
@@ -32,7 +32,8 @@ def judge(node: Node, view: View, settings: Settings) -> Verdict:
         stopped = holder and holder.failure and holder.failure.kind is FailureKind.REFUSED
         return WAITING if unseen and not stopped else CLEAR
     ending = view.lineage.endings.get(state.info.master_replid or "")
-    since = ending.time + (SAMPLES_DIFFER if _was_promoted(node) else 0) if ending else 0.0
+    watched = bool(node.history.of_kind(EventKind.PROMOTED))
+    since = ending.time + SAMPLES_DIFFER * watched if ending else 0.0
     writers = [n.address for n in (rival, node) if (n.history.wrote_at or 0) > since]
     outcome = {0: "neither has taken a write since", 2: "both are taking writes"}.get(
         len(writers), f"only {''.join(writers)} has taken writes since"
@@ -50,13 +51,27 @@ def judge(node: Node, view: View, settings: Settings) -> Verdict:
 
 
 def _was_promoted(node: Node) -> bool:
-    return bool(node.history.of_kind(EventKind.PROMOTED))
+    stats = node.state.stats if node.state else None
+    return bool(node.history.of_kind(EventKind.PROMOTED) or (stats and stats.repointed))
 
 
-def _earlier_heir(node: Node, parent: str, view: View) -> Node | None:
-    """Two replicas that were both promoted. Masters restored from one backup are unrelated."""
-    promoted = [heir for heir in view.heirs.get(parent, ()) if _was_promoted(heir)]
-    return promoted[0] if node in promoted[1:] else None
+def _other_descendant(node: Node, parent: str, view: View) -> Node | None:
+    """For a promoted node: a promoted sibling, or the old master back from a restart.
+
+    Masters that were merely restored from one backup are unrelated, and a cluster settles
+    this itself.
+    """
+    if node.address in view.memberships or not _was_promoted(node):
+        return None
+    heirs = view.heirs.get(parent, [])
+    for heir in heirs:
+        # Of two promoted ones, the later stands for both.
+        if heir is not node and (not _was_promoted(heir) or heir in heirs[: heirs.index(node)]):
+            return heir
+    stream = view.lineage.streams.get(parent)
+    holder = view.nodes.get(stream.holder) if stream else None
+    is_back = holder and holder.current and holder.role == "master" and holder not in heirs
+    return holder if is_back else None
 
 
 RULE = Rule("split_brain", "Two masters serve one data set.", Settings, servers, judge)

@@ -1,7 +1,10 @@
+from pathlib import Path
+
 import pytest
 
 from redismon.config.loading import load_config
 from redismon.config.schema import Credentials
+from redismon.errors import UserError
 
 
 @pytest.mark.parametrize(
@@ -112,3 +115,9 @@ def test_environment_fills_in_for_missing_credentials(deployment, refusal, monke
     assert deployment("username: u").credentials == Credentials("u", "mon")
     assert deployment("password: own").credentials == Credentials(None, "own")
     assert deployment().sentinel_credentials is None
+
+
+def test_url_given_as_the_config_file_is_not_repeated():
+    with pytest.raises(UserError, match="takes a file") as refusal:
+        load_config(Path("redis://:hunter2@127.0.0.1:6379"))
+    assert "hunter2" not in str(refusal.value)

@@ -7,7 +7,7 @@ from redis import ResponseError
 
 from redismon.demo.cluster import Cluster
 from redismon.demo.process import LOOPBACK, wait_until
-from tests.live.harness import check
+from tests.live.harness import check, matching
 
 pytestmark = pytest.mark.seconds(15)
 
@@ -213,3 +213,33 @@ def test_rolling_upgrade_raises_nothing_critical(lab, watch):
     upgrade(master, heir)
     wait_for_exactly(daemon, [master, *replicas])
     assert [f["summary"] for f in daemon.fired if f["severity"] == "critical"] == []
+
+
+@pytest.mark.seconds(25)
+def test_check_of_a_replica_waits_for_its_frozen_master(lab):
+    master = lab.server()
+    replica = lab.replica(master)
+    lab.load(master, size=100)
+    master.freeze()
+    assert matching(check(replica).findings, "link_silent", node=master)
+
+
+def test_discovered_master_that_is_out_of_connections_is_down(lab):
+    master = lab.server()
+    replica = lab.replica(master)
+    master.configure(maxclients=2)
+    result = check(replica, "--window", "1s")
+    assert matching(result.findings, "node_down", node=master, severity="critical")
+
+
+@pytest.mark.seconds(25)
+def test_cluster_replica_that_died_before_the_check_is_one_critical_incident(lab):
+    cluster = Cluster(lab, cluster_node_timeout=3000)
+    cluster.replicas[0].kill()
+    wait_until(
+        lambda: all("slave,fail " in m.call("CLUSTER", "NODES") for m in cluster.masters),
+        "the cluster to notice",
+    )
+    result = check(cluster.masters[1], "--window", "2s")
+    roots = [f for f in result.findings if f["severity"] != "info" and not f["caused_by"]]
+    assert ([f["rule"] for f in roots], result.code) == (["cluster_degraded"], 2)

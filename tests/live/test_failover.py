@@ -6,7 +6,7 @@ import pytest
 
 from redismon.demo.cluster import Cluster
 from redismon.demo.process import LOOPBACK, wait_until
-from tests.live.harness import matching, redismon
+from tests.live.harness import check, matching, redismon
 from tests.live.scenarios import stage
 
 pytestmark = pytest.mark.seconds(18)
@@ -174,3 +174,26 @@ def test_promoting_a_replica_that_never_synced_loses_it_all(lab, watch):
     empty.call("REPLICAOF", "NO", "ONE")
     daemon.wait_firing("writes_lost", node=empty)
     assert matching(daemon.firing, "writes_lost")[0]["evidence"]["lost_bytes"] > 500_000
+
+
+def test_replica_is_not_safe_while_an_earlier_write_is_still_on_its_way(lab):
+    master = lab.server(repl_ping_replica_period=60, repl_timeout=120)
+    relay = lab.relay(master)
+    replica = lab.replica(relay)
+    relay.throttle(20_000)
+    master.fill(100, size=100_000)
+    assert failover_check(master, "--node", master, "--window", "1s").code == 2
+    assert matching(check(master).findings, "replica_lag", replica=replica)
+
+
+def test_wipe_by_a_master_that_died_before_the_daemon_started(lab, watch):
+    master = lab.server()
+    replicas = [lab.replica(master) for _ in range(2)]
+    master.fill(100)
+    wait_until(lambda: replicas[0].client.dbsize() == 100, "the keys to be copied")
+    master.kill()
+    daemon = watch(*replicas)
+    cause = daemon.wait_firing("node_down", node=master, severity="critical")
+    daemon.wait_firing("link_down", caused_by=cause["id"])
+    master.start()
+    assert "without its 100 keys" in daemon.wait_firing("writes_lost", node=master)["summary"]

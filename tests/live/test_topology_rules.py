@@ -182,3 +182,36 @@ def test_witnesses_tell_a_dead_master_from_a_blind_spot(lab, watch):
     master.kill()
     daemon.wait(lambda: says("its 2 replicas lost it too"), "the witnesses")
     daemon.wait_firing("node_down", node=way_in, severity="critical")
+
+
+def test_old_master_that_restarts_after_a_failover_is_a_split_brain(lab, watch):
+    master = lab.server(save="3600 1", appendonly="yes")
+    heir = lab.replica(master)
+    lab.load(master, size=100)
+    daemon = settled(watch, master, rules={"split_brain": {"for": "2s"}})
+    master.stop()
+    heir.call("REPLICAOF", "NO", "ONE")
+    lab.load(heir, size=100)
+    master.start()
+    finding = daemon.wait_firing("split_brain", node=heir, severity="critical")
+    assert finding["evidence"]["other_master"] == master.address
+
+
+def test_replicas_of_each_other_have_no_master(lab):
+    one = lab.server()
+    other = lab.replica(one)
+    one.call("REPLICAOF", LOOPBACK, other.port)
+    result = check(one)
+    assert any("replicate from each other" in f["summary"] for f in result.findings)
+    assert result.code == 2
+
+
+def test_sentinel_that_cannot_log_in_to_a_living_master(lab, watch):
+    master = lab.server()
+    [sentinel] = lab.sentinels(master, count=1)
+    sentinel.call("SENTINEL", "SET", "main", "down-after-milliseconds", 1000)
+    access = {"password": "rotated-3141"}
+    daemon = watch(sentinel, deployment=access, rules={"sentinel_quorum": {"for": "1s"}})
+    master.configure(requirepass="rotated-3141")
+    master.call("CLIENT", "KILL", "TYPE", "normal")
+    assert "though it answers redismon" in daemon.wait_firing("sentinel_quorum")["summary"]
