@@ -81,6 +81,7 @@ def bare_fact(line: str, file: str, number: int) -> Fact | None:
     return Fact(message, about, quote, label_of(line[:begins]), None, None, time)
 
 
+@lru_cache(maxsize=16)
 def time_of(stamp: str) -> float | None:
     """A stamp without a zone is read as UTC. An impossible one is unknown."""
     clock = _TIME.search(stamp)

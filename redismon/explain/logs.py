@@ -35,9 +35,9 @@ class ServerLog:
     def left_out(self) -> bool:
         return any(reader.left_out for reader in self._capped)
 
-    def continues_with(self, fact: Fact) -> bool:
+    def continues_with(self, fact: Fact, slack: float = CLOCKS_DIFFER) -> bool:
         time, last = self._time_of(fact), self.last.time
-        return time is None or last is None or time > last - CLOCKS_DIFFER
+        return time is None or last is None or time >= last - slack
 
     def _time_of(self, fact: Fact) -> float | None:
         """Without a year: New Year moves the clock on, and a leap day is never assumed."""
@@ -105,7 +105,7 @@ class Logs:
             if server is not None and not _is_start(fact) and fact.pid is not None:
                 return server
             # A new process takes over its predecessor's story.
-            if _is_start(fact):
+            if _is_start(fact) and latest.continues_with(fact, slack=0.0):
                 server = latest
         if server is None or not server.continues_with(fact):
             server = self._new_server(fact)

@@ -99,6 +99,7 @@ class MasterLog:
 
     def _outran_backlog(self, fact: Fact) -> None:
         if link := self._link(fact):
+            link.expected = False
             link.blame(fact)
             link.sync_begun(fact)
 
@@ -108,7 +109,7 @@ class MasterLog:
             self._two_channels.add(name)
 
     def _served(self, fact: Fact) -> None:
-        if link := self._link(fact):
+        if (link := self._link(fact)) and not link.up:
             link.expected |= link.sync is None
             link.sync_finished(fact)
             self._two_channels.discard(self._name(fact) or "")
@@ -149,7 +150,9 @@ class MasterLog:
             self._links[known[0]].broke(fact)
 
     def _links_on(self, host: str) -> list[str]:
-        return [address for address in self._links if split_address(address)[0] == host]
+        """The oldest logs give no replica's address."""
+        named = [address for address in self._links if split_address(address)[0] == host]
+        return named or [_UNNAMED] * (_UNNAMED in self._links)
 
     def claims(self, name: str | None, end: Fact) -> Iterator[Claim]:
         server = name or self._address or "this server"
@@ -176,7 +179,7 @@ class MasterLog:
         size = f", holding up to {format_bytes(tally.largest)}" if tally.largest else ""
         times = f" {plural(tally.count, 'time')}{tally.within}" if tally.count > 1 else ""
         known = self._links_on(key)
-        replica = None if key == _CLIENTS else (known[0] if len(known) == 1 else key) or None
+        replica = None if key == _CLIENTS else (known[0] if len(known) == 1 else "") or key or None
         whom = f"the replica {replica}" if replica else "a client"
         note = "" if replica else " The line is cut short, and does not say which."
         rule, advice = "output_buffer_growth", list(BUFFER_CURE)

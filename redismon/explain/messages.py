@@ -2,6 +2,8 @@
 
 import re
 from enum import Enum, auto
+from functools import lru_cache
+from itertools import islice
 
 from msgspec import Struct
 
@@ -175,26 +177,32 @@ MESSAGES = (
 _PATTERNS = [re.compile(message.pattern) for message in MESSAGES]
 # The empty group that closes each branch says which one matched.
 _ANY = re.compile("|".join(f"(?:{m.pattern})(?P<m{i}>)" for i, m in enumerate(MESSAGES)))
-# Far cheaper than searching for every message: each holds one of these.
-_HINT = re.compile(
-    r"sync|SYNC|MASTER|PRIMARY|[Mm]aster|rimary|eplica|lave|AOF|RDB|DB |rdb|[Ss]av|append only"
-    r"|ASAP|overcoming|bulk|Cluster|FAIL|Marking|Failover|socket|Server |start|shutdown|SIG"
-    r"|[Rr]eady to|enabled|change det|child|REPORT|crashed|temp "
+# Trying every message at every place would be slow. Each begins like one of these.
+_BEGINNING = re.compile(
+    r"[A-Z](?<![A-Za-z].)[A-Za-z/]|oO0|scheduled to|closed for|for overc"
+    r"|[+-](?:[so]down|switch)|=== "
 )
+LONGEST_MESSAGE = 400
+MOST_TRIES = 40
 
 
 def message_at(line: str, start: int) -> tuple[Message, str | None] | None:
     """The message that begins here, and whom it is about."""
-    found = _ANY.match(line, start)
-    return _read(found) if found else None
+    return _read(line[start : start + LONGEST_MESSAGE])
 
 
 def message_in(line: str, start: int = 0) -> tuple[int, Message, str | None] | None:
-    found = _ANY.search(line, start, start + 2000) if _HINT.search(line, start) else None
-    return (found.start(), *_read(found)) if found else None
+    for beginning in islice(_BEGINNING.finditer(line, start), MOST_TRIES):
+        if known := message_at(line, beginning.start()):
+            return beginning.start(), *known
+    return None
 
 
-def _read(found: re.Match[str]) -> tuple[Message, str | None]:
+@lru_cache(maxsize=1024)
+def _read(text: str) -> tuple[Message, str | None] | None:
+    found = _ANY.match(text)
+    if found is None:
+        return None
     index = int((found.lastgroup or "")[1:])
-    own = _PATTERNS[index].match(found.string, found.start())
+    own = _PATTERNS[index].match(text)
     return MESSAGES[index], own[1] if own and own.lastindex else None

@@ -14,6 +14,7 @@ from redismon.model.address import join_address
 from redismon.model.report import Finding, LinkReport, NodeReport, Severity
 from redismon.model.scrape import COMMANDSTATS, INFO, Scrape
 from redismon.model.state import NodeState
+from redismon.model.units import format_seconds
 from redismon.parse.info import MOST_REPLICAS, parse_commandstats, parse_info
 
 DEPLOYMENT = "default"
@@ -22,6 +23,7 @@ EPOCH = 1e9
 _SELF = "self.invalid:1"
 _STAND_IN = re.compile(r"(?:self|peer\d+)\.invalid:1")
 _REPLICA_KEY = re.compile(r"slave\d+")
+_DURATION = re.compile(r" in [\d.]+ (?:s|min|h|days)\b")
 _ONLINE = ("online", "stable_sync")  # the second is Dragonfly's
 _LINK = ("master_host", "master_port", "master_link_status", "master_sync_in_progress")
 # The rules that a paste can satisfy, and the fields to quote. The others judge what a paste
@@ -176,26 +178,42 @@ class PastedNode:
 
     def _claim(self, finding: Finding) -> Claim:
         keys = (*_QUOTED[finding.rule], self._keys.get(finding.replica or "", ""))
-        severity, evidence = finding.severity, dict(finding.evidence)
-        # A link's fault is critical when no other replica works, which a paste may not show.
-        if finding.replica and (finding.node != _SELF or not self._lists_every_replica()):
-            severity = min(severity, Severity.WARNING, key=lambda each: each.rank)
-            evidence.pop("working_replicas", None)
-        if self.state.link_down_seconds is None:
-            evidence.pop("down_seconds", None)
-        if "total_commands_processed" not in self.latest.fields:
-            evidence.pop("requests_per_second", None)
-        if not self.span:
-            evidence.pop("write_bytes_per_second", None)
+        finding = self._within_the_text(finding)
         return Claim(
             finding.rule,
-            severity,
+            finding.severity,
             sentence(self._named(finding.summary)),
             [quote for each in (self.snapshots[0], self.latest) for quote in each.quotes_of(*keys)],
             tuple(map(self._named, finding.advice)),
-            {k: self._named(v) if isinstance(v, str) else v for k, v in evidence.items()},
+            {k: self._named(v) if isinstance(v, str) else v for k, v in finding.evidence.items()},
             self.real(finding.node),
             self.real(finding.replica),
+        )
+
+    def _within_the_text(self, finding: Finding) -> Finding:
+        """Takes back what a rule says on the strength of frequent polls and whole replies."""
+        summary, severity, advice = finding.summary, finding.severity, finding.advice
+        unknown = {"cycle_seconds", "span_seconds", "last_delay_ago_seconds", "overlaps"}
+        # A link's fault is critical when no other replica works.
+        of_a_link = finding.replica or finding.rule == "full_resync_loop"
+        if of_a_link and (finding.node != _SELF or not self._lists_every_replica()):
+            severity = min(severity, Severity.WARNING, key=lambda each: each.rank)
+            unknown.add("working_replicas")
+        if self.state.link_down_seconds is None:
+            unknown.add("down_seconds")
+        if "total_commands_processed" not in self.latest.fields:
+            unknown.add("requests_per_second")
+        if not self.span or self.state.offset is None:
+            unknown.add("write_bytes_per_second")
+        if finding.rule == "full_resync_loop":
+            advice = ("Paste the master's log, which says why each sync ended.",)
+        if finding.evidence.keys() & {"cycle_seconds", "span_seconds"}:
+            summary = _DURATION.sub(f" within {format_seconds(self.span)}", summary, count=1)
+        if finding.evidence.get("overlaps") == "nothing":
+            summary = summary.replace("rewrite running", "rewrite shown in the snapshots")
+        evidence = {key: value for key, value in finding.evidence.items() if key not in unknown}
+        return replace(
+            finding, summary=summary, severity=severity, advice=advice, evidence=evidence
         )
 
     def _named(self, text: str) -> str:

@@ -19,7 +19,7 @@ MOST_ENTRIES = 200_000  # fields and cluster members, over all snapshots
 CLIENTS_KEPT = 20  # those with the largest buffers
 
 _FIELD = re.compile(
-    r"(?<![\w|.-])_{0,2}([a-z][\w|.-]{1,60}?)[\"'*_]{0,2} {0,2}: {0,40}(?=[\"']?(\S{1,400}))"
+    r"(?<![\w|.-])_{0,2}+([a-z][\w|.-]{1,60}+)[\"'*]{0,2}+ {0,2}+: {0,40}+(?=[\"']?(\S{1,400}))"
 )
 _KEYS = frozenset(Info.__struct_fields__) | {
     "server_time_usec",
@@ -46,7 +46,6 @@ _MEMBER = re.compile(
     r"(?<![A-Za-z0-9])[\w.<>*-]{4,64} {1,8}\S{0,300}:\S{1,300} {1,8}(?:myself,)?(?:master|slave)"
     r"(?:,[a-z?]{0,12}){0,5}(?= {1,8}(?:-|[\w.<>*-]{4,64}) {1,8}\d| {0,8}[\w-]{0,40}$)"
 )
-_MEMBER_HINT = re.compile(r"[ ,](?:master|slave)\b")
 
 
 class Snapshot(Struct):
@@ -84,7 +83,8 @@ class Snapshots:
             return True
         if ":" not in line:
             return False
-        if _MEMBER_HINT.search(line) and self._read_members(line, file, number):
+        has_role = " master" in line or " slave" in line or "myself," in line
+        if has_role and self._read_members(line, file, number):
             return True
         return self._read_fields(line, file, number)
 
@@ -105,7 +105,12 @@ class Snapshots:
     def _read_fields(self, line: str, file: str, number: int) -> bool:
         prefix = None
         for found in _FIELD.finditer(line):
-            key, value = _NTH_MASTER.sub("master_", found[1]), found[2].rstrip("\"'*_,;]}|")
+            key, value = (
+                _NTH_MASTER.sub("master_", found[1].rstrip("_")),
+                found[2].rstrip("\"'*_,;]}|"),
+            )
+            if value.endswith(".") and found[2].startswith(f"{value}*"):
+                value += "*"  # a masked address
             if key not in _KEYS and not (_KEY_FAMILIES.fullmatch(key) and "," in value):
                 continue
             quote = Quote(file, number, f"{found[1]}:{value}")

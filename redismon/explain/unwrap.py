@@ -9,7 +9,7 @@ import re
 from functools import lru_cache
 
 LONGEST_PIECE = 16 * 1024
-_SUSPECT = re.compile(r"[\\`&\x1b\t^]|\*\*|<[a-z/]")
+_SUSPECT = re.compile(r"[\\`&\x1b\t^]")
 _NEWLINE = re.compile(r"(?<!\\)\\{1,8}(?:r\\{1,8}n|n|r(?![a-z]))|<br ?/?>|\^M|[\u2028\x85]")
 _COLOUR = re.compile(r"(?:\x1b|\\u001b|\\x1b|\\033)\[[0-9;?]{0,20}[A-Za-z]")
 _CODE_POINT = re.compile(r"\\{1,8}u(00[2-7][0-9a-fA-F])")
@@ -35,12 +35,18 @@ _PORT = re.compile(r" -p +(\d{1,5})\b")
 _URL = re.compile(
     r" -u +['\"]?\w{1,8}://(?:\S{0,500}@)?([\w.-]{1,255}:\d{1,5})(?:/\d*)?['\"]?(?!\S)"
 )
-_NEW_LOG = re.compile(r"==> \S{1,200} <==|\b(?:docker|kubectl|podman) logs |\bjournalctl ")
+_COMMANDS = ("-cli ", "docker logs ", "kubectl logs ", "podman logs ", "journalctl ", " <==")
 
 
 def unwrap(line: str) -> list[str]:
     """The lines that this one holds, without escapes and markup."""
-    if line.isascii() and not _SUSPECT.search(line):
+    if (
+        line.isascii()
+        and "**" not in line
+        and "<b" not in line
+        and "</" not in line
+        and not _SUSPECT.search(line)
+    ):
         return [line[:LONGEST_PIECE]]
     line = _COLOUR.sub("", line.translate(_LOOKALIKES))
     return [_plain(piece[:LONGEST_PIECE]) for piece in _NEWLINE.split(line) if piece]
@@ -61,7 +67,9 @@ def label_of(prefix: str) -> str | None:
 
 
 def is_command(line: str) -> bool:
-    return bool(_CLI.search(line) or _NEW_LOG.search(line) or _CLI_PROMPT.search(line))
+    if ">" in line and _CLI_PROMPT.search(line):
+        return True
+    return any(words in line for words in _COMMANDS)
 
 
 def address_asked(command: str) -> str | None:

@@ -45,6 +45,7 @@ def log(*messages, step=1, pid=7):
         ([ASKS, NEW, SERVED, GONE] * 3 + [ASKS, NEW, SERVED], set()),
         ([ASKS, NEW, GONE] * 2, {"full_resync_loop", "replica_missing"}),
         ([GONE, ASKS, BEHIND, SERVED] * 3, {"full_resync_loop"}),
+        ([START, ASKS, NEW, SERVED, SERVED, GONE], {"replica_missing"}),
         ([GONE], {"replica_missing"}),
         ([GONE, "Configuration change detected. Reconfiguring myself"], set()),
         ([m.replace("6379", "<unknown-slave-port>") for m in (ASKS, NEW, GONE)] * 3, set()),
@@ -69,6 +70,12 @@ def test_what_has_ended_pages_nobody(explain):
     assert verdict.code == 0
     assert verdict.only("link_down")["evidence"]["down_seconds"] == 200
     assert verdict.only("persistence_failed")["severity"] == "info"
+
+
+def test_a_loop_in_a_log_that_names_no_replica(explain):
+    dropped = "Client addr=192.0.2.2:5 flags=S omem=9 scheduled to be closed ASAP for overcoming"
+    text = log(*["Slave asks for synchronization", "Full resync requested by slave.", dropped] * 2)
+    assert "output buffer" in explain(text).only("full_resync_loop")["summary"]
 
 
 def test_breaks_far_apart_are_no_flapping(explain):

@@ -109,6 +109,16 @@ def test_a_later_snapshot_of_the_same_node_supersedes_and_another_nodes_does_not
     assert "hunter2" not in explain(text).out
 
 
+def test_counters_that_rose_are_dated_no_closer_than_the_snapshots(explain):
+    first = info(uptime_in_seconds=3000, aof_delayed_fsync=1, sync_full=1)
+    verdict = explain(first + info(uptime_in_seconds=3060, aof_delayed_fsync=9, sync_full=5))
+    loop, fsync = verdict.only("full_resync_loop"), verdict.only("fsync_stall")
+    assert loop["severity"] == "warning"
+    assert "4 full syncs from this server within 60 s" in loop["summary"]
+    assert "running" not in fsync["summary"]
+    assert fsync["evidence"].keys() == {"delayed_fsyncs", "lines"}
+
+
 def test_writes_lost_in_a_failover(explain):
     old = info(role="master", master_replid="a" * 40, master_repl_offset=90_000)
     new = info(
