@@ -18,7 +18,7 @@ from redismon.engine.core import Core
 from redismon.model.address import ip_of, join_address, split_address
 from redismon.model.histogram import Histogram
 from redismon.model.node import Asked
-from redismon.model.report import DeploymentReport
+from redismon.model.report import DeploymentReport, Status, worst_status
 from redismon.model.scrape import (
     Failure,
     FailureKind,
@@ -82,6 +82,7 @@ class Watcher:
         self.on_step: Callable[[list[Observation], float, float], None] | None = None
         # No poll may outlast it.
         self.deadline = float("inf")
+        self._failing = False
         self._shared = shared
         self._on_report = on_report
         self._access = Access(core.deployment)
@@ -263,14 +264,29 @@ class Watcher:
                 self._observe(Waiting(address, slot.started))
         self._follow_names()
         now, wall = self._shared.clock.now(), time.time()
-        self.report, self._plan = self.core.judge(now, wall)
-        self.judged_at = now
+        try:
+            self.report, self._plan = self.core.judge(now, wall)
+        except Exception as error:
+            self._judging_failed(error)
+            return
+        self.judged_at, self._failing = now, False
         for address in self._slots.keys() - self._plan.keys():
             self._drop(address)
         if self.on_step is not None:
             observed, self._observed = self._observed, []
             self.on_step(observed, now, wall)
         self._on_report(self.report)
+
+    def _judging_failed(self, error: Exception) -> None:
+        """The other deployments go on. This one shows as unknown, and soon as stalled."""
+        if not self._failing:
+            log.error("judging %s failed; please report it: %r", self.report.name, error)
+            log.debug("where it failed", exc_info=error)
+        self._failing = True
+        self._observed.clear()
+        self.report = replace(
+            self.report, status=worst_status((self.report.status, Status.UNKNOWN))
+        )
 
     def _follow_names(self) -> None:
         for (host, port), before in self._names.items():

@@ -5,7 +5,9 @@ import threading
 import pytest
 
 from redismon.collect.monitor import Monitor
+from redismon.collect.watcher import Shared, Watcher
 from redismon.config.schema import Config, Credentials, Deployment, Target
+from redismon.engine.core import Core
 from tests.fakes import play
 
 
@@ -135,3 +137,20 @@ def test_lookup_that_hangs_delays_no_other_node(pair, monkeypatch):
         released.set()
     assert report.nodes[0].up
     assert report.nodes[1].condition == "timed out after 1 s waiting for its name to resolve"
+
+
+def test_a_bug_in_judging_is_unknown_and_stops_nothing(pair, monkeypatch, caplog):
+    async def run():
+        shared = Shared()
+        core = Core(Deployment(name="test", targets=(Target(pair[0].address),)), 5.0)
+        watcher = Watcher(core, shared, 5.0, 30.0, lambda _: None)
+        while watcher.report.status != "ok":
+            await watcher.round(shared.clock.now())
+        monkeypatch.setattr(core, "judge", lambda *_: 1 / 0)
+        for _ in range(2):
+            await watcher.round(shared.clock.now())
+        await watcher.close()
+        return watcher.report.status
+
+    assert asyncio.run(run()) == "unknown"
+    assert caplog.text.count("judging test failed") == 1
