@@ -4,8 +4,10 @@ from hashlib import blake2s
 
 from msgspec import Struct
 
+from redismon.model.info import LARGEST
 from redismon.model.report import Evidence, Finding, Severity
 from redismon.model.text import printable
+from redismon.model.units import on_calendar
 from redismon.rules.base import Cause, Problem, RuleSettings
 
 PENDING_LASTS = 30.0
@@ -38,7 +40,8 @@ class Alert(Struct, eq=False):
     ) -> "Alert":
         since = now if problem.since is None else problem.since
         name = repr((deployment, *key, round(wall, 3))).encode()
-        return cls(blake2s(name, digest_size=6).hexdigest(), *key, since, wall - (now - since))
+        started_at = on_calendar(wall - (now - since))
+        return cls(blake2s(name, digest_size=6).hexdigest(), *key, since, started_at)
 
     @property
     def key(self) -> Cause:
@@ -100,6 +103,8 @@ class Alert(Struct, eq=False):
 def _shown(
     value: float | int | str | bool | list[str] | None,
 ) -> float | int | str | bool | list[str] | None:
+    if isinstance(value, int | float) and not abs(value) <= LARGEST:
+        return None  # no true figure, and neither JSON nor saved state could hold every such one
     if isinstance(value, float):
         return round(value) if abs(value) >= 1000 else round(value, 3)
     if isinstance(value, list):

@@ -23,6 +23,7 @@ from redismon.model.node import Node, Origin
 from redismon.model.report import DeploymentReport, Unchecked, worst_first
 from redismon.model.scrape import Observation, Plan, Poll, Resolution, Scrape
 from redismon.model.syncs import charge_syncs, settle
+from redismon.model.units import on_calendar
 from redismon.model.view import View
 
 EVENTS_KEPT = 50
@@ -149,7 +150,7 @@ class Core:
         memory.judged_at = now
         for event in self._happened:
             if event.kind not in _ROUTINE:
-                memory.events.append(replace(event, time=event.time + wall - now))
+                memory.events.append(replace(event, time=on_calendar(event.time + wall - now)))
         self._happened.clear()
         del memory.events[:-EVENTS_KEPT]
         if now - self._pruned_at > PRUNE_EVERY:

@@ -9,6 +9,7 @@ from redismon.model.lineage import Lineage
 from redismon.model.link import Link
 from redismon.model.node import Node
 from redismon.model.sentinel import SentinelSet
+from redismon.model.units import on_calendar
 
 
 class Memory(Struct):
@@ -24,3 +25,11 @@ class Memory(Struct):
     retired: set[str] = set()
     alerts: list[Alert] = []
     events: list[Event] = []
+
+    def check(self) -> None:
+        """Raises ValueError for what a file can hold, and no core could have left behind."""
+        if any(address != node.address for address, node in self.nodes.items()):
+            raise ValueError("a node is kept under another address")
+        times = [event.time for event in self.events] + [a.started_at for a in self.alerts]
+        if any(time != on_calendar(time) for time in times):
+            raise ValueError("a time is outside the calendar")

@@ -56,6 +56,8 @@ def unpack(data: bytes) -> Saved:
                 if len(body) > LARGEST:
                     raise Unreadable(f"unpacks to more than {LARGEST >> 20:,} MiB")
         saved = msgpack.decode(body, type=Saved)
+        for memory in saved.deployments.values():
+            memory.check()
     except (OSError, EOFError, ValueError, RecursionError, zlib.error, MsgspecError) as error:
         raise Unreadable(f"is damaged ({printable(str(error), 200)})") from None
     for memory in saved.deployments.values():

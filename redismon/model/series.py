@@ -21,8 +21,8 @@ class Series(Struct):
             del times[1:RECENT:2], self.values[1:RECENT:2]
 
     def grow(self, time: float, amount: float) -> None:
-        """Add to a running total."""
-        self.add(time, (self.values[-1] if self.values else 0) + amount)
+        """Add to a running total: a float, since a whole number could outgrow saved state."""
+        self.add(time, (self.values[-1] if self.values else 0.0) + amount)
 
     def clear(self) -> None:
         self.times.clear()

@@ -46,3 +46,8 @@ def plural(count: int, noun: str) -> str:
 
 def _short(value: float) -> str:
     return f"{value:.0f}" if abs(value) >= 9.95 else f"{value:.1f}".removesuffix(".0")
+
+
+def on_calendar(unix_time: float) -> float:
+    """The nearest time that can be written as a date. NaN gives 0."""
+    return min(max(0.0, unix_time), 2e11)

@@ -54,7 +54,7 @@ def parse_info(text: str, time: float) -> NodeState:
         info=info,
         role="sentinel" if is_sentinel else _ROLES.get(info.role),
         replicas=replica_lines(fields),
-        keys=sum(map(int, _KEYS.findall(text, keyspace))) if keyspace >= 0 else None,
+        keys=amount(sum(map(int, _KEYS.findall(text, keyspace)))) if keyspace >= 0 else None,
         groups=_groups(fields) if is_sentinel else (),
     )
 
@@ -145,6 +145,8 @@ def parse_commandstats(text: str) -> CommandStats | None:
             publishes = True
         elif name in ("replicaof", "slaveof"):
             repointed = True
+    if amount(max(work, cluster_calls, config_calls)) is None:
+        return None
     return CommandStats(
         work, cluster_usec, cluster_calls, backups, config_calls, publishes, repointed
     )

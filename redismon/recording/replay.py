@@ -86,6 +86,7 @@ class _Player:
             return None
         try:
             memory = msgpack.decode(state, type=Memory)
+            memory.check()
         except (MsgspecError, ValueError, RecursionError):
             self.digest.warn("the history from before the recording is unreadable, and left out")
             return None

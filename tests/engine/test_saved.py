@@ -114,3 +114,47 @@ def test_refusals(data, fault, monkeypatch):
     monkeypatch.setattr(saved, "LARGEST", 2 * 2**20)
     with pytest.raises(Unreadable, match=fault):
         unpack(data)
+
+
+def test_counters_that_swing_wildly_can_be_saved():
+    world, master, _ = pair()
+    counters = ("total_commands_processed", "rdb_changes_since_last_save")
+    world.run(40, lambda t: master.info.update(dict.fromkeys(counters, 2**62 * int(t // 2 % 2))))
+    assert restart(world).nodes == {server.address for server in world.servers}
+
+
+def test_absurd_evidence_is_left_out():
+    world, _, replica = pair()
+    replica.kill()
+    world.run(2).core.memory.nodes[replica.address].failing_since = -1e300
+    assert world.run(2).finding("node_down").evidence["down_seconds"] is None
+    assert restart(world).firing("node_down")
+
+
+def test_clocks_that_are_far_apart_still_give_dates():
+    world = World()
+    dead, restarted = world.add(), world.add()
+    world.watch(dead, restarted).run(2)
+    dead.kill()
+    restarted.restart()
+    for poll in world.plan.values():
+        world.core.observe(world.scrape(poll))
+    report, _ = world.core.judge(1e11, 0.0)
+    assert min(finding.started_at for finding in report.findings) == 0
+    assert min(event.time for event in report.events) == 0
+
+
+@pytest.mark.parametrize("time", [float("nan"), float("inf"), -1e18, 1e18])
+@pytest.mark.parametrize(("things", "name"), [("alerts", "started_at"), ("events", "time")])
+def test_a_time_that_is_no_date_is_refused(things, name, time):
+    memory = unpack(FORMAT_1.read_bytes()).deployments["test"]
+    setattr(getattr(memory, things)[0], name, time)
+    with pytest.raises(Unreadable, match="outside the calendar"):
+        unpack(pack(0.0, {"test": freeze(memory)}))
+
+
+def test_a_node_under_another_address_is_refused():
+    world, master, _ = pair()
+    world.core.memory.nodes[master.address].address = "other:1"
+    with pytest.raises(Unreadable, match="another address"):
+        unpack(save(world))

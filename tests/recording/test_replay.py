@@ -3,10 +3,14 @@
 import gzip
 import json
 import random
+from base64 import b64encode
 
 import pytest
+from msgspec import msgpack
 from msgspec.structs import replace
 
+from redismon.engine.memory import Memory
+from redismon.model.events import Event, EventKind
 from redismon.model.report import DeploymentReport, Finding, LinkReport, Severity, Status
 from redismon.output.timeline import CELLS, MOMENTS_AT_EACH_END
 from redismon.recording import digest
@@ -126,3 +130,11 @@ def test_memory_is_bounded(monkeypatch):
     assert len(whole.report().findings) == 50 and whole.report().status is Status.CRITICAL
     assert len(whole.timeline.first) == len(whole.timeline.last) == MOMENTS_AT_EACH_END
     assert CELLS / 2 <= len(whole.timeline.charts["a", "x:1", "y:1"][0]) <= CELLS
+
+
+def test_a_snapshot_with_impossible_times_is_left_out(replayed):
+    memory = Memory(events=[Event(EventKind.RESTARTED, float("nan"), "a:1")])
+    start = json.loads(LINES[1]) | {"state": b64encode(msgpack.encode(memory)).decode()}
+    result = replayed(pack(b"".join([LINES[0], json.dumps(start).encode() + b"\n", *LINES[2:]])))
+    assert "history from before the recording is unreadable" in result.err
+    assert "link_down" in rules(result)
