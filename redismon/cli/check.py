@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from redismon.cli.options import DURATION, target_options
+from redismon.cli.options import DURATION, format_option, target_options
 from redismon.errors import UserError
 
 DEFAULT_WINDOW = 5.0
@@ -86,14 +86,7 @@ def refuse_with_watch(
 @click.command(cls=PluginCommand)
 @target_options
 @click.option("--window", type=DURATION, help="How long to sample.  [default: 5s]")
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json", "nagios"]),
-    default="text",
-    show_default=True,
-    help="How to print the report.",
-)
+@format_option("nagios")
 @click.option(
     "-t",
     "--timeout",

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from redismon.cli.options import DURATION, target_options
+from redismon.cli.options import DURATION, format_option, target_options
 from redismon.errors import UserError
 
 EXIT_NOT_SAFE = 2
@@ -15,14 +15,7 @@ SLOW_NODES_GET = 25.0
 
 @click.command()
 @target_options
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    show_default=True,
-    help="How to print the answer.",
-)
+@format_option()
 @click.option("--node", metavar="ADDRESS", help="Ask instead whether this node can be stopped.")
 @click.option("--wait", type=DURATION, default="0s", help="Look for up to this long, until safe.")
 @click.option(

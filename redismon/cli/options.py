@@ -39,6 +39,18 @@ def config_option(help: str, *, required: bool = False) -> Callable[[CommandT], 
     )
 
 
+def format_option(*others: str) -> Callable[[CommandT], CommandT]:
+    """Adds `output_format`: text, json or one of `others`."""
+    return click.option(
+        "--format",
+        "output_format",
+        type=click.Choice(["text", "json", *others]),
+        default="text",
+        show_default=True,
+        help="How to print the result.",
+    )
+
+
 def target_options(command: CommandT) -> CommandT:
     """Adds `targets`, `config_path` and `no_discover`."""
     command = click.option(

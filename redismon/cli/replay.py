@@ -5,21 +5,14 @@ from pathlib import Path
 
 import click
 
-from redismon.cli.options import config_option
+from redismon.cli.options import config_option, format_option
 from redismon.errors import UserError
 
 
 @click.command()
 @click.argument("file")
 @config_option("Judge by the thresholds in this YAML file, not by the recorded ones.")
-@click.option(
-    "--format",
-    "output_format",
-    type=click.Choice(["text", "json"]),
-    default="text",
-    show_default=True,
-    help="How to print the report.",
-)
+@format_option()
 def command(file: str, config_path: Path | None, output_format: str) -> None:
     """Judge a recording, and show what fired and resolved when.
 

@@ -3,8 +3,6 @@
 from collections.abc import Iterator, Sequence
 from hashlib import blake2s
 
-from msgspec import Struct
-
 from redismon.errors import UserError
 from redismon.explain.claims import Claim, quoted
 from redismon.explain.grouping import lost_writes, nodes_of
@@ -18,7 +16,9 @@ from redismon.explain.source import read_lines
 from redismon.explain.unchecked import unchecked
 from redismon.explain.unwrap import address_asked, is_command, unwrap
 from redismon.model.report import (
+    UNDATED,
     DeploymentReport,
+    Explanation,
     Finding,
     Report,
     Severity,
@@ -29,13 +29,6 @@ from redismon.model.report import (
 from redismon.model.text import printable
 
 MOST_FINDINGS = 200
-UNDATED = 0.0  # as `started_at`: the text gives no date
-
-
-class Explanation(Struct, frozen=True):
-    report: Report
-    lines_read: dict[str, int]  # the recognised ones, by kind
-    findings_left_out: int
 
 
 def explain(paths: Sequence[str]) -> Explanation:

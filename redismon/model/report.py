@@ -13,6 +13,7 @@ Role = Literal["master", "replica", "sentinel"]
 # `missing`: the upstream no longer lists a replica that does not speak for itself.
 LinkState = Literal["online", "syncing", "down", "missing", "unknown"]
 Evidence = Mapping[str, float | int | str | bool | list[str] | None]
+UNDATED = 0.0  # as `started_at`: pasted text gave no date
 
 
 class Severity(StrEnum):
@@ -192,6 +193,12 @@ class Report(Struct, frozen=True):
     @property
     def findings(self) -> list[Finding]:
         return worst_first(f for deployment in self.deployments for f in deployment.findings)
+
+
+class Explanation(Struct, frozen=True):
+    report: Report
+    lines_read: dict[str, int]  # the recognised ones, by kind
+    findings_left_out: int
 
 
 def alert_name(rule: str) -> str:

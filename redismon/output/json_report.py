@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import islice
 
-from redismon.model.report import Finding, LinkReport, NodeReport, Report, Unchecked
+from redismon.model.report import UNDATED, Finding, LinkReport, NodeReport, Report, Unchecked
 
 SCHEMA = 1
 ITEMS_PER_PIECE = 100
@@ -93,7 +93,7 @@ def _finding(finding: Finding) -> Document:
         "node": finding.node,
         "replica": finding.replica,
         "summary": finding.summary,
-        "started_at": timestamp(finding.started_at),
+        "started_at": None if finding.started_at == UNDATED else timestamp(finding.started_at),
         "ended_at": None if finding.ended_at is None else timestamp(finding.ended_at),
         "evidence": {key: _finite(value) for key, value in finding.evidence.items()},
         "advice": list(finding.advice),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from redismon.collect.descriptors import room_for_nodes
 from redismon.collect.monitor import Monitor
 from redismon.config.schema import Config
 from redismon.config.tls import check_certificates
@@ -41,6 +42,7 @@ class Parts:
     def reconfigure(self, config: Config) -> None:
         """A UserError changes nothing."""
         check_certificates(config)
+        room_for_nodes(config)
         self.notifier.reconfigure(config)
         self.monitor.reconfigure(config)
         self.recorder.reconfigure(config)

@@ -5,9 +5,11 @@ import json
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from redismon.cli.explain import as_json, as_text
 from redismon.errors import UserError
 from redismon.explain.explanation import explain
+from redismon.output.explained import show_explanation
+from redismon.output.json_report import render_json
+from redismon.output.screen import Screen
 from tests.fuzz.damage import damage_text
 from tests.fuzz.outputs import assert_safe_to_show
 from tests.fuzz.recordings import FILES, records_of
@@ -24,8 +26,9 @@ def run(data):
             explanation = explain([file.name])
         except UserError:
             return
-    json.loads(as_json(explanation))
-    assert_safe_to_show(as_text(explanation))
+    json.loads(render_json(explanation.report))
+    show_explanation(screen := Screen(), explanation)
+    assert_safe_to_show(screen.text())
 
 
 def mutate(data, random):

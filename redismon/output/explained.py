@@ -1,0 +1,33 @@
+"""A report on pasted text, with the lines behind each finding."""
+
+from msgspec.structs import replace
+
+from redismon.model.report import Explanation, Report
+from redismon.model.units import plural
+from redismon.output.findings_text import FindingsText
+from redismon.output.screen import Screen, Style
+from redismon.output.wording import overview
+
+
+def show_explanation(screen: Screen, explanation: Explanation) -> None:
+    # A paste does not say which nodes are up, so the headline does not count them.
+    whole = replace(explanation.report.deployments[0], nodes=(), links=())
+    report = Report((whole,))
+    status: Style = report.status.value
+    screen.paragraph(overview(report), lead=(f"{status.upper()}  ", status))
+    read = [plural(count, f"{kind} line") for kind, count in explanation.lines_read.items()]
+    screen.listing(read, "dim", lead=("Recognised: ", "dim"))
+    rules = {finding.id: finding.rule for finding in report.findings}
+    for finding in report.findings:
+        evidence = dict(finding.evidence)
+        lines = evidence.pop("lines")
+        alone = replace(whole, findings=(replace(finding, evidence=evidence),))
+        FindingsText(screen, Report((alone,)), full_lists=True).show_findings()
+        if cause := rules.get(finding.caused_by or ""):
+            screen.paragraph(f"It follows from {cause}.", "dim", indent=2)
+        for line in lines if isinstance(lines, list) else ():
+            screen.line(("  > ", "dim"), (line, "dim"))
+    if explanation.findings_left_out:
+        screen.gap()
+        screen.paragraph(f"And {explanation.findings_left_out:,} more; pass the text in parts.")
+    FindingsText(screen, report, full_lists=True).show_unchecked()
