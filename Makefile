@@ -2,12 +2,16 @@ PYTHON ?= python3
 # Live tests mostly wait, so there are far more workers than cores.
 WORKERS ?= 16
 VERSIONS ?= redis-6.2 redis-7.0 redis-7.2 redis-7.4 redis-8.8 valkey-9.1
+FUZZ_SECONDS ?= 30
+FUZZ_TARGETS ?= replies config recordings pastes
 
 BIN := .venv/bin
 VENV := .venv/.installed
+# The tests start redismon hundreds of times, and each would compile it anew.
+unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/$(BIN)
 
-.PHONY: help demo test test-quick test-live test-versions test-container deadlines recordings lint live-tools
+.PHONY: help demo test test-quick test-live test-versions test-container deadlines bench soak recordings fuzz lint live-tools
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -36,8 +40,22 @@ test-container: live-tools ## Build the image with buildah and test it; needs ro
 deadlines: live-tools ## Time how soon each incident fires with default settings
 	@$(BIN)/python -m tests.live.deadlines
 
+bench: live-tools ## Measure the cost of 1,000 nodes, beside the Redis exporter; 15 minutes
+	@scripts/need prometheus-redis-exporter
+	@$(BIN)/python -m tests.bench.benchmark $(PARTS)
+
+soak: live-tools ## Watch load, restarts and failovers for 20 minutes
+	@$(BIN)/python -m tests.bench.soak
+
 recordings: live-tools ## Record each incident anew, for the demo and the quick tests
 	@$(BIN)/python -m tests.live.recordings
+
+fuzz: $(VENV) ## Fuzz each parser in FUZZ_TARGETS for FUZZ_SECONDS
+	@$(BIN)/pip install -q --disable-pip-version-check atheris==3.0.0
+	@for target in $(FUZZ_TARGETS); do \
+		echo "Fuzzing $$target"; \
+		nice $(BIN)/python -m tests.fuzz $$target $(FUZZ_SECONDS) || exit; \
+	done
 
 lint: $(VENV) ## Check style, types and layers
 	$(BIN)/ruff check

@@ -1,0 +1,194 @@
+"""`make bench`: redismon's cost beside the Redis exporter's. Takes the names of parts."""
+
+import os
+import resource
+import socket
+import statistics
+import subprocess
+import sys
+import time
+from contextlib import ExitStack
+
+from redismon.demo.lab import Lab
+from redismon.demo.process import LOOPBACK, wait_until
+from tests.bench.fleet import Fleet, Measured, cpu_seconds, memory_mb, spread
+from tests.live.harness import REDISMON, http_get
+
+FLEET = 1000
+HISTORY_FILLS_IN = 9  # rounds of 15 s, at one sample a second
+misses = []
+
+
+def show(measure, figure, target="", met=True):
+    print(f"{measure:<58}{figure:<30}{target}{'' if met else '  MISSED'}", flush=True)
+    if not met:
+        misses.append(measure)
+
+
+def column(rounds, name):
+    return [each[name] for each in rounds]
+
+
+def median(rounds, name):
+    return statistics.median(column(rounds, name))
+
+
+def check_of_a_pair(lab, fleet):
+    fleet.grow_to(2)
+    times = []
+    for _ in range(5):
+        command = [*REDISMON, "check", *(server.address for server in fleet.servers(2))]
+        child = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+        _, status, usage = os.wait4(child.pid, 0)
+        assert status == 0
+        times.append(usage.ru_utime + usage.ru_stime)
+    show("check of a pair, CPU s", spread(times), "< 0.6", statistics.median(times) < 0.6)
+
+
+def time_taken_from_a_server(lab, fleet):
+    for clients, target in ((10, 400), (10_000, 1000)):
+        with Lab() as own, ExitStack() as sockets:
+            master = own.server(maxclients=clients + 100)
+            own.replica(master)
+            for _ in range(clients):
+                sockets.enter_context(socket.create_connection((LOOPBACK, master.port)))
+            with Measured(own, [{"targets": [master.address]}], 2, interval="100ms"):
+                costs = [_microseconds_a_poll(master) for _ in range(5)]
+        met = statistics.median(costs) < target
+        show(
+            f"Server time a poll with {clients:,} clients, µs", spread(costs, 0), f"< {target}", met
+        )
+
+
+def _microseconds_a_poll(master):
+    master.call("CONFIG", "RESETSTAT")
+    time.sleep(2)
+    stats = master.info("commandstats")
+    ours = [v["usec"] for k, v in stats.items() if k.startswith(("cmdstat_info", "cmdstat_client"))]
+    return sum(ours) / (stats["cmdstat_info"]["calls"] / 2)
+
+
+def beside_the_exporter(lab, fleet):
+    fleet.grow_to(192)
+    listen = f"{LOOPBACK}:{lab.port()}"
+    command = ["prometheus-redis-exporter", "--redis.addr=", f"--web.listen-address={listen}"]
+    exporter = lab.spawn(command, lab.directory() / "exporter.log")
+    wait_until(lambda: socket.socket().connect_ex((LOOPBACK, int(listen.split(":")[1]))) == 0, "it")
+    theirs = []
+    for _ in range(5):
+        before = cpu_seconds(exporter.process.pid)
+        for server in fleet.servers(192):
+            page = http_get(listen, f"/scrape?target={server.address}")[1]
+            assert "\nredis_up 1" in page
+        theirs.append((cpu_seconds(exporter.process.pid) - before) / 192 * 1000)
+    exporter.kill()
+    with Measured(lab, fleet.deployments(192), 192) as daemon:
+        ours = list(daemon.rounds(3))
+        series = http_get(daemon.listen, "/metrics")[1].count('node="') / 192
+    ratio = median(ours, "ms_a_poll") / statistics.median(theirs)
+    their_series = sum(not line.startswith("#") for line in page.splitlines())
+    show(f"192 nodes: exporter, CPU ms a scrape ({their_series} series)", spread(theirs))
+    show(
+        f"192 nodes: redismon, CPU ms a poll ({series:.0f} series)",
+        spread(column(ours, "ms_a_poll")),
+    )
+    show("192 nodes: redismon over exporter", f"{ratio:.2f}", "<= 0.25", ratio <= 0.25)
+
+
+def show_fleet(name, rounds, daemon):
+    made = sum(column(rounds, "made")) / sum(column(rounds, "due"))
+    cores = [100 * core for core in column(rounds, "core")]
+    late, peak = max(column(rounds, "p99")), memory_mb(daemon.pid, "VmHWM")
+    show(f"{name}: polls made, %", f"{100 * made:.1f}", ">= 99", made >= 0.99)
+    show(f"{name}: share of a core, %", spread(cores, 0), "< 70", statistics.median(cores) < 70)
+    show(f"{name}: p99 lateness, worst round, ms", f"<= {late * 1000:.0f}", "< 250", late <= 0.25)
+    show(f"{name}: peak memory, MB", f"{peak:.0f}", "< 250", peak < 250)
+
+
+def a_thousand_nodes(lab, fleet):
+    fleet.grow_to(100)
+    with Measured(lab, fleet.deployments(100), 100) as daemon:
+        small = list(daemon.rounds(3))
+    fleet.grow_to(FLEET)
+    with Measured(lab, fleet.deployments(500), 500) as daemon:
+        half = list(daemon.rounds(3))
+    with Measured(lab, fleet.deployments(FLEET), FLEET) as daemon:
+        large = list(daemon.rounds(HISTORY_FILLS_IN + 4))
+        show_fleet("1,000 nodes", large, daemon)
+        assert daemon.alerts() == []
+    growth = median(large, "ms_a_poll") / median(small, "ms_a_poll")
+    show("100 nodes: CPU ms a poll", spread(column(small, "ms_a_poll")))
+    show("1,000 nodes: CPU ms a poll", spread(column(large, "ms_a_poll")))
+    show("From 100 to 1,000 nodes: CPU a node, times", f"{growth:.2f}", "<= 1.3", growth <= 1.3)
+    sizes = [rounds[2]["mb"] for rounds in (small, half, large)]
+    slopes = (sizes[1] - sizes[0]) / 400, (sizes[2] - sizes[1]) / 500
+    figure = " / ".join(f"{size:.0f}" for size in sizes)
+    show(
+        "Memory at 100 / 500 / 1,000 nodes after 45 s, MB",
+        figure,
+        "linear",
+        slopes[1] < 1.3 * slopes[0],
+    )
+    full, last = large[HISTORY_FILLS_IN - 1]["mb"], large[-1]["mb"]
+    show(
+        "Memory with history full, and a minute on, MB",
+        f"{full:.0f}, {last:.0f}",
+        "flat",
+        last < 1.03 * full,
+    )
+
+
+def five_hundred_deployments(lab, fleet):
+    fleet.grow_to(FLEET)
+    with Measured(lab, fleet.deployments(FLEET, each_pair_apart=True), FLEET) as daemon:
+        show_fleet("500 deployments", list(daemon.rounds(3)), daemon)
+
+
+def a_tenth_frozen(lab, fleet):
+    fleet.grow_to(FLEET)
+    frozen = fleet.servers(FLEET)[::20] + fleet.servers(FLEET)[11::20]
+    with Measured(lab, fleet.deployments(FLEET), FLEET) as daemon, ExitStack() as stack:
+        for server in frozen:
+            server.freeze()
+            stack.callback(server.thaw)
+        rounds = list(daemon.rounds(3, leave_out={server.address for server in frozen}))
+        show_fleet("100 frozen, the other 900", rounds, daemon)
+
+
+def incidents_in_the_fleet(lab, fleet):
+    from tests.bench.incidents import time_incidents
+
+    fleet.grow_to(FLEET)
+    for name, seconds, deadline in time_incidents(lab, fleet.deployments(FLEET), FLEET):
+        figure = "never" if seconds is None else f"{seconds:.1f}"
+        met = seconds is not None and seconds <= deadline
+        show(f"Among 1,000 nodes: {name} fires after, s", figure, f"<= {deadline}", met)
+
+
+PARTS = {
+    "check": check_of_a_pair,
+    "server": time_taken_from_a_server,
+    "exporter": beside_the_exporter,
+    "fleet": a_thousand_nodes,
+    "deployments": five_hundred_deployments,
+    "frozen": a_tenth_frozen,
+    "incidents": incidents_in_the_fleet,
+}
+
+
+def main(names):
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    # An installed package has its bytecode cached.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+    subprocess.run([sys.executable, "-m", "compileall", "-q", "redismon"], check=True)
+    show("Measure", "Median (least to most)", "Target")
+    with Lab() as lab:
+        fleet = Fleet(lab)
+        for name in names:
+            PARTS[name](lab, fleet)
+    return 1 if misses else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:] or list(PARTS)))
