@@ -76,12 +76,13 @@ def read_password(path: Path, key: str = "password") -> str:
         raise ValueError(f"{path} is empty")
     if len(lines) > 1:
         raise ValueError(f"{path} has {len(lines)} lines; it must hold the {key} alone")
-    if lines[0] != lines[0].strip():
+    # Spaces can be part of a password, and never of a URL.
+    if key == "password" and lines[0] != lines[0].strip():
         raise ValueError(
             f"the {key} in {path} begins or ends with white space; remove that, "
             f"or give the {key} in quotes under `{key}`"
         )
-    return lines[0]
+    return lines[0].strip()
 
 
 def read_credential(name: str, key: str = "password") -> str:

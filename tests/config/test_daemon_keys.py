@@ -39,6 +39,11 @@ def test_receivers(load, write):
     assert "s3cr3t" not in repr(config)
 
 
+def test_spaces_around_a_slack_url_are_dropped(load, write):
+    write(f" {HOOK} \t\r\n", "slack.url")
+    assert load("slack: {webhook_url_file: slack.url}").receivers[0].url == HOOK
+
+
 def test_slack_url_from_a_credential(load, write, monkeypatch):
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(write(HOOK, "slack").parent))
     assert load("slack: {webhook_url_credential: slack}").receivers[0].url == HOOK
