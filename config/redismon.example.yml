@@ -3,7 +3,7 @@
 
 interval: 2s               # between polls of a node
 timeout: 12s               # of one poll
-listen: 127.0.0.1:19121    # where `redismon run` serves /metrics
+listen: 127.0.0.1:19121    # where `redismon run` serves its status page and /metrics
 
 deployments:
   # A deployment is a group of servers that share credentials.
