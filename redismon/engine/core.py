@@ -11,7 +11,7 @@ from redismon.engine.evaluation import Evaluation
 from redismon.engine.identity import merge_aliases, try_own_addresses
 from redismon.engine.intake import take_in
 from redismon.engine.memory import Memory
-from redismon.engine.planner import make_plan, plan_poll
+from redismon.engine.planner import make_plan, plan_again
 from redismon.engine.reporting import link_report, node_report, status_of
 from redismon.engine.retarget import drop_former_targets
 from redismon.model.buffers import unexplained_buffer
@@ -126,7 +126,7 @@ class Core:
     def replan(self, poll: Poll) -> Poll:
         """For a node whose answer came after the plan was made."""
         node = self._memory.nodes.get(poll.address)
-        return plan_poll(node, self.view.now) if node else poll
+        return plan_again(poll, node, self.view.now) if node else poll
 
     def _resolve(self, resolution: Resolution) -> None:
         memory, name = self._memory, resolution.address

@@ -14,6 +14,7 @@ from redismon.parse.settings import SETTING_NAMES
 SETTINGS_EVERY = 120.0
 STRAY_VIEW_EVERY = 10.0  # for a cluster node that no known cluster lists
 CLUSTER_VIEWS_A_ROUND = 2
+HANGS_AFTER = 2.0  # a node that keeps a poll waiting longer loses its turn
 # The full CLIENT LIST costs the server about 3 µs a client.
 SURVEY_EVERY = 10.0
 SURVEY_MOST_CLIENTS = 2000
@@ -30,13 +31,13 @@ _SETTINGS = tuple(commands.CONFIG_GET + name for name in SETTING_NAMES)
 def make_plan(view: View, nodes: dict[str, Node]) -> Plan:
     viewers = _viewers(view)
     return {
-        address: plan_poll(node, view.now, address in viewers)
+        address: _plan_poll(node, view.now, address in viewers)
         for address, node in nodes.items()
         if not node.unwatched
     }
 
 
-def plan_poll(node: Node, now: float, views: bool = False) -> Poll:
+def _plan_poll(node: Node, now: float, views: bool) -> Poll:
     asked, urgent = _commands(node, now, views)
     origin = node.origin
     return Poll(
@@ -49,6 +50,11 @@ def plan_poll(node: Node, now: float, views: bool = False) -> Poll:
         origin.server_name,
         urgent,
     )
+
+
+def plan_again(poll: Poll, node: Node, now: float) -> Poll:
+    views = commands.CLUSTER_NODES in poll.commands or commands.SENTINEL_MASTERS in poll.commands
+    return _plan_poll(node, now, views)
 
 
 def _commands(node: Node, now: float, views: bool) -> tuple[tuple[str, ...], bool]:
@@ -147,7 +153,7 @@ def _next_in_turn(view: View, addresses: list[str], count: int) -> list[str]:
         for address in addresses
         if (node := view.nodes.get(address))
         and node.current
-        and node.waiting_since is None
+        and view.now - (node.waiting_since or view.now) < HANGS_AFTER
         and not node.current.info.loading
         and commands.CLUSTER_NODES not in node.refused
     ]
