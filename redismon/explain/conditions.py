@@ -71,6 +71,13 @@ CONDITIONS = {
         "The bug report in its log says where. Check the version's known bugs, and the memory.",
         ends_with_process=False,
     ),
+    "start": Condition(
+        "node_down",
+        "{server} could not open or load its data files",
+        "Copy the files first. Check their permissions, then run redis-check-rdb or "
+        "redis-check-aof. Do not start a master empty: its replicas would copy that.",
+        ends_with_process=False,
+    ),
 }
 
 

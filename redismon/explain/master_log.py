@@ -8,7 +8,7 @@ from redismon.explain.advice import BUFFER_CURE
 from redismon.explain.claims import Claim, sentence
 from redismon.explain.link_story import LinkStory
 from redismon.explain.log_lines import Fact
-from redismon.explain.messages import Sign
+from redismon.explain.messages import OFFSET_REFUSED, Sign
 from redismon.explain.streak import Tally, elapsed
 from redismon.model.address import split_address
 from redismon.model.report import Severity
@@ -94,7 +94,10 @@ class MasterLog:
         link = self._link(fact)
         if link is not None and link.sync is None and (fact.about or not link.up):
             # A replica that offers no usable offset is new, unless it was just thrown out.
-            link.expected = link.outage is None or not link.has_cause
+            if fact.message and fact.message.topic == OFFSET_REFUSED and not link.expected:
+                link.expected = link.outage is None
+            else:
+                link.expected = link.outage is None or not link.has_cause
             link.sync_begun(fact)
 
     def _outran_backlog(self, fact: Fact) -> None:

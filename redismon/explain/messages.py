@@ -54,6 +54,7 @@ class Message(Struct, frozen=True):
     topic: str = ""
 
 
+OFFSET_REFUSED = "offset refused"
 _M = "(?:MASTER|PRIMARY|[Mm]aster|[Pp]rimary)"
 _R = "(?:REPLICA|SLAVE|[Rr]eplica|[Ss]lave)"
 _SYNC = f"{_M} ?(?:<->|<>|↔)? ?{_R} sync"
@@ -92,6 +93,7 @@ MESSAGES = (
         Sign.LINK_ERROR, f"Timeout connecting to the {_M}|I/O error writing to {_M}", "network"
     ),
     Message(Sign.LINK_ERROR, f"{_M} did not (?:respond to|reply to PSYNC)", "network"),
+    Message(Sign.LINK_ERROR, r"Failed to read response from the server", "network"),
     Message(Sign.RECEIVING, f"Full resync from {_M}|PSYNC is not possible, initialize RDB"),
     Message(Sign.STILL_RECEIVING, f"{_SYNC}: (?:receiving|Loading DB|Flushing old)"),
     Message(Sign.RECEIVE_FAILED, r"Can't handle RDB format version", "format"),
@@ -109,7 +111,8 @@ MESSAGES = (
     Message(Sign.STREAMING, f"{_SYNC}: {_M} accepted a Partial"),
     Message(Sign.ASKED, f"{_R}{_MAYBE_WHO} asks? for sync"),
     Message(Sign.NEEDS_ALL, f"Full resync requested by {_R}{_MAYBE_WHO}"),
-    Message(Sign.NEEDS_ALL, r"Partial resynchronization not accepted|Starting BGSAVE for SYNC"),
+    Message(Sign.NEEDS_ALL, r"Partial resynchronization not accepted", OFFSET_REFUSED),
+    Message(Sign.NEEDS_ALL, r"Starting BGSAVE for SYNC"),
     Message(
         Sign.OUTRAN_BACKLOG, f"Unable to partial resync with (?:the )?{_R}{_MAYBE_WHO}", "backlog"
     ),
@@ -166,12 +169,21 @@ MESSAGES = (
     Message(Sign.BROKE, r"FAIL message received from .{1,200} about (\w{1,40})", "member"),
     Message(Sign.MENDED, r"Clear FAIL state for node (\w{1,40})", "member"),
     Message(Sign.BROKE, rf"\+[so]down {_GROUP}", "master"),
+    Message(Sign.BROKE, rf"-failover-abort-no-good-{_R} {_GROUP}", "master"),
     Message(Sign.MENDED, rf"-sdown {_GROUP}", "master"),
     Message(Sign.MENDED, r"\+switch-master (\S{1,100})", "master"),
     Message(Sign.BROKE, rf"\+sdown {_R} {_WHO}", "replica"),
     Message(Sign.MENDED, rf"-sdown {_R} {_WHO}", "replica"),
     Message(Sign.BROKE, r"=== \w{1,10} BUG REPORT START|\w{1,10} \S{1,20} crashed by sig", "crash"),
-    Message(Sign.ROUTINE, f"Ready to accept connections|{_SYNC} started|Trying a partial resync"),
+    Message(Sign.BROKE, r"Out Of Memory allocating", "crash"),
+    Message(
+        Sign.BROKE,
+        r"Fatal error loading the DB|RDB ERROR DETECTED|Can't open the append-only file"
+        r"|(?:Bad file format|Unexpected end of file|Unrecoverable error) reading the append only",
+        "start",
+    ),
+    Message(Sign.MENDED, r"(?:The server is now r|R)eady to accept connections", "start"),
+    Message(Sign.ROUTINE, f"{_SYNC} started|Trying a partial resync"),
 )
 
 _PATTERNS = [re.compile(message.pattern) for message in MESSAGES]
@@ -180,7 +192,7 @@ _ANY = re.compile("|".join(f"(?:{m.pattern})(?P<m{i}>)" for i, m in enumerate(ME
 # Trying every message at every place would be slow. Each begins like one of these.
 _BEGINNING = re.compile(
     r"[A-Z](?<![A-Za-z].)[A-Za-z/]|oO0|scheduled to|closed for|for overc"
-    r"|[+-](?:[so]down|switch)|=== "
+    r"|[+-](?:[so]down|switch|failover)|=== "
 )
 LONGEST_MESSAGE = 400
 MOST_TRIES = 40

@@ -8,14 +8,17 @@ from redismon.explain.claims import Claim
 from redismon.explain.link_story import LinkStory
 from redismon.explain.log_lines import Fact
 from redismon.explain.messages import Message, Sign
+from redismon.explain.streak import elapsed
 
 _CRASHED = Message(Sign.RECEIVE_FAILED, "", "crash")
+RETRIES_WITHIN = 120.0  # an attempt to connect times out after 60 s by default
 
 
 class ReplicaLog:
     def __init__(self) -> None:
         self.link = link = LinkStory()
         self._master: str | None = None
+        self._attempt: Fact | None = None  # the latest to connect
         # What has reported the present attempt's failure: one failure can take several lines.
         self._reports: list[Message | None] = []
         self.handlers: dict[Sign, Callable[[Fact], None]] = {
@@ -38,16 +41,24 @@ class ReplicaLog:
         if self.link.sync is not None:
             self.link.broke(replace(fact, message=_CRASHED))
         self.link.up, self.link.expected = False, True
+        self._attempt = None
 
     def _stopping(self, fact: Fact) -> None:
         self.link.sync = None
 
     def _connecting(self, fact: Fact) -> None:
         self._master = (fact.about or "").rstrip('".,*_}') or self._master
-        if self.link.sync is not None:
+        if self.link.sync is not None or (self.link.outage is None and self._is_retry(fact)):
             self.link.broke(fact)
-        self.link.up = False
+        self.link.up, self._attempt = False, fact
         self._reports.clear()
+
+    def _is_retry(self, fact: Fact) -> bool:
+        """Then the attempt before it failed, whether or not the log says why."""
+        before = self._attempt
+        if before is None or self.link.up or before.about != fact.about:
+            return False
+        return 0 < (elapsed(before, fact) or 0) <= RETRIES_WITHIN
 
     def _receiving(self, fact: Fact) -> None:
         if self.link.sync is not None:

@@ -21,6 +21,10 @@ CLIENTS_KEPT = 20  # those with the largest buffers
 _FIELD = re.compile(
     r"(?<![\w|.-])_{0,2}+([a-z][\w|.-]{1,60}+)[\"'*]{0,2}+ {0,2}+: {0,40}+(?=[\"']?(\S{1,400}))"
 )
+# Client libraries print INFO as a map: PHP's and Ruby's arrows, and rows nested in braces.
+_ARROW = re.compile(r"(?<=[\w\"'])\]? ?=>")
+_NESTED_ROW = re.compile(r"(?<=\w)[\"']: ?\{([^{}]{1,400})\}")
+_ROW_PART = re.compile(r"[\"'](\w{1,40})[\"']: ?[\"']?([^\s\"',]{1,255})")
 _KEYS = frozenset(Info.__struct_fields__) | {
     "server_time_usec",
     "instantaneous_input_kbps",
@@ -46,6 +50,13 @@ _MEMBER = re.compile(
     r"(?<![A-Za-z0-9])[\w.<>*-]{4,64} {1,8}\S{0,300}:\S{1,300} {1,8}(?:myself,)?(?:master|slave)"
     r"(?:,[a-z?]{0,12}){0,5}(?= {1,8}(?:-|[\w.<>*-]{4,64}) {1,8}\d| {0,8}[\w-]{0,40}$)"
 )
+
+
+def _flat_row(row: re.Match[str]) -> str:
+    parts = _ROW_PART.findall(row[1])
+    if not any(name in ("offset", "calls", "status") for name, _ in parts):
+        return row[0]
+    return f":{','.join(map('='.join, parts))} "
 
 
 class Snapshot(Struct):
@@ -81,6 +92,10 @@ class Snapshots:
         """Whether the line was part of a reply."""
         if "addr=" in line and self._read_clients(line, file, number):
             return True
+        if "=>" in line:
+            line = _ARROW.sub(":", line)
+        if "{" in line:
+            line = _NESTED_ROW.sub(_flat_row, line)
         if ":" not in line:
             return False
         has_role = " master" in line or " slave" in line or "myself," in line

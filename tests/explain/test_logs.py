@@ -13,6 +13,7 @@ START = "oO0OoO0OoO0Oo Redis is starting oO0OoO0OoO0Oo"
 ASKS = "Slave 192.0.2.2:6379 asks for synchronization"
 NEW = "Full resync requested by slave 192.0.2.2:6379"
 BEHIND = "Unable to partial resync with slave 192.0.2.2:6379 for lack of backlog"
+MISMATCH = "Partial resynchronization not accepted: Replication ID mismatch"
 SERVED = "Synchronization with slave 192.0.2.2:6379 succeeded"
 GONE = "Connection with slave 192.0.2.2:6379 lost."
 FORK = "Can't save in background: fork: Cannot allocate memory"
@@ -55,6 +56,16 @@ def log(*messages, step=1, pid=7):
         ),
         (["Cluster state changed: fail"], {"cluster_degraded"}),
         (["+sdown master main 192.0.2.1 6379"], {"node_down"}),
+        (["-failover-abort-no-good-slave master main 192.0.2.1 6379"], {"node_down"}),
+        ([START, "Fatal error loading the DB: Permission denied. Exiting."], {"node_down"}),
+        ([START, "Bad file format reading the append only file: make a backup"], {"node_down"}),
+        (["Out Of Memory allocating 16384 bytes!"], {"node_down"}),
+        ([CONNECT] * 3, {"link_down"}),
+        ([START, CONNECT, CONNECT, FULL, DONE], set()),
+        ([CONNECT, "Failed to read response from the server: Connection reset"], {"link_down"}),
+        ([GONE, ASKS, MISMATCH, SERVED] * 3, {"full_resync_loop"}),
+        ([GONE, ASKS, MISMATCH, SERVED], set()),
+        ([START, ASKS, MISMATCH, SERVED] * 4, set()),
     ],
 )
 def test_story(explain, messages, rules):

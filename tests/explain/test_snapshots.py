@@ -125,3 +125,19 @@ def test_writes_lost_in_a_failover(explain):
         role="master", master_replid="b" * 40, master_replid2="a" * 40, second_repl_offset=10_001
     )
     assert explain(old, new).only("writes_lost")["evidence"]["lost_bytes"] == 80_000
+
+
+@pytest.mark.parametrize(
+    ("text", "rule"),
+    [
+        ('{"role"=>"slave", "master_link_status"=>"down"}', "link_down"),
+        ("[role] => slave\n[master_link_status] => down\n", "link_down"),
+        (
+            "{'role': 'master', 'connected_slaves': 1, 'slave0': {'ip': '192.0.2.2', 'port': 6379, "
+            "'state': 'online', 'offset': 100, 'lag': 0}, 'master_repl_offset': 900000000}",
+            "output_buffer_growth",
+        ),
+    ],
+)
+def test_info_as_a_client_library_prints_it(explain, text, rule):
+    assert explain(text).rules == {rule}
