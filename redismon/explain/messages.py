@@ -163,7 +163,7 @@ MESSAGES = (
         "aof",
     ),
     Message(Sign.MENDED, r"AOF write error looks solved", "aof"),
-    Message(Sign.BROKE, r"Cluster state changed: fail", "cluster"),
+    Message(Sign.BROKE, r"Cluster (?:state changed: fail|is currently down)", "cluster"),
     Message(Sign.MENDED, r"Cluster state changed: ok", "cluster"),
     Message(Sign.BROKE, r"Marking node (\w{1,40})", "member"),
     Message(Sign.BROKE, r"FAIL message received from .{1,200} about (\w{1,40})", "member"),

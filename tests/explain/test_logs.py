@@ -55,6 +55,7 @@ def log(*messages, step=1, pid=7):
             set(),
         ),
         (["Cluster state changed: fail"], {"cluster_degraded"}),
+        (["Cluster is currently down: I am part of a minority partition."], {"cluster_degraded"}),
         (["+sdown master main 192.0.2.1 6379"], {"node_down"}),
         (["-failover-abort-no-good-slave master main 192.0.2.1 6379"], {"node_down"}),
         ([START, "Fatal error loading the DB: Permission denied. Exiting."], {"node_down"}),
