@@ -28,6 +28,8 @@ def command(file: str, config_path: Path | None, output_format: str) -> None:
 
     thresholds = load_thresholds(config_path) if config_path else None
     name = "standard input" if file == "-" else file
+    if file == "-" and sys.stdin is None:
+        raise UserError("cannot read standard input: it is closed")
     try:
         with sys.stdin.buffer if file == "-" else open(file, "rb") as stream:
             digest = replay(stream, name, thresholds)

@@ -27,6 +27,8 @@ _CONTROLS = frozenset(map(chr, range(1, 32))) - frozenset("\t\n\r\f\x1b")
 
 def read_lines(path: str) -> Iterator[tuple[int, str]]:
     name = "standard input" if path == "-" else path
+    if path == "-" and sys.stdin is None:
+        raise UserError("cannot read standard input: it is closed")
     try:
         with nullcontext(sys.stdin.buffer) if path == "-" else open(path, "rb") as stream:
             if path != "-" and os.fstat(stream.fileno()).st_size > MOST_BYTES:

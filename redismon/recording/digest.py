@@ -30,7 +30,8 @@ class _Track:
 
     latest: DeploymentReport | None = None
     resumes: bool = False
-    judged: bool = False
+    judged: bool = False  # of the recordings appended to one file, the latest
+    unjudged_part: bool = False  # an earlier one
     worst: Status = Status.OK
     firing: dict[str, Finding] = field(default_factory=dict)
     # Each finding that has fired, as it was at its worst, and how bad that was.
@@ -64,7 +65,8 @@ class Digest:
         self.steps += 1
         self.timeline.sample(report)
         if track.resumes:
-            track.resumes = False
+            track.unjudged_part |= not track.judged
+            track.resumes = track.judged = False
             self.timeline.add(Moment(time, "resumed", report.name))
         firing = {finding.id: finding for finding in report.findings if finding.state == "firing"}
         for key, finding in track.firing.items():
@@ -111,7 +113,7 @@ class Digest:
         reports = []
         for track in self._tracks.values():
             if track.latest is not None:
-                blind = self.incomplete or not track.judged
+                blind = self.incomplete or track.unjudged_part or not track.judged
                 status = worst_status([track.worst, Status.UNKNOWN if blind else Status.OK])
                 findings = tuple(worst_first(track.findings.values()))
                 # The text sets these shares beside a finding at its worst.

@@ -1,0 +1,20 @@
+import pytest
+
+from redismon.model.report import DeploymentReport, Status
+from redismon.recording.digest import Digest
+
+
+@pytest.mark.parametrize(
+    ("parts", "status"),
+    [
+        ([Status.OK, Status.OK], Status.OK),
+        ([Status.OK, Status.UNKNOWN], Status.UNKNOWN),
+        ([Status.UNKNOWN, Status.OK], Status.UNKNOWN),
+    ],
+)
+def test_an_appended_recording_that_cannot_be_judged_is_not_healthy(parts, status):
+    digest = Digest()
+    for time, part in enumerate(parts):
+        digest.begin("default", continues=False)
+        digest.note(DeploymentReport(name="default", status=part, judged_at=time), ())
+    assert digest.report().status is status
