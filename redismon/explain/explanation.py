@@ -40,6 +40,11 @@ def explain(paths: Sequence[str]) -> Explanation:
         raise UserError(
             "found no line of INFO, CLIENT LIST, CLUSTER NODES or a Redis or Valkey log to judge"
         )
+    if lines.keys() == {"log"} and not logs.understood:
+        raise UserError(
+            "the log holds no message that redismon knows, so it shows neither a fault nor health; "
+            "paste more of it, or INFO"
+        )
     nodes = nodes_of(snapshots.all)
     claims = [*logs.claims(), *lost_writes(nodes)]
     for node in nodes:

@@ -163,7 +163,7 @@ class LinkStory:
         # An unhurried resync is the link on its way back.
         mending = self.sync is not None and not loop and (seen_for or 0) < _DOWN.resync_wait
         later = f", {format_seconds(seen_for)} later," if seen_for and seen_for >= 1 else ""
-        state = "a full sync is under way" if self.sync else "it has not come back"
+        state = "a full sync is under way" if self.sync else "it is not back in sync"
         what = f"has no link to {node or 'its master'}" if own_log else "was disconnected"
         advice = cause.advice if cause else (READ_BOTH_LOGS,)
         return Claim(

@@ -64,6 +64,7 @@ class ServerLog:
 class Logs:
     def __init__(self) -> None:
         self.lines = 0
+        self.understood = 0
         self.left_out = False
         self._servers: list[ServerLog] = []
         self._finished: list[Claim] = []
@@ -73,6 +74,7 @@ class Logs:
 
     def add(self, fact: Fact) -> None:
         self.lines += 1
+        self.understood += fact.message is not None
         if self._held is None:
             self._server(fact).take(fact)
         else:

@@ -60,7 +60,7 @@ _R = "(?:REPLICA|SLAVE|[Rr]eplica|[Ss]lave)"
 _SYNC = f"{_M} ?(?:<->|<>|↔)? ?{_R} sync"
 _WHO = r"(\S{1,300})"
 _MAYBE_WHO = r"(?: (\S{0,300}:\S{1,30}|client id))?"
-_GROUP = r"master (\S{1,100})"
+_GROUP = r"(?:master|primary) (\S{1,100})"
 
 # The first that matches wins.
 MESSAGES = (
@@ -138,7 +138,7 @@ MESSAGES = (
     ),
     # SIGUSR1 is how a child is stopped on purpose.
     Message(Sign.CHILD_ENDED, r"Background (?:saving|AOF rewrite) terminated by signal [13]0\b"),
-    Message(Sign.FSYNC_DELAYED, r"Asynchronous AOF fsync is taking"),
+    Message(Sign.FSYNC_DELAYED, r"Asynchronous AOF fsync"),
     Message(
         Sign.BROKE, r"Can't save in background|Background saving (?:error|terminated by)", "save"
     ),

@@ -154,3 +154,8 @@ def test_quotes_hold_no_password_and_no_control_character(explain, output):
     assert "unknown command" in out
     assert "hunter2" not in out
     assert "\x07" not in out
+
+
+def test_a_log_of_unknown_messages_is_not_healthy(explain):
+    verdict = explain(log("Something that a later version says"))
+    assert (verdict.code, "no message that redismon knows" in verdict.err) == (3, True)
