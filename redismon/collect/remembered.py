@@ -1,5 +1,6 @@
 """A look that goes on from where the last one ended: `check --state`."""
 
+import asyncio
 import errno
 import logging
 from collections.abc import Callable
@@ -16,6 +17,7 @@ from redismon.model.report import DeploymentReport, Report, Status, Unchecked, w
 
 log = logging.getLogger(__name__)
 
+LOCK_WAIT = 3.0
 OTHERS_KEPT_FOR = 30 * 86400.0
 
 
@@ -26,29 +28,19 @@ async def look_again(
     timeout: float,
     on_progress: Callable[[float], None] | None = None,
 ) -> Report:
-    """Its events are those since the last run. Of runs that overlap, the first one saves."""
-    file, fault = StateFile(path), None
-    try:
-        if path.exists() and not path.is_file():
-            raise OSError(errno.EINVAL, "Not a regular file")
-        is_writer = file.lock()
-    except OSError as error:
-        is_writer, fault = False, error
-    try:
-        saved = file.load()
-        ours = {
-            each.name: memory
-            for each in config.deployments
-            if (memory := saved.deployments.get(_key(each))) is not None
-        }
-        for memory in ours.values():
-            memory.events.clear()
-        look = Look(config, window, Saved(saved.saved_at, ours))
-        report = await look.take(timeout, on_progress)
-        if is_writer:
-            fault = _save(file, saved, look)
-    finally:
-        file.unlock()
+    """Its events are those since the last run."""
+    file = StateFile(path)
+    saved = file.load()
+    ours = {
+        each.name: memory
+        for each in config.deployments
+        if (memory := saved.deployments.get(_key(each))) is not None
+    }
+    for memory in ours.values():
+        memory.events.clear()
+    look = Look(config, window, Saved(saved.saved_at, ours))
+    report = await look.take(timeout, on_progress)
+    fault = await _save(file, look)
     if fault is None:
         return report
     reason = f"{path} cannot be written ({fault.strerror}), so nothing is remembered between runs"
@@ -63,18 +55,28 @@ def _key(deployment: Deployment) -> str:
     return " ".join((DEFAULT_NAME, *sorted(target.address for target in deployment.targets)))
 
 
-def _save(file: StateFile, saved: Saved, look: Look) -> OSError | None:
-    now = look.clock.now()
-    memories = {
-        key: memory
-        for key, memory in saved.deployments.items()
-        if now - (memory.judged_at or 0) < OTHERS_KEPT_FOR
-    }
-    memories |= {_key(core.deployment): core.memory for core in look.cores}
+async def _save(file: StateFile, look: Look) -> OSError | None:
+    """Reads the file again under the lock, so that what an overlapping run saved is kept."""
     try:
-        file.write(pack(now, {k: freeze(memory) for k, memory in memories.items()}, saved.notifier))
+        if file.path.exists() and not file.path.is_file():
+            raise OSError(errno.EINVAL, "Not a regular file")
+        give_up_at = look.clock.now() + LOCK_WAIT
+        while not file.lock():
+            if look.clock.now() > give_up_at:
+                raise OSError(errno.EBUSY, "Another process holds its lock")
+            await asyncio.sleep(0.02)
+        saved, now = file.load(), look.clock.now()
+        memories = {
+            key: freeze(memory)
+            for key, memory in saved.deployments.items()
+            if now - (memory.judged_at or 0) < OTHERS_KEPT_FOR
+        }
+        memories |= {_key(core.deployment): freeze(core.memory) for core in look.cores}
+        file.write(pack(max(now, saved.saved_at), memories, saved.notifier))
     except OSError as error:
         return error
+    finally:
+        file.unlock()
     return None
 
 

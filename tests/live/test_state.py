@@ -96,8 +96,8 @@ def test_file_that_cannot_be_written_is_not_healthy(lab, state):
 def test_overlapping_runs_and_other_targets_share_a_file(lab, state):
     one, other = lab.server(), lab.server()
     with ThreadPoolExecutor() as pool:
-        assert [r.code for r in pool.map(lambda _: quick(state, one), range(3))] == [0, 0, 0]
-    assert quick(state, other).code == 0
+        results = pool.map(lambda target: quick(state, target), (one, other, one, one))
+        assert [result.code for result in results] == [0, 0, 0, 0]
     assert len(unpack(state.read_bytes()).deployments) == 2
 
 
