@@ -143,14 +143,14 @@ def command(
         click.get_current_context().exit(status.exit_code)
 
     from redismon.collect.look import Look
-    from redismon.collect.remembered import look_again
 
     with progress_bar("Sampling", sys.stderr) as on_progress:
-        report = asyncio.run(
-            look_again(config, state_path, window, timeout, on_progress)
-            if state_path
-            else Look(config, window).take(timeout, on_progress)
-        )
+        if state_path is None:
+            report = asyncio.run(Look(config, window).take(timeout, on_progress))
+        else:
+            from redismon.collect.remembered import look_again
+
+            report = asyncio.run(look_again(config, state_path, window, timeout, on_progress))
     if output_format == "text":
         print_report(report, full_tree=tree, with_events=state_path is not None)
     else:

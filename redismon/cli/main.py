@@ -1,5 +1,6 @@
 """The `redismon` command: finds the subcommand, and turns errors into exit code 3."""
 
+import gc
 import os
 import sys
 import traceback
@@ -70,4 +71,8 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
-    sys.exit(run(sys.argv[1:]))
+    # Imports and polls make many objects and few cycles; collecting them often wastes CPU.
+    gc.set_threshold(20_000, 10, 50)
+    code = run(sys.argv[1:])
+    gc.freeze()  # nor is there any need to collect them on the way out
+    sys.exit(code)

@@ -66,7 +66,5 @@ def command(
     from redismon.service.logs import start_logging
 
     start_logging(config.log_format)
-    # Polls make many objects and few cycles. By default, collecting them takes a tenth of the CPU.
-    gc.freeze()
-    gc.set_threshold(20_000, 10, 50)
+    gc.freeze()  # what is loaded by now stays, so no collection need pause polling to look at it
     asyncio.run(serve(config, load, share))

@@ -53,6 +53,8 @@ class Load:
             self._stopped.wait(0.2)
 
     def _send(self, server: socket.socket) -> None:
+        replies = select.poll()  # select() fails on descriptors above 1,023
+        replies.register(server, select.POLLIN)
         owed, last = 0.0, time.monotonic()
         while not self._stopped.wait(TICK):
             now = time.monotonic()
@@ -60,6 +62,6 @@ class Load:
             last = now
             server.sendall(b"".join(itertools.islice(self._requests, int(owed))))
             owed %= 1
-            while select.select([server], [], [], 0)[0]:
+            while replies.poll(0):
                 if not server.recv(1 << 18):
                     raise ConnectionResetError
