@@ -1,6 +1,6 @@
 """A bounded series of timed values."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 
 from msgspec import Struct
 
@@ -89,6 +89,3 @@ class Series(Struct):
                 share = (value - values[i]) / (values[i + 1] - values[i])
                 return times[-1] - times[i] - share * (times[i + 1] - times[i])
         return self.span
-
-    def points_within(self, window: float) -> int:
-        return len(self.times) - bisect_left(self.times, self.times[-1] - window)
