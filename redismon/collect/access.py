@@ -25,8 +25,7 @@ class Access:
             except ValueError:
                 self._patterns.append(entry.lower())
         self._tls = deployment.tls or Tls()
-        uses_tls = deployment.tls is not None or any(t.tls for t in deployment.targets)
-        self._context = ssl_context(self._tls) if uses_tls else None
+        self._context = ssl_context(self._tls) if deployment.uses_tls else None
 
     def objection(self, poll: Poll, host: str, resolved: str) -> str | None:
         """Why `resolved`, which `host` stands for, must not be dialled."""

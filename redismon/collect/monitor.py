@@ -170,8 +170,7 @@ class Monitor:
 
 
 def tls_context(deployment: Deployment) -> ssl.SSLContext | None:
-    uses_tls = deployment.tls is not None or any(target.tls for target in deployment.targets)
-    return ssl_context(deployment.tls or Tls()) if uses_tls else None
+    return ssl_context(deployment.tls or Tls()) if deployment.uses_tls else None
 
 
 def _unpolled(report: DeploymentReport) -> DeploymentReport:

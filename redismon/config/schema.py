@@ -66,6 +66,10 @@ class Deployment(Struct, frozen=True, kw_only=True):
     # By rule id, overrides merged. A rule that is absent has its defaults.
     rules: Mapping[str, RuleSettings] = {}
 
+    @property
+    def uses_tls(self) -> bool:
+        return self.tls is not None or any(target.tls for target in self.targets)
+
 
 class Receiver(Struct, frozen=True):
     """One URL to which pages are posted."""

@@ -55,7 +55,7 @@ class Core:
             address_map=deployment.discovery.address_map,
             max_nodes=max(deployment.discovery.max_nodes, len(deployment.targets)),
         )
-        self._tls = deployment.tls is not None or any(t.tls for t in deployment.targets)
+        self._tls = deployment.uses_tls
         self._happened: list[Event] = []
         self._sampled_before: dict[str, float] = {}
         self._pruned_at = 0.0
