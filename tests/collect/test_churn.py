@@ -78,7 +78,11 @@ def test_two_thousand_nodes_come_and_go():
                     (a, True) for a in expected
                 }:
                     await watcher.round(shared.clock.now())
-                held = len(asyncio.all_tasks()), len(os.listdir("/dev/fd")), shared.connections
+                # The mock has tasks of its own, and a poll that is under way is no leak.
+                polls = {t for t in asyncio.all_tasks() if t.get_coro().__name__ == "_poll"}
+                left_behind = polls - {slot.task for slot in watcher._slots.values()}
+                assert all(task.cancelling() for task in left_behind)
+                held = len(os.listdir("/dev/fd")), shared.connections
                 sizes.append((*held, len(msgpack.encode(core.memory))))
             for server in pods.replicas.values():
                 server.close()
