@@ -197,7 +197,9 @@ class Core:
                     node.history.client_buffer.add(node.state.time, held)
         self._sampled_before.clear()
         for link in view.links:
-            settle(link, nodes[link.upstream], nodes[link.replica])
+            ends = nodes[link.upstream], nodes[link.replica]
+            settle(link, *ends)
+            view.lineage.compare(*ends)
         measure_lags(view)
 
     def _forget(self, view: View) -> bool:

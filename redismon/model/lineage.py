@@ -12,6 +12,7 @@ MOST_ENDINGS = 256
 PINGS = 128
 HELLOS = 4096
 UNWATCHED_TIMES = 12  # as much again and again, for a stretch before the first sample
+NOTICED_WITHIN = 65  # seconds: a replica takes repl-timeout to miss a master that vanished
 
 
 class Stream(Struct):
@@ -56,6 +57,8 @@ class Lineage(Struct):
     endings: dict[str, Ending] = {}  # by the run or stream that began there
     # Masters that have restarted and are still loading, with their last sample before.
     restarting: dict[str, NodeState] = {}
+    # Replicas that have left a stream, with their last sample on it, until their master answers.
+    resynced: dict[str, NodeState] = {}
 
     def observe(self, node: Node, before: NodeState | None, upstream: Node | None) -> None:
         """Take in a node's new sample. `upstream` is the last that it was known to have."""
@@ -65,19 +68,41 @@ class Lineage(Struct):
         self._extend(node, before, state)
         if before and before.role == "master" and has_restarted(before, state):
             self.restarting.setdefault(node.address, before)
+        if before and _resynced(before, state):
+            self.resynced.setdefault(node.address, before)
         if state.info.loading:
             return
         old = self.restarting.pop(node.address, None)
         if state.role != "master":
-            if before and upstream and source and before.master == state.master:
-                self._end_by_wipe(upstream.address, source, before, state)
             return
+        self.resynced.pop(node.address, None)
         name = state.info.master_replid or ""
         followed = source.info.master_replid if source else None
         if old is not None:
             self._end_by_restart(node.address, old, state)
         elif name not in self.endings and (ending := _takeover(node, before, state, followed)):
             self.endings[name] = ending
+
+    def compare(self, upstream: Node, replica: Node) -> None:
+        """Find a master that came back empty by the data that its replica holds, or just held.
+
+        Either may answer first, and the master need not have been seen before at its address.
+        """
+        source = upstream.current
+        if source is None or source.info.loading:
+            return
+        held = self.resynced.pop(replica.address, replica.current)
+        if held is None or held.info.master_replid == source.info.master_replid:
+            return
+        name = held.info.master_replid or ""
+        stream, uptime = self.streams.get(name), source.info.uptime_in_seconds
+        if stream is None or uptime is None or source.role != "master" or source.parent_replid:
+            return
+        # An older master has only been joined by a replica with some other data.
+        is_new = source.time - uptime >= max(stream.led_at - 1, _fed_at(held) - NOTICED_WITHIN)
+        if is_new and stream.keys and _came_back_empty(stream.keys, source):
+            ending = Ending(upstream.address, source.time, name, 0, True, stream.keys)
+            self.endings.setdefault(_run_of(source), ending)
 
     def _extend(self, node: Node, before: NodeState | None, state: NodeState) -> None:
         name, offset = _stream_of(state), state.offset
@@ -93,7 +118,7 @@ class Lineage(Struct):
         if offset > stream.offset:
             stream.offset = offset
         stream.seen_at = state.time
-        if not state.info.loading and not state.info.master_sync_in_progress:
+        if not state.info.loading and (not stream.keys or not state.info.master_sync_in_progress):
             stream.keys = state.keys
         if state.stats and state.stats.publishes:
             stream.chatter = HELLOS
@@ -106,28 +131,12 @@ class Lineage(Struct):
         info, stream = state.info, _stream_of(old)
         if stream is None or (info.uptime_in_seconds or 0) > state.time - old.time + 5:
             return
-        name = info.master_replid or info.run_id or ""
         if state.parent_replid == stream and (info.second_repl_offset or 0) > 0:
             kept = (info.second_repl_offset or 0) - 1
-            self.endings[name] = Ending(address, state.time, stream, kept, restart=True)
+            ending = Ending(address, state.time, stream, kept, restart=True)
+            self.endings[info.master_replid or ""] = ending
         elif old.keys and _came_back_empty(old.keys, state):
-            self.endings[name] = Ending(address, state.time, stream, 0, True, lost_keys=old.keys)
-
-    def _end_by_wipe(
-        self, master: str, source: NodeState, before: NodeState, replica: NodeState
-    ) -> None:
-        """A master that was never seen with its data has emptied a replica that still had it."""
-        name, new = before.info.master_replid or "", replica.info.master_replid or ""
-        stream = self.streams.get(name)
-        if (
-            stream is None
-            or stream.led_at
-            or not stream.keys
-            or name in (new, replica.parent_replid)
-        ):
-            return
-        if replica.link_up and source.role == "master" and _came_back_empty(stream.keys, source):
-            self.endings[new] = Ending(master, replica.time, name, 0, True, stream.keys)
+            self.endings[_run_of(state)] = Ending(address, state.time, stream, 0, True, old.keys)
 
     def prune(self, now: float, nodes: int) -> None:
         """Drop what is old, keeping the size in step with the number of nodes."""
@@ -139,11 +148,32 @@ class Lineage(Struct):
         }
         self.endings = {n: e for n, e in self.endings.items() if e.stream in self.streams}
         self.restarting = {a: s for a, s in self.restarting.items() if now - s.time < KEPT_FOR}
+        self.resynced = {a: s for a, s in self.resynced.items() if _stream_of(s) in self.streams}
 
 
 def _stream_of(state: NodeState) -> str | None:
     """Before 4.0 a master's run_id names its stream."""
     return state.info.master_replid or (state.info.run_id if state.role == "master" else None)
+
+
+def _run_of(master: NodeState) -> str:
+    """An empty master changes its replication id when its first replica comes."""
+    return master.info.run_id or master.info.master_replid or ""
+
+
+def _resynced(before: NodeState, state: NodeState) -> bool:
+    return (
+        before.info.master_replid not in (state.info.master_replid, state.info.master_replid2)
+        and before.role == state.role == "replica"
+        and not has_restarted(before, state)
+    )
+
+
+def _fed_at(replica: NodeState) -> float:
+    """When it last had word from a master, or else started."""
+    info = replica.info
+    ago = info.master_last_io_seconds_ago if replica.link_up else replica.link_down_seconds
+    return replica.time - ((info.uptime_in_seconds or 0) if ago is None else ago)
 
 
 def _takeover(
