@@ -24,6 +24,7 @@ demo: $(VENV) ## Break a real replication link and watch redismon catch it
 test: test-quick test-live ## Run every test
 
 test-quick: $(VENV) ## Run the tests that need no server
+	@scripts/need promtool
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --ignore tests/live --ignore tests/integration
 
 test-live: live-tools ## Run the tests on real servers and a real Prometheus
