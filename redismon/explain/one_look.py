@@ -158,7 +158,7 @@ def _counters(node: PastedNode) -> Iterator[Claim]:
     uptime, replicas = info.uptime_in_seconds, info.connected_slaves
     since = f"in the {format_seconds(uptime)} since it started" if uptime else "since it started"
     needed = MANY // 2 if replicas is None else max(replicas, 1)
-    first_syncs = needed + (node.state.stats.backup_calls if node.state.stats else 0)
+    first_syncs = needed + node.state.backup_syncs
     for rule, key, normal, noun, advice in (
         ("full_resync_loop", "sync_full", first_syncs, "full sync", "Paste its log for the cause."),
         ("link_flapping", "sync_partial_ok", MANY * needed, "reconnect", link_flapping.ADVICE[0]),

@@ -119,6 +119,11 @@ class NodeState(Struct, frozen=True):
         return replid if replid and replid.strip("0") else None
 
     @property
+    def backup_syncs(self) -> int:
+        """The part of `sync_full` that went to backup tools, as far as is known."""
+        return self.stats.backup_calls if self.stats else 0
+
+    @property
     def saving(self) -> str | None:
         if self.info.rdb_bgsave_in_progress:
             return "BGSAVE"

@@ -123,7 +123,7 @@ def _from_one_look(suspect: Suspect, view: View, settings: Settings) -> Verdict:
     state, links = upstream.current, view.links_below(upstream.address)
     if state is None or state.info.sync_full is None:
         return CLEAR
-    syncs = state.info.sync_full - (state.stats.backup_calls if state.stats else 0)
+    syncs = state.info.sync_full - state.backup_syncs
     repeats = syncs - max(len(links), 1)
     if repeats < max(settings.count - 1, 1):
         return CLEAR

@@ -83,7 +83,7 @@ def _too_few(node: Node, view: View, settings: Settings) -> Verdict:
     if state.role != "master":
         return CLEAR
     if good is None and not settings.min_replicas:
-        served = (state.info.sync_full or 0) - (state.stats.backup_calls if state.stats else 0)
+        served = (state.info.sync_full or 0) - state.backup_syncs
         return _ONCE_HAD if served > 0 and node.address not in view.below else CLEAR
     membership = view.memberships.get(node.address)
     if view.left_cluster(node) or (membership and not membership.member.slots):
