@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from redismon.config.schema import Deployment, Target
 from redismon.engine.core import Core
-from redismon.model.scrape import Failure, FailureKind, Scrape
+from redismon.model.scrape import Failure, FailureKind, Scrape, Waiting
 from redismon.rules.base import Problem
 from redismon.rules.registry import RULES
 from tests.synthetic_replies import ErrorReply, answer
@@ -19,6 +19,7 @@ from tests.synthetic_server import Server
 KB, MB, GB = 10**3, 10**6, 10**9
 START = 1_800_000_000.0
 INTERVAL = 2
+LATENESS = (0, 0, 0, 0, 1, 1, 3, 5)  # seconds
 
 
 class World:
@@ -28,6 +29,8 @@ class World:
         self.routes = {}  # further addresses that lead to a server
         self.reports = []
         self.planned = set()
+        self.dice = None  # with a Random, answers come late and in any order
+        self._owed = {}
         self._connections = {}
 
     def add(self, upstream=None, address=None, *, synced=True, **traits):
@@ -66,6 +69,7 @@ class World:
                 each_second(self.now - START)
             for server in sorted(self.servers, key=lambda server: server.upstream is not None):
                 server.tick()
+            self._answer_late()
             if hasattr(self, "core") and (self.now - START) % INTERVAL == 0:
                 self._round()
         return self
@@ -79,12 +83,28 @@ class World:
         polls = list(self.plan.values())
         for _ in range(9):
             self.now += 0.001
-            self.step([self.scrape(poll) for poll in polls])
+            self.step(self._ask(polls))
             assert not self.report.rule_errors or "raising" in RULES
             polls = [poll for poll in self.plan.values() if poll.urgent]
+            polls = [poll for poll in polls if poll.address not in self._owed]
             if not polls:
                 break
         self.now = float(round(self.now))
+
+    def _ask(self, polls):
+        if self.dice:
+            polls = [self.core.replan(poll) for poll in self.dice.sample(polls, len(polls))]
+            for poll in polls:
+                if late := self.dice.choice(LATENESS):
+                    self._owed.setdefault(poll.address, (poll, self.now, round(self.now) + late))
+        waiting = [Waiting(poll.address, asked) for poll, asked, _ in self._owed.values()]
+        return [self.scrape(poll) for poll in polls if poll.address not in self._owed] + waiting
+
+    def _answer_late(self):
+        for poll, _, due in list(self._owed.values()):
+            if due <= self.now:
+                del self._owed[poll.address]
+                self.core.observe(self.scrape(poll))
 
     def scrape(self, poll):
         scrape = Scrape(poll.address, self.now - 0.0005, self.now)

@@ -8,6 +8,7 @@ from redismon.model.info import LARGEST
 from redismon.model.report import Evidence, Finding, Severity
 from redismon.model.text import printable
 from redismon.model.units import on_calendar
+from redismon.model.view import View
 from redismon.rules.base import Cause, Problem, RuleSettings
 
 PENDING_LASTS = 30.0
@@ -51,7 +52,8 @@ class Alert(Struct, eq=False):
     def firing(self) -> bool:
         return self.fired_at is not None
 
-    def see(self, problem: Problem, settings: RuleSettings, now: float, at_once: bool) -> None:
+    def see(self, problem: Problem, settings: RuleSettings, view: View) -> None:
+        now, at_once = view.now, view.one_shot
         self.summary = printable(problem.summary)
         self.advice = tuple(map(printable, problem.advice))
         self.evidence = {name: _shown(value) for name, value in problem.evidence.items()}
@@ -62,15 +64,26 @@ class Alert(Struct, eq=False):
                 self.severity = problem.severity
         else:
             self.severity, self.calmer_since = problem.severity, None
-        if not problem.lingering:
-            self.confirmed_at = now
-        if self.firing or problem.lingering:
+        if problem.lingering:
+            return
+        unconfirmed, self.confirmed_at = now - self.confirmed_at, now
+        if self.firing:
             return
         if problem.since is not None:
             self.since = problem.since
+        elif unconfirmed > view.stale_after:
+            # A sample speaks only for as long as it is current.
+            self.since = min(self.since + unconfirmed - view.stale_after, now)
         # Steps come at slightly uneven times; one that is a moment early still counts.
-        if at_once or now - self.since >= max(settings.for_, problem.wait) * 0.98:
+        needed = max(settings.for_, problem.wait) * 0.98
+        seen_again = not needed or problem.shown_by_waiting or self._is_resampled(view)
+        if at_once or (seen_again and now - self.since >= needed):
             self.fired_at = now
+
+    def _is_resampled(self, view: View) -> bool:
+        """Until then, the samples that began it have only been judged again."""
+        ends = (view.nodes.get(address or "") for address in (self.node, self.replica))
+        return all(end.current.time > self.since for end in ends if end and end.current)
 
     def has_lapsed(self, settings: RuleSettings, now: float) -> bool:
         """A pending alert that nothing has confirmed for long starts afresh."""

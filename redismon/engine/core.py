@@ -172,7 +172,8 @@ class Core:
         try_own_addresses(directory, now)
 
         def make_view() -> View:
-            view = View(now, self._one_shot, self._tls, links=list(self._links.values()))
+            view = View(now, self._one_shot, self._tls, self._stale_after)
+            view.links = list(self._links.values())
             view.nodes = {a: node for a, node in memory.nodes.items() if not node.same_as}
             view.clusters, view.sentinels = memory.clusters, memory.sentinels
             view.memberships, view.sentinel_says = memberships, sentinel_says

@@ -78,7 +78,7 @@ class Evaluation:
                 if alert is None and not verdict.lingering:
                     alert = Alert.begin(self._deployment, key, verdict, now, wall)
                 if alert is not None:
-                    alert.see(verdict, settings, now, view.one_shot)
+                    alert.see(verdict, settings, view)
             elif verdict is not None:
                 if verdict.reason:
                     entry = Unchecked(rule.id, self._deployment, node, verdict.reason, replica)

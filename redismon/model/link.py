@@ -158,9 +158,12 @@ class Link(Struct, eq=False):
         if own.info.master_link_status is None:
             return "unknown"
         if own.link_up:
-            dropped = source is not None and line is None and self.listed_as is not None
-            alone = source is not None and source.info.connected_slaves == 0
-            return "down" if dropped or alone else "online"
+            dropped = line is None and self.listed_as is not None
+            if source is None or not (dropped or source.info.connected_slaves == 0):
+                return "online"
+            # It may have connected since the upstream was sampled.
+            quiet = own.info.master_last_io_seconds_ago
+            return "unknown" if quiet is not None and own.time - quiet > source.time + 1 else "down"
         if line is not None and (line.state != "online" or not line.offset):
             return "syncing"
         if not own.info.master_sync_in_progress:
@@ -220,6 +223,8 @@ class Link(Struct, eq=False):
         """How far the replica had come in the upstream's stream when `source` was sampled."""
         own, line = self.own, self.line
         acknowledged = line.offset if line and self.state == "online" else None
+        if acknowledged == 0 and source.offset:
+            acknowledged = None  # listed while it was still loading
         if own is None or own.offset is None or self.state == "syncing":
             return acknowledged
         stream = own.info.master_replid

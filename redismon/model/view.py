@@ -27,6 +27,7 @@ class View(Struct):
     now: float
     one_shot: bool = False
     tls: bool = False
+    stale_after: float = float("inf")  # seconds for which a sample stays current
     # Every end of a link is here, polled or not.
     nodes: dict[str, Node] = {}
     links: list[Link] = []

@@ -37,6 +37,8 @@ class Problem(Struct, frozen=True):
     wait: float = 0.0
     # Not over yet, but no reason to raise an alert: it only keeps one going.
     lingering: bool = False
+    # The lateness of samples is its evidence, so it need not wait for another.
+    shown_by_waiting: bool = False
 
 
 class Unknown(Struct, frozen=True):

@@ -138,6 +138,7 @@ def _blocking(node: Node, state: NodeState, view: View, settings: Settings) -> V
             set_config(node, view, "appendfsync", "everysec"),
         ),
         wait=0.0 if again else UNCONFIRMED,
+        shown_by_waiting=True,
     )
 
 

@@ -37,6 +37,8 @@ def judge(link: Link, view: View, settings: Settings) -> Verdict:
     upstream, sync = view.nodes[link.upstream], link.sync
     if link.own is None and sync is None:
         return WAITING  # node_down and replica_missing speak for a replica that cannot
+    if link.own is not None and link.state == "unknown":
+        return WAITING if link.own.link_up else Unknown("its INFO gives no master_link_status")
     stalled = sync is not None and view.now - sync.advanced_at > settings.sync_stalled_after
     stalled = stalled and sync is not None and sync.phase != "saving"
     if sync is not None and link.first_sync and not stalled:

@@ -93,3 +93,21 @@ def test_one_look_does_not_wait_out_for():
 
 def test_nothing_judged_is_not_healthy():
     assert group(0)[0].reports[0].status == "unknown"
+
+
+def test_one_sample_that_is_judged_again_and_again_does_not_wait_out_for():
+    world, _, replica = pair(settings={"rules": {"link_down": link_down.Settings(for_=4)}})
+    replica.cut = True
+    world.run(2).now += 5
+    world.step([])
+    assert states([world.report, world.run(1).report], "link_down") == "pf"
+
+
+def test_a_stretch_that_could_not_be_judged_does_not_count_toward_for():
+    world, _, replica = pair()
+    replica.cut = True
+    world.run(2)
+    replica.fails = FailureKind.TIMEOUT
+    world.run(24)
+    replica.fails = None
+    assert states([world.run(2).report for _ in range(3)], "link_down") == "ppf"

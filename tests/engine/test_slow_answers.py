@@ -1,7 +1,7 @@
 from redismon.config.schema import Deployment, Target
 from redismon.engine.core import Core
 from redismon.model.scrape import Waiting
-from tests.synthetic import INTERVAL, World
+from tests.synthetic import INTERVAL, World, online, pair
 
 
 def test_a_distant_cluster_is_found_though_every_answer_comes_after_the_judging():
@@ -16,3 +16,25 @@ def test_a_distant_cluster_is_found_though_every_answer_comes_after_the_judging(
         for poll in polls:
             core.observe(world.scrape(poll))
     assert [node.up for node in report.nodes] == [True] * 6
+
+
+def test_a_replica_that_finished_loading_after_its_master_answered_is_not_behind():
+    world, master, replica = pair(sync_takes=(1, 1, 4))
+    replica.start_empty()
+    while not (replica.connection and replica.connection.phase == "loading"):
+        world.run(2)
+    world.now += 1
+    replica.begin_level()
+    world.step([world.scrape(world.plan[replica.address])])
+    assert world.links == online((master, replica))
+    assert world.report.links[0].lag_bytes == 0
+
+
+def test_a_replica_that_reconnected_after_its_master_answered_is_not_down():
+    world, _, replica = pair()
+    replica.cut = True
+    world.run(8).now += 3
+    replica.begin_level()
+    world.step([world.scrape(world.plan[replica.address])])
+    assert list(world.links.values()) == ["unknown"]
+    assert world.firing() == []

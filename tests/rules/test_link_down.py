@@ -50,3 +50,10 @@ def test_a_replica_that_never_synced_holds_no_copy():
     world = World()
     replica = world.add(world.add(), synced=False, cut=True)
     assert "holds no copy" in world.watch(replica).run(20).finding(RULE).summary
+
+
+def test_a_link_whose_status_is_missing_is_unchecked():
+    world, _, replica = pair()
+    replica.info["master_link_status"] = None
+    assert world.run(20).alerts("link_down") == []
+    assert any("master_link_status" in entry.reason for entry in world.report.unchecked)
