@@ -1,8 +1,10 @@
 """What comes and goes leaves nothing behind, and reconnects are spread out."""
 
 import asyncio
+import gc
 import os
-from contextlib import AsyncExitStack
+import time
+from contextlib import AsyncExitStack, suppress
 
 from msgspec import msgpack
 
@@ -13,57 +15,79 @@ from tests.collect.test_bad_servers import bulk
 
 AT_ONCE = 50
 GENERATIONS = 40
+PATIENCE = 60
+REPLICA_LINE = b"slave%d:ip=127.0.0.1,port=%d,state=online,offset=9,lag=0\r\n"
+REPLICA_INFO = (
+    b"role:slave\r\nmaster_host:127.0.0.1\r\nmaster_port:%d\r\n"
+    b"master_link_status:up\r\nslave_repl_offset:9\r\n"
+)
 
 
 class Pods:
     """A master whose replicas are all replaced at once, each by one at a new address."""
 
     def __init__(self):
-        self.replicas = {}
-        self._writers = set()
+        self.master, self.replicas = None, []
+        self._listeners, self._writers = {}, set()
 
-    async def listen(self, info):
-        async def serve(reader, writer):
-            self._writers.add(writer)
-            while request := await reader.read(65536):
-                for command in request.split(b"*")[1:]:
-                    writer.write(bulk(info().encode() if command.endswith(b"INFO\r\n") else b""))
-            self._writers.discard(writer)
-            writer.close()
+    @property
+    def ports(self):
+        return self.master, *self.replicas
 
-        return await asyncio.start_server(serve, "127.0.0.1", 0)
+    async def start(self):
+        self.master = await self._listen()
 
-    def master_info(self):
-        lines = (
-            f"slave{n}:ip=127.0.0.1,port={port},state=online,offset=9,lag=0\r\n"
-            for n, port in enumerate(self.replicas)
-        )
-        return "role:master\r\nmaster_repl_offset:9\r\n" + "".join(lines)
-
-    async def replace_replicas(self, master_port):
-        info = f"role:slave\r\nmaster_host:127.0.0.1\r\nmaster_port:{master_port}\r\n"
-        info += "master_link_status:up\r\nslave_repl_offset:9\r\n"
-        old = self.replicas
-        new = [await self.listen(lambda: info) for _ in range(AT_ONCE)]
-        self.replicas = {port_of(server): server for server in new}
-        for server in old.values():
-            server.close()
+    async def replace_replicas(self):
+        self.replicas = [await self._listen() for _ in range(AT_ONCE)]
         for writer in self._writers:
-            if writer.get_extra_info("sockname")[1] in old:
+            if port_of(writer.get_extra_info("socket")) not in self.ports:
                 writer.transport.abort()
 
+    def release(self, keep=()):
+        """A port that is freed while it is still dialled could go to another test's server."""
+        for port in self._listeners.keys() - keep:
+            self._listeners.pop(port).close()
 
-def port_of(server):
-    return server.sockets[0].getsockname()[1]
+    async def _listen(self):
+        listener = await asyncio.start_server(self._serve, "127.0.0.1", 0)
+        self._listeners[port := port_of(listener.sockets[0])] = listener
+        return port
+
+    async def _serve(self, reader, writer):
+        port = port_of(writer.get_extra_info("socket"))
+        self._writers.add(writer)
+        with suppress(OSError):
+            while (request := await reader.read(65536)) and port in self.ports:
+                for command in request.split(b"*")[1:]:
+                    writer.write(bulk(self._info(port) if command.endswith(b"INFO\r\n") else b""))
+        self._writers.discard(writer)
+        writer.close()
+
+    def _info(self, port):
+        if port != self.master:
+            return REPLICA_INFO % self.master
+        lines = (REPLICA_LINE % each for each in enumerate(self.replicas))
+        return b"role:master\r\nmaster_repl_offset:9\r\n" + b"".join(lines)
+
+
+def port_of(socket):
+    return socket.getsockname()[1]
+
+
+def descriptors():
+    return len(os.listdir("/dev/fd"))
 
 
 def test_two_thousand_nodes_come_and_go():
     async def run():
         pods, shared = Pods(), Shared()
+        gc.collect()
+        # For each node: its listener, and both ends of one connection.
+        most_descriptors = descriptors() + 3 * (AT_ONCE + 1)
         async with AsyncExitStack() as stack:
-            master = await pods.listen(pods.master_info)
-            stack.callback(master.close)
-            targets = (Target(f"127.0.0.1:{port_of(master)}"),)
+            await pods.start()
+            stack.callback(pods.release)
+            targets = (Target(f"127.0.0.1:{pods.master}"),)
             discovery = Discovery(forget_lost_after=0)
             core = Core(Deployment(name="pods", targets=targets, discovery=discovery), 5.0)
             watcher = Watcher(core, shared, 0.05, 30.0, lambda _: None)
@@ -72,25 +96,26 @@ def test_two_thousand_nodes_come_and_go():
             stack.push_async_callback(watcher.close)
             sizes = []
             for _ in range(GENERATIONS):
-                await pods.replace_replicas(port_of(master))
-                expected = {f"127.0.0.1:{port}" for port in (port_of(master), *pods.replicas)}
-                while {(n.address, n.up) for n in watcher.report.nodes} != {
-                    (a, True) for a in expected
-                }:
+                await pods.replace_replicas()
+                expected = {(f"127.0.0.1:{port}", True) for port in pods.ports}
+                deadline = time.monotonic() + PATIENCE
+                while (nodes := {(n.address, n.up) for n in watcher.report.nodes}) != expected:
+                    assert time.monotonic() < deadline, nodes ^ expected
+                    await watcher.round(shared.clock.now())
+                pods.release(keep=pods.ports)
+                while descriptors() > most_descriptors:
+                    assert time.monotonic() < deadline, (descriptors(), most_descriptors)
                     await watcher.round(shared.clock.now())
                 # The mock has tasks of its own, and a poll that is under way is no leak.
                 polls = {t for t in asyncio.all_tasks() if t.get_coro().__name__ == "_poll"}
                 left_behind = polls - {slot.task for slot in watcher._slots.values()}
                 assert all(task.cancelling() for task in left_behind)
-                held = len(os.listdir("/dev/fd")), shared.connections
-                sizes.append((*held, len(msgpack.encode(core.memory))))
-            for server in pods.replicas.values():
-                server.close()
+                assert shared.connections == AT_ONCE + 1
+                sizes.append(len(msgpack.encode(core.memory)))
         return sizes, watcher.report
 
-    sizes, report = asyncio.run(asyncio.wait_for(run(), 60))
-    for early, late in zip(sizes[4], sizes[-1], strict=True):
-        assert late < 1.5 * early
+    sizes, report = asyncio.run(run())
+    assert sizes[-1] < 1.5 * sizes[4]
     assert len(report.links) == AT_ONCE
     assert report.findings == ()
 
