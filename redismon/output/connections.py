@@ -26,17 +26,16 @@ class ConnectionLimits:
         self._open: dict[_Connection, asyncio.TimerHandle] = {}  # oldest first
 
     def __call__(self) -> asyncio.Protocol:
-        return _Connection(self._make_protocol(), self)
+        # Counted from now, since a TLS handshake comes before `connection_made`.
+        if len(self._open) >= self._most:
+            self._drop(min(self._open, key=lambda other: other.has_spoken))
+        connection, loop = _Connection(self._make_protocol(), self), asyncio.get_running_loop()
+        self._open[connection] = loop.call_later(self._lifetime, self._drop, connection)
+        return connection
 
     def drop_all(self) -> None:
         for connection in list(self._open):
             self._drop(connection)
-
-    def admit(self, connection: "_Connection") -> None:
-        if len(self._open) >= self._most:
-            self._drop(min(self._open, key=lambda other: other.has_spoken))
-        loop = asyncio.get_running_loop()
-        self._open[connection] = loop.call_later(self._lifetime, self._drop, connection)
 
     def forget(self, connection: "_Connection") -> None:
         if timer := self._open.pop(connection, None):
@@ -44,20 +43,33 @@ class ConnectionLimits:
 
     def _drop(self, connection: "_Connection") -> None:
         self.forget(connection)
-        connection.transport.abort()
+        connection.abort()
 
 
 class _Connection(asyncio.Protocol):
-    transport: asyncio.Transport
-
     def __init__(self, inner: asyncio.Protocol, limits: ConnectionLimits) -> None:
         self._inner = inner
         self._limits = limits
+        self._transport: asyncio.Transport | None = None
         self.has_spoken = False
+        # asyncio makes each protocol in a task that lasts until the handshake ends.
+        accepting = asyncio.current_task()
+        assert accepting is not None
+        accepting.add_done_callback(self._accepted)
+        self._accepting = accepting
+
+    def _accepted(self, _: object) -> None:
+        if self._transport is None:
+            self._limits.forget(self)
+
+    def abort(self) -> None:
+        if self._transport is None:
+            self._accepting.cancel()
+        else:
+            self._transport.abort()
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
-        self.transport = cast(asyncio.Transport, transport)
-        self._limits.admit(self)
+        self._transport = cast(asyncio.Transport, transport)
         self._inner.connection_made(transport)
 
     def connection_lost(self, exc: Exception | None) -> None:

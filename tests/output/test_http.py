@@ -186,11 +186,35 @@ def test_new_credentials_apply_at_once():
     assert headers["WWW-Authenticate"].startswith("Basic ")
 
 
-def test_tls_serves_no_plain_client(caplog):
+@pytest.fixture
+def contexts():
     authority = trustme.CA()
     server, client = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.create_default_context()
     authority.issue_cert("127.0.0.1").configure_cert(server)
     authority.configure_trust(client)
+    return server, client
+
+
+def test_clients_that_stall_in_the_handshake_make_way_too(contexts, caplog, monkeypatch):
+    monkeypatch.setattr("redismon.output.http.HANDSHAKE_SECONDS", 600)
+    server, client = contexts
+
+    async def scenario():
+        async with served(ssl_context=server, most_connections=3, lifetime=600) as address:
+            idle = [await asyncio.open_connection(*split_address(address)) for _ in range(6)]
+            async with aiohttp.ClientSession() as session:
+                assert (await session.get(f"https://{address}/healthz", ssl=client)).status == 200
+            for each in idle[:4]:
+                assert await until_closed(*each) == b""
+        for each in idle[4:]:
+            assert await until_closed(*each) == b""
+
+    asyncio.run(scenario())
+    assert caplog.text == ""
+
+
+def test_tls_serves_no_plain_client(contexts, caplog):
+    server, client = contexts
 
     async def scenario():
         async with served(ssl_context=server) as address, aiohttp.ClientSession() as session:
