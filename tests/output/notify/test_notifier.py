@@ -186,6 +186,11 @@ def test_failures_are_retried_counted_and_logged_once(inbox, caplog, monkeypatch
     assert SECRET not in caplog.text
 
 
+def test_a_receiver_that_hung_and_is_back_is_tried_again_within_15_seconds(monkeypatch):
+    monkeypatch.undo()
+    assert post.TIMEOUT + max(channel.BACKOFF) < 15
+
+
 def test_429_is_honoured(inbox):
     answers = iter([429, 200])
     box = inbox(lambda body: next(answers), {"Retry-After": "1"})
