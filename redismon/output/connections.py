@@ -28,7 +28,9 @@ class ConnectionLimits:
     def __call__(self) -> asyncio.Protocol:
         # Counted from now, since a TLS handshake comes before `connection_made`.
         if len(self._open) >= self._most:
-            self._drop(min(self._open, key=lambda other: other.has_spoken))
+            silent = [other for other in self._open if not other.has_spoken]
+            # The last few that are silent have only just come.
+            self._drop(silent[0] if len(silent) > self._most // 8 else next(iter(self._open)))
         connection, loop = _Connection(self._make_protocol(), self), asyncio.get_running_loop()
         self._open[connection] = loop.call_later(self._lifetime, self._drop, connection)
         return connection

@@ -127,6 +127,24 @@ def test_idle_clients_make_way_for_a_scraper():
     asyncio.run(scenario())
 
 
+def test_new_clients_do_not_push_each_other_out():
+    async def scenario():
+        async with served(most_connections=16, lifetime=600) as address:
+            slow = [await asyncio.open_connection(*split_address(address)) for _ in range(15)]
+            for _, writer in slow:
+                writer.write(b"GET /hea")
+            assert (await fetch(address, "/healthz"))[0] == 200  # so those have been read
+            new = [await asyncio.open_connection(*split_address(address)) for _ in range(2)]
+            assert await until_closed(*slow[0]) == b""
+            for client in new:
+                client[1].write(b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n")
+                assert b" 200 " in await until_closed(*client)
+        for client in slow[1:]:
+            await until_closed(*client)
+
+    asyncio.run(scenario())
+
+
 def test_rubbish_is_refused_without_a_traceback(caplog):
     async def scenario():
         async with served() as address:
