@@ -64,7 +64,8 @@ def judge(suspect: Suspect, view: View, settings: Settings) -> Verdict:
         run = latest_run(own, settings.count, settings.max_gap, settings.quiet)
         if len(run) >= settings.count:
             still_at_it = link is not None and link.state == "syncing" and link.attempts > 0
-            if still_at_it or view.now - run[-1].time < quiet_needed(run, settings.quiet):
+            quiet_for = upstream.current.time - run[-1].time
+            if still_at_it or quiet_for < quiet_needed(run, settings.quiet):
                 return _loop(suspect, run, view)
     if view.now - (upstream.history.began or view.now) < ONE_LOOK:
         return _from_one_look(suspect, view, settings)

@@ -30,7 +30,9 @@ def judge(link: Link, view: View, settings: Settings) -> Verdict:
         return CLEAR
     own = [event for event in resumed if event.replica == link.replica and not event.excused]
     run = latest_run(own, settings.count, settings.window, settings.quiet)
-    if len(run) < settings.count or view.now - run[-1].time > quiet_needed(run, settings.quiet):
+    if len(run) < settings.count:
+        return CLEAR
+    if upstream.current.time - run[-1].time > quiet_needed(run, settings.quiet):
         return CLEAR
     span = run[-1].time - run[0].time
     return Problem(
