@@ -65,7 +65,8 @@ def info(server):
         **_replication(server),
         **server.info,
     }
-    keyspace = f"db0:keys={server.keys},expires=0,avg_ttl=0\r\n" if server.keys else ""
+    expires = min(server.expiring, server.keys)
+    keyspace = f"db0:keys={server.keys},expires={expires},avg_ttl=0\r\n" if server.keys else ""
     return f"# Server\r\n{_lines(fields)}\r\n# Keyspace\r\n{keyspace}"
 
 

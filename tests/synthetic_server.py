@@ -33,7 +33,7 @@ class Server:
     latency = 0.0
     refuses = ()  # beginnings of commands
     writes = 0  # bytes a second
-    keys, data_bytes = 100_000, 100_000_000
+    keys, expiring, data_bytes = 100_000, 0, 100_000_000
     backlog = 1 << 20
     limit = (256 << 20, 64 << 20, 60)
     sync_takes = (1, 1, 1)  # seconds to save, transfer and load

@@ -58,6 +58,7 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     aof_current_rewrite_time_sec: AmountOrNever = None
     aof_last_bgrewrite_status: Outcome = None
     aof_last_write_status: Outcome = None
+    aof_base_size: Amount = None
     aof_pending_bio_fsync: Amount = None
     aof_delayed_fsync: Amount = None
     latest_fork_usec: Amount = None

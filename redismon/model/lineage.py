@@ -5,6 +5,7 @@ from msgspec import Struct
 from redismon.model.history import has_restarted
 from redismon.model.node import Node
 from redismon.model.state import NodeState
+from redismon.model.wipes import has_collapsed, started_after, started_empty
 
 KEPT_FOR = 86400.0
 MOST_ENDINGS = 256
@@ -12,7 +13,7 @@ MOST_ENDINGS = 256
 PINGS = 128
 HELLOS = 4096
 UNWATCHED_TIMES = 12  # as much again and again, for a stretch before the first sample
-NOTICED_WITHIN = 65  # seconds: a replica takes repl-timeout to miss a master that vanished
+MOST_ROUTES = 64
 
 
 class Stream(Struct):
@@ -26,8 +27,10 @@ class Stream(Struct):
     write_before: int | None = None
     first_offset: int = 0
     chatter: int = PINGS
-    keys: int | None = None  # as last seen on any node
+    keys: int | None = None  # on the node that is furthest
+    lasting_keys: int | None = None
     led_at: float = 0.0  # when a master last served it
+    routes: set[str] = set()  # the addresses through which replicas were fed it
 
     def writes_past(self, offset: int) -> bool:
         if self.first_offset - offset > UNWATCHED_TIMES * self.chatter:
@@ -55,7 +58,7 @@ class Ending(Struct):
 class Lineage(Struct):
     streams: dict[str, Stream] = {}
     endings: dict[str, Ending] = {}  # by the run or stream that began there
-    # Masters that have restarted and are still loading, with their last sample before.
+    # Masters that have restarted and are still loading or syncing, with their last sample before.
     restarting: dict[str, NodeState] = {}
     # Replicas that have left a stream, with their last sample on it, until their master answers.
     resynced: dict[str, NodeState] = {}
@@ -70,17 +73,16 @@ class Lineage(Struct):
             self.restarting.setdefault(node.address, before)
         if before and _resynced(before, state):
             self.resynced.setdefault(node.address, before)
-        if state.info.loading:
+        if state.info.loading or not (state.role == "master" or state.link_up):
             return
-        old = self.restarting.pop(node.address, None)
+        if (old := self.restarting.pop(node.address, None)) is not None:
+            self._end_by_restart(node.address, old, state)
         if state.role != "master":
             return
         self.resynced.pop(node.address, None)
         name = state.info.master_replid or ""
         followed = source.info.master_replid if source else None
-        if old is not None:
-            self._end_by_restart(node.address, old, state)
-        elif name not in self.endings and (ending := _takeover(node, before, state, followed)):
+        if name not in self.endings and (ending := _takeover(node, before, state, followed)):
             self.endings[name] = ending
 
     def compare(self, upstream: Node, replica: Node) -> None:
@@ -88,19 +90,22 @@ class Lineage(Struct):
 
         Either may answer first, and the master need not have been seen before at its address.
         """
-        source = upstream.current
-        if source is None or source.info.loading:
+        source, own = upstream.current, replica.current
+        if source is None or own is None or source.info.loading:
             return
-        held = self.resynced.pop(replica.address, replica.current)
-        if held is None or held.info.master_replid == source.info.master_replid:
+        held = self.resynced.pop(replica.address, None if own.link_up else own)
+        if held is None or source.role != "master":
             return
         name = held.info.master_replid or ""
-        stream, uptime = self.streams.get(name), source.info.uptime_in_seconds
-        if stream is None or uptime is None or source.role != "master" or source.parent_replid:
+        stream = self.streams.get(name)
+        if stream is None or name in (source.info.master_replid, source.parent_replid):
             return
-        # An older master has only been joined by a replica with some other data.
-        is_new = source.time - uptime >= max(stream.led_at - 1, _fed_at(held) - NOTICED_WITHIN)
-        if is_new and stream.keys and _came_back_empty(stream.keys, source):
+        if started_after(max(stream.led_at, held.fed_at), source):
+            wiped = _came_back_empty(stream, source)
+        else:
+            # Unless it has taken the old one's place, a replica with other data has joined it.
+            wiped = own.master in stream.routes and has_collapsed(stream.lasting_keys, source)
+        if wiped:
             ending = Ending(upstream.address, source.time, name, 0, True, stream.keys)
             self.endings.setdefault(_run_of(source), ending)
 
@@ -115,11 +120,13 @@ class Lineage(Struct):
             )
         if state.role == "master":
             stream.holder, stream.led_at = node.address, state.time
-        if offset > stream.offset:
-            stream.offset = offset
         stream.seen_at = state.time
-        if not state.info.loading and (not stream.keys or not state.info.master_sync_in_progress):
-            stream.keys = state.keys
+        if offset >= stream.offset:
+            stream.offset = offset
+            if not (state.info.loading or (stream.keys and state.info.master_sync_in_progress)):
+                stream.keys, stream.lasting_keys = state.keys, state.lasting_keys
+        if state.link_up and len(stream.routes) < MOST_ROUTES and (route := state.master):
+            stream.routes.add(route)
         if state.stats and state.stats.publishes:
             stream.chatter = HELLOS
         continued = before is not None and _stream_of(before) == name
@@ -128,15 +135,23 @@ class Lineage(Struct):
             stream.write_after, stream.write_before = before.offset, offset
 
     def _end_by_restart(self, address: str, old: NodeState, state: NodeState) -> None:
-        info, stream = state.info, _stream_of(old)
-        if stream is None or (info.uptime_in_seconds or 0) > state.time - old.time + 5:
+        name, info = _stream_of(old) or "", state.info
+        stream = self.streams.get(name)
+        if stream is None or not started_after(old.time - 3, state):
             return
-        if state.parent_replid == stream and (info.second_repl_offset or 0) > 0:
+        if state.role == "master":
+            # Each restart begins a stream, so after a second one the snapshot is of the one before.
+            own_snapshot = (state.parent_replid or "") in (name, old.parent_replid)
+            wiped = not own_snapshot and _came_back_empty(stream, state)
+        else:
+            wiped = _stream_of(state) != name and has_collapsed(stream.lasting_keys, state)
+        if wiped:
+            self.endings[_run_of(state)] = Ending(address, state.time, name, 0, True, stream.keys)
+        elif state.role == "master" and state.parent_replid and (info.second_repl_offset or 0) > 0:
             kept = (info.second_repl_offset or 0) - 1
-            ending = Ending(address, state.time, stream, kept, restart=True)
-            self.endings[info.master_replid or ""] = ending
-        elif old.keys and _came_back_empty(old.keys, state):
-            self.endings[_run_of(state)] = Ending(address, state.time, stream, 0, True, old.keys)
+            self.endings[info.master_replid or ""] = Ending(address, state.time, name, kept, True)
+            if old.info.rdb_changes_since_last_save == 0 and state.keys == old.keys:
+                stream.first_offset = min(stream.first_offset, kept)  # only pings came after it
 
     def prune(self, now: float, nodes: int) -> None:
         """Drop what is old, keeping the size in step with the number of nodes."""
@@ -169,13 +184,6 @@ def _resynced(before: NodeState, state: NodeState) -> bool:
     )
 
 
-def _fed_at(replica: NodeState) -> float:
-    """When it last had word from a master, or else started."""
-    info = replica.info
-    ago = info.master_last_io_seconds_ago if replica.link_up else replica.link_down_seconds
-    return replica.time - ((info.uptime_in_seconds or 0) if ago is None else ago)
-
-
 def _takeover(
     node: Node, before: NodeState | None, state: NodeState, followed: str | None
 ) -> Ending | None:
@@ -188,13 +196,8 @@ def _takeover(
     return None
 
 
-def _came_back_empty(old_keys: int, state: NodeState) -> bool:
-    info = state.info
-    if not state.keys:
-        return state.keys is not None
-    if info.aof_enabled:
-        return False
-    if info.rdb_last_load_keys_loaded is not None:
-        return info.rdb_last_load_keys_loaded == 0
-    # Older versions do not say what they loaded. Here every key can have been written since.
-    return state.keys <= (info.rdb_changes_since_last_save or 0) and 2 * state.keys < old_keys
+def _came_back_empty(stream: Stream, master: NodeState) -> bool:
+    if has_collapsed(stream.lasting_keys, master):
+        return True
+    # One that took over from any stream was given its keys.
+    return bool(stream.keys and not master.parent_replid and started_empty(stream.keys, master))

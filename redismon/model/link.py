@@ -58,6 +58,7 @@ class Link(Struct, eq=False):
     sync: Sync | None = None
     sampled_at: float = 0.0
     online_at: float | None = None
+    unlisted_since: float | None = None  # the replica's first claim that its upstream denies
     # The processes and stream for which it was last online. A sync under others is a first one.
     epoch: tuple[str | None, ...] | None = None
     attempts: int = 0  # full syncs begun since it was last online
@@ -147,6 +148,7 @@ class Link(Struct, eq=False):
 
     def _judge_state(self, upstream: Node) -> LinkState:
         own, line, source = self.own, self.line, upstream.current
+        unlisted_since, self.unlisted_since = self.unlisted_since, None
         if own is None:
             if source is None:
                 return "unknown"
@@ -161,9 +163,10 @@ class Link(Struct, eq=False):
             dropped = line is None and self.listed_as is not None
             if source is None or not (dropped or source.info.connected_slaves == 0):
                 return "online"
-            # It may have connected since the upstream was sampled.
-            quiet = own.info.master_last_io_seconds_ago
-            return "unknown" if quiet is not None and own.time - quiet > source.time + 1 else "down"
+            # It may have connected since the upstream was sampled. The next sample settles that.
+            self.unlisted_since = unlisted_since or own.time
+            newer = own.fed_at > source.time + 1 and self.unlisted_since > source.time
+            return "unknown" if newer else "down"
         if line is not None and (line.state != "online" or not line.offset):
             return "syncing"
         if not own.info.master_sync_in_progress:

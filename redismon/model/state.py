@@ -71,6 +71,7 @@ class NodeState(Struct, frozen=True):
     replica_clients: tuple[Client, ...] | None = None
     # A Sentinel's groups: name and master address.
     groups: tuple[tuple[str, str], ...] = ()
+    lasting_keys: int | None = None  # those without an expiry
 
     @property
     def version(self) -> str | None:
@@ -111,6 +112,12 @@ class NodeState(Struct, frozen=True):
         if seconds is None or seconds < 0 or seconds > (1e9 if uptime is None else uptime + 5):
             return None
         return seconds
+
+    @property
+    def fed_at(self) -> float:
+        """When a replica last had word from a master, or else started."""
+        ago = self.info.master_last_io_seconds_ago if self.link_up else self.link_down_seconds
+        return self.time - ((self.info.uptime_in_seconds or 0) if ago is None else ago)
 
     @property
     def parent_replid(self) -> str | None:

@@ -16,7 +16,7 @@ MOST_GROUPS = 1024
 _ROLES: dict[str | None, Role] = {"master": "master", "slave": "replica", "replica": "replica"}
 _FIELD_TYPES = {field.name: field.type for field in msgspec.structs.fields(Info)}
 _HOST = re.compile(r"[\w.:%-]{1,255}", re.ASCII)
-_KEYS = re.compile(r"\r\ndb\d+:keys=(\d{1,18})\b", re.ASCII)
+_KEYS = re.compile(r"\r\ndb\d+:keys=(\d{1,18})\b(?:,expires=(\d{1,18})\b)?", re.ASCII)
 _COMMAND = re.compile(r"^cmdstat_([^:\s]+):calls=(\d{1,18}),usec=(\d{1,18})\b", re.ASCII | re.M)
 _TOPOLOGY_COMMANDS = frozenset(
     {"cluster", "cluster|slots", "cluster|nodes", "cluster|shards"},
@@ -48,15 +48,27 @@ def parse_info(text: str, time: float) -> NodeState:
     fields = dict(reversed(_FIELD.findall(text)))
     info = typed_info(fields)
     is_sentinel = "sentinel" in (info.redis_mode, info.server_mode)
-    keyspace = text.rfind("\r\n# Keyspace")
+    keys, lasting_keys = _count_keys(text)
     return NodeState(
         time=time,
         info=info,
         role="sentinel" if is_sentinel else _ROLES.get(info.role),
         replicas=replica_lines(fields),
-        keys=amount(sum(map(int, _KEYS.findall(text, keyspace)))) if keyspace >= 0 else None,
+        keys=keys,
+        lasting_keys=lasting_keys,
         groups=_groups(fields) if is_sentinel else (),
     )
+
+
+def _count_keys(text: str) -> tuple[int | None, int | None]:
+    keyspace = text.rfind("\r\n# Keyspace")
+    if keyspace < 0:
+        return None, None
+    keys = expiring = 0
+    for in_database, with_expiry in _KEYS.findall(text, keyspace):
+        keys += int(in_database)
+        expiring += int(with_expiry or 0)
+    return amount(keys), amount(keys - expiring)
 
 
 def typed_info(fields: Mapping[str, str]) -> Info:

@@ -3,11 +3,13 @@
 from collections.abc import Iterable
 
 from redismon.model.lineage import Ending, Stream
+from redismon.model.node import Node
 from redismon.model.report import Severity
 from redismon.model.units import Duration, format_bytes, plural
 from redismon.model.view import View
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
 
+FAILOVER_OVERLAP = 60.0  # for which a failover can leave the old master standing
 _PREVENTION = (
     "To lose less next time, make clients use WAIT, set min-replicas-to-write, and run "
     "`redismon failover-check` before a planned failover."
@@ -21,32 +23,52 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 def endings(view: View) -> Iterable[Ending]:
     """For each master, the latest ending that lost something."""
     streams = view.lineage.streams
-    harmful = [e for e in view.lineage.endings.values() if _lost(e, streams.get(e.stream))]
+    known = [(e, streams[e.stream]) for e in view.lineage.endings.values() if e.stream in streams]
+    # A master that was replaced no longer matters: the takeover's ending says what was lost.
+    replaced = {e.stream for e, stream in known if not e.restart and not _is_fork(e, stream)}
+    harmful = []
+    for ending, stream in known:
+        left_on_purpose = _is_fork(ending, stream) and ending.node not in view.nodes
+        excused = ending.stream in replaced if ending.restart else left_on_purpose
+        if not excused and _lost(ending, stream):
+            harmful.append(ending)
     return {e.node: e for e in sorted(harmful, key=lambda ending: ending.time)}.values()
 
 
-def _lost(ending: Ending, stream: Stream | None) -> bool:
-    if stream is None:
-        return False
+def _is_fork(ending: Ending, stream: Stream) -> bool:
+    """A replica was detached, and its master went on."""
+    return stream.led_at - ending.time > FAILOVER_OVERLAP
+
+
+def _lost(ending: Ending, stream: Stream) -> bool:
     if ending.lost_keys is not None:
         return True
     return stream.offset > ending.offset and stream.writes_past(ending.offset)
+
+
+def _owes_answer(node: Node, since: float) -> bool:
+    asked = node.waiting_since is not None and node.failure is None
+    return asked and node.state is not None and node.state.time < since
 
 
 def judge(ending: Ending, view: View, settings: Settings) -> Verdict:
     stream = view.lineage.streams[ending.stream]
     if ending.stream in view.masters:
         return CLEAR  # they are still on a live master, which is split_brain's matter
+    # After a failover the old master can go on for long, and its writes are lost when it stops.
+    if view.now - max(ending.time, 0 if ending.restart else stream.led_at) > settings.lasts:
+        return CLEAR
     holder = view.nodes.get(stream.holder)
     last_word = holder.state if holder and holder.failure is None else None
     if last_word and last_word.role == "master" and last_word.info.master_replid == ending.stream:
         return WAITING  # it is slow to answer, and may be alive
+    replicas = (view.nodes[link.replica] for link in view.links_below(ending.node))
+    if ending.restart and any(_owes_answer(replica, ending.time) for replica in replicas):
+        return WAITING  # it may have taken over before the restart
     heirs = [heir for heir in view.heirs.get(ending.stream, ()) if heir.address != ending.node]
     kept_elsewhere = (heir.current.info.second_repl_offset or 0 for heir in heirs if heir.current)
-    if max(kept_elsewhere, default=0) > ending.offset + 1 or (ending.restart and heirs):
+    if max(kept_elsewhere, default=0) > ending.offset + 1:
         return CLEAR  # another master took over with more
-    if view.now - max(ending.time, stream.led_at) > settings.lasts:
-        return CLEAR
     # A master that never had a replica counts no offset; each key is at least a byte.
     lost = max(stream.offset - ending.offset, ending.lost_keys or 0)
     advice: tuple[str, ...]

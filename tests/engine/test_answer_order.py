@@ -111,6 +111,21 @@ def a_dead_master(world):
     master.restart()
 
 
+@story(("node_down", "critical"))
+def a_failover_and_back(world):
+    master, heir, other = trio(world, writes=0)
+    master.kill()
+    world.run(30)
+    heir.promote()
+    other.follow(heir)
+    world.run(world.dice.randrange(1, 9))
+    master.start_empty()
+    world.run(5)
+    master.follow(heir)
+    world.run(30)
+    hand_over(heir, master, other)
+
+
 @story(("link_down", "warning"))
 def a_cut_link(world):
     trio(world)[1].cut = True
@@ -150,7 +165,7 @@ def an_empty_restart_of_a_master_never_seen(world):
 
 @story(("writes_lost", "critical"))
 def a_failover_to_a_replica_that_is_behind(world):
-    master, slow, other = trio(world, writes=1 * MB)
+    master, slow, other = trio(world, writes=1 * KB)
     slow.swallowed = True
     world.run(8)
     slow.swallowed = False
@@ -164,12 +179,12 @@ def two_masters(world):
     replica.writes = 10 * KB
 
 
-def pages_of(name, seed):
+def pages_of(name, seed, aftermath=60):
     world = World()
     world.dice = Random(seed)
     STORIES[name][0](world)
     worst = {}
-    for report in world.run(60).reports:
+    for report in world.run(aftermath).reports:
         for page in report.pages:
             before = worst.get(page.finding.id, page)
             worst[page.finding.id] = max(before, page, key=lambda each: each.severity.rank)
@@ -182,3 +197,10 @@ def test_pages_do_not_depend_on_the_order_of_answers(name):
         pages = pages_of(name, seed)
         found = sorted((page.finding.rule, page.severity.value) for page in pages)
         assert found == STORIES[name][1], (seed, [page.finding.summary for page in pages])
+
+
+def test_a_loop_is_one_page_at_an_interval_longer_than_its_quiet(monkeypatch):
+    monkeypatch.setattr("tests.synthetic.INTERVAL", 60)
+    for seed in range(SEEDS):
+        pages = pages_of("a_resync_loop", seed, aftermath=300)
+        assert [page.finding.rule for page in pages] == ["full_resync_loop"], seed

@@ -38,3 +38,15 @@ def test_a_replica_that_reconnected_after_its_master_answered_is_not_down():
     world.step([world.scrape(world.plan[replica.address])])
     assert list(world.links.values()) == ["unknown"]
     assert world.firing() == []
+
+
+def test_a_master_that_always_answers_a_round_late_still_denies_a_link():
+    world, master, replica = pair()
+    master.info |= {"connected_slaves": 0}
+    replica.listed_as = "10.0.0.2:0"  # which is no replica's line
+    for _ in range(10):
+        late = world.scrape(world.plan[master.address])
+        world.now += INTERVAL
+        replica.connection.heard_at = world.now
+        world.step([late, world.scrape(world.plan[replica.address])])
+    assert world.finding("link_down").replica == replica.address

@@ -1,5 +1,6 @@
 """`failover-check` before a failover, and `writes_lost` after it."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -197,3 +198,17 @@ def test_wipe_by_a_master_that_died_before_the_daemon_started(lab, watch):
     daemon.wait_firing("link_down", caused_by=cause["id"])
     master.start()
     assert "without its 100 keys" in daemon.wait_firing("writes_lost", node=master)["summary"]
+
+
+def test_master_that_lost_its_aof_and_is_written_to_at_once(lab, watch):
+    master = lab.server(appendonly="yes")
+    replica = lab.replica(master)
+    master.fill(500)
+    daemon = watch(master, replica)
+    daemon.wait_healthy()
+    master.kill()
+    for file in master.directory.glob("appendonly*"):
+        shutil.rmtree(file) if file.is_dir() else file.unlink()
+    master.start()
+    master.call("SET", "session", "new")
+    assert "without its 500 keys" in daemon.wait_firing("writes_lost", node=master)["summary"]

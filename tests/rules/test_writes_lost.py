@@ -117,3 +117,123 @@ def test_a_new_replica_with_a_stale_snapshot_is_no_wipe():
     joiner.cut = False
     assert world.run(30).links[master.address, joiner.address] == "online"
     assert world.alerts(RULE) == []
+
+
+@pytest.mark.parametrize(
+    ("keys", "expiring", "aof_base_size", "lost"),
+    [
+        (1, 0, 89, True),
+        (30_000, 0, 0, True),
+        (30_000, 100_000, 0, True),
+        (100_000, 0, 0, False),  # its base file is empty without an RDB preamble
+        (5, 100_000, 89, False),  # they expired while it was down
+    ],
+)
+def test_a_restart_with_aof_on(keys, expiring, aof_base_size, lost):
+    world = World()
+    master = world.add(expiring=expiring, info={"aof_enabled": 1})
+    world.add(master, expiring=expiring)
+    world.watch(master).run(10)
+    master.start_empty()
+    master.keys, master.info["aof_base_size"] = keys, aof_base_size
+    assert len(world.run(20).alerts(RULE)) == lost
+
+
+def test_a_second_crash_that_loads_the_same_snapshot():
+    world, master, _ = pair(writes=0)
+    snapshot = master.replid, master.offset
+    master.restart()
+    master.writes = 10 * KB
+    written = world.run(20).servers[0].offset
+    assert world.alerts(RULE) == []
+    master.replid, master.offset = snapshot
+    master.restart()
+    assert world.run(4).finding(RULE).evidence["lost_bytes"] == written - snapshot[1]
+
+
+@pytest.mark.parametrize("unsaved", [0, 7])
+def test_pings_since_the_snapshot_of_a_long_idle_master_are_no_loss(unsaved):
+    world = World()
+    world.add(master := world.add())
+    master.counters["changes"] = unsaved
+    world.watch(master).run(10)
+    master.offset -= 50 * KB
+    master.restart()
+    assert len(world.run(10).alerts(RULE)) == bool(unsaved)
+
+
+@pytest.mark.parametrize("keys", [0, 100_000], ids=["empty", "migrated"])
+def test_an_address_that_moves_to_a_server_that_has_run_for_long(keys):
+    world, old, replica = pair()
+    old.kill()
+    new = world.add(address=old.address, keys=keys, info={"rdb_last_load_keys_loaded": 0})
+    replica.follow(new)
+    assert len(world.run(20).alerts(RULE)) == (keys == 0)
+
+
+def test_a_spare_replica_that_is_given_to_a_smaller_master_lost_nothing():
+    world = World()
+    spare, small = world.add(world.add()), world.add(keys=10, sync_takes=(6, 1, 1))
+    world.watch(small).run(10)
+    spare.follow(small)
+    assert world.run(20).alerts(RULE) == []
+    assert spare.keys == 10
+
+
+def test_a_master_whose_backlog_expired_lost_nothing():
+    world = World()
+    master = world.add(started=world.now - 30, info={"rdb_last_load_keys_loaded": 0})
+    replica = world.add(master, cut=True)
+    world.run(3600)
+    master.replid = "b" * 40
+    assert world.watch(master, replica).run(10).alerts(RULE) == []
+
+
+@pytest.mark.parametrize("then", ["failover", "restart"])
+def test_a_wipe_and_one_more_event_between_two_samples(then):
+    world, master, replica = pair()
+    master.fails = replica.fails = FailureKind.TIMEOUT
+    master.start_empty()
+    world.run(6)
+    if then == "failover":
+        replica.promote()
+        master.follow(replica)
+    else:
+        master.restart()
+    world.run(4)
+    master.fails = replica.fails = None
+    assert f"{master.address} restarted without" in world.run(4).finding(RULE).summary
+
+
+def test_an_empty_restart_after_a_failover_stays_excused():
+    world, master, heir = pair(writes=0)
+    master.kill()
+    heir.promote()
+    world.run(4)
+    master.start_empty()
+    world.run(10)
+    master.follow(heir)
+    world.run(30)
+    heir.fails = FailureKind.CLOSED
+    world.run(2)
+    heir.fails = None
+    master.promote()
+    heir.follow(master)
+    assert world.run(20).alerts(RULE) == []
+
+
+@pytest.mark.parametrize("wiped", [False, True])
+def test_a_replica_that_was_detached_long_ago_neither_lost_nor_kept_anything(wiped):
+    world, master, detached, _ = group(2)
+    detached.promote()
+    assert detached.address not in world.run(600).nodes
+    master.start_empty() if wiped else master.kill()
+    assert [finding.node for finding in world.run(20).alerts(RULE)] == [master.address] * wiped
+
+
+def test_a_replica_that_was_cut_off_while_all_was_empty_hides_no_wipe():
+    world, master, replica = pair()
+    replica.cut, replica.keys = True, 0
+    world.run(10)
+    master.start_empty()
+    assert "without its 100,000 keys" in world.run(4).finding(RULE).summary
