@@ -137,7 +137,10 @@ class ClusterSlots(Incident):
             lab.traffic(master, [pack("SET", key, "value"), pack("GET", key)], 200)
 
     def start(self) -> None:
-        self._askers = [self._lab.traffic(s, [pack("CLUSTER", "SLOTS")], 200) for s in self._seeds]
+        # Valkey caches its reply to SLOTS, which then costs no more than a GET.
+        cached = "valkey_version" in self._seeds[0].info()
+        request = pack("CLUSTER", "SHARDS" if cached else "SLOTS")
+        self._askers = [self._lab.traffic(seed, [request], 200) for seed in self._seeds]
 
     def cure(self) -> None:
         for asker in self._askers:
