@@ -91,6 +91,7 @@ class Server:
             new_id(),
         )
         self.offset, self.keys, self.down_since, self.counters = 0, 0, None, Counter()
+        self.replid2, self.second_offset = "0" * 40, -1
 
     def restart(self):
         """Cleanly, from its snapshot."""

@@ -200,7 +200,7 @@ class Core:
         for link in view.links:
             ends = nodes[link.upstream], nodes[link.replica]
             settle(link, *ends)
-            view.lineage.compare(*ends)
+            view.lineage.compare(*ends, view.masters)
         measure_lags(view)
 
     def _forget(self, view: View) -> bool:

@@ -1,43 +1,17 @@
-"""Replication streams and their endings, kept because a resync overwrites the evidence."""
+"""How replication streams ended, kept because a resync overwrites the evidence."""
+
+from collections.abc import Container
 
 from msgspec import Struct
 
 from redismon.model.history import has_restarted
 from redismon.model.node import Node
 from redismon.model.state import NodeState
+from redismon.model.stream import Stream, stream_of
 from redismon.model.wipes import has_collapsed, started_after, started_empty
 
 KEPT_FOR = 86400.0
 MOST_ENDINGS = 256
-# Bytes that can follow the last write without holding any: pings, and Sentinel's hellos.
-PINGS = 128
-HELLOS = 4096
-UNWATCHED_TIMES = 12  # as much again and again, for a stretch before the first sample
-MOST_ROUTES = 64
-
-
-class Stream(Struct):
-    """The furthest that one replication id was seen to go."""
-
-    holder: str
-    offset: int
-    seen_at: float
-    # The offsets of the two samples between which its master last took a write.
-    write_after: int | None = None
-    write_before: int | None = None
-    first_offset: int = 0
-    chatter: int = PINGS
-    keys: int | None = None  # on the node that is furthest
-    lasting_keys: int | None = None
-    led_at: float = 0.0  # when a master last served it
-    routes: set[str] = set()  # the addresses through which replicas were fed it
-
-    def writes_past(self, offset: int) -> bool:
-        if self.first_offset - offset > UNWATCHED_TIMES * self.chatter:
-            return True
-        if self.write_before is None:
-            return False
-        return (self.write_after or 0) >= offset or self.write_before - offset > self.chatter
 
 
 class Ending(Struct):
@@ -49,6 +23,7 @@ class Ending(Struct):
     offset: int  # how much of the stream it kept
     restart: bool = False
     lost_keys: int | None = None  # set where it came back empty
+    rejoined: bool = False  # the stream was of a promoted replica, which now follows this node
 
     @property
     def key(self) -> tuple[str, None]:
@@ -60,7 +35,7 @@ class Lineage(Struct):
     endings: dict[str, Ending] = {}  # by the run or stream that began there
     # Masters that have restarted and are still loading or syncing, with their last sample before.
     restarting: dict[str, NodeState] = {}
-    # Replicas that have left a stream, with their last sample on it, until their master answers.
+    # Nodes that have left a stream, with their last sample on it, until their master answers.
     resynced: dict[str, NodeState] = {}
 
     def observe(self, node: Node, before: NodeState | None, upstream: Node | None) -> None:
@@ -68,10 +43,14 @@ class Lineage(Struct):
         state, source = node.state, upstream.state if upstream else None
         if state is None or state.role == "sentinel":
             return
-        self._extend(node, before, state)
+        name, offset = stream_of(state) or "", state.offset
+        if name and offset is not None:
+            if name not in self.streams:
+                self.streams[name] = Stream(node.address, offset, state.time, first_offset=offset)
+            self.streams[name].extend(node, before, state, offset)
         if before and before.role == "master" and has_restarted(before, state):
             self.restarting.setdefault(node.address, before)
-        if before and _resynced(before, state):
+        if before and _left_its_stream(before, state):
             self.resynced.setdefault(node.address, before)
         if state.info.loading or not (state.role == "master" or state.link_up):
             return
@@ -80,62 +59,66 @@ class Lineage(Struct):
         if state.role != "master":
             return
         self.resynced.pop(node.address, None)
-        name = state.info.master_replid or ""
         followed = source.info.master_replid if source else None
         if name not in self.endings and (ending := _takeover(node, before, state, followed)):
             self.endings[name] = ending
 
-    def compare(self, upstream: Node, replica: Node) -> None:
+    def compare(self, upstream: Node, replica: Node, led: Container[str]) -> None:
         """Find a master that came back empty by the data that its replica holds, or just held.
 
         Either may answer first, and the master need not have been seen before at its address.
+        `led` has the streams whose masters answer.
         """
         source, own = upstream.current, replica.current
-        if source is None or own is None or source.info.loading:
+        if source is None or source.info.loading or own is None or own.role != "replica":
             return
+        if (left := self.resynced.get(replica.address)) and source.time < left.time:
+            return  # the upstream has not answered since
         held = self.resynced.pop(replica.address, None if own.link_up else own)
-        if held is None or source.role != "master":
+        if held is None:
             return
         name = held.info.master_replid or ""
         stream = self.streams.get(name)
         if stream is None or name in (source.info.master_replid, source.parent_replid):
             return
+        if held.role == "master":
+            self._end_by_rejoining(name, upstream.address, source)
+            return
+        same_route = own.master in stream.routes
+        if source.role != "master" or (name in led and not same_route):
+            return
         if started_after(max(stream.led_at, held.fed_at), source):
-            wiped = _came_back_empty(stream, source)
+            wiped = (source.keys or 0) < (stream.keys or 0) and _came_back_empty(stream, source)
         else:
             # Unless it has taken the old one's place, a replica with other data has joined it.
-            wiped = own.master in stream.routes and has_collapsed(stream.lasting_keys, source)
-        if wiped:
-            ending = Ending(upstream.address, source.time, name, 0, True, stream.keys)
-            self.endings.setdefault(_run_of(source), ending)
+            wiped = same_route and has_collapsed(stream.lasting_keys, source)
+        if wiped and not self._has_ended(name, upstream.address):
+            self._end_by_wipe(name, upstream.address, source)
 
-    def _extend(self, node: Node, before: NodeState | None, state: NodeState) -> None:
-        name, offset = _stream_of(state), state.offset
-        if name is None or offset is None:
+    def _has_ended(self, name: str, address: str) -> bool:
+        return any(e.stream == name and e.node == address for e in self.endings.values())
+
+    def _end_by_wipe(self, name: str, address: str, state: NodeState) -> None:
+        # By its run, since an empty master changes its replication id when its first replica comes.
+        key = f"{state.info.run_id or state.info.master_replid} {name}"
+        ending = Ending(address, state.time, name, 0, True, self.streams[name].keys)
+        self.endings.setdefault(key, ending)
+
+    def _end_by_rejoining(self, name: str, master: str, source: NodeState) -> None:
+        """A promoted replica follows a node without its stream, which undoes its takeover."""
+        takeover = self.endings.get(name)
+        if takeover is None or takeover.restart:
             return
-        stream = self.streams.get(name)
-        if stream is None:
-            stream = self.streams[name] = Stream(
-                node.address, offset, state.time, None, None, offset
-            )
-        if state.role == "master":
-            stream.holder, stream.led_at = node.address, state.time
-        stream.seen_at = state.time
-        if offset >= stream.offset:
-            stream.offset = offset
-            if not (state.info.loading or (stream.keys and state.info.master_sync_in_progress)):
-                stream.keys, stream.lasting_keys = state.keys, state.lasting_keys
-        if state.link_up and len(stream.routes) < MOST_ROUTES and (route := state.master):
-            stream.routes.add(route)
-        if state.stats and state.stats.publishes:
-            stream.chatter = HELLOS
-        continued = before is not None and _stream_of(before) == name
-        wrote = continued and node.history.wrote_at == state.time
-        if before and wrote and offset > (stream.write_before or 0):
-            stream.write_after, stream.write_before = before.offset, offset
+        del self.endings[name]
+        if stream_of(source) != takeover.stream and not self._has_ended(takeover.stream, master):
+            return  # it has been given to another data set
+        if has_collapsed(self.streams[name].lasting_keys, source):
+            self._end_by_wipe(name, master, source)
+        else:
+            self.endings[name] = Ending(master, source.time, name, takeover.offset, rejoined=True)
 
     def _end_by_restart(self, address: str, old: NodeState, state: NodeState) -> None:
-        name, info = _stream_of(old) or "", state.info
+        name, info = stream_of(old) or "", state.info
         stream = self.streams.get(name)
         if stream is None or not started_after(old.time - 3, state):
             return
@@ -144,9 +127,9 @@ class Lineage(Struct):
             own_snapshot = (state.parent_replid or "") in (name, old.parent_replid)
             wiped = not own_snapshot and _came_back_empty(stream, state)
         else:
-            wiped = _stream_of(state) != name and has_collapsed(stream.lasting_keys, state)
+            wiped = stream_of(state) != name and has_collapsed(stream.lasting_keys, state)
         if wiped:
-            self.endings[_run_of(state)] = Ending(address, state.time, name, 0, True, stream.keys)
+            self._end_by_wipe(name, address, state)
         elif state.role == "master" and state.parent_replid and (info.second_repl_offset or 0) > 0:
             kept = (info.second_repl_offset or 0) - 1
             self.endings[info.master_replid or ""] = Ending(address, state.time, name, kept, True)
@@ -163,25 +146,14 @@ class Lineage(Struct):
         }
         self.endings = {n: e for n, e in self.endings.items() if e.stream in self.streams}
         self.restarting = {a: s for a, s in self.restarting.items() if now - s.time < KEPT_FOR}
-        self.resynced = {a: s for a, s in self.resynced.items() if _stream_of(s) in self.streams}
+        self.resynced = {a: s for a, s in self.resynced.items() if stream_of(s) in self.streams}
 
 
-def _stream_of(state: NodeState) -> str | None:
-    """Before 4.0 a master's run_id names its stream."""
-    return state.info.master_replid or (state.info.run_id if state.role == "master" else None)
-
-
-def _run_of(master: NodeState) -> str:
-    """An empty master changes its replication id when its first replica comes."""
-    return master.info.run_id or master.info.master_replid or ""
-
-
-def _resynced(before: NodeState, state: NodeState) -> bool:
-    return (
-        before.info.master_replid not in (state.info.master_replid, state.info.master_replid2)
-        and before.role == state.role == "replica"
-        and not has_restarted(before, state)
-    )
+def _left_its_stream(before: NodeState, state: NodeState) -> bool:
+    if state.role != "replica":
+        return False
+    kept = before.info.master_replid in (state.info.master_replid, state.info.master_replid2)
+    return before.role == "master" or not (kept or has_restarted(before, state))
 
 
 def _takeover(

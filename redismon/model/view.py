@@ -39,7 +39,7 @@ class View(Struct):
     above: dict[str, Link] = {}
     memberships: dict[str, Membership] = {}
     sentinel_says: dict[str, Instance] = {}
-    # Masters that answer, by their stream and by the one that they took over from.
+    # Masters that answer, by their stream; and, even if slow, by the one that they took over from.
     masters: dict[str, Node] = {}
     heirs: dict[str, list[Node]] = {}
     watched: list[Node] = []
@@ -55,9 +55,9 @@ class View(Struct):
         self.watched = [node for node in self.nodes.values() if self._is_watched(node)]
         self.servers = [node for node in self.watched if node.role != "sentinel"]
         for node in self.servers:
-            state = node.current
+            state = None if node.failure else node.state
             if state and state.role == "master" and not self.left_cluster(node):
-                if state.info.master_replid:
+                if node.current and state.info.master_replid:
                     self.masters[state.info.master_replid] = node
                 if parent := state.parent_replid:
                     self.heirs.setdefault(parent, []).append(node)

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from redismon.model.lineage import Ending, Stream
+from redismon.model.lineage import Ending
 from redismon.model.node import Node
 from redismon.model.report import Severity
+from redismon.model.stream import Stream
 from redismon.model.units import Duration, format_bytes, plural
 from redismon.model.view import View
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
@@ -23,16 +24,22 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 def endings(view: View) -> Iterable[Ending]:
     """For each master, the latest ending that lost something."""
     streams = view.lineage.streams
-    known = [(e, streams[e.stream]) for e in view.lineage.endings.values() if e.stream in streams]
+    known = [e for e in view.lineage.endings.values() if e.stream in streams]
+    known = [e for e in known if e.restart or not _has_left(e, view)]
     # A master that was replaced no longer matters: the takeover's ending says what was lost.
-    replaced = {e.stream for e, stream in known if not e.restart and not _is_fork(e, stream)}
-    harmful = []
-    for ending, stream in known:
-        left_on_purpose = _is_fork(ending, stream) and ending.node not in view.nodes
-        excused = ending.stream in replaced if ending.restart else left_on_purpose
-        if not excused and _lost(ending, stream):
-            harmful.append(ending)
+    replaced = {e.stream for e in known if not e.restart and not _is_fork(e, streams[e.stream])}
+    harmful = [
+        e for e in known if not (e.restart and e.stream in replaced) and _lost(e, streams[e.stream])
+    ]
     return {e.node: e for e in sorted(harmful, key=lambda ending: ending.time)}.values()
+
+
+def _has_left(ending: Ending, view: View) -> bool:
+    """A replica that is taken out of service becomes a master too, and takes over nothing."""
+    node = view.nodes.get(ending.node)
+    return (
+        view.left_cluster(node) if node else _is_fork(ending, view.lineage.streams[ending.stream])
+    )
 
 
 def _is_fork(ending: Ending, stream: Stream) -> bool:
@@ -66,7 +73,7 @@ def judge(ending: Ending, view: View, settings: Settings) -> Verdict:
     if ending.restart and any(_owes_answer(replica, ending.time) for replica in replicas):
         return WAITING  # it may have taken over before the restart
     heirs = [heir for heir in view.heirs.get(ending.stream, ()) if heir.address != ending.node]
-    kept_elsewhere = (heir.current.info.second_repl_offset or 0 for heir in heirs if heir.current)
+    kept_elsewhere = (heir.state.info.second_repl_offset or 0 for heir in heirs if heir.state)
     if max(kept_elsewhere, default=0) > ending.offset + 1:
         return CLEAR  # another master took over with more
     # A master that never had a replica counts no offset; each key is at least a byte.
@@ -82,6 +89,9 @@ def judge(ending: Ending, view: View, settings: Settings) -> Verdict:
     elif ending.restart:
         what = f"{ending.node} restarted from an older snapshot"
         advice = ("Replay the latest writes from their source. AOF would have kept them.",)
+    elif ending.rejoined:
+        what = f"{stream.holder}, which took them as a master, was made a replica of {ending.node}"
+        advice = ("Replay them from their source. Next time, save its data before REPLICAOF.",)
     else:
         what = f"{ending.node} took over from {stream.holder} while it was behind"
         advice = (

@@ -126,6 +126,60 @@ def a_failover_and_back(world):
     hand_over(heir, master, other)
 
 
+def failed_over(world):
+    """The master has been dead for a while, and its heir has taken writes."""
+    master, heir, other = trio(world, writes=0)
+    master.kill()
+    world.run(30)
+    heir.promote()
+    other.follow(heir)
+    heir.writes = 10 * KB
+    world.run(30)
+    return master, heir, other
+
+
+@story(("node_down", "critical"), ("writes_lost", "critical"))
+def a_failback_to_the_old_master_without_the_new_writes(world):
+    master, *others = failed_over(world)
+    world.dice.choice([master.start_empty, master.restart])()
+    world.run(8)
+    for server in others:
+        server.follow(master)
+
+
+@story(*[("node_down", "critical")] * 2, ("writes_lost", "critical"))
+def the_heir_dies_and_the_empty_old_master_is_used(world):
+    master, heir, other = failed_over(world)
+    heir.kill()
+    world.run(30)
+    master.start_empty()
+    other.follow(master)
+
+
+def rebuild(world, replica):
+    master = replica.upstream
+    replica.promote()
+    world.run(8)
+    replica.follow(master)
+    world.run(25)
+
+
+@story()
+def a_rebuilt_replica_and_later_failovers(world):
+    master, first, second = trio(world)
+    rebuild(world, first)
+    hand_over(master, second, first)
+    world.run(30)
+    hand_over(second, master, first)
+
+
+@story(("writes_lost", "critical"))
+def a_rebuilt_replica_and_then_a_wipe(world):
+    master, replica, _ = trio(world, writes=0)
+    rebuild(world, replica)
+    master.start_empty()
+
+
 @story(("link_down", "warning"))
 def a_cut_link(world):
     trio(world)[1].cut = True

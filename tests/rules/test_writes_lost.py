@@ -147,8 +147,9 @@ def test_a_second_crash_that_loads_the_same_snapshot():
     written = world.run(20).servers[0].offset
     assert world.alerts(RULE) == []
     master.replid, master.offset = snapshot
+    master.keys = 500
     master.restart()
-    assert world.run(4).finding(RULE).evidence["lost_bytes"] == written - snapshot[1]
+    assert world.run(10).finding(RULE).evidence["lost_bytes"] == written - snapshot[1]
 
 
 @pytest.mark.parametrize("unsaved", [0, 7])
@@ -182,7 +183,7 @@ def test_a_spare_replica_that_is_given_to_a_smaller_master_lost_nothing():
 
 def test_a_master_whose_backlog_expired_lost_nothing():
     world = World()
-    master = world.add(started=world.now - 30, info={"rdb_last_load_keys_loaded": 0})
+    master = world.add(started=world.now, info={"rdb_last_load_keys_loaded": 0})
     replica = world.add(master, cut=True)
     world.run(3600)
     master.replid = "b" * 40
@@ -237,3 +238,34 @@ def test_a_replica_that_was_cut_off_while_all_was_empty_hides_no_wipe():
     world.run(10)
     master.start_empty()
     assert "without its 100,000 keys" in world.run(4).finding(RULE).summary
+
+
+@pytest.mark.parametrize("writes", [0, 10 * KB])
+def test_a_promoted_replica_that_is_pointed_back_loses_its_own_writes(writes):
+    world, master, replica = pair()
+    replica.promote()
+    replica.writes = writes
+    assert world.run(10).alerts(RULE) == []
+    replica.follow(master)
+    found = [(f.node, f.evidence["lost_bytes"]) for f in world.run(10).alerts(RULE)]
+    assert found == [(master.address, 10 * writes)] * bool(writes)
+
+
+@pytest.mark.parametrize("wiped", [False, True])
+def test_a_replica_that_is_removed_from_its_cluster_takes_over_nothing(wiped):
+    world = World()
+    (master, *_), (removed, *_) = world.cluster(writes=0 if wiped else 10 * KB)
+    world.watch(master, removed).run(10)
+    removed.member, removed.refuses = False, ("CLUSTER",)
+    removed.promote()
+    world.run(20)
+    master.start_empty() if wiped else master.kill()
+    assert [finding.node for finding in world.run(20).alerts(RULE)] == [master.address] * wiped
+
+
+def test_a_replica_that_leaves_a_live_master_for_a_brand_new_one_lost_nothing():
+    world, master, replica = pair()
+    replica.follow(world.add(synced=False))
+    world.run(30)
+    master.kill()
+    assert world.run(20).alerts(RULE) == []
