@@ -60,7 +60,7 @@ class NodeHistory(Struct):
         if self.began is None:
             self.began = state.time
         restarted = before is not None and has_restarted(before, state)
-        if before is not None and restarted and not _is_young(before, state):
+        if before is not None and restarted and not is_young(before, state):
             # Another server has taken the address, so its counters share no past with ours.
             self.offset.clear()
             before = None
@@ -160,7 +160,7 @@ def save_seconds(state: NodeState) -> int | None:
     return seconds if state.saving and seconds is not None and seconds >= 0 else None
 
 
-def _is_young(before: NodeState, state: NodeState) -> bool:
+def is_young(before: NodeState, state: NodeState) -> bool:
     return (state.info.uptime_in_seconds or 0) <= state.time - before.time + 5
 
 

@@ -4,7 +4,7 @@ from collections.abc import Container
 
 from msgspec import Struct
 
-from redismon.model.history import has_restarted
+from redismon.model.history import has_restarted, is_young
 from redismon.model.node import Node
 from redismon.model.state import NodeState
 from redismon.model.stream import Stream, stream_of
@@ -120,7 +120,7 @@ class Lineage(Struct):
     def _end_by_restart(self, address: str, old: NodeState, state: NodeState) -> None:
         name, info = stream_of(old) or "", state.info
         stream = self.streams.get(name)
-        if stream is None or not started_after(old.time - 3, state):
+        if stream is None or not is_young(old, state):
             return
         if state.role == "master":
             # Each restart begins a stream, so after a second one the snapshot is of the one before.

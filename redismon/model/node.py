@@ -78,6 +78,11 @@ class Node(Struct, eq=False):
         return self.state.role if self.state else "sentinel" if self.origin.sentinel else None
 
     @property
+    def last_word(self) -> NodeState | None:
+        """Its last sample, however late, unless a poll has failed since."""
+        return None if self.failure else self.state
+
+    @property
     def only_heard_of(self) -> bool:
         """Discovered, and never reached from here."""
         if self.state is not None or self.origin.target is not None:

@@ -55,7 +55,7 @@ class View(Struct):
         self.watched = [node for node in self.nodes.values() if self._is_watched(node)]
         self.servers = [node for node in self.watched if node.role != "sentinel"]
         for node in self.servers:
-            state = None if node.failure else node.state
+            state = node.last_word
             if state and state.role == "master" and not self.left_cluster(node):
                 if node.current and state.info.master_replid:
                     self.masters[state.info.master_replid] = node

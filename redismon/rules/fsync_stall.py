@@ -34,7 +34,7 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 
 def judge(node: Node, view: View, settings: Settings) -> Verdict:
     # Under `always` the samples come late by nature, so the last one counts while no poll fails.
-    state = None if node.failure else node.state
+    state = node.last_word
     if state is None:
         return no_sample(node)
     if state.info.aof_enabled is None:

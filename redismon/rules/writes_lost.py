@@ -54,8 +54,8 @@ def _lost(ending: Ending, stream: Stream) -> bool:
 
 
 def _owes_answer(node: Node, since: float) -> bool:
-    asked = node.waiting_since is not None and node.failure is None
-    return asked and node.state is not None and node.state.time < since
+    state = node.last_word
+    return node.waiting_since is not None and state is not None and state.time < since
 
 
 def judge(ending: Ending, view: View, settings: Settings) -> Verdict:
@@ -66,7 +66,7 @@ def judge(ending: Ending, view: View, settings: Settings) -> Verdict:
     if view.now - max(ending.time, 0 if ending.restart else stream.led_at) > settings.lasts:
         return CLEAR
     holder = view.nodes.get(stream.holder)
-    last_word = holder.state if holder and holder.failure is None else None
+    last_word = holder.last_word if holder else None
     if last_word and last_word.role == "master" and last_word.info.master_replid == ending.stream:
         return WAITING  # it is slow to answer, and may be alive
     replicas = (view.nodes[link.replica] for link in view.links_below(ending.node))
