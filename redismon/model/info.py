@@ -35,6 +35,8 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     used_memory_rss: Amount = None
     used_memory_dataset: Amount = None
     total_system_memory: Amount = None
+    maxmemory: Amount = None
+    maxmemory_policy: Word = None
     mem_clients_normal: Amount = None
     mem_clients_slaves: Amount = None
     mem_total_replication_buffers: Amount = None

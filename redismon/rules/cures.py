@@ -12,6 +12,7 @@ from redismon.model.view import View
 
 BACKLOG_SHOULD_COVER = 60.0
 SYNC_BYTES_A_SECOND = 50e6  # assumed for saving, sending and loading, where none was measured
+MAXMEMORY_USABLE = 0.9  # the rest is left for the data to grow
 SYNC_DELAY = 5.0  # repl-diskless-sync-delay, as it is by default
 
 SLOW_THE_WRITES = (
@@ -95,12 +96,37 @@ def backlog_cure(upstream: Node, view: View, write_rate: float, seconds: float) 
     if upstream.state and size * MIB <= (upstream.state.info.repl_backlog_size or 0):
         return ()
     cost, fits = memory_cost(upstream, view, size * MIB)
+    if harm := _harm_at_maxmemory(upstream, size * MIB):
+        cost, fits = harm, False
     if not fits:
         return (f"A backlog for {seconds:.0f} s of writes does not fit in memory. {cost}",)
     return (
         f"Let the backlog cover {seconds:.0f} s of writes, so that a short break needs no full "
         f"sync. {cost}",
         set_config(upstream, view, "repl-backlog-size", f"{size}mb"),
+    )
+
+
+def _harm_at_maxmemory(node: Node, backlog: int) -> str | None:
+    """The backlog counts toward maxmemory, unlike the replicas' buffers."""
+    info = node.state.info if node.state else None
+    if info is None or not info.maxmemory:
+        return None
+    if info.used_memory is None:
+        return "It counts toward maxmemory, and the server does not say how much of that is free."
+    # The present backlog may still be empty, so none of it is counted as already paid for.
+    room = max(MAXMEMORY_USABLE * info.maxmemory - info.used_memory, 0)
+    if backlog <= room:
+        return None
+    if info.maxmemory_policy is None:
+        outcome = "evict keys or refuse writes"
+    elif info.maxmemory_policy == "noeviction":
+        outcome = "refuse writes"
+    else:
+        outcome = f"evict keys ({info.maxmemory_policy})"
+    return (
+        f"It needs {format_bytes(backlog)}, and maxmemory ({format_bytes(info.maxmemory)}) leaves "
+        f"room for {format_bytes(room)}, so the server would {outcome}. Raise maxmemory first."
     )
 
 

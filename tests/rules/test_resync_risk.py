@@ -41,3 +41,20 @@ def test_a_master_without_persistence(aof, verdict):
     assert world.watch(master).run(4).says(RULE, master) == verdict
     master.kill()
     assert world.run(2).says(RULE, master) == "unknown"
+
+
+@pytest.mark.parametrize(
+    ("maxmemory", "policy", "outcome"),
+    [
+        (0, "noeviction", None),
+        (1 * GB, "allkeys-lru", None),
+        (150 * MB, "allkeys-lru", "evict keys (allkeys-lru)"),
+        (150 * MB, "noeviction", "refuse writes"),
+        (50 * MB, None, "evict keys or refuse writes"),
+    ],
+)
+def test_no_backlog_is_advised_that_maxmemory_cannot_hold(maxmemory, policy, outcome):
+    world, _, _ = pair(1 * MB, info={"maxmemory": maxmemory, "maxmemory_policy": policy})
+    advice = " ".join(world.finding(RULE).advice)
+    assert ("repl-backlog-size" in advice) == (outcome is None)
+    assert outcome is None or f"would {outcome}." in advice
