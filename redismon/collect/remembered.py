@@ -30,6 +30,7 @@ async def look_again(
 ) -> Report:
     """Its events are those since the last run."""
     file = StateFile(path)
+    file.refuse_foreign()
     saved = file.load()
     ours = {
         each.name: memory
@@ -65,6 +66,7 @@ async def _save(file: StateFile, look: Look) -> OSError | None:
             if look.clock.now() > give_up_at:
                 raise OSError(errno.EBUSY, "Another process holds its lock")
             await asyncio.sleep(0.02)
+        file.refuse_foreign()
         saved, now = file.load(), look.clock.now()
         memories = {
             key: freeze(memory)

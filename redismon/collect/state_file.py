@@ -7,8 +7,10 @@ import os
 import stat
 from itertools import count
 from pathlib import Path
+from typing import BinaryIO
 
-from redismon.engine.saved import LARGEST, Saved, Unreadable, unpack
+from redismon.engine.saved import LARGEST, SIGNATURE, Saved, Unreadable, unpack
+from redismon.errors import UserError
 
 log = logging.getLogger(__name__)
 
@@ -19,14 +21,15 @@ class StateFile:
         self._lock: int | None = None
         self._in_the_way = False  # an unreadable file that could not be moved
 
-    def lock(self, owner: str = "") -> bool:
+    def lock(self, owner: str | None = None) -> bool:
         """Become its only writer, until `unlock` or the end of the process. False if it has one."""
         if self._lock is None:
             lock = os.open(self._beside("lock"), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                os.ftruncate(lock, 0)
-                os.write(lock, owner.encode())
+                if owner is not None:
+                    os.ftruncate(lock, 0)
+                    os.write(lock, owner.encode())
             except OSError as error:
                 os.close(lock)
                 if isinstance(error, BlockingIOError):
@@ -45,6 +48,21 @@ class StateFile:
             return self._beside("lock").read_text(errors="replace")
         except OSError:
             return None
+
+    def refuse_foreign(self) -> None:
+        """For a path that a user gave. An empty or cut-off file can be ours; no other is."""
+        try:
+            with self._open() as file:
+                start = file.read(len(SIGNATURE))
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        except OSError as error:
+            fault = f"cannot be read ({error.strerror})"
+        else:
+            if SIGNATURE.startswith(start):
+                return
+            fault = "is not a redismon state file"
+        raise UserError(f"{self.path} {fault}. It was not changed. Give --state another path.")
 
     def load(self) -> Saved:
         """Empty if there is no file, or if it is unreadable: then it is set aside."""
@@ -70,7 +88,7 @@ class StateFile:
             raise OSError(errno.EINVAL, "Not a regular file")
         if self._in_the_way:
             self._set_aside()
-        draft = self._beside("new")
+        draft = self._beside("redismon-draft")
         draft.unlink(missing_ok=True)
         try:
             with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
@@ -82,19 +100,16 @@ class StateFile:
             draft.unlink(missing_ok=True)
 
     def _read(self) -> bytes:
-        # Without O_NONBLOCK, a named pipe would wait here for a writer.
-        descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
-        try:
-            status = os.fstat(descriptor)
-            if not stat.S_ISREG(status.st_mode):
-                # Not Unreadable: a directory or a device is never ours to move.
-                raise FileNotFoundError
-            if status.st_size > LARGEST:
+        with self._open() as file:
+            if os.fstat(file.fileno()).st_size > LARGEST:
                 raise Unreadable(f"is larger than {LARGEST >> 20:,} MiB")
-            with open(descriptor, "rb", closefd=False) as file:
-                return file.read()
-        finally:
-            os.close(descriptor)
+            return file.read()
+
+    def _open(self) -> BinaryIO:
+        # A directory, a pipe or a device is never ours to read or move.
+        if not stat.S_ISREG(self.path.stat().st_mode):
+            raise FileNotFoundError
+        return self.path.open("rb")
 
     def _set_aside(self) -> Path:
         names = (self._beside(f"unreadable-{number}") for number in count(1))

@@ -16,6 +16,7 @@ from redismon.engine.memory import Memory
 from redismon.model.text import printable
 
 FORMAT = 1
+SIGNATURE = b"redismon state "
 LARGEST = 2**30  # bytes, unpacked
 _HEADER = re.compile(rb"redismon state (\d{1,9})\n")
 _FAILURE_RULES = ("node_down", "monitor_blind")

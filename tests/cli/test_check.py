@@ -54,3 +54,28 @@ def test_target_that_never_answers_is_critical_within_the_timeout(check):
     code, text = check("healthy", "--timeout", "3s")
     assert code == 2
     assert "timed out" in text
+
+
+@pytest.mark.parametrize("content", [b"REDIS0011\xfa\tredis-ver", b"my notes", b"\n", bytes(99)])
+@pytest.mark.parametrize("name", ["dump.rdb", "link"])
+def test_a_state_path_with_another_programs_file_is_refused(tmp_path, capsys, name, content):
+    (tmp_path / "dump.rdb").write_bytes(content)
+    (tmp_path / "link").symlink_to("dump.rdb")
+    with FakeNode() as node:
+        assert run(["check", node.address, "--state", str(tmp_path / name)]) == 3
+    assert "is not a redismon state file. It was not changed." in capsys.readouterr().err
+    files = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+    assert files == {"dump.rdb": content, "link": content}
+
+
+@pytest.mark.parametrize("content", [b"", b"redismon st", b"redismon state 1\ntorn"])
+def test_an_empty_or_damaged_state_file_is_replaced_and_its_neighbours_are_not(
+    check, tmp_path, content
+):
+    (tmp_path / "app").write_bytes(content)
+    neighbours = [tmp_path / "app.lock", tmp_path / "app.new"]
+    for path in neighbours:
+        path.write_text("theirs")
+    assert check("healthy", "--state", str(tmp_path / "app"))[0] == 0
+    assert (tmp_path / "app.unreadable-1").read_bytes() == content
+    assert [path.read_text() for path in neighbours] == ["theirs", "theirs"]

@@ -80,10 +80,10 @@ def test_clean_failover_between_two_runs_is_shown_as_events(lab, state):
 
 
 def test_unreadable_file_is_set_aside(lab, state):
-    state.write_text("my notes")
+    state.write_text("redismon state 1\ntorn")
     result = quick(state, lab.server())
-    assert (result.code, "not a redismon state file" in result.stderr) == (0, True)
-    assert state.with_name("check.state.unreadable-1").read_text() == "my notes"
+    assert (result.code, "is damaged" in result.stderr) == (0, True)
+    assert state.with_name("check.state.unreadable-1").read_text().endswith("torn")
     assert unpack(state.read_bytes()).deployments
 
 
