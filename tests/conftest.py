@@ -20,7 +20,7 @@ def no_ambient_credentials():
 
 @pytest.fixture
 def lab():
-    from redismon.demo.lab import Lab
+    from redismon.demo.lab.lab import Lab
 
     with Lab() as lab:
         yield lab

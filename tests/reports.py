@@ -6,8 +6,8 @@ from types import SimpleNamespace
 
 from msgspec.structs import replace
 
-from redismon.model.info import Info
-from redismon.model.report import (
+from redismon.facts.info import Info
+from redismon.report.result import (
     DeploymentReport,
     Finding,
     LinkReport,

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from redismon.config.schema import Deployment, Target
 from redismon.engine.core import Core
-from redismon.model.scrape import Failure, FailureKind, Scrape, Waiting
+from redismon.facts.observations import Failure, FailureKind, Scrape, Waiting
 from redismon.rules.base import Problem
 from redismon.rules.registry import RULES
 from tests.synthetic_replies import ErrorReply, answer

@@ -1,6 +1,6 @@
 """What a simulated server answers, in the words of Redis 7.0."""
 
-from redismon.model.address import split_address
+from redismon.facts.address import split_address
 
 
 class ErrorReply(str):

@@ -12,12 +12,12 @@ import pytest
 
 from redismon.cli.main import COMMANDS, cli, run
 from redismon.config.loading import load_config
-from redismon.model.scrape import FailureKind
-from redismon.output.http import make_app
+from redismon.facts.observations import FailureKind
 from redismon.output.json_report import report_document
 from redismon.output.trends import Trends
 from redismon.rules.base import RuleSettings
 from redismon.rules.registry import RULES
+from redismon.web.http import make_app
 from tests import reports
 
 ROOT = Path(__file__).parents[1]

@@ -10,7 +10,7 @@ import click
 
 from redismon import __version__
 from redismon.errors import UserError
-from redismon.model.text import printable
+from redismon.facts.text import printable
 
 COMMANDS = (
     "check",

@@ -45,9 +45,9 @@ def command(
     import signal
 
     from redismon.config.loading import load_config
-    from redismon.model.text import printable
-    from redismon.model.units import format_bytes, format_seconds, plural
+    from redismon.facts.text import printable
     from redismon.recording.record import Recording
+    from redismon.report.units import format_bytes, format_seconds, plural
 
     discover = False if no_discover else None
     recording = Recording(load_config(config_path, targets, discover=discover, interval=interval))

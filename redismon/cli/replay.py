@@ -21,7 +21,7 @@ def command(file: str, config_path: Path | None, output_format: str) -> None:
     Exits with the worst that fired: 0 (ok), 1 (warning), 2 (critical) or 3 (unknown).
     """
     from redismon.config.loading import load_thresholds
-    from redismon.model.text import printable
+    from redismon.facts.text import printable
     from redismon.output.json_report import render_json
     from redismon.output.timeline import print_replay
     from redismon.recording.replay import replay

@@ -21,7 +21,7 @@ def command(config_path: Path) -> int:
     import asyncio
 
     from redismon.config.loading import DEFAULT_TARGET, load_config
-    from redismon.output.notify.trial import send_test_alert
+    from redismon.notify.trial import send_test_alert
 
     # A target takes the place of the file's deployments, so their secrets need not be at hand.
     config = load_config(config_path, [DEFAULT_TARGET])

@@ -6,7 +6,7 @@ import click
 
 from redismon.cli.options import config_option
 from redismon.errors import UserError
-from redismon.model.text import printable
+from redismon.facts.text import printable
 
 
 @click.command("validate")
@@ -18,7 +18,7 @@ def command(config_path: Path) -> None:
     """
     from redismon.config.loading import load_config
     from redismon.config.tls import check_certificates
-    from redismon.model.units import plural
+    from redismon.report.units import plural
 
     config = load_config(config_path)
     try:

@@ -6,8 +6,8 @@ from ipaddress import ip_address, ip_network
 
 from redismon.config.schema import Credentials, Deployment, Tls
 from redismon.config.tls import ssl_context
-from redismon.model.address import ip_of, split_address
-from redismon.model.scrape import Poll
+from redismon.facts.address import ip_of, split_address
+from redismon.facts.observations import Poll
 
 SENTINEL_PORT = 26379
 _METADATA_SERVICES = (ip_address("fd00:ec2::254"), ip_address("100.100.100.200"))

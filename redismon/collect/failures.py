@@ -9,8 +9,8 @@ from redismon.collect.connection import Wire, pack_commands
 from redismon.collect.resolver import LookupFailed
 from redismon.collect.resp import BadReply
 from redismon.config.schema import Credentials
-from redismon.model.scrape import Failure, FailureKind
-from redismon.model.text import printable
+from redismon.facts.observations import Failure, FailureKind
+from redismon.facts.text import printable
 
 PROBE_SECONDS = 2.0
 _OUR_LIMITS = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)

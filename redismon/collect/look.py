@@ -9,7 +9,7 @@ from redismon.collect.watcher import Shared, Watcher
 from redismon.config.schema import Config
 from redismon.engine.core import Core
 from redismon.engine.saved import Saved
-from redismon.model.report import Report
+from redismon.report.result import Report
 
 SAMPLES = 5
 LONGEST_STEP = 1.0

@@ -11,15 +11,15 @@ from msgspec.structs import replace
 
 from redismon.collect.clock import Clock
 from redismon.collect.descriptors import room_for_nodes
+from redismon.collect.histogram import Histogram
 from redismon.collect.watcher import Shared, Watcher
 from redismon.config.schema import Config, Deployment, Tls
 from redismon.config.tls import ssl_context
 from redismon.engine.core import Core
 from redismon.engine.memory import Memory
 from redismon.engine.saved import Saved
-from redismon.model.histogram import Histogram
-from redismon.model.report import DeploymentReport, Report, Status
-from redismon.model.scrape import Observation
+from redismon.facts.observations import Observation
+from redismon.report.result import DeploymentReport, Report, Status
 
 PHASES = 10  # deployments share this many start times an interval, which saves wake-ups
 STALLED_AFTER = 10.0  # seconds, on top of three intervals

@@ -13,7 +13,7 @@ from redismon.collect.state_file import StateFile
 from redismon.config.loading import DEFAULT_NAME
 from redismon.config.schema import Config, Deployment
 from redismon.engine.saved import Saved, freeze, pack
-from redismon.model.report import DeploymentReport, Report, Status, Unchecked, worst_status
+from redismon.report.result import DeploymentReport, Report, Status, Unchecked, worst_status
 
 log = logging.getLogger(__name__)
 

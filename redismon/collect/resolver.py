@@ -6,7 +6,7 @@ import socket
 import threading
 from dataclasses import dataclass
 
-from redismon.model.address import ip_of
+from redismon.facts.address import ip_of
 
 REFRESH_AFTER = 5.0
 FORGET_AFTER = 600.0

@@ -10,10 +10,11 @@ from redismon.collect.failures import auth_failure, failure_of, probe_tls_mismat
 from redismon.collect.resolver import LookupFailed, Resolver
 from redismon.collect.resp import BadReply, ErrorReply
 from redismon.config.schema import Credentials
-from redismon.model.address import UNIX_PREFIX, ip_of, join_address, split_address
-from redismon.model.scrape import INFO, Failure, FailureKind, Poll, Scrape
-from redismon.model.units import format_seconds
+from redismon.facts.address import UNIX_PREFIX, ip_of, join_address, split_address
+from redismon.facts.commands import INFO
+from redismon.facts.observations import Failure, FailureKind, Poll, Scrape
 from redismon.parse.errors import failure_of_info
+from redismon.report.units import format_seconds
 
 MOST_ADDRESSES = 4  # of one name, tried in turn
 # A server that waits for its disk takes one more turn of its event loop to accept a connection.

@@ -12,14 +12,12 @@ from msgspec.structs import replace
 from redismon.collect.access import Access
 from redismon.collect.clock import Clock
 from redismon.collect.descriptors import PLENTY, REMEDY
+from redismon.collect.histogram import Histogram
 from redismon.collect.resolver import Resolver
 from redismon.collect.session import Session
 from redismon.engine.core import Core
-from redismon.model.address import ip_of, join_address, split_address
-from redismon.model.histogram import Histogram
-from redismon.model.node import Asked
-from redismon.model.report import DeploymentReport, Status, worst_status
-from redismon.model.scrape import (
+from redismon.facts.address import ip_of, join_address, split_address
+from redismon.facts.observations import (
     Failure,
     FailureKind,
     Observation,
@@ -28,6 +26,8 @@ from redismon.model.scrape import (
     Scrape,
     Waiting,
 )
+from redismon.model.node import Asked
+from redismon.report.result import DeploymentReport, Status, worst_status
 
 log = logging.getLogger(__name__)
 

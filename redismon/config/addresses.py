@@ -3,7 +3,7 @@
 import re
 from ipaddress import ip_address, ip_network
 
-from redismon.model.address import join_address
+from redismon.facts.address import join_address
 
 _NAME = re.compile(r"[a-z0-9_][a-z0-9_-]{0,62}(\.[a-z0-9_][a-z0-9_-]{0,62})*\.?")
 _PATTERN = re.compile(r"[a-z0-9_*?.-]{1,253}")

@@ -6,10 +6,10 @@ Beside the usual types, `Meta(extra=...)` may hold:
     parse   a function from a scalar's text to the value, which raises ValueError
     path    true: `parse` gets a Path, resolved against the file's directory
     secret  true: refuse text that YAML may have cut short
-    decode  a function from the Node to the value
+    decode  a function from the YamlNode to the value
 
 A key without a value counts as absent, except with `secret` or `decode`.
-A field of type Node is passed through. A ValueError from `__post_init__` is shown at the mapping.
+A YamlNode field is passed through. A ValueError from `__post_init__` is shown at the mapping.
 """
 
 import os
@@ -23,7 +23,7 @@ from typing import Any, TypeVar
 from msgspec import Struct, inspect, structs
 
 from redismon.config import quantities
-from redismon.config.document import Node
+from redismon.config.document import YamlNode
 
 StructT = TypeVar("StructT", bound=Struct)
 
@@ -41,7 +41,7 @@ _SCALARS: dict[type, Callable[[str], Any]] = {
 }
 
 
-def decode(node: Node, cls: type[StructT], base: StructT | None = None) -> StructT:
+def decode(node: YamlNode, cls: type[StructT], base: StructT | None = None) -> StructT:
     """The Struct. Keys that the node leaves out come from `base`, else from the defaults."""
     fields = fields_of(cls)
     values = {}
@@ -77,7 +77,7 @@ def unwrap(info: inspect.Type) -> tuple[inspect.Type, Mapping[str, Any]]:
     return info, {}
 
 
-def entries_of(node: Node) -> dict[str, Node]:
+def entries_of(node: YamlNode) -> dict[str, YamlNode]:
     if node.is_null:
         return {}
     if isinstance(node.value, list):
@@ -87,7 +87,7 @@ def entries_of(node: Node) -> dict[str, Node]:
     return node.value
 
 
-def known_entries(node: Node, known: Collection[str], noun: str = "key") -> dict[str, Node]:
+def known_entries(node: YamlNode, known: Collection[str], noun: str = "key") -> dict[str, YamlNode]:
     entries = entries_of(node)
     for key, child in entries.items():
         if key in known:
@@ -100,12 +100,12 @@ def known_entries(node: Node, known: Collection[str], noun: str = "key") -> dict
     return entries
 
 
-def items_of(node: Node) -> list[Node]:
+def items_of(node: YamlNode) -> list[YamlNode]:
     """A single item may stand for a list."""
     return node.value if isinstance(node.value, list) else [] if node.is_null else [node]
 
 
-def text_of(node: Node, *, secret: bool = False) -> str:
+def text_of(node: YamlNode, *, secret: bool = False) -> str:
     """A scalar's text, with variables expanded."""
     if not isinstance(node.value, str):
         raise node.error("expected a single value; if this is text, put it in single quotes")
@@ -131,7 +131,7 @@ def text_of(node: Node, *, secret: bool = False) -> str:
     return text
 
 
-def _value(node: Node, annotated: inspect.Type) -> Any:
+def _value(node: YamlNode, annotated: inspect.Type) -> Any:
     info, extra = unwrap(annotated)
     try:
         if "decode" in extra:
@@ -140,7 +140,7 @@ def _value(node: Node, annotated: inspect.Type) -> Any:
             text = text_of(node, secret=extra.get("secret", False))
             return extra["parse"](_path(text, node) if extra.get("path") else text)
         match info:
-            case inspect.CustomType() if info.cls is Node:
+            case inspect.CustomType() if info.cls is YamlNode:
                 return node
             case inspect.StructType():
                 return decode(node, info.cls)
@@ -156,7 +156,7 @@ def _value(node: Node, annotated: inspect.Type) -> Any:
         raise node.error(str(error)) from None
 
 
-def _mapping(node: Node, info: inspect.DictType) -> dict[str, Any]:
+def _mapping(node: YamlNode, info: inspect.DictType) -> dict[str, Any]:
     parse_key = unwrap(info.key_type)[1].get("parse", str)
     mapping = {}
     for text, child in entries_of(node).items():
@@ -170,7 +170,7 @@ def _mapping(node: Node, info: inspect.DictType) -> dict[str, Any]:
     return mapping
 
 
-def _path(text: str, node: Node) -> Path:
+def _path(text: str, node: YamlNode) -> Path:
     if not text:
         raise ValueError("is empty")
     if "\n" in text.strip():

@@ -6,19 +6,21 @@ from copy import copy
 from pathlib import Path
 
 from redismon.errors import UserError
-from redismon.model.text import printable
+from redismon.facts.text import printable
 
 
-class Node:
+class YamlNode:
     """A scalar's text, a list or a mapping."""
 
     __slots__ = ("file", "hazard", "key", "line", "parent", "plain", "value", "weight")
 
-    def __init__(self, file: Path, line: int, value: "str | list[Node] | dict[str, Node]") -> None:
+    def __init__(
+        self, file: Path, line: int, value: "str | list[YamlNode] | dict[str, YamlNode]"
+    ) -> None:
         self.file = file
         self.line = line
         self.value = value
-        self.parent: Node | None = None
+        self.parent: YamlNode | None = None
         self.key: str | int | None = None
         self.plain = False  # a scalar without quotes
         self.hazard: str | None = None  # why YAML may have dropped a part of what was typed
@@ -35,7 +37,7 @@ class Node:
             return f"{above}[{self.key}]"
         return above if self.key is None else f"{above}.{_shown(self.key)}".removeprefix(".")
 
-    def without(self, keys: Container[str]) -> "Node":
+    def without(self, keys: Container[str]) -> "YamlNode":
         node = copy(self)
         if isinstance(self.value, dict):
             node.value = {key: child for key, child in self.value.items() if key not in keys}

@@ -4,7 +4,7 @@ import codecs
 import os
 from pathlib import Path
 
-from redismon.model.units import KIB
+from redismon.facts.quantities import KIB
 
 MAX_SECRET_BYTES = 64 * KIB
 

@@ -9,15 +9,15 @@ from msgspec import Meta, Struct, field, structs
 from redismon.config import fields
 from redismon.config.daemon_keys import AlertmanagerKeys, SlackKeys, WebhookKeys, WebKeys
 from redismon.config.decoding import decode, entries_of, items_of, text_of
-from redismon.config.document import Node
+from redismon.config.document import YamlNode
 from redismon.config.login import Login
 from redismon.config.quantities import parse_boolean, parse_duration, parse_size
 from redismon.config.schema import Discovery, LogFormat, Recorder, Target, Tls
 from redismon.config.targets import parse_target
-from redismon.model.limits import BufferLimit, ServerSettings
+from redismon.facts.settings import BufferLimit, ServerSettings
 
 
-def _targets(node: Node) -> tuple[Target, ...]:
+def _targets(node: YamlNode) -> tuple[Target, ...]:
     targets = []
     for item in items_of(node):
         if isinstance(item.value, dict):
@@ -31,7 +31,7 @@ def _targets(node: Node) -> tuple[Target, ...]:
     return tuple(dict.fromkeys(targets))
 
 
-def _tls(node: Node) -> Tls | None:
+def _tls(node: YamlNode) -> Tls | None:
     if node.is_null:
         # Read as "off", it would send the password in the clear.
         raise ValueError("has no value; write true, false, or keys such as ca_file")
@@ -40,7 +40,7 @@ def _tls(node: Node) -> Tls | None:
     return decode(node, Tls)
 
 
-def _buffer_limit(node: Node) -> BufferLimit:
+def _buffer_limit(node: YamlNode) -> BufferLimit:
     words = text_of(node).split()
     try:
         hard, soft, seconds = words
@@ -49,7 +49,7 @@ def _buffer_limit(node: Node) -> BufferLimit:
         raise node.error("expected hard limit, soft limit and seconds: 256mb 64mb 60") from None
 
 
-def _declared(node: Node) -> ServerSettings:
+def _declared(node: YamlNode) -> ServerSettings:
     entries = entries_of(node)
     in_words = {
         key: _buffer_limit(child)
@@ -72,15 +72,15 @@ class DeploymentKeys(Login, frozen=True, kw_only=True):
     discover: bool = True
     discovery: Discovery = field(default_factory=Discovery)
     declared: Annotated[ServerSettings, Meta(extra={"decode": _declared})] = ServerSettings()
-    rules: Node | None = None
+    rules: YamlNode | None = None
 
 
 class FileKeys(Struct, frozen=True, kw_only=True):
     interval: fields.Period | None = None
     timeout: fields.Period | None = None
     listen: fields.Listen | None = None
-    deployments: tuple[Node, ...] = ()
-    rules: Node | None = None
+    deployments: tuple[YamlNode, ...] = ()
+    rules: YamlNode | None = None
     alertmanager: AlertmanagerKeys | None = None
     webhook: WebhookKeys | None = None
     slack: SlackKeys | None = None

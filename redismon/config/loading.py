@@ -9,7 +9,7 @@ from msgspec import structs
 
 from redismon.config.addresses import parse_listen
 from redismon.config.decoding import decode, entries_of, fields_of, items_of, known_entries, text_of
-from redismon.config.document import Node
+from redismon.config.document import YamlNode
 from redismon.config.fields import check_period, parse_name
 from redismon.config.layout import DeploymentKeys, FileKeys
 from redismon.config.login import Login
@@ -79,7 +79,7 @@ def load_thresholds(path: Path) -> Thresholds:
     return Thresholds(rules, dict(zip(_names(nodes), merged, strict=True)))
 
 
-def _read(path: Path) -> Node:
+def _read(path: Path) -> YamlNode:
     from redismon.config.syntax import read_document
 
     if re.match(r"\w+:/", str(path)) and not path.exists():
@@ -118,7 +118,7 @@ def _from_command_line(texts: Sequence[str], rules: Settings) -> Deployment:
     )
 
 
-def _from_file(nodes: Sequence[Node], rules: Settings) -> list[Deployment]:
+def _from_file(nodes: Sequence[YamlNode], rules: Settings) -> list[Deployment]:
     count = 0
     for node in nodes:
         if targets := known_entries(node, fields_of(DeploymentKeys)).get("targets"):
@@ -128,7 +128,7 @@ def _from_file(nodes: Sequence[Node], rules: Settings) -> list[Deployment]:
     return [_deployment(node, name, rules) for node, name in zip(nodes, _names(nodes), strict=True)]
 
 
-def _names(nodes: Sequence[Node]) -> list[str]:
+def _names(nodes: Sequence[YamlNode]) -> list[str]:
     lines: dict[str, int] = {}
     for node in nodes:
         given = entries_of(node).get("name")
@@ -146,7 +146,7 @@ def _names(nodes: Sequence[Node]) -> list[str]:
     return list(lines)
 
 
-def _deployment(node: Node, name: str, rules: Settings) -> Deployment:
+def _deployment(node: YamlNode, name: str, rules: Settings) -> Deployment:
     keys = decode(node, DeploymentKeys)
     place = node
     try:

@@ -7,8 +7,8 @@ from typing import Literal
 from msgspec import Struct, field
 
 from redismon.config.fields import Allowed, Directory, Host, MappedAddress, ReadableFile
-from redismon.model.limits import ServerSettings
-from redismon.model.units import MIB, Duration, PositiveCount, Size
+from redismon.facts.quantities import MIB, Duration, PositiveCount, Size
+from redismon.facts.settings import ServerSettings
 from redismon.rules.base import RuleSettings
 
 LogFormat = Literal["text", "json"]

@@ -10,10 +10,10 @@ from typing import Any
 
 import yaml
 
-from redismon.config.document import Node
+from redismon.config.document import YamlNode
 from redismon.config.files import read_text
 from redismon.errors import UserError
-from redismon.model.units import MIB
+from redismon.facts.quantities import MIB
 
 MAX_FILE_BYTES = 16 * MIB
 MAX_DEPTH = 32
@@ -27,7 +27,7 @@ _TOO_DEEP = f"nested deeper than {MAX_DEPTH} levels"
 _QUOTE_IT = "put the value in single quotes"
 
 
-def read_document(path: Path) -> Node:
+def read_document(path: Path) -> YamlNode:
     try:
         text = read_text(path, MAX_FILE_BYTES)
     except ValueError as error:
@@ -46,10 +46,10 @@ class _Composer:
     def __init__(self, file: Path, lines: list[str]) -> None:
         self.file = file
         self.lines = lines
-        self.anchors: dict[str, Node] = {}
+        self.anchors: dict[str, YamlNode] = {}
         self.values = 0
 
-    def compose(self, text: str) -> Node:
+    def compose(self, text: str) -> YamlNode:
         self.next_event = _Loader(text).get_event
         root = None
         while not isinstance(event := self.next_event(), yaml.StreamEndEvent):
@@ -61,12 +61,12 @@ class _Composer:
             if root:
                 raise document.error("a second YAML document begins here; remove the --- above")
             root = document
-        return root or Node(self.file, 1, {})
+        return root or YamlNode(self.file, 1, {})
 
     def node(
-        self, event: Any, parent: Node | None, key: str | int | None, depth: int, line: int = 0
-    ) -> Node:
-        node = Node(self.file, line or event.start_mark.line + 1, "")
+        self, event: Any, parent: YamlNode | None, key: str | int | None, depth: int, line: int = 0
+    ) -> YamlNode:
+        node = YamlNode(self.file, line or event.start_mark.line + 1, "")
         node.parent, node.key = parent, key
         if isinstance(event, yaml.AliasEvent):
             return self.alias(str(event.anchor), node)
@@ -79,7 +79,7 @@ class _Composer:
         if isinstance(event, yaml.ScalarEvent):
             self.scalar(event, node)
         elif isinstance(event, yaml.SequenceStartEvent):
-            items: list[Node] = []
+            items: list[YamlNode] = []
             node.value = items
             while not isinstance(item := self.next_event(), yaml.SequenceEndEvent):
                 items.append(self.node(item, node, len(items), depth + 1))
@@ -90,7 +90,7 @@ class _Composer:
             self.anchors[event.anchor] = node
         return node
 
-    def scalar(self, event: Any, node: Node) -> None:
+    def scalar(self, event: Any, node: YamlNode) -> None:
         node.value = event.value
         node.plain = not event.style and not event.tag
         self.count(len(event.value) // _CHARACTERS_PER_VALUE, node)
@@ -107,7 +107,7 @@ class _Composer:
             elif event.start_mark.line != end.line:
                 node.hazard = "the value runs on into the next line; check the indentation"
 
-    def alias(self, anchor: str, place: Node) -> Node:
+    def alias(self, anchor: str, place: YamlNode) -> YamlNode:
         node = self.anchors.get(anchor)
         if node is None:
             raise place.error(
@@ -119,8 +119,8 @@ class _Composer:
             node.hazard = None  # the anchor was meant as one
         return node
 
-    def entries(self, mapping: Node, depth: int, flow: bool) -> dict[str, Node]:
-        entries: dict[str, Node] = {}
+    def entries(self, mapping: YamlNode, depth: int, flow: bool) -> dict[str, YamlNode]:
+        entries: dict[str, YamlNode] = {}
         lines: dict[str, int] = {}
         while not isinstance(event := self.next_event(), yaml.MappingEndEvent):
             key = self.node(event, mapping, None, depth)
@@ -148,7 +148,7 @@ class _Composer:
                 entries.setdefault(name, value)
         return entries
 
-    def count(self, values: int, node: Node) -> None:
+    def count(self, values: int, node: YamlNode) -> None:
         self.values += values
         if self.values > MAX_VALUES:
             raise node.error(f"more than {MAX_VALUES:,} keys and values, with aliases expanded")

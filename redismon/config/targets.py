@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from redismon.config.addresses import parse_host_port
 from redismon.config.schema import Credentials, Target
-from redismon.model.address import UNIX_PREFIX, join_address
+from redismon.facts.address import UNIX_PREFIX, join_address
 
 DEFAULT_PORT = 6379
 _TLS_BY_SCHEME = {"redis": False, "rediss": True, "valkey": False, "valkeys": True}

@@ -9,7 +9,7 @@ from msgspec import Struct, structs
 
 from redismon.config import quantities
 from redismon.config.decoding import decode, fields_of, known_entries, text_of, unwrap
-from redismon.config.document import Node
+from redismon.config.document import YamlNode
 from redismon.rules.base import RuleSettings
 from redismon.rules.registry import RULES
 
@@ -26,7 +26,7 @@ class Thresholds(Struct, frozen=True):
         return self.deployments.get(deployment, self.rules)
 
 
-def merge_rules(node: Node | None, inherited: Settings) -> Settings:
+def merge_rules(node: YamlNode | None, inherited: Settings) -> Settings:
     if node is None:
         return inherited
     merged = dict(inherited)

@@ -3,13 +3,13 @@
 import sys
 from importlib.resources import files
 
-from redismon.demo.incidents import Incident
+from redismon.demo.scenarios import Scenario
 from redismon.output.screen import Screen
 from redismon.output.timeline import show_replay
 from redismon.recording.replay import replay
 
 
-def play(name: str, story: type[Incident]) -> None:
+def play(name: str, story: type[Scenario]) -> None:
     with (files("redismon.demo") / "recordings" / f"{name}.jsonl.gz").open("rb") as stream:
         digest = replay(stream, f"the bundled recording {name}")
     screen = Screen.fitting(sys.stdout)

@@ -10,27 +10,27 @@ from functools import partial
 
 from redismon.collect.monitor import Monitor
 from redismon.config.schema import Config, Deployment, Target
-from redismon.demo import incidents
-from redismon.demo.incidents import Incident
-from redismon.demo.lab import Lab
+from redismon.demo import scenarios
+from redismon.demo.lab.lab import Lab
+from redismon.demo.lab.server import find_server
 from redismon.demo.recorded import play
-from redismon.demo.server import find_server
+from redismon.demo.scenarios import Scenario
 from redismon.errors import UserError
-from redismon.model.report import DeploymentReport, Report, Status
-from redismon.model.units import format_bytes, plural
 from redismon.output.screen import Screen, Style
 from redismon.output.terminal import print_report
+from redismon.report.result import DeploymentReport, Report, Status
+from redismon.report.units import format_bytes, plural
 
-STORIES: Mapping[str, type[Incident]] = {
-    "slow-link": incidents.SlowLink,
-    "link-down": incidents.LinkDown,
-    "resync-loop": incidents.ResyncLoop,
-    "cluster-slots": incidents.ClusterSlots,
-    "fsync-stall": incidents.FsyncStall,
+STORIES: Mapping[str, type[Scenario]] = {
+    "slow-link": scenarios.SlowLink,
+    "link-down": scenarios.LinkDown,
+    "resync-loop": scenarios.ResyncLoop,
+    "cluster-slots": scenarios.ClusterSlots,
+    "fsync-stall": scenarios.FsyncStall,
 }
-RECIPES: Mapping[str, Callable[..., Incident]] = {
+RECIPES: Mapping[str, Callable[..., Scenario]] = {
     **STORIES,
-    "resync-loop": partial(incidents.ResyncLoop, rate=400),
+    "resync-loop": partial(scenarios.ResyncLoop, rate=400),
 }
 WARM_UP = 3.0
 TIME_TO_READ = 6.0
@@ -57,7 +57,7 @@ def show(name: str) -> None:
 
 
 class _Story:
-    def __init__(self, incident: Incident) -> None:
+    def __init__(self, incident: Scenario) -> None:
         self._incident = incident
         self._report = DeploymentReport(name="demo", status=Status.UNKNOWN, judged_at=0)
 

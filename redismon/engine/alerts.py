@@ -4,11 +4,11 @@ from hashlib import blake2s
 
 from msgspec import Struct
 
-from redismon.model.info import LARGEST
-from redismon.model.report import Evidence, Finding, Severity
-from redismon.model.text import printable
-from redismon.model.units import on_calendar
+from redismon.facts.info import LARGEST
+from redismon.facts.text import printable
 from redismon.model.view import View
+from redismon.report.result import Evidence, Finding, Severity
+from redismon.report.units import on_calendar
 from redismon.rules.base import Cause, Problem, RuleSettings
 
 PENDING_LASTS = 30.0

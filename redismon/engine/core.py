@@ -14,17 +14,17 @@ from redismon.engine.memory import Memory
 from redismon.engine.planner import make_plan, plan_again
 from redismon.engine.reporting import link_report, node_report, status_of
 from redismon.engine.retarget import drop_former_targets
+from redismon.facts.events import Event, EventKind
+from redismon.facts.observations import Observation, Plan, Poll, Resolution, Scrape
 from redismon.model.buffers import unexplained_buffer
 from redismon.model.directory import Directory
-from redismon.model.events import Event, EventKind
 from redismon.model.lag import measure_lags
 from redismon.model.matching import Matching
 from redismon.model.node import Node, Origin
-from redismon.model.report import DeploymentReport, Unchecked, worst_first
-from redismon.model.scrape import Observation, Plan, Poll, Resolution, Scrape
 from redismon.model.syncs import charge_syncs, settle
-from redismon.model.units import on_calendar
 from redismon.model.view import View
+from redismon.report.result import DeploymentReport, Unchecked, worst_first
+from redismon.report.units import on_calendar
 
 EVENTS_KEPT = 50
 PRUNE_EVERY = 60.0

@@ -2,10 +2,10 @@
 
 from redismon.config.schema import Discovery
 from redismon.engine.memory import Memory
+from redismon.facts.sentinel import Instance
 from redismon.model.directory import Directory
 from redismon.model.link import Link
 from redismon.model.node import Node
-from redismon.model.sentinel import Instance
 from redismon.model.view import Membership, View
 
 JOINS_WITHIN = 1.0  # slack for a newcomer that is first seen in the round of the last sighting

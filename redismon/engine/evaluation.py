@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Mapping
 
 from redismon.engine.alerts import Alert
-from redismon.model import scrape as commands
+from redismon.facts import commands
 from redismon.model.node import Node
-from redismon.model.report import Unchecked
 from redismon.model.view import View
+from redismon.report.result import Unchecked
 from redismon.rules.base import AnyRule, Cause, Problem, RuleSettings, Unknown
 from redismon.rules.registry import RULES
 

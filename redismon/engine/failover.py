@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from redismon.engine.core import Core
 from redismon.model.failover import can_stop, candidates, masters
-from redismon.model.report import FailoverReport, MasterVerdict, NodeVerdict
+from redismon.report.result import FailoverReport, MasterVerdict, NodeVerdict
 
 
 def assess(cores: Sequence[Core], address: str | None = None) -> FailoverReport:

@@ -1,6 +1,6 @@
 """One server is one node: merges the addresses that lead to the same process."""
 
-from redismon.model.address import split_address
+from redismon.facts.address import split_address
 from redismon.model.directory import Directory
 from redismon.model.node import Node
 

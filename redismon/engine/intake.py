@@ -3,18 +3,18 @@
 from msgspec.structs import replace
 
 from redismon.engine.memory import Memory
-from redismon.model import scrape as commands
-from redismon.model.address import is_loopback
-from redismon.model.cluster import VIEWS_KEPT, Cluster, ClusterView
+from redismon.facts import commands
+from redismon.facts.address import is_loopback
+from redismon.facts.cluster import VIEWS_KEPT, Cluster, ClusterView
+from redismon.facts.events import Event
+from redismon.facts.observations import Failure, FailureKind, Scrape
+from redismon.facts.sample import Sample
+from redismon.facts.sentinel import SentinelSet
+from redismon.facts.settings import ServerSettings
+from redismon.facts.text import printable
 from redismon.model.directory import reached_over_loopback
-from redismon.model.events import Event
 from redismon.model.history import has_restarted
-from redismon.model.limits import ServerSettings
 from redismon.model.node import Asked, Node
-from redismon.model.scrape import Failure, FailureKind, Scrape
-from redismon.model.sentinel import SentinelSet
-from redismon.model.state import NodeState
-from redismon.model.text import printable
 from redismon.parse.clients import parse_clients, replica_clients, survey
 from redismon.parse.cluster import parse_cluster_nodes
 from redismon.parse.errors import failure_of_info, is_refusal
@@ -55,7 +55,7 @@ def take_in(scrape: Scrape, node: Node, memory: Memory, declared: ServerSettings
     return node.history.advance(node.address, before, state, own_calls)
 
 
-def _read_state(scrape: Scrape) -> NodeState | Failure:
+def _read_state(scrape: Scrape) -> Sample | Failure:
     if scrape.failure is not None:
         return scrape.failure
     if commands.INFO in scrape.errors:
@@ -87,7 +87,7 @@ def _text(scrape: Scrape, command: str) -> str | None:
 
 
 def _read_extras(
-    scrape: Scrape, node: Node, state: NodeState, memory: Memory, declared: ServerSettings
+    scrape: Scrape, node: Node, state: Sample, memory: Memory, declared: ServerSettings
 ) -> None:
     replies, asked = scrape.replies, node.asked
     sent = replies.keys() | scrape.errors.keys()
@@ -149,9 +149,7 @@ def _add_cluster_view(text: str, node: Node, time: float, clusters: list[Cluster
     clusters[:] = [cluster for cluster in clusters if cluster.views and cluster not in kin[1:]]
 
 
-def _add_sentinel_view(
-    scrape: Scrape, node: Node, state: NodeState, sets: list[SentinelSet]
-) -> None:
+def _add_sentinel_view(scrape: Scrape, node: Node, state: Sample, sets: list[SentinelSet]) -> None:
     groups = parse_groups(scrape, state)
     masters = {group.master.address for group in groups.values()}
     kin = [

@@ -3,13 +3,13 @@
 from msgspec import Struct, field
 
 from redismon.engine.alerts import Alert
-from redismon.model.cluster import Cluster
-from redismon.model.events import Event
+from redismon.facts.cluster import Cluster
+from redismon.facts.events import Event
+from redismon.facts.sentinel import SentinelSet
 from redismon.model.lineage import Lineage
 from redismon.model.link import Link
 from redismon.model.node import Node
-from redismon.model.sentinel import SentinelSet
-from redismon.model.units import on_calendar
+from redismon.report.units import on_calendar
 
 
 class Memory(Struct):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from redismon.engine.alerts import Alert
-from redismon.model.report import Finding, Page, Severity
+from redismon.report.result import Finding, Page, Severity
 from redismon.rules.base import Cause
 
 # How long a page waits for a cause that is still pending, and for an effect to end after its cause.

@@ -2,12 +2,12 @@
 
 from heapq import nsmallest
 
-from redismon.model import scrape as commands
+from redismon.facts import commands
+from redismon.facts.observations import FailureKind, Plan, Poll
+from redismon.facts.sample import Sample
 from redismon.model.buffers import LARGE_CLIENT_BUFFER
 from redismon.model.history import RATE_WINDOW
 from redismon.model.node import Node
-from redismon.model.scrape import FailureKind, Plan, Poll
-from redismon.model.state import NodeState
 from redismon.model.view import View
 from redismon.parse.settings import SETTING_NAMES
 
@@ -81,7 +81,7 @@ def _commands(node: Node, now: float, views: bool) -> tuple[tuple[str, ...], boo
     return (*extras, *(_INFO_ONLY if plain else _BASICS)), introduce or first_view
 
 
-def _server_commands(node: Node, state: NodeState, now: float, introduce: bool) -> list[str]:
+def _server_commands(node: Node, state: Sample, now: float, introduce: bool) -> list[str]:
     info, asked = state.info, node.asked
     extras: list[str] = []
     settings_due = (
@@ -100,7 +100,7 @@ def _server_commands(node: Node, state: NodeState, now: float, introduce: bool) 
     return extras
 
 
-def _survey_due(node: Node, state: NodeState, now: float) -> bool:
+def _survey_due(node: Node, state: Sample, now: float) -> bool:
     history, clients = node.history, state.info.connected_clients
     if clients is None or commands.REPLICA_CLIENTS in node.refused:
         return False
@@ -118,7 +118,7 @@ def _survey_due(node: Node, state: NodeState, now: float) -> bool:
     )
 
 
-def _sentinel_commands(state: NodeState) -> list[str]:
+def _sentinel_commands(state: Sample) -> list[str]:
     replicas = commands.SENTINEL_REPLICAS if state.major >= 5 else commands.SENTINEL_SLAVES
     asked = [commands.SENTINEL_MASTERS]
     for name, _ in state.groups:

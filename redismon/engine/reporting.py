@@ -2,15 +2,15 @@
 
 from collections.abc import Iterable
 
+from redismon.facts.text import printable
 from redismon.model.failover import safe_replicas
 from redismon.model.forecast import forecast
 from redismon.model.history import RATE_WINDOW
 from redismon.model.link import Link
 from redismon.model.load import backlog_seconds, cluster_load
 from redismon.model.node import Node
-from redismon.model.report import Finding, LinkReport, NodeReport, Severity, Status, worst_status
-from redismon.model.text import printable
 from redismon.model.view import View
+from redismon.report.result import Finding, LinkReport, NodeReport, Severity, Status, worst_status
 
 QUIET_AFTER = 2.0
 RATE_NEEDS = 0.5  # seconds of samples

@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from msgspec import MsgspecError, Raw, Struct, msgpack
 
 from redismon.engine.memory import Memory
-from redismon.model.text import printable
+from redismon.facts.text import printable
 
 FORMAT = 1
 SIGNATURE = b"redismon state "

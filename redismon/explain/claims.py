@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from redismon.model.report import Evidence, Severity
-from redismon.model.text import printable
+from redismon.facts.text import printable
+from redismon.report.result import Evidence, Severity
 
 LONGEST_QUOTE = 600
 MOST_QUOTES = 8

@@ -8,7 +8,7 @@ from redismon.explain.claims import Claim, sentence
 from redismon.explain.log_lines import Fact
 from redismon.explain.messages import Sign
 from redismon.explain.streak import Tally
-from redismon.model.report import Severity
+from redismon.report.result import Severity
 
 MOST_CONDITIONS = 256
 

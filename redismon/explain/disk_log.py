@@ -7,8 +7,8 @@ from redismon.explain.claims import Claim, sentence
 from redismon.explain.log_lines import Fact
 from redismon.explain.messages import Sign
 from redismon.explain.streak import Tally, elapsed
-from redismon.model.report import Severity
-from redismon.model.units import format_seconds, plural
+from redismon.report.result import Severity
+from redismon.report.units import format_seconds, plural
 from redismon.rules import bgsave_stall
 from redismon.rules.fsync_stall import CHECK_THE_DISK
 

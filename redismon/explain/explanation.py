@@ -15,7 +15,8 @@ from redismon.explain.snapshots import Snapshots
 from redismon.explain.source import read_lines
 from redismon.explain.unchecked import unchecked
 from redismon.explain.unwrap import address_asked, is_command, unwrap
-from redismon.model.report import (
+from redismon.facts.text import printable
+from redismon.report.result import (
     UNDATED,
     DeploymentReport,
     Explanation,
@@ -26,7 +27,6 @@ from redismon.model.report import (
     worst_first,
     worst_status,
 )
-from redismon.model.text import printable
 
 MOST_FINDINGS = 200
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from redismon.explain.claims import Claim
 from redismon.explain.pasted_node import PastedNode, master_of, seconds_between
 from redismon.explain.snapshots import Snapshot
-from redismon.model.address import is_loopback
-from redismon.model.report import Severity
-from redismon.model.units import format_bytes
+from redismon.facts.address import is_loopback
+from redismon.report.result import Severity
+from redismon.report.units import format_bytes
 
 PINGS_ALONE = 1024  # keepalives move an offset too
 LONGEST_PAUSE = 86400.0  # between two snapshots of a node that nothing names

@@ -6,9 +6,9 @@ from redismon.explain.advice import CAUSES, DO_NOT_PROMOTE, READ_BOTH_LOGS, Caus
 from redismon.explain.claims import Claim, sentence
 from redismon.explain.log_lines import Fact
 from redismon.explain.streak import Streak, Tally, elapsed
-from redismon.model.events import EventKind
-from redismon.model.report import Severity
-from redismon.model.units import format_seconds, plural
+from redismon.facts.events import EventKind
+from redismon.report.result import Severity
+from redismon.report.units import format_seconds, plural
 from redismon.rules import full_resync_loop, link_down, link_flapping
 
 FAILURES_OF_A_LOOP = 2

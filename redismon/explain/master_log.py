@@ -10,11 +10,11 @@ from redismon.explain.link_story import LinkStory
 from redismon.explain.log_lines import Fact
 from redismon.explain.messages import OFFSET_REFUSED, Sign
 from redismon.explain.streak import Tally, elapsed
-from redismon.model.address import split_address
-from redismon.model.report import Severity
-from redismon.model.state import Client
-from redismon.model.units import format_bytes, plural
+from redismon.facts.address import split_address
+from redismon.facts.sample import Client
 from redismon.parse.clients import parse_client
+from redismon.report.result import Severity
+from redismon.report.units import format_bytes, plural
 
 MOST_REPLICAS = 256
 HANDOVER = 5.0  # a master drops its replicas within this long of stepping down

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from redismon.explain.claims import Claim
 from redismon.explain.snapshots import Snapshot
-from redismon.model.cluster import SLOTS, Cluster, ClusterView
-from redismon.model.report import Severity
+from redismon.facts.cluster import SLOTS, Cluster, ClusterView
 from redismon.model.view import View
+from redismon.report.result import Severity
 from redismon.rules import cluster_degraded
 from redismon.rules.base import Problem
 

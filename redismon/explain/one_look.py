@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from redismon.explain.advice import BUFFER_CURE, DO_NOT_PROMOTE
 from redismon.explain.claims import Claim, Quote, sentence
 from redismon.explain.pasted_node import TOPOLOGY_KEYS, PastedNode
+from redismon.facts.quantities import MIB
 from redismon.model.buffers import LARGE_CLIENT_BUFFER, REPLY_NODE
-from redismon.model.report import Evidence, Severity
-from redismon.model.units import MIB, format_bytes, format_rate, format_seconds, plural
 from redismon.parse.info import parse_commandstats
+from redismon.report.result import Evidence, Severity
+from redismon.report.units import format_bytes, format_rate, format_seconds, plural
 from redismon.rules import bgsave_stall, cluster_slots_cpu, link_down, link_flapping
 from redismon.rules.fsync_stall import CHECK_THE_DISK
 

@@ -10,12 +10,13 @@ from redismon.config.schema import Deployment, Target
 from redismon.engine.core import Core
 from redismon.explain.claims import Claim, Quote, sentence
 from redismon.explain.snapshots import Snapshot
-from redismon.model.address import join_address
-from redismon.model.report import Finding, LinkReport, NodeReport, Severity
-from redismon.model.scrape import COMMANDSTATS, INFO, Scrape
-from redismon.model.state import NodeState
-from redismon.model.units import format_seconds
+from redismon.facts.address import join_address
+from redismon.facts.commands import COMMANDSTATS, INFO
+from redismon.facts.observations import Scrape
+from redismon.facts.sample import Sample
 from redismon.parse.info import MOST_REPLICAS, parse_commandstats, parse_info
+from redismon.report.result import Finding, LinkReport, NodeReport, Severity
+from redismon.report.units import format_seconds
 
 DEPLOYMENT = "default"
 EPOCH = 1e9
@@ -92,7 +93,7 @@ class PastedNode:
             self._report, _ = core.step([Scrape(_SELF, now, now, replies)], now)
         self.span = now - EPOCH
         stats = parse_commandstats(replies.get(COMMANDSTATS, ""))
-        self.state: NodeState = replace(parse_info(replies[INFO], now), stats=stats)
+        self.state: Sample = replace(parse_info(replies[INFO], now), stats=stats)
         self._own = next(node for node in self._report.nodes if node.address == _SELF)
         self.write_rate = self._own.write_bytes_per_second
         self.links: tuple[LinkReport, ...] = self._report.links

@@ -7,9 +7,9 @@ from msgspec import Struct
 from redismon.errors import UserError
 from redismon.explain.claims import Quote
 from redismon.explain.unwrap import label_of
-from redismon.model.cluster import Member
-from redismon.model.info import Info
-from redismon.model.state import Client
+from redismon.facts.cluster import Member
+from redismon.facts.info import Info
+from redismon.facts.sample import Client
 from redismon.parse.clients import parse_client
 from redismon.parse.cluster import parse_member
 from redismon.parse.numbers import amount

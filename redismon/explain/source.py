@@ -9,7 +9,7 @@ from contextlib import nullcontext
 from typing import BinaryIO
 
 from redismon.errors import UserError
-from redismon.model.units import MIB
+from redismon.facts.quantities import MIB
 
 MOST_BYTES = 1024 * MIB
 LONGEST_LINE = MIB  # characters; a whole reply can be escaped into one line

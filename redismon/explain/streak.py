@@ -4,9 +4,9 @@ from collections import deque
 
 from redismon.explain.claims import MOST_QUOTES, Quote
 from redismon.explain.log_lines import Fact
-from redismon.model.events import Event, EventKind
+from redismon.facts.events import Event, EventKind
 from redismon.model.recurrence import latest_run
-from redismon.model.units import format_seconds
+from redismon.report.units import format_seconds
 
 
 def elapsed(first: Fact, last: Fact) -> float | None:

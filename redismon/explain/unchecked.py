@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from redismon.explain.pasted_node import DEPLOYMENT, PastedNode
-from redismon.model.cluster import SLOTS
-from redismon.model.report import Unchecked
+from redismon.facts.cluster import SLOTS
+from redismon.report.result import Unchecked
 
 _REPLICATION = ("link_down", "link_silent", "replica_missing")
 _TRENDS = ("output_buffer_growth", "replica_lag", "cluster_slots_cpu")

@@ -1,15 +1,15 @@
 """The output buffer that belongs to no replica, as far as INFO shows it."""
 
+from redismon.facts.quantities import KIB, MIB
+from redismon.facts.sample import Sample
 from redismon.model.link import Link
-from redismon.model.state import NodeState
-from redismon.model.units import KIB, MIB
 
 LARGE_CLIENT_BUFFER = 2 * MIB  # worth the cost of a full CLIENT LIST
 REPLY_NODE = 16 * KIB
 CLIENT_OVERHEAD = 64 * KIB
 
 
-def unexplained_buffer(state: NodeState, links: list[Link]) -> float | None:
+def unexplained_buffer(state: Sample, links: list[Link]) -> float | None:
     info = state.info
     largest = info.client_recent_max_output_buffer
     if largest is None:

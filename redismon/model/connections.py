@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 
-from redismon.model.address import split_address
+from redismon.facts.address import split_address
+from redismon.facts.sample import Client, Sample
 from redismon.model.link import Link
-from redismon.model.state import Client, NodeState
 
 CONTRADICTION = 256 * 1024  # a buffer this far beyond its link's gap belongs to another link
 
 
-def assign_clients(links: list[Link], source: NodeState) -> None:
+def assign_clients(links: list[Link], source: Sample) -> None:
     """CLIENT LIST shows no listening port, so go by host, then order, then the buffers' sizes."""
     clients = source.replica_clients
     if not clients or not links:
@@ -41,7 +41,7 @@ def assign_clients(links: list[Link], source: NodeState) -> None:
             link.client = client
 
 
-def note_reconnects(links: list[Link], source: NodeState, were_listed: dict[Link, str]) -> None:
+def note_reconnects(links: list[Link], source: Sample, were_listed: dict[Link, str]) -> None:
     """Set `reconnected` on the links in a new sample. `were_listed` has their earlier states."""
     known = {link.connection for link in links}
     for link in links:

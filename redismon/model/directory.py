@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from redismon.model.address import ip_of, is_loopback, join_address, split_address
+from redismon.facts.address import ip_of, is_loopback, join_address, split_address
 from redismon.model.node import Node, Origin
 
 

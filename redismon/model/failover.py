@@ -2,9 +2,9 @@
 
 from redismon.model.link import CAUGHT_UP, Link
 from redismon.model.node import Node
-from redismon.model.report import Candidate
-from redismon.model.units import format_bytes, format_seconds
 from redismon.model.view import View
+from redismon.report.result import Candidate
+from redismon.report.units import format_bytes, format_seconds
 
 MOST_DESCENDANTS = 4096
 

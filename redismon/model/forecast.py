@@ -2,11 +2,11 @@
 
 from msgspec import Struct
 
+from redismon.facts.sample import Sample
+from redismon.facts.settings import BufferLimit
 from redismon.model.history import RATE_WINDOW
-from redismon.model.limits import BufferLimit
 from redismon.model.link import CAUGHT_UP, TREND_NEEDS, Link, Sync
 from redismon.model.node import Node
-from redismon.model.state import NodeState
 
 FURTHEST = 30 * 86400.0
 NEAR_LIMIT = 0.25  # of the hard limit: at high write rates this is under two seconds of lag
@@ -69,7 +69,7 @@ def forecast(link: Link, upstream: Node) -> Forecast:
     return Forecast(seconds, bound, why_not=None if bound else _why_no_bound(upstream))
 
 
-def _during_sync(link: Link, sync: Sync, upstream: Node, source: NodeState) -> Forecast:
+def _during_sync(link: Link, sync: Sync, upstream: Node, source: Sample) -> Forecast:
     done, progress, done_in = sync.done.last, None, None
     if done is not None and sync.total:
         progress = min(done / sync.total, 1.0)
@@ -87,7 +87,7 @@ def _during_sync(link: Link, sync: Sync, upstream: Node, source: NodeState) -> F
 
 
 def _overflow(
-    link: Link, upstream: Node, source: NodeState, growth: float
+    link: Link, upstream: Node, source: Sample, growth: float
 ) -> tuple[float | None, str | None]:
     limit = effective_limit(upstream)
     held = link.lag_bytes if link.buffer_bytes is None else link.buffer_bytes

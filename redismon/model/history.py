@@ -2,9 +2,9 @@
 
 from msgspec import Struct, field
 
-from redismon.model.events import Event, EventKind
-from redismon.model.series import Series
-from redismon.model.state import CommandStats, NodeState
+from redismon.facts.events import Event, EventKind
+from redismon.facts.sample import CommandStats, Sample
+from redismon.facts.series import Series
 
 RATE_WINDOW = 10.0
 EVENTS_OF_A_KIND = 64
@@ -54,7 +54,7 @@ class NodeHistory(Struct):
         return self.offset.rate(window)
 
     def advance(
-        self, address: str, before: NodeState | None, state: NodeState, own_cluster_calls: int = 0
+        self, address: str, before: Sample | None, state: Sample, own_cluster_calls: int = 0
     ) -> list[Event]:
         """Take in a sample, and return what happened since the one before."""
         if self.began is None:
@@ -71,7 +71,7 @@ class NodeHistory(Struct):
         happened = _events(address, counters) if before else _first_events(address, state)
         return [self.record(event) for event in happened]
 
-    def _follow_offset(self, before: NodeState | None, state: NodeState, restarted: bool) -> None:
+    def _follow_offset(self, before: Sample | None, state: Sample, restarted: bool) -> None:
         offset = state.offset
         if before is not None:
             same_stream = before.info.master_replid in (
@@ -124,7 +124,7 @@ class NodeHistory(Struct):
         self.new_partial_syncs += rise(old.sync_partial_ok, new.sync_partial_ok)
         self.refused_partial_sync = rise(old.sync_partial_err, new.sync_partial_err) > 0
 
-    def _follow_persistence(self, before: NodeState | None, state: NodeState) -> None:
+    def _follow_persistence(self, before: Sample | None, state: Sample) -> None:
         info = state.info
         if not info.aof_pending_bio_fsync:
             self.fsync_pending_since = None
@@ -143,13 +143,13 @@ class NodeHistory(Struct):
             self.save_advanced_at = state.time
 
 
-def has_restarted(before: NodeState, state: NodeState) -> bool:
+def has_restarted(before: Sample, state: Sample) -> bool:
     if before.info.run_id and state.info.run_id:
         return before.info.run_id != state.info.run_id
     return (state.info.uptime_in_seconds or 0) < (before.info.uptime_in_seconds or 0)
 
 
-def save_seconds(state: NodeState) -> int | None:
+def save_seconds(state: Sample) -> int | None:
     """For how long the current save or rewrite has run."""
     info = state.info
     seconds = (
@@ -160,7 +160,7 @@ def save_seconds(state: NodeState) -> int | None:
     return seconds if state.saving and seconds is not None and seconds >= 0 else None
 
 
-def is_young(before: NodeState, state: NodeState) -> bool:
+def is_young(before: Sample, state: Sample) -> bool:
     return (state.info.uptime_in_seconds or 0) <= state.time - before.time + 5
 
 
@@ -169,7 +169,7 @@ class _Counters:
 
     __slots__ = ("before", "reset", "restarted", "state")
 
-    def __init__(self, before: NodeState, state: NodeState, restarted: bool) -> None:
+    def __init__(self, before: Sample, state: Sample, restarted: bool) -> None:
         self.before, self.state, self.restarted = before, state, restarted
         old, new = before.info, state.info
         self.reset = before is not state and (
@@ -188,11 +188,11 @@ def _fell(old: int | None, new: int | None) -> bool:
     return old is not None and new is not None and new < old
 
 
-def _first_events(address: str, state: NodeState) -> list[Event]:
+def _first_events(address: str, state: Sample) -> list[Event]:
     return [_fork(address, state)] if state.saving and state.info.latest_fork_usec else []
 
 
-def _fork(address: str, state: NodeState) -> Event:
+def _fork(address: str, state: Sample) -> Event:
     seconds = (state.info.latest_fork_usec or 0) / 1e6
     return Event(EventKind.FORKED, state.time, address, seconds=seconds, during=state.saving)
 

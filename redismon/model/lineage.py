@@ -4,9 +4,9 @@ from collections.abc import Container
 
 from msgspec import Struct
 
+from redismon.facts.sample import Sample
 from redismon.model.history import has_restarted, is_young
 from redismon.model.node import Node
-from redismon.model.state import NodeState
 from redismon.model.stream import Stream, stream_of
 from redismon.model.wipes import has_collapsed, started_after, started_empty
 
@@ -34,11 +34,11 @@ class Lineage(Struct):
     streams: dict[str, Stream] = {}
     endings: dict[str, Ending] = {}  # by the run or stream that began there
     # Masters that have restarted and are still loading or syncing, with their last sample before.
-    restarting: dict[str, NodeState] = {}
+    restarting: dict[str, Sample] = {}
     # Nodes that have left a stream, with their last sample on it, until their master answers.
-    resynced: dict[str, NodeState] = {}
+    resynced: dict[str, Sample] = {}
 
-    def observe(self, node: Node, before: NodeState | None, upstream: Node | None) -> None:
+    def observe(self, node: Node, before: Sample | None, upstream: Node | None) -> None:
         """Take in a node's new sample. `upstream` is the last that it was known to have."""
         state, source = node.state, upstream.state if upstream else None
         if state is None or state.role == "sentinel":
@@ -98,13 +98,13 @@ class Lineage(Struct):
     def _has_ended(self, name: str, address: str) -> bool:
         return any(e.stream == name and e.node == address for e in self.endings.values())
 
-    def _end_by_wipe(self, name: str, address: str, state: NodeState) -> None:
+    def _end_by_wipe(self, name: str, address: str, state: Sample) -> None:
         # By its run, since an empty master changes its replication id when its first replica comes.
         key = f"{state.info.run_id or state.info.master_replid} {name}"
         ending = Ending(address, state.time, name, 0, True, self.streams[name].keys)
         self.endings.setdefault(key, ending)
 
-    def _end_by_rejoining(self, name: str, master: str, source: NodeState) -> None:
+    def _end_by_rejoining(self, name: str, master: str, source: Sample) -> None:
         """A promoted replica follows a node without its stream, which undoes its takeover."""
         takeover = self.endings.get(name)
         if takeover is None or takeover.restart:
@@ -117,7 +117,7 @@ class Lineage(Struct):
         else:
             self.endings[name] = Ending(master, source.time, name, takeover.offset, rejoined=True)
 
-    def _end_by_restart(self, address: str, old: NodeState, state: NodeState) -> None:
+    def _end_by_restart(self, address: str, old: Sample, state: Sample) -> None:
         name, info = stream_of(old) or "", state.info
         stream = self.streams.get(name)
         if stream is None or not is_young(old, state):
@@ -149,7 +149,7 @@ class Lineage(Struct):
         self.resynced = {a: s for a, s in self.resynced.items() if stream_of(s) in self.streams}
 
 
-def _left_its_stream(before: NodeState, state: NodeState) -> bool:
+def _left_its_stream(before: Sample, state: Sample) -> bool:
     if state.role != "replica":
         return False
     kept = before.info.master_replid in (state.info.master_replid, state.info.master_replid2)
@@ -157,7 +157,7 @@ def _left_its_stream(before: NodeState, state: NodeState) -> bool:
 
 
 def _takeover(
-    node: Node, before: NodeState | None, state: NodeState, followed: str | None
+    node: Node, before: Sample | None, state: Sample, followed: str | None
 ) -> Ending | None:
     promoted = before is not None and before.role == "replica" and not has_restarted(before, state)
     parent, second = state.parent_replid, state.info.second_repl_offset
@@ -168,7 +168,7 @@ def _takeover(
     return None
 
 
-def _came_back_empty(stream: Stream, master: NodeState) -> bool:
+def _came_back_empty(stream: Stream, master: Sample) -> bool:
     if has_collapsed(stream.lasting_keys, master):
         return True
     # One that took over from any stream was given its keys.

@@ -4,12 +4,12 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from redismon.model.events import Event, EventKind
+from redismon.facts.events import Event, EventKind
+from redismon.facts.sample import Client, ReplicaLine, Sample
+from redismon.facts.series import Series
 from redismon.model.history import RATE_WINDOW
 from redismon.model.node import Node
-from redismon.model.report import LinkState
-from redismon.model.series import Series
-from redismon.model.state import Client, NodeState, ReplicaLine
+from redismon.report.result import LinkState
 
 Phase = Literal["saving", "transferring", "loading"]
 
@@ -44,7 +44,7 @@ class Link(Struct, eq=False):
     client: Client | None = None
     connection: str | None = None  # names the last client seen, across gaps in the samples
     # The replica's current sample, if it says that it follows this upstream.
-    own: NodeState | None = None
+    own: Sample | None = None
 
     gap: Series = field(default_factory=Series)  # since it last came online
     buffer: Series = field(default_factory=Series)  # of this connection
@@ -190,9 +190,7 @@ class Link(Struct, eq=False):
             sync.done.add(time, done)
         sync.total = total or None
 
-    def _sync_position(
-        self, source: NodeState | None
-    ) -> tuple[Phase, int | None, int | None, float]:
+    def _sync_position(self, source: Sample | None) -> tuple[Phase, int | None, int | None, float]:
         own, line = self.own, self.line
         if own is not None and (own.info.loading or own.info.async_loading):
             return "loading", own.info.loading_loaded_bytes, own.info.loading_total_bytes, own.time
@@ -222,7 +220,7 @@ class Link(Struct, eq=False):
             if self.buffer_bytes is not None:
                 self.buffer.add(source.time, self.buffer_bytes)
 
-    def position(self, source: NodeState) -> int | None:
+    def position(self, source: Sample) -> int | None:
         """How far the replica had come in the upstream's stream when `source` was sampled."""
         own, line = self.own, self.line
         acknowledged = line.offset if line and self.state == "online" else None
@@ -237,7 +235,7 @@ class Link(Struct, eq=False):
         # The replica's own figure is free of the second that an acknowledgement can trail by.
         return max(own.offset, acknowledged or 0)
 
-    def _buffer_from_info(self, source: NodeState) -> int | None:
+    def _buffer_from_info(self, source: Sample) -> int | None:
         """Without CLIENT LIST: INFO's figure for the largest buffer, capped by this link's gap."""
         largest = source.info.client_recent_max_output_buffer
         if self.line is None or largest is None:
@@ -245,7 +243,7 @@ class Link(Struct, eq=False):
         return largest if self.lag_bytes is None else min(largest, self.lag_bytes)
 
 
-def _received(own: NodeState) -> int:
+def _received(own: Sample) -> int:
     """Bytes of the snapshot received so far, or a figure that moves with them."""
     info = own.info
     if info.master_sync_read_bytes is not None:

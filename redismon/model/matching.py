@@ -3,12 +3,12 @@
 from collections import defaultdict
 from functools import cached_property
 
-from redismon.model.address import is_loopback
+from redismon.facts.address import is_loopback
+from redismon.facts.sample import ReplicaLine, Sample
 from redismon.model.connections import assign_clients, note_reconnects
 from redismon.model.directory import Directory
 from redismon.model.link import Link
 from redismon.model.node import Node
-from redismon.model.state import NodeState, ReplicaLine
 from redismon.model.view import Membership
 
 Links = dict[tuple[str, str], Link]
@@ -52,14 +52,14 @@ class Matching:
             del self._links[key]
 
     @cached_property
-    def _by_stream(self) -> dict[str | None, list[tuple[Node, NodeState]]]:
+    def _by_stream(self) -> dict[str | None, list[tuple[Node, Sample]]]:
         streams = defaultdict(list)
         for node in self._nodes:
             if node.current is not None:
                 streams[node.current.info.master_replid].append((node, node.current))
         return streams
 
-    def _read_lines(self, upstream: Node, state: NodeState) -> None:
+    def _read_lines(self, upstream: Node, state: Sample) -> None:
         lines = self._lines[upstream.address] = []
         for line in state.replicas:
             address = self._directory.localise(line.address, upstream)
@@ -106,7 +106,7 @@ class Matching:
         address = membership.cluster.addresses.get(membership.member.master_id)
         return self._directory.nodes.get(address or "") if address != replica.address else None
 
-    def _guess_upstream(self, replica: Node, state: NodeState, claim: str) -> Node | None:
+    def _guess_upstream(self, replica: Node, state: Sample, claim: str) -> Node | None:
         """Behind a tunnel: the one node of the same stream that has a place for this replica."""
         fits = []
         for node, source in self._by_stream.get(state.info.master_replid, ()):

@@ -2,11 +2,10 @@
 
 from msgspec import Struct, field
 
+from redismon.facts.observations import Failure, FailureKind
+from redismon.facts.sample import ClientSurvey, Role, Sample
+from redismon.facts.settings import ServerSettings
 from redismon.model.history import NodeHistory
-from redismon.model.limits import ServerSettings
-from redismon.model.report import Role
-from redismon.model.scrape import Failure, FailureKind
-from redismon.model.state import ClientSurvey, NodeState
 
 
 class Origin(Struct, frozen=True):
@@ -41,8 +40,8 @@ class Node(Struct, eq=False):
     # Set on a second address of a server. It is shown nowhere.
     same_as: str | None = None
 
-    state: NodeState | None = None  # the last good sample, however old
-    current: NodeState | None = None  # the same, while it can be trusted
+    state: Sample | None = None  # the last good sample, however old
+    current: Sample | None = None  # the same, while it can be trusted
     failure: Failure | None = None
     failing_since: float | None = None
     waiting_since: float | None = None
@@ -78,7 +77,7 @@ class Node(Struct, eq=False):
         return self.state.role if self.state else "sentinel" if self.origin.sentinel else None
 
     @property
-    def last_word(self) -> NodeState | None:
+    def last_word(self) -> Sample | None:
         """Its last sample, however late, unless a poll has failed since."""
         return None if self.failure else self.state
 

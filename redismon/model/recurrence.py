@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from redismon.model.events import Event
+from redismon.facts.events import Event
 
 
 def quiet_needed(run: Sequence[Event], quiet: float) -> float:

@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
+from redismon.facts.sample import Sample
 from redismon.model.node import Node
-from redismon.model.state import NodeState
 
 # Bytes that can follow the last write without holding any: pings, and Sentinel's hellos.
 PINGS = 128
@@ -35,7 +35,7 @@ class Stream(Struct):
             return False
         return (self.write_after or 0) >= offset or self.write_before - offset > self.chatter
 
-    def extend(self, node: Node, before: NodeState | None, state: NodeState, offset: int) -> None:
+    def extend(self, node: Node, before: Sample | None, state: Sample, offset: int) -> None:
         if state.role == "master":
             self.holder, self.led_at = node.address, state.time
         self.seen_at = state.time
@@ -53,6 +53,6 @@ class Stream(Struct):
             self.write_after, self.write_before = before.offset, offset
 
 
-def stream_of(state: NodeState) -> str | None:
+def stream_of(state: Sample) -> str | None:
     """Before 4.0 a master's run_id names its stream."""
     return state.info.master_replid or (state.info.run_id if state.role == "master" else None)

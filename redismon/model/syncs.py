@@ -1,6 +1,6 @@
 """Charges an upstream's sync counters, which name no replica, to its links."""
 
-from redismon.model.events import Event, EventKind
+from redismon.facts.events import Event, EventKind
 from redismon.model.history import spread
 from redismon.model.link import Link
 from redismon.model.node import Node

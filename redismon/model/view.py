@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct, field
 
-from redismon.model.address import split_address
-from redismon.model.cluster import Cluster, Member
+from redismon.facts.address import split_address
+from redismon.facts.cluster import Cluster, Member
+from redismon.facts.sentinel import Instance, SentinelSet
 from redismon.model.lineage import Lineage
 from redismon.model.link import Link
 from redismon.model.node import Node
-from redismon.model.sentinel import Instance, SentinelSet
 
 LONGEST_CHAIN = 64
 

@@ -1,18 +1,18 @@
 """Whether a server has lost the keys of the stream that it, or its replica, had before."""
 
-from redismon.model.state import NodeState
+from redismon.facts.sample import Sample
 
 FEW_KEYS = 100  # so few can come and go between two samples
 CLOCKS_DIFFER = 2.0  # uptimes are whole seconds
 
 
-def has_collapsed(lasting_keys: int | None, state: NodeState) -> bool:
+def has_collapsed(lasting_keys: int | None, state: Sample) -> bool:
     """Keys without an expiry, since the others may rightly be gone after an outage."""
     left = state.lasting_keys
     return left is not None and (lasting_keys or 0) >= max(FEW_KEYS, 10 * left)
 
 
-def started_empty(old_keys: int, state: NodeState) -> bool:
+def started_empty(old_keys: int, state: Sample) -> bool:
     """For a process that is newer than the old keys. Clients may have begun to fill it."""
     info = state.info
     if not state.keys:
@@ -26,6 +26,6 @@ def started_empty(old_keys: int, state: NodeState) -> bool:
     return state.keys <= (info.rdb_changes_since_last_save or 0) and halved
 
 
-def started_after(moment: float, state: NodeState) -> bool:
+def started_after(moment: float, state: Sample) -> bool:
     uptime = state.info.uptime_in_seconds
     return uptime is not None and state.time - uptime >= moment - CLOCKS_DIFFER

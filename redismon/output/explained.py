@@ -2,11 +2,11 @@
 
 from msgspec.structs import replace
 
-from redismon.model.report import Explanation, Report
-from redismon.model.units import plural
 from redismon.output.findings_text import FindingsText
 from redismon.output.screen import Screen, Style
 from redismon.output.wording import overview
+from redismon.report.result import Explanation, Report
+from redismon.report.units import plural
 
 
 def show_explanation(screen: Screen, explanation: Explanation) -> None:

@@ -2,10 +2,10 @@
 
 import json
 
-from redismon.model.report import Candidate, FailoverReport, MasterVerdict, Report
-from redismon.model.units import format_bytes, format_seconds, plural
 from redismon.output.json_report import report_document
 from redismon.output.screen import Screen, Span
+from redismon.report.result import Candidate, FailoverReport, MasterVerdict, Report
+from redismon.report.units import format_bytes, format_seconds, plural
 
 
 def render_failover_json(report: Report, failover: FailoverReport) -> str:

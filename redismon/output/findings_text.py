@@ -3,8 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from redismon.model.report import Finding, Report
-from redismon.model.units import format_seconds
 from redismon.output.incidents import Incident, folds_of, incidents_of
 from redismon.output.screen import Screen, Span
 from redismon.output.wording import (
@@ -16,6 +14,8 @@ from redismon.output.wording import (
     is_problem,
     subject_of,
 )
+from redismon.report.result import Finding, Report
+from redismon.report.units import format_seconds
 
 LONGEST_LIST = 12
 CLUSTER_RULE = "cluster_slots_cpu"

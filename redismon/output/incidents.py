@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
-from redismon.model.report import Finding
+from redismon.report.result import Finding
 
 FOLD_FROM = 4  # findings of one rule
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import islice
 
-from redismon.model.report import UNDATED, Finding, LinkReport, NodeReport, Report, Unchecked
+from redismon.report.result import UNDATED, Finding, LinkReport, NodeReport, Report, Unchecked
 
 SCHEMA = 1
 ITEMS_PER_PIECE = 100

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Mapping
 from operator import attrgetter
 from typing import Generic, NamedTuple, TypeVar
 
-from redismon.model.report import DeploymentReport, Finding, LinkReport, NodeReport, Severity
-from redismon.model.text import printable
+from redismon.facts.text import printable
 from redismon.output.source import DeliveryStats
+from redismon.report.result import DeploymentReport, Finding, LinkReport, NodeReport, Severity
 
 SubjectT = TypeVar("SubjectT")
 Labels = dict[str, str]

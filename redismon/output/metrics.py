@@ -12,11 +12,11 @@ from prometheus_client.core import HistogramMetricFamily, Metric, Sample
 from prometheus_client.registry import Collector
 
 from redismon import __version__
-from redismon.model.report import Report
-from redismon.model.text import printable
+from redismon.facts.text import printable
 from redismon.output import metric_table
 from redismon.output.metric_table import Labels, Series
 from redismon.output.source import Source
+from redismon.report.result import Report
 
 PREFIX = "redismon_"
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"

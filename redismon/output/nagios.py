@@ -4,11 +4,11 @@ import math
 import re
 from collections.abc import Iterator
 
-from redismon.model.report import Finding, Report, Severity, Status
-from redismon.model.text import printable
+from redismon.facts.text import printable
 from redismon.output.incidents import incidents_of
 from redismon.output.screen import encodable
 from redismon.output.wording import at_most, overview, subject_of
+from redismon.report.result import Finding, Report, Severity, Status
 
 # NRPE and Nagios cut long output, wherever the limit happens to fall.
 MOST_DETAILS = 8

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from redismon.model.events import Event
-from redismon.model.report import DeploymentReport
+from redismon.facts.events import Event
 from redismon.output.screen import Screen
 from redismon.output.wording import ROUTINE_EVENTS, describe_event, format_clock
+from redismon.report.result import DeploymentReport
 
 
 class Happening(NamedTuple):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self, TextIO
 
-from redismon.model.text import printable
+from redismon.facts.text import printable
 from redismon.output.wording import glue_units
 
 Style = Literal["plain", "bold", "dim", "ok", "info", "warning", "critical", "unknown", "command"]

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from redismon.model.report import Report
+from redismon.report.result import Report
 
 
 class Distribution(Protocol):

@@ -4,12 +4,12 @@ import sys
 import time
 from typing import TextIO
 
-from redismon.model.report import Report
 from redismon.output.findings_text import FindingsText
 from redismon.output.recent import RecentEvents, show_events
 from redismon.output.screen import Screen, Style
 from redismon.output.topology_text import show_topology
 from redismon.output.wording import overview
+from redismon.report.result import Report
 
 MOST_EVENTS = 20
 

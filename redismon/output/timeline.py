@@ -6,12 +6,13 @@ from collections import deque
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from redismon.model.report import DeploymentReport, Finding, Report
-from redismon.model.units import KIB, format_bytes, format_seconds, plural
+from redismon.facts.quantities import KIB
 from redismon.output.findings_text import FindingsText
 from redismon.output.screen import Screen, Span, Style
 from redismon.output.sparkline import sparkline
 from redismon.output.wording import format_clock, is_problem, overview_parts, subject_of
+from redismon.report.result import DeploymentReport, Finding, Report
+from redismon.report.units import format_bytes, format_seconds, plural
 
 MOMENTS_AT_EACH_END = 100
 CELLS = 120  # a chart holds between half as many and this many

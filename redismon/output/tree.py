@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from redismon.model.report import DeploymentReport, LinkReport, NodeReport, Severity
+from redismon.report.result import DeploymentReport, LinkReport, NodeReport, Severity
 
 DEEPEST = 8
 

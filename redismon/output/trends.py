@@ -5,8 +5,8 @@ from array import array
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from redismon.model.report import DeploymentReport, LinkReport
-from redismon.model.units import format_bytes, format_seconds
+from redismon.report.result import DeploymentReport, LinkReport
+from redismon.report.units import format_bytes, format_seconds
 
 POINTS = 120
 STEP_SECONDS = 5.0

@@ -9,12 +9,12 @@ from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Protocol, TextIO
 
-from redismon.model.report import DeploymentReport, Report, Status
 from redismon.output.recent import Happening, RecentEvents, show_events
 from redismon.output.screen import Screen, is_terminal
 from redismon.output.terminal import show_report
 from redismon.output.trends import Trends
 from redismon.output.watch_text import cells_of, frame, show_headline
+from redismon.report.result import DeploymentReport, Report, Status
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 REDRAW_SECONDS = 1.0

@@ -6,8 +6,6 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 
-from redismon.model.report import LinkReport, Report
-from redismon.model.units import format_seconds, plural
 from redismon.output.findings_text import FindingsText
 from redismon.output.recent import RecentEvents, show_events
 from redismon.output.screen import BLANK, Screen, Span, Style
@@ -15,6 +13,8 @@ from redismon.output.sparkline import sparkline
 from redismon.output.topology_text import show_topology
 from redismon.output.trends import Trend, Trends
 from redismon.output.wording import format_clock, overview
+from redismon.report.result import LinkReport, Report
+from redismon.report.units import format_seconds, plural
 
 MOST_TRENDS = 8
 MOST_EVENTS = 8

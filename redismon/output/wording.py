@@ -7,8 +7,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from redismon.model.events import Event, EventKind
-from redismon.model.report import (
+from redismon.facts.events import Event, EventKind
+from redismon.report.result import (
     Evidence,
     Finding,
     LinkReport,
@@ -18,7 +18,7 @@ from redismon.model.report import (
     Status,
     Unchecked,
 )
-from redismon.model.units import format_bytes, format_rate, format_seconds, plural
+from redismon.report.units import format_bytes, format_rate, format_seconds, plural
 
 LONGEST_EVIDENCE_LIST = 8
 _SPACE_BEFORE_UNIT = re.compile(r"(?<=\d) (?=(?:[KMGT]?B|Mbit|m?s|min|h)\b)")

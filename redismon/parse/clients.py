@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from redismon.model.address import split_address
-from redismon.model.state import Client, ClientSurvey
+from redismon.facts.address import split_address
+from redismon.facts.sample import Client, ClientSurvey
 from redismon.parse.numbers import amount
 
 MOST_CLIENTS = 5000

@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from redismon.model.address import join_address
-from redismon.model.cluster import SLOTS, Member
+from redismon.facts.address import join_address
+from redismon.facts.cluster import SLOTS, Member
 from redismon.parse.info import is_host
 from redismon.parse.numbers import amount, port_number
 

@@ -1,7 +1,7 @@
 """What an error reply means. Only the first word is stable between versions."""
 
-from redismon.model.scrape import Failure, FailureKind
-from redismon.model.text import printable
+from redismon.facts.observations import Failure, FailureKind
+from redismon.facts.text import printable
 
 _PASSING = ("LOADING", "BUSY", "MASTERDOWN", "TRYAGAIN", "CLUSTERDOWN", "MISCONF", "ERR No such")
 

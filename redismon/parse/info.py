@@ -6,9 +6,8 @@ from itertools import groupby
 
 import msgspec
 
-from redismon.model.info import Info
-from redismon.model.report import Role
-from redismon.model.state import CommandStats, NodeState, ReplicaLine
+from redismon.facts.info import Info
+from redismon.facts.sample import CommandStats, ReplicaLine, Role, Sample
 from redismon.parse.numbers import amount, port_number
 
 MOST_REPLICAS = 1024
@@ -42,14 +41,14 @@ class TooManyReplicas(ValueError):
     pass
 
 
-def parse_info(text: str, time: float) -> NodeState:
+def parse_info(text: str, time: float) -> Sample:
     text = "\r\n" + text
     # Of two equal keys the first wins: sections that scripts can write to come last.
     fields = dict(reversed(_FIELD.findall(text)))
     info = typed_info(fields)
     is_sentinel = "sentinel" in (info.redis_mode, info.server_mode)
     keys, lasting_keys = _count_keys(text)
-    return NodeState(
+    return Sample(
         time=time,
         info=info,
         role="sentinel" if is_sentinel else _ROLES.get(info.role),

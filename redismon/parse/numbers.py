@@ -1,6 +1,6 @@
 """Numbers as servers print them."""
 
-from redismon.model.info import LARGEST
+from redismon.facts.info import LARGEST
 
 
 def amount(text: object) -> int | None:

@@ -1,15 +1,15 @@
 """SENTINEL MASTERS, REPLICAS and SENTINELS."""
 
-from redismon.model import scrape as commands
-from redismon.model.address import join_address
-from redismon.model.scrape import Scrape
-from redismon.model.sentinel import Group, Instance
-from redismon.model.state import NodeState
+from redismon.facts import commands
+from redismon.facts.address import join_address
+from redismon.facts.observations import Scrape
+from redismon.facts.sample import Sample
+from redismon.facts.sentinel import Group, Instance
 from redismon.parse.info import MOST_REPLICAS, is_host
 from redismon.parse.numbers import amount, port_number
 
 
-def parse_groups(scrape: Scrape, state: NodeState) -> dict[str, Group]:
+def parse_groups(scrape: Scrape, state: Sample) -> dict[str, Group]:
     """Where SENTINEL is refused, INFO still gives each group's master."""
     replies = scrape.replies
     masters = {r.get("name"): r for r in _records(replies.get(commands.SENTINEL_MASTERS))}

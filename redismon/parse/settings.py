@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from redismon.model.limits import BufferLimit, ServerSettings
+from redismon.facts.settings import BufferLimit, ServerSettings
 from redismon.parse.numbers import amount
 
 

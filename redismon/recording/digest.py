@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
-from redismon.model.report import (
+from redismon.output.timeline import Moment, Timeline
+from redismon.report.result import (
     DeploymentReport,
     Finding,
     Report,
@@ -14,7 +15,6 @@ from redismon.model.report import (
     worst_first,
     worst_status,
 )
-from redismon.output.timeline import Moment, Timeline
 
 MOST_FINDINGS = 10_000
 _MEASURES = {

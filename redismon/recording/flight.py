@@ -16,12 +16,12 @@ from msgspec.structs import replace
 from redismon.collect.monitor import Judged
 from redismon.config.schema import Config, Recorder
 from redismon.engine.core import Core
-from redismon.model.report import DeploymentReport, Finding, Severity
-from redismon.model.scrape import Observation, Scrape
+from redismon.facts.observations import Observation, Scrape
 from redismon.recording.records import Step, encode
-from redismon.recording.shelf import file_name
-from redismon.recording.tapes import QUEUE_SHARE, Take, Tapes
+from redismon.recording.retention import file_name
+from redismon.recording.ring_buffer import QUEUE_SHARE, RingBuffers, Take
 from redismon.recording.translate import start_record, step_lines
+from redismon.report.result import DeploymentReport, Finding, Severity
 
 CHECKPOINTS = 5  # within `before`; a file starts at one, so up to this fraction earlier
 LONGEST_TAKE = 5  # times `after`, however many alerts join it
@@ -31,7 +31,7 @@ _OVERHEAD = 500  # bytes of a queued job or observation, besides its text
 
 @dataclass
 class _Watched:
-    core: Core | None = None  # None: the tape has a hole, and must start again
+    core: Core | None = None  # None: the buffer has a hole, and must start again
     checkpoint_at: float = 0.0
     take: Take | None = None
     takes: dict[str, Take] = field(default_factory=dict)  # by the id of each firing alert
@@ -42,7 +42,7 @@ class FlightRecorder:
 
     def __init__(self, config: Config) -> None:
         self._settings: Recorder | None = None
-        self._tapes: Tapes | None = None
+        self._buffers: RingBuffers | None = None
         self._watched: dict[str, _Watched] = {}
         self._jobs: SimpleQueue[tuple[int, Callable[[], object], bool]] = SimpleQueue()
         # Each has one writer, so their difference needs no lock.
@@ -51,15 +51,15 @@ class FlightRecorder:
 
     @property
     def saved(self) -> int:
-        return self._tapes.saved if self._tapes else 0
+        return self._buffers.saved if self._buffers else 0
 
     @property
     def failures(self) -> int:
-        return self._tapes.failures if self._tapes else 0
+        return self._buffers.failures if self._buffers else 0
 
     @property
     def fault(self) -> str | None:
-        return self._tapes.fault if self._tapes and self._settings else None
+        return self._buffers.fault if self._buffers and self._settings else None
 
     def reconfigure(self, config: Config) -> None:
         before, settings = self._settings, config.recorder
@@ -70,16 +70,16 @@ class FlightRecorder:
             for watched in self._watched.values():
                 watched.take = None
         if latest := settings or before:
-            if self._tapes is None:
-                self._tapes = Tapes(latest)
+            if self._buffers is None:
+                self._buffers = RingBuffers(latest)
                 # A daemon thread, so that a disk that hangs cannot keep the process from ending.
-                threading.Thread(target=self._work, args=(self._tapes,), daemon=True).start()
-            self._later(partial(self._tapes.configure, latest, names))
+                threading.Thread(target=self._work, args=(self._buffers,), daemon=True).start()
+            self._later(partial(self._buffers.configure, latest, names))
 
     def note(self, step: Judged) -> DeploymentReport:
         """The step's report, with each alert naming its recording."""
-        settings, tapes, report = self._settings, self._tapes, step.report
-        if settings is None or tapes is None:
+        settings, buffers, report = self._settings, self._buffers, step.report
+        if settings is None or buffers is None:
             return report
         watched = self._watched.setdefault(report.name, _Watched())
         firing = [f for f in report.findings if f.state == "firing"]
@@ -87,23 +87,28 @@ class FlightRecorder:
         new = [f.id for f in firing if f.severity != Severity.INFO and f.id not in watched.takes]
         if self._queued - self._done > settings.max_memory * QUEUE_SHARE:
             if watched.core is not None:
-                tapes.failed(TimeoutError(0, "the disk or the processor cannot keep up"))
+                buffers.failed(TimeoutError(0, "the disk or the processor cannot keep up"))
             watched.core = None
         else:
-            self._record(step, watched, new, settings, tapes)
+            self._record(step, watched, new, settings, buffers)
         return _naming(report, watched.takes)
 
     def _record(
-        self, step: Judged, watched: _Watched, new: list[str], settings: Recorder, tapes: Tapes
+        self,
+        step: Judged,
+        watched: _Watched,
+        new: list[str],
+        settings: Recorder,
+        buffers: RingBuffers,
     ) -> None:
         name, now, wall = step.report.name, step.now, step.report.judged_at
         follows_on, watched.core = watched.core is step.core, step.core
         if follows_on:
             seen = step.observations
-            self._later(lambda: tapes.step(name, step_lines(name, seen, now, wall)), _size(seen))
+            self._later(lambda: buffers.step(name, step_lines(name, seen, now, wall)), _size(seen))
         if watched.take and (now > watched.take.until or watched.take.lost):
             watched.take = None
-            self._later(partial(tapes.finish, name))
+            self._later(partial(buffers.finish, name))
         opens = bool(new) and watched.take is None
         if opens or not follows_on or now - watched.checkpoint_at > settings.before / CHECKPOINTS:
             watched.checkpoint_at = now
@@ -112,22 +117,22 @@ class FlightRecorder:
 
             def checkpoint() -> None:
                 lines = encode(start_record(deployment, interval, state), Step(name, now, wall))
-                tapes.checkpoint(name, now, lines, follows_on)
+                buffers.checkpoint(name, now, lines, follows_on)
 
             self._later(checkpoint, len(state), trim=not opens)
         if opens:
             watched.take = Take(settings.directory / file_name(name, wall), now, now)
             # A page should not name a file that is unlikely to appear.
-            watched.take.named = tapes.fault is None
-            self._later(partial(tapes.save, name, watched.take))
+            watched.take.named = buffers.fault is None
+            self._later(partial(buffers.save, name, watched.take))
         if new and (take := watched.take):
             take.until = min(now + settings.after, take.began + LONGEST_TAKE * settings.after)
             watched.takes |= dict.fromkeys(new, take)
 
     async def close(self) -> None:
-        if self._tapes is not None:
+        if self._buffers is not None:
             self._settings = None
-            self._later(self._tapes.finish_all)
+            self._later(self._buffers.finish_all)
             await self.catch_up(CLOSING_TAKES)
 
     async def catch_up(self, patience: float) -> None:
@@ -140,15 +145,15 @@ class FlightRecorder:
         self._queued += size + _OVERHEAD
         self._jobs.put((size + _OVERHEAD, job, trim))
 
-    def _work(self, tapes: Tapes) -> None:
+    def _work(self, buffers: RingBuffers) -> None:
         while True:
             size, job, trim = self._jobs.get()
             try:
                 job()
                 if trim:
-                    tapes.trim()
+                    buffers.trim()
             except Exception as error:
-                tapes.failed(error)
+                buffers.failed(error)
             self._done += size
 
 

@@ -6,8 +6,8 @@ from io import BytesIO
 from typing import IO
 
 from redismon.errors import UserError
-from redismon.model.text import printable
-from redismon.model.units import MIB
+from redismon.facts.quantities import MIB
+from redismon.facts.text import printable
 from redismon.recording.records import FORMAT, End, Header, Record, decode
 
 LARGEST_MEMBER = 32 * MIB

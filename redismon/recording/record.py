@@ -9,11 +9,11 @@ from pathlib import Path
 from redismon.collect.monitor import Judged, Monitor
 from redismon.config.schema import Config
 from redismon.errors import UserError
-from redismon.model.report import DeploymentReport
-from redismon.model.scrape import Scrape
+from redismon.facts.observations import Scrape
 from redismon.recording.records import End, encode
 from redismon.recording.translate import start_record, step_lines
 from redismon.recording.writer import Writer, pack
+from redismon.report.result import DeploymentReport
 
 # Steps that are written together pack better, and a crash loses them together.
 LONGEST_HOLD = 5.0

@@ -44,7 +44,7 @@ class PollFailure(Struct):
     detail: str
 
 
-class Poll(_Record, tag="poll"):
+class PollRecord(_Record, tag="poll"):
     deployment: Name
     address: Name
     started: Time
@@ -78,7 +78,7 @@ class End(_Record, tag="end"):
     pass
 
 
-Record = Header | Start | Poll | Unanswered | Lookup | Step | End
+Record = Header | Start | PollRecord | Unanswered | Lookup | Step | End
 
 
 class _Kind(Struct):

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
-from redismon.model import scrape as commands
-from redismon.model.info import Info
+from redismon.facts import commands
+from redismon.facts.info import Info
 from redismon.parse.clients import MOST_CLIENTS
 from redismon.parse.settings import SETTING_NAMES, setting_value
 

@@ -9,7 +9,7 @@ from redismon.config.thresholds import Thresholds
 from redismon.engine.core import Core
 from redismon.engine.memory import Memory
 from redismon.errors import UserError
-from redismon.model.text import printable
+from redismon.facts.text import printable
 from redismon.recording.digest import Digest
 from redismon.recording.reader import Reader
 from redismon.recording.records import End, Header, Record, Start, Step

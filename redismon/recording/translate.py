@@ -5,9 +5,24 @@ from collections.abc import Iterable
 from msgspec import convert, to_builtins
 
 from redismon.config.schema import Deployment, Discovery, Target
-from redismon.model.limits import ServerSettings
-from redismon.model.scrape import Failure, FailureKind, Observation, Resolution, Scrape, Waiting
-from redismon.recording.records import Lookup, Poll, PollFailure, Start, Step, Unanswered, encode
+from redismon.facts.observations import (
+    Failure,
+    FailureKind,
+    Observation,
+    Resolution,
+    Scrape,
+    Waiting,
+)
+from redismon.facts.settings import ServerSettings
+from redismon.recording.records import (
+    Lookup,
+    PollFailure,
+    PollRecord,
+    Start,
+    Step,
+    Unanswered,
+    encode,
+)
 from redismon.recording.redact import redact_error, redact_reply
 from redismon.rules.registry import RULES
 
@@ -59,12 +74,12 @@ def step_lines(name: str, observations: Iterable[Observation], now: float, wall:
     return encode(*(_record_of(name, each) for each in observations), Step(name, now, wall))
 
 
-def _record_of(name: str, seen: Observation) -> Poll | Unanswered | Lookup:
+def _record_of(name: str, seen: Observation) -> PollRecord | Unanswered | Lookup:
     if isinstance(seen, Waiting):
         return Unanswered(name, seen.address, seen.started)
     if isinstance(seen, Resolution):
         return Lookup(name, seen.address, seen.members)
-    return Poll(
+    return PollRecord(
         deployment=name,
         address=seen.address,
         started=seen.started,
@@ -77,7 +92,7 @@ def _record_of(name: str, seen: Observation) -> Poll | Unanswered | Lookup:
     )
 
 
-def observation_of(record: Poll | Unanswered | Lookup) -> Observation:
+def observation_of(record: PollRecord | Unanswered | Lookup) -> Observation:
     if isinstance(record, Unanswered):
         return Waiting(record.address, record.started)
     if isinstance(record, Lookup):

@@ -12,7 +12,7 @@ from typing import Self
 
 from redismon import __version__
 from redismon.errors import UserError
-from redismon.model.units import MIB
+from redismon.facts.quantities import MIB
 from redismon.recording.reader import LARGEST_RATIO, Reader
 from redismon.recording.records import FORMAT, Header, encode
 

@@ -6,10 +6,10 @@ from typing import Any, Generic, Protocol, TypeVar
 
 from msgspec import Struct
 
+from redismon.facts.quantities import Duration
 from redismon.model.node import Node
-from redismon.model.report import Evidence, Severity
-from redismon.model.units import Duration
 from redismon.model.view import View
+from redismon.report.result import Evidence, Severity
 
 Key = tuple[str, str | None]  # node, replica
 Cause = tuple[str, str, str | None]  # rule, node, replica

@@ -1,12 +1,13 @@
 """A save runs far too long, saves keep the disk busy, or the fork pauses the server."""
 
-from redismon.model.events import EventKind
+from redismon.facts.events import EventKind
+from redismon.facts.quantities import Duration, Ratio
+from redismon.facts.sample import Sample
 from redismon.model.history import save_seconds
 from redismon.model.node import Node
-from redismon.model.report import Severity
-from redismon.model.state import NodeState
-from redismon.model.units import Duration, Ratio, format_seconds
 from redismon.model.view import View, servers
+from redismon.report.result import Severity
+from redismon.report.units import format_seconds
 from redismon.rules.base import CLEAR, Problem, Rule, RuleSettings, Verdict, no_sample
 from redismon.rules.saves import active_save_rule, save_choices
 
@@ -41,7 +42,7 @@ def judge(node: Node, view: View, settings: Settings) -> Verdict:
     return verdict
 
 
-def _too_long(node: Node, state: NodeState, settings: Settings) -> Verdict:
+def _too_long(node: Node, state: Sample, settings: Settings) -> Verdict:
     running, info = save_seconds(state), state.info
     if running is None:
         return CLEAR
@@ -74,7 +75,7 @@ def _too_long(node: Node, state: NodeState, settings: Settings) -> Verdict:
     )
 
 
-def _busy_disk(node: Node, state: NodeState, view: View, settings: Settings) -> Verdict:
+def _busy_disk(node: Node, state: Sample, view: View, settings: Settings) -> Verdict:
     history = node.history
     saves = [e for e in history.of_kind(EventKind.SAVE_FINISHED)[-8:] if e.during != "full sync"]
     saves = saves[-SAVES_COUNTED:]
@@ -99,7 +100,7 @@ def _busy_disk(node: Node, state: NodeState, view: View, settings: Settings) -> 
     )
 
 
-def _slow_fork(node: Node, state: NodeState, settings: Settings) -> Verdict:
+def _slow_fork(node: Node, state: Sample, settings: Settings) -> Verdict:
     forks = node.history.of_kind(EventKind.FORKED)
     pause = (forks[-1].seconds or 0) if forks else 0
     if not forks or pause < settings.fork_pause:

@@ -1,10 +1,11 @@
 """The growing buffer belongs to a subscriber, MONITOR or another client."""
 
+from redismon.facts.quantities import MIB, Duration, Size
+from redismon.facts.sample import Client
 from redismon.model.node import Node
-from redismon.model.report import Severity
-from redismon.model.state import Client
-from redismon.model.units import MIB, Duration, Size, format_bytes
 from redismon.model.view import View, servers
+from redismon.report.result import Severity
+from redismon.report.units import format_bytes
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict, no_sample
 from redismon.rules.cures import cli
 

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from redismon.model.cluster import SLOTS, Cluster, Member
-from redismon.model.report import Evidence, Severity
-from redismon.model.units import Duration, plural
+from redismon.facts.cluster import SLOTS, Cluster, Member
+from redismon.facts.quantities import Duration
 from redismon.model.view import View
+from redismon.report.result import Evidence, Severity
+from redismon.report.units import plural
 from redismon.rules.base import (
     CLEAR,
     Cause,

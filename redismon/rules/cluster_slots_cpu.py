@@ -1,8 +1,8 @@
 """Clients spend a node's time on asking for the slot map."""
 
+from redismon.facts.quantities import Duration, Rate, Ratio
 from redismon.model.load import cluster_load
 from redismon.model.node import Node
-from redismon.model.units import Duration, Rate, Ratio
 from redismon.model.view import View, servers
 from redismon.rules.base import (
     CLEAR,

@@ -3,12 +3,13 @@
 import math
 from shlex import quote
 
-from redismon.model.address import UNIX_PREFIX, split_address
-from redismon.model.limits import BufferLimit
+from redismon.facts.address import UNIX_PREFIX, split_address
+from redismon.facts.quantities import MIB
+from redismon.facts.settings import BufferLimit
 from redismon.model.link import Link
 from redismon.model.node import Node
-from redismon.model.units import MIB, format_bytes, format_mbit, plural
 from redismon.model.view import View
+from redismon.report.units import format_bytes, format_mbit, plural
 
 BACKLOG_SHOULD_COVER = 60.0
 SYNC_BYTES_A_SECOND = 50e6  # assumed for saving, sending and loading, where none was measured

@@ -1,12 +1,13 @@
 """The AOF's fsync is delayed or stuck."""
 
-from redismon.model.events import Event, EventKind
+from redismon.facts.events import Event, EventKind
+from redismon.facts.quantities import Duration
+from redismon.facts.sample import Sample
 from redismon.model.node import Node
 from redismon.model.recurrence import quiet_needed
-from redismon.model.report import Severity
-from redismon.model.state import NodeState
-from redismon.model.units import Duration, format_seconds, plural
 from redismon.model.view import View, servers
+from redismon.report.result import Severity
+from redismon.report.units import format_seconds, plural
 from redismon.rules.base import (
     CLEAR,
     UNCONFIRMED,
@@ -48,7 +49,7 @@ def judge(node: Node, view: View, settings: Settings) -> Verdict:
     )
 
 
-def _delayed(node: Node, state: NodeState, view: View, settings: Settings) -> Verdict:
+def _delayed(node: Node, state: Sample, view: View, settings: Settings) -> Verdict:
     events = node.history.of_kind(EventKind.FSYNC_DELAYED)
     if not events:
         return CLEAR
@@ -76,7 +77,7 @@ def _delayed(node: Node, state: NodeState, view: View, settings: Settings) -> Ve
 
 
 def _quiet_needed(
-    node: Node, state: NodeState, recent: list[Event], overlap: str | None, settings: Settings
+    node: Node, state: Sample, recent: list[Event], overlap: str | None, settings: Settings
 ) -> float:
     """A stall that comes with each save has not ended until the next save has gone well."""
     needed = quiet_needed(recent, settings.quiet)
@@ -89,7 +90,7 @@ def _quiet_needed(
     return needed if len(recent) > 2 else max(needed, UNKNOWN_SAVE_PERIOD)
 
 
-def _stuck(node: Node, state: NodeState, view: View) -> Verdict:
+def _stuck(node: Node, state: Sample, view: View) -> Verdict:
     """Without writes nothing counts as delayed, but an fsync that is pending should end."""
     since = node.history.fsync_pending_since
     if since is None or state.time - max(since, node.history.wrote_at or 0) < STUCK_AFTER:
@@ -103,7 +104,7 @@ def _stuck(node: Node, state: NodeState, view: View) -> Verdict:
     )
 
 
-def _blocking(node: Node, state: NodeState, view: View, settings: Settings) -> Verdict:
+def _blocking(node: Node, state: Sample, view: View, settings: Settings) -> Verdict:
     """Under `always` no counter moves: the whole server waits, and so do our polls."""
     history, policy = node.history, node.settings.appendfsync
     if not history.stalls or policy not in (None, "always"):

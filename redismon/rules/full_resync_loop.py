@@ -4,13 +4,14 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from redismon.model.events import Event, EventKind
+from redismon.facts.events import Event, EventKind
+from redismon.facts.quantities import Duration, PositiveCount
 from redismon.model.link import Link
 from redismon.model.node import Node
 from redismon.model.recurrence import latest_run, quiet_needed
-from redismon.model.report import Severity
-from redismon.model.units import Duration, PositiveCount, format_seconds, plural
 from redismon.model.view import View
+from redismon.report.result import Severity
+from redismon.report.units import format_seconds, plural
 from redismon.rules.base import (
     CLEAR,
     UNCONFIRMED,

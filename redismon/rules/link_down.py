@@ -1,9 +1,10 @@
 """A replica is not connected to its upstream, and no first sync explains it."""
 
+from redismon.facts.quantities import Duration
 from redismon.model.link import Link
 from redismon.model.node import Node
-from redismon.model.units import Duration, format_seconds
 from redismon.model.view import View, links
+from redismon.report.units import format_seconds
 from redismon.rules.base import (
     CLEAR,
     WAITING,

@@ -1,11 +1,12 @@
 """A link keeps breaking and resuming."""
 
-from redismon.model.events import EventKind
+from redismon.facts.events import EventKind
+from redismon.facts.quantities import Duration, PositiveCount
 from redismon.model.link import Link
 from redismon.model.recurrence import latest_run, quiet_needed
-from redismon.model.report import Severity
-from redismon.model.units import Duration, PositiveCount, format_seconds, plural
 from redismon.model.view import View, links
+from redismon.report.result import Severity
+from redismon.report.units import format_seconds, plural
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
 
 ADVICE = (

@@ -1,8 +1,9 @@
 """The link says that it is up, and nothing crosses it."""
 
+from redismon.facts.quantities import Duration
 from redismon.model.link import Link
-from redismon.model.units import Duration, format_seconds
 from redismon.model.view import View, links
+from redismon.report.units import format_seconds
 from redismon.rules.base import (
     CLEAR,
     WAITING,

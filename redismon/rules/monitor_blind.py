@@ -1,10 +1,10 @@
 """A node answers, but cannot be judged."""
 
+from redismon.facts.observations import FailureKind
+from redismon.facts.quantities import Duration
 from redismon.model.node import Node
-from redismon.model.report import Severity
-from redismon.model.scrape import FailureKind
-from redismon.model.units import Duration
 from redismon.model.view import View, watched_nodes
+from redismon.report.result import Severity
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
 
 _ADVICE = {

@@ -1,9 +1,10 @@
 """A node does not answer, or cannot serve."""
 
+from redismon.facts.observations import FailureKind
+from redismon.facts.quantities import Duration
 from redismon.model.node import Node
-from redismon.model.scrape import FailureKind
-from redismon.model.units import Duration, format_seconds
 from redismon.model.view import View, watched_nodes
+from redismon.report.units import format_seconds
 from redismon.rules.base import (
     CLEAR,
     UNCONFIRMED,

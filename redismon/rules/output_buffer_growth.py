@@ -1,11 +1,12 @@
 """Writes for a replica pile up on its upstream."""
 
+from redismon.facts.quantities import KIB, Duration, Size
 from redismon.model.forecast import Forecast, forecast, is_near_limit
 from redismon.model.link import Link
 from redismon.model.node import Node
-from redismon.model.report import Evidence, Severity
-from redismon.model.units import KIB, Duration, Size, format_bytes, format_rate, format_seconds
 from redismon.model.view import View, links
+from redismon.report.result import Evidence, Severity
+from redismon.report.units import format_bytes, format_rate, format_seconds
 from redismon.rules.base import (
     CLEAR,
     UNCONFIRMED,

@@ -1,7 +1,7 @@
 """The last save, rewrite or AOF write failed."""
 
+from redismon.facts.quantities import Duration
 from redismon.model.node import Node
-from redismon.model.units import Duration
 from redismon.model.view import View, servers
 from redismon.rules.base import (
     CLEAR,

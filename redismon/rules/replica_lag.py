@@ -1,9 +1,10 @@
 """A replica is seconds behind the root master."""
 
+from redismon.facts.quantities import Duration
 from redismon.model.forecast import forecast
 from redismon.model.link import TREND_NEEDS, Link
-from redismon.model.units import Duration, format_bytes, format_seconds
 from redismon.model.view import View, links
+from redismon.report.units import format_bytes, format_seconds
 from redismon.rules.base import (
     CLEAR,
     WAITING,

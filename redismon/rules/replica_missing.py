@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+from redismon.facts.quantities import Count, Duration
 from redismon.model.link import Link
 from redismon.model.node import Node
-from redismon.model.units import Count, Duration, format_seconds, plural
 from redismon.model.view import View
+from redismon.report.units import format_seconds, plural
 from redismon.rules.base import (
     CLEAR,
     WAITING,

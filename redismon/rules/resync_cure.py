@@ -4,13 +4,13 @@ import math
 
 from msgspec import Struct
 
-from redismon.model.events import EventKind
+from redismon.facts.events import EventKind
 from redismon.model.forecast import effective_limit
 from redismon.model.link import Link
 from redismon.model.load import sustained_write_rate
 from redismon.model.node import Node
-from redismon.model.report import Evidence
 from redismon.model.view import View
+from redismon.report.result import Evidence
 from redismon.rules import cures
 
 DEFAULT_TIMEOUT = 60.0

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
+from redismon.facts.quantities import Duration
 from redismon.model.forecast import effective_limit
 from redismon.model.load import backlog_seconds, sustained_write_rate
 from redismon.model.node import Node
-from redismon.model.report import Severity
-from redismon.model.units import Duration, format_bytes, format_seconds
 from redismon.model.view import View
+from redismon.report.result import Severity
+from redismon.report.units import format_bytes, format_seconds
 from redismon.rules import cures
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
 

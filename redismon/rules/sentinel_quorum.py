@@ -1,9 +1,9 @@
 """Too few Sentinels are left to fail a master over."""
 
-from redismon.model.report import Severity
-from redismon.model.sentinel import SentinelSet
-from redismon.model.units import Duration
+from redismon.facts.quantities import Duration
+from redismon.facts.sentinel import SentinelSet
 from redismon.model.view import View
+from redismon.report.result import Severity
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict, critical_if
 
 GROUPS_NAMED = 3

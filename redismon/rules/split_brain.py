@@ -1,9 +1,9 @@
 """Two masters serve one data set."""
 
-from redismon.model.events import EventKind
+from redismon.facts.events import EventKind
+from redismon.facts.observations import FailureKind
+from redismon.facts.quantities import Duration
 from redismon.model.node import Node
-from redismon.model.scrape import FailureKind
-from redismon.model.units import Duration
 from redismon.model.view import View, servers
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict, critical_if
 

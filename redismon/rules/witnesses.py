@@ -3,8 +3,8 @@
 from msgspec import Struct
 
 from redismon.model.node import Node
-from redismon.model.units import plural
 from redismon.model.view import View
+from redismon.report.units import plural
 
 DEFAULT_PING_PERIOD = 10
 ROUNDING = 2  # the servers count whole seconds, and their samples are not from one moment

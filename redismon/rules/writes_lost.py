@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
+from redismon.facts.quantities import Duration
 from redismon.model.lineage import Ending
 from redismon.model.node import Node
-from redismon.model.report import Severity
 from redismon.model.stream import Stream
-from redismon.model.units import Duration, format_bytes, plural
 from redismon.model.view import View
+from redismon.report.result import Severity
+from redismon.report.units import format_bytes, plural
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
 
 FAILOVER_OVERLAP = 60.0  # for which a failover can leave the old master standing

@@ -3,9 +3,9 @@
 import logging
 from collections.abc import Collection, Iterable
 
-from redismon.model.report import DeploymentReport, Finding, Severity
-from redismon.model.text import printable
-from redismon.model.units import format_seconds
+from redismon.facts.text import printable
+from redismon.report.result import DeploymentReport, Finding, Severity
+from redismon.report.units import format_seconds
 
 log = logging.getLogger(__name__)
 

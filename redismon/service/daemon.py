@@ -12,17 +12,17 @@ from redismon import __version__
 from redismon.config.schema import Config
 from redismon.config.tls import server_context
 from redismon.errors import UserError
-from redismon.model.units import plural
-from redismon.output.http import make_app, serving
 from redismon.output.wording import format_duration
+from redismon.report.units import plural
 from redismon.service import probe
-from redismon.service.keeper import Keeper
 from redismon.service.logs import start_logging
 from redismon.service.parts import Parts
 from redismon.service.shard import Shard
 from redismon.service.signals import Signals
+from redismon.service.state_saver import StateSaver
 from redismon.service.systemd import Systemd
 from redismon.service.threads import in_thread
+from redismon.web.http import make_app, serving
 
 log = logging.getLogger(__name__)
 
@@ -48,12 +48,12 @@ class Daemon:
         self._signals = signals
         self._systemd = Systemd()
         self._announced = asyncio.Event()
-        self._keeper = Keeper(config.state_directory, shard, config.listen)
-        self._parts = Parts(config, self._keeper.load())
+        self._saver = StateSaver(config.state_directory, shard, config.listen)
+        self._parts = Parts(config, self._saver.load())
         self._certificate = server_context(config.web.tls) if config.web.tls else None
 
     async def run(self) -> None:
-        parts, keeper, tls = self._parts, self._keeper, self._certificate
+        parts, saver, tls = self._parts, self._saver, self._certificate
         if tls is not None:
             tls.sni_callback = self._use_latest_certificate
         app = make_app(parts, parts.trends, lambda: parts.config.web.credentials)
@@ -67,12 +67,12 @@ class Daemon:
                 self._signals.stop,
                 parts.monitor.run(),
                 parts.notifier.run(),
-                keeper.run(parts.monitor, parts.notifier.save, parts.changes),
+                saver.run(parts.monitor, parts.notifier.save, parts.changes),
                 self._report_to_systemd(),
                 self._reload_on_hangup(),
             )
             self._systemd.stopping()
-            await keeper.close(parts.monitor, parts.notifier.save)
+            await saver.close(parts.monitor, parts.notifier.save)
             await parts.recorder.close()
 
     def _use_latest_certificate(
@@ -94,7 +94,7 @@ class Daemon:
         remarks = [
             "polling has stalled" if parts.stalled else self._duty(),
             f"{plural(parts.alert_log.firing, 'alert')} firing",
-            self._keeper.fault,
+            self._saver.fault,
             parts.recorder.fault,
             parts.reload_fault,
         ]

@@ -5,7 +5,7 @@ import logging
 import os
 import time
 
-from redismon.model.text import printable
+from redismon.facts.text import printable
 
 _PRIORITIES = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4, logging.INFO: 6}
 

@@ -7,11 +7,11 @@ from redismon.collect.monitor import Monitor
 from redismon.config.schema import Config
 from redismon.config.tls import check_certificates
 from redismon.engine.saved import Saved
-from redismon.model.report import DeploymentReport, Report
-from redismon.output.notify.notifier import Notifier
+from redismon.notify.notifier import Notifier
 from redismon.output.source import DeliveryStats, Distribution
 from redismon.output.trends import Trends
 from redismon.recording.flight import FlightRecorder
+from redismon.report.result import DeploymentReport, Report
 from redismon.service.alert_log import AlertLog
 
 

@@ -5,7 +5,7 @@ import os
 import socket
 import time
 
-from redismon.model.text import printable
+from redismon.facts.text import printable
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ import sys
 import time
 from contextlib import ExitStack
 
-from redismon.demo.lab import Lab
-from redismon.demo.process import LOOPBACK, wait_until
+from redismon.demo.lab.lab import Lab
+from redismon.demo.lab.process import LOOPBACK, wait_until
 from tests.bench.fleet import Fleet, Measured, cpu_seconds, memory_mb, spread
 from tests.live.harness import REDISMON, http_get
 

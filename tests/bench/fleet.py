@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from redismon.demo.process import wait_until
+from redismon.demo.lab.process import wait_until
 from tests.live.harness import REDISMON, http_get
 
 SCRAPE_EVERY = 15

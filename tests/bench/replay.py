@@ -12,11 +12,11 @@ import time
 from msgspec.structs import replace
 
 from redismon.config.schema import Config, Deployment, Target
-from redismon.demo.incidents import ClusterSlots
-from redismon.demo.lab import Lab
+from redismon.demo.lab.lab import Lab
+from redismon.demo.scenarios import ClusterSlots
 from redismon.recording.reader import Reader
 from redismon.recording.record import LONGEST_HOLD, Recording
-from redismon.recording.records import End, Poll, Start, Step, encode
+from redismon.recording.records import End, PollRecord, Start, Step, encode
 from redismon.recording.writer import header, pack
 
 INTERVAL = 2
@@ -47,7 +47,7 @@ def stretch(source, hours, path):
         for record in Reader(stream, source.name):
             if isinstance(record, Start):
                 start = replace(record, interval=INTERVAL)
-            elif isinstance(record, Poll):
+            elif isinstance(record, PollRecord):
                 by_node.setdefault(record.address, []).append(record)
     rounds = list(zip(*by_node.values(), strict=False))[:ROUNDS]
     now, lines = time.time(), [encode(start)]

@@ -4,10 +4,10 @@ import itertools
 import sys
 import time
 
-from redismon.demo.cluster import Cluster
-from redismon.demo.lab import Lab
-from redismon.demo.load import pack
-from redismon.demo.process import LOOPBACK, wait_until
+from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.lab import Lab
+from redismon.demo.lab.load import pack
+from redismon.demo.lab.process import LOOPBACK, wait_until
 from tests.bench.fleet import Measured, memory_mb
 
 BETWEEN_EVENTS = 15

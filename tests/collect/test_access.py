@@ -4,7 +4,7 @@ import pytest
 
 from redismon.collect.access import Access
 from redismon.config.schema import Credentials, Deployment, Discovery, Target
-from redismon.model.scrape import Poll
+from redismon.facts.observations import Poll
 
 DATA, SENTINEL, URL = (Credentials(None, word) for word in ("data", "sentinel", "url"))
 

@@ -7,7 +7,7 @@ from redismon.config.decoding import fields_of
 from redismon.config.layout import DeploymentKeys, FileKeys
 from redismon.config.loading import load_config
 from redismon.config.schema import Config, Deployment, Discovery, Target, Tls
-from redismon.model.limits import BufferLimit, ServerSettings
+from redismon.facts.settings import BufferLimit, ServerSettings
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "config/redismon.example.yml"

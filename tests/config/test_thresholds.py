@@ -1,7 +1,7 @@
 import pytest
 
 from redismon.config.loading import load_config, load_thresholds
-from redismon.model.units import Duration, Ratio, Size
+from redismon.facts.quantities import Duration, Ratio, Size
 from redismon.rules.base import Rule, RuleSettings
 from redismon.rules.registry import RULES
 

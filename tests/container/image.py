@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from redismon.demo.process import wait_until
+from redismon.demo.lab.process import wait_until
 from tests.live.harness import http_get
 
 

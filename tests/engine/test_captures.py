@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from redismon.config.schema import Deployment, Target
 from redismon.engine.core import Core
-from redismon.model.scrape import Scrape
+from redismon.facts.observations import Scrape
 from tests.synthetic import START
 
 DATA = Path(__file__).parent.parent / "data"

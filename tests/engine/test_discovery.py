@@ -1,7 +1,7 @@
 import pytest
 
 from redismon.config.schema import Discovery
-from redismon.model.scrape import FailureKind, Resolution
+from redismon.facts.observations import FailureKind, Resolution
 from tests.synthetic import KB, World, group, online, pair
 
 POOL = "redis.example.com:6379"

@@ -1,6 +1,6 @@
 import pytest
 
-from redismon.model.scrape import FailureKind
+from redismon.facts.observations import FailureKind
 from redismon.model.view import servers
 from redismon.rules import link_down
 from redismon.rules.base import Rule, RuleSettings

@@ -2,7 +2,7 @@
 
 import pytest
 
-from redismon.model.scrape import FailureKind
+from redismon.facts.observations import FailureKind
 from tests.synthetic import GB, KB, MB, World, online
 
 SIGHTS = ["everything", "INFO only", "master only"]

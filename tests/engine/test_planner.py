@@ -1,4 +1,4 @@
-from redismon.model.scrape import ALL_CLIENTS
+from redismon.facts.commands import ALL_CLIENTS
 from tests.synthetic import MB, pair
 
 

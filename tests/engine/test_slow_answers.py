@@ -1,6 +1,6 @@
 from redismon.config.schema import Deployment, Target
 from redismon.engine.core import Core
-from redismon.model.scrape import Waiting
+from redismon.facts.observations import Waiting
 from tests.synthetic import INTERVAL, World, online, pair
 
 

@@ -7,15 +7,15 @@ from functools import cache
 from prometheus_client.parser import text_string_to_metric_families
 
 from redismon.engine.failover import assess
-from redismon.model.report import Report
 from redismon.output.failover_text import render_failover_json, show_failover
 from redismon.output.json_report import render_json
 from redismon.output.metrics import ReportCollector
 from redismon.output.nagios import render_nagios
-from redismon.output.page.render import StatusPage
 from redismon.output.screen import Screen
 from redismon.output.terminal import show_report
 from redismon.output.trends import Trends
+from redismon.report.result import Report
+from redismon.web.page.render import StatusPage
 from tests.reports import FixedMonitor
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from redismon.collect.resp import BadReply, read_replies
 from redismon.engine.core import Core
 from redismon.engine.saved import freeze, pack, unpack
-from redismon.model.scrape import INFO
+from redismon.facts.commands import INFO
 from tests.fuzz.damage import damage, edits_of, some_edits
 from tests.fuzz.outputs import show_everywhere
 from tests.synthetic import INTERVAL, KB, MB, World

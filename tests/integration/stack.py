@@ -7,7 +7,7 @@ from urllib.parse import urlencode
 
 import yaml
 
-from redismon.demo.process import wait_until
+from redismon.demo.lab.process import wait_until
 from tests.live.harness import http_get
 
 ROOT = Path(__file__).parents[2]

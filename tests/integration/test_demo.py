@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from redismon.cli.demo import INCIDENTS
-from redismon.demo.process import wait_until
+from redismon.demo.lab.process import wait_until
 from redismon.demo.show import RECIPES, STORIES
 from tests.live.harness import REDISMON, redismon
 

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from redismon.demo.process import wait_until
+from redismon.demo.lab.process import wait_until
 from tests.inbox import HANG, Inbox
 from tests.integration.stack import ROOT, Alertmanager, Prometheus
 from tests.live.harness import redismon

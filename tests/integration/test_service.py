@@ -10,7 +10,7 @@ import ssl
 import pytest
 import trustme
 
-from redismon.demo.process import wait_until
+from redismon.demo.lab.process import wait_until
 from redismon.engine.saved import unpack
 from tests.live.harness import REDISMON, http_get, redismon
 from tests.live.scenarios import stage

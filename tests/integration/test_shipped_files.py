@@ -8,9 +8,9 @@ from itertools import product
 import pytest
 import yaml
 
-from redismon.demo.cluster import Cluster
-from redismon.demo.process import wait_until
-from redismon.model.report import alert_name
+from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.process import wait_until
+from redismon.report.result import alert_name
 from redismon.rules.registry import RULES
 from tests.integration.stack import CONFIG, ROOT, Prometheus
 from tests.live.scenarios import saving, stage

@@ -10,10 +10,10 @@ from contextlib import AsyncExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from redismon.demo.incidents import SlowLink
-from redismon.demo.load import pack
-from redismon.output.http import make_app, serving
+from redismon.demo.lab.load import pack
+from redismon.demo.scenarios import SlowLink
 from redismon.output.trends import Trends
+from redismon.web.http import make_app, serving
 from tests import reports
 from tests.live.harness import PATIENCE
 

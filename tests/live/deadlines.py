@@ -4,7 +4,7 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from redismon.demo.lab import Lab
+from redismon.demo.lab.lab import Lab
 from tests.live.harness import Daemon, matching
 from tests.live.scenarios import SCENARIOS, full_syncs, stage, wait_full_syncs
 

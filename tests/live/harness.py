@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from redismon.demo.process import wait_until
+from redismon.demo.lab.process import wait_until
 
 REDISMON = (sys.executable, "-m", "redismon")
 PATIENCE = 60

@@ -12,7 +12,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from redismon.config.schema import Config, Deployment, Target
-from redismon.demo.lab import Lab
+from redismon.demo.lab.lab import Lab
 from redismon.recording.record import Recording
 from redismon.recording.writer import pack
 from tests.live.scenarios import SCENARIOS, HungSave, OverflowingSync, TimeoutLoop

@@ -5,18 +5,18 @@ import re
 import signal
 from functools import partial
 
-from redismon.demo.incidents import (
+from redismon.demo.lab.process import wait_until
+from redismon.demo.scenarios import (
     BlackHole,
     ClusterSlots,
     FailedSave,
     FrozenReplica,
     FsyncStall,
-    Incident,
     LinkDown,
     ResyncLoop,
+    Scenario,
     SlowLink,
 )
-from redismon.demo.process import wait_until
 
 # Each recipe, and the seconds within which it must fire with default settings.
 # For a loop they count from the start of its third full sync.
@@ -53,7 +53,7 @@ def saving(server):
     return bool(server.info("persistence")["rdb_bgsave_in_progress"])
 
 
-class TimeoutLoop(Incident):
+class TimeoutLoop(Scenario):
     """A diskless save sends nothing for longer than `repl-timeout`, so no sync ever ends."""
 
     rule = "full_resync_loop"
@@ -74,7 +74,7 @@ class TimeoutLoop(Incident):
             server.configure(repl_timeout=60)
 
 
-class HungSave(Incident):
+class HungSave(Scenario):
     rule = "bgsave_stall"
 
     def __init__(self, lab):
@@ -92,7 +92,7 @@ class HungSave(Incident):
         os.kill(self._fork, signal.SIGCONT)
 
 
-class OverflowingSync(Incident):
+class OverflowingSync(Scenario):
     """The link is quick, but more is written during each slow save than the buffer may hold."""
 
     rule = "full_resync_loop"

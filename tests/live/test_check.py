@@ -2,7 +2,7 @@
 
 import pytest
 
-from redismon.demo.process import wait_until
+from redismon.demo.lab.process import wait_until
 from tests.live.harness import check, matching, redismon, subjects
 from tests.live.scenarios import SCENARIOS, stage, wait_full_syncs
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 import pytest
 from redis import ResponseError
 
-from redismon.demo.cluster import Cluster
-from redismon.demo.process import LOOPBACK, wait_until
+from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.process import LOOPBACK, wait_until
 from tests.live.harness import check, matching
 
 pytestmark = pytest.mark.seconds(15)

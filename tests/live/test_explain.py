@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from redismon.demo.cluster import Cluster
-from redismon.demo.process import wait_until
+from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.process import wait_until
 from tests.live.harness import matching, redismon
 from tests.live.scenarios import OverflowingSync, TimeoutLoop, stage, wait_full_syncs
 

@@ -5,8 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from redismon.demo.cluster import Cluster
-from redismon.demo.process import LOOPBACK, wait_until
+from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.process import LOOPBACK, wait_until
 from tests.live.harness import check, matching, redismon
 from tests.live.scenarios import stage
 

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from redismon.demo.process import wait_until
+from redismon.demo.lab.process import wait_until
 from tests.live.scenarios import OverflowingSync, TimeoutLoop, full_syncs, stage
 
 EVIDENCE = 15

@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 import trustme
 
-from redismon.demo.cluster import Cluster
-from redismon.demo.load import pack
-from redismon.demo.process import LOOPBACK, wait_until
+from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.load import pack
+from redismon.demo.lab.process import LOOPBACK, wait_until
 from tests.live.harness import check, matching
 from tests.live.scenarios import stage
 

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from redismon.demo.cluster import Cluster
-from redismon.demo.load import pack
-from redismon.demo.process import wait_until
-from redismon.demo.server import find_server
+from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.load import pack
+from redismon.demo.lab.process import wait_until
+from redismon.demo.lab.server import find_server
 from tests.live.harness import check
 from tests.live.scenarios import full_syncs
 

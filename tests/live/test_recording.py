@@ -9,7 +9,7 @@ import time
 import pytest
 import redis
 
-from redismon.demo.process import wait_until
+from redismon.demo.lab.process import wait_until
 from redismon.recording.reader import Reader
 from tests.inbox import Inbox
 from tests.live.harness import REDISMON, matching, redismon

@@ -4,9 +4,9 @@ import socket
 
 import pytest
 
-from redismon.demo.cluster import Cluster
-from redismon.demo.load import pack
-from redismon.demo.process import LOOPBACK
+from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.load import pack
+from redismon.demo.lab.process import LOOPBACK
 from tests.live.harness import check, matching
 from tests.live.scenarios import stage
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from redismon.demo.process import wait_until
+from redismon.demo.lab.process import wait_until
 from tests.live.harness import matching
 from tests.live.scenarios import HungSave, TimeoutLoop, full_syncs, saving, stage, wait_full_syncs
 

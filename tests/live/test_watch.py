@@ -9,7 +9,7 @@ import termios
 
 import pytest
 
-from redismon.demo.process import wait_until
+from redismon.demo.lab.process import wait_until
 from redismon.output.watch import ENTER, LEAVE
 from tests.live.harness import PATIENCE, REDISMON
 

@@ -2,11 +2,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from redismon.model.events import EventKind
+from redismon.facts.events import EventKind
+from redismon.facts.info import Info
+from redismon.facts.sample import Sample
+from redismon.facts.series import RECENT, Series
 from redismon.model.history import EVENTS_OF_A_KIND, NodeHistory
-from redismon.model.info import Info
-from redismon.model.series import RECENT, Series
-from redismon.model.state import NodeState
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)
 steps = st.tuples(
@@ -37,7 +37,7 @@ def history_of(course):
             aof_delayed_fsync=counted,
             master_repl_offset=offset,
         )
-        state = NodeState(time, info, "master")
+        state = Sample(time, info, "master")
         history.advance("10.0.0.1:6379", before, state)
         before = state
     return history
@@ -65,8 +65,8 @@ def test_no_rate_is_negative(course, window):
 
 def test_the_counters_of_another_server_at_the_address_are_no_events():
     history = NodeHistory()
-    ours = NodeState(1, Info(run_id="a", uptime_in_seconds=500, sync_full=1), "master")
-    theirs = NodeState(3, Info(run_id="b", uptime_in_seconds=900, sync_full=40), "master")
+    ours = Sample(1, Info(run_id="a", uptime_in_seconds=500, sync_full=1), "master")
+    theirs = Sample(3, Info(run_id="b", uptime_in_seconds=900, sync_full=40), "master")
     history.advance("10.0.0.1:6379", None, ours)
     assert history.advance("10.0.0.1:6379", ours, theirs) == []
     assert history.new_full_syncs == 0

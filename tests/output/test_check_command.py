@@ -8,7 +8,7 @@ import pytest
 
 from redismon.cli.check import plan_time
 from redismon.cli.main import run
-from redismon.model.report import Status
+from redismon.report.result import Status
 from tests import reports
 
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from redismon.model.report import Report
 from redismon.output.json_report import json_pieces, render_json
+from redismon.report.result import Report
 from tests import reports
 from tests.reports import MASTER, REPLICA
 

@@ -6,10 +6,10 @@ import pytest
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
-from redismon.model.info import Info
-from redismon.model.report import Page, Report, Severity
+from redismon.facts.info import Info
 from redismon.output.metrics import SAMPLES_PER_PIECE, ReportCollector
 from redismon.output.source import DeliveryStats
+from redismon.report.result import Page, Report, Severity
 from tests import reports
 from tests.reports import MASTER, REPLICA, FixedMonitor, deployment, finding, node
 

@@ -2,8 +2,8 @@ import re
 
 import pytest
 
-from redismon.model.report import Status
 from redismon.output.nagios import render_nagios
+from redismon.report.result import Status
 from tests import reports
 
 PERFDATA = re.compile(r"(\w+|'[^'=\s]+')=-?[\d.]+(B|s)?;;;0(;\d+)?")

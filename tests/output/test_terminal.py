@@ -3,11 +3,11 @@ import re
 
 import pytest
 
-from redismon.model.report import Report, Status
 from redismon.output.progress import progress_bar
 from redismon.output.terminal import print_report
 from redismon.output.tree import shards_of
 from redismon.output.wording import describe_evidence
+from redismon.report.result import Report, Status
 from tests import reports
 from tests.reports import MASTER, REPLICA, THIRD, finding, link, node, report, shard_address
 

@@ -2,9 +2,9 @@ import math
 
 import pytest
 
-from redismon.output.page.drawing import chart_of
 from redismon.output.sparkline import sparkline
 from redismon.output.trends import POINTS, Trend, Trends
+from redismon.web.page.drawing import chart_of
 from tests.reports import NOW, deployment, link
 
 

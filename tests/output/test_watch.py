@@ -1,11 +1,11 @@
 import pytest
 from msgspec.structs import replace
 
-from redismon.model.events import Event, EventKind
-from redismon.model.report import Report
+from redismon.facts.events import Event, EventKind
 from redismon.output.screen import Screen
 from redismon.output.trends import Trends
 from redismon.output.watch_text import cells_of, frame
+from redismon.report.result import Report
 from tests import reports
 from tests.reports import NOW
 

@@ -3,8 +3,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec import structs
 
-from redismon.model.info import Info
-from redismon.model.state import CommandStats, ReplicaLine
+from redismon.facts.info import Info
+from redismon.facts.sample import CommandStats, ReplicaLine
 from redismon.parse.info import TooManyReplicas, parse_commandstats, parse_info
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=60)

@@ -1,7 +1,7 @@
 import pytest
 
-from redismon.model.limits import BufferLimit, ServerSettings
-from redismon.model.scrape import FailureKind
+from redismon.facts.observations import FailureKind
+from redismon.facts.settings import BufferLimit, ServerSettings
 from redismon.parse.clients import parse_clients, replica_clients
 from redismon.parse.cluster import parse_member
 from redismon.parse.errors import failure_of_info, is_refusal

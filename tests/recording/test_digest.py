@@ -1,7 +1,7 @@
 import pytest
 
-from redismon.model.report import DeploymentReport, Status
 from redismon.recording.digest import Digest
+from redismon.report.result import DeploymentReport, Status
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from redismon.recording.flight import FlightRecorder
 from redismon.recording.reader import Reader
 from redismon.recording.records import End, Step
 from redismon.recording.replay import replay
-from redismon.recording.shelf import MADE_BY, file_name
+from redismon.recording.retention import MADE_BY, file_name
 from redismon.recording.translate import deployment_of, observation_of
 from redismon.recording.writer import header
 from tests.recording.kept import NAMES, path_of
@@ -93,7 +93,7 @@ def test_info_saves_nothing(tmp_path):
 @pytest.mark.parametrize("cap", [1000, 60_000])
 def test_memory_is_capped(tmp_path, cap):
     flight, sizes = Flight("cluster-slots", tmp_path, max_memory=cap), []
-    flight.fly(lambda: sizes.append(flight.recorder._tapes.size)).assert_replays()
+    flight.fly(lambda: sizes.append(flight.recorder._buffers.size)).assert_replays()
     assert max(sizes) <= cap
 
 
@@ -119,7 +119,7 @@ def test_deletes_its_own_oldest_files_and_no_others(tmp_path):
 def test_one_file_stays_under_the_cap(tmp_path):
     flight = Flight("cut-link", tmp_path, before=0, max_disk=12_000).fly()
     assert 0 < sum(path.stat().st_size for path in tmp_path.iterdir()) <= 12_000
-    assert "max_disk" in flight.recorder._tapes.fault
+    assert "max_disk" in flight.recorder._buffers.fault
 
 
 @pytest.mark.parametrize("number", [errno.ENOSPC, errno.EROFS])

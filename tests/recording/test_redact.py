@@ -5,7 +5,7 @@ import pytest
 from msgspec.structs import replace
 
 from redismon.config.schema import Credentials, Deployment, Target
-from redismon.model.scrape import Scrape
+from redismon.facts.observations import Scrape
 from redismon.parse.clients import parse_clients
 from redismon.parse.errors import failure_of_info, is_refusal
 from redismon.parse.info import parse_commandstats, parse_info

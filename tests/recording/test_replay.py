@@ -10,11 +10,11 @@ from msgspec import msgpack
 from msgspec.structs import replace
 
 from redismon.engine.memory import Memory
-from redismon.model.events import Event, EventKind
-from redismon.model.report import DeploymentReport, Finding, LinkReport, Severity, Status
+from redismon.facts.events import Event, EventKind
 from redismon.output.timeline import CELLS, MOMENTS_AT_EACH_END
 from redismon.recording import digest
 from redismon.recording.writer import header, pack
+from redismon.report.result import DeploymentReport, Finding, LinkReport, Severity, Status
 from tests.recording.kept import FINDINGS, path_of
 
 # Never to be made anew: every release must open this very file.

@@ -6,7 +6,7 @@ import pytest
 
 from redismon.errors import UserError
 from redismon.recording.reader import Reader
-from redismon.recording.records import End, Poll, Step, encode
+from redismon.recording.records import End, PollRecord, Step, encode
 from redismon.recording.writer import Writer, header, pack
 
 STEPS = pack(encode(*(Step("a", n, n * 7.3) for n in range(200))))
@@ -79,5 +79,7 @@ def test_a_full_disk_leaves_whole_records(path, monkeypatch):
 
 
 def test_monotonous_replies_are_no_bomb(path):
-    path.write_bytes(header("record") + pack(encode(Poll("a", "b", 0, 0, {"X": " " * 2**21})) * 4))
+    path.write_bytes(
+        header("record") + pack(encode(PollRecord("a", "b", 0, 0, {"X": " " * 2**21})) * 4)
+    )
     assert len(records(path)) == 5

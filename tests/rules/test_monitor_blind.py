@@ -1,6 +1,6 @@
 import pytest
 
-from redismon.model.scrape import FailureKind
+from redismon.facts.observations import FailureKind
 from tests.synthetic import group
 
 RULE = "monitor_blind"

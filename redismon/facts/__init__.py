@@ -1,0 +1,1 @@
+"""Frozen samples, observations and events: what servers said, and when."""

@@ -1,0 +1,96 @@
+"""What the core asks of the poller, and what the poller or a recording gives back."""
+
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+
+class FailureKind(StrEnum):
+    REFUSED = "refused"
+    TIMEOUT = "timeout"
+    UNREACHABLE = "unreachable"
+    DNS = "dns"
+    CLOSED = "closed"
+    BUSY = "busy"
+    MAX_CLIENTS = "max_clients"
+    AUTH = "auth"
+    FORBIDDEN = "forbidden"
+    TLS = "tls"
+    PROTOCOL = "protocol"
+    NOT_ALLOWED = "not_allowed"
+    LOCAL = "local"  # the monitor's own fault, such as running out of file descriptors
+
+
+_BLINDING = frozenset(
+    {
+        FailureKind.AUTH,
+        FailureKind.FORBIDDEN,
+        FailureKind.TLS,
+        FailureKind.PROTOCOL,
+        FailureKind.LOCAL,
+    }
+)
+
+
+class Failure(Struct, frozen=True):
+    kind: FailureKind
+    detail: str
+
+    @property
+    def blinds(self) -> bool:
+        """The node may be well; it is the monitor that cannot read it."""
+        return self.kind in _BLINDING
+
+    @property
+    def turns_clients_away(self) -> bool:
+        """The server itself said that it cannot serve."""
+        return self.kind in (FailureKind.BUSY, FailureKind.MAX_CLIENTS)
+
+
+class Scrape(Struct, frozen=True, omit_defaults=True):
+    """One poll of one address. Times are on the steady clock."""
+
+    address: str
+    started: float
+    finished: float
+    # Text, whole numbers, None, and lists of them.
+    replies: dict[str, Any] = {}
+    errors: dict[str, str] = {}
+    failure: Failure | None = None
+    new_connection: bool = False
+    # What a host name resolved to, the address in use first.
+    resolved: tuple[str, ...] = ()
+
+
+class Waiting(Struct, frozen=True):
+    """A poll that is still unanswered."""
+
+    address: str
+    started: float
+
+
+class Resolution(Struct, frozen=True):
+    """Every address behind a named target's host name."""
+
+    address: str
+    members: tuple[str, ...]
+
+
+Observation = Scrape | Waiting | Resolution
+
+
+class Poll(Struct, frozen=True, gc=False):
+    address: str
+    commands: tuple[str, ...]
+    # The named target that this address stands for. Without one, the allow-list applies.
+    target: str | None = None
+    mapped: bool = False  # the user's address map gave it
+    loopback_ok: bool = False
+    sentinel: bool = False
+    server_name: str | None = None
+    # Worth a poll now rather than at the next interval: the node or a question about it is new.
+    urgent: bool = False
+
+
+Plan = dict[str, Poll]

@@ -1,0 +1,76 @@
+"""The pages that fire, and how each one ends."""
+
+from collections.abc import Container, Iterable, Iterator
+
+from msgspec.structs import replace
+
+from redismon.notify.notification import Ending, Notification, Subject, subject
+from redismon.report.result import DeploymentReport
+
+# A daemon that starts without its history needs this long to find an incident again.
+SETTLES_AFTER = 60.0
+
+
+class Board:
+    def __init__(self, restored: Iterable[Notification] = ()) -> None:
+        self._firing: dict[str, dict[Subject, Notification]] = {}
+        # From before a restart: neither sent nor resolved until a report decides.
+        self._restored: dict[str, dict[Subject, Notification]] = {}
+        self._first_judged: dict[str, float] = {}
+        for alert in restored:
+            self._restored.setdefault(alert.page.finding.deployment, {})[alert.subject] = alert
+
+    def firing(self) -> Iterator[Notification]:
+        return (alert for alerts in self._firing.values() for alert in alerts.values())
+
+    def unresolved(self) -> list[Notification]:
+        return [*self.firing(), *(a for each in self._restored.values() for a in each.values())]
+
+    def note(self, report: DeploymentReport) -> tuple[list[Notification], list[Notification]]:
+        """The alerts that have begun, and those that have ended."""
+        before = self._firing.get(report.name, {})
+        restored = self._restored.get(report.name, {})
+        if not (report.pages or before or restored):
+            return [], []
+        now: dict[Subject, Notification] = {}
+        for page in report.pages:
+            key = subject(page.finding)
+            now[key] = Notification.of(page, report.labels, before.get(key))
+        begun = [
+            alert
+            for key, alert in now.items()
+            if key not in before or before[key].fingerprint != alert.fingerprint
+        ]
+        folded = {subject(f) for f in report.findings if f.caused_by and f.state == "firing"}
+        undecided = self._undecided(report, now.keys() | folded) if restored else {}
+        ended = []
+        for key, alert in (restored | before).items():
+            if key in undecided or (key in now and now[key].fingerprint == alert.fingerprint):
+                continue
+            ending: Ending = "replaced" if key in now else "folded" if key in folded else "resolved"
+            ended.append(replace(alert, ending=ending, ended_at=report.judged_at))
+        self._firing[report.name], self._restored[report.name] = now, undecided
+        return begun, ended
+
+    def keep_only(self, deployments: Container[str], now: float) -> list[Notification]:
+        """Ends the alerts of all other deployments."""
+        return [
+            replace(alert, ending="removed", ended_at=now)
+            for table in (self._firing, self._restored)
+            for name in list(table)
+            if name not in deployments
+            for alert in table.pop(name).values()
+        ]
+
+    def _undecided(
+        self, report: DeploymentReport, known: set[Subject]
+    ) -> dict[Subject, Notification]:
+        first = self._first_judged.setdefault(report.name, report.judged_at)
+        settling = report.judged_at - first < SETTLES_AFTER
+        decided = known | {subject(finding) for finding in report.resolved}
+        pending = {subject(f) for f in report.findings if f.state == "pending"}
+        return {
+            key: alert
+            for key, alert in self._restored[report.name].items()
+            if key not in decided and (settling or key in pending)
+        }

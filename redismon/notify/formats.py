@@ -1,0 +1,129 @@
+"""What each kind of receiver is sent, and when."""
+
+import json
+from collections.abc import Mapping, Sequence, Set
+from typing import Any
+
+from redismon.config.schema import Config, Receiver
+from redismon.notify.notification import Batch, Notification
+from redismon.notify.slack_text import slack_text
+from redismon.output.json_report import timestamp
+
+ALERTS_PER_REQUEST = 100
+NEVER = "0001-01-01T00:00:00Z"
+
+
+class Format:
+    resend_every: float | None = None
+    quiet = 0.0  # a change waits until none has followed it for this long
+
+    def __init__(self, config: Config) -> None:
+        self.external_url = config.external_url or ""
+
+    def batches(
+        self, firing: list[Notification], ended: list[Notification], told: Set[str]
+    ) -> list[Batch]:
+        """`told` holds the fingerprints that the receiver knows to be firing."""
+        raise NotImplementedError
+
+    def body(self, batch: Batch, told: Set[str], now: float) -> object | None:
+        """The JSON to post; None if there is nothing to say."""
+        raise NotImplementedError
+
+    def _alert(self, alert: Notification, firing_until: str) -> dict[str, Any]:
+        started_at = alert.page.finding.started_at
+        # Alertmanager refuses an end before the start, as after a step of the clock.
+        ended = None if alert.ended_at is None else timestamp(max(alert.ended_at, started_at))
+        return {
+            "labels": alert.labels,
+            "annotations": alert.annotations,
+            "startsAt": timestamp(started_at),
+            "endsAt": ended or firing_until,
+            "generatorURL": self.external_url,
+        }
+
+
+class Alertmanager(Format):
+    resend_every = 10.0  # it forgets its alerts when it restarts
+    lifetime = 300.0  # outlasts a restart of redismon
+
+    def batches(
+        self, firing: list[Notification], ended: list[Notification], told: Set[str]
+    ) -> list[Batch]:
+        alerts = [*firing, *ended]
+        parts = (
+            alerts[start : start + ALERTS_PER_REQUEST]
+            for start in range(0, len(alerts), ALERTS_PER_REQUEST)
+        )
+        return [
+            Batch([a for a in part if not a.ending], [a for a in part if a.ending])
+            for part in parts
+        ]
+
+    def body(self, batch: Batch, told: Set[str], now: float) -> object:
+        return [
+            self._alert(alert, timestamp(max(now, alert.page.finding.started_at) + self.lifetime))
+            for alert in (*batch.firing, *batch.ended)
+        ]
+
+
+class Webhook(Format):
+    """A deployment is a group, sent whole on each change, so `status` holds for all of it."""
+
+    def batches(
+        self, firing: list[Notification], ended: list[Notification], told: Set[str]
+    ) -> list[Batch]:
+        news = (*(alert for alert in firing if alert.fingerprint not in told), *ended)
+        groups = {alert.labels["deployment"]: Batch([], []) for alert in news}
+        for alert in (*firing, *ended):
+            if group := groups.get(alert.labels["deployment"]):
+                (group.ended if alert.ending else group.firing).append(alert)
+        return list(groups.values())
+
+    def body(self, batch: Batch, told: Set[str], now: float) -> object:
+        alerts: list[dict[str, Any]] = [
+            self._alert(alert, NEVER)
+            | {"status": "resolved" if alert.ending else "firing", "fingerprint": alert.fingerprint}
+            for alert in (*batch.firing, *batch.ended)
+        ]
+        deployment = alerts[0]["labels"]["deployment"]
+        return {
+            "version": "4",
+            "groupKey": f"{{}}:{{deployment={json.dumps(deployment, ensure_ascii=False)}}}",
+            "truncatedAlerts": 0,
+            "status": "firing" if batch.firing else "resolved",
+            "receiver": "redismon",
+            "groupLabels": {"deployment": deployment},
+            "commonLabels": _common([alert["labels"] for alert in alerts]),
+            "commonAnnotations": _common([alert["annotations"] for alert in alerts]),
+            "externalURL": self.external_url,
+            "alerts": alerts,
+        }
+
+
+class Slack(Format):
+    def __init__(self, config: Config) -> None:
+        super().__init__(config)
+        # Deployments are judged in turn, and a node's failure may be seen a round late.
+        self.quiet = min(2 * config.interval + 1, 10.0)
+
+    def batches(
+        self, firing: list[Notification], ended: list[Notification], told: Set[str]
+    ) -> list[Batch]:
+        new = [alert for alert in firing if alert.fingerprint not in told]
+        return [Batch(new, ended)] if new or ended else []
+
+    def body(self, batch: Batch, told: Set[str], now: float) -> object | None:
+        if not (text := slack_text(batch, told, self.external_url)):
+            return None
+        switches = ("mrkdwn", "link_names", "unfurl_links", "unfurl_media")
+        return {"text": text, "parse": "none", **dict.fromkeys(switches, False)}
+
+
+def format_for(receiver: Receiver, config: Config) -> Format:
+    formats = {"alertmanager": Alertmanager, "webhook": Webhook, "slack": Slack}
+    return formats[receiver.kind](config)
+
+
+def _common(mappings: Sequence[Mapping[str, str]]) -> dict[str, str]:
+    return {k: v for k, v in mappings[0].items() if all(each.get(k) == v for each in mappings)}

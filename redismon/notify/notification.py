@@ -1,0 +1,76 @@
+"""A page as receivers know it: labels that identify it, and annotations that describe it."""
+
+from collections.abc import Mapping
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from redismon.facts.text import printable
+from redismon.output.metric_table import alert_labels
+from redismon.output.wording import at_most, describe_evidence, subject_of
+from redismon.report.result import Finding, Page
+from redismon.rules.registry import RULES
+
+RUNBOOK = "docs/runbook.md"
+EFFECTS_LISTED = 20
+
+# `folded`: another page now stands for it. `replaced`: its severity or other labels changed.
+# `removed`: its deployment left the configuration.
+Ending = Literal["resolved", "folded", "replaced", "removed"]
+Subject = tuple[str, str, str | None, str | None]
+
+
+class Notification(Struct, frozen=True):
+    page: Page
+    labels: Mapping[str, str]
+    fingerprint: str
+    ending: Ending | None = None
+    ended_at: float | None = None  # Unix time
+
+    @classmethod
+    def of(
+        cls, page: Page, own: Mapping[str, str], earlier: "Notification | None" = None
+    ) -> "Notification":
+        labels = {"alertname": page.finding.alertname}
+        labels |= {k: v for k, v in alert_labels(page.finding, page.severity, own).items() if v}
+        if earlier and earlier.labels == labels:
+            return cls(page, labels, earlier.fingerprint)
+        return cls(page, labels, fingerprint(labels))
+
+    @property
+    def subject(self) -> Subject:
+        return subject(self.page.finding)
+
+    @property
+    def annotations(self) -> dict[str, str]:
+        finding = self.page.finding
+        effects = [f"{effect.alertname} {subject_of(effect)}" for effect in self.page.effects]
+        lines = {
+            "summary": [finding.summary],
+            "evidence": describe_evidence(finding.evidence),
+            "advice": list(finding.advice),
+            "effects": at_most(effects, EFFECTS_LISTED),
+            "runbook": [f"{RUNBOOK}#{finding.rule}"] if finding.rule in RULES else [],
+        }
+        return {name: "\n".join(map(printable, each)) for name, each in lines.items() if each}
+
+
+class Batch(NamedTuple):
+    """What one request tells a receiver."""
+
+    firing: list[Notification]
+    ended: list[Notification]
+
+
+def subject(finding: Finding) -> Subject:
+    """What stays the same for as long as an incident lasts."""
+    return finding.deployment, finding.rule, finding.node, finding.replica
+
+
+def fingerprint(labels: Mapping[str, str]) -> str:
+    """The one that Alertmanager gives these labels: 64-bit FNV-1a."""
+    value = 0xCBF29CE484222325
+    for name in sorted(labels):
+        for byte in b"%s\xff%s\xff" % (name.encode(), labels[name].encode()):
+            value = (value ^ byte) * 0x100000001B3 % 2**64
+    return f"{value:016x}"

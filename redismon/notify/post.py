@@ -1,0 +1,127 @@
+"""One HTTP request to a receiver. No error repeats its URL, which may be a secret."""
+
+import json
+import math
+import os
+import re
+import ssl
+import time
+from base64 import b64encode
+from email.utils import parsedate_to_datetime
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
+
+import aiohttp
+
+from redismon import __version__
+from redismon.config.schema import Receiver
+from redismon.config.tls import receiver_context
+from redismon.facts.text import printable
+
+TIMEOUT = 8.0
+LONGEST_RETRY_AFTER = 600.0
+_HINTS = {
+    401: "check the username and password",
+    403: "check the credentials and the URL",
+    404: "check the URL",
+}
+
+
+class Undelivered(Exception):
+    def __init__(self, reason: str, retry_after: float = 0.0) -> None:
+        super().__init__(reason)
+        self.retry_after = retry_after
+
+
+def new_session() -> aiohttp.ClientSession:
+    # A kept connection that the other end has closed would pass for a failure.
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(force_close=True), cookie_jar=aiohttp.DummyCookieJar()
+    )
+
+
+class Endpoint:
+    def __init__(self, receiver: Receiver) -> None:
+        """Raises UserError for an unusable ca_file."""
+        self.receiver = receiver
+        parts = urlsplit(receiver.url)
+        self._tls = receiver_context(receiver) if parts.scheme == "https" else None
+        self._proxy = _proxy(parts.scheme, parts.hostname or "")
+        self._headers = {
+            "Content-Type": "application/json",
+            "User-Agent": f"redismon/{__version__}",
+        }
+        if login := receiver.credentials:
+            pair = f"{login.username or ''}:{login.password}".encode()
+            self._headers["Authorization"] = f"Basic {b64encode(pair).decode()}"
+        # A webhook's host can be its secret.
+        place = f" ({parts.netloc})" if receiver.kind == "alertmanager" else ""
+        self.title = receiver.name + place
+
+    async def post(self, session: aiohttp.ClientSession, body: object) -> None:
+        """Raises Undelivered."""
+        try:
+            async with session.post(
+                self.receiver.url,
+                data=json.dumps(body).encode(),
+                headers=self._headers,
+                ssl=self._tls or True,
+                proxy=self._proxy,
+                allow_redirects=False,
+                timeout=aiohttp.ClientTimeout(total=TIMEOUT, ceil_threshold=math.inf),
+            ) as response:
+                if not 200 <= response.status < 300:
+                    wait = retry_after(response.headers.get("Retry-After"), time.time())
+                    raise Undelivered(await self._refusal(response), wait)
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            raise Undelivered(_describe(error)) from None
+
+    async def _refusal(self, response: aiohttp.ClientResponse) -> str:
+        status, kind = response.status, self.receiver.kind
+        hint = "redirects are not followed" if 300 <= status < 400 else _HINTS.get(status)
+        # Other answers may repeat the URL.
+        if kind == "slack" or (kind == "alertmanager" and status in (400, 422)):
+            answer = (await response.content.read(300)).decode(errors="replace").strip()
+            if kind == "alertmanager" or re.fullmatch("[a-z_]{1,50}", answer):
+                hint = printable(answer)
+        return f"HTTP {status}: {hint}" if hint else f"HTTP {status}"
+
+
+def retry_after(header: str | None, now: float) -> float:
+    text = (header or "").strip()
+    try:
+        seconds = int(text) if text.isdecimal() else parsedate_to_datetime(text).timestamp() - now
+    except (ValueError, OverflowError):
+        return 0.0
+    return min(max(seconds, 0.0), LONGEST_RETRY_AFTER)
+
+
+def _proxy(scheme: str, host: str) -> str | None:
+    if re.fullmatch(r"localhost|::1|127\.[0-9.]+", host) or proxy_bypass(host):
+        return None
+    proxy = getproxies().get(scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def _describe(error: Exception) -> str:
+    match error:
+        case TimeoutError():
+            return f"no answer within {TIMEOUT:g} s"
+        case aiohttp.ClientConnectorCertificateError():
+            cause = error.certificate_error
+            # OpenSSL's words for a mismatch name the host.
+            detail = getattr(cause, "verify_message", "").partition(",")[0]
+            return f"its certificate is not trusted ({detail}); check ca_file"
+        case aiohttp.ClientSSLError() | ssl.SSLError():
+            return "the TLS handshake failed; check that the port speaks HTTPS"
+        case aiohttp.ClientProxyConnectionError() | aiohttp.ClientHttpProxyError():
+            return "the proxy cannot be reached, or refuses the request"
+        case aiohttp.ClientConnectorDNSError():
+            return "its host name does not resolve"
+        case aiohttp.ServerDisconnectedError():
+            return "it closed the connection without an answer"
+        case aiohttp.ClientResponseError():
+            return "its answer is not HTTP"
+        case OSError(errno=int(number)):
+            return os.strerror(number).lower()
+    return f"the request failed ({type(error).__name__})"

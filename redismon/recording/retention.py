@@ -1,0 +1,92 @@
+"""The flight recorder's directory, kept under its cap."""
+
+import errno
+import fcntl
+import os
+import re
+import secrets
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from redismon.errors import UserError
+from redismon.recording.reader import Reader
+from redismon.recording.records import Header
+from redismon.recording.writer import Writer, header
+
+MADE_BY = "flight-recorder"
+_OWN_NAME = re.compile(r"redismon-\d{8}T\d{6}Z-[\w-]*-[0-9a-f]{6}\.jsonl\.gz", re.ASCII)
+
+
+def file_name(deployment: str, wall: float) -> str:
+    """Names sort by time."""
+    moment = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime(wall))
+    slug = re.sub(r"[^\w-]+", "_", deployment, flags=re.ASCII)[:60]
+    return f"redismon-{moment}-{slug}-{secrets.token_hex(3)}.jsonl.gz"
+
+
+class Retention:
+    """Its methods raise OSError."""
+
+    def __init__(self, directory: Path, cap: int) -> None:
+        self.directory = directory
+        self.cap = cap
+        self._used = 0
+
+    def prepare(self) -> None:
+        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not os.access(self.directory, os.W_OK | os.X_OK):
+            raise OSError(errno.EACCES, "the directory is not writable")
+        self._make_room(0)
+
+    def create(self, path: Path, members: bytes) -> Writer:
+        content = header(MADE_BY) + members
+        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._make_room(len(content))
+        self._used += len(content)
+        return Writer.create(path, content)
+
+    def append(self, writer: Writer, members: bytes) -> None:
+        if self._used + len(members) > self.cap:
+            self._make_room(len(members))
+        writer.write(members)
+        self._used += len(members)
+
+    def _make_room(self, size: int) -> None:
+        if size > self.cap:
+            raise OSError(errno.EDQUOT, "recorder.max_disk is too small")
+        own = []
+        for path in self.directory.iterdir():
+            if _OWN_NAME.fullmatch(path.name) and _is_own(path):
+                with suppress(FileNotFoundError):  # to a daemon that shares the directory
+                    status = path.stat()
+                    own.append((status.st_mtime_ns, path, status.st_size))
+        self._used = sum(held for _, _, held in own)
+        for _, path, held in sorted(own):
+            if self._used + size > self.cap and _remove_unless_open(path):
+                self._used -= held
+        if size and self._used + size > self.cap:
+            raise OSError(errno.EDQUOT, "recorder.max_disk is too small")
+
+
+def _is_own(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    try:
+        with path.open("rb") as stream:
+            first = next(iter(Reader(stream, path.name)))
+    except (OSError, UserError):
+        return False
+    return isinstance(first, Header) and first.made_by == MADE_BY
+
+
+def _remove_unless_open(path: Path) -> bool:
+    try:
+        with path.open("rb") as stream:
+            fcntl.flock(stream, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            path.unlink()
+    except BlockingIOError:
+        return False
+    except FileNotFoundError:
+        pass
+    return True

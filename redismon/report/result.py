@@ -1,0 +1,216 @@
+"""The frozen result of one judgement. Every output is made from it."""
+
+from collections.abc import Iterable, Mapping
+from enum import StrEnum
+from typing import Literal
+
+from msgspec import Struct
+
+from redismon.facts.events import Event
+from redismon.facts.info import Info
+from redismon.facts.sample import Role
+
+# `missing`: the upstream no longer lists a replica that does not speak for itself.
+LinkState = Literal["online", "syncing", "down", "missing", "unknown"]
+Evidence = Mapping[str, float | int | str | bool | list[str] | None]
+UNDATED = 0.0  # as `started_at`: pasted text gave no date
+
+
+class Severity(StrEnum):
+    INFO = "info"
+    WARNING = "warning"
+    CRITICAL = "critical"
+
+    @property
+    def rank(self) -> int:
+        return ("info", "warning", "critical").index(self)
+
+
+class Status(StrEnum):
+    OK = "ok"
+    WARNING = "warning"
+    UNKNOWN = "unknown"
+    CRITICAL = "critical"
+
+    @property
+    def rank(self) -> int:
+        return ("ok", "warning", "unknown", "critical").index(self)
+
+    @property
+    def exit_code(self) -> int:
+        return ("ok", "warning", "critical", "unknown").index(self)
+
+
+class NodeReport(Struct, frozen=True, gc=False):
+    deployment: str
+    address: str
+    role: Role | None = None
+    up: bool | None = None
+    version: str | None = None
+    product: Literal["redis", "valkey"] | None = None
+    # Why there is no current sample, or what the node is busy with: "connection refused".
+    condition: str | None = None
+    # The address that stands for the node's cluster, and the slots that the node serves.
+    cluster: str | None = None
+    slots: int | None = None
+    # None unless the latest poll succeeded.
+    info: Info | None = None
+    polls: int = 0
+    failed_polls: int = 0
+    poll_seconds: float | None = None
+    ops_per_second: float | None = None
+    write_bytes_per_second: float | None = None
+    cluster_command_time_ratio: float | None = None
+    cluster_calls_per_second: float | None = None
+    backlog_seconds: float | None = None
+    safe_replicas: int | None = None
+
+
+class LinkReport(Struct, frozen=True, gc=False):
+    deployment: str
+    upstream: str
+    replica: str
+    state: LinkState
+    # Bytes behind the upstream; seconds behind the root master.
+    lag_bytes: int | None = None
+    lag_seconds: float | None = None
+    buffer_bytes: int | None = None
+    link_bytes_per_second: float | None = None
+    ack_age_seconds: int | None = None
+    # The tunnel or proxy that the replica dials, where it differs from `upstream`.
+    via: str | None = None
+    disconnect_in_seconds: float | None = None
+    catch_up_in_seconds: float | None = None
+    sync_phase: Literal["saving", "transferring", "loading"] | None = None
+    sync_progress: float | None = None  # of that phase, from 0 to 1
+    sync_done_in_seconds: float | None = None
+    # Why a growing buffer has no countdown.
+    no_forecast_reason: str | None = None
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    id: str
+    rule: str
+    severity: Severity
+    state: Literal["pending", "firing", "resolved"]
+    deployment: str
+    node: str | None
+    replica: str | None
+    summary: str
+    started_at: float  # Unix time
+    ended_at: float | None = None
+    evidence: Evidence = {}
+    advice: tuple[str, ...] = ()
+    caused_by: str | None = None
+
+    @property
+    def alertname(self) -> str:
+        return alert_name(self.rule)
+
+
+class Page(Struct, frozen=True):
+    """One incident that should wake someone: its cause, its effects, their worst severity."""
+
+    finding: Finding
+    severity: Severity
+    effects: tuple[Finding, ...] = ()
+
+
+class Unchecked(Struct, frozen=True, gc=False):
+    rule: str
+    deployment: str
+    node: str | None
+    reason: str
+    replica: str | None = None
+
+
+class Candidate(Struct, frozen=True, gc=False):
+    deployment: str
+    master: str
+    replica: str
+    safe: bool
+    at_risk_bytes: int | None
+    at_risk_seconds: float | None
+    reasons: tuple[str, ...]
+
+
+class MasterVerdict(Struct, frozen=True):
+    deployment: str
+    address: str
+    condition: str | None
+    candidates: tuple[Candidate, ...]  # best first
+
+    @property
+    def safe(self) -> bool:
+        return any(candidate.safe for candidate in self.candidates)
+
+
+class NodeVerdict(Struct, frozen=True):
+    """Whether one node can be stopped."""
+
+    address: str
+    safe: bool
+    reason: str
+
+
+class FailoverReport(Struct, frozen=True):
+    masters: tuple[MasterVerdict, ...]
+    node: NodeVerdict | None = None
+
+    @property
+    def safe(self) -> bool:
+        if self.node is not None:
+            return self.node.safe
+        return bool(self.masters) and all(master.safe for master in self.masters)
+
+
+class DeploymentReport(Struct, frozen=True, kw_only=True):
+    name: str
+    status: Status
+    judged_at: float  # Unix time
+    labels: Mapping[str, str] = {}
+    nodes: tuple[NodeReport, ...] = ()
+    links: tuple[LinkReport, ...] = ()
+    # Pending and firing, worst first.
+    findings: tuple[Finding, ...] = ()
+    # Those that stopped firing in this very step.
+    resolved: tuple[Finding, ...] = ()
+    pages: tuple[Page, ...] = ()
+    unchecked: tuple[Unchecked, ...] = ()
+    # The latest ones, oldest first, timed in Unix time.
+    events: tuple[Event, ...] = ()
+    # How often each rule has raised an exception.
+    rule_errors: Mapping[str, int] = {}
+
+
+class Report(Struct, frozen=True):
+    deployments: tuple[DeploymentReport, ...]
+
+    @property
+    def status(self) -> Status:
+        return worst_status(deployment.status for deployment in self.deployments)
+
+    @property
+    def findings(self) -> list[Finding]:
+        return worst_first(f for deployment in self.deployments for f in deployment.findings)
+
+
+class Explanation(Struct, frozen=True):
+    report: Report
+    lines_read: dict[str, int]  # the recognised ones, by kind
+    findings_left_out: int
+
+
+def alert_name(rule: str) -> str:
+    return "Redis" + rule.title().replace("_", "")
+
+
+def worst_status(statuses: Iterable[Status]) -> Status:
+    return max(statuses, key=lambda status: status.rank, default=Status.UNKNOWN)
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    return sorted(
+        findings,
+        key=lambda f: (f.state == "pending", -f.severity.rank, f.caused_by is not None),
+    )

@@ -1,0 +1,124 @@
+"""Keeps the daemon's state on disk, so that a restart neither resolves nor repeats a page."""
+
+import asyncio
+import errno
+import logging
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from redismon.collect.monitor import Monitor
+from redismon.collect.state_file import StateFile
+from redismon.engine.saved import Saved, freeze, pack
+from redismon.report.units import format_seconds
+from redismon.service.shard import Shard
+from redismon.service.threads import in_thread
+
+log = logging.getLogger(__name__)
+
+CHECK_EVERY = 1.0
+SAVE_EVERY = 300.0
+RETRY_AFTER = 15.0
+REST = 10  # times as long as a save took, before the next
+LAST_SAVE_TAKES = 10.0
+USABLE_FOR = 3600.0  # after that, old alerts would page again only to resolve
+MOST_TWINS = 16
+
+
+class StateSaver:
+    """Without a directory it keeps nothing."""
+
+    def __init__(self, directory: Path | None, shard: Shard, listen: str) -> None:
+        self.fault: str | None = None  # why the last save failed
+        self._directory = directory
+        self._listen = listen
+        # N is left out of the name, so that what a new shard does not take over keeps its state.
+        twins = ["", *(f"-twin-{number}" for number in range(1, MOST_TWINS))]
+        self._names = [f"shard-{shard.number}{twin}.state" for twin in twins]
+        self._file: StateFile | None = None
+        self._writing: asyncio.Future[None] | None = None
+
+    def load(self) -> Saved:
+        if self._directory is None:
+            return Saved()
+        try:
+            file, saved = self._claim(self._directory)
+        except OSError as error:
+            self._failed(error)
+            return Saved()
+        age = time.time() - saved.saved_at
+        if saved.deployments and age > USABLE_FOR:
+            log.info("%s is %s old, so history starts afresh", file.path, format_seconds(age))
+            saved.deployments.clear()
+        else:
+            log.info("state is %s %s", "restored from" if saved.saved_at else "kept in", file.path)
+        return saved
+
+    def _claim(self, directory: Path) -> tuple[StateFile, Saved]:
+        """A file that no running daemon holds: if possible, the one last used at this address."""
+        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        files = [StateFile(directory / name) for name in self._names]
+        for file in sorted(files, key=lambda file: file.last_owner() != self._listen):
+            if file.lock(self._listen):
+                self._file = file
+                return file, file.load()
+        raise OSError(errno.EBUSY, f"{MOST_TWINS} other daemons are using it")
+
+    async def run(
+        self, monitor: Monitor, notifier: Callable[[], bytes], changes: Callable[[], object]
+    ) -> None:
+        """Save now and then, and soon after `changes` gives a new value."""
+        seen, due = changes(), time.monotonic() + RETRY_AFTER
+        while True:
+            await asyncio.sleep(CHECK_EVERY)
+            began, latest = time.monotonic(), changes()
+            if latest != seen or began >= due:
+                await self._save(monitor, notifier)
+                due = began + (RETRY_AFTER if self.fault else SAVE_EVERY)
+                seen = latest
+                await asyncio.sleep(min(REST * (time.monotonic() - began), RETRY_AFTER))
+
+    async def close(self, monitor: Monitor, notifier: Callable[[], bytes]) -> None:
+        try:
+            async with asyncio.timeout(LAST_SAVE_TAKES):
+                await self._save(monitor, notifier)
+        except TimeoutError:
+            log.error("cannot save state in %s: the disk does not answer", self._directory)
+        else:
+            if self._file is not None:
+                self._file.unlock()
+
+    async def _save(self, monitor: Monitor, notifier: Callable[[], bytes]) -> None:
+        directory = self._directory
+        if directory is None:
+            return
+        if self._writing is not None and not self._writing.done():
+            await asyncio.wait([self._writing])
+        try:
+            # The notifier first, so that it knows of no page whose alert was not saved.
+            sent, frozen = notifier(), {}
+            for name, core in monitor.cores().items():
+                frozen[name] = freeze(core.memory)
+                await asyncio.sleep(0)
+            now = monitor.now()
+            self._writing = in_thread(lambda: self._write(directory, pack(now, frozen, sent)))
+            await asyncio.shield(self._writing)
+        except Exception as error:
+            self._failed(error)
+        else:
+            if self.fault is not None:
+                log.info("state is saved again in %s", directory)
+            self.fault = None
+
+    def _write(self, directory: Path, data: bytes) -> None:
+        if self._file is not None and not directory.is_dir():
+            self._file.unlock()
+            self._file = None
+        (self._file or self._claim(directory)[0]).write(data)
+
+    def _failed(self, error: Exception) -> None:
+        reason = error.strerror if isinstance(error, OSError) else type(error).__name__
+        fault = f"cannot save state in {self._directory}: {reason}"
+        if fault != self.fault:
+            log.error("%s; monitoring goes on, but a restart may repeat pages", fault)
+        self.fault = fault

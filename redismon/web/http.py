@@ -1,0 +1,215 @@
+"""The daemon's HTTP routes. A request reads the latest report, and never touches a server."""
+
+import asyncio
+import base64
+import errno
+import hashlib
+import hmac
+import logging
+import os
+import re
+import socket
+import ssl
+import zlib
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager
+
+from aiohttp import hdrs, web
+from aiohttp.http import HttpProcessingError
+from aiohttp.typedefs import Handler, Middleware
+
+from redismon.config.schema import Credentials
+from redismon.errors import UserError
+from redismon.facts.address import join_address, split_address
+from redismon.output import metrics
+from redismon.output.json_report import json_pieces
+from redismon.output.source import Source
+from redismon.output.trends import Trends
+from redismon.web.connections import LIFETIME_SECONDS, MOST_CONNECTIONS, ConnectionLimits
+from redismon.web.page import render
+
+OPEN_PATHS = ("/healthz", "/readyz")  # probes carry no credentials, and learn one bit
+HANDSHAKE_SECONDS = 5.0
+GZIP_LEVEL = 1  # nearly as small as the default, at a third of the cost
+_GZIP_FORMAT = 16 + zlib.MAX_WBITS
+_ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(?![.\d]*[1-9]))", re.IGNORECASE)
+
+
+def _is_our_fault(record: logging.LogRecord) -> bool:
+    """A client that hangs up or sends rubbish does not earn a traceback in the log."""
+    error = record.exc_info[1] if record.exc_info else None
+    return not isinstance(error, HttpProcessingError | ConnectionError)
+
+
+log = logging.getLogger(__name__)
+log.addFilter(_is_our_fault)
+
+
+class Routes:
+    def __init__(self, source: Source, trends: Trends) -> None:
+        self._source = source
+        self._page = render.StatusPage(source, trends)
+        self._collector = metrics.ReportCollector(source)
+        self._turn = asyncio.Lock()
+
+    async def page(self, request: web.Request) -> web.StreamResponse:
+        pieces = self._page.pieces(request.query)
+        return await self._stream(request, pieces, render.CONTENT_TYPE, self._page.headers)
+
+    async def metrics(self, request: web.Request) -> web.StreamResponse:
+        return await self._stream(request, self._collector.pieces(), metrics.CONTENT_TYPE)
+
+    async def report(self, request: web.Request) -> web.StreamResponse:
+        return await self._stream(request, json_pieces(self._source.report()), "application/json")
+
+    async def healthz(self, request: web.Request) -> web.Response:
+        if self._source.stalled:
+            return web.Response(status=503, text="polling has stalled\n")
+        return web.Response(text="ok\n")
+
+    async def readyz(self, request: web.Request) -> web.Response:
+        if not self._source.ready:
+            return web.Response(status=503, text="waiting for the first polls\n")
+        return web.Response(text="ready\n")
+
+    async def _stream(
+        self,
+        request: web.Request,
+        pieces: Iterator[bytes],
+        content_type: str,
+        headers: Mapping[str, str] | None = None,
+    ) -> web.StreamResponse:
+        """Send a large body without holding up the polls, which share this event loop."""
+        response = web.StreamResponse(
+            headers={
+                hdrs.CONTENT_TYPE: content_type,
+                hdrs.CACHE_CONTROL: "no-store",
+                hdrs.VARY: "Accept-Encoding",
+                "X-Content-Type-Options": "nosniff",
+                **(headers or {}),
+            }
+        )
+        if _ACCEPTS_GZIP.search(request.headers.get(hdrs.ACCEPT_ENCODING, "")):
+            response.headers[hdrs.CONTENT_ENCODING] = "gzip"
+            pieces = _gzipped(pieces)
+        response.force_close()
+        await response.prepare(request)
+        while request.method != hdrs.METH_HEAD:
+            # One piece for each pass of the loop, however many clients are asking.
+            async with self._turn:
+                piece = next(pieces, None)
+                await asyncio.sleep(0)
+            if piece is None:
+                break
+            if piece:
+                await response.write(piece)
+        return response
+
+
+def _gzipped(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    compressor = zlib.compressobj(GZIP_LEVEL, wbits=_GZIP_FORMAT)
+    yield from map(compressor.compress, pieces)
+    yield compressor.flush()
+
+
+@web.middleware
+async def _one_request_a_connection(request: web.Request, handler: Handler) -> web.StreamResponse:
+    """With keep-alive, a connection's fixed lifetime could end in the middle of a scrape."""
+    try:
+        response = await handler(request)
+    except web.HTTPException as refusal:
+        refusal.force_close()
+        raise
+    response.force_close()
+    return response
+
+
+def _basic_authentication(credentials: Callable[[], Credentials | None]) -> Middleware:
+    @web.middleware
+    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
+        wanted = None if request.path in OPEN_PATHS else credentials()
+        if wanted and not _proves(request.headers.get(hdrs.AUTHORIZATION, ""), wanted):
+            challenge = 'Basic realm="redismon", charset="UTF-8"'
+            raise web.HTTPUnauthorized(headers={hdrs.WWW_AUTHENTICATE: challenge})
+        return await handler(request)
+
+    return guard
+
+
+def _proves(authorization: str, wanted: Credentials) -> bool:
+    scheme, _, token = authorization.partition(" ")
+    try:
+        given = base64.b64decode(token.strip(), validate=True)
+    except ValueError:
+        return False
+    expected = f"{wanted.username or ''}:{wanted.password}".encode(errors="surrogateescape")
+    # Digests, so that the time taken does not tell the length either.
+    same = hmac.compare_digest(hashlib.sha256(given).digest(), hashlib.sha256(expected).digest())
+    return same and scheme.lower() == "basic"
+
+
+def make_app(
+    source: Source, trends: Trends, credentials: Callable[[], Credentials | None]
+) -> web.Application:
+    """`credentials` is asked at each request, so that a reload can change them."""
+    routes = Routes(source, trends)
+    app = web.Application(
+        middlewares=[_one_request_a_connection, _basic_authentication(credentials)]
+    )
+    app.router.add_get("/", routes.page)
+    app.router.add_get("/metrics", routes.metrics)
+    app.router.add_get("/api/v1/report", routes.report)
+    app.router.add_get("/healthz", routes.healthz)
+    app.router.add_get("/readyz", routes.readyz)
+    return app
+
+
+@asynccontextmanager
+async def serving(
+    app: web.Application,
+    listen: str,
+    ssl_context: ssl.SSLContext | None = None,
+    *,
+    most_connections: int = MOST_CONNECTIONS,
+    lifetime: float = LIFETIME_SECONDS,
+) -> AsyncIterator[list[str]]:
+    """Serve while the block runs. Gives the addresses bound, with their real ports."""
+    runner = web.AppRunner(
+        app, access_log=None, logger=log, handler_cancellation=True, shutdown_timeout=1
+    )
+    await runner.setup()
+    try:
+        assert runner.server is not None
+        limits = ConnectionLimits(runner.server, most_connections, lifetime)
+        server = await _bind(limits, listen, ssl_context)
+        try:
+            yield [join_address(*sock.getsockname()[:2]) for sock in server.sockets]
+        finally:
+            server.close()
+            limits.drop_all()
+    finally:
+        await runner.cleanup()
+
+
+async def _bind(
+    limits: ConnectionLimits, listen: str, ssl_context: ssl.SSLContext | None
+) -> asyncio.Server:
+    host, port = split_address(listen)
+    try:
+        return await asyncio.get_running_loop().create_server(
+            limits,
+            host or None,
+            port,
+            ssl=ssl_context,
+            ssl_handshake_timeout=HANDSHAKE_SECONDS if ssl_context else None,
+        )
+    except (socket.gaierror, UnicodeError):
+        reason = f"the name {host} does not resolve"
+    except OSError as error:
+        # asyncio raises without a number when it could bind none of the host's addresses.
+        number = error.errno or errno.EADDRNOTAVAIL
+        reason = {
+            errno.EADDRINUSE: "the port is in use, perhaps by another redismon",
+            errno.EADDRNOTAVAIL: "this machine has no such address",
+        }.get(number, os.strerror(number).lower())
+    raise UserError(f"cannot listen on {listen}: {reason}. Choose another address with --listen.")

@@ -1,0 +1,46 @@
+import asyncio
+import time
+
+from redismon.collect.monitor import Monitor
+from redismon.config.schema import Config
+from redismon.engine.memory import Memory
+from redismon.engine.saved import freeze, pack
+from redismon.service.shard import Shard
+from redismon.service.state_saver import StateSaver
+
+
+def started(directory, listen="127.0.0.1:1", number=0):
+    saver = StateSaver(directory, Shard(number, 2), listen)
+    return saver, saver.load()
+
+
+def stop(saver, note):
+    asyncio.run(saver.close(Monitor(Config(deployments=()), print), lambda: note))
+
+
+def test_twins_and_shards_get_their_own_state_back_in_any_order(tmp_path):
+    daemons = [("127.0.0.1:1", 0), ("127.0.0.1:2", 0), ("127.0.0.1:1", 1)]
+    savers = [started(tmp_path, *daemon)[0] for daemon in daemons]
+    for saver, daemon in zip(savers, daemons, strict=True):
+        stop(saver, repr(daemon).encode())
+    for daemon in reversed(daemons):
+        assert started(tmp_path, *daemon)[1].notifier == repr(daemon).encode()
+
+
+def test_old_history_is_dropped_but_what_was_sent_is_not(tmp_path):
+    data = pack(time.time() - 7200, {"a": freeze(Memory())}, b"sent")
+    (tmp_path / "shard-0.state").write_bytes(data)
+    _, saved = started(tmp_path)
+    assert (saved.deployments, saved.notifier) == ({}, b"sent")
+
+
+def test_a_directory_that_cannot_be_used_is_reported_once_and_tried_again(tmp_path, caplog):
+    (tmp_path / "file").touch()
+    saver, _ = started(tmp_path / "file" / "state")
+    stop(saver, b"")
+    assert saver.fault.endswith("Not a directory")
+    assert caplog.text.count("cannot save state") == 1
+    (tmp_path / "file").unlink()
+    stop(saver, b"sent")
+    assert saver.fault is None
+    assert started(tmp_path / "file" / "state")[1].notifier == b"sent"

@@ -1,0 +1,245 @@
+import asyncio
+import base64
+import json
+import socket
+import ssl
+from contextlib import asynccontextmanager, suppress
+
+import aiohttp
+import pytest
+import trustme
+
+from redismon.config.schema import Credentials
+from redismon.errors import UserError
+from redismon.facts.address import split_address
+from redismon.output import metrics
+from redismon.output.trends import Trends
+from redismon.web.http import make_app, serving
+from tests import reports
+from tests.reports import FixedMonitor
+
+
+@asynccontextmanager
+async def served(monitor=None, credentials=lambda: None, **limits):
+    app = make_app(monitor or FixedMonitor(), Trends(), credentials)
+    async with asyncio.timeout(60), serving(app, "127.0.0.1:0", **limits) as (address,):
+        yield address
+
+
+async def fetch(address, path, method="GET", **options):
+    async with aiohttp.request(method, f"http://{address}{path}", **options) as response:
+        return response.status, response.headers, await response.text()
+
+
+def get(path, monitor=None, **options):
+    async def scenario():
+        async with served(monitor) as address:
+            return await fetch(address, path, **options)
+
+    return asyncio.run(scenario())
+
+
+async def until_closed(reader, writer):
+    received = b""
+    with suppress(ConnectionError):
+        received = await reader.read()
+    writer.close()
+    return received
+
+
+@pytest.mark.parametrize(
+    ("accepted", "encoding"),
+    [("gzip", "gzip"), ("br, gzip;q=0.5", "gzip"), ("gzip;q=0", None), ("identity", None)],
+)
+def test_metrics_are_compressed_on_request(accepted, encoding):
+    status, headers, body = get("/metrics", headers={"Accept-Encoding": accepted})
+    assert (status, headers.get("Content-Encoding")) == (200, encoding)
+    assert headers["Content-Type"].startswith("text/plain; version=0.0.4")
+    assert "redismon_alert_firing{" in body
+
+
+def test_the_report_is_json():
+    _, headers, body = get("/api/v1/report")
+    assert headers["Content-Type"] == "application/json"
+    assert json.loads(body)["status"] == "critical"
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "state", "status"),
+    [
+        ("GET", "/healthz", {}, 200),
+        ("GET", "/healthz", {"stalled": True}, 503),
+        ("GET", "/readyz", {}, 200),
+        ("GET", "/readyz", {"ready": False}, 503),
+        ("HEAD", "/metrics", {}, 200),
+        ("POST", "/metrics", {}, 405),
+        ("GET", "/nothing", {}, 404),
+    ],
+)
+def test_status_codes(method, path, state, status):
+    assert get(path, FixedMonitor(**state), method=method)[0] == status
+
+
+def test_other_tasks_run_between_any_two_pieces_of_concurrent_scrapes(monkeypatch):
+    passes, made_in = 0, []
+    real_pieces = metrics.ReportCollector.pieces
+
+    def pieces(collector):
+        for piece in real_pieces(collector):
+            made_in.append(passes)
+            yield piece
+
+    async def scenario():
+        nonlocal passes
+        async with served(FixedMonitor(reports.cluster(200))) as address:
+            scrapes = asyncio.gather(*(fetch(address, "/metrics") for _ in range(3)))
+            while not scrapes.done():
+                passes += 1
+                await asyncio.sleep(0)
+            assert [status for status, _, _ in await scrapes] == [200] * 3
+
+    monkeypatch.setattr(metrics.ReportCollector, "pieces", pieces)
+    asyncio.run(scenario())
+    assert len(set(made_in)) == len(made_in) > 200
+
+
+@pytest.mark.parametrize("sent", [b"", b"GET /metrics HTTP/1.1\r\nHo"])
+def test_an_idle_or_slow_client_is_cut_off(sent):
+    async def scenario():
+        async with served(lifetime=0.05) as address:
+            reader, writer = await asyncio.open_connection(*split_address(address))
+            writer.write(sent)
+            return await until_closed(reader, writer)
+
+    assert asyncio.run(scenario()) == b""
+
+
+def test_idle_clients_make_way_for_a_scraper():
+    async def scenario():
+        async with served(most_connections=3, lifetime=600) as address:
+            idle = [await asyncio.open_connection(*split_address(address)) for _ in range(6)]
+            assert (await fetch(address, "/metrics"))[0] == 200
+            for client in idle[:4]:
+                assert await until_closed(*client) == b""
+        for client in idle[4:]:
+            assert await until_closed(*client) == b""
+
+    asyncio.run(scenario())
+
+
+def test_new_clients_do_not_push_each_other_out():
+    async def scenario():
+        async with served(most_connections=16, lifetime=600) as address:
+            slow = [await asyncio.open_connection(*split_address(address)) for _ in range(15)]
+            for _, writer in slow:
+                writer.write(b"GET /hea")
+            assert (await fetch(address, "/healthz"))[0] == 200  # so those have been read
+            new = [await asyncio.open_connection(*split_address(address)) for _ in range(2)]
+            assert await until_closed(*slow[0]) == b""
+            for client in new:
+                client[1].write(b"GET /healthz HTTP/1.1\r\nHost: x\r\n\r\n")
+                assert b" 200 " in await until_closed(*client)
+        for client in slow[1:]:
+            await until_closed(*client)
+
+    asyncio.run(scenario())
+
+
+def test_rubbish_is_refused_without_a_traceback(caplog):
+    async def scenario():
+        async with served() as address:
+            reader, writer = await asyncio.open_connection(*split_address(address))
+            writer.write(b"GET /metrics HTTP/1.1\r\nno colon\r\n\r\n")
+            return await until_closed(reader, writer)
+
+    assert b" 400 " in asyncio.run(scenario())
+    assert caplog.text == ""
+
+
+def test_a_port_in_use_is_the_users_error():
+    async def scenario(port):
+        async with serving(make_app(FixedMonitor(), Trends(), lambda: None), f"127.0.0.1:{port}"):
+            pass
+
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UserError, match="in use"):
+        asyncio.run(scenario(taken.getsockname()[1]))
+
+
+def basic(pair):
+    return {"Authorization": f"Basic {base64.b64encode(pair.encode()).decode()}"}
+
+
+@pytest.mark.parametrize(
+    ("headers", "admitted"),
+    [
+        (basic("ops:sé:same"), True),
+        ({}, False),
+        (basic("ops:sé"), False),
+        (basic("other:sé:same"), False),
+        ({"Authorization": "Basic é!"}, False),
+        ({"Authorization": basic("ops:sé:same")["Authorization"].replace("Basic", "X")}, False),
+    ],
+)
+def test_authentication_guards_all_but_the_probes(headers, admitted):
+    expected = {"/healthz": 200, "/readyz": 200, "/nothing": 404 if admitted else 401}
+    expected |= dict.fromkeys(["/", "/metrics", "/api/v1/report"], 200 if admitted else 401)
+
+    async def scenario():
+        async with served(credentials=lambda: Credentials("ops", "sé:same")) as address:
+            return {path: (await fetch(address, path, headers=headers))[0] for path in expected}
+
+    assert asyncio.run(scenario()) == expected
+
+
+def test_new_credentials_apply_at_once():
+    async def scenario():
+        password = "old"
+        async with served(credentials=lambda: Credentials("ops", password)) as address:
+            assert (await fetch(address, "/", headers=basic("ops:old")))[0] == 200
+            password = "new"
+            return await fetch(address, "/", headers=basic("ops:old"))
+
+    status, headers, _ = asyncio.run(scenario())
+    assert status == 401
+    assert headers["WWW-Authenticate"].startswith("Basic ")
+
+
+@pytest.fixture
+def contexts():
+    authority = trustme.CA()
+    server, client = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.create_default_context()
+    authority.issue_cert("127.0.0.1").configure_cert(server)
+    authority.configure_trust(client)
+    return server, client
+
+
+def test_clients_that_stall_in_the_handshake_make_way_too(contexts, caplog, monkeypatch):
+    monkeypatch.setattr("redismon.web.http.HANDSHAKE_SECONDS", 600)
+    server, client = contexts
+
+    async def scenario():
+        async with served(ssl_context=server, most_connections=3, lifetime=600) as address:
+            idle = [await asyncio.open_connection(*split_address(address)) for _ in range(6)]
+            async with aiohttp.ClientSession() as session:
+                assert (await session.get(f"https://{address}/healthz", ssl=client)).status == 200
+            for each in idle[:4]:
+                assert await until_closed(*each) == b""
+        for each in idle[4:]:
+            assert await until_closed(*each) == b""
+
+    asyncio.run(scenario())
+    assert caplog.text == ""
+
+
+def test_tls_serves_no_plain_client(contexts, caplog):
+    server, client = contexts
+
+    async def scenario():
+        async with served(ssl_context=server) as address, aiohttp.ClientSession() as session:
+            with pytest.raises(aiohttp.ClientError):
+                await fetch(address, "/")
+            async with session.get(f"https://{address}/", ssl=client) as response:
+                return await response.text()
+
+    assert "output_buffer_growth" in asyncio.run(scenario())
+    assert caplog.text == ""
