@@ -2,6 +2,8 @@ PYTHON ?= python3
 # Live tests mostly wait, so there are far more workers than cores.
 WORKERS ?= 16
 VERSIONS ?= redis-6.2 redis-7.0 redis-7.2 redis-7.4 redis-8.8 valkey-9.1
+SEED ?= 1
+EPISODES ?= 50
 FUZZ_SECONDS ?= 30
 FUZZ_TARGETS ?= replies config recordings pastes
 
@@ -11,7 +13,7 @@ VENV := .venv/.installed
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/$(BIN)
 
-.PHONY: help demo test test-quick test-live test-versions test-container deadlines bench soak recordings fuzz lint live-tools
+.PHONY: help demo test test-quick test-live test-versions test-container chaos deadlines bench soak recordings fuzz lint live-tools
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -37,6 +39,10 @@ test-versions: live-tools ## Run tests/live on each server in VERSIONS
 test-container: live-tools ## Build the image with buildah and test it; needs root
 	@scripts/need buildah debootstrap
 	@scripts/test-container $(BIN)/pytest -q tests/container/image.py
+
+chaos: $(VENV) ## Score the daemon on EPISODES of random faults on real servers, drawn from SEED
+	@programs=$$(scripts/need-servers $(VERSIONS)) && \
+		$(BIN)/python -m tests.chaos --seed $(SEED) --episodes $(EPISODES) $(OPTIONS) $$programs
 
 deadlines: live-tools ## Time how soon each incident fires with default settings
 	@$(BIN)/python -m tests.live.deadlines

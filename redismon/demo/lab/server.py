@@ -41,6 +41,7 @@ class Server:
         options: Mapping[str, Option],
         env: Mapping[str, str] | None = None,
         flags: Sequence[str] = (),
+        program: str | None = None,
     ) -> None:
         self.directory = directory
         self.port = port
@@ -48,7 +49,7 @@ class Server:
         self.socket_path = directory / "redis.sock"
         self.log = directory / "redis.log"
         self.config_file = directory / "redis.conf"
-        self._command = [find_server(), str(self.config_file), *flags]
+        self._command = [program or find_server(), str(self.config_file), *flags]
         self._env = env
         self._child: Child | None = None
         self._write_config(

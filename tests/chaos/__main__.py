@@ -1,0 +1,69 @@
+"""Scores the daemon on random faults on real servers. See docs/chaos.md."""
+
+import argparse
+import os
+import resource
+import sys
+import time
+from pathlib import Path
+
+from redismon.demo.lab.server import find_server
+from tests.chaos.plan import draw
+from tests.chaos.run import run
+from tests.chaos.score import failed, table
+
+ROOT = Path(__file__).parents[2]
+
+
+def parse_arguments():
+    parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
+    add = parser.add_argument
+    add("programs", nargs="*", type=os.path.abspath, help="servers to use, else the one on PATH")
+    add("--seed", type=int, default=1)
+    add("--episodes", type=int, default=50)
+    add("--only", type=int, action="append", metavar="N", help="play just this one; may repeat")
+    add("--at-once", type=int, default=20, metavar="N", help="episodes that run together")
+    add("--redismon", type=Path, default=ROOT, metavar="DIR", help="a checkout to take it from")
+    add("--keep", type=Path, default=ROOT / "build/chaos", metavar="DIR", help="for wrong episodes")
+    arguments = parser.parse_args()
+    if not (arguments.redismon / "redismon/__main__.py").exists():
+        parser.error(f"{arguments.redismon} is not a checkout of redismon")
+    return arguments
+
+
+def main():
+    arguments = parse_arguments()
+    os.environ["PATH"] += os.pathsep + str(Path(sys.executable).parent)
+    # The relays hold two sockets for every connection between servers.
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    programs = arguments.programs or [find_server()]
+    numbers = arguments.only or range(1, arguments.episodes + 1)
+    plans = [draw(arguments.seed, number, programs) for number in numbers]
+
+    def directory_for(plan):
+        return arguments.keep / f"seed-{arguments.seed}-episode-{plan.number}"
+
+    def say(text):
+        sys.stderr.write(f"{text}\n")
+
+    began = time.monotonic()
+    results = run(plans, arguments.redismon.resolve(), directory_for, arguments.at_once, say)
+    outcomes = results.outcomes
+    print(
+        f"Seed {arguments.seed}: {len(outcomes)} of {len(plans)} episodes in "
+        f"{(time.monotonic() - began) / 60:.1f} min. The machine stalled for at most "
+        f"{results.longest_stall:.1f} s. The daemon logged {results.tracebacks} tracebacks.\n"
+    )
+    print(table(outcomes), end="\n\n")
+    for outcome in outcomes:
+        if outcome.mistakes:
+            plan, mistakes = outcome.plan, "; ".join(outcome.mistakes).upper()
+            print(f"{plan.number}. {mistakes}. {plan}. {outcome}. See {directory_for(plan)}")
+    for plan, reason in results.setbacks:
+        print(f"{plan.number}. An attempt was void. {plan}. {reason}")
+    return 1 if failed(outcomes) else 2 if len(outcomes) < len(plans) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

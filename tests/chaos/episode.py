@@ -1,0 +1,95 @@
+"""Plays one episode from start to finish: build, watch, break, heal and compare."""
+
+import time
+
+from redismon.demo.lab.lab import Lab
+from tests.chaos.faults import Saboteur
+from tests.chaos.keep import keep
+from tests.chaos.monitor import Monitor
+from tests.chaos.score import Outcome
+from tests.chaos.stage import Stage
+
+DISCOVERY_TAKES = 40
+# After healing: time for a few polls and a page; for a loss to be reported; for alerts to clear.
+SETTLING, REPORTING_TAKES, CLEARING_TAKES = 7, 15, 90
+# A longer stall puts Sentinels in TILT and makes replies late, which are faults of their own.
+LONGEST_STALL = 1.5
+
+
+class StalledError(Exception):
+    pass
+
+
+def play(plan, name, loop, shared_monitor, checkout, directory):
+    """Gives the outcome. If it is wrong, the evidence is kept in `directory`."""
+    with Lab() as lab:
+        # Restarting the shared daemon would be a fault in every other episode too.
+        monitor = Monitor(lab, checkout) if plan.has("monitor_restart") else shared_monitor
+        stage = Stage(lab, loop, plan)
+        watch = monitor.add(name, [node.address for node in stage.topology.targets])
+        lab.callback(monitor.remove, watch)
+        began = time.monotonic()
+        try:
+            outcome = _act(plan, stage, monitor, watch)
+        except Exception as error:
+            error.add_note("\n".join(f"  {at - began:5.1f} {text}" for at, text in stage.diary))
+            raise
+        if (stall := loop.longest_stall(began)) > LONGEST_STALL:
+            raise StalledError(f"the machine stalled for {stall:.1f} s")
+        if outcome.mistakes:
+            heading = f"{plan}\n{'; '.join(outcome.mistakes)}\n{outcome}"
+            keep(directory, heading, stage, monitor, watch)
+        return outcome
+
+
+def _act(plan, stage, monitor, watch):
+    everyone = len(stage.topology.everyone)
+    if not stage.wait(DISCOVERY_TAKES, until=lambda: watch.nodes_up >= everyone):
+        monitor.check_alive()
+        raise TimeoutError(f"the daemon found {watch.nodes_up} of {everyone} nodes")
+    stage.note("the monitor sees every node")
+    stage.wait(plan.calm)
+
+    calm_until = time.monotonic()
+    saboteur = Saboteur(stage, monitor)
+    for fault in plan.faults:
+        saboteur.inflict(fault)
+    outage = time.monotonic() - saboteur.outage_since if saboteur.outage_since else 0
+    stage.heal()
+
+    stuck = _settle(stage, monitor, watch)
+    pages = monitor.pages(watch)
+    return Outcome(
+        plan,
+        stage.truth(),
+        losses=_losses(watch),
+        pages=tuple(labels["rule"] for _, labels in pages),
+        pages_before_faults=sum(at < calm_until for at, _ in pages),
+        outage_seconds=outage,
+        stuck=stuck,
+    )
+
+
+def _losses(watch):
+    return tuple(finding for _, finding in watch.history if finding["rule"] == "writes_lost")
+
+
+def _settle(stage, monitor, watch):
+    """Wait for the daemon's last word, and give the rules whose alerts will not clear."""
+
+    def lingering():
+        return tuple(sorted({finding["rule"] for finding in watch.firing} - {"writes_lost"}))
+
+    # Sentinel may begin a failover that it decided on before the healing.
+    for _ in range(3):
+        master, due = stage.master, time.monotonic() + SETTLING
+        if not stage.wait(CLEARING_TAKES, until=lambda due=due: watch.read_at > due):
+            monitor.check_alive()
+            raise TimeoutError("the daemon gives no report")
+        stage.wait(CLEARING_TAKES - SETTLING, until=lambda: not lingering())
+        if stage.truth().seen:
+            stage.wait(REPORTING_TAKES, until=lambda: _losses(watch))
+        if stage.master is master and stage.topology.whole():
+            return lingering()
+        stage.heal()
+    raise TimeoutError("the deployment does not stay healed")

@@ -1,0 +1,96 @@
+"""One real server behind its relay."""
+
+import functools
+import subprocess
+
+from redismon.demo.lab.lab import QUICK
+from redismon.demo.lab.process import CLUSTER_BUS_OFFSET, reserve_port, wait_until
+from redismon.demo.lab.server import Server
+
+PERSISTENCE = {"none": {}, "rdb": {"save": "10 1"}, "aof": {"appendonly": "yes"}}
+
+
+@functools.cache
+def _binds_calls_apart(program):
+    """Redis 6 calls from the address that it listens on; later versions have a setting."""
+    return b" v=6." not in subprocess.run([program, "--version"], capture_output=True).stdout
+
+
+class Node:
+    def __init__(self, lab, network, name, program, options, sentinel=False):
+        in_cluster = "cluster_enabled" in options
+        self.name = name
+        self.port = reserve_port(lab, cluster_bus=in_cluster)
+        self.ports = [self.port, self.port + CLUSTER_BUS_OFFSET] if in_cluster else [self.port]
+        # Made from a port that is ours alone, so that no other run has these addresses.
+        suffix = "{}.{}".format(*divmod(self.port, 256))
+        self.hidden_host, self.host = f"127.1.{suffix}", f"127.2.{suffix}"
+        self.address = f"{self.host}:{self.port}"
+        self.alive = self.frozen = False
+        self.starts = 0
+        self._network = network
+
+        options = {**options, "bind": self.hidden_host, "protected_mode": "no"}
+        if _binds_calls_apart(program):
+            options["bind_source_addr"] = self.hidden_host
+        if in_cluster:
+            options["cluster_announce_ip"] = self.host
+        if sentinel:
+            options["sentinel"] = [*options["sentinel"], f"announce-ip {self.host}"]
+        else:
+            options = {**QUICK, **options}
+        flags = ["--sentinel"] if sentinel else []
+        self.server = Server(lab.directory(), self.port, options, flags=flags, program=program)
+        self.call, self.info = self.server.call, self.server.info
+        lab.callback(self.server.kill)
+        lab.servers.append(self.server)
+        network.introduce(self)
+        self.start()
+
+    def __str__(self):
+        return self.name
+
+    @property
+    def answers(self):
+        return self.alive and not self.frozen
+
+    @property
+    def is_master(self):
+        return self.info("replication")["role"] == "master"
+
+    @property
+    def upstream_host(self):
+        return self.info("replication").get("master_host")
+
+    @property
+    def synced(self):
+        return self.info("replication").get("master_link_status") == "up"
+
+    def start(self):
+        self.server.start()
+        self._network.plug(self)
+        wait_until(lambda: not self.info().get("loading"), f"{self} to load its data", every=0.02)
+        self.alive = True
+        self.starts += 1
+
+    def kill(self):
+        self._network.unplug(self)
+        self.server.kill()
+        self.alive = self.frozen = False
+
+    def stop(self):
+        self.server.stop()
+        self.kill()
+
+    def freeze(self):
+        self.server.freeze()
+        self.frozen = True
+
+    def thaw(self):
+        self.server.thaw()
+        self.frozen = False
+
+    def follow(self, upstream):
+        """Become its replica, or a master if it is None, in a way that outlasts a restart."""
+        self.call("REPLICAOF", *((upstream.host, upstream.port) if upstream else ("NO", "ONE")))
+        self.call("CONFIG", "REWRITE")

@@ -1,0 +1,131 @@
+"""Judges what the daemon said in each episode against the truth, and adds the episodes up."""
+
+from dataclasses import dataclass
+
+from tests.chaos.ledger import WRITE_BYTES, Truth
+from tests.chaos.plan import Plan
+
+NO_REPLY = "may never have had a reply"
+LONG_OUTAGE = 30
+
+MISSED = "missed a loss that polls saw"
+INVENTED = "reported a loss that did not happen"
+INVENTED_UNANSWERED = "reported writes without a reply, and none was dropped"
+NEEDLESS_PAGE = "paged with no fault"
+STUCK = "an alert stuck after healing"
+OVERSTATED = '"at least N" was above the truth'
+SILENT = f"no page in an outage of over {LONG_OUTAGE} s"
+REPEATED = "one fault paged more than once"
+FAILING = {MISSED, INVENTED, INVENTED_UNANSWERED, NEEDLESS_PAGE, STUCK}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    plan: Plan
+    truth: Truth
+    losses: tuple[dict, ...] = ()  # each wording of a writes_lost finding
+    pages: tuple[str, ...] = ()  # the rule of each
+    pages_before_faults: int = 0
+    outage_seconds: float = 0
+    stuck: tuple[str, ...] = ()
+
+    @property
+    def faultless(self):
+        return all(fault.kind == "monitor_restart" for fault in self.plan.faults)
+
+    @property
+    def only_unanswered(self):
+        """No acknowledged write was lost, and no alert said that one was."""
+        hedged = all(NO_REPLY in finding["summary"] for finding in self.losses)
+        return bool(self.losses) and hedged and not self.truth.acknowledged
+
+    @property
+    def came_back(self):
+        excused = self.truth.acknowledged or self.only_unanswered
+        return bool(self.losses and self.truth.came_back and not excused)
+
+    @property
+    def paged_for_one_fault(self):
+        """How often. A loss pages for itself by design, so it is not counted."""
+        return sum(rule != "writes_lost" for rule in self.pages) * (len(self.plan.faults) == 1)
+
+    @property
+    def claimed(self):
+        """The largest "at least N", in writes."""
+        evidence = [finding["evidence"] for finding in self.losses]
+        return max(map(_writes_claimed, evidence), default=0)
+
+    def claims_over(self, factor):
+        return 0 < self.truth.at_most * factor < self.claimed
+
+    @property
+    def mistakes(self):
+        truth = self.truth
+        unfounded = self.losses and not truth.acknowledged and not truth.came_back
+        checks = {
+            MISSED: truth.seen and not self.losses,
+            INVENTED: unfounded and not self.only_unanswered,
+            INVENTED_UNANSWERED: unfounded and self.only_unanswered and not truth.late,
+            NEEDLESS_PAGE: self.pages_before_faults or (self.faultless and self.pages),
+            STUCK: self.stuck,
+            OVERSTATED: self.claims_over(1),
+            SILENT: self.outage_seconds > LONG_OUTAGE and not self.pages,
+            REPEATED: self.paged_for_one_fault > 1,
+        }
+        return [mistake for mistake, made in checks.items() if made]
+
+    def __str__(self):
+        said = f"claimed {self.claimed:.0f} of at most {self.truth.at_most}"
+        return (
+            f"{self.truth}; {said if self.losses else 'no writes_lost'}; "
+            f"pages: {', '.join(self.pages) or 'none'}"
+            + (f"; stuck: {', '.join(self.stuck)}" if self.stuck else "")
+        )
+
+
+def _writes_claimed(evidence):
+    if evidence.get("lost_writes") is not None:
+        return evidence["lost_writes"]
+    return (evidence.get("lost_bytes") or 0) / WRITE_BYTES
+
+
+def failed(outcomes):
+    return any(FAILING.intersection(outcome.mistakes) for outcome in outcomes)
+
+
+def table(outcomes):
+    def count(test):
+        return sum(bool(test(outcome)) for outcome in outcomes)
+
+    def made(mistake):
+        return count(lambda o: mistake in o.mistakes)
+
+    lossy = count(lambda o: o.truth.acknowledged)
+    unseen = count(lambda o: o.truth.acknowledged and not o.truth.seen and not o.losses)
+    rows = {
+        "Episodes; those with no fault": f"{len(outcomes)}; {count(lambda o: o.faultless)}",
+        "Episodes that lost acknowledged writes": (
+            f"{lossy}; {made(MISSED)} missed although polls saw the writes, "
+            f"{unseen} between two polls"
+        ),
+        "`writes_lost` with no acknowledged write lost": (
+            f"{made(INVENTED)} of {len(outcomes) - lossy}"
+        ),
+        f"`writes_lost` only of writes that {NO_REPLY}": (
+            f"{count(lambda o: o.only_unanswered)}; {made(INVENTED_UNANSWERED)} wrong"
+        ),
+        "`writes_lost` of writes that later came back": count(lambda o: o.came_back),
+        '"At least N" was above the truth': f"{made(OVERSTATED)} of {count(lambda o: o.losses)}",
+        '"At least N" was over twice the truth': count(lambda o: o.claims_over(2)),
+        f"A fault of over {LONG_OUTAGE} s with no page": (
+            f"{made(SILENT)} of {count(lambda o: o.outage_seconds > LONG_OUTAGE)}"
+        ),
+        "One fault paged more than once": (
+            f"{made(REPEATED)} of {count(lambda o: o.paged_for_one_fault)}"
+        ),
+        "A page with no fault; an alert stuck after healing": (
+            f"{made(NEEDLESS_PAGE)}; {made(STUCK)}"
+        ),
+    }
+    lines = (f"| {measure} | {result} |" for measure, result in rows.items())
+    return "\n".join(["| Measure | Result |", "|---|---|", *lines])

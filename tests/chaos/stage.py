@@ -1,0 +1,94 @@
+"""One deployment under writes, with a diary of what is done to it."""
+
+import time
+from contextlib import suppress
+
+import redis
+
+from tests.chaos.ledger import Ledger
+from tests.chaos.network import Network
+from tests.chaos.topologies import TOPOLOGIES
+from tests.chaos.writer import Writer
+
+FIRST_WRITES = 200
+# Sentinel and the cluster get this long to mend a deployment before an operator does.
+LEFT_ALONE = 25
+HEALING_TAKES = 90
+
+
+class Stage:
+    def __init__(self, lab, loop, plan):
+        self._lab, self._loop = lab, loop
+        self.diary = []
+        self.ledger = Ledger()
+        self.network = Network(loop, self.ledger.tap)
+        lab.callback(self.network.close)
+        self.topology = TOPOLOGIES[plan.topology](lab, self.network, plan)
+        self.nodes = self.topology.nodes
+        self.master = self.nodes[0]
+        self.writing = True
+        self._audited = (self.master, self.master.starts)
+        self._stale_writers = []
+        self._writer = Writer(loop, self.ledger, self.master, FIRST_WRITES)
+        lab.callback(self._writer.stop)
+
+    def note(self, text):
+        self.diary.append((time.monotonic(), text))
+
+    def add_stale_writer(self, node):
+        self.note(f"a stale client writes to {node}")
+        self._stale_writers.append(writer := Writer(self._loop, self.ledger, node))
+        self._lab.callback(writer.stop)
+
+    def wait(self, seconds, until=lambda: False):
+        """Let time pass while the writer follows the master. Says whether `until` came true."""
+        end = time.monotonic() + seconds
+        while True:
+            self._follow_master()
+            if until():
+                return True
+            if (left := end - time.monotonic()) <= 0:
+                return False
+            time.sleep(min(left, 0.5))
+
+    def _follow_master(self):
+        master = self.topology.master()
+        if master is not self.master:
+            self.note(f"clients are sent to {master}")
+            self.master = master
+        self._writer.target = master if self.writing else None
+        if (master, master.starts) != self._audited and master.answers:
+            self._audited = (master, master.starts)
+            self.audit()
+
+    def audit(self):
+        """Note what the master lacks now: an alert about that is right, even if it comes back."""
+        if self.master.answers:
+            with suppress(redis.BusyLoadingError):
+                if lacked := self.ledger.lacked_by(self.master):
+                    self.note(f"{self.master} lacks {len(lacked)} executed writes")
+
+    def heal(self):
+        self.audit()
+        self.note("healing: the network is restored, and every node runs")
+        self.network.restore()
+        for node in self.nodes:
+            if node.frozen:
+                node.thaw()
+            elif not node.alive:
+                node.start()
+        for writer in self._stale_writers:
+            writer.target = None
+        end = time.monotonic() + HEALING_TAKES
+        patience = LEFT_ALONE if self.topology.automatic else 0
+        while not self.wait(patience, until=self.topology.whole):
+            if time.monotonic() > end:
+                raise TimeoutError(f"the deployment did not heal in {HEALING_TAKES} s")
+            self.note(f"an operator points every node at {self.master}")
+            with suppress(redis.ResponseError):
+                self.topology.mend()
+            patience = LEFT_ALONE
+        self.note(f"healed, with {self.master} as the master")
+
+    def truth(self):
+        return self.ledger.truth(self.master)
