@@ -23,6 +23,8 @@ LATENESS = (0, 0, 0, 0, 1, 1, 3, 5)  # seconds
 
 
 class World:
+    server_class = Server
+
     def __init__(self):
         self.now = START
         self.servers = []
@@ -35,7 +37,8 @@ class World:
 
     def add(self, upstream=None, address=None, *, synced=True, **traits):
         """A master; or a replica, which has been level for an hour unless it is new."""
-        server = Server(self, address or f"10.0.0.{len(self.servers) + 1}:6379", upstream)
+        address = address or f"10.0.0.{len(self.servers) + 1}:6379"
+        server = self.server_class(self, address, upstream)
         vars(server).update(traits)
         self.servers.append(server)
         if not synced:
@@ -67,12 +70,15 @@ class World:
             self.now += 1
             if each_second:
                 each_second(self.now - START)
-            for server in sorted(self.servers, key=lambda server: server.upstream is not None):
-                server.tick()
+            self._tick()
             self._answer_late()
             if hasattr(self, "core") and (self.now - START) % INTERVAL == 0:
                 self._round()
         return self
+
+    def _tick(self):
+        for server in sorted(self.servers, key=lambda server: server.upstream is not None):
+            server.tick()
 
     def step(self, observations):
         self.report, self.plan = self.core.step(observations, self.now)

@@ -1,4 +1,4 @@
-"""What a simulated server answers, in the words of Redis 7.0."""
+"""What a simulated server answers, in the words of Redis 7.0 unless it adds its own."""
 
 from redismon.facts.address import split_address
 
@@ -52,7 +52,7 @@ def info(server):
         return "# Server\r\n" + _lines(fields)
     unread = server.client[1] if server.client else 0
     fields |= {
-        "client_recent_max_output_buffer": max([unread, *(r.buffer for r in server.replicas)]),
+        "client_recent_max_output_buffer": max([unread, *(r.buffer for r in server.listed)]),
         "mem_clients_normal": 60_000 + unread,
         "used_memory": server.data_bytes,
         "used_memory_rss": server.data_bytes,
@@ -63,6 +63,7 @@ def info(server):
         "cluster_enabled": int(server.member or bool(server.slots)),
         **_persistence(server),
         **_replication(server),
+        **server.further_info(),
         **server.info,
     }
     expires = min(server.expiring, server.keys)
@@ -77,7 +78,7 @@ def _lines(fields):
 def _persistence(server):
     now, began = server.world.now, server.save_began
     progress = (now - began) / server.save_takes if began else 0
-    for replica in server.replicas:
+    for replica in server.listed:
         if replica.connection.phase == "saving":
             began, progress = replica.connection.since, replica.connection.progress
     return {
@@ -119,8 +120,8 @@ def _replication(server):
         elif phase == "loading":
             fields |= {"loading": 1, "loading_total_bytes": size}
             fields |= {"loading_loaded_bytes": int(size * link.progress)}
-    fields["connected_slaves"] = len(server.replicas)
-    for number, replica in enumerate(server.replicas):
+    fields["connected_slaves"] = len(server.listed)
+    for number, replica in enumerate(server.listed):
         host, port = split_address(replica.listed_as or replica.address)
         link = replica.connection
         state = {"saving": "wait_bgsave", "transferring": "send_bulk"}.get(link.phase, "online")
@@ -142,7 +143,7 @@ def client_list(server, everyone):
         f"id={r.connection.id} addr={split_address(r.listed_as or r.address)[0]}:"
         f"{40000 + r.connection.id % 20000} laddr={server.address} name= "
         f"age={int(server.world.now - r.connection.since)} flags=S omem={r.buffer} cmd=replconf\n"
-        for r in server.replicas
+        for r in server.listed
     ]
     if everyone:
         flags, unread = server.client or ("N", 0)
@@ -168,13 +169,13 @@ def sentinel_records(sentinel, what):
     master, servers = sentinel.monitors, sentinel.world.servers
     role, listed = {
         "MASTERS": ("master", [master]),
-        "REPLICAS": ("slave", [s for s in servers if s.upstream is master]),
+        "REPLICAS": ("slave", sentinel.known_replicas),
         "SENTINELS": ("sentinel", [s for s in servers if s.monitors and s is not sentinel]),
     }[what.replace("SLAVES", "REPLICAS")]
     records = []
     for server in listed:
         host, port = split_address(server.address)
-        flags = role if server.alive else f"s_down,{role}"
+        flags = role if sentinel.sees(server) else f"s_down,{role}"
         record = {"name": "main", "ip": host, "port": port, "flags": flags}
         records.append(
             [str(word) for item in {**record, "quorum": sentinel.quorum}.items() for word in item]

@@ -63,6 +63,23 @@ class Server:
         return [s for s in self.world.servers if s.upstream is self and s.connection]
 
     @property
+    def listed(self):
+        """The replicas that it believes it has."""
+        return self.replicas
+
+    @property
+    def known_replicas(self):
+        """Those that a Sentinel lists."""
+        return [s for s in self.world.servers if s.upstream is self.monitors]
+
+    def sees(self, server):
+        """Whether a Sentinel's pings are answered."""
+        return server.alive
+
+    def further_info(self):
+        return {}
+
+    @property
     def link_up(self):
         return self.connection is not None and self.connection.phase == "online"
 
