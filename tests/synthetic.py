@@ -134,11 +134,11 @@ class World:
 
     def says(self, rule_id, node, replica=None):
         """The rule's own verdict at this moment: a severity, `clear` or `unknown`."""
-        rule, view = RULES[rule_id], self.core.view
+        rule, snapshot = RULES[rule_id], self.core.snapshot
         key = node.address, replica and replica.address
         settings = self.core.deployment.rules.get(rule_id) or rule.settings()
-        subject = next((each for each in rule.subjects(view) if each.key == key), None)
-        verdict = subject and rule.judge(subject, view, settings)
+        subject = next((each for each in rule.subjects(snapshot) if each.key == key), None)
+        verdict = subject and rule.evaluate(subject, snapshot, settings)
         if isinstance(verdict, Problem):
             return verdict.severity.value
         return "clear" if verdict is None else "unknown"

@@ -8,8 +8,8 @@ from redismon.collect.descriptors import room_for_nodes
 from redismon.collect.watcher import Shared, Watcher
 from redismon.config.schema import Config
 from redismon.engine.core import Core
-from redismon.engine.saved import Saved
 from redismon.report.result import Report
+from redismon.storage.state import Saved
 
 SAMPLES = 5
 LONGEST_STEP = 1.0

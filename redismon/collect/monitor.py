@@ -17,9 +17,9 @@ from redismon.config.schema import Config, Deployment, Tls
 from redismon.config.tls import ssl_context
 from redismon.engine.core import Core
 from redismon.engine.memory import Memory
-from redismon.engine.saved import Saved
 from redismon.facts.observations import Observation
 from redismon.report.result import DeploymentReport, Report, Status
+from redismon.storage.state import Saved
 
 PHASES = 10  # deployments share this many start times an interval, which saves wake-ups
 STALLED_AFTER = 10.0  # seconds, on top of three intervals
@@ -103,14 +103,14 @@ class Monitor:
             watcher.retry()
             return watch
         if has_polled:
-            watcher.judge()  # so that no sample is left half taken in
+            watcher.evaluate()  # so that no sample is left half taken in
         judged_alike = replace(
             deployment, rules=before.rules, labels=before.labels, declared=before.declared
         )
         if may_stay and judged_alike == before:
             watcher.core = Core(deployment, watcher.interval, memory=watcher.core.memory)
             if has_polled:
-                watcher.judge()
+                watcher.evaluate()
         else:
             watch = self._watch(deployment, watcher.core.memory)
             if has_polled:
@@ -125,7 +125,7 @@ class Monitor:
         watcher = Watcher(core, shared, config.interval, config.timeout, self._on_report)
         if self._on_judged is not None:
             watcher.on_step = partial(self._note_step, watcher)
-            self._note_step(watcher, [], core.view.now, watcher.report.judged_at)
+            self._note_step(watcher, [], core.snapshot.now, watcher.report.judged_at)
         return _Watch(watcher, tls_context(deployment), shared.clock.now())
 
     def _note_step(self, watcher: Watcher, seen: list[Observation], now: float, _: float) -> None:

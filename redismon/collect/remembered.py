@@ -9,11 +9,12 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from redismon.collect.look import Look
-from redismon.collect.state_file import StateFile
 from redismon.config.loading import DEFAULT_NAME
 from redismon.config.schema import Config, Deployment
-from redismon.engine.saved import Saved, freeze, pack
+from redismon.facts.unknown import above
 from redismon.report.result import DeploymentReport, Report, Status, Unchecked, worst_status
+from redismon.storage.state import Saved, freeze, pack
+from redismon.storage.state_file import StateFile
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +72,7 @@ async def _save(file: StateFile, look: Look) -> OSError | None:
         memories = {
             key: freeze(memory)
             for key, memory in saved.deployments.items()
-            if now - (memory.judged_at or 0) < OTHERS_KEPT_FOR
+            if above(memory.judged_at, now - OTHERS_KEPT_FOR)
         }
         memories |= {_key(core.deployment): freeze(core.memory) for core in look.cores}
         file.write(pack(max(now, saved.saved_at), memories, saved.notifier))

@@ -26,7 +26,6 @@ from redismon.facts.observations import (
     Scrape,
     Waiting,
 )
-from redismon.model.node import Asked
 from redismon.report.result import DeploymentReport, Status, worst_status
 
 log = logging.getLogger(__name__)
@@ -94,7 +93,7 @@ class Watcher:
         self._names: dict[tuple[str, int], tuple[str, ...]] = {
             (host, port): () for host, port in names if port and not ip_of(host)
         }
-        self.report, self._plan = core.judge(shared.clock.now(), time.time())
+        self.report, self._plan = core.evaluate(shared.clock.now(), time.time())
 
     async def run(self, phase: float = 0.0) -> None:
         """Poll until cancelled. After the first round, rounds start `phase` into the interval."""
@@ -142,7 +141,7 @@ class Watcher:
         """Whether a node that has not failed has answered fewer polls, or owes an earlier one."""
         for address in self._plan:
             slot = self._slots.get(address)
-            node = self.core.view.nodes.get(address)
+            node = self.core.snapshot.nodes.get(address)
             if slot is None:
                 if node is not None and node.failure is _NO_DESCRIPTOR:
                     continue
@@ -158,10 +157,7 @@ class Watcher:
         """Try again what was refused, and read the settings anew: either may have been fixed."""
         for slot in self._slots.values():
             slot.retry_at = 0.0
-        for node in self.core.memory.nodes.values():
-            node.asked.settings_at = None
-            if node.refused:
-                node.refused, node.asked = {}, Asked()
+        self.core.ask_again()
 
     async def close(self) -> None:
         tasks = [slot.task for slot in self._slots.values() if slot.task]
@@ -256,16 +252,16 @@ class Watcher:
             self._awaited.clear()
         else:
             await asyncio.sleep(0.005)  # long enough for a connection to be refused again
-        self.judge()
+        self.evaluate()
 
-    def judge(self) -> None:
+    def evaluate(self) -> None:
         for address, slot in self._slots.items():
             if slot.task is not None:
                 self._observe(Waiting(address, slot.started))
         self._follow_names()
         now, wall = self._shared.clock.now(), time.time()
         try:
-            self.report, self._plan = self.core.judge(now, wall)
+            self.report, self._plan = self.core.evaluate(now, wall)
         except Exception as error:
             self._judging_failed(error)
             return

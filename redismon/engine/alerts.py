@@ -1,18 +1,41 @@
-"""The life of an alert: pending, firing, kept firing, resolved."""
+"""The life of an alert: pending, firing, clearing, resolved. All of its timing is here."""
 
+from enum import StrEnum
 from hashlib import blake2s
 
 from msgspec import Struct
 
 from redismon.facts.info import LARGEST
 from redismon.facts.text import printable
-from redismon.model.view import View
 from redismon.report.result import Evidence, Finding, Severity
 from redismon.report.units import on_calendar
-from redismon.rules.base import Cause, Problem, RuleSettings
+from redismon.rules import link_down
+from redismon.rules.base import FAILOVER_TAKES, AlertKey, Doubt, Problem, RuleSettings
 
 PENDING_LASTS = 30.0
 CALMS_AFTER = 30.0  # a lower severity must last this long, since each change notifies anew
+NEVER = float("inf")
+
+# For how long a problem must last under each doubt, where that is longer than its rule's `for`.
+_PATIENCE = {
+    Doubt.THIN_EVIDENCE: NEVER,
+    Doubt.ANSWER_AWAITED: NEVER,
+    Doubt.NO_WITNESS_YET: 13.0,  # until the next ping is overdue
+    Doubt.MAY_BE_FAILOVER: FAILOVER_TAKES,
+    Doubt.MAY_BE_FLUSHING: 120.0,
+}
+
+
+class State(StrEnum):
+    PENDING = "pending"
+    FIRING = "firing"
+    CLEARING = "clearing"  # the problem is gone, and `keep_firing_for` has not passed
+    RESOLVED = "resolved"
+
+
+class Pace(Struct, frozen=True):
+    one_shot: bool  # a single check: nothing is waited for
+    stale_after: float  # seconds for which a sample stays current
 
 
 class Alert(Struct, eq=False):
@@ -20,82 +43,94 @@ class Alert(Struct, eq=False):
     rule: str
     node: str
     replica: str | None
-    since: float
     started_at: float  # Unix time
+    since: float  # when its present state began; for a pending one, when the problem did
+    state: State = State.PENDING
     severity: Severity = Severity.INFO
     summary: str = ""
     evidence: Evidence = {}
     advice: tuple[str, ...] = ()
-    causes: tuple[Cause, ...] = ()
+    causes: tuple[AlertKey, ...] = ()
     confirmed_at: float = 0.0  # when the rule last saw the problem in full
-    fired_at: float | None = None
-    cleared_at: float | None = None
     calmer_since: float | None = None
-    caused_by: str | None = None
-    explained_at: float | None = None  # when a firing cause last stood for it
-    paged: bool = False
 
     @classmethod
     def begin(
-        cls, deployment: str, key: Cause, problem: Problem, now: float, wall: float
+        cls, deployment: str, key: AlertKey, problem: Problem, now: float, wall: float
     ) -> "Alert":
         since = now if problem.since is None else problem.since
         name = repr((deployment, *key, round(wall, 3))).encode()
         started_at = on_calendar(wall - (now - since))
-        return cls(blake2s(name, digest_size=6).hexdigest(), *key, since, started_at)
+        return cls(blake2s(name, digest_size=6).hexdigest(), *key, started_at, since)
 
     @property
-    def key(self) -> Cause:
+    def key(self) -> AlertKey:
         return self.rule, self.node, self.replica
 
     @property
     def firing(self) -> bool:
-        return self.fired_at is not None
+        return self.state in (State.FIRING, State.CLEARING)
 
-    def see(self, problem: Problem, settings: RuleSettings, view: View) -> None:
-        now, at_once = view.now, view.one_shot
+    def describe(
+        self, problem: Problem, causes: tuple[AlertKey, ...], now: float, pace: Pace
+    ) -> None:
         self.summary = printable(problem.summary)
         self.advice = tuple(map(printable, problem.advice))
         self.evidence = {name: _shown(value) for name, value in problem.evidence.items()}
-        self.causes, self.cleared_at = problem.causes, None
-        if problem.severity.rank < self.severity.rank and self.firing and not at_once:
+        self.causes = causes
+        if problem.severity.rank < self.severity.rank and self.firing and not pace.one_shot:
             self.calmer_since = self.calmer_since or now
             if now - self.calmer_since >= CALMS_AFTER:
                 self.severity = problem.severity
         else:
             self.severity, self.calmer_since = problem.severity, None
-        if problem.lingering:
+
+    def on_problem(
+        self, problem: Problem, settings: RuleSettings, sampled_at: float, now: float, pace: Pace
+    ) -> None:
+        """`sampled_at` is the time of the oldest sample that shows the problem."""
+        if self.state is State.CLEARING:
+            self.state, self.since = State.FIRING, now
+        if problem.doubt is Doubt.FADING:
+            self.on_unknown(settings, now)
             return
         unconfirmed, self.confirmed_at = now - self.confirmed_at, now
-        if self.firing:
+        if self.state is not State.PENDING:
             return
         if problem.since is not None:
             self.since = problem.since
-        elif unconfirmed > view.stale_after:
+        elif unconfirmed > pace.stale_after:
             # A sample speaks only for as long as it is current.
-            self.since = min(self.since + unconfirmed - view.stale_after, now)
+            self.since = min(self.since + unconfirmed - pace.stale_after, now)
         # Steps come at slightly uneven times; one that is a moment early still counts.
-        needed = max(settings.for_, problem.wait) * 0.98
-        seen_again = not needed or problem.shown_by_waiting or self._is_resampled(view)
-        if at_once or (seen_again and now - self.since >= needed):
-            self.fired_at = now
+        needed = max(settings.for_, _patience(problem.doubt, settings)) * 0.98
+        # Without a later sample, those that began it have only been evaluated again.
+        has_lasted = now - self.since >= needed and (not needed or sampled_at > self.since)
+        if has_lasted or pace.one_shot:
+            self.state, self.since = State.FIRING, now
 
-    def _is_resampled(self, view: View) -> bool:
-        """Until then, the samples that began it have only been judged again."""
-        ends = (view.nodes.get(address or "") for address in (self.node, self.replica))
-        return all(end.current.time > self.since for end in ends if end and end.current)
+    def on_unknown(self, settings: RuleSettings, now: float) -> None:
+        """It resolves nothing that fires. A pending alert that is long unconfirmed is dropped."""
+        has_lapsed = now - self.confirmed_at > max(settings.for_, PENDING_LASTS)
+        if self.state is State.PENDING and has_lapsed:
+            self.state = State.RESOLVED
 
-    def has_lapsed(self, settings: RuleSettings, now: float) -> bool:
-        """A pending alert that nothing has confirmed for long starts afresh."""
-        return not self.firing and now - self.confirmed_at > max(settings.for_, PENDING_LASTS)
+    def on_clear(self, settings: RuleSettings, now: float, pace: Pace) -> None:
+        if self.state is State.FIRING:
+            # Its cure is no longer called for, and could do harm.
+            self.state, self.since, self.advice = State.CLEARING, now, ()
+        is_kept = not pace.one_shot and now - self.since < settings.keep_firing_for
+        if not (self.state is State.CLEARING and is_kept):
+            self.state = State.RESOLVED
 
-    def is_over(self, keep_firing_for: float, now: float) -> bool:
-        """Call it when the rule says clear."""
-        if self.cleared_at is None:
-            self.cleared_at = now
-        return not self.firing or now - self.cleared_at >= keep_firing_for
+    def on_pause(self, now: float) -> None:
+        """Time that nobody watched does not count toward `for`."""
+        if self.state is State.PENDING:
+            self.since = now
 
-    def finding(self, deployment: str, ended_at: float | None = None) -> Finding:
+    def finding(
+        self, deployment: str, caused_by: str | None, ended_at: float | None = None
+    ) -> Finding:
         return Finding(
             id=self.id,
             rule=self.rule,
@@ -109,8 +144,14 @@ class Alert(Struct, eq=False):
             ended_at=ended_at,
             evidence=self.evidence,
             advice=self.advice,
-            caused_by=self.caused_by,
+            caused_by=caused_by,
         )
+
+
+def _patience(doubt: Doubt | None, settings: RuleSettings) -> float:
+    if doubt is Doubt.MAY_BE_RESYNC and isinstance(settings, link_down.Settings):
+        return settings.resync_wait
+    return 0.0 if doubt is None else _PATIENCE[doubt]
 
 
 def _shown(

@@ -1,16 +1,27 @@
-"""Runs the rules over a view, and moves their alerts along."""
+"""Runs the rules over a snapshot, and gives their verdicts to the alerts."""
 
 import logging
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
-from redismon.engine.alerts import Alert
+from redismon.engine.alerts import Alert, Pace, State
+from redismon.engine.one_shot import for_one_check
 from redismon.facts import commands
-from redismon.model.node import Node
-from redismon.model.view import View
 from redismon.report.result import Unchecked
-from redismon.rules.base import AnyRule, Cause, Problem, RuleSettings, Unknown
+from redismon.rules.base import (
+    AlertKey,
+    AnyRule,
+    Doubt,
+    Key,
+    Problem,
+    RuleSettings,
+    Unknown,
+    Verdict,
+)
+from redismon.rules.causes import causes_of
 from redismon.rules.registry import RULES
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -26,87 +37,99 @@ _REMEDIES = {
 
 class Evaluation:
     def __init__(
-        self, deployment: str, settings: Mapping[str, RuleSettings], alerts: list[Alert]
+        self, deployment: str, settings: Mapping[str, RuleSettings], pace: Pace, alerts: list[Alert]
     ) -> None:
-        self._deployment = deployment
+        self._deployment, self._pace = deployment, pace
         configured = ((rule, settings.get(rule.id) or rule.settings()) for rule in RULES.values())
         self._rules = [(rule, each) for rule, each in configured if each.enabled]
-        self.alerts: dict[Cause, Alert] = {alert.key: alert for alert in alerts}
+        self.alerts: dict[AlertKey, Alert] = {alert.key: alert for alert in alerts}
         self.errors: Counter[str] = Counter()
 
-    def run(self, view: View, wall: float) -> tuple[list[Alert], list[Unchecked]]:
-        """The alerts that have just resolved, and what could not be judged."""
+    def run(self, snapshot: Snapshot, wall: float) -> tuple[list[Alert], list[Unchecked]]:
+        """The alerts that have just resolved, and what could not be checked."""
         unchecked: list[Unchecked] = []
-        kept: dict[Cause, Alert] = {}
+        were_firing = [alert for alert in self.alerts.values() if alert.firing]
         alerting = {alert.rule for alert in self.alerts.values()}
+        kept: dict[AlertKey, Alert] = {}
         for rule, settings in self._rules:
             try:
-                self._run_rule(rule, settings, view, wall, rule.id in alerting, kept, unchecked)
+                for key, verdict in self._verdicts(rule, settings, snapshot, rule.id in alerting):
+                    if isinstance(verdict, Unknown) and verdict.reason:
+                        unchecked += self._unchecked(rule, key, verdict)
+                    alert = self._move(rule, settings, key, verdict, snapshot, wall)
+                    if alert is not None and alert.state is not State.RESOLVED:
+                        kept[alert.key] = alert
             except Exception as error:
-                unchecked.append(self._failed(rule, None, error))
+                unchecked.append(
+                    Unchecked(rule.id, self._deployment, None, self._failed(rule, error))
+                )
                 kept |= {key: alert for key, alert in self.alerts.items() if key[0] == rule.id}
-        resolved = [a for key, a in self.alerts.items() if a.firing and key not in kept]
         self.alerts = kept
-        for node in view.watched:
+        for node in snapshot.watched:
             if node.refused:
                 unchecked += self._weakened(node)
-        return resolved, unchecked
+        return [alert for alert in were_firing if alert.key not in kept], unchecked
 
-    def _run_rule(
+    def _verdicts(
+        self, rule: AnyRule, settings: RuleSettings, snapshot: Snapshot, with_clear: bool
+    ) -> Iterator[tuple[Key, Verdict]]:
+        evaluate = rule.evaluate
+        for subject in rule.subjects(snapshot):
+            try:
+                verdict = evaluate(subject, snapshot, settings)
+            except Exception as error:
+                verdict = Unknown(self._failed(rule, error))
+            if self._pace.one_shot and isinstance(verdict, Problem):
+                verdict = for_one_check(rule, subject.key, verdict, snapshot)
+            if verdict is not None or with_clear:
+                yield subject.key, verdict
+
+    def _move(
         self,
         rule: AnyRule,
         settings: RuleSettings,
-        view: View,
+        key: Key,
+        verdict: Verdict,
+        snapshot: Snapshot,
         wall: float,
-        has_alerts: bool,
-        kept: dict[Cause, Alert],
-        unchecked: list[Unchecked],
-    ) -> None:
-        judge, now = rule.judge, view.now
-        for subject in rule.subjects(view):
-            try:
-                verdict = judge(subject, view, settings)
-            except Exception as error:
-                unchecked.append(self._failed(rule, subject.key[0], error))
-                verdict = Unknown()
-            if verdict is None and not has_alerts:
-                continue
-            node, replica = subject.key
-            key = rule.id, node, replica
-            alert = self.alerts.get(key)
-            if isinstance(verdict, Problem):
-                if alert is None and not verdict.lingering:
-                    alert = Alert.begin(self._deployment, key, verdict, now, wall)
-                if alert is not None:
-                    alert.see(verdict, settings, view)
-            elif verdict is not None:
-                if verdict.reason:
-                    entry = Unchecked(rule.id, self._deployment, node, verdict.reason, replica)
-                    unchecked.append(entry)
-            elif alert and alert.is_over(0 if view.one_shot else settings.keep_firing_for, now):
-                continue
-            if alert is not None and not alert.has_lapsed(settings, now):
-                kept[key] = alert
+    ) -> Alert | None:
+        alert, now, pace = self.alerts.get((rule.id, *key)), snapshot.now, self._pace
+        if alert is None and isinstance(verdict, Problem) and verdict.doubt is not Doubt.FADING:
+            alert = Alert.begin(self._deployment, (rule.id, *key), verdict, now, wall)
+        if alert is None:
+            return None
+        if isinstance(verdict, Problem):
+            causes = () if verdict.stands_alone else causes_of(rule, key, snapshot)
+            alert.describe(verdict, causes, now, pace)
+            alert.on_problem(verdict, settings, _sampled_at(rule, key, snapshot), now, pace)
+        elif verdict is None or verdict.is_only_a_note:
+            alert.on_clear(settings, now, pace)
+        else:
+            alert.on_unknown(settings, now)
+        return alert
 
-    def _failed(self, rule: AnyRule, node: str | None, error: Exception) -> Unchecked:
+    def _unchecked(self, rule: AnyRule, key: Key, verdict: Unknown) -> list[Unchecked]:
+        if verdict.reason is None or (verdict.needs_time and not self._pace.one_shot):
+            return []
+        return [Unchecked(rule.id, self._deployment, key[0], verdict.reason, key[1])]
+
+    def _failed(self, rule: AnyRule, error: Exception) -> str:
         self.errors[rule.id] += 1
         if self.errors[rule.id] == 1:
             log.error("rule %s failed in %s: %r", rule.id, self._deployment, error)
             log.debug("where it failed", exc_info=error)
-        reason = f"the rule failed with {type(error).__name__}; please report this bug"
-        return Unchecked(rule.id, self._deployment, node, reason)
+        return f"the rule failed with {type(error).__name__}; please report this bug"
 
     def _weakened(self, node: Node) -> list[Unchecked]:
         return [
-            Unchecked(rule.id, self._deployment, node.address, reason)
+            Unchecked(rule.id, self._deployment, node.address, f"{family} is refused; {remedy}")
             for family, remedy in _REMEDIES.items()
-            if node.refuses(family) and (reason := f"{family} is refused; {remedy}")
+            if node.refuses(family)
             for rule, _ in self._rules
             if family in rule.uses
         ]
 
-    def restart_pending(self, now: float) -> None:
-        """After a pause of the monitor: time that nobody watched does not count toward `for`."""
-        for alert in self.alerts.values():
-            if not alert.firing:
-                alert.since = now
+
+def _sampled_at(rule: AnyRule, key: Key, snapshot: Snapshot) -> float:
+    ends = () if rule.late_samples_are_evidence else (snapshot.nodes.get(a or "") for a in key)
+    return min((end.current.time for end in ends if end and end.current), default=float("inf"))

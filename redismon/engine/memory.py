@@ -1,35 +1,26 @@
-"""All that a core remembers between steps. It can be saved and loaded."""
+"""All that a core remembers between steps."""
 
 from msgspec import Struct, field
 
 from redismon.engine.alerts import Alert
-from redismon.facts.cluster import Cluster
+from redismon.engine.paging import Paging
 from redismon.facts.events import Event
-from redismon.facts.sentinel import SentinelSet
-from redismon.model.lineage import Lineage
-from redismon.model.link import Link
-from redismon.model.node import Node
-from redismon.report.units import on_calendar
+from redismon.tracking.state import Tracked
+
+_FAILURE_RULES = ("node_down", "monitor_blind")
 
 
 class Memory(Struct):
     judged_at: float | None = None
-    nodes: dict[str, Node] = {}
-    links: list[Link] = []
-    clusters: list[Cluster] = []
-    sentinels: list[SentinelSet] = []
-    lineage: Lineage = field(default_factory=Lineage)
-    # The addresses behind each named target that has several.
-    pools: dict[str, tuple[str, ...]] = {}
-    # Addresses that were replaced, and that a Sentinel still lists as down.
-    retired: set[str] = set()
+    tracked: Tracked = field(default_factory=Tracked)
     alerts: list[Alert] = []
+    paging: Paging = field(default_factory=Paging)
     events: list[Event] = []
 
-    def check(self) -> None:
-        """Raises ValueError for what a file can hold, and no core could have left behind."""
-        if any(address != node.address for address, node in self.nodes.items()):
-            raise ValueError("a node is kept under another address")
-        times = [event.time for event in self.events] + [a.started_at for a in self.alerts]
-        if any(time != on_calendar(time) for time in times):
-            raise ValueError("a time is outside the calendar")
+    def forget_the_present(self) -> None:
+        """After a restart: keep the past, and leave it to the first polls to say how things are."""
+        paged = {a.node for a in self.alerts if a.firing and a.rule in _FAILURE_RULES}
+        for address, endpoint in self.tracked.endpoints.items():
+            endpoint.contact.start_afresh(keep_failure=address in paged)
+            if endpoint.server is not None and address not in paged:
+                endpoint.server.forget_loading()

@@ -1,15 +1,18 @@
 """Decides what each node is asked next, keeping the cost to the servers low."""
 
+from collections.abc import Iterable
 from heapq import nsmallest
 
 from redismon.facts import commands
+from redismon.facts.history import RATE_WINDOW
 from redismon.facts.observations import FailureKind, Plan, Poll
 from redismon.facts.sample import Sample
-from redismon.model.buffers import LARGE_CLIENT_BUFFER
-from redismon.model.history import RATE_WINDOW
-from redismon.model.node import Node
-from redismon.model.view import View
+from redismon.facts.unknown import at_least, lowest_if_unknown
 from redismon.parse.settings import SETTING_NAMES
+from redismon.snapshot.snapshot import Snapshot
+from redismon.tracking.buffers import LARGE_CLIENT_BUFFER
+from redismon.tracking.endpoint import Endpoint
+from redismon.tracking.server import Server
 
 SETTINGS_EVERY = 120.0
 STRAY_VIEW_EVERY = 10.0  # for a cluster node that no known cluster lists
@@ -28,17 +31,19 @@ _BASICS = (commands.INFO, commands.COMMANDSTATS)
 _SETTINGS = tuple(commands.CONFIG_GET + name for name in SETTING_NAMES)
 
 
-def make_plan(view: View, nodes: dict[str, Node]) -> Plan:
-    viewers = _viewers(view)
+def make_plan(snapshot: Snapshot, nodes: dict[str, Endpoint]) -> Plan:
+    viewers = _viewers(snapshot, nodes)
     return {
-        address: _plan_poll(node, view.now, address in viewers)
+        address: _plan_poll(node, snapshot, address in viewers)
         for address, node in nodes.items()
         if not node.unwatched
     }
 
 
-def _plan_poll(node: Node, now: float, views: bool) -> Poll:
-    asked, urgent = _commands(node, now, views)
+def _plan_poll(node: Endpoint, snapshot: Snapshot, views: bool) -> Poll:
+    now, listed = snapshot.now, snapshot.nodes.get(node.address)
+    is_member = listed is not None and (listed.membership is not None or listed.left_cluster)
+    asked, urgent = _commands(node, now, views, is_member)
     origin = node.origin
     return Poll(
         node.address,
@@ -52,109 +57,117 @@ def _plan_poll(node: Node, now: float, views: bool) -> Poll:
     )
 
 
-def plan_again(poll: Poll, node: Node, now: float) -> Poll:
+def plan_again(poll: Poll, node: Endpoint, snapshot: Snapshot) -> Poll:
     views = commands.CLUSTER_NODES in poll.commands or commands.SENTINEL_MASTERS in poll.commands
-    return _plan_poll(node, now, views)
+    return _plan_poll(node, snapshot, views)
 
 
-def _commands(node: Node, now: float, views: bool) -> tuple[tuple[str, ...], bool]:
-    state = node.state
+def _commands(
+    node: Endpoint, now: float, views: bool, is_member: bool
+) -> tuple[tuple[str, ...], bool]:
+    server = node.server
     if node.same_as or (node.failure and node.failure.kind is FailureKind.BUSY):
-        return _INFO_ONLY, not node.polls
-    if state is None or node.failure:
+        return _INFO_ONLY, not node.contact.polls
+    if server is None or node.failure:
         # Until INFO has said what it is, anything else might earn an error reply.
-        return _BASICS, not node.polls
-    introduce = not node.asked.named_connection
+        return _BASICS, not node.contact.polls
+    sample = server.sample
+    introduce = not node.contact.asked.named_connection
     extras = [commands.SET_NAME] if introduce else []
-    if state.role == "sentinel":
-        extras += _sentinel_commands(state) if views else []
-    elif state.info.loading:
-        extras = _server_commands(node, state, now, introduce) if state.major >= 6 else []
+    if sample.role == "sentinel":
+        extras += _sentinel_commands(sample) if views else []
+    elif sample.info.loading:
+        extras = _server_commands(node, server, now, introduce) if sample.major >= 6 else []
         introduce = False
     else:
-        extras += _server_commands(node, state, now, introduce)
+        extras += _server_commands(node, server, now, introduce)
         extras += [commands.CLUSTER_NODES] if views else []
-    if node.refused:
-        extras = [command for command in extras if command not in node.refused]
-    plain = state.role == "sentinel" or commands.COMMANDSTATS in node.refused
-    first_view = views and node.asked.view_at is None and not node.cluster_id
+    if node.contact.refused:
+        extras = [command for command in extras if command not in node.contact.refused]
+    plain = sample.role == "sentinel" or commands.COMMANDSTATS in node.contact.refused
+    first_view = views and node.contact.asked.view_at is None and not is_member
     return (*extras, *(_INFO_ONLY if plain else _BASICS)), introduce or first_view
 
 
-def _server_commands(node: Node, state: Sample, now: float, introduce: bool) -> list[str]:
-    info, asked = state.info, node.asked
+def _server_commands(node: Endpoint, server: Server, now: float, introduce: bool) -> list[str]:
+    sample = server.sample
+    info, asked = sample.info, node.contact.asked
     extras: list[str] = []
     settings_due = (
         asked.settings_at is None
         or now - asked.settings_at > SETTINGS_EVERY
-        or (state.stats is not None and state.stats.config_calls != asked.config_calls)
+        or (sample.stats is not None and sample.stats.config_calls != asked.config_calls)
     )
     if settings_due:
         extras += _SETTINGS
-    if introduce or (info.aof_enabled and state.latency > 0.5):
+    if introduce or (info.aof_enabled and sample.latency > 0.5):
         extras.append(commands.LATENCY)
-    if state.major >= 5 and (introduce or info.connected_slaves or info.sync_full):
+    if sample.major >= 5 and (introduce or info.connected_slaves or info.sync_full):
         extras.append(commands.REPLICA_CLIENTS)
-    if _survey_due(node, state, now):
+    if _survey_due(node, server, now):
         extras.append(commands.ALL_CLIENTS)
     return extras
 
 
-def _survey_due(node: Node, state: Sample, now: float) -> bool:
-    history, clients = node.history, state.info.connected_clients
-    if clients is None or commands.REPLICA_CLIENTS in node.refused:
+def _survey_due(node: Endpoint, server: Server, now: float) -> bool:
+    history, survey = server.history, server.survey
+    clients = server.sample.info.connected_clients
+    if clients is None or commands.REPLICA_CLIENTS in node.contact.refused:
         return False
-    since = float("inf") if node.asked.clients_at is None else now - node.asked.clients_at
-    if (history.client_buffer.last or 0) >= LARGE_CLIENT_BUFFER:
+    since = (
+        float("inf")
+        if node.contact.asked.clients_at is None
+        else now - node.contact.asked.clients_at
+    )
+    if at_least(history.client_buffer.last, LARGE_CLIENT_BUFFER):
         # A look that found nothing is repeated less often.
-        found = node.survey and node.survey.largest and node.survey.largest.omem
+        found = survey and survey.largest and survey.largest.omem
         every = SURVEY_EVERY if found else 3 * SURVEY_EVERY
         return clients <= SURVEY_MOST_CLIENTS and since >= every
     return (
         history.cluster_calls.span > 1
         and clients <= ASKERS_SURVEY_MOST_CLIENTS
         and since >= ASKERS_SURVEY_EVERY
-        and (history.cluster_calls.rate(RATE_WINDOW) or 0) >= ASKERS_CALLS_A_SECOND
+        and at_least(history.cluster_calls.rate(RATE_WINDOW), ASKERS_CALLS_A_SECOND)
     )
 
 
-def _sentinel_commands(state: Sample) -> list[str]:
-    replicas = commands.SENTINEL_REPLICAS if state.major >= 5 else commands.SENTINEL_SLAVES
+def _sentinel_commands(sample: Sample) -> list[str]:
+    replicas = commands.SENTINEL_REPLICAS if sample.major >= 5 else commands.SENTINEL_SLAVES
     asked = [commands.SENTINEL_MASTERS]
-    for name, _ in state.groups:
+    for name, _ in sample.groups:
         asked += [replicas + name, commands.SENTINEL_PEERS + name]
     return asked
 
 
-def _viewers(view: View) -> set[str]:
+def _viewers(snapshot: Snapshot, endpoints: dict[str, Endpoint]) -> set[str]:
     """The few nodes whose turn it is to describe their cluster or their Sentinel groups."""
-    turns = [
-        _next_in_turn(view, list(cluster.addresses.values()), CLUSTER_VIEWS_A_ROUND)
-        for cluster in view.clusters
-    ]
-    turns += [_next_in_turn(view, sentinels.addresses, 1) for sentinels in view.sentinels]
-    in_sets = {address for sentinels in view.sentinels for address in sentinels.addresses}
+
+    def asked_at(address: str) -> float:
+        return lowest_if_unknown(endpoints[address].contact.asked.view_at)
+
+    in_sets = {address for sentinels in snapshot.sentinels for address in sentinels.addresses}
     strays = [
         node.address
-        for node in view.watched
+        for node in snapshot.watched
         if node.current
         and (node.current.info.cluster_enabled or node.current.role == "sentinel")
-        and node.address not in view.memberships
+        and node.membership is None
         and node.address not in in_sets
-        and (node.asked.view_at is None or view.now - node.asked.view_at > STRAY_VIEW_EVERY)
+        and snapshot.now - asked_at(node.address) > STRAY_VIEW_EVERY
     ]
-    turns.append(_next_in_turn(view, strays, CLUSTER_VIEWS_A_ROUND))
-    return {address for turn in turns for address in turn}
+    turns: list[tuple[Iterable[str], int]] = [(strays, CLUSTER_VIEWS_A_ROUND)]
+    turns += [(cluster.addresses.values(), CLUSTER_VIEWS_A_ROUND) for cluster in snapshot.clusters]
+    turns += [(sentinels.addresses, 1) for sentinels in snapshot.sentinels]
+    viewers: set[str] = set()
+    for addresses, count in turns:
+        able = [address for address in addresses if _can_view(address, snapshot)]
+        viewers.update(nsmallest(count, able, key=asked_at))
+    return viewers
 
 
-def _next_in_turn(view: View, addresses: list[str], count: int) -> list[str]:
-    able = [
-        node
-        for address in addresses
-        if (node := view.nodes.get(address))
-        and node.current
-        and view.now - (node.waiting_since or view.now) < HANGS_AFTER
-        and not node.current.info.loading
-        and commands.CLUSTER_NODES not in node.refused
-    ]
-    return [node.address for node in nsmallest(count, able, key=lambda n: n.asked.view_at or 0.0)]
+def _can_view(address: str, snapshot: Snapshot) -> bool:
+    node = snapshot.nodes.get(address)
+    if node is None or node.current is None or node.current.info.loading:
+        return False
+    return node.waiting_for < HANGS_AFTER and commands.CLUSTER_NODES not in node.refused

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from redismon.rules.cures import SLOW_THE_WRITES
+from redismon.rules.advice.cures import SLOW_THE_WRITES
 
 DO_NOT_PROMOTE = "Do not promote it: it lacks the writes made since."
 READ_BOTH_LOGS = "Paste the other end's log of the same minutes too; it may name the cause."

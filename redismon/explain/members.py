@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from redismon.explain.claims import Claim
 from redismon.explain.snapshots import Snapshot
 from redismon.facts.cluster import SLOTS, Cluster, ClusterView
-from redismon.model.view import View
 from redismon.report.result import Severity
 from redismon.rules import cluster_degraded
 from redismon.rules.base import Problem
+from redismon.snapshot.snapshot import Snapshot as Moment
 
 SMALLEST_CLUSTER = 3
 _FIND_SLOTS = "Find them with `redis-cli --cluster check`; `--cluster fix` assigns them."
@@ -31,13 +33,13 @@ def cluster_claims(snapshot: Snapshot) -> Iterator[Claim]:
 def _members(snapshot: Snapshot) -> Iterator[Claim]:
     members = snapshot.members
     cluster = Cluster("", addresses={m.id: m.address for m in members.values() if m.address})
-    cluster.add(ClusterView("", 0.0, members))
-    covered, cluster.covered_slots = cluster.covered_slots, SLOTS  # lines may be missing
+    cluster = cluster.with_view(ClusterView("", 0.0, members))
+    covered, cluster = cluster.covered_slots, replace(cluster, covered_slots=SLOTS)
     for member in members.values():
         if member.id not in cluster.failed:
             continue
         part = cluster_degraded.Part((member.address or member.id[:8], None), cluster, member)
-        problem = cluster_degraded.judge(part, View(0.0), cluster_degraded.Settings())
+        problem = cluster_degraded.evaluate(part, Moment(now=0.0), cluster_degraded.Settings())
         assert isinstance(problem, Problem)
         summary, advice = problem.summary, problem.advice
         if "fail" not in member.flags:

@@ -6,12 +6,12 @@ from redismon.explain.advice import BUFFER_CURE, DO_NOT_PROMOTE
 from redismon.explain.claims import Claim, Quote, sentence
 from redismon.explain.pasted_node import TOPOLOGY_KEYS, PastedNode
 from redismon.facts.quantities import MIB
-from redismon.model.buffers import LARGE_CLIENT_BUFFER, REPLY_NODE
 from redismon.parse.info import parse_commandstats
 from redismon.report.result import Evidence, Severity
 from redismon.report.units import format_bytes, format_rate, format_seconds, plural
 from redismon.rules import bgsave_stall, cluster_slots_cpu, link_down, link_flapping
 from redismon.rules.fsync_stall import CHECK_THE_DISK
+from redismon.tracking.buffers import LARGE_CLIENT_BUFFER, REPLY_NODE
 
 LARGE_BUFFER = 8 * MIB
 LARGE_IN_A_SYNC = 64 * MIB  # the default soft limit; a sync fills the buffer by design
@@ -159,7 +159,7 @@ def _counters(node: PastedNode) -> Iterator[Claim]:
     uptime, replicas = info.uptime_in_seconds, info.connected_slaves
     since = f"in the {format_seconds(uptime)} since it started" if uptime else "since it started"
     needed = MANY // 2 if replicas is None else max(replicas, 1)
-    first_syncs = needed + node.state.backup_syncs
+    first_syncs = needed + (node.state.stats.backup_calls if node.state.stats else 0)
     for rule, key, normal, noun, advice in (
         ("full_resync_loop", "sync_full", first_syncs, "full sync", "Paste its log for the cause."),
         ("link_flapping", "sync_partial_ok", MANY * needed, "reconnect", link_flapping.ADVICE[0]),

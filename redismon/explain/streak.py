@@ -5,7 +5,7 @@ from collections import deque
 from redismon.explain.claims import MOST_QUOTES, Quote
 from redismon.explain.log_lines import Fact
 from redismon.facts.events import Event, EventKind
-from redismon.model.recurrence import latest_run
+from redismon.facts.recurrence import latest_run
 from redismon.report.units import format_seconds
 
 

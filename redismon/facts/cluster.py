@@ -1,6 +1,7 @@
 """A cluster, as a few of its members have lately described it."""
 
 from collections import Counter
+from collections.abc import Mapping
 
 from msgspec import Struct
 
@@ -27,27 +28,22 @@ class Member(Struct, frozen=True, gc=False):
 class ClusterView(Struct, frozen=True):
     observer: str
     time: float
-    members: dict[str, Member]
+    members: Mapping[str, Member]
 
 
-class Cluster(Struct, eq=False):
+class Cluster(Struct, frozen=True, eq=False):
     anchor: str  # the first member asked: a label that stays the same
-    views: list[ClusterView] = []
-    members: dict[str, Member] = {}
-    failed: set[str] = set()
+    views: tuple[ClusterView, ...] = ()
+    members: Mapping[str, Member] = {}
+    failed: frozenset[str] = frozenset()
     covered_slots: int = 0
-    # From a member's id to its node's address. Set by each matching.
-    addresses: dict[str, str] = {}
+    addresses: Mapping[str, str] = {}  # from a member's id to its node's address
 
-    @property
-    def key(self) -> tuple[str, None]:
-        return self.anchor, None
-
-    def add(self, view: ClusterView) -> None:
+    def with_view(self, view: ClusterView) -> "Cluster":
         """Let the views outvote one member that is cut off, or that was told to leave."""
         others = [old for old in self.views if old.observer != view.observer]
         others = [old for old in others if view.time - old.time < VIEW_LASTS]
-        views = self.views = [*others[1 - VIEWS_KEPT :], view]
+        views = (*others[1 - VIEWS_KEPT :], view)
         listed = Counter(member_id for each in views for member_id in each.members)
         doubted = Counter(
             member.id
@@ -56,10 +52,24 @@ class Cluster(Struct, eq=False):
             if "fail" in member.flags or "fail?" in member.flags
         )
         merged = {member.id: member for each in views for member in each.members.values()}
-        self.members = {i: m for i, m in merged.items() if 2 * listed[i] >= len(views)}
-        self.failed = {
-            i for i, m in self.members.items() if "fail" in m.flags or 2 * doubted[i] > len(views)
-        }
+        members = {i: m for i, m in merged.items() if 2 * listed[i] >= len(views)}
+        failed = frozenset(
+            i for i, m in members.items() if "fail" in m.flags or 2 * doubted[i] > len(views)
+        )
         # Slots are summed within one view, since they move between any two.
         covered = sorted(sum(m.slots for m in each.members.values()) for each in views)
-        self.covered_slots = min(covered[len(covered) // 2], SLOTS)
+        slots = min(covered[len(covered) // 2], SLOTS)
+        return Cluster(self.anchor, views, members, failed, slots, self.addresses)
+
+
+class Membership(Struct, frozen=True, gc=False):
+    cluster: Cluster
+    member: Member
+
+    @property
+    def failed(self) -> bool:
+        return self.member.id in self.cluster.failed
+
+    @property
+    def serves_slots(self) -> bool:
+        return self.member.is_master and self.member.slots > 0

@@ -18,7 +18,7 @@ class EventKind(StrEnum):
     FORKED = "forked"
 
 
-class Event(Struct, gc=False, omit_defaults=True):
+class Event(Struct, frozen=True, gc=False, omit_defaults=True):
     kind: EventKind
     time: float
     node: str  # for a link, the upstream
@@ -30,7 +30,7 @@ class Event(Struct, gc=False, omit_defaults=True):
     # What was going on: the save behind a delayed fsync, the phase that a disconnect cut short.
     during: str | None = None
     # A sync that a new replica, a restart or a failover made necessary, and that succeeded.
-    excused: bool = False
+    expected: bool = False
 
     def describe(self) -> str:
         node, replica = self.node, self.replica or "a replica"

@@ -62,6 +62,13 @@ class Scrape(Struct, frozen=True, omit_defaults=True):
     # What a host name resolved to, the address in use first.
     resolved: tuple[str, ...] = ()
 
+    def text(self, command: str) -> str | None:
+        reply = self.replies.get(command)
+        return reply if isinstance(reply, str) else None
+
+    def has_sent(self, beginning: str) -> bool:
+        return any(command.startswith(beginning) for command in (*self.replies, *self.errors))
+
 
 class Waiting(Struct, frozen=True):
     """A poll that is still unanswered."""
@@ -78,6 +85,16 @@ class Resolution(Struct, frozen=True):
 
 
 Observation = Scrape | Waiting | Resolution
+
+
+class Origin(Struct, frozen=True):
+    """How an address became known, which decides whether redismon may connect to it."""
+
+    target: str | None = None  # the named target that it is, or that resolved to it
+    mapped: bool = False
+    loopback_ok: bool = False
+    sentinel: bool = False
+    server_name: str | None = None
 
 
 class Poll(Struct, frozen=True, gc=False):

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from redismon.facts.address import join_address
 from redismon.facts.info import Info
+from redismon.facts.unknown import at_least
 
 Role = Literal["master", "replica", "sentinel"]
 
@@ -59,7 +60,8 @@ class CommandStats(Struct, frozen=True, gc=False):
     cluster_calls: int = 0
     backup_calls: int = 0  # SYNC, which only backup tools still send
     config_calls: int = 0  # rises when the configuration may have changed
-    publishes: bool = False
+    write_calls: int = 0
+    publish_calls: int = 0  # Sentinel's hellos among them
     repointed: bool = False  # it has been sent REPLICAOF, as a promoted replica has
 
 
@@ -117,10 +119,24 @@ class Sample(Struct, frozen=True):
         return seconds
 
     @property
-    def fed_at(self) -> float:
-        """When a replica last had word from a master, or else started."""
+    def started_at(self) -> float | None:
+        uptime = self.info.uptime_in_seconds
+        return None if uptime is None else self.time - uptime
+
+    @property
+    def fed_at(self) -> float | None:
+        """When a replica last heard from a master, or else started."""
         ago = self.info.master_last_io_seconds_ago if self.link_up else self.link_down_seconds
-        return self.time - ((self.info.uptime_in_seconds or 0) if ago is None else ago)
+        return self.started_at if ago is None else self.time - ago
+
+    @property
+    def stream(self) -> str | None:
+        """Its replication id. Before 4.0 a master's run_id stands for it."""
+        return self.info.master_replid or (self.info.run_id if self.role == "master" else None)
+
+    @property
+    def is_syncing_or_up(self) -> bool:
+        return self.link_up or bool(self.info.master_sync_in_progress)
 
     @property
     def parent_replid(self) -> str | None:
@@ -129,15 +145,26 @@ class Sample(Struct, frozen=True):
         return replid if replid and replid.strip("0") else None
 
     @property
-    def backup_syncs(self) -> int:
-        """The part of `sync_full` that went to backup tools, as far as is known."""
-        return self.stats.backup_calls if self.stats else 0
+    def replica_syncs(self) -> int | None:
+        """`sync_full`, less the part that is known to have gone to backup tools."""
+        syncs = self.info.sync_full
+        return syncs - self.stats.backup_calls if syncs and self.stats else syncs
 
     @property
     def saving(self) -> str | None:
         if self.info.rdb_bgsave_in_progress:
             return "BGSAVE"
         return "AOF rewrite" if self.info.aof_rewrite_in_progress else None
+
+    @property
+    def save_seconds(self) -> int | None:
+        """For how long the current save or rewrite has run."""
+        info = self.info
+        if info.rdb_bgsave_in_progress:
+            seconds = info.rdb_current_bgsave_time_sec
+        else:
+            seconds = info.aof_current_rewrite_time_sec
+        return seconds if self.saving and at_least(seconds, 0) else None
 
     @property
     def data_bytes(self) -> int | None:

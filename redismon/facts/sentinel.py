@@ -1,5 +1,7 @@
 """A Sentinel group, as the Sentinel that was asked last described it."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct
 
 
@@ -23,6 +25,11 @@ class Group(Struct, frozen=True):
     peers: tuple[Instance, ...] | None = None
 
     @property
+    def chosen(self) -> Instance:
+        """The master. The Sentinel that leads a failover names the old one until it is done."""
+        return next((each for each in self.replicas if "promoted" in each.flags), self.master)
+
+    @property
     def usable(self) -> int:
         return 1 + sum(not peer.is_down for peer in self.peers or ())
 
@@ -36,13 +43,12 @@ class Group(Struct, frozen=True):
         return self.peers is not None and self.usable < self.needed
 
 
-class SentinelSet(Struct, eq=False):
+class SentinelSet(Struct, frozen=True, eq=False):
     """Sentinels that watch the same groups."""
 
     anchor: str  # the first one asked: a label that stays the same
-    groups: dict[str, Group] = {}
-    # The addresses of their nodes. Set by each matching.
-    addresses: list[str] = []
+    groups: Mapping[str, Group] = {}
+    addresses: tuple[str, ...] = ()  # of their nodes
 
     @property
     def key(self) -> tuple[str, None]:

@@ -1,32 +1,30 @@
 """A bounded series of timed values."""
 
 from bisect import bisect_right
+from typing import TypeVar
 
 from msgspec import Struct
+
+Point = TypeVar("Point")
 
 RECENT = 64  # points kept in full; older ones are thinned, so that hours fit in as many again
 
 
-class Series(Struct):
-    times: list[float] = []
-    values: list[float] = []
+class Series(Struct, frozen=True, gc=False):
+    times: tuple[float, ...] = ()
+    values: tuple[float, ...] = ()
 
-    def add(self, time: float, value: float) -> None:
-        times = self.times
+    def plus(self, time: float, value: float) -> "Series":
+        times, values = self.times, self.values
         if times and time <= times[-1]:
-            return
-        times.append(time)
-        self.values.append(value)
-        if len(times) >= 2 * RECENT:
-            del times[1:RECENT:2], self.values[1:RECENT:2]
+            return self
+        if len(times) + 1 >= 2 * RECENT:
+            times, values = thinned(times), thinned(values)
+        return Series((*times, time), (*values, value))
 
-    def grow(self, time: float, amount: float) -> None:
-        """Add to a running total: a float, since a whole number could outgrow saved state."""
-        self.add(time, (self.values[-1] if self.values else 0.0) + amount)
-
-    def clear(self) -> None:
-        self.times.clear()
-        self.values.clear()
+    def grown(self, time: float, amount: float) -> "Series":
+        """For a running total: a float, since a whole number could outgrow saved state."""
+        return self.plus(time, (self.values[-1] if self.values else 0.0) + amount)
 
     @property
     def last(self) -> float | None:
@@ -89,3 +87,10 @@ class Series(Struct):
                 share = (value - values[i]) / (values[i + 1] - values[i])
                 return times[-1] - times[i] - share * (times[i + 1] - times[i])
         return self.span
+
+
+NO_POINTS = Series()
+
+
+def thinned(points: tuple[Point, ...]) -> tuple[Point, ...]:
+    return points[:RECENT:2] + points[RECENT:]

@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
+from redismon.facts.link import LinkState
 from redismon.output.screen import BLANK, Screen, Span, Style
 from redismon.output.tree import Row, Shard, marks_of, shards_of, trouble_of
 from redismon.output.wording import describe_lag, describe_outlook, describe_version, format_number
-from redismon.report.result import DeploymentReport, LinkReport, LinkState, Report, Severity, Status
+from redismon.report.result import DeploymentReport, LinkReport, Report, Severity, Status
 from redismon.report.units import format_bytes, format_rate, plural
 
 LARGE = 24  # nodes

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from redismon.facts.address import split_address
 from redismon.facts.sample import Client, ClientSurvey
+from redismon.facts.unknown import lowest_if_unknown
 from redismon.parse.numbers import amount
 
 MOST_CLIENTS = 5000
@@ -46,7 +47,7 @@ def survey(clients: Sequence[Client], time: float) -> ClientSurvey:
     askers = [c for c in users if c.command.startswith("cluster")] or users
     return ClientSurvey(
         time=time,
-        largest=max(users, key=lambda client: client.omem or 0, default=None),
+        largest=max(users, key=lambda client: lowest_if_unknown(client.omem), default=None),
         hosts=_commonest(split_address(client.address)[0] for client in askers),
         libraries=_commonest(client.library for client in askers if client.library),
     )

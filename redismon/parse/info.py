@@ -9,6 +9,7 @@ import msgspec
 from redismon.facts.info import Info
 from redismon.facts.sample import CommandStats, ReplicaLine, Role, Sample
 from redismon.parse.numbers import amount, port_number
+from redismon.parse.write_commands import WRITE_COMMANDS
 
 MOST_REPLICAS = 1024
 MOST_GROUPS = 1024
@@ -66,7 +67,7 @@ def _count_keys(text: str) -> tuple[int | None, int | None]:
     keys = expiring = 0
     for in_database, with_expiry in _KEYS.findall(text, keyspace):
         keys += int(in_database)
-        expiring += int(with_expiry or 0)
+        expiring += int(with_expiry) if with_expiry else 0
     return amount(keys), amount(keys - expiring)
 
 
@@ -139,25 +140,27 @@ def parse_commandstats(text: str) -> CommandStats | None:
     rows = _COMMAND.findall(text)
     if not rows and not text.startswith("# Commandstats"):
         return None
-    work = cluster_usec = cluster_calls = backups = config_calls = 0
-    publishes = repointed = False
+    work = cluster_usec = cluster_calls = backups = config_calls = writes = publishes = 0
+    repointed = False
     for name, calls, usec in rows:
         if name.startswith(_NOT_WORK):
             if name in ("config", "config|set"):
                 config_calls += int(calls)
             continue
         work += int(usec)
-        if name in _TOPOLOGY_COMMANDS:
+        if name in WRITE_COMMANDS:
+            writes += int(calls)
+        elif name in _TOPOLOGY_COMMANDS:
             cluster_usec += int(usec)
             cluster_calls += int(calls)
         elif name == "sync":
             backups = int(calls)
-        elif name == "publish":
-            publishes = True
+        elif name in ("publish", "spublish"):
+            publishes += int(calls)
         elif name in ("replicaof", "slaveof"):
             repointed = True
-    if amount(max(work, cluster_calls, config_calls)) is None:
+    if amount(max(work, cluster_calls, config_calls, writes, publishes)) is None:
         return None
     return CommandStats(
-        work, cluster_usec, cluster_calls, backups, config_calls, publishes, repointed
+        work, cluster_usec, cluster_calls, backups, config_calls, writes, publishes, repointed
     )

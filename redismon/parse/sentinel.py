@@ -9,12 +9,12 @@ from redismon.parse.info import MOST_REPLICAS, is_host
 from redismon.parse.numbers import amount, port_number
 
 
-def parse_groups(scrape: Scrape, state: Sample) -> dict[str, Group]:
+def parse_groups(scrape: Scrape, sample: Sample) -> dict[str, Group]:
     """Where SENTINEL is refused, INFO still gives each group's master."""
     replies = scrape.replies
     masters = {r.get("name"): r for r in _records(replies.get(commands.SENTINEL_MASTERS))}
     groups = {}
-    for name, address in state.groups:
+    for name, address in sample.groups:
         host, _, port = address.rpartition(":")
         record = masters.get(name) or {"ip": host, "port": port}
         master = _instance(record)
@@ -27,7 +27,7 @@ def parse_groups(scrape: Scrape, state: Sample) -> dict[str, Group]:
         groups[name] = Group(
             name=name,
             observer=scrape.address,
-            time=state.time,
+            time=sample.time,
             master=master,
             quorum=amount(record.get("quorum")),
             replicas=_instances(replicas),

@@ -5,6 +5,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from redismon.facts.commands import CONFIG_GET
+from redismon.facts.observations import Scrape
 from redismon.facts.settings import BufferLimit, ServerSettings
 from redismon.parse.numbers import amount
 
@@ -50,6 +52,14 @@ def parse_settings(values: Mapping[str, str], declared: ServerSettings) -> Serve
     """What the server says, with the declared values where it says nothing."""
     read = {field: parse(values[name]) for name, field, parse in _READERS if name in values}
     return replace(declared, **{field: v for field, v in read.items() if v is not None})
+
+
+def settings_in(scrape: Scrape) -> dict[str, str]:
+    return {
+        command.removeprefix(CONFIG_GET): value
+        for command, reply in scrape.replies.items()
+        if command.startswith(CONFIG_GET) and (value := setting_value(reply)) is not None
+    }
 
 
 def setting_value(reply: object) -> str | None:

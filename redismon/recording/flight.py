@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from functools import partial
 from queue import SimpleQueue
 
-from msgspec import msgpack
 from msgspec.structs import replace
 
 from redismon.collect.monitor import Judged
@@ -22,6 +21,7 @@ from redismon.recording.retention import file_name
 from redismon.recording.ring_buffer import QUEUE_SHARE, RingBuffers, Take
 from redismon.recording.translate import start_record, step_lines
 from redismon.report.result import DeploymentReport, Finding, Severity
+from redismon.storage.state import freeze
 
 CHECKPOINTS = 5  # within `before`; a file starts at one, so up to this fraction earlier
 LONGEST_TAKE = 5  # times `after`, however many alerts join it
@@ -112,7 +112,7 @@ class FlightRecorder:
         opens = bool(new) and watched.take is None
         if opens or not follows_on or now - watched.checkpoint_at > settings.before / CHECKPOINTS:
             watched.checkpoint_at = now
-            state = msgpack.encode(step.core.memory)
+            state = bytes(freeze(step.core.memory))
             deployment, interval = step.core.deployment, step.interval
 
             def checkpoint() -> None:

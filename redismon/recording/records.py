@@ -37,6 +37,7 @@ class Start(_Record, tag="start"):
     declared: dict[str, Any] = {}
     rules: dict[str, dict[str, Any]] = {}
     state: bytes | None = None
+    state_format: int = 1
 
 
 class PollFailure(Struct):

@@ -2,7 +2,6 @@
 
 from typing import IO
 
-from msgspec import MsgspecError, msgpack
 from msgspec.structs import replace
 
 from redismon.config.thresholds import Thresholds
@@ -15,6 +14,7 @@ from redismon.recording.reader import Reader
 from redismon.recording.records import End, Header, Record, Start, Step
 from redismon.recording.translate import deployment_of, observation_of
 from redismon.rules.registry import RULES
+from redismon.storage.state import Unreadable, thaw
 
 MOST_DEPLOYMENTS = 10_000
 
@@ -60,7 +60,7 @@ class _Player:
         if core is None:
             raise ValueError("a deployment has no start record")
         if isinstance(record, Step):
-            report, _ = core.judge(record.clock, record.time)
+            report, _ = core.evaluate(record.clock, record.time)
             confirmed = {a.id for a in core.memory.alerts if a.confirmed_at == record.clock}
             self.digest.note(report, confirmed)
         else:
@@ -70,7 +70,7 @@ class _Player:
         name = start.deployment
         if name not in self._cores and len(self._cores) >= MOST_DEPLOYMENTS:
             raise UserError(f"the recording has over {MOST_DEPLOYMENTS:,} deployments, the limit")
-        deployment, memory = deployment_of(start), self._memory(start.state)
+        deployment, memory = deployment_of(start), self._memory(start)
         if self._thresholds is not None:
             old, new = deployment.rules, self._thresholds.of(name)
             deployment = replace(deployment, rules=new)
@@ -81,15 +81,9 @@ class _Player:
         self._cores[name] = Core(deployment, start.interval, memory=memory)
         self.digest.begin(name, continues=memory is not None)
 
-    def _memory(self, state: bytes | None) -> Memory | None:
-        if state is None:
-            return None
+    def _memory(self, start: Start) -> Memory | None:
         try:
-            memory = msgpack.decode(state, type=Memory)
-            memory.check()
-        except (MsgspecError, ValueError, RecursionError):
+            return None if start.state is None else thaw(start.state, start.state_format)
+        except Unreadable:
             self.digest.warn("the history from before the recording is unreadable, and left out")
             return None
-        for node in memory.nodes.values():
-            node.current = node.state if node.current else None
-        return memory

@@ -25,6 +25,7 @@ from redismon.recording.records import (
 )
 from redismon.recording.redact import redact_error, redact_reply
 from redismon.rules.registry import RULES
+from redismon.storage.state import FORMAT
 
 _FAILURE_KINDS = {kind.value: kind for kind in FailureKind}
 
@@ -51,6 +52,7 @@ def start_record(deployment: Deployment, interval: float, state: bytes | None = 
             for name, rule in RULES.items()
         },
         state=state,
+        state_format=1 if state is None else FORMAT,
     )
 
 

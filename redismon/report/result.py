@@ -8,10 +8,9 @@ from msgspec import Struct
 
 from redismon.facts.events import Event
 from redismon.facts.info import Info
+from redismon.facts.link import LinkState
 from redismon.facts.sample import Role
 
-# `missing`: the upstream no longer lists a replica that does not speak for itself.
-LinkState = Literal["online", "syncing", "down", "missing", "unknown"]
 Evidence = Mapping[str, float | int | str | bool | list[str] | None]
 UNDATED = 0.0  # as `started_at`: pasted text gave no date
 

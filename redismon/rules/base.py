@@ -1,21 +1,21 @@
-"""What a rule is, and what it may say."""
+"""What a rule is, and what it may say. When an alert fires is the engine's business."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, Generic, Protocol, TypeVar
 
 from msgspec import Struct
 
 from redismon.facts.quantities import Duration
-from redismon.model.node import Node
-from redismon.model.view import View
 from redismon.report.result import Evidence, Severity
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
 
 Key = tuple[str, str | None]  # node, replica
-Cause = tuple[str, str, str | None]  # rule, node, replica
+AlertKey = tuple[str, str, str | None]  # rule, node, replica
 
-# As `Problem.wait`: a one-shot check reports it, while the daemon waits for better evidence.
-UNCONFIRMED = float("inf")
+FAILOVER_TAKES = 25.0  # Sentinel leaves two masters standing for about half of this
 
 
 class RuleSettings(Struct, frozen=True, kw_only=True, rename={"for_": "for"}):
@@ -24,27 +24,34 @@ class RuleSettings(Struct, frozen=True, kw_only=True, rename={"for_": "for"}):
     keep_firing_for: Duration = 0.0
 
 
+class Doubt(Enum):
+    """Why a problem may be harmless. The alert lifecycle decides how long each one is given."""
+
+    THIN_EVIDENCE = auto()
+    FADING = auto()  # it is not over, but is no reason for a new alert
+    ANSWER_AWAITED = auto()  # a poll is under way that will settle it
+    NO_WITNESS_YET = auto()
+    MAY_BE_FAILOVER = auto()
+    MAY_BE_RESYNC = auto()
+    MAY_BE_FLUSHING = auto()  # a replica answers nobody while it empties a large data set
+
+
 class Problem(Struct, frozen=True):
     severity: Severity
     summary: str
     evidence: Evidence
     advice: tuple[str, ...]
-    # Findings that would explain this one, the likeliest first.
-    causes: tuple[Cause, ...] = ()
-    # When the fault began, where that was before it could be seen.
-    since: float | None = None
-    # Takes the place of `for` where it is longer.
-    wait: float = 0.0
-    # Not over yet, but no reason to raise an alert: it only keeps one going.
-    lingering: bool = False
-    # The lateness of samples is its evidence, so it need not wait for another.
-    shown_by_waiting: bool = False
+    doubt: Doubt | None = None
+    since: float | None = None  # when the fault began, where that was before it could be seen
+    stands_alone: bool = False  # the causes that its rule can have do not apply
 
 
 class Unknown(Struct, frozen=True):
     """The rule cannot tell. Without a reason it is only waiting, and nothing is listed."""
 
     reason: str | None = None
+    needs_time: bool = False  # a longer watch will tell
+    is_only_a_note: bool = False  # what the rule can check is clear
 
 
 Verdict = Problem | Unknown | None
@@ -66,10 +73,10 @@ class Rule(Generic[SubjectT, SettingsT]):
     id: str
     about: str
     settings: type[SettingsT]
-    subjects: Callable[[View], Iterable[SubjectT]]
-    judge: Callable[[SubjectT, View, SettingsT], Verdict]
-    # Commands whose refusal weakens the rule.
-    uses: tuple[str, ...] = ()
+    subjects: Callable[[Snapshot], Iterable[SubjectT]]
+    evaluate: Callable[[SubjectT, Snapshot, SettingsT], Verdict]
+    uses: tuple[str, ...] = ()  # commands whose refusal weakens the rule
+    late_samples_are_evidence: bool = False
 
 
 AnyRule = Rule[Any, Any]
@@ -81,3 +88,7 @@ def no_sample(node: Node) -> Unknown:
 
 def critical_if(condition: bool) -> Severity:
     return Severity.CRITICAL if condition else Severity.WARNING
+
+
+def only_if(condition: bool, doubt: Doubt) -> Doubt | None:
+    return doubt if condition else None

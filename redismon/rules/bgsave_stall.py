@@ -3,13 +3,13 @@
 from redismon.facts.events import EventKind
 from redismon.facts.quantities import Duration, Ratio
 from redismon.facts.sample import Sample
-from redismon.model.history import save_seconds
-from redismon.model.node import Node
-from redismon.model.view import View, servers
+from redismon.facts.unknown import above, at_least, below, known
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds
+from redismon.rules.advice.saves import active_save_rule, save_choices
 from redismon.rules.base import CLEAR, Problem, Rule, RuleSettings, Verdict, no_sample
-from redismon.rules.saves import active_save_rule, save_choices
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot, servers
 
 SLOWEST_SAVE = 5e6  # bytes a second
 TIMES_THE_LAST = 3
@@ -32,85 +32,85 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     fork_pause: Duration = 0.5
 
 
-def judge(node: Node, view: View, settings: Settings) -> Verdict:
-    state = node.current
-    if state is None:
+def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    sample = node.current
+    if sample is None:
         return no_sample(node)
-    verdict = _too_long(node, state, settings) if state.saving else CLEAR
+    verdict = _too_long(node, sample, settings) if sample.saving else CLEAR
     if verdict is None and node.history.events:
-        return _busy_disk(node, state, view, settings) or _slow_fork(node, state, settings)
+        return _busy_disk(node, sample, snapshot, settings) or _slow_fork(node, sample, settings)
     return verdict
 
 
-def _too_long(node: Node, state: Sample, settings: Settings) -> Verdict:
-    running, info = save_seconds(state), state.info
+def _too_long(node: Node, sample: Sample, settings: Settings) -> Verdict:
+    running, info = sample.save_seconds, sample.info
     if running is None:
         return CLEAR
     rewrite = not info.rdb_bgsave_in_progress
     last = info.aof_last_rewrite_time_sec if rewrite else info.rdb_last_bgsave_time_sec
-    expected = max(TIMES_THE_LAST * (last or 0), (state.data_bytes or 0) / SLOWEST_SAVE)
+    usual = TIMES_THE_LAST * last if last is not None and last >= 0 else None
+    by_size = None if sample.data_bytes is None else sample.data_bytes / SLOWEST_SAVE
     advanced_at = node.history.save_advanced_at
-    still_for = None if advanced_at is None else state.time - advanced_at
+    still_for = None if advanced_at is None else sample.time - advanced_at
     # The key counter moves once in 1,024 keys, and a sync's save goes at the replica's pace.
-    feeds_sync = not rewrite and any(line.state != "online" for line in state.replicas)
+    feeds_sync = not rewrite and any(line.state != "online" for line in sample.replicas)
     patience = settings.stuck_after * (TIMES_THE_LAST if feeds_sync else 1)
-    stuck = (
-        still_for is not None and still_for > patience and running > TIMES_THE_LAST * (last or 0)
-    )
-    advancing = still_for is not None and still_for < running and still_for < patience
-    allowed = max(settings.max_duration * (ADVANCING_TIMES if advancing else 1), expected)
-    if not stuck and running <= allowed:
+    stuck = above(still_for, patience) and not at_least(usual, running)
+    advancing = below(still_for, min(running, patience))
+    allowed = settings.max_duration * (ADVANCING_TIMES if advancing else 1)
+    if not stuck and running <= max(known(allowed, usual, by_size)):
         return CLEAR
-    progress = f", with no progress for {format_seconds(still_for or 0)}" if stuck else ""
+    progress = f", with no progress for {format_seconds(still_for)}" if stuck and still_for else ""
     return Problem(
         Severity.WARNING,
-        f"The {state.saving} on {node.address} has run for {format_seconds(running)}{progress}, "
+        f"The {sample.saving} on {node.address} has run for {format_seconds(running)}{progress}, "
         "and no other save or full sync can start until it ends.",
         {
             "running_seconds": running,
-            "last_took_seconds": last if last is not None and last >= 0 else None,
-            "data_bytes": state.data_bytes,
+            "last_took_seconds": None if usual is None else last,
+            "data_bytes": sample.data_bytes,
         },
         FIND_THE_CHILD,
     )
 
 
-def _busy_disk(node: Node, state: Sample, view: View, settings: Settings) -> Verdict:
+def _busy_disk(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings) -> Verdict:
     history = node.history
     saves = [e for e in history.of_kind(EventKind.SAVE_FINISHED)[-8:] if e.during != "full sync"]
     saves = saves[-SAVES_COUNTED:]
-    if len(saves) < SAVES_COUNTED or min(save.seconds or 0 for save in saves) < SHORT_SAVE:
+    took = known(*(save.seconds for save in saves))
+    if len(took) < SAVES_COUNTED or min(took) < SHORT_SAVE:
         return CLEAR
     delays = history.of_kind(EventKind.FSYNC_DELAYED)
     if delays and delays[-1].time >= saves[0].time:
         return CLEAR  # fsync_stall reports the harm, and names these saves
     span = saves[-1].time - saves[0].time
     cycle = span / (len(saves) - 1)
-    busy = min(sum(save.seconds or 0 for save in saves[1:]) / span, 1.0) if span > 0 else 0.0
-    if busy < settings.max_busy_ratio or state.time - saves[-1].time > 2 * cycle:
+    busy = min(sum(took[1:]) / span, 1.0) if span > 0 else 0.0
+    if busy < settings.max_busy_ratio or sample.time - saves[-1].time > 2 * cycle:
         return CLEAR
     rule = active_save_rule(node)
     return Problem(
         Severity.WARNING,
         f"Saves keep the disk of {node.address} busy {busy:.0%} of the time: "
-        f"{format_seconds(saves[-1].seconds or 0)} in every {format_seconds(cycle)}"
+        f"{format_seconds(took[-1])} in every {format_seconds(cycle)}"
         f"{f' (`{rule[0]}`)' if rule else ''}.",
         {"busy_ratio": busy, "save_seconds": saves[-1].seconds, "cycle_seconds": cycle},
-        save_choices(node, view),
+        save_choices(node, snapshot),
     )
 
 
-def _slow_fork(node: Node, state: Sample, settings: Settings) -> Verdict:
+def _slow_fork(node: Node, sample: Sample, settings: Settings) -> Verdict:
     forks = node.history.of_kind(EventKind.FORKED)
-    pause = (forks[-1].seconds or 0) if forks else 0
-    if not forks or pause < settings.fork_pause:
+    pause = forks[-1].seconds if forks else None
+    if pause is None or pause < settings.fork_pause:
         return CLEAR
-    if state.time - forks[-1].time > FORK_MATTERS_FOR and not state.saving:
+    if sample.time - forks[-1].time > FORK_MATTERS_FOR and not sample.saving:
         return CLEAR
     return Problem(
         Severity.WARNING,
         f"Forking for a save paused {node.address} and all its clients for {pause * 1000:,.0f} ms.",
-        {"fork_seconds": pause, "memory_bytes": state.info.used_memory_rss},
+        {"fork_seconds": pause, "memory_bytes": sample.info.used_memory_rss},
         (
             "Turn off transparent huge pages. A fork takes longer the more memory there is, so "
             "use smaller shards, or leave saving to a replica.",
@@ -123,6 +123,6 @@ RULE = Rule(
     "A save or rewrite runs far too long, saves keep the disk busy, or the fork pauses the server.",
     Settings,
     servers,
-    judge,
+    evaluate,
     uses=("CONFIG GET",),
 )

@@ -2,12 +2,23 @@
 
 from redismon.facts.quantities import MIB, Duration, Size
 from redismon.facts.sample import Client
-from redismon.model.node import Node
-from redismon.model.view import View, servers
+from redismon.facts.unknown import at_least
 from redismon.report.result import Severity
 from redismon.report.units import format_bytes
-from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict, no_sample
-from redismon.rules.cures import cli
+from redismon.rules.advice.cures import cli
+from redismon.rules.base import (
+    CLEAR,
+    WAITING,
+    Doubt,
+    Problem,
+    Rule,
+    RuleSettings,
+    Verdict,
+    no_sample,
+    only_if,
+)
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot, servers
 
 SURVEY_HOLDS = 35.0
 
@@ -19,16 +30,16 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     min_bytes: Size = 2 * MIB
 
 
-def judge(node: Node, view: View, settings: Settings) -> Verdict:
+def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if node.current is None:
         return no_sample(node)
     series = node.history.client_buffer
-    held = series.last or 0
-    if held < settings.min_bytes:
+    held = series.last
+    if held is None or held < settings.min_bytes:
         return CLEAR
-    survey = node.survey if node.survey and view.now - node.survey.time < SURVEY_HOLDS else None
+    survey = node.survey if node.survey and snapshot.now - node.survey.time < SURVEY_HOLDS else None
     client = survey.largest if survey else None
-    if client is not None and (client.omem or 0) < settings.min_bytes / 2:
+    if client is not None and not at_least(client.omem, settings.min_bytes / 2):
         client = None
     growing = series.rises_throughout(settings.window, held / settings.window / 20)
     if client is None and not growing:
@@ -43,7 +54,7 @@ def judge(node: Node, view: View, settings: Settings) -> Verdict:
         advice = ["Find the client with the largest omem in CLIENT LIST; redismon could not."]
     else:
         evidence |= {"client": client.address, "client_name": client.name or None}
-        advice += ["To drop it now:", cli(node, view, f"CLIENT KILL ID {_number(client.id)}")]
+        advice += ["To drop it now:", cli(node, snapshot, f"CLIENT KILL ID {_number(client.id)}")]
     limit = node.settings.pubsub_buffer
     if client is not None and client.subscribed and limit is not None and limit.hard:
         evidence["hard_limit_bytes"] = limit.hard
@@ -53,7 +64,7 @@ def judge(node: Node, view: View, settings: Settings) -> Verdict:
         "reading; no replica is at fault.",
         evidence,
         tuple(advice),
-        lingering=series.last_step < -held / 10,
+        only_if(series.last_step < -held / 10, Doubt.FADING),
     )
 
 
@@ -76,6 +87,6 @@ RULE = Rule(
     "A subscriber, MONITOR or other client lets its output buffer grow.",
     Settings,
     servers,
-    judge,
+    evaluate,
     uses=("CLIENT LIST",),
 )

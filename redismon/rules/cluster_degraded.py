@@ -6,12 +6,10 @@ from msgspec import Struct
 
 from redismon.facts.cluster import SLOTS, Cluster, Member
 from redismon.facts.quantities import Duration
-from redismon.model.view import View
 from redismon.report.result import Evidence, Severity
 from redismon.report.units import plural
 from redismon.rules.base import (
     CLEAR,
-    Cause,
     Key,
     Problem,
     Rule,
@@ -20,6 +18,7 @@ from redismon.rules.base import (
     Verdict,
     critical_if,
 )
+from redismon.snapshot.snapshot import Snapshot
 
 VIEW_HOLDS = 120.0
 
@@ -37,8 +36,8 @@ class Part(Struct, frozen=True, gc=False):
     failed: Member | None
 
 
-def parts(view: View) -> Iterator[Part]:
-    for cluster in view.clusters:
+def parts(snapshot: Snapshot) -> Iterator[Part]:
+    for cluster in snapshot.clusters:
         failed = {
             cluster.addresses.get(member_id) or f"node-{member_id[:8]}": cluster.members[member_id]
             for member_id in sorted(cluster.failed)
@@ -47,9 +46,9 @@ def parts(view: View) -> Iterator[Part]:
             yield Part((address, None), cluster, failed.get(address))
 
 
-def judge(part: Part, view: View, settings: Settings) -> Verdict:
+def evaluate(part: Part, snapshot: Snapshot, settings: Settings) -> Verdict:
     cluster, address = part.cluster, part.key[0]
-    if view.now - cluster.views[-1].time > VIEW_HOLDS:
+    if snapshot.now - cluster.views[-1].time > VIEW_HOLDS:
         return Unknown("no member has described the cluster lately")
     unassigned = SLOTS - cluster.covered_slots
     if unassigned and address == cluster.anchor:
@@ -59,6 +58,7 @@ def judge(part: Part, view: View, settings: Settings) -> Verdict:
             "their keys are refused, and by default all others too.",
             {"unassigned_slots": unassigned},
             ("Find them with `redis-cli --cluster check`; `--cluster fix` assigns them.",),
+            stands_alone=True,
         )
     return CLEAR if part.failed is None else _failed(address, part.failed, cluster)
 
@@ -69,7 +69,6 @@ def _failed(address: str, member: Member, cluster: Cluster) -> Problem:
         for other in cluster.members.values()
         if other.master_id == member.id and other.id not in cluster.failed
     ]
-    causes: tuple[Cause, ...] = (("node_down", address, None),)
     if not member.slots:
         summary = f"The cluster holds its member {address}, which serves no slots, to have failed."
         advice = "Bring it back. If it is gone for good, send CLUSTER FORGET to every other member."
@@ -89,7 +88,7 @@ def _failed(address: str, member: Member, cluster: Cluster) -> Problem:
         "slots": member.slots,
         "failed_members": len(cluster.failed),
     }
-    return Problem(critical_if(member.slots > 0), summary, evidence, (advice,), causes)
+    return Problem(critical_if(member.slots > 0), summary, evidence, (advice,))
 
 
 RULE = Rule(
@@ -97,6 +96,6 @@ RULE = Rule(
     "A cluster has slots that nobody serves, or members that have failed.",
     Settings,
     parts,
-    judge,
+    evaluate,
     uses=("CLUSTER NODES",),
 )

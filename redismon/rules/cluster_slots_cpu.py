@@ -1,12 +1,11 @@
 """Clients spend a node's time on asking for the slot map."""
 
 from redismon.facts.quantities import Duration, Rate, Ratio
-from redismon.model.load import cluster_load
-from redismon.model.node import Node
-from redismon.model.view import View, servers
+from redismon.facts.unknown import difference
 from redismon.rules.base import (
     CLEAR,
     WAITING,
+    Doubt,
     Problem,
     Rule,
     RuleSettings,
@@ -14,7 +13,11 @@ from redismon.rules.base import (
     Verdict,
     critical_if,
     no_sample,
+    only_if,
 )
+from redismon.snapshot.load import cluster_load
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot, servers
 
 NEEDS = 2.0  # seconds of samples
 
@@ -28,31 +31,29 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     busy_cores: Rate = 0.7
 
 
-def judge(node: Node, view: View, settings: Settings) -> Verdict:
-    state, history, window = node.current, node.history, settings.window
-    if state is None:
-        return no_sample(node) if node.state is None or node.state.info.cluster_enabled else CLEAR
-    if not state.info.cluster_enabled and not history.cluster_calls.times:
+def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    sample, history, window = node.current, node.history, settings.window
+    if sample is None:
+        return no_sample(node) if node.sample is None or node.sample.info.cluster_enabled else CLEAR
+    if not sample.info.cluster_enabled and not history.cluster_calls.times:
         return CLEAR
-    if state.stats is None:
+    if sample.stats is None:
         return WAITING if node.refuses("INFO") else Unknown("INFO COMMANDSTATS gives nothing")
     load = cluster_load(history, window)
     if load is None or history.cluster_calls.span < min(NEEDS, window / 2):
-        return (
-            Unknown("too few samples for a rate; use a longer window") if view.one_shot else WAITING
-        )
+        return Unknown("too few samples for a rate; use a longer window", needs_time=True)
     if load.calls < settings.min_calls_per_second or load.share < settings.min_share:
         return CLEAR
-    requests = max((history.commands.rate(window) or 0.0) - load.calls, 0.0)
+    requests = difference(history.commands.rate(window), load.calls)
+    against = "" if requests is None else f", against {requests:,.0f} other requests"
     cores = history.cpu.rate(window) or load.cores
     survey = node.survey
     advice = [
-        f"Clients ask for the slot map {load.calls:,.0f} times a second, against "
-        f"{requests:,.0f} other requests. Cache the map, or keep one client object a process "
-        "(phpredis: redis.clusters.cache_slots=1).",
+        f"Clients ask for the slot map {load.calls:,.0f} times a second{against}. Cache the map, "
+        "or keep one client object per process (phpredis: redis.clusters.cache_slots=1).",
         "Clients ask the nodes of their seed list, so the nodes that are hit point to that list.",
     ]
-    evidence: dict[str, float | list[str]] = {
+    evidence: dict[str, float | list[str] | None] = {
         "command_time_ratio": load.share,
         "calls_per_second": load.calls,
         "requests_per_second": requests,
@@ -63,16 +64,15 @@ def judge(node: Node, view: View, settings: Settings) -> Verdict:
         evidence["client_hosts"] = list(survey.hosts)
         using = f", using {', '.join(survey.libraries)}" if survey.libraries else ""
         advice.append(f"The likeliest callers are on {', '.join(survey.hosts)}{using}.")
+    # One burst, as when every client refreshes after a failover, is no habit.
+    habit = history.cluster_calls.rises_throughout(window, settings.min_calls_per_second / 2)
     return Problem(
         critical_if(cores >= settings.busy_cores),
         f"CLUSTER SLOTS and its kin take {load.share:.0%} of the command time on {node.address}, "
         f"which is {load.cores:.1%} of a core.",
         evidence,
         tuple(advice),
-        # One burst, as when every client refreshes after a failover, is no habit.
-        lingering=not history.cluster_calls.rises_throughout(
-            window, settings.min_calls_per_second / 2
-        ),
+        only_if(not habit, Doubt.FADING),
     )
 
 
@@ -81,6 +81,6 @@ RULE = Rule(
     "CLUSTER SLOTS, NODES and SHARDS take a large share of a node's command time.",
     Settings,
     servers,
-    judge,
+    evaluate,
     uses=("INFO COMMANDSTATS",),
 )

@@ -2,24 +2,26 @@
 
 from redismon.facts.events import Event, EventKind
 from redismon.facts.quantities import Duration
+from redismon.facts.recurrence import quiet_needed
 from redismon.facts.sample import Sample
-from redismon.model.node import Node
-from redismon.model.recurrence import quiet_needed
-from redismon.model.view import View, servers
+from redismon.facts.unknown import at_least, known
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds, plural
+from redismon.rules.advice.cures import set_config
+from redismon.rules.advice.saves import active_save_rule, save_choices
 from redismon.rules.base import (
     CLEAR,
-    UNCONFIRMED,
+    Doubt,
     Problem,
     Rule,
     RuleSettings,
     Unknown,
     Verdict,
     no_sample,
+    only_if,
 )
-from redismon.rules.cures import set_config
-from redismon.rules.saves import active_save_rule, save_choices
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot, servers
 
 BELONG_TOGETHER = 300.0
 UNKNOWN_SAVE_PERIOD = 120.0
@@ -33,29 +35,29 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     quiet: Duration = 20.0
 
 
-def judge(node: Node, view: View, settings: Settings) -> Verdict:
+def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     # Under `always` the samples come late by nature, so the last one counts while no poll fails.
-    state = node.last_word
-    if state is None:
+    sample = node.last_word
+    if sample is None:
         return no_sample(node)
-    if state.info.aof_enabled is None:
+    if sample.info.aof_enabled is None:
         return Unknown("INFO does not say whether AOF is on")
-    if not state.info.aof_enabled:
+    if not sample.info.aof_enabled:
         return CLEAR
     return (
-        _delayed(node, state, view, settings)
-        or _stuck(node, state, view)
-        or _blocking(node, state, view, settings)
+        _delayed(node, sample, snapshot, settings)
+        or _stuck(node, sample, snapshot)
+        or _blocking(node, sample, snapshot, settings)
     )
 
 
-def _delayed(node: Node, state: Sample, view: View, settings: Settings) -> Verdict:
+def _delayed(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings) -> Verdict:
     events = node.history.of_kind(EventKind.FSYNC_DELAYED)
     if not events:
         return CLEAR
     recent = [event for event in events if events[-1].time - event.time < BELONG_TOGETHER]
     overlap = next((event.during for event in reversed(recent[-4:]) if event.during), None)
-    if state.time - recent[-1].time > _quiet_needed(node, state, recent, overlap, settings):
+    if sample.time - recent[-1].time > _quiet_needed(node, sample, recent, overlap, settings):
         return CLEAR
     rule = active_save_rule(node) if overlap == "BGSAVE" else None
     during = f"during {'a' if overlap == 'BGSAVE' else 'an'} {overlap}" if overlap else ""
@@ -66,45 +68,45 @@ def _delayed(node: Node, state: Sample, view: View, settings: Settings) -> Verdi
         f"wait for it, {during or 'with no save or rewrite running'}.",
         {
             "delayed_fsyncs": len(recent),
-            "last_delay_ago_seconds": state.time - recent[-1].time,
+            "last_delay_ago_seconds": sample.time - recent[-1].time,
             "overlaps": overlap or "nothing",
             **({"save_rule": rule[0]} if rule else {}),
         },
-        _advice(node, view, overlap),
+        _advice(node, snapshot, overlap),
         # One delay alone is a hiccup, unless it comes with a save and so will come again.
-        wait=0.0 if len(recent) > 1 or overlap else UNCONFIRMED,
+        only_if(len(recent) == 1 and not overlap, Doubt.THIN_EVIDENCE),
     )
 
 
 def _quiet_needed(
-    node: Node, state: Sample, recent: list[Event], overlap: str | None, settings: Settings
+    node: Node, sample: Sample, recent: list[Event], overlap: str | None, settings: Settings
 ) -> float:
     """A stall that comes with each save has not ended until the next save has gone well."""
     needed = quiet_needed(recent, settings.quiet)
     if overlap != "BGSAVE":
         return needed
-    rule, info = active_save_rule(node), state.info
-    saving = max(info.rdb_last_bgsave_time_sec or 0, info.rdb_current_bgsave_time_sec or 0)
+    rule, info = active_save_rule(node), sample.info
+    saving = max(known(info.rdb_last_bgsave_time_sec, info.rdb_current_bgsave_time_sec, 0))
     if rule is not None and rule[1] <= BELONG_TOGETHER:
         return max(needed, rule[1] + 2 * saving + settings.quiet)
     return needed if len(recent) > 2 else max(needed, UNKNOWN_SAVE_PERIOD)
 
 
-def _stuck(node: Node, state: Sample, view: View) -> Verdict:
+def _stuck(node: Node, sample: Sample, snapshot: Snapshot) -> Verdict:
     """Without writes nothing counts as delayed, but an fsync that is pending should end."""
     since = node.history.fsync_pending_since
-    if since is None or state.time - max(since, node.history.wrote_at or 0) < STUCK_AFTER:
+    if since is None or sample.time - max(known(since, node.history.wrote_at)) < STUCK_AFTER:
         return CLEAR
     return Problem(
         Severity.WARNING,
-        f"An AOF fsync on {node.address} has not finished in {format_seconds(state.time - since)}, "
-        "so its latest writes are not on disk.",
-        {"pending_seconds": state.time - since, "overlaps": state.saving or "nothing"},
-        _advice(node, view, state.saving),
+        f"An AOF fsync on {node.address} has not finished in "
+        f"{format_seconds(sample.time - since)}, so its latest writes are not on disk.",
+        {"pending_seconds": sample.time - since, "overlaps": sample.saving or "nothing"},
+        _advice(node, snapshot, sample.saving),
     )
 
 
-def _blocking(node: Node, state: Sample, view: View, settings: Settings) -> Verdict:
+def _blocking(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings) -> Verdict:
     """Under `always` no counter moves: the whole server waits, and so do our polls."""
     history, policy = node.history, node.settings.appendfsync
     if not history.stalls or policy not in (None, "always"):
@@ -113,45 +115,44 @@ def _blocking(node: Node, state: Sample, view: View, settings: Settings) -> Verd
         stall
         for stall in history.stalls
         if stall.seconds >= settings.slow_poll
-        and state.time - stall.time < settings.quiet + stall.seconds
+        and sample.time - stall.time < settings.quiet + stall.seconds
     ]
     if not slow:
         return CLEAR
-    wrote = (history.wrote_at or 0) >= slow[0].time - slow[0].seconds - settings.quiet
-    if not wrote and not (history.changes.span == 0 and state.info.rdb_changes_since_last_save):
+    wrote = at_least(history.wrote_at, slow[0].time - slow[0].seconds - settings.quiet)
+    if not wrote and not (history.changes.span == 0 and sample.info.rdb_changes_since_last_save):
         return CLEAR
     longest = max(stall.seconds for stall in slow)
-    again = len(slow) > 1 or view.now - (node.waiting_since or view.now) >= settings.slow_poll
-    certain = policy is not None or (node.fsync_latency or 0) >= settings.slow_poll
-    overlap = f", while a {state.saving} runs" if state.saving else ""
+    again = len(slow) > 1 or node.waiting_for >= settings.slow_poll
+    certain = policy is not None or at_least(node.fsync_latency, settings.slow_poll)
+    overlap = f", while a {sample.saving} runs" if sample.saving else ""
     return Problem(
         Severity.WARNING,
         f"{node.address} keeps every client waiting up to {format_seconds(longest)}"
         f"{'' if certain else ', probably'} for the disk, under `appendfsync always`{overlap}.",
         {
             "poll_seconds": longest,
-            "overlaps": state.saving or "nothing",
+            "overlaps": sample.saving or "nothing",
             **({"fsync_seconds": node.fsync_latency} if node.fsync_latency else {}),
         },
         (
-            *_advice(node, view, state.saving),
+            *_advice(node, snapshot, sample.saving),
             "Or fsync once a second, which risks the last second or two of writes in a crash.",
-            set_config(node, view, "appendfsync", "everysec"),
+            set_config(node, snapshot, "appendfsync", "everysec"),
         ),
-        wait=0.0 if again else UNCONFIRMED,
-        shown_by_waiting=True,
+        only_if(not again, Doubt.THIN_EVIDENCE),
     )
 
 
-def _advice(node: Node, view: View, overlap: str | None) -> tuple[str, ...]:
+def _advice(node: Node, snapshot: Snapshot, overlap: str | None) -> tuple[str, ...]:
     if overlap is None:
         return (CHECK_THE_DISK,)
     skip_fsync = (
         "To skip fsync during saves and rewrites, risking up to 30 s of writes in a crash:",
-        set_config(node, view, "no-appendfsync-on-rewrite", "yes"),
+        set_config(node, snapshot, "no-appendfsync-on-rewrite", "yes"),
     )
     if overlap == "BGSAVE":
-        return (*save_choices(node, view), *skip_fsync)
+        return (*save_choices(node, snapshot), *skip_fsync)
     return (
         "Rewrite less often by raising auto-aof-rewrite-percentage; the AOF then takes more disk "
         "and longer to load.",
@@ -164,6 +165,7 @@ RULE = Rule(
     "AOF fsync is delayed or stuck, under `everysec` or `always`.",
     Settings,
     servers,
-    judge,
+    evaluate,
     uses=("CONFIG GET", "LATENCY LATEST"),
+    late_samples_are_evidence=True,
 )

@@ -1,20 +1,23 @@
 """Full syncs repeat, however slow the cycle."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
 from redismon.facts.events import Event, EventKind
 from redismon.facts.quantities import Duration, PositiveCount
-from redismon.model.link import Link
-from redismon.model.node import Node
-from redismon.model.recurrence import latest_run, quiet_needed
-from redismon.model.view import View
+from redismon.facts.recurrence import latest_run, quiet_needed
+from redismon.facts.unknown import (
+    above,
+    at_least,
+    below,
+)
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds, plural
+from redismon.rules.advice.resync import diagnose
 from redismon.rules.base import (
     CLEAR,
-    UNCONFIRMED,
+    Doubt,
     Key,
     Problem,
     Rule,
@@ -24,7 +27,9 @@ from redismon.rules.base import (
     critical_if,
     no_sample,
 )
-from redismon.rules.resync_cure import diagnose
+from redismon.snapshot.link import Link
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
 
 ONE_LOOK = 30.0  # with less history than this, the lifetime counters are all there is
 SLOW_CYCLE = 600.0
@@ -47,103 +52,100 @@ class Suspect(Struct, frozen=True, gc=False):
         return self.upstream.address, self.link.replica if self.link else None
 
 
-def suspects(view: View) -> Iterator[Suspect]:
-    for node in view.servers:
-        if node.state is not None and (node.state.info.sync_full or node.history.events):
+def suspects(snapshot: Snapshot) -> Iterator[Suspect]:
+    for node in snapshot.servers:
+        if node.sample is not None and (node.sample.info.sync_full or node.history.events):
             yield Suspect(node, None)
-            for link in view.links_below(node.address):
+            for link in snapshot.links_below(node.address):
                 yield Suspect(node, link)
 
 
-def judge(suspect: Suspect, view: View, settings: Settings) -> Verdict:
+def evaluate(suspect: Suspect, snapshot: Snapshot, settings: Settings) -> Verdict:
     upstream, link = suspect.upstream, suspect.link
     if upstream.current is None:
         return no_sample(upstream) if link is None else Unknown()
     starts = upstream.history.of_kind(EventKind.FULL_SYNC_STARTED)
     if len(starts) >= settings.count:
-        own = _of_link(starts, link) if link else _of_strangers(starts, upstream, view, settings)
+        own = (
+            _of_link(starts, link) if link else _of_strangers(starts, upstream, snapshot, settings)
+        )
         run = latest_run(own, settings.count, settings.max_gap, settings.quiet)
         if len(run) >= settings.count:
             still_at_it = link is not None and link.state == "syncing" and link.attempts > 0
             quiet_for = upstream.current.time - run[-1].time
             if still_at_it or quiet_for < quiet_needed(run, settings.quiet):
-                return _loop(suspect, run, view)
-    if view.now - (upstream.history.began or view.now) < ONE_LOOK:
-        return _from_one_look(suspect, view, settings)
+                return _loop(suspect, run, snapshot)
+    if snapshot.now - (upstream.history.began or snapshot.now) < ONE_LOOK:
+        return _from_one_look(suspect, snapshot, settings)
     return CLEAR
 
 
-def _of_link(starts: list[Event], link: Link) -> list[Event]:
-    return [event for event in starts if event.replica == link.replica and not event.excused]
+def _of_link(starts: Sequence[Event], link: Link) -> list[Event]:
+    return [event for event in starts if event.replica == link.replica and not event.expected]
 
 
 def _of_strangers(
-    starts: list[Event], upstream: Node, view: View, settings: Settings
+    starts: Sequence[Event], upstream: Node, snapshot: Snapshot, settings: Settings
 ) -> list[Event]:
     """Failed syncs that no one link accounts for, and the attempt that follows them."""
-    present = {link.replica: link for link in view.links_below(upstream.address)}
-    unexcused = [event for event in starts if not event.excused]
+    present = {link.replica: link for link in snapshot.links_below(upstream.address)}
+    unexpected = [event for event in starts if not event.expected]
     if any(len(_of_link(starts, link)) >= settings.count for link in present.values()):
         return []
     failed = [
         event
-        for event in unexcused
+        for event in unexpected
         if (link := present.get(event.replica or "")) is None or link.state in ("missing", "down")
     ]
-    later = [event for event in unexcused if failed and event.time > failed[-1].time]
+    later = [event for event in unexpected if failed and event.time > failed[-1].time]
     # Syncs that began together are one round, not a loop.
     rounds = {round(event.time): event for event in failed if event.replica is not None}
     unnamed = [event for event in failed if event.replica is None]
     return sorted([*rounds.values(), *unnamed, *later[:1]], key=lambda event: event.time)
 
 
-def _loop(suspect: Suspect, run: list[Event], view: View) -> Problem:
+def _loop(suspect: Suspect, run: list[Event], snapshot: Snapshot) -> Problem:
     upstream, link = suspect.upstream, suspect.link
     span = run[-1].time - run[0].time
     cycle = span / max(len(run) - 1, 1)
-    diagnosis = diagnose(upstream, link, view, run[0].time, cycle)
+    diagnosis = diagnose(upstream, link, snapshot, run[0].time, cycle)
     if link is None:
-        unprotected = not any(other.working for other in view.links_below(upstream.address))
+        unprotected = not any(other.working for other in snapshot.links_below(upstream.address))
     else:
-        unprotected = view.is_last_copy(link) and (cycle < SLOW_CYCLE or not link.working)
+        unprotected = snapshot.is_last_copy(link) and (cycle < SLOW_CYCLE or not link.working)
     return Problem(
         critical_if(unprotected),
         f"{link.replica if link else 'A replica'} has begun {plural(len(run), 'full sync')} from "
         f"{upstream.address} in {format_seconds(span)}{diagnosis.reason}.",
         {"full_syncs": len(run), "cycle_seconds": cycle, **diagnosis.evidence},
         diagnosis.advice,
-        tuple(
-            ("full_resync_loop", *above.key)
-            for above in [view.above.get(upstream.address)]
-            if above is not None
-        ),
     )
 
 
-def _from_one_look(suspect: Suspect, view: View, settings: Settings) -> Verdict:
+def _from_one_look(suspect: Suspect, snapshot: Snapshot, settings: Settings) -> Verdict:
     upstream, link = suspect.upstream, suspect.link
-    state, links = upstream.current, view.links_below(upstream.address)
-    if state is None or state.info.sync_full is None:
+    sample, links = upstream.current, snapshot.links_below(upstream.address)
+    if sample is None or (syncs := sample.replica_syncs) is None:
         return CLEAR
-    syncs = state.info.sync_full - state.backup_syncs
-    repeats = syncs - max(len(links), 1)
+    repeats, uptime = syncs - max(len(links), 1), sample.info.uptime_in_seconds
     if repeats < max(settings.count - 1, 1):
         return CLEAR
-    uptime = state.info.uptime_in_seconds or 0
+    if uptime is None:
+        return Unknown("INFO gives no uptime to set its full syncs against")
     history = f"{plural(syncs, 'full sync')} in the {format_seconds(uptime)} since it started"
     frequent = uptime / repeats < settings.max_gap / settings.count
     # Between two attempts the upstream lists no replica at all.
-    between = frequent and not links and (state.info.sync_partial_err or 0) >= settings.count - 1
+    between = frequent and not links and at_least(sample.info.sync_partial_err, settings.count - 1)
     if link is None and not between:
-        settled = links and all(e.client and (e.client.age or 0) > settings.max_gap for e in links)
+        settled = links and all(e.client and above(e.client.age, settings.max_gap) for e in links)
         reason = (
             f"it has served {history}, and one look cannot tell whether they go on; "
-            "use `check --state FILE` or `run`"
+            "use `check --sample FILE` or `run`"
         )
-        return CLEAR if settled or not view.one_shot else Unknown(reason)
+        return CLEAR if settled else Unknown(reason, needs_time=True, is_only_a_note=True)
     if link is not None and not (frequent and _syncs_again(link)):
         return CLEAR
-    diagnosis = diagnose(upstream, link, view, 0.0, min(uptime / repeats, SLOW_CYCLE))
+    diagnosis = diagnose(upstream, link, snapshot, 0.0, min(uptime / repeats, SLOW_CYCLE))
     return Problem(
         Severity.WARNING,
         f"{link.replica if link else 'A replica'} seems to be in a resync loop: it is "
@@ -151,21 +153,23 @@ def _from_one_look(suspect: Suspect, view: View, settings: Settings) -> Verdict:
         f"{upstream.address} has served {history}.",
         {"full_syncs": syncs, "uptime_seconds": uptime, **diagnosis.evidence},
         diagnosis.advice,
-        wait=UNCONFIRMED,
+        Doubt.THIN_EVIDENCE,
+        stands_alone=True,
     )
 
 
 def _syncs_again(link: Link) -> bool:
-    new_process = link.own and (link.own.info.uptime_in_seconds or 0) < ONE_LOOK and link.first_sync
+    sample = link.replica_sample
+    new_process = sample and below(sample.info.uptime_in_seconds, ONE_LOOK) and link.first_sync
     resyncing = link.attempts > 0 or link.resynced_at is not None or link.state == "syncing"
     return resyncing and not new_process
 
 
 RULE = Rule(
     "full_resync_loop",
-    "Full syncs repeat; only a new replica's completed sync, or a backup tool's, is excused.",
+    "Full syncs repeat; only a new replica's completed sync, or a backup tool's, is ignored.",
     Settings,
     suspects,
-    judge,
+    evaluate,
     uses=("CONFIG GET", "CLIENT LIST", "INFO COMMANDSTATS"),
 )

@@ -1,21 +1,23 @@
 """A replica is not connected to its upstream, and no first sync explains it."""
 
 from redismon.facts.quantities import Duration
-from redismon.model.link import Link
-from redismon.model.node import Node
-from redismon.model.view import View, links
+from redismon.facts.unknown import below, known
 from redismon.report.units import format_seconds
 from redismon.rules.base import (
     CLEAR,
     WAITING,
-    Cause,
+    Doubt,
     Problem,
     Rule,
     RuleSettings,
     Unknown,
     Verdict,
     critical_if,
+    only_if,
 )
+from redismon.snapshot.link import Link
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot, links
 
 PASSES_WITHIN = 4.0  # a failover or a reconnect can keep a link down this long
 BETWEEN_ATTEMPTS = 5.0
@@ -30,71 +32,86 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     sync_stalled_after: Duration = 60.0
 
 
-def judge(link: Link, view: View, settings: Settings) -> Verdict:
-    if link.upstream in view.above and (ring := _ring(link, view)):
-        return _no_master(link, ring, view)
+def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
+    if link.upstream in snapshot.above and (ring := _ring(link, snapshot)):
+        return _no_master(link, ring, snapshot)
     if link.state == "online":
         return CLEAR
-    upstream, sync = view.nodes[link.upstream], link.sync
-    if link.own is None and sync is None:
+    sample, sync = link.replica_sample, link.sync
+    if sample is None and sync is None:
         return WAITING  # node_down and replica_missing speak for a replica that cannot
-    if link.own is not None and link.state == "unknown":
-        return WAITING if link.own.link_up else Unknown("its INFO gives no master_link_status")
-    stalled = sync is not None and view.now - sync.advanced_at > settings.sync_stalled_after
-    stalled = stalled and sync is not None and sync.phase != "saving"
+    if sample is not None and link.state == "unknown":
+        return WAITING if sample.link_up else Unknown("its INFO gives no master_link_status")
+    stalled = _is_stalled(link, snapshot, settings)
     if sync is not None and link.first_sync and not stalled:
         unsure = Unknown("a first sync seems to be under way; watch its upstream to confirm it")
         return CLEAR if sync.confirmed else unsure
-    above = view.above.get(link.upstream)
-    if above is not None and above.sync is not None and above.first_sync:
+    higher = snapshot.above.get(link.upstream)
+    if higher is not None and higher.sync is not None and higher.first_sync:
         return CLEAR  # an upstream serves nobody until its own first sync is done
 
-    down_for = view.now - (link.online_at or link.state_since)
-    if link.own is not None and link.own.link_down_seconds is not None:
-        down_for = max(down_for, link.own.link_down_seconds)
-    just_failed = link.resynced_at is not None and view.now - link.state_since < BETWEEN_ATTEMPTS
-    resyncing = not stalled and (sync is not None or (just_failed and link.attempts > 0))
+    upstream = snapshot.nodes[link.upstream]
+    seen_down_for = snapshot.now - (link.online_at or link.state_since)
+    down_for = max(known(seen_down_for, sample.link_down_seconds if sample else None))
+    resyncing = is_resyncing(link, snapshot) and not stalled
     lasting = down_for >= (settings.resync_wait if resyncing else PASSES_WITHIN)
     return Problem(
-        critical_if(lasting and view.is_last_copy(link) and not _restarting(upstream, view)),
+        critical_if(
+            lasting and snapshot.is_last_copy(link) and not _restarting(upstream, snapshot)
+        ),
         _summary(link, down_for, stalled),
         {
             "down_seconds": down_for,
-            "lag_bytes": link.lag_bytes,
-            "working_replicas": sum(other.working for other in view.links_below(link.upstream)),
+            "lag_bytes": link.lag.bytes,
+            "working_replicas": snapshot.working_replicas(link.upstream),
         },
         _advice(link, upstream),
-        _causes(link, view, resyncing),
-        wait=settings.resync_wait if resyncing else 0.0,
+        only_if(resyncing, Doubt.MAY_BE_RESYNC),
     )
 
 
-def _ring(link: Link, view: View) -> list[Link] | None:
+def is_resyncing(link: Link, snapshot: Snapshot) -> bool:
+    just_failed = (
+        link.resynced_at is not None and snapshot.now - link.state_since < BETWEEN_ATTEMPTS
+    )
+    return link.sync is not None or (just_failed and link.attempts > 0)
+
+
+def _is_stalled(link: Link, snapshot: Snapshot, settings: Settings) -> bool:
+    """A save can stand still and be healthy; bgsave_stall watches that phase."""
+    if link.sync is None or link.sync.phase == "saving":
+        return False
+    return snapshot.now - link.sync.advanced_at > settings.sync_stalled_after
+
+
+def _ring(link: Link, snapshot: Snapshot) -> list[Link] | None:
     """The links of a cycle of replicas, if this is the one that stands for it."""
-    path = list(view.path_up(link))
+    path = list(snapshot.path_up(link))
     if path[-1].upstream != link.replica or link is not min(path, key=lambda hop: hop.key):
         return None
     # In the middle of a FAILOVER the old master follows a node that is not yet promoted.
-    settled = (hop.own and hop.own.info.master_failover_state in _NO_FAILOVER for hop in path)
+    samples = (hop.replica_sample for hop in path)
+    settled = (each and each.info.master_failover_state in _NO_FAILOVER for each in samples)
     return path if all(settled) else None
 
 
-def _no_master(link: Link, ring: list[Link], view: View) -> Problem:
+def _no_master(link: Link, ring: list[Link], snapshot: Snapshot) -> Problem:
     members = [hop.replica for hop in ring]
-    lasted = view.now - max(hop.state_since for hop in ring)
+    lasted = snapshot.now - max(hop.state_since for hop in ring)
     return Problem(
         critical_if(lasted >= PASSES_WITHIN),
         f"{' and '.join(members)} replicate from each other, so there is no master and every "
         "write is refused.",
         {"members": members},
         ("Send REPLICAOF NO ONE to the one with the highest offset.",),
+        stands_alone=True,
     )
 
 
-def _restarting(upstream: Node, view: View) -> bool:
+def _restarting(upstream: Node, snapshot: Snapshot) -> bool:
     if upstream.current is not None:
-        return (upstream.current.info.uptime_in_seconds or 0) < QUICK_RESTART
-    return upstream.state is not None and view.now - upstream.state.time < QUICK_RESTART
+        return below(upstream.current.info.uptime_in_seconds, QUICK_RESTART)
+    return upstream.sample is not None and snapshot.now - upstream.sample.time < QUICK_RESTART
 
 
 def _summary(link: Link, down_for: float, stalled: bool) -> str:
@@ -103,7 +120,8 @@ def _summary(link: Link, down_for: float, stalled: bool) -> str:
     if link.sync is not None:
         doing = "is stuck in" if stalled else "is repeating"
         return f"{link.replica} {doing} a full sync from {route}, and has been down for {duration}."
-    if link.own is not None and link.own.link_down_seconds is None and link.online_at is None:
+    sample = link.replica_sample
+    if sample is not None and sample.link_down_seconds is None and link.online_at is None:
         return f"{link.replica} has not managed to sync from {route}, so it holds no copy."
     return f"{link.replica} has had no link to {route} for {duration}, so it gets no writes."
 
@@ -127,26 +145,10 @@ def _advice(link: Link, upstream: Node) -> tuple[str, ...]:
     )
 
 
-def _causes(link: Link, view: View, resyncing: bool) -> tuple[Cause, ...]:
-    above = view.above.get(link.upstream)
-    causes: list[Cause] = [
-        ("node_down", link.upstream, None),
-        ("full_resync_loop", *link.key),
-        ("full_resync_loop", link.upstream, None),
-        ("link_flapping", *link.key),
-        ("link_silent", *link.key),
-    ]
-    if above is not None:
-        causes += [("full_resync_loop", *above.key), ("link_down", *above.key)]
-    if resyncing:
-        causes += [("bgsave_stall", link.upstream, None), ("output_buffer_growth", *link.key)]
-    return tuple(causes)
-
-
 RULE = Rule(
     "link_down",
     "A replica's link is down, other than for a first sync that is under way.",
     Settings,
     links,
-    judge,
+    evaluate,
 )

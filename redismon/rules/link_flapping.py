@@ -2,12 +2,12 @@
 
 from redismon.facts.events import EventKind
 from redismon.facts.quantities import Duration, PositiveCount
-from redismon.model.link import Link
-from redismon.model.recurrence import latest_run, quiet_needed
-from redismon.model.view import View, links
+from redismon.facts.recurrence import latest_run, quiet_needed
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds, plural
-from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
+from redismon.rules.base import CLEAR, WAITING, Doubt, Problem, Rule, RuleSettings, Verdict, only_if
+from redismon.snapshot.link import Link
+from redismon.snapshot.snapshot import Snapshot, links
 
 ADVICE = (
     "Read both servers' logs. Look for packet loss, a proxy's idle timeout, or a "
@@ -22,14 +22,14 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     quiet: Duration = 30.0
 
 
-def judge(link: Link, view: View, settings: Settings) -> Verdict:
-    upstream = view.nodes[link.upstream]
+def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
+    upstream = snapshot.nodes[link.upstream]
     if upstream.current is None:
         return WAITING
     resumed = upstream.history.of_kind(EventKind.PARTIAL_SYNC)
     if len(resumed) < settings.count:
         return CLEAR
-    own = [event for event in resumed if event.replica == link.replica and not event.excused]
+    own = [event for event in resumed if event.replica == link.replica and not event.expected]
     run = latest_run(own, settings.count, settings.window, settings.quiet)
     if len(run) < settings.count:
         return CLEAR
@@ -42,8 +42,7 @@ def judge(link: Link, view: View, settings: Settings) -> Verdict:
         f"{plural(len(run), 'time')} in {format_seconds(span)}.",
         {"reconnects": len(run), "span_seconds": span},
         ADVICE,
-        (("full_resync_loop", *link.key),),
-        lingering=run[-1].time - run[-settings.count].time > settings.window,
+        only_if(run[-1].time - run[-settings.count].time > settings.window, Doubt.FADING),
     )
 
 
@@ -52,6 +51,6 @@ RULE = Rule(
     "A link keeps breaking and resuming with partial resyncs.",
     Settings,
     links,
-    judge,
+    evaluate,
     uses=("CLIENT LIST",),
 )

@@ -2,10 +2,10 @@
 
 from redismon.facts.observations import FailureKind
 from redismon.facts.quantities import Duration
-from redismon.model.node import Node
-from redismon.model.view import View, watched_nodes
 from redismon.report.result import Severity
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot, watched_nodes
 
 _ADVICE = {
     FailureKind.AUTH: "Check `username` and the password of this deployment (`sentinel` for "
@@ -21,7 +21,7 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     for_: Duration = 10.0
 
 
-def judge(node: Node, view: View, settings: Settings) -> Verdict:
+def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     failure = node.failure
     if failure is None or not failure.blinds:
         return CLEAR if node.current or failure else WAITING
@@ -39,5 +39,5 @@ RULE = Rule(
     "A node answers but cannot be judged: credentials or INFO are refused, or TLS fails.",
     Settings,
     watched_nodes,
-    judge,
+    evaluate,
 )

@@ -1,28 +1,30 @@
 """A node does not answer, or cannot serve."""
 
-from redismon.facts.observations import FailureKind
+from redismon.facts.observations import Failure, FailureKind
 from redismon.facts.quantities import Duration
-from redismon.model.node import Node
-from redismon.model.view import View, watched_nodes
+from redismon.facts.sample import Sample
+from redismon.facts.unknown import known
+from redismon.report.result import Severity
 from redismon.report.units import format_seconds
+from redismon.rules.advice.cures import cli
 from redismon.rules.base import (
     CLEAR,
-    UNCONFIRMED,
     WAITING,
+    Doubt,
     Problem,
     Rule,
     RuleSettings,
     Unknown,
     Verdict,
     critical_if,
+    only_if,
 )
-from redismon.rules.cures import cli
-from redismon.rules.witnesses import Witnesses, witnesses
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot, watched_nodes
+from redismon.snapshot.witnesses import Witnesses, witnesses
 
 SLOW_ANSWER = 2.0
 PASSES_WITHIN = 6.0  # a quick restart
-NEXT_PING = 13.0
-SYNC_BLOCKS_FOR = 120.0  # a replica answers nobody while it empties a large data set
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -30,119 +32,99 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     keep_firing_for: Duration = 4.0
 
 
-def judge(node: Node, view: View, settings: Settings) -> Verdict:
-    failure = node.failure
-    if failure is None:
-        if node.waiting_since is None and node.loading_since is None:
-            return CLEAR if node.current else WAITING
-        return _slow(node, view) or _loading(node, view) or (CLEAR if node.current else WAITING)
-    if failure.blinds:
+def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    if node.failure is not None:
+        return WAITING if node.failure.blinds else _down(node, node.failure, snapshot, settings)
+    if node.waiting_for >= SLOW_ANSWER and not node.only_heard_of:
+        return _slow(node, snapshot)
+    if node.current is None:
         return WAITING
-    since = node.failing_since or view.now
-    said = witnesses(node, view, view.now - since)
-    if node.only_heard_of and not _vouched_dead(node, view):
+    return _loading(node, node.current, snapshot) if node.loading_since else CLEAR
+
+
+def _down(node: Node, failure: Failure, snapshot: Snapshot, settings: Settings) -> Verdict:
+    if node.only_heard_of and not _vouched_dead(node, snapshot):
         return Unknown(node.condition)
-    above = view.above.get(node.address)
-    syncing = failure.kind is FailureKind.TIMEOUT and above is not None and above.sync is not None
-    wait = SYNC_BLOCKS_FOR if syncing else NEXT_PING if said.unsure and not said.lost else 0.0
-    if view.one_shot and node.named and node.polls == node.failed_polls:
-        critical = True
-    else:
-        lasting = view.now - since >= min(PASSES_WITHIN, settings.for_)
-        lasting = lasting or (node.state is None and not node.only_heard_of)
-        lasting = lasting or view.declared_dead(node)
-        critical = lasting and not syncing and _is_critical(node, view, said)
+    since = node.failing_since or snapshot.now
+    down_for, link = snapshot.now - since, snapshot.above.get(node.address)
+    said = witnesses(node, snapshot, down_for)
+    syncing = failure.kind is FailureKind.TIMEOUT and link is not None and link.sync is not None
+    never_answered = node.sample is None and not node.only_heard_of
+    lasting = down_for >= min(PASSES_WITHIN, settings.for_) or never_answered or node.declared_dead
+    unwitnessed = only_if(said.unsure and not said.lost, Doubt.NO_WITNESS_YET)
     return Problem(
-        critical_if(critical),
-        f"{_title(node, view)} has not answered for {format_seconds(view.now - since)}: "
+        critical_if(lasting and not syncing and _is_critical(node, snapshot, said)),
+        f"{_title(node, snapshot)} has not answered for {format_seconds(down_for)}: "
         f"{failure.detail}{_testimony(said)}.",
         {
             "reason": failure.kind.value,
-            "down_seconds": view.now - since,
-            **({"lost_by": said.lost} if said.lost else {}),
-            **({"heard_by": said.hear} if said.hear else {}),
+            "down_seconds": down_for,
+            **({"lost_by": list(said.lost)} if said.lost else {}),
+            **({"heard_by": list(said.hear)} if said.hear else {}),
         },
-        _advice(node, view, failure.kind, said),
-        (("full_resync_loop", *above.key),) if above else (),
-        since=since,
-        wait=wait,
+        _advice(node, snapshot, failure.kind, said),
+        Doubt.MAY_BE_FLUSHING if syncing else unwitnessed,
+        since,
     )
 
 
-def _slow(node: Node, view: View) -> Verdict:
-    """Pending only, so that its effects wait for the poll's outcome before they page."""
-    since = node.waiting_since
-    if since is None or view.now - since < SLOW_ANSWER or node.only_heard_of:
-        return None
-    if view.one_shot:
-        return Unknown("its last poll was still unanswered when the check ended")
-    summary = (
-        f"{_title(node, view)} has kept a poll waiting for {format_seconds(view.now - since)}."
-    )
-    evidence = {"waiting_seconds": view.now - since}
-    return Problem(critical_if(False), summary, evidence, (), since=since, wait=UNCONFIRMED)
-
-
-def _loading(node: Node, view: View) -> Verdict:
-    state, since, above = node.current, node.loading_since, view.above.get(node.address)
-    if (
-        state is None
-        or since is None
-        or state.info.master_sync_in_progress
-        or (above and above.sync)
-    ):
-        return None
-    done, total = state.info.loading_loaded_bytes, state.info.loading_total_bytes
-    progress = f" ({done / total:.0%} done)" if done is not None and total else ""
-    lasting = max(view.now - since, state.info.uptime_in_seconds or 0) >= PASSES_WITHIN
+def _slow(node: Node, snapshot: Snapshot) -> Problem:
+    """It never fires, but its effects wait for the poll's outcome before they page."""
     return Problem(
-        critical_if(lasting and _is_critical(node, view, Witnesses())),
-        f"{_title(node, view)} is loading its data{progress}, and serves no client meanwhile.",
-        {"reason": "loading", "loaded_bytes": done, "total_bytes": total},
-        ("Let it finish: a restart begins the load again.",),
-        since=since,
+        Severity.WARNING,
+        f"{_title(node, snapshot)} has kept a poll waiting for {format_seconds(node.waiting_for)}.",
+        {"waiting_seconds": node.waiting_for},
+        (),
+        Doubt.ANSWER_AWAITED,
+        snapshot.now - node.waiting_for,
+        stands_alone=True,
     )
 
 
-def _role(node: Node, view: View) -> str | None:
-    membership, says = view.memberships.get(node.address), view.sentinel_says.get(node.address)
-    if membership is not None:
-        return "master" if membership.member.is_master else "replica"
-    if node.role is not None:
-        return node.role
-    if node.address in view.above or (says and "slave" in says.flags):
-        return "replica"
-    return "master" if node.address in view.below or (says and "master" in says.flags) else None
+def _loading(node: Node, sample: Sample, snapshot: Snapshot) -> Verdict:
+    info, link = sample.info, snapshot.above.get(node.address)
+    if info.master_sync_in_progress or (link and link.sync):
+        return CLEAR
+    done, size = info.loading_loaded_bytes, info.loading_total_bytes
+    progress = f" ({done / size:.0%} done)" if done is not None and size else ""
+    lasting = snapshot.now - min(known(node.loading_since, sample.started_at)) >= PASSES_WITHIN
+    return Problem(
+        critical_if(lasting and _is_critical(node, snapshot, Witnesses())),
+        f"{_title(node, snapshot)} is loading its data{progress}, and serves no client meanwhile.",
+        {"reason": "loading", "loaded_bytes": done, "total_bytes": size},
+        ("Let it finish: a restart begins the load again.",),
+        since=node.loading_since,
+        stands_alone=True,
+    )
 
 
-def _title(node: Node, view: View) -> str:
-    role = _role(node, view)
-    if role == "master" and view.successor(node) is not None:
-        role = "former master"
+def _title(node: Node, snapshot: Snapshot) -> str:
+    role = snapshot.role_of(node)
+    if role == "master" and node.successor:
+        return f"Former master {node.address}"
     return f"{role.capitalize()} {node.address}" if role else node.address
 
 
-def _vouched_dead(node: Node, view: View) -> bool:
+def _vouched_dead(node: Node, snapshot: Snapshot) -> bool:
     """For a node that was never reached. One replica alone may only have lost its tunnel."""
-    if _role(node, view) == "replica":
+    if snapshot.role_of(node) == "replica":
         return False
-    links = [link.own.link_up for link in view.links_below(node.address) if link.own]
-    return view.declared_dead(node) or (len(links) > 1 and not any(links))
+    samples = (link.replica_sample for link in snapshot.links_below(node.address))
+    links = [sample.link_up for sample in samples if sample]
+    return node.declared_dead or (len(links) > 1 and not any(links))
 
 
-def _is_critical(node: Node, view: View, said: Witnesses) -> bool:
-    role, membership = _role(node, view), view.memberships.get(node.address)
+def _is_critical(node: Node, snapshot: Snapshot, said: Witnesses) -> bool:
+    role = snapshot.role_of(node)
     refuses_clients = node.failure and node.failure.turns_clients_away
-    if role == "sentinel" or view.left_cluster(node):
+    if role == "sentinel" or node.left_cluster:
         return False
-    if said.hear and not said.lost and not (refuses_clients and role == "master"):
+    if said.vouch_for_it and not (refuses_clients and role == "master"):
         return False
     if role == "replica":
-        above = view.above.get(node.address)
-        return above is not None and view.is_last_copy(above)
-    says = view.sentinel_says.get(node.address)
-    replaced = view.successor(node) is not None or (says is not None and "slave" in says.flags)
-    return not replaced and (membership is None or membership.member.slots > 0)
+        link = snapshot.above.get(node.address)
+        return link is not None and snapshot.is_last_copy(link)
+    return not (node.successor or node.sentinel_calls_it("slave") or node.serves_no_slots)
 
 
 def _testimony(said: Witnesses) -> str:
@@ -154,14 +136,17 @@ def _testimony(said: Witnesses) -> str:
     return ""
 
 
-def _advice(node: Node, view: View, kind: FailureKind, said: Witnesses) -> tuple[str, ...]:
+def _advice(node: Node, snapshot: Snapshot, kind: FailureKind, said: Witnesses) -> tuple[str, ...]:
     if kind is FailureKind.BUSY:
-        return ("Stop the script, if it has written nothing yet:", cli(node, view, "SCRIPT KILL"))
+        return (
+            "Stop the script, if it has written nothing yet:",
+            cli(node, snapshot, "SCRIPT KILL"),
+        )
     if kind is FailureKind.MAX_CLIENTS:
         return ("Find the client that leaks connections, or raise maxclients.",)
     if kind is FailureKind.DNS:
         return ("Check the name's spelling, and this host's DNS.",)
-    if said.hear and not said.lost:
+    if said.vouch_for_it:
         return ("Check the network and the firewall between this monitor and the node.",)
     first = (
         "Check that its process runs; its log or the kernel's says why it stopped."
@@ -169,7 +154,7 @@ def _advice(node: Node, view: View, kind: FailureKind, said: Witnesses) -> tuple
         else "Check its host and the network. A process that swaps, is stopped or runs one slow "
         "command also times out."
     )
-    if node.address in view.below and _role(node, view) == "master" and not view.successor(node):
+    if node.address in snapshot.below and snapshot.role_of(node) == "master" and not node.successor:
         return (
             first,
             "Before you promote a replica, see what each would lose with `redismon "
@@ -184,5 +169,5 @@ RULE = Rule(
     "A node does not answer, or is loading, busy or out of connections.",
     Settings,
     watched_nodes,
-    judge,
+    evaluate,
 )

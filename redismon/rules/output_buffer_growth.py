@@ -1,17 +1,14 @@
 """Writes for a replica pile up on its upstream."""
 
 from redismon.facts.quantities import KIB, Duration, Size
-from redismon.model.forecast import Forecast, forecast, is_near_limit
-from redismon.model.link import Link
-from redismon.model.node import Node
-from redismon.model.view import View, links
+from redismon.facts.unknown import above, at_least, below, known
 from redismon.report.result import Evidence, Severity
 from redismon.report.units import format_bytes, format_rate, format_seconds
+from redismon.rules.advice.cures import SLOW_THE_WRITES, bandwidth_cure, buffer_cure
 from redismon.rules.base import (
     CLEAR,
-    UNCONFIRMED,
     WAITING,
-    Cause,
+    Doubt,
     Problem,
     Rule,
     RuleSettings,
@@ -19,8 +16,12 @@ from redismon.rules.base import (
     Verdict,
     critical_if,
     no_sample,
+    only_if,
 )
-from redismon.rules.cures import SLOW_THE_WRITES, bandwidth_cure, buffer_cure
+from redismon.snapshot.forecast import is_near_limit
+from redismon.snapshot.link import Forecast, Link
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot, links
 
 LONG_WINDOWS = 6
 SYNC_ENDS_UNKNOWN_WITHIN = 30.0  # a sync of unknown length is a fault once this near an overflow
@@ -38,51 +39,51 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     critical_within: Duration = 300.0
 
 
-def judge(link: Link, view: View, settings: Settings) -> Verdict:
-    upstream = view.nodes[link.upstream]
+def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
+    upstream = snapshot.nodes[link.upstream]
     if upstream.current is None:
         return no_sample(upstream) if upstream.unwatched else WAITING
     if link.state == "online":
-        return _while_online(link, upstream, view, settings)
+        return _while_online(link, upstream, snapshot, settings)
     if link.state == "syncing":
-        return _while_syncing(link, upstream, view, settings)
-    return WAITING if view.now - link.state_since < RECONNECTS_WITHIN else CLEAR
+        return _while_syncing(link, upstream, snapshot, settings)
+    return WAITING if snapshot.now - link.state_since < RECONNECTS_WITHIN else CLEAR
 
 
-def _while_online(link: Link, upstream: Node, view: View, settings: Settings) -> Verdict:
-    gap, window = link.lag_bytes, settings.window
+def _while_online(link: Link, upstream: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    gap, window = link.lag.bytes, settings.window
     if gap is None:
         return Unknown("neither end of the link gives an offset")
     if gap < settings.min_bytes:
         return CLEAR
-    growth, written = link.growth(window), upstream.history.write_rate(link.trend_window(window))
+    growth, written = (
+        link.lag.growth(window),
+        upstream.history.write_rate(link.lag.trend_window(window)),
+    )
     if growth is None or written is None:
-        return (
-            Unknown("too few samples to see a trend; use a longer window")
-            if view.one_shot
-            else WAITING
-        )
-    behind = (link.hop_seconds or 0) >= settings.min_lag or is_near_limit(link, upstream)
+        return Unknown("too few samples to see a trend; use a longer window", needs_time=True)
+    behind = at_least(link.lag.seconds, settings.min_lag) or is_near_limit(link, upstream)
     if not behind:
         return CLEAR
     # A small shortfall takes a longer window to stand out from the noise.
     long_window = LONG_WINDOWS * window
-    growing = (link.widening and link.gap.rises_throughout(window, 0.05 * written)) or (
+    growing = (link.lag.widening and link.lag.series.rises_throughout(window, 0.05 * written)) or (
         growth > 0
-        and link.gap.span >= long_window
-        and link.gap.rises_throughout(long_window, 0.01 * written)
+        and link.lag.series.span >= long_window
+        and link.lag.series.rises_throughout(long_window, 0.01 * written)
     )
-    ahead, carried = forecast(link, upstream), max(written - growth, 0.0)
+    ahead, carried = link.forecast, max(written - growth, 0.0)
     near = ahead.disconnect_in is not None and ahead.disconnect_in <= settings.critical_within
+    age = "" if link.lag.seconds is None else f" ({format_seconds(link.lag.seconds)})"
     summary = (
-        f"Writes for {link.replica} are piling up on {link.upstream}: it is {format_bytes(gap)} "
-        f"({format_seconds(link.hop_seconds or 0)}) behind{_outlook(ahead, growth)}."
+        f"Writes for {link.replica} are piling up on {link.upstream}: it is {format_bytes(gap)}"
+        f"{age} behind{_outlook(ahead, growth)}."
     )
     advice = bandwidth_cure(written, carried) if growth > 0 else ()
-    recent_resync = view.now - (link.resynced_at or -RESYNCED_WITHIN) < RESYNCED_WITHIN
+    recent_resync = above(link.resynced_at, snapshot.now - RESYNCED_WITHIN)
     # One more overflow so soon after a resync is a loop's next turn, and that rule's to report.
     soon = RESYNCED_WITHIN if recent_resync else TOO_LATE
-    too_late = ahead.disconnect_in is not None and ahead.disconnect_in < soon
+    too_late = below(ahead.disconnect_in, soon)
     return Problem(
         critical_if(near),
         summary,
@@ -90,26 +91,26 @@ def _while_online(link: Link, upstream: Node, view: View, settings: Settings) ->
             "write_bytes_per_second": written,
             "link_bytes_per_second": carried,
             "lag_bytes": gap,
-            "lag_seconds": link.hop_seconds,
+            "lag_seconds": link.lag.seconds,
             **_buffer_evidence(link, upstream, ahead),
         },
         (*advice, "Do not promote this replica while it is behind: those writes would be lost."),
-        _causes(link),
-        wait=UNCONFIRMED if too_late else 0.0,
-        lingering=not growing and not near,
+        only_if(too_late, Doubt.THIN_EVIDENCE) if growing or near else Doubt.FADING,
     )
 
 
-def _while_syncing(link: Link, upstream: Node, view: View, settings: Settings) -> Verdict:
+def _while_syncing(link: Link, upstream: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     """The buffer grows by design during a sync. It is a fault only if it will overflow."""
-    ahead = forecast(link, upstream)
+    ahead = link.forecast
     left, needs = ahead.disconnect_in, ahead.sync_done_in
     if left is None or link.sync is None:
         return WAITING
     if left > (SYNC_ENDS_UNKNOWN_WITHIN if needs is None else needs / 1.2):
         return WAITING
-    written = upstream.history.write_rate() or 0.0
-    lasts = view.now - link.sync.started + (needs or 0) + left
+    written = upstream.history.write_rate()
+    lasts = sum(known(snapshot.now - link.sync.started, needs, left))
+    cure = buffer_cure(upstream, snapshot, written, 2 * lasts) if written else ()
+    unsure = left < TOO_LATE or (needs is None and not link.first_sync)
     remaining = f", which needs {format_seconds(needs)} more," if needs else ""
     return Problem(
         Severity.WARNING if needs is None else critical_if(left <= settings.critical_within),
@@ -122,9 +123,8 @@ def _while_syncing(link: Link, upstream: Node, view: View, settings: Settings) -
             "sync_done_in_seconds": needs,
             **_buffer_evidence(link, upstream, ahead),
         },
-        (*buffer_cure(upstream, view, written, 2 * lasts), SLOW_THE_WRITES),
-        _causes(link),
-        wait=UNCONFIRMED if left < TOO_LATE or (needs is None and not link.first_sync) else 0.0,
+        (*cure, SLOW_THE_WRITES),
+        only_if(unsure, Doubt.THIN_EVIDENCE),
     )
 
 
@@ -152,20 +152,11 @@ def _buffer_evidence(link: Link, upstream: Node, ahead: Forecast) -> Evidence:
     return {name: value for name, value in evidence.items() if value is not None}
 
 
-def _causes(link: Link) -> tuple[Cause, ...]:
-    return (
-        ("node_down", link.replica, None),
-        ("link_silent", *link.key),
-        ("full_resync_loop", *link.key),
-        ("fsync_stall", link.replica, None),
-    )
-
-
 RULE = Rule(
     "output_buffer_growth",
     "Writes for a replica pile up on its upstream.",
     Settings,
     links,
-    judge,
+    evaluate,
     uses=("CONFIG GET", "CLIENT LIST"),
 )

@@ -1,8 +1,7 @@
 """The last save, rewrite or AOF write failed."""
 
 from redismon.facts.quantities import Duration
-from redismon.model.node import Node
-from redismon.model.view import View, servers
+from redismon.rules.advice.cures import cli
 from redismon.rules.base import (
     CLEAR,
     Problem,
@@ -13,14 +12,15 @@ from redismon.rules.base import (
     critical_if,
     no_sample,
 )
-from redismon.rules.cures import cli
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot, servers
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
     for_: Duration = 2.0
 
 
-def judge(node: Node, view: View, settings: Settings) -> Verdict:
+def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if node.current is None:
         return no_sample(node)
     info = node.current.info
@@ -44,7 +44,7 @@ def judge(node: Node, view: View, settings: Settings) -> Verdict:
     if save or rewrite:
         advice += [
             "Once that is mended, try again:",
-            cli(node, view, "BGSAVE" if save else "BGREWRITEAOF"),
+            cli(node, snapshot, "BGSAVE" if save else "BGREWRITEAOF"),
         ]
     return Problem(
         critical_if(refusing),
@@ -59,6 +59,6 @@ RULE = Rule(
     "The last save, rewrite or AOF write failed.",
     Settings,
     servers,
-    judge,
+    evaluate,
     uses=("CONFIG GET",),
 )

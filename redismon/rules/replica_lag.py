@@ -1,23 +1,23 @@
 """A replica is seconds behind the root master."""
 
+from redismon.facts.link import TREND_NEEDS
 from redismon.facts.quantities import Duration
-from redismon.model.forecast import forecast
-from redismon.model.link import TREND_NEEDS, Link
-from redismon.model.view import View, links
+from redismon.facts.unknown import at_least
 from redismon.report.units import format_bytes, format_seconds
 from redismon.rules.base import (
     CLEAR,
     WAITING,
-    Cause,
+    Doubt,
     Problem,
     Rule,
     RuleSettings,
     Unknown,
     Verdict,
     critical_if,
+    only_if,
 )
-
-_HOP_FAULTS = ("link_silent", "full_resync_loop", "link_down", "output_buffer_growth")
+from redismon.snapshot.link import Link
+from redismon.snapshot.snapshot import Snapshot, links
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -27,53 +27,53 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     critical_lag: Duration = 60.0
 
 
-def judge(link: Link, view: View, settings: Settings) -> Verdict:
-    lag = link.lag_seconds
+def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
+    lag, seconds = link.root_lag, link.root_lag.seconds
     if link.state != "online":
         return CLEAR if link.state in ("down", "missing") else WAITING
-    if lag is None:
-        root = view.root_of(link)
+    if seconds is None or lag.bytes is None:
+        root = snapshot.root_of(link)
         if root.current is None and not root.is_down:
             return Unknown(
                 f"its master {root.address} is not seen: {root.condition or 'no sample'}"
             )
         return WAITING
-    # Nothing has arrived in all of one look, so there is no telling how old the gap is.
-    stuck = view.one_shot and link.lag_unbounded and lag >= TREND_NEEDS
-    if lag < settings.max_lag / 2 and not stuck:
+    # Nothing has arrived since the first sample, so there is no telling how old the gap is.
+    stuck = lag.unbounded and seconds >= TREND_NEEDS
+    if seconds < settings.max_lag / 2 and not stuck:
         return CLEAR
-    path = list(view.path_up(link))
-    slow = max(path, key=lambda hop: lag if hop.state != "online" else hop.hop_seconds or 0)
-    ahead = forecast(slow, view.nodes[slow.upstream])
-    # After a full sync a replica starts behind by design. That is a fault once it stops gaining.
-    by_design = (slow.catching_up and (slow.growth() or -1) < 0) or (slow.sync and slow.first_sync)
-    where = "" if len(path) == 1 else f"; the slow hop is {slow.upstream} to {slow.replica}"
-    if ahead.catch_up_in is not None:
-        where += f", and it should catch up in {format_seconds(ahead.catch_up_in)}"
-    gap = sum(hop.lag_bytes or 0 for hop in path)
-    roughly = "over " if link.lag_unbounded else "about " * link.lag_estimated
-    certain = lag >= settings.critical_lag and not link.lag_estimated
+    master, slow = snapshot.root_of(link).address, snapshot.slowest_hop(link)
+    where = (
+        "" if master == link.upstream else f"; the slow hop is {slow.upstream} to {slow.replica}"
+    )
+    if slow.forecast.catch_up_in is not None:
+        where += f", and it should catch up in {format_seconds(slow.forecast.catch_up_in)}"
+    roughly = "over " if lag.unbounded else "about " * lag.estimated
+    certain = seconds >= settings.critical_lag and not lag.estimated
+    doubt = only_if(seconds < settings.max_lag, Doubt.THIN_EVIDENCE if stuck else Doubt.FADING)
     return Problem(
-        critical_if(certain and view.is_last_copy(link)),
-        f"{link.replica} is {roughly}{format_seconds(lag)} "
-        f"({format_bytes(gap)}) behind its master {path[-1].upstream}{where}.",
-        {"lag_seconds": lag, "lag_bytes": gap, "slow_hop": f"{slow.upstream} -> {slow.replica}"},
+        critical_if(certain and snapshot.is_last_copy(link)),
+        f"{link.replica} is {roughly}{format_seconds(seconds)} "
+        f"({format_bytes(lag.bytes)}) behind its master {master}{where}.",
+        {
+            "lag_seconds": seconds,
+            "lag_bytes": lag.bytes,
+            "slow_hop": f"{slow.upstream} -> {slow.replica}",
+        },
         (
             f"Check the bandwidth from {slow.upstream} to {slow.replica}, and the CPU and SLOWLOG "
             f"of {slow.replica}.",
             "Its reads are that stale, and promoting it would lose those writes.",
         ),
-        _causes(link, slow),
-        lingering=(lag < settings.max_lag and not stuck) or bool(by_design),
+        Doubt.FADING if _is_behind_by_design(slow) else doubt,
     )
 
 
-def _causes(link: Link, slow: Link) -> tuple[Cause, ...]:
-    return (
-        ("node_down", slow.replica, None),
-        *((rule, *slow.key) for rule in _HOP_FAULTS),
-        *([("replica_lag", *slow.key)] if slow is not link else []),
-    )
+def _is_behind_by_design(link: Link) -> bool:
+    """After a full sync a replica starts behind. That is a fault once it is seen not to gain."""
+    if link.sync is not None:
+        return link.first_sync
+    return link.catching_up and not at_least(link.lag.growth(), 0)
 
 
 RULE = Rule(
@@ -81,5 +81,5 @@ RULE = Rule(
     "A replica is seconds behind the root master, by offset history.",
     Settings,
     links,
-    judge,
+    evaluate,
 )

@@ -3,14 +3,14 @@
 from collections.abc import Iterator
 
 from redismon.facts.quantities import Duration
-from redismon.model.forecast import effective_limit
-from redismon.model.load import backlog_seconds, sustained_write_rate
-from redismon.model.node import Node
-from redismon.model.view import View
 from redismon.report.result import Severity
 from redismon.report.units import format_bytes, format_seconds
-from redismon.rules import cures
+from redismon.rules.advice import cures
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
+from redismon.snapshot.forecast import effective_limit
+from redismon.snapshot.load import backlog_seconds, sustained_write_rate
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -19,20 +19,20 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     min_backlog: Duration = 30.0
 
 
-def upstreams(view: View) -> Iterator[Node]:
-    return (node for node in view.servers if node.address in view.below)
+def upstreams(snapshot: Snapshot) -> Iterator[Node]:
+    return (node for node in snapshot.servers if node.address in snapshot.below)
 
 
-def judge(node: Node, view: View, settings: Settings) -> Verdict:
-    state = node.current
-    if state is None:
+def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    sample = node.current
+    if sample is None:
         return WAITING
     risks: list[str] = []
     advice: list[str] = []
     evidence: dict[str, float | bool | None] = {}
     if (rate := sustained_write_rate(node)) is not None:
         covers = backlog_seconds(node)
-        takes, measured = cures.sync_seconds(node, view.links_below(node.address))
+        takes, measured = cures.sync_seconds(node, snapshot.links_below(node.address))
         evidence = {
             "write_bytes_per_second": rate,
             "backlog_seconds": covers,
@@ -41,7 +41,7 @@ def judge(node: Node, view: View, settings: Settings) -> Verdict:
         if covers is not None and covers < settings.min_backlog:
             risks.append(f"its backlog covers a break of only {format_seconds(covers)}")
             should_cover = max(2 * settings.min_backlog, cures.BACKLOG_SHOULD_COVER)
-            advice += cures.backlog_cure(node, view, rate, should_cover)
+            advice += cures.backlog_cure(node, snapshot, rate, should_cover)
         fits = _sync_fits(node, rate, takes)
         evidence["sync_fits_buffer"] = fits
         if fits is False:
@@ -50,12 +50,12 @@ def judge(node: Node, view: View, settings: Settings) -> Verdict:
                 f"({'' if measured else 'about '}{format_seconds(takes)}) would overflow its "
                 "buffer limit"
             )
-            advice += cures.buffer_cure(node, view, rate, max(2 * takes, 60))
-    if state.role == "master" and node.settings.save == "" and state.info.aof_enabled is False:
+            advice += cures.buffer_cure(node, snapshot, rate, max(2 * takes, 60))
+    if sample.role == "master" and node.settings.save == "" and sample.info.aof_enabled is False:
         risks.append("it has no persistence, so a restart would wipe its replicas")
         advice += [
             "Keep it from restarting by itself, or turn on AOF, which costs disk and a fork now:",
-            cures.set_config(node, view, "appendonly", "yes"),
+            cures.set_config(node, snapshot, "appendonly", "yes"),
         ]
     if not risks:
         return CLEAR
@@ -76,6 +76,6 @@ RULE = Rule(
     "The backlog, buffer limit or persistence setting would turn a blip into a loop or a wipe.",
     Settings,
     upstreams,
-    judge,
+    evaluate,
     uses=("CONFIG GET",),
 )

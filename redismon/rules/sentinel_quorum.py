@@ -1,10 +1,20 @@
 """Too few Sentinels are left to fail a master over."""
 
+from collections.abc import Sequence
+
 from redismon.facts.quantities import Duration
 from redismon.facts.sentinel import SentinelSet
-from redismon.model.view import View
 from redismon.report.result import Severity
-from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict, critical_if
+from redismon.rules.base import (
+    CLEAR,
+    WAITING,
+    Problem,
+    Rule,
+    RuleSettings,
+    Verdict,
+    critical_if,
+)
+from redismon.snapshot.snapshot import Snapshot
 
 GROUPS_NAMED = 3
 
@@ -14,12 +24,14 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     keep_firing_for: Duration = 6.0
 
 
-def sentinel_sets(view: View) -> list[SentinelSet]:
-    return view.sentinels
+def sentinel_sets(snapshot: Snapshot) -> Sequence[SentinelSet]:
+    return snapshot.sentinels
 
 
-def judge(sentinels: SentinelSet, view: View, settings: Settings) -> Verdict:
-    nodes = [view.nodes[address] for address in sentinels.addresses if address in view.nodes]
+def evaluate(sentinels: SentinelSet, snapshot: Snapshot, settings: Settings) -> Verdict:
+    nodes = [
+        snapshot.nodes[address] for address in sentinels.addresses if address in snapshot.nodes
+    ]
     all_down = bool(nodes) and all(node.is_down for node in nodes)
     if not all_down and not any(node.current for node in nodes):
         return WAITING
@@ -27,7 +39,7 @@ def judge(sentinels: SentinelSet, view: View, settings: Settings) -> Verdict:
     short = [group for group in groups if all_down or group.lacks_quorum]
     if not short:
         complete = len(groups) == len(sentinels.groups)
-        return _cut_off(sentinels, view) or (CLEAR if complete else WAITING)
+        return _cut_off(sentinels, snapshot) or (CLEAR if complete else WAITING)
     first = short[0]
     usable, known = 0 if all_down else first.usable, len(first.peers or ()) + 1
     names = ", ".join(group.name for group in short[:GROUPS_NAMED])
@@ -41,14 +53,13 @@ def judge(sentinels: SentinelSet, view: View, settings: Settings) -> Verdict:
             "Bring the other Sentinels back. Retired ones still count toward the majority until "
             "you send SENTINEL RESET to each that remains.",
         ),
-        tuple(("node_down", node.address, None) for node in nodes),
     )
 
 
-def _cut_off(sentinels: SentinelSet, view: View) -> Verdict:
+def _cut_off(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
     """Sentinels that hold a living master to be down can fail nothing over."""
     for group in sentinels.groups.values():
-        master = view.node_of(group.master) if group.master.is_down else None
+        master = snapshot.node_of(group.master) if group.master.is_down else None
         if (
             master
             and master.current
@@ -61,6 +72,7 @@ def _cut_off(sentinels: SentinelSet, view: View) -> Verdict:
                 "it answers redismon.",
                 {"sentinel_flags": sorted(group.master.flags)},
                 ("Check `sentinel auth-pass` and `auth-user`, and the Sentinels' way to it.",),
+                stands_alone=True,
             )
     return CLEAR
 
@@ -70,6 +82,6 @@ RULE = Rule(
     "Too few Sentinels are left to fail a master over.",
     Settings,
     sentinel_sets,
-    judge,
+    evaluate,
     uses=("SENTINEL",),
 )

@@ -1,13 +1,28 @@
 """Two masters serve one data set."""
 
-from redismon.facts.events import EventKind
-from redismon.facts.observations import FailureKind
-from redismon.facts.quantities import Duration
-from redismon.model.node import Node
-from redismon.model.view import View, servers
-from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict, critical_if
+from collections.abc import Sequence
 
-SAMPLES_DIFFER = 3.0  # one write seen this near the promotion may have come before it
+from redismon.facts.losses import Split
+from redismon.facts.quantities import Duration
+from redismon.facts.unknown import above
+from redismon.rules.base import (
+    CLEAR,
+    WAITING,
+    Problem,
+    Rule,
+    RuleSettings,
+    Verdict,
+    critical_if,
+)
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
+
+WRITES_GO_ON_FOR = 30.0
+ADVICE = (
+    "Point every client at one of them. Save what only the other holds, then make it a "
+    "replica with REPLICAOF, which discards its writes since the fork.",
+    "If they were split on purpose, put them in separate deployments.",
+)
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -15,63 +30,45 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     keep_firing_for: Duration = 4.0
 
 
-def judge(node: Node, view: View, settings: Settings) -> Verdict:
-    """The subject is the later master: the one that took over from a stream."""
-    state = node.current
-    if state is None:
-        return WAITING
-    parent = state.parent_replid if state.role == "master" else None
-    if parent is None or view.left_cluster(node):
-        return CLEAR
-    rival = view.masters.get(parent) or _other_descendant(node, parent, view)
-    if rival is None or rival is node:
-        stream = view.lineage.streams.get(parent)
-        holder = view.nodes.get(stream.holder) if stream else None
-        # A rival that is only out of sight has not stepped down; one that refuses has stopped.
-        unseen = holder and holder.role == "master" and not holder.current
-        stopped = holder and holder.failure and holder.failure.kind is FailureKind.REFUSED
-        return WAITING if unseen and not stopped else CLEAR
-    ending = view.lineage.endings.get(state.info.master_replid or "")
-    watched = bool(node.history.of_kind(EventKind.PROMOTED))
-    since = ending.time + SAMPLES_DIFFER * watched if ending else 0.0
-    writers = [n.address for n in (rival, node) if (n.history.wrote_at or 0) > since]
-    outcome = {0: "neither has taken a write since", 2: "both are taking writes"}.get(
-        len(writers), f"only {''.join(writers)} has taken writes since"
-    )
+def splits(snapshot: Snapshot) -> Sequence[Split]:
+    return snapshot.splits
+
+
+def evaluate(split: Split, snapshot: Snapshot, settings: Settings) -> Verdict:
+    standing = [snapshot.nodes[address] for address in split.masters]
+    masters = [node for node in standing if node.current]
+    if len(masters) < 2:
+        # A master that is only out of sight has not stepped down.
+        return CLEAR if len(standing) == len(masters) == 1 and not split.unsettled else WAITING
+    writers = [node for node in masters if _has_writes_of_its_own(node, masters, snapshot)]
+    *earlier, latest = masters
+    others = ", ".join(node.address for node in earlier)
     return Problem(
-        critical_if(len(writers) == 2),
-        f"{node.address} and {rival.address} are both masters of the same data; {outcome}.",
-        {"other_master": rival.address, "forked_at_offset": state.info.second_repl_offset},
-        (
-            "Point every client at one of them. Save what only the other holds, then make it a "
-            "replica with REPLICAOF, which discards its writes since the fork.",
-            "If they were split on purpose, put them in separate deployments.",
-        ),
+        critical_if(len(writers) > 1),
+        f"{latest.address} and {others} are {'both' if len(masters) == 2 else 'all'} masters of "
+        f"the same data; {_outcome(writers, masters, snapshot.now)}.",
+        {
+            "other_master": next(node.address for node in masters if node.address != split.label),
+            "forked_at_offset": latest.current.info.second_repl_offset if latest.current else None,
+        },
+        ADVICE,
     )
 
 
-def _was_promoted(node: Node) -> bool:
-    stats = node.state.stats if node.state else None
-    return bool(node.history.of_kind(EventKind.PROMOTED) or (stats and stats.repointed))
+def _has_writes_of_its_own(node: Node, masters: list[Node], snapshot: Snapshot) -> bool:
+    """Writes that every other master lacks, so that making it a replica would lose them."""
+    others = (other for other in masters if other is not node)
+    return all(snapshot.ancestry.holds(other.position, node.position) is False for other in others)
 
 
-def _other_descendant(node: Node, parent: str, view: View) -> Node | None:
-    """For a promoted node: a promoted sibling, or the old master back from a restart.
-
-    Masters that were merely restored from one backup are unrelated, and a cluster settles
-    this itself.
-    """
-    if node.address in view.memberships or not _was_promoted(node):
-        return None
-    heirs = view.heirs.get(parent, [])
-    for heir in heirs:
-        # Of two promoted ones, the later stands for both.
-        if heir is not node and (not _was_promoted(heir) or heir in heirs[: heirs.index(node)]):
-            return heir
-    stream = view.lineage.streams.get(parent)
-    holder = view.nodes.get(stream.holder) if stream else None
-    is_back = holder and holder.current and holder.role == "master" and holder not in heirs
-    return holder if is_back else None
+def _outcome(writers: list[Node], masters: list[Node], now: float) -> str:
+    if not writers:
+        return f"{'neither' if len(masters) == 2 else 'none'} has taken a write since"
+    if len(writers) == 1:
+        return f"only {writers[0].address} has taken writes since"
+    who = "both" if len(masters) == 2 else " and ".join(node.address for node in writers)
+    going_on = all(above(node.history.wrote_at, now - WRITES_GO_ON_FOR) for node in writers)
+    return f"{who} are taking writes" if going_on else f"{who} have taken writes since"
 
 
-RULE = Rule("split_brain", "Two masters serve one data set.", Settings, servers, judge)
+RULE = Rule("split_brain", "Two masters serve one data set.", Settings, splits, evaluate)

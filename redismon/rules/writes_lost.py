@@ -1,122 +1,94 @@
-"""A failover, or a master's restart without its data, dropped writes."""
+"""The master in charge lacks writes that its data set once had."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
+from msgspec import Struct
+
+from redismon.facts.losses import Loss
 from redismon.facts.quantities import Duration
-from redismon.model.lineage import Ending
-from redismon.model.node import Node
-from redismon.model.stream import Stream
-from redismon.model.view import View
+from redismon.facts.timeline import Position
 from redismon.report.result import Severity
 from redismon.report.units import format_bytes, plural
-from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
+from redismon.rules.advice.rescue import rescue
+from redismon.rules.base import CLEAR, Key, Problem, Rule, RuleSettings, Verdict
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
 
-FAILOVER_OVERLAP = 60.0  # for which a failover can leave the old master standing
-_PREVENTION = (
-    "To lose less next time, make clients use WAIT, set min-replicas-to-write, and run "
-    "`redismon failover-check` before a planned failover."
-)
+_STORIES = {
+    "was_behind": "{heir} took over from {old} while it was behind",
+    "older_snapshot": "{old} restarted from an older snapshot",
+    "empty_restart": "{old} restarted without its {keys}",
+    "demoted": "{old}, which took them as a master, was made a replica of {heir}",
+    "left_behind": "{old}, which took them as a master, gave way to {heir}",
+    "other_data": "{heir}, which has other data, took the place of {old}",
+}
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
     lasts: Duration = 600.0
 
 
-def endings(view: View) -> Iterable[Ending]:
-    """For each master, the latest ending that lost something."""
-    streams = view.lineage.streams
-    known = [e for e in view.lineage.endings.values() if e.stream in streams]
-    known = [e for e in known if e.restart or not _has_left(e, view)]
-    # A master that was replaced no longer matters: the takeover's ending says what was lost.
-    replaced = {e.stream for e in known if not e.restart and not _is_fork(e, streams[e.stream])}
-    harmful = [
-        e for e in known if not (e.restart and e.stream in replaced) and _lost(e, streams[e.stream])
-    ]
-    return {e.node: e for e in sorted(harmful, key=lambda ending: ending.time)}.values()
+class Heir(Struct, frozen=True, gc=False):
+    key: Key
+    losses: list[Loss]
 
 
-def _has_left(ending: Ending, view: View) -> bool:
-    """A replica that is taken out of service becomes a master too, and takes over nothing."""
-    node = view.nodes.get(ending.node)
-    return (
-        view.left_cluster(node) if node else _is_fork(ending, view.lineage.streams[ending.stream])
-    )
+def heirs(snapshot: Snapshot) -> Iterable[Heir]:
+    by_heir = defaultdict(list)
+    for loss in snapshot.losses:
+        by_heir[loss.heir].append(loss)
+    return [Heir((address, None), losses) for address, losses in by_heir.items()]
 
 
-def _is_fork(ending: Ending, stream: Stream) -> bool:
-    """A replica was detached, and its master went on."""
-    return stream.led_at - ending.time > FAILOVER_OVERLAP
-
-
-def _lost(ending: Ending, stream: Stream) -> bool:
-    if ending.lost_keys is not None:
-        return True
-    return stream.offset > ending.offset and stream.writes_past(ending.offset)
-
-
-def _owes_answer(node: Node, since: float) -> bool:
-    state = node.last_word
-    return node.waiting_since is not None and state is not None and state.time < since
-
-
-def judge(ending: Ending, view: View, settings: Settings) -> Verdict:
-    stream = view.lineage.streams[ending.stream]
-    if ending.stream in view.masters:
-        return CLEAR  # they are still on a live master, which is split_brain's matter
-    # After a failover the old master can go on for long, and its writes are lost when it stops.
-    if view.now - max(ending.time, 0 if ending.restart else stream.led_at) > settings.lasts:
+def evaluate(heir: Heir, snapshot: Snapshot, settings: Settings) -> Verdict:
+    losses = [loss for loss in heir.losses if snapshot.now - loss.time <= settings.lasts]
+    if not losses:
         return CLEAR
-    holder = view.nodes.get(stream.holder)
-    last_word = holder.last_word if holder else None
-    if last_word and last_word.role == "master" and last_word.info.master_replid == ending.stream:
-        return WAITING  # it is slow to answer, and may be alive
-    replicas = (view.nodes[link.replica] for link in view.links_below(ending.node))
-    if ending.restart and any(_owes_answer(replica, ending.time) for replica in replicas):
-        return WAITING  # it may have taken over before the restart
-    heirs = [heir for heir in view.heirs.get(ending.stream, ()) if heir.address != ending.node]
-    kept_elsewhere = (heir.state.info.second_repl_offset or 0 for heir in heirs if heir.state)
-    if max(kept_elsewhere, default=0) > ending.offset + 1:
-        return CLEAR  # another master took over with more
-    # A master that never had a replica counts no offset; each key is at least a byte.
-    lost = max(stream.offset - ending.offset, ending.lost_keys or 0)
-    advice: tuple[str, ...]
-    if ending.lost_keys is not None:
-        what = f"{ending.node} restarted without its {plural(ending.lost_keys, 'key')}"
-        advice = (
-            "Restore from a backup, or from a replica that has not resynced yet: detach that one "
-            "now with REPLICAOF NO ONE.",
-            "Turn on persistence, or keep this master from restarting by itself.",
-        )
-    elif ending.restart:
-        what = f"{ending.node} restarted from an older snapshot"
-        advice = ("Replay the latest writes from their source. AOF would have kept them.",)
-    elif ending.rejoined:
-        what = f"{stream.holder}, which took them as a master, was made a replica of {ending.node}"
-        advice = ("Replay them from their source. Next time, save its data before REPLICAOF.",)
-    else:
-        what = f"{ending.node} took over from {stream.holder} while it was behind"
-        advice = (
-            f"If {stream.holder} has not resynced yet, copy its RDB or AOF before it does. "
-            "Otherwise replay the writes from their source.",
-            _PREVENTION,
-        )
+    main = max(losses, key=lambda loss: loss.writes)
+    writes = sum(loss.writes for loss in losses)
+    size = sum(max(loss.bytes, loss.writes) for loss in losses)  # a write is at least a byte
+    keeper = next((node for node in snapshot.servers if _holds(node, losses, snapshot)), None)
+    unanswered = any(loss.maybe_unanswered for loss in losses)
+    timeline = snapshot.ancestry.timelines[main.timeline]
     return Problem(
         Severity.CRITICAL,
-        f"At least {format_bytes(lost)} of writes were lost when {what}.",
+        _summary(main, writes, size, keeper, unanswered),
         {
-            "lost_bytes": lost,
-            "old_master": stream.holder,
-            "old_offset": stream.offset,
-            "kept_offset": ending.offset,
+            "lost_writes": writes,
+            "lost_bytes": size,
+            "recoverable": keeper is not None,
+            "old_master": main.old_master,
+            "old_offset": timeline.end,
+            "kept_offset": max(timeline.end - main.bytes, 0),
         },
-        advice,
+        rescue(main, keeper, unanswered, snapshot),
     )
+
+
+def _holds(node: Node, losses: list[Loss], snapshot: Snapshot) -> bool:
+    lost = (loss.upto or Position(loss.timeline) for loss in losses)
+    return bool(node.current) and all(snapshot.ancestry.holds(node.position, p) for p in lost)
+
+
+def _summary(loss: Loss, writes: int, size: int, keeper: Node | None, unanswered: bool) -> str:
+    keys = plural(loss.keys, "key") if loss.keys else "keys"
+    story = _STORIES[loss.story].format(heir=loss.heir, old=loss.old_master, keys=keys)
+    # Where a data set went whole, or its master had no backlog, the offsets measure nothing.
+    is_measured = loss.keys is None and loss.story != "other_data" and size > writes
+    amount = plural(writes, "write") + (f" ({format_bytes(size)})" if is_measured else "")
+    summary = f"At least {amount} {'was' if writes == 1 else 'were'} lost when {story}."
+    if unanswered:
+        summary += " Clients may never have had a reply to those that it ran after a stall."
+    if keeper is not None:
+        summary += f" {keeper.address} still holds {'it' if writes == 1 else 'them'}."
+    return summary
 
 
 RULE = Rule(
     "writes_lost",
-    "A failover, or a master's restart without its data, dropped writes.",
+    "A failover, a REPLICAOF or a master's restart without its data dropped writes.",
     Settings,
-    endings,
-    judge,
+    heirs,
+    evaluate,
 )

@@ -6,13 +6,13 @@ from redismon.collect.descriptors import room_for_nodes
 from redismon.collect.monitor import Monitor
 from redismon.config.schema import Config
 from redismon.config.tls import check_certificates
-from redismon.engine.saved import Saved
 from redismon.notify.notifier import Notifier
 from redismon.output.source import DeliveryStats, Distribution
 from redismon.output.trends import Trends
 from redismon.recording.flight import FlightRecorder
 from redismon.report.result import DeploymentReport, Report
 from redismon.service.alert_log import AlertLog
+from redismon.storage.state import Saved
 
 
 class Parts:
@@ -24,7 +24,7 @@ class Parts:
         self.trends = Trends()
         self.notifier = Notifier(config, saved.notifier)
         self.alert_log = AlertLog(
-            alert.finding(name)
+            alert.finding(name, memory.paging.caused_by.get(alert.id))
             for name, memory in saved.deployments.items()
             for alert in memory.alerts
             if alert.firing

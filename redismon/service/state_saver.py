@@ -8,11 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 from redismon.collect.monitor import Monitor
-from redismon.collect.state_file import StateFile
-from redismon.engine.saved import Saved, freeze, pack
 from redismon.report.units import format_seconds
 from redismon.service.shard import Shard
 from redismon.service.threads import in_thread
+from redismon.storage.state import Saved, freeze, pack
+from redismon.storage.state_file import StateFile
 
 log = logging.getLogger(__name__)
 

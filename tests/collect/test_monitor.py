@@ -146,7 +146,7 @@ def test_a_bug_in_judging_is_unknown_and_stops_nothing(pair, monkeypatch, caplog
         watcher = Watcher(core, shared, 5.0, 30.0, lambda _: None)
         while watcher.report.status != "ok":
             await watcher.round(shared.clock.now())
-        monkeypatch.setattr(core, "judge", lambda *_: 1 / 0)
+        monkeypatch.setattr(core, "evaluate", lambda *_: 1 / 0)
         for _ in range(2):
             await watcher.round(shared.clock.now())
         await watcher.close()

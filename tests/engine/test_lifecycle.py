@@ -1,10 +1,10 @@
 import pytest
 
 from redismon.facts.observations import FailureKind
-from redismon.model.view import servers
 from redismon.rules import link_down
 from redismon.rules.base import Rule, RuleSettings
 from redismon.rules.registry import RULES
+from redismon.snapshot.snapshot import servers
 from tests.synthetic import MB, World, group, pair
 
 

@@ -36,7 +36,7 @@ def _status_page():
 def show_everywhere(core, reports):
     monitor, trends, page = _status_page()
     monitor.latest = report = Report((reports[-1],))
-    failover = assess([core], next(iter(core.view.nodes), None))
+    failover = assess([core], next(iter(core.snapshot.nodes), None))
     screen = Screen(width=80)
     show_report(screen, report, full_tree=True)
     show_failover(screen, failover)

@@ -11,7 +11,6 @@ from msgspec import msgpack
 
 from redismon.config.schema import Deployment, Target
 from redismon.engine.core import Core
-from redismon.engine.saved import Unreadable, freeze, pack, unpack
 from redismon.errors import UserError
 from redismon.output.json_report import render_json
 from redismon.output.screen import Screen
@@ -19,6 +18,7 @@ from redismon.output.timeline import show_replay
 from redismon.recording.records import encode
 from redismon.recording.replay import replay
 from redismon.recording.translate import start_record, step_lines
+from redismon.storage.state import Unreadable, freeze, pack, unpack
 from tests.fuzz.damage import damage, edits_of, some_edits
 from tests.fuzz.outputs import assert_safe_to_show, show_everywhere
 from tests.fuzz.replies import SCENES

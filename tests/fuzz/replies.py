@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from redismon.collect.resp import BadReply, read_replies
 from redismon.engine.core import Core
-from redismon.engine.saved import freeze, pack, unpack
 from redismon.facts.commands import INFO
+from redismon.storage.state import freeze, pack, unpack
 from tests.fuzz.damage import damage, edits_of, some_edits
 from tests.fuzz.outputs import show_everywhere
 from tests.synthetic import INTERVAL, KB, MB, World
@@ -131,7 +131,7 @@ def run(data):
         world.watch(slow_chain(world)[0]).run(INTERVAL)
     show_everywhere(world.core, world.reports)
     memory = unpack(pack(world.now, {"test": freeze(world.core.memory)})).deployments["test"]
-    assert memory.nodes.keys() == world.core.memory.nodes.keys()
+    assert memory.tracked.endpoints.keys() == world.core.memory.tracked.endpoints.keys()
     world.core = Core(world.core.deployment, INTERVAL, memory=memory)
     world.step([])
     world.run(INTERVAL)

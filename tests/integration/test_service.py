@@ -11,7 +11,7 @@ import pytest
 import trustme
 
 from redismon.demo.lab.process import wait_until
-from redismon.engine.saved import unpack
+from redismon.storage.state import unpack
 from tests.live.harness import REDISMON, http_get, redismon
 from tests.live.scenarios import stage
 

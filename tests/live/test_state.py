@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 from redismon.demo.lab.process import wait_until
-from redismon.engine.saved import unpack
+from redismon.storage.state import unpack
 from tests.live.harness import REDISMON, check, matching, redismon
 from tests.live.scenarios import full_syncs, stage
 

@@ -2,12 +2,11 @@
 
 import re
 
-import msgspec
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from redismon.engine.memory import Memory
+from redismon.storage.state import freeze, thaw
 from tests.synthetic import KB, MB, World
 
 WORDS = [
@@ -57,5 +56,5 @@ def test_damaged_replies(random, chance):
     world.watch(master, world.cluster(1)[0][0], world.sentinels(master, 1, 1)[0]).run(20)
     assert not any(report.rule_errors for report in world.reports)
     assert all(finding.summary.isprintable() for finding in world.alerts())
-    saved = msgspec.json.encode(world.core.memory)
-    assert msgspec.json.decode(saved, type=Memory).nodes.keys() == world.core.memory.nodes.keys()
+    saved = thaw(freeze(world.core.memory))
+    assert saved.tracked.endpoints.keys() == world.core.memory.tracked.endpoints.keys()

@@ -150,7 +150,7 @@ def test_reloads(tmp_path):
 
     def reload():
         flight.core = Core(flight.core.deployment, 2, memory=flight.core.memory)
-        flight.core.judge(flight.core.memory.judged_at, 0)
+        flight.core.evaluate(flight.core.memory.judged_at, 0)
         flight.recorder.reconfigure(replace(flight.config, recorder=Recorder(tmp_path / "new")))
 
     flight.fly(reload).assert_replays()

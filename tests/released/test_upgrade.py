@@ -31,22 +31,8 @@ PINNED = load("daemon.json")
 PATIENCE = 60
 ALERTS_CLEAR_WITHIN = 5  # longer than their keep_firing_for, so one that was lost has ended
 
-# Two faults of the release itself. Remove each mark when its fault is fixed.
-DROPS_LINK = pytest.mark.xfail(
-    strict=True,
-    reason="before its first poll, a restarted daemon drops the link to a replica that was "
-    "detached, and with it that link's replica_missing and its master's resync_risk",
-)
-ON_DROPPED_LINK = {"e8838f03c132", "b59429e5a86f"}
 # `spare` has a master, a working replica and a dead one.
-REPAGES = pytest.mark.xfail(
-    strict=True,
-    reason="before its first poll, a restarted daemon takes the dead replica for the last copy, "
-    "and pages again as critical",
-)
-each_deployment = pytest.mark.parametrize(
-    "deployment", ["plain", "sentinel", "cluster", pytest.param("spare", marks=REPAGES)]
-)
+each_deployment = pytest.mark.parametrize("deployment", ["plain", "sentinel", "cluster", "spare"])
 
 
 class Daemon:
@@ -160,7 +146,6 @@ def test_state_opens_whole(upgrade, run):
         pytest.param(
             finding,
             id=f"{finding['rule']}-{finding['id']}",
-            marks=[DROPS_LINK] if finding["id"] in ON_DROPPED_LINK else [],
         )
         for finding in PINNED["findings"]
     ],

@@ -4,9 +4,9 @@ import time
 from redismon.collect.monitor import Monitor
 from redismon.config.schema import Config
 from redismon.engine.memory import Memory
-from redismon.engine.saved import freeze, pack
 from redismon.service.shard import Shard
 from redismon.service.state_saver import StateSaver
+from redismon.storage.state import freeze, pack
 
 
 def started(directory, listen="127.0.0.1:1", number=0):

@@ -1,0 +1,46 @@
+"""One server's recent past: its rates, and what has happened to it."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from redismon.facts.events import Event, EventKind
+from redismon.facts.series import NO_POINTS, Series
+
+RATE_WINDOW = 10.0
+
+
+class Stall(Struct, frozen=True, gc=False):
+    """A slow poll that the time spent in commands does not explain."""
+
+    time: float
+    seconds: float
+
+
+class History(Struct, frozen=True, gc=False):
+    began: float | None = None
+    offset: Series = NO_POINTS
+    # Running totals, which go on rising when the server's counters fall.
+    commands: Series = NO_POINTS
+    changes: Series = NO_POINTS
+    cpu: Series = NO_POINTS
+    work_usec: Series = NO_POINTS
+    cluster_usec: Series = NO_POINTS
+    cluster_calls: Series = NO_POINTS
+    # The largest output buffer that no replica accounts for.
+    client_buffer: Series = NO_POINTS
+
+    events: Mapping[EventKind, tuple[Event, ...]] = {}
+    stalls: tuple[Stall, ...] = ()
+    wrote_at: float | None = None
+    fsync_pending_since: float | None = None
+    save_advanced_at: float | None = None
+
+    def of_kind(self, kind: EventKind) -> tuple[Event, ...]:
+        return self.events.get(kind, ())
+
+    def write_rate(self, window: float = RATE_WINDOW) -> float | None:
+        return self.offset.rate(window)
+
+
+NO_HISTORY = History()

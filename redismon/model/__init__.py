@@ -1,1 +1,0 @@
-"""Facts, history and arithmetic. No I/O and no clock."""

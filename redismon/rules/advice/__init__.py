@@ -1,0 +1,1 @@
+"""Advice that several rules give. It is printed, and never run."""

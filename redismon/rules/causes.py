@@ -1,0 +1,130 @@
+"""What causes what. An alert whose cause is firing is shown under it, and does not page."""
+
+from collections.abc import Callable, Iterable
+
+from redismon.rules import (
+    bgsave_stall,
+    cluster_degraded,
+    fsync_stall,
+    full_resync_loop,
+    link_down,
+    link_flapping,
+    link_silent,
+    node_down,
+    output_buffer_growth,
+    replica_lag,
+    replica_missing,
+    sentinel_quorum,
+    split_brain,
+)
+from redismon.rules.base import AlertKey, AnyRule, Key
+from redismon.snapshot.link import Link
+from redismon.snapshot.snapshot import Snapshot
+
+# From the subject of an effect to the subjects at which its cause would be.
+Where = Callable[[Key, Snapshot], Iterable[Key]]
+
+
+def same_link(key: Key, snapshot: Snapshot) -> list[Key]:
+    return [key] if key[1] else []
+
+
+def node(key: Key, snapshot: Snapshot) -> list[Key]:
+    """The node itself, or a link's upstream."""
+    return [(key[0], None)]
+
+
+def link_above(key: Key, snapshot: Snapshot) -> list[Key]:
+    link = snapshot.above.get(key[0])
+    return [link.key] if link else []
+
+
+def its_links(key: Key, snapshot: Snapshot) -> list[Key]:
+    """The link itself, or all those below a node."""
+    return [key] if key[1] else [link.key for link in snapshot.links_below(key[0])]
+
+
+def its_replicas(key: Key, snapshot: Snapshot) -> list[Key]:
+    return [(replica, None) for _, replica in its_links(key, snapshot) if replica]
+
+
+def slow_hop(key: Key, snapshot: Snapshot) -> list[Key]:
+    return [snapshot.slowest_hop(link).key for link in _link_at(key, snapshot)]
+
+
+def slow_replica(key: Key, snapshot: Snapshot) -> list[Key]:
+    return [(replica, None) for _, replica in slow_hop(key, snapshot) if replica]
+
+
+def its_sentinels(key: Key, snapshot: Snapshot) -> list[Key]:
+    return [(a, None) for each in snapshot.sentinels if each.key == key for a in each.addresses]
+
+
+def its_split(key: Key, snapshot: Snapshot) -> list[Key]:
+    return [split.key for split in snapshot.splits if key[0] in split.masters]
+
+
+def while_resyncing(where: Where) -> Where:
+    def narrowed(key: Key, snapshot: Snapshot) -> Iterable[Key]:
+        resyncing = (link_down.is_resyncing(link, snapshot) for link in _link_at(key, snapshot))
+        return where(key, snapshot) if any(resyncing) else ()
+
+    return narrowed
+
+
+def _link_at(key: Key, snapshot: Snapshot) -> list[Link]:
+    return [link for link in snapshot.links_below(key[0]) if link.key == key]
+
+
+# Each effect's causes, the likeliest first. A rule that is not here always pages for itself.
+_TABLE: tuple[tuple[AnyRule, AnyRule, Where], ...] = (
+    (output_buffer_growth.RULE, node_down.RULE, its_replicas),
+    (output_buffer_growth.RULE, link_silent.RULE, same_link),
+    (output_buffer_growth.RULE, full_resync_loop.RULE, same_link),
+    (output_buffer_growth.RULE, fsync_stall.RULE, its_replicas),
+    (link_down.RULE, node_down.RULE, node),
+    (link_down.RULE, full_resync_loop.RULE, same_link),
+    (link_down.RULE, full_resync_loop.RULE, node),
+    (link_down.RULE, link_flapping.RULE, same_link),
+    (link_down.RULE, link_silent.RULE, same_link),
+    (link_down.RULE, full_resync_loop.RULE, link_above),
+    (link_down.RULE, link_down.RULE, link_above),
+    (link_down.RULE, bgsave_stall.RULE, while_resyncing(node)),
+    (link_down.RULE, output_buffer_growth.RULE, while_resyncing(same_link)),
+    (full_resync_loop.RULE, full_resync_loop.RULE, link_above),
+    (node_down.RULE, full_resync_loop.RULE, link_above),
+    (replica_lag.RULE, node_down.RULE, slow_replica),
+    (replica_lag.RULE, link_silent.RULE, slow_hop),
+    (replica_lag.RULE, full_resync_loop.RULE, slow_hop),
+    (replica_lag.RULE, link_down.RULE, slow_hop),
+    (replica_lag.RULE, output_buffer_growth.RULE, slow_hop),
+    (replica_lag.RULE, replica_lag.RULE, slow_hop),
+    (link_silent.RULE, node_down.RULE, its_replicas),
+    (link_silent.RULE, node_down.RULE, node),
+    (link_silent.RULE, full_resync_loop.RULE, same_link),
+    (link_silent.RULE, fsync_stall.RULE, its_replicas),
+    (link_silent.RULE, fsync_stall.RULE, node),
+    (link_flapping.RULE, full_resync_loop.RULE, same_link),
+    (replica_missing.RULE, node_down.RULE, its_replicas),
+    (replica_missing.RULE, node_down.RULE, node),
+    (replica_missing.RULE, full_resync_loop.RULE, its_links),
+    (replica_missing.RULE, full_resync_loop.RULE, node),
+    (replica_missing.RULE, link_silent.RULE, its_links),
+    (replica_missing.RULE, link_down.RULE, its_links),
+    (replica_missing.RULE, output_buffer_growth.RULE, its_links),
+    (replica_missing.RULE, cluster_degraded.RULE, its_replicas),
+    (replica_missing.RULE, split_brain.RULE, its_split),
+    (replica_missing.RULE, replica_missing.RULE, its_links),
+    (cluster_degraded.RULE, node_down.RULE, node),
+    (sentinel_quorum.RULE, node_down.RULE, its_sentinels),
+)
+
+
+def causes_of(rule: AnyRule, key: Key, snapshot: Snapshot) -> tuple[AlertKey, ...]:
+    causes = (
+        (cause.id, *place)
+        for effect, cause, where in _TABLE
+        if effect is rule
+        for place in where(key, snapshot)
+    )
+    return tuple(cause for cause in causes if cause != (rule.id, *key))

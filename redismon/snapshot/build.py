@@ -1,0 +1,141 @@
+"""Freezes what tracking knows into a snapshot."""
+
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
+
+from redismon.facts.address import split_address
+from redismon.facts.ancestry import Ancestry
+from redismon.facts.history import NO_HISTORY
+from redismon.snapshot.forecast import forecast
+from redismon.snapshot.lag import lag_behind_root
+from redismon.snapshot.link import NOTHING_AHEAD, Link
+from redismon.snapshot.node import NO_SETTINGS, Node
+from redismon.snapshot.snapshot import Snapshot
+from redismon.tracking.endpoint import Endpoint
+from redismon.tracking.link import TrackedLink
+from redismon.tracking.round import Round
+from redismon.tracking.state import Tracked
+
+
+def take_snapshot(tracked: Tracked, present: Round, tls: bool) -> Snapshot:
+    nodes = {
+        address: _node(endpoint, tracked, present)
+        for address, endpoint in present.endpoints.items()
+    }
+    links = [_link(link, nodes[link.pair.upstream]) for link in tracked.links]
+    snapshot = assemble(
+        Snapshot(
+            now=present.now,
+            tls=tls,
+            clusters=tuple(tracked.groups.clusters),
+            sentinels=tuple(tracked.groups.sentinels),
+            ancestry=Ancestry(dict(tracked.timelines.by_id)),
+            losses=tuple(loss for loss in tracked.losses.found if loss.confirmed),
+            splits=tracked.splits.found,
+        ),
+        nodes,
+        links,
+    )
+    chained = [i for i, link in enumerate(links) if nodes[link.upstream].role == "replica"]
+    for i in chained:
+        link = snapshot.links[i]
+        lag = lag_behind_root(link, tracked.links[i].progress.position, snapshot)
+        links[i] = replace(link, root_lag=lag)
+    return assemble(snapshot, nodes, links) if chained else snapshot
+
+
+def assemble(snapshot: Snapshot, nodes: Mapping[str, Node], links: Sequence[Link]) -> Snapshot:
+    """The snapshot with these nodes and links, and its indexes of them."""
+    above: dict[str, Link] = {}
+    below: dict[str, tuple[Link, ...]] = {}
+    for link in links:
+        below[link.upstream] = (*below.get(link.upstream, ()), link)
+        if link.replica_sample is not None or link.replica not in above:
+            above[link.replica] = link
+
+    def is_watched(node: Node) -> bool:
+        """An address that never answered counts only while something is known to be there."""
+        if node.unwatched or not node.only_heard_of:
+            return not node.unwatched
+        return node.is_managed or node.address in above or node.address in below
+
+    watched = tuple(filter(is_watched, nodes.values()))
+    return replace(
+        snapshot,
+        nodes=nodes,
+        links=tuple(links),
+        above=above,
+        below=below,
+        watched=watched,
+        servers=tuple(node for node in watched if node.role != "sentinel"),
+    )
+
+
+def _node(endpoint: Endpoint, tracked: Tracked, present: Round) -> Node:
+    address, contact, server = endpoint.address, endpoint.contact, endpoint.server
+    listings, holding = present.listings, present.holding(endpoint)
+    is_known = holding and holding.is_certain and not (holding.is_empty or holding.is_loading)
+    return Node(
+        address=address,
+        host=split_address(endpoint.resolved[0] if endpoint.resolved else address)[0],
+        first_seen=endpoint.first_seen,
+        named=endpoint.named,
+        unwatched=endpoint.unwatched,
+        only_heard_of=endpoint.only_heard_of,
+        role=endpoint.role,
+        sample=server.sample if server else None,
+        current=endpoint.current,
+        history=server.history if server else NO_HISTORY,
+        settings=server.settings if server else NO_SETTINGS,
+        survey=server.survey if server else None,
+        fsync_latency=server.fsync_latency if server else None,
+        loading_since=server.loading_since if server else None,
+        polls=contact.polls,
+        failed_polls=contact.failed_polls,
+        failure=contact.failure,
+        failing_since=contact.failing_since,
+        is_down=endpoint.is_down,
+        waiting_for=max(present.now - (contact.waiting_since or present.now), 0.0),
+        refused=contact.refused,
+        membership=listings.memberships.get(address),
+        left_cluster=address in listings.left_cluster,
+        sentinel_says=listings.sentinel_says.get(address),
+        position=holding.position if holding and is_known else None,
+        holds_nothing=holding is not None and holding.is_empty,
+        successor=present.leaders.successors.get(address),
+        is_replaced=address in present.leaders.replaced,
+        uncopied_since=tracked.presences[address].uncopied_since,
+    )
+
+
+def _link(tracked: TrackedLink, upstream: Node) -> Link:
+    pair, progress, syncs = tracked.pair, tracked.progress, tracked.syncs
+    link = Link(
+        upstream=pair.upstream,
+        replica=pair.replica,
+        dialled=pair.dialled,
+        via=pair.via,
+        line=pair.line,
+        client=pair.client,
+        replica_sample=pair.replica_sample,
+        state=progress.state,
+        last_known=progress.last_known,
+        state_since=progress.state_since,
+        working=progress.working,
+        online_at=progress.online_at,
+        lag=progress.lag,
+        root_lag=progress.lag,
+        buffer=progress.buffer,
+        buffer_bytes=progress.buffer_bytes,
+        bandwidth=progress.bandwidth,
+        saturated_at=progress.saturated_at,
+        sync=progress.sync,
+        first_sync=syncs.first_sync,
+        attempts=syncs.attempts,
+        resynced_at=syncs.resynced_at,
+        last_sync_seconds=progress.last_sync_seconds,
+        catching_up=progress.catching_up,
+    )
+    ahead = forecast(link, upstream)
+    return link if ahead is NOTHING_AHEAD else replace(link, forecast=ahead)

@@ -1,0 +1,104 @@
+"""One node: a server, as it is reached at one address."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct
+
+from redismon.facts.cluster import Membership
+from redismon.facts.history import NO_HISTORY, History
+from redismon.facts.observations import Failure, FailureKind
+from redismon.facts.sample import ClientSurvey, Role, Sample
+from redismon.facts.sentinel import Instance
+from redismon.facts.settings import ServerSettings
+from redismon.facts.timeline import Position
+
+NO_SETTINGS = ServerSettings()
+_ANSWERED = (FailureKind.AUTH, FailureKind.FORBIDDEN, FailureKind.TLS)
+
+
+class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
+    address: str
+    host: str = ""  # the machine, as far as its address shows
+    first_seen: float = 0.0
+    named: bool = False  # it is a target
+    unwatched: str | None = None  # why it is never polled, if so
+    only_heard_of: bool = False  # discovered, and never reached from here
+
+    role: Role | None = None  # by its own last word
+    sample: Sample | None = None  # the last good one, however old
+    current: Sample | None = None  # the same, while it can be trusted
+    history: History = NO_HISTORY
+    settings: ServerSettings = NO_SETTINGS
+    survey: ClientSurvey | None = None
+    fsync_latency: float | None = None
+    loading_since: float | None = None
+
+    polls: int = 0
+    failed_polls: int = 0
+    failure: Failure | None = None
+    failing_since: float | None = None
+    is_down: bool = False
+    waiting_for: float = 0.0  # seconds for which a poll has been unanswered
+    refused: Mapping[str, str] = {}
+
+    membership: Membership | None = None
+    left_cluster: bool = False
+    sentinel_says: Instance | None = None
+
+    position: Position | None = None  # what it holds, if that is known
+    holds_nothing: bool = False
+    successor: str | None = None  # a later master of its data, which answers
+    is_replaced: bool = False  # Sentinel or the cluster has put a later master in charge
+    uncopied_since: float | None = None  # it had a working replica, and has had none since
+
+    @property
+    def key(self) -> tuple[str, None]:
+        return self.address, None
+
+    @property
+    def last_word(self) -> Sample | None:
+        """Its last sample, however late, unless a poll has failed since."""
+        return None if self.failure else self.sample
+
+    @property
+    def is_managed(self) -> bool:
+        return self.membership is not None or self.sentinel_says is not None
+
+    @property
+    def declared_dead(self) -> bool:
+        """By its cluster or by Sentinel, which both wait out a quick restart first."""
+        membership, says = self.membership, self.sentinel_says
+        return bool((membership and membership.failed) or (says and says.is_down))
+
+    @property
+    def serves_no_slots(self) -> bool:
+        return self.left_cluster or (
+            self.membership is not None and not self.membership.member.slots
+        )
+
+    @property
+    def up(self) -> bool | None:
+        if self.failure is None:
+            return True if self.sample else None
+        if self.failure.kind in _ANSWERED:
+            return True
+        return None if self.only_heard_of or self.failure.kind is FailureKind.LOCAL else False
+
+    @property
+    def condition(self) -> str | None:
+        failure = self.failure
+        if self.unwatched:
+            return self.unwatched
+        if failure is not None:
+            was_tried = failure.kind is not FailureKind.NOT_ALLOWED and not failure.blinds
+            never = self.only_heard_of and was_tried
+            return f"never reached from here ({failure.detail})" if never else failure.detail
+        if self.current is None:
+            return "slow to answer" if self.waiting_for else None
+        return "loading its data" if self.current.info.loading else None
+
+    def refuses(self, family: str) -> bool:
+        return any(command.startswith(family) for command in self.refused)
+
+    def sentinel_calls_it(self, flag: str) -> bool:
+        return self.sentinel_says is not None and flag in self.sentinel_says.flags

@@ -1,0 +1,105 @@
+"""One deployment at one moment."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+from msgspec import Struct
+
+from redismon.facts.ancestry import Ancestry
+from redismon.facts.cluster import Cluster
+from redismon.facts.losses import Loss, Split
+from redismon.facts.sample import Role
+from redismon.facts.sentinel import Instance, SentinelSet
+from redismon.facts.unknown import lowest_if_unknown
+from redismon.snapshot.link import Link
+from redismon.snapshot.node import Node
+
+LONGEST_CHAIN = 64
+
+
+class Snapshot(Struct, frozen=True, kw_only=True):
+    now: float
+    tls: bool = False
+    nodes: Mapping[str, Node] = {}  # every end of a link is here, polled or not
+    links: Sequence[Link] = ()
+    clusters: Sequence[Cluster] = ()
+    sentinels: Sequence[SentinelSet] = ()
+    ancestry: Ancestry = Ancestry()
+    losses: Sequence[Loss] = ()
+    splits: Sequence[Split] = ()
+    # By node address:
+    below: Mapping[str, Sequence[Link]] = {}
+    above: Mapping[str, Link] = {}
+    watched: Sequence[Node] = ()
+    servers: Sequence[Node] = ()  # the watched nodes that hold data
+
+    def links_below(self, address: str) -> Sequence[Link]:
+        return self.below.get(address, ())
+
+    def path_up(self, link: Link) -> Iterator[Link]:
+        """The link and the hops above it, ending at the root master or where a cycle closes."""
+        hop: Link | None = link
+        for _ in range(LONGEST_CHAIN):
+            if hop is None:
+                return
+            yield hop
+            sample = self.nodes[hop.upstream].current
+            hop = None if sample and sample.role == "master" else self.above.get(hop.upstream)
+            if hop is link:
+                return
+
+    def root_of(self, link: Link) -> Node:
+        *_, top = self.path_up(link)
+        return self.nodes[top.upstream]
+
+    def slowest_hop(self, link: Link) -> Link:
+        """The one to blame for the link's lag behind its master."""
+        path = list(self.path_up(link))
+        broken = next((hop for hop in path if hop.state != "online"), None)
+        return broken or max(path, key=lambda hop: lowest_if_unknown(hop.lag.seconds))
+
+    def working_replicas(self, address: str) -> int:
+        return sum(link.working for link in self.links_below(address))
+
+    def is_last_copy(self, link: Link) -> bool:
+        """Whether the link leaves a master that has no other working replica."""
+        upstream = self.nodes[link.upstream]
+        if upstream.role == "replica" or upstream.is_replaced:
+            return False
+        others = (other for other in self.links_below(link.upstream) if other is not link)
+        return not any(other.may_be_working for other in others)
+
+    def has_been_promoted(self, link: Link) -> bool:
+        sample = self.nodes[link.replica].last_word
+        return sample is not None and sample.role == "master"
+
+    def role_of(self, node: Node) -> Role | None:
+        """By its cluster, or by its own last word, or else by what its peers say of it."""
+        if node.membership is not None:
+            return "master" if node.membership.member.is_master else "replica"
+        if node.role is not None:
+            return node.role
+        if node.address in self.above or node.sentinel_calls_it("slave"):
+            return "replica"
+        return "master" if node.address in self.below or node.sentinel_calls_it("master") else None
+
+    def upstreams_on_host(self, node: Node) -> list[Node]:
+        """The shards that share this one's machine, as far as addresses show."""
+        roots = (self.nodes[address] for address in self.below if address not in self.above)
+        shards = [root for root in roots if root.host == node.host]
+        return shards if node in shards else [node]
+
+    def node_of(self, instance: Instance) -> Node | None:
+        return next((node for node in self.nodes.values() if node.sentinel_says == instance), None)
+
+
+def watched_nodes(snapshot: Snapshot) -> Iterable[Node]:
+    return snapshot.watched
+
+
+def servers(snapshot: Snapshot) -> Iterable[Node]:
+    return snapshot.servers
+
+
+def links(snapshot: Snapshot) -> Iterable[Link]:
+    """Not those to a promoted node: what was true of it as a replica no longer is."""
+    return [link for link in snapshot.links if not snapshot.has_been_promoted(link)]

@@ -1,0 +1,1 @@
+"""Saved state: its versioned schemas, and its file."""

@@ -1,0 +1,79 @@
+"""Turns a deployment in state format 1 into format 2. Both are plain decoded MessagePack here.
+
+Format 1 kept each node, link and alert as one flat record. Format 2 splits each by owner, under
+the same field names, and the reader of each part skips the rest.
+"""
+
+from typing import Any
+
+from redismon.storage.format_1_lineage import Record, migrate_lineage, server_id
+
+
+def migrate(old: Record) -> Record:
+    nodes, alerts = old.get("nodes", {}), old.get("alerts", [])
+    timelines, losses, splits = migrate_lineage(old.get("lineage", {}), nodes, alerts)
+    return {
+        "judged_at": old.get("judged_at"),
+        "tracked": {
+            "endpoints": {address: _endpoint(node) for address, node in nodes.items()},
+            "pools": old.get("pools", {}),
+            "presences": {a: node | {"linked_at": node["last_seen"]} for a, node in nodes.items()},
+            "groups": {
+                "clusters": old.get("clusters", []),
+                "sentinels": old.get("sentinels", []),
+                "ever_in_cluster": [a for a, node in nodes.items() if node["cluster_id"]],
+                "retired": old.get("retired", []),
+            },
+            "links": [_link(link) for link in old.get("links", [])],
+            "timelines": timelines,
+            "losses": {"found": losses},
+            "splits": {"found": splits},
+        },
+        "alerts": [_alert(alert) for alert in alerts],
+        "paging": {
+            "caused_by": _by_id(alerts, "caused_by"),
+            "explained_at": _by_id(alerts, "explained_at"),
+            "paged": [alert["id"] for alert in alerts if alert["paged"]],
+        },
+        "events": [_event(event) for event in old.get("events", [])],
+    }
+
+
+def _endpoint(node: Record) -> Record:
+    refused = node["failure"] is not None and node["failure"]["kind"] == "refused"
+    contact = node | {
+        "is_fresh": node["current"] is not None,
+        "stopped_since": node["failing_since"] if refused else None,
+    }
+    return node | {"contact": contact, "server": _server(node) if node["state"] else None}
+
+
+def _server(node: Record) -> Record:
+    history = node["history"]
+    events = {kind: [_event(event) for event in each] for kind, each in history["events"].items()}
+    return node | {
+        "id": server_id(node),
+        "sample": node["state"],
+        "history": history | {"events": events},
+    }
+
+
+def _link(link: Record) -> Record:
+    progress = {"last_known": link["state"]} | link | {"lag": {"series": link["gap"]}}
+    return {"pair": link, "progress": progress, "syncs": link}
+
+
+def _event(event: Record) -> Record:
+    return event | {"expected": event.get("excused", False)}
+
+
+def _alert(alert: Record) -> Record:
+    if alert["fired_at"] is None:
+        return alert | {"state": "pending"}
+    if alert["cleared_at"] is None:
+        return alert | {"state": "firing", "since": alert["fired_at"]}
+    return alert | {"state": "clearing", "since": alert["cleared_at"]}
+
+
+def _by_id(alerts: list[Record], field: str) -> dict[str, Any]:
+    return {alert["id"]: alert[field] for alert in alerts if alert[field] is not None}

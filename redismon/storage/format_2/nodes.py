@@ -1,0 +1,180 @@
+"""Endpoints, and the servers behind them."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from redismon.facts.events import EventKind
+from redismon.facts.info import Info
+from redismon.facts.observations import FailureKind
+
+
+class Stored(Struct, kw_only=True, omit_defaults=True):
+    pass
+
+
+class StoredSeries(Stored):
+    times: tuple[float, ...] = ()
+    values: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.times) != len(self.values):
+            raise ValueError("a series has more times than values, or fewer")
+
+
+class StoredEvent(Stored):
+    kind: EventKind
+    time: float
+    node: str
+    replica: str | None = None
+    seconds: float | None = None
+    bytes: int | None = None
+    during: str | None = None
+    expected: bool = False
+
+
+class StoredLine(Stored):
+    host: str
+    port: int
+    state: str
+    offset: int | None = None
+    lag: int | None = None
+
+
+class StoredClient(Stored):
+    id: str
+    address: str
+    flags: str
+    omem: int | None = None
+    age: int | None = None
+    name: str = ""
+    command: str = ""
+    library: str = ""
+    local_address: str = ""
+    subscribed: bool = False
+
+
+class StoredStats(Stored):
+    work_usec: int = 0
+    cluster_usec: int = 0
+    cluster_calls: int = 0
+    backup_calls: int = 0
+    config_calls: int = 0
+    write_calls: int = 0
+    publish_calls: int = 0
+    repointed: bool = False
+
+
+class StoredSample(Stored):
+    time: float
+    info: Info
+    role: Literal["master", "replica", "sentinel"] | None
+    latency: float = 0.0
+    replicas: tuple[StoredLine, ...] = ()
+    keys: int | None = None
+    lasting_keys: int | None = None
+    stats: StoredStats | None = None
+    replica_clients: tuple[StoredClient, ...] | None = None
+    groups: tuple[tuple[str, str], ...] = ()
+
+
+class StoredStall(Stored):
+    time: float
+    seconds: float
+
+
+class StoredHistory(Stored):
+    began: float | None
+    offset: StoredSeries
+    commands: StoredSeries
+    changes: StoredSeries
+    cpu: StoredSeries
+    work_usec: StoredSeries
+    cluster_usec: StoredSeries
+    cluster_calls: StoredSeries
+    client_buffer: StoredSeries
+    events: dict[EventKind, tuple[StoredEvent, ...]] = {}
+    stalls: tuple[StoredStall, ...] = ()
+    wrote_at: float | None = None
+    fsync_pending_since: float | None = None
+    save_advanced_at: float | None = None
+
+
+class StoredSurvey(Stored):
+    time: float
+    largest: StoredClient | None
+    hosts: tuple[str, ...]
+    libraries: tuple[str, ...]
+
+
+class StoredNewSyncs(Stored):
+    since: float
+    full: int = 0
+    partial: int = 0
+    refused_partial: bool = False
+
+
+class StoredServer(Stored):
+    id: str
+    sample: StoredSample
+    history: StoredHistory
+    settings: Any  # under the keys of `declared` in the configuration
+    survey: StoredSurvey | None = None
+    fsync_latency: float | None = None
+    loading_since: float | None = None
+    new_syncs: StoredNewSyncs | None = None
+
+
+class StoredFailure(Stored):
+    kind: FailureKind
+    detail: str
+
+
+class StoredAsked(Stored):
+    settings_at: float | None = None
+    clients_at: float | None = None
+    view_at: float | None = None
+    config_calls: int | None = None
+    named_connection: bool = False
+
+
+class StoredContact(Stored):
+    asked: StoredAsked
+    polls: int = 0
+    failed_polls: int = 0
+    is_fresh: bool = False
+    failure: StoredFailure | None = None
+    failing_since: float | None = None
+    stopped_since: float | None = None
+    waiting_since: float | None = None
+    refused: dict[str, str] = {}
+
+
+class StoredOrigin(Stored):
+    target: str | None = None
+    mapped: bool = False
+    loopback_ok: bool = False
+    sentinel: bool = False
+    server_name: str | None = None
+
+
+class StoredEndpoint(Stored):
+    address: str
+    first_seen: float
+    origin: StoredOrigin
+    contact: StoredContact
+    server: StoredServer | None = None
+    unwatched: str | None = None
+    resolved: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    same_as: str | None = None
+    own_address_tried: bool = False
+
+
+class StoredPresence(Stored):
+    linked_at: float | None = None
+    neighbours: tuple[str, ...] = ()
+    alone_since: float | None = None
+    replaced_another: bool = False
+    had_copy: bool = False
+    uncopied_since: float | None = None

@@ -1,0 +1,89 @@
+"""Timelines, positions on them, and what they have shown."""
+
+from redismon.storage.format_2.nodes import Stored, StoredSample
+
+
+class StoredPosition(Stored):
+    timeline: str
+    offset: int | None = None
+    writes: int | None = None
+
+
+class StoredFork(Stored):
+    at: StoredPosition
+    cause: str
+    proven: bool = True
+    kept_nothing: bool = False
+
+
+class StoredMark(Stored):
+    time: float
+    offset: int
+    writes: int
+
+
+class StoredKeys(Stored):
+    total: int | None = None
+    lasting: int | None = None
+    largest_fall: int = 0
+    inserts: int = 0
+
+
+class StoredTimeline(Stored):
+    id: str
+    first_seen: float
+    keys: StoredKeys
+    last_seen: float | None = None
+    fork: StoredFork | None = None
+    master: str | None = None
+    led_at: float | None = None
+    start: int = 0
+    end: int = 0
+    written_to: int | None = None
+    marks: tuple[StoredMark, ...] = ()
+    queued_to: int | None = None
+
+
+class StoredHolding(Stored):
+    sample: StoredSample
+    position: StoredPosition | None = None
+    is_certain: bool = True
+    is_empty: bool = False
+    is_loading: bool = False
+    stopped_at: float | None = None
+    fed_by: str | None = None
+    left: "StoredHolding | None" = None
+
+
+class StoredTimelines(Stored):
+    by_id: dict[str, StoredTimeline]
+    holdings: dict[str, StoredHolding]
+
+
+class StoredLoss(Stored):
+    timeline: str
+    heir: str
+    old_master: str
+    story: str
+    time: float
+    writes: int
+    bytes: int
+    kept: StoredPosition | None = None
+    upto: StoredPosition | None = None
+    keys: int | None = None
+    maybe_unanswered: bool = False
+    confirmed: bool = False
+
+
+class StoredLosses(Stored):
+    found: tuple[StoredLoss, ...] = ()
+
+
+class StoredSplit(Stored):
+    label: str
+    timeline: str
+    seen_at: float
+
+
+class StoredSplits(Stored):
+    found: tuple[StoredSplit, ...] = ()

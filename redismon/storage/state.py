@@ -1,0 +1,96 @@
+"""Saved state as bytes: a line that names the format, then gzip of MessagePack."""
+
+import gzip
+import io
+import re
+import zlib
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import MsgspecError, Raw, Struct, convert, msgpack
+
+from redismon.engine.memory import Memory
+from redismon.facts.text import printable
+from redismon.storage import format_1
+from redismon.storage.format_2.memory import StoredMemory
+
+FORMAT = 2
+SIGNATURE = b"redismon state "
+LARGEST = 2**30  # bytes, unpacked
+_HEADER = re.compile(SIGNATURE + rb"(\d{1,9})\n")
+# A migration finds damage as a record that has the wrong shape.
+_DAMAGE = (MsgspecError, ValueError, RecursionError, LookupError, TypeError, AttributeError)
+
+
+class Unreadable(Exception):
+    """Its text completes a sentence that begins with the file's name."""
+
+
+class Saved(Struct):
+    saved_at: float = 0.0  # on the steady clock
+    deployments: dict[str, Memory] = {}
+    notifier: bytes | None = None
+
+
+class _Body(Struct):
+    saved_at: float = 0.0
+    deployments: dict[str, Raw] = {}
+    notifier: bytes | None = None
+
+
+def freeze(memory: Memory) -> Raw:
+    """One deployment, in the present format. Another thread may pack it while the core goes on."""
+    return Raw(msgpack.encode(convert(memory, StoredMemory, from_attributes=True)))
+
+
+def thaw(data: bytes | Raw, version: int = FORMAT) -> Memory:
+    _check_format(version)
+    try:
+        record: Any = msgpack.decode(data)
+        stored = convert(format_1.migrate(record) if version == 1 else record, StoredMemory)
+        stored.check()
+        return convert(stored, Memory, from_attributes=True)
+    except _DAMAGE as error:
+        raise _damaged(error) from None
+
+
+def pack(saved_at: float, deployments: Mapping[str, Raw], notifier: bytes | None = None) -> bytes:
+    body = msgpack.encode(_Body(saved_at, dict(deployments), notifier))
+    return SIGNATURE + b"%d\n" % FORMAT + gzip.compress(body, compresslevel=1, mtime=0)
+
+
+def unpack(data: bytes) -> Saved:
+    """The state, ready for new cores to go on from."""
+    header = _HEADER.match(data)
+    if header is None:
+        raise Unreadable("is not a redismon state file")
+    _check_format(version := int(header[1]))
+    try:
+        body = msgpack.decode(_unzipped(data[header.end() :]), type=_Body)
+    except (OSError, EOFError, zlib.error, *_DAMAGE) as error:
+        raise _damaged(error) from None
+    memories = {name: thaw(each, version) for name, each in body.deployments.items()}
+    for memory in memories.values():
+        memory.forget_the_present()
+    return Saved(body.saved_at, memories, body.notifier)
+
+
+def _unzipped(data: bytes) -> bytearray:
+    body = bytearray()
+    with gzip.open(io.BytesIO(data)) as stream:
+        while piece := stream.read(2**20):
+            body += piece
+            if len(body) > LARGEST:
+                raise Unreadable(f"unpacks to more than {LARGEST >> 20:,} MiB")
+    return body
+
+
+def _check_format(version: int) -> None:
+    if not 1 <= version <= FORMAT:
+        raise Unreadable(
+            f"has state format {version}, and this redismon reads formats 1 to {FORMAT}"
+        )
+
+
+def _damaged(error: Exception) -> Unreadable:
+    return Unreadable(f"is damaged ({printable(str(error), 200)})")

@@ -1,0 +1,123 @@
+"""Saved state on disk. Every call blocks, and a disk's faults raise OSError."""
+
+import errno
+import fcntl
+import logging
+import os
+import stat
+from itertools import count
+from pathlib import Path
+from typing import BinaryIO
+
+from redismon.errors import UserError
+from redismon.storage.state import LARGEST, SIGNATURE, Saved, Unreadable, unpack
+
+log = logging.getLogger(__name__)
+
+
+class StateFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock: int | None = None
+        self._in_the_way = False  # an unreadable file that could not be moved
+
+    def lock(self, owner: str | None = None) -> bool:
+        """Become its only writer, until `unlock` or the end of the process. False if it has one."""
+        if self._lock is None:
+            lock = os.open(self._beside("lock"), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                if owner is not None:
+                    os.ftruncate(lock, 0)
+                    os.write(lock, owner.encode())
+            except OSError as error:
+                os.close(lock)
+                if isinstance(error, BlockingIOError):
+                    return False
+                raise
+            self._lock = lock
+        return True
+
+    def unlock(self) -> None:
+        if self._lock is not None:
+            os.close(self._lock)
+        self._lock = None
+
+    def last_owner(self) -> str | None:
+        try:
+            return self._beside("lock").read_text(errors="replace")
+        except OSError:
+            return None
+
+    def refuse_foreign(self) -> None:
+        """For a path that a user gave. An empty or cut-off file can be ours; no other is."""
+        try:
+            with self._open() as file:
+                start = file.read(len(SIGNATURE))
+        except (FileNotFoundError, NotADirectoryError):
+            return
+        except OSError as error:
+            fault = f"cannot be read ({error.strerror})"
+        else:
+            if SIGNATURE.startswith(start):
+                return
+            fault = "is not a redismon state file"
+        raise UserError(f"{self.path} {fault}. It was not changed. Give --state another path.")
+
+    def load(self) -> Saved:
+        """Empty if there is no file, or if it is unreadable: then it is set aside."""
+        try:
+            return unpack(self._read())
+        except (FileNotFoundError, NotADirectoryError):
+            return Saved()
+        except OSError as error:
+            fault = f"cannot be read ({error.strerror})"
+        except Unreadable as error:
+            fault = str(error)
+        self._in_the_way = True
+        try:
+            fate = f"it is kept as {self._set_aside().name}"
+        except OSError as error:
+            fate = f"it cannot be moved ({error.strerror})"
+        log.warning("%s %s; %s, and history starts afresh", self.path, fault, fate)
+        return Saved()
+
+    def write(self, data: bytes) -> None:
+        """A crash at any moment leaves the old file or the new one. Hold the lock."""
+        if self.path.exists() and not self.path.is_file():
+            raise OSError(errno.EINVAL, "Not a regular file")
+        if self._in_the_way:
+            self._set_aside()
+        draft = self._beside("redismon-draft")
+        draft.unlink(missing_ok=True)
+        try:
+            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
+                file.write(data)
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self.path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+    def _read(self) -> bytes:
+        with self._open() as file:
+            if os.fstat(file.fileno()).st_size > LARGEST:
+                raise Unreadable(f"is larger than {LARGEST >> 20:,} MiB")
+            return file.read()
+
+    def _open(self) -> BinaryIO:
+        # A directory, a pipe or a device is never ours to read or move.
+        if not stat.S_ISREG(self.path.stat().st_mode):
+            raise FileNotFoundError
+        return self.path.open("rb")
+
+    def _set_aside(self) -> Path:
+        names = (self._beside(f"unreadable-{number}") for number in count(1))
+        aside = next(name for name in names if not os.path.lexists(name))
+        if os.path.lexists(self.path):
+            self.path.rename(aside)
+        self._in_the_way = False
+        return aside
+
+    def _beside(self, suffix: str) -> Path:
+        return self.path.with_name(f"{self.path.name}.{suffix}")

@@ -1,0 +1,89 @@
+"""How the polls of one address have gone, and what it has been asked."""
+
+from collections.abc import Mapping
+
+from msgspec import Struct, field
+
+from redismon.facts import commands
+from redismon.facts.observations import Failure, FailureKind, Scrape
+from redismon.facts.sample import Sample
+from redismon.facts.text import printable
+from redismon.parse.errors import is_refusal
+
+
+class Asked(Struct):
+    """When the occasional questions were last put to a node."""
+
+    settings_at: float | None = None
+    clients_at: float | None = None
+    view_at: float | None = None
+    config_calls: int | None = None
+    named_connection: bool = False
+
+
+class Contact(Struct):
+    polls: int = 0
+    failed_polls: int = 0
+    is_fresh: bool = False  # the latest poll succeeded, and not long ago
+    failure: Failure | None = None
+    failing_since: float | None = None
+    stopped_since: float | None = None  # since when nothing listens there
+    waiting_since: float | None = None
+    refused: Mapping[str, str] = {}  # from a command to the server's answer
+    asked: Asked = field(default_factory=Asked)
+
+    def wait(self, started: float) -> None:
+        self.waiting_since = started
+
+    def fail(self, failure: Failure, started: float) -> None:
+        self.polls += 1
+        self.failed_polls += 1
+        if self.failure is None or self.failure.blinds != failure.blinds:
+            self.failing_since = started
+        stopped = failure.kind is FailureKind.REFUSED
+        self.stopped_since = (self.stopped_since or started) if stopped else None
+        self.failure, self.is_fresh, self.waiting_since = failure, False, None
+
+    def succeed(self, scrape: Scrape) -> None:
+        self.polls += 1
+        self.failure = self.failing_since = self.stopped_since = self.waiting_since = None
+        self.is_fresh = True
+        if scrape.new_connection:
+            self.refused, self.asked = {}, Asked()
+
+    def note_extras(self, scrape: Scrape, sample: Sample) -> None:
+        for command, error in scrape.errors.items():
+            if is_refusal(error):
+                kind = printable(error.partition(" ")[0], 20)  # the rest can echo the arguments
+                self.refused = {**self.refused, command: kind}
+        asked, sent = self.asked, scrape.replies.keys() | scrape.errors.keys()
+        asked.named_connection |= commands.SET_NAME in sent
+        if scrape.has_sent(commands.CONFIG_GET):
+            asked.settings_at = sample.time
+            asked.config_calls = sample.stats.config_calls if sample.stats else None
+        if commands.ALL_CLIENTS in sent:
+            asked.clients_at = sample.time
+        if commands.CLUSTER_NODES in sent or self.has_listed_groups(scrape, sample):
+            asked.view_at = sample.time
+
+    def has_listed_groups(self, scrape: Scrape, sample: Sample) -> bool:
+        """Where SENTINEL is refused, INFO is all that a Sentinel will ever give."""
+        command = commands.SENTINEL_MASTERS
+        return sample.role == "sentinel" and (scrape.has_sent(command) or command in self.refused)
+
+    def go_stale(self) -> None:
+        self.is_fresh = False
+
+    def ask_again(self) -> None:
+        self.asked.settings_at = None
+        if self.refused:
+            self.refused, self.asked = {}, Asked()
+
+    def start_afresh(self, *, keep_failure: bool) -> None:
+        """After a restart of redismon, only a poll says how things stand."""
+        self.is_fresh, self.waiting_since = False, None
+        # Prometheus takes a counter that comes back a little lower for a burst.
+        self.polls = self.failed_polls = 0
+        if not keep_failure:
+            # Or the time that nobody watched would count as time down.
+            self.failure = self.failing_since = self.stopped_since = None

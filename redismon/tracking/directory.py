@@ -1,0 +1,166 @@
+"""The endpoints of a deployment, and which of them an address means."""
+
+from collections.abc import Collection, Iterable, Mapping
+
+from redismon.facts.address import is_loopback, join_address, split_address
+from redismon.facts.observations import Origin, Resolution
+from redismon.facts.sample import Sample
+from redismon.tracking.counters import has_restarted, is_another_server
+from redismon.tracking.endpoint import Endpoint
+from redismon.tracking.server import Server
+
+MOST_ALIASES = 8
+
+Pools = dict[str, tuple[str, ...]]  # the addresses behind each named target that has several
+
+
+class Directory:
+    def __init__(
+        self,
+        endpoints: dict[str, Endpoint],
+        pools: Pools,
+        *,
+        discover: bool,
+        address_map: Mapping[str, str],
+        max_nodes: int,
+    ) -> None:
+        self.endpoints = endpoints
+        self.pools = pools
+        self._discover = discover
+        self._map = address_map
+        self._mapped = set(address_map.values())
+        self._max_nodes = max_nodes
+        self._index: dict[str, Endpoint] = {}
+        self._now = 0.0
+        # The addresses that some node has named in this round.
+        self.mentioned: set[str] = set()
+        self.turned_away = 0
+
+    def begin_round(self, now: float) -> None:
+        self._now = now
+        self.mentioned = set()
+        self.turned_away = 0
+        endpoints = self.endpoints
+        index = {alias: each for each in endpoints.values() for alias in each.aliases}
+        for each in endpoints.values():
+            index[each.address] = endpoints.get(each.same_as or "", each)
+        for each in endpoints.values():
+            for address in each.resolved:
+                known = index.get(address)
+                if known is None or known.only_heard_of:
+                    index[address] = endpoints.get(each.same_as or "", each)
+        self._index = index
+
+    def localise(self, address: str, reporter: Endpoint) -> str:
+        """A reported address as this monitor must spell it."""
+        if self._map:
+            host, port = split_address(address)
+            if address in self._map:
+                return self._map[address]
+            if mapped := self._map.get(host):
+                return mapped if split_address(mapped)[1] else join_address(mapped, port)
+        if is_loopback(address) and not reporter.reached_over_loopback:
+            # It means the reporter's machine, not ours.
+            host = split_address((reporter.resolved or (reporter.address,))[0])[0]
+            neighbour = self._index.get(join_address(host, split_address(address)[1]))
+            if neighbour is not None and neighbour is not reporter:
+                return neighbour.address
+            return f"{address}@{split_address(reporter.address)[0]}"
+        return address
+
+    def find(self, address: str) -> Endpoint | None:
+        return self._index.get(address)
+
+    def mention(
+        self,
+        address: str,
+        reporter: Endpoint,
+        *,
+        sentinel: bool = False,
+        server_name: str | None = None,
+        connect: bool = True,
+    ) -> Endpoint | None:
+        """The endpoint at a localised address, added if it is new. None past the cap."""
+        endpoint = self._index.get(address)
+        if endpoint is None:
+            if len(self.endpoints) >= self._max_nodes:
+                self.turned_away += 1
+                return None
+            mapped = address in self._mapped or split_address(address)[0] in self._mapped
+            origin = Origin(None, mapped, reporter.reached_over_loopback, sentinel, server_name)
+            endpoint = Endpoint(address, self._now, origin, self._why_unwatched(address, connect))
+            self.endpoints[address] = self._index[address] = endpoint
+        elif endpoint.unwatched and connect:
+            endpoint.unwatched = self._why_unwatched(address, connect)
+        self.mentioned.add(endpoint.address)
+        return endpoint
+
+    def _why_unwatched(self, address: str, connect: bool) -> str | None:
+        if not self._discover:
+            return "not a target, and discovery is off"
+        if not split_address(address)[1] or "@" in address:
+            return "a loopback address of another machine is never dialled; name it as a target"
+        return None if connect else "not among the members that CLUSTER NODES gives"
+
+    def add_target(self, address: str, target: str, now: float) -> None:
+        endpoint = self.endpoints.setdefault(address, Endpoint(address, now))
+        if not endpoint.named:
+            endpoint.origin, endpoint.unwatched = Origin(target, loopback_ok=True), None
+
+    def resolve(self, resolution: Resolution, now: float) -> None:
+        name, members = resolution.address, resolution.members
+        if not self._discover or (len(members) < 2 and name not in self.pools):
+            return
+        self.endpoints.pop(name, None)
+        room = self._max_nodes - len(self.endpoints)
+        new = [address for address in members if address not in self.endpoints]
+        left_out = set(new[max(room, 1) :])
+        self.pools[name] = tuple(address for address in members if address not in left_out)
+        for address in self.pools[name]:
+            self.add_target(address, name, now)
+
+    def remove(self, addresses: Iterable[str]) -> None:
+        for address in addresses:
+            del self.endpoints[address]
+
+    def keep_pools(self, names: Collection[str]) -> None:
+        for name in self.pools.keys() - set(names):
+            del self.pools[name]
+
+    def note_resolved(self, endpoint: Endpoint, resolved: tuple[str, ...]) -> None:
+        endpoint.resolved = resolved or endpoint.resolved
+
+    def server_behind(self, endpoint: Endpoint, sample: Sample) -> Server:
+        """The server that has answered at the endpoint: the one from before, or a new one."""
+        server = endpoint.server
+        if server is not None and has_restarted(server.sample, sample):
+            endpoint.aliases = ()
+        if server is None or is_another_server(server.sample, sample):
+            server = endpoint.server = Server(sample.info.run_id or endpoint.address, sample)
+        return server
+
+    def add_alias(self, endpoint: Endpoint, address: str) -> None:
+        endpoint.aliases = (*endpoint.aliases[1 - MOST_ALIASES :], address)
+
+    def merge(self, merged: Endpoint, kept: Endpoint) -> None:
+        """Two addresses have turned out to lead to one server."""
+        kept.same_as = None
+        kept.own_address_tried |= merged.own_address_tried
+        if merged.origin.target is not None:
+            merged.same_as = kept.address  # still polled, since a name can move to another server
+        else:
+            self.add_alias(kept, merged.address)
+            del self.endpoints[merged.address]
+
+    def separate(self, alias: Endpoint) -> None:
+        alias.same_as = None
+
+    def try_own_address(self, endpoint: Endpoint, own: str) -> None:
+        """A server that was found through a tunnel is tried, once, at the address that it gives."""
+        endpoint.own_address_tried = True
+        origin, port = endpoint.origin, split_address(own)[1]
+        if origin.target or origin.mapped or port in (0, split_address(endpoint.address)[1]):
+            return
+        own = self.localise(own, endpoint)
+        if self.find(own) is None and (guess := self.mention(own, endpoint)):
+            guess.same_as = endpoint.address

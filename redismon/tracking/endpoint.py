@@ -1,0 +1,70 @@
+"""One address: how its polls go, and the server that last answered there."""
+
+from msgspec import Struct, field
+
+from redismon.facts.address import ip_of, is_loopback, split_address
+from redismon.facts.observations import Failure, Origin
+from redismon.facts.sample import Role, Sample
+from redismon.tracking.contact import Contact
+from redismon.tracking.server import Server
+
+
+class Endpoint(Struct, eq=False):
+    """Only the Directory changes these fields. `contact` and `server` look after their own."""
+
+    address: str
+    first_seen: float
+    origin: Origin = field(default_factory=Origin)
+    # Why it is known by hearsay alone and never polled, if so.
+    unwatched: str | None = None
+    # Other addresses of the same server: what its name resolves to, and tunnels to it.
+    resolved: tuple[str, ...] = ()
+    aliases: tuple[str, ...] = ()
+    # Set on a second address of a server. It is shown nowhere.
+    same_as: str | None = None
+    own_address_tried: bool = False
+    contact: Contact = field(default_factory=Contact)
+    server: Server | None = None
+
+    @property
+    def sample(self) -> Sample | None:
+        """The last good one, however old."""
+        return self.server.sample if self.server else None
+
+    @property
+    def current(self) -> Sample | None:
+        """The same, while it can be trusted."""
+        return self.server.sample if self.server and self.contact.is_fresh else None
+
+    @property
+    def failure(self) -> Failure | None:
+        return self.contact.failure
+
+    @property
+    def named(self) -> bool:
+        return self.origin.target == self.address
+
+    @property
+    def role(self) -> Role | None:
+        if self.server is None:
+            return "sentinel" if self.origin.sentinel else None
+        return self.server.sample.role
+
+    @property
+    def only_heard_of(self) -> bool:
+        """Discovered, and never reached from here."""
+        if self.server is not None or self.origin.target is not None:
+            return False
+        return self.failure is None or not self.failure.turns_clients_away
+
+    @property
+    def is_down(self) -> bool:
+        failure = self.contact.failure
+        return failure is not None and not failure.blinds and not self.only_heard_of
+
+    @property
+    def reached_over_loopback(self) -> bool:
+        address = self.resolved[0] if self.resolved else self.address
+        if self.resolved and not ip_of(split_address(address)[0]):
+            return False
+        return is_loopback(address)

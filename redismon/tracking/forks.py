@@ -1,0 +1,117 @@
+"""Where a new timeline comes from: as Redis reports it, or else as the polls saw it."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from redismon.facts.ancestry import Ancestry
+from redismon.facts.info import LARGEST
+from redismon.facts.sample import Sample
+from redismon.facts.timeline import Fork, ForkCause, Keys, Position, Timeline
+from redismon.facts.unknown import known
+from redismon.tracking.counters import Interval
+from redismon.tracking.keys import counted, has_collapsed, lost_in_restart, started_empty
+
+
+class Holding(Struct, frozen=True, gc=False):
+    """What one server held at its last sample."""
+
+    sample: Sample
+    position: Position | None = None
+    is_certain: bool = True  # if not, it holds no more than the position
+    is_empty: bool = False  # it has dropped that data, or has never had it
+    is_loading: bool = False
+    stopped_at: float | None = None  # since this sample
+    fed_by: str | None = None  # the address that it dialled when its link was last up
+    # What it held before it moved to an unrelated timeline, until that has been looked into.
+    left: "Holding | None" = None
+
+
+def reported_fork(sample: Sample, earlier: Holding | None, ancestry: Ancestry) -> Fork | None:
+    """From a master's `master_replid2` and `second_repl_offset`."""
+    parent, second = sample.parent_replid, sample.info.second_repl_offset
+    if parent is None or second is None or second < 1:
+        return None
+    at = Position(parent, second - 1)
+    repointed = sample.stats is not None and sample.stats.repointed
+    if earlier is None or earlier.position is None:
+        return Fork(at, "promotion" if repointed else "unseen")
+    interval, held = Interval(earlier.sample, sample), earlier.position
+    timeline = ancestry.timelines.get(held.timeline)
+    if interval.restarted:
+        cause: ForkCause = "promotion" if repointed else "restart"
+        return Fork(_after_snapshot(at, earlier, interval, timeline), cause)
+    if earlier.sample.stream != parent:
+        return Fork(at, "promotion")
+    if held.timeline != parent or timeline is None:
+        # It has never synced, and the parent is only the random id that it started with.
+        return replace(
+            seen_fork(sample, earlier, ancestry) or Fork(at, "unseen"), cause="promotion"
+        )
+    if held.is_whole:
+        return Fork(held, "new_id", kept_nothing=earlier.is_empty)
+    if held.offset != at.offset:
+        held = replace(at, writes=writes_held(timeline, earlier, interval))
+    emptied = earlier.is_empty and has_collapsed(timeline.keys, sample)
+    return Fork(held, "promotion", kept_nothing=emptied)
+
+
+def _after_snapshot(
+    at: Position, earlier: Holding, interval: Interval, timeline: Timeline | None
+) -> Position:
+    before, held = earlier.sample, earlier.position
+    if timeline is None or held is None or before.role != "master":
+        return at
+    all_saved = before.info.rdb_changes_since_last_save == 0 and before.keys == interval.after.keys
+    is_further = at.timeline == held.timeline and at.offset and at.offset >= timeline.end
+    if all_saved and not is_further:
+        return Position(held.timeline, before.offset, timeline.writes)  # only pings came after it
+    if at.timeline == held.timeline and (lost := lost_in_restart(timeline.keys, interval)):
+        return replace(at, writes=timeline.writes - lost)
+    return at
+
+
+def writes_held(timeline: Timeline, earlier: Holding, interval: Interval) -> int | None:
+    """The most writes that a replica can have now: those that it had, and those that it ran."""
+    may_have_resynced = interval.after.link_up and not interval.before.link_up
+    if earlier.position is None or may_have_resynced:
+        return None
+    had, ran = timeline.most_writes(earlier.position), interval.changes()
+    return None if had is None or ran is None else min(had + ran, LARGEST)
+
+
+def seen_fork(sample: Sample, earlier: Holding, ancestry: Ancestry) -> Fork | None:
+    """For a server under an id that nothing relates to what it held before."""
+    held = earlier.position
+    timeline = ancestry.timelines.get(held.timeline) if held else None
+    if held is None or timeline is None:
+        return None
+    interval = Interval(earlier.sample, sample)
+    had = timeline.keys if held.is_whole else counted(timeline.keys, earlier.sample, None)
+    if interval.restarted:
+        return _after_restart(timeline, held, had, earlier, interval)
+    if earlier.sample.role == "master" and not sample.parent_replid:
+        return Fork(held, "new_id")
+    never_synced = earlier.is_empty and earlier.sample.stream == sample.parent_replid
+    if never_synced or has_collapsed(had, sample):
+        return Fork(held, "promotion", kept_nothing=True)
+    # Unless it has sat still since its restart, it may have been fed more.
+    at = held if earlier.sample.stream == sample.parent_replid else Position(held.timeline)
+    return Fork(at, "promotion", proven=False)
+
+
+def _after_restart(
+    timeline: Timeline, held: Position, had: Keys, earlier: Holding, interval: Interval
+) -> Fork:
+    before, sample = interval.before, interval.after
+    if started_empty(had, sample) or (earlier.is_empty and not sample.keys):
+        return Fork(held, "restart", kept_nothing=True)
+    if lost := lost_in_restart(had, interval):
+        count = max(known(timeline.most_writes(held)), default=timeline.writes)
+        return Fork(Position(held.timeline, writes=count - lost), "restart", proven=False)
+    if before.link_up:
+        # It was fed until it stopped, which is after its last sample.
+        count_then = timeline.writes_by(earlier.stopped_at) if earlier.stopped_at else None
+        return Fork(Position(held.timeline, writes=count_then), "restart", proven=False)
+    # After a clean stop and after a crash, a snapshot looks the same.
+    all_on_disk = sample.info.aof_enabled or before.info.rdb_changes_since_last_save == 0
+    return Fork(held, "restart", proven=bool(all_on_disk) and earlier.is_certain)

@@ -1,0 +1,157 @@
+"""The clusters and Sentinel groups of a deployment, and the nodes that they list."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from redismon.facts.address import is_loopback
+from redismon.facts.cluster import VIEWS_KEPT, Cluster, ClusterView, Member, Membership
+from redismon.facts.sentinel import Group, Instance, SentinelSet
+from redismon.tracking.directory import Directory
+from redismon.tracking.endpoint import Endpoint
+
+GROUP_LASTS = 60.0
+
+
+class Listings(Struct, frozen=True):
+    """What the clusters and the Sentinels say of each address in one round."""
+
+    memberships: dict[str, Membership]
+    sentinel_says: dict[str, Instance]
+    left_cluster: frozenset[str]
+    # Whether a cluster or Sentinel names the node as a master. It has only the nodes they list.
+    in_charge: dict[str, bool]
+
+
+class Groups(Struct):
+    clusters: list[Cluster] = []
+    sentinels: list[SentinelSet] = []
+    ever_in_cluster: set[str] = set()
+    # Addresses that were replaced, and that a Sentinel still lists as down.
+    retired: set[str] = set()
+
+    def add_cluster_view(
+        self, observer: Endpoint, members: dict[str, Member], time: float, directory: Directory
+    ) -> None:
+        myself = next((member for member in members.values() if "myself" in member.flags), None)
+        if myself is None:
+            return
+        address = observer.address
+        self.ever_in_cluster.add(address)
+        if myself.address is None:
+            members[myself.id] = replace(myself, address=address)
+        elif myself.address not in (address, *observer.aliases) and (
+            not is_loopback(myself.address) or observer.reached_over_loopback
+        ):
+            directory.add_alias(observer, myself.address)
+
+        in_a_cluster = len(members) > 1 or myself.slots > 0
+        kin = [c for c in self.clusters if in_a_cluster and any(i in c.members for i in members)]
+        if kin and myself.id not in kin[0].members and len(kin[0].views) >= VIEWS_KEPT - 1:
+            return  # a node that the others have forgotten still remembers them
+        if in_a_cluster and not kin:
+            kin = [Cluster(address)]
+            self.clusters.append(kin[0])
+        view = ClusterView(address, time, members)
+        updated = (
+            each.with_view(view) if each in kin else _without_view(each, address)
+            for each in self.clusters
+            if each not in kin[1:]
+        )
+        self.clusters = [cluster for cluster in updated if cluster.views]
+
+    def add_sentinel_view(self, observer: str, groups: dict[str, Group], time: float) -> None:
+        masters = {group.master.address for group in groups.values()}
+        kin = [
+            each
+            for each in self.sentinels
+            if observer in each.addresses
+            or any(group.master.address in masters for group in each.groups.values())
+        ]
+        if not kin:
+            kin = [SentinelSet(observer, addresses=(observer,))]
+            self.sentinels.append(kin[0])
+        kept = {
+            name: group
+            for each in kin
+            for name, group in each.groups.items()
+            if group.observer != observer and time - group.time < GROUP_LASTS
+        }
+        self.sentinels = [
+            replace(each, groups=kept | groups) if each in kin else each
+            for each in self.sentinels
+            if each not in kin[1:]
+        ]
+
+    def list_nodes(self, directory: Directory) -> Listings:
+        """Adds the nodes that are listed to the directory."""
+        memberships = self._list_members(directory)
+        in_charge = {address: each.serves_slots for address, each in memberships.items()}
+        says = self._list_instances(directory, in_charge)
+        self.ever_in_cluster &= directory.endpoints.keys()
+        self.ever_in_cluster |= memberships.keys()
+        left = frozenset(self.ever_in_cluster - memberships.keys())
+        return Listings(memberships, says, left, in_charge)
+
+    def _list_members(self, directory: Directory) -> dict[str, Membership]:
+        memberships: dict[str, Membership] = {}
+        clusters, self.clusters = self.clusters, []
+        for cluster in clusters:
+            observers = (directory.endpoints.get(view.observer) for view in cluster.views[::-1])
+            reporter = next(filter(None, observers), None)
+            found: dict[str, Member] = {}
+            # Where a failed member's address has gone to another member, the living one has it.
+            for member in sorted(cluster.members.values(), key=lambda m: m.id in cluster.failed):
+                if member.address is None or reporter is None:
+                    endpoint = directory.endpoints.get(cluster.addresses.get(member.id, ""))
+                else:
+                    address = directory.localise(member.address, reporter)
+                    endpoint = directory.mention(address, reporter, server_name=member.hostname)
+                if endpoint is not None and endpoint.address not in memberships:
+                    found.setdefault(endpoint.address, member)
+            if found:
+                placed = replace(cluster, addresses={m.id: a for a, m in found.items()})
+                self.clusters.append(placed)
+                memberships |= {a: Membership(placed, member) for a, member in found.items()}
+        return memberships
+
+    def _list_instances(
+        self, directory: Directory, in_charge: dict[str, bool]
+    ) -> dict[str, Instance]:
+        says: dict[str, Instance] = {}
+        retired, self.retired = self.retired, set()
+        sets, self.sentinels = self.sentinels, []
+        for sentinels in sets:
+            addresses: list[str] = []
+            for group in sentinels.groups.values():
+                reporter = directory.endpoints.get(group.observer)
+                if reporter is None:
+                    continue
+                addresses.append(reporter.same_as or reporter.address)
+                directory.mention(reporter.address, reporter)
+                peers, chosen = group.peers or (), group.chosen
+                for instance in (group.master, *group.replicas, *peers):
+                    address = directory.localise(instance.address, reporter)
+                    if address in retired and instance.is_down:
+                        self.retired.add(address)
+                    elif found := directory.mention(address, reporter, sentinel=instance in peers):
+                        says[found.address] = instance
+                        # A node that one group has as its master can be listed by another too.
+                        in_charge[found.address] = (
+                            in_charge.get(found.address) or instance is chosen
+                        )
+                        if instance in peers:
+                            addresses.append(found.address)
+            if addresses:
+                self.sentinels.append(replace(sentinels, addresses=(*dict.fromkeys(addresses),)))
+        return says
+
+    def retire(self, addresses: set[str]) -> None:
+        self.retired |= addresses
+
+    def keep_only(self, addresses: set[str]) -> None:
+        self.clusters = [c for c in self.clusters if not addresses.isdisjoint(c.addresses.values())]
+        self.sentinels = [s for s in self.sentinels if not addresses.isdisjoint(s.addresses)]
+
+
+def _without_view(cluster: Cluster, observer: str) -> Cluster:
+    return replace(cluster, views=tuple(v for v in cluster.views if v.observer != observer))

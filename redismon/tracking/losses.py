@@ -1,0 +1,149 @@
+"""Finds the writes that no surviving master holds, and remembers each loss."""
+
+from collections.abc import Iterator
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from redismon.facts.ancestry import Ancestry
+from redismon.facts.losses import Loss, Story
+from redismon.facts.timeline import Fork, Missing, Position, Timeline
+from redismon.facts.unknown import above
+from redismon.tracking.leaders import QUICK_RESTART, Leader
+from redismon.tracking.round import Round
+from redismon.tracking.strangers import losses_to_strangers
+
+SAME_ROUND = 0.5
+MOST_LOSSES = 256
+
+
+class Losses(Struct):
+    found: tuple[Loss, ...] = ()  # oldest first
+
+    def update(self, present: Round) -> None:
+        timelines = present.timelines.by_id
+        confirmed = [
+            grown
+            for loss in self.found
+            if loss.confirmed and loss.timeline in timelines and (grown := _revised(loss, present))
+        ]
+        suspected = {loss.timeline: loss.time for loss in self.found if not loss.confirmed}
+        latest = {loss.timeline: loss for loss in confirmed}
+        new = []
+        for loss in (*_unheld(present, latest), *losses_to_strangers(present, latest, suspected)):
+            loss = replace(loss, time=suspected.get(loss.timeline, loss.time))
+            new.append(replace(loss, confirmed=_has_heard_from_all(loss, present)))
+        self.found = (*confirmed, *new)[-MOST_LOSSES:]
+
+
+def _unheld(present: Round, latest: dict[str, Loss]) -> Iterator[Loss]:
+    ancestry, surviving = present.ancestry, present.leaders.surviving
+    led = {leader.timeline for group in surviving.values() for leader in group}
+    for timeline in ancestry.timelines.values():
+        if timeline.id in led:
+            continue
+        earlier = latest.get(timeline.id)
+        if earlier is not None and (earlier.kept is None or earlier.keys is not None):
+            continue  # nothing of it is left to lose
+        upto = earlier.kept if earlier else None
+        leaders = _kin_of(timeline, present)
+        lacks = [(_lacks(each, timeline, upto, ancestry), each) for each in reversed(leaders)]
+        missing, heir = min(lacks, key=lambda each: each[0].writes, default=(None, None))
+        if missing and missing.writes and heir and heir.endpoint:
+            kept, fork = _kept_by(heir, timeline, ancestry)
+            if earlier is None or kept != earlier.kept:
+                yield Loss(
+                    timeline.id,
+                    heir.address,
+                    timeline.master or heir.address,
+                    _story(timeline, heir, fork, present),
+                    present.now,
+                    missing.writes,
+                    missing.bytes,
+                    kept,
+                    upto,
+                    timeline.keys.total if fork and fork.kept_nothing else None,
+                    _maybe_unanswered(timeline, kept),
+                )
+
+
+def _kin_of(timeline: Timeline, present: Round) -> list[Leader]:
+    ancestry = present.ancestry
+    leaders = present.leaders.surviving.get(ancestry.family(timeline.id), ())
+    return [each for each in leaders if ancestry.are_kin(timeline.id, each.timeline)]
+
+
+def _kept_by(
+    leader: Leader, timeline: Timeline, ancestry: Ancestry
+) -> tuple[Position | None, Fork | None]:
+    """How far the master's history follows the timeline, and the fork at which it leaves it."""
+    if leader.timeline == timeline.id:
+        return leader.position, None
+    forks = (fork for _, fork in ancestry.path(leader.position) if fork)
+    fork = next((fork for fork in forks if fork.at.timeline == timeline.id), None)
+    return fork.at if fork else None, fork
+
+
+def _lacks(
+    leader: Leader, timeline: Timeline, upto: Position | None, ancestry: Ancestry
+) -> Missing:
+    kept, fork = _kept_by(leader, timeline, ancestry)
+    if fork is not None and fork.kept_nothing:
+        # The keys stand for the earlier timelines too.
+        keys = timeline.keys.total
+        return Missing(timeline.end, keys) if keys else Missing()
+    return timeline.between(kept, upto or Position(timeline.id))
+
+
+def _story(timeline: Timeline, heir: Leader, fork: Fork | None, present: Round) -> Story:
+    branch = present.ancestry.branch(heir.timeline, timeline.id)
+    first = fork or (branch[0].fork if branch and branch[0].master == timeline.master else None)
+    if first is not None and first.cause == "restart":
+        return "empty_restart" if first.kept_nothing else "older_snapshot"
+    old = present.endpoints.get(timeline.master or "")
+    if fork is not None:
+        started_at = old.sample.started_at if old and old.sample else None
+        has_restarted = timeline.led_at is not None and above(started_at, timeline.led_at - 1)
+        return "empty_restart" if fork.kept_nothing and has_restarted else "was_behind"
+    return "demoted" if old and old.role == "replica" else "left_behind"
+
+
+def _maybe_unanswered(timeline: Timeline, kept: Position | None) -> bool:
+    had = 0 if kept is None else timeline.most_writes(kept)
+    return had is not None and above(timeline.queued_to, had)
+
+
+def _revised(loss: Loss, present: Round) -> Loss | None:
+    """A loss stands while any master lacks the writes, so one that comes back pages only once."""
+    ancestry = present.ancestry
+    timeline = ancestry.timelines[loss.timeline]
+    leaders = _kin_of(timeline, present)
+    if leaders and not any(_lacks(each, timeline, loss.upto, ancestry).writes for each in leaders):
+        return None
+    if loss.keys is not None or loss.story == "other_data":
+        return loss
+    missing = timeline.between(loss.kept, loss.upto or Position(loss.timeline))
+    if missing.writes <= loss.writes:
+        return loss
+    return replace(
+        loss,
+        time=present.now,
+        writes=missing.writes,
+        bytes=max(missing.bytes, loss.bytes),
+        maybe_unanswered=_maybe_unanswered(timeline, loss.kept),
+    )
+
+
+def _has_heard_from_all(loss: Loss, present: Round) -> bool:
+    """A replica that has not answered since may have taken over with the writes."""
+    for endpoint, holding in present.holdings():
+        position, contact = holding.position, endpoint.contact
+        if position is None or loss.timeline not in present.ancestry.points(position):
+            continue
+        if position.is_whole and present.is_handing_over(endpoint):
+            return False
+        silent_for = present.now - (contact.failing_since or present.now)
+        is_gone = contact.stopped_since is not None or silent_for >= QUICK_RESTART
+        if not (is_gone or (endpoint.sample and endpoint.sample.time >= loss.time - SAME_ROUND)):
+            return False
+    return True

@@ -1,0 +1,65 @@
+"""Extends a timeline by one sample: how far it goes, and which part of it holds writes."""
+
+from msgspec.structs import replace
+
+from redismon.facts.info import LARGEST
+from redismon.facts.sample import Sample
+from redismon.facts.series import RECENT, thinned
+from redismon.facts.timeline import Mark, Timeline
+from redismon.facts.unknown import known
+from redismon.tracking.counters import Interval
+from redismon.tracking.keys import counted
+
+# Bytes at the end of a stretch that no poll saw, which are assumed to hold no write.
+UNWATCHED_PINGS = 1536
+UNWATCHED_HELLOS = 48 * 1024
+
+
+def unwatched_writes_end(sample: Sample, offset: int) -> int | None:
+    """For a first sample. None if the server is known to have taken no write since it started."""
+    stats = sample.stats
+    may_have_hellos = stats is None or stats.publish_calls > 0
+    allowance = UNWATCHED_HELLOS if may_have_hellos else UNWATCHED_PINGS
+    unchanged = sample.info.rdb_changes_since_last_save == 0
+    never_wrote = sample.role == "master" and stats is not None and not stats.write_calls
+    return None if never_wrote and unchanged and not sample.keys else offset - allowance
+
+
+def writes_end(interval: Interval, after: int | None, offset: int) -> int | None:
+    """The last write of the interval ends at or past this offset. It began past `after`."""
+    if not interval.fewest_changes() or (after is not None and offset <= after):
+        return None
+    return max(known(offset - interval.chatter(), None if after is None else after + 1))
+
+
+def with_mark(timeline: Timeline, sample: Sample, offset: int, writes: int) -> Timeline:
+    """By its master, which has taken this many writes since the last mark."""
+    marks = timeline.marks
+    offset = max(offset, marks[-1].offset) if marks else offset
+    mark = Mark(sample.time, offset, min(timeline.writes + writes, LARGEST))
+    if len(marks) > 1 and marks[-2].writes == mark.writes:
+        marks = marks[:-1]  # the two ends of an idle stretch say it all
+    elif len(marks) + 1 >= 2 * RECENT:
+        marks = thinned(marks)
+    return replace(timeline, marks=(*marks, mark))
+
+
+def extended(
+    timeline: Timeline,
+    sample: Sample,
+    offset: int,
+    written_to: int | None,
+    led_at: float | None,
+    of_master: Interval | None = None,
+) -> Timeline:
+    is_furthest = offset >= timeline.end
+    return replace(
+        timeline,
+        last_seen=sample.time,
+        led_at=max(known(timeline.led_at, led_at), default=None),
+        end=offset if is_furthest else timeline.end,
+        written_to=max(known(timeline.written_to, written_to), default=None),
+        keys=counted(timeline.keys, sample, of_master)
+        if is_furthest or of_master
+        else timeline.keys,
+    )

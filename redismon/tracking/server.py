@@ -1,0 +1,91 @@
+"""One server, across its restarts. It is not its address: that may lead to another tomorrow."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from redismon.facts import commands
+from redismon.facts.events import Event
+from redismon.facts.history import NO_HISTORY, History
+from redismon.facts.observations import Scrape
+from redismon.facts.sample import ClientSurvey, Sample
+from redismon.facts.settings import ServerSettings
+from redismon.parse.clients import parse_clients, survey
+from redismon.parse.settings import parse_fsync_latency, parse_settings, settings_in
+from redismon.tracking.counters import Interval
+from redismon.tracking.history import advanced, events_in, with_events
+
+
+class NewSyncs(Struct, frozen=True, gc=False):
+    """What a server's sync counters, which name no replica, have shown since a moment."""
+
+    since: float
+    full: int = 0
+    partial: int = 0
+    refused_partial: bool = False
+
+
+class Server(Struct, eq=False):
+    id: str  # the first run_id seen, or else the first address
+    sample: Sample  # the latest, however old
+    history: History = NO_HISTORY
+    settings: ServerSettings = field(default_factory=ServerSettings)
+    survey: ClientSurvey | None = None
+    fsync_latency: float | None = None  # the latest that LATENCY names, in seconds
+    loading_since: float | None = None
+    new_syncs: NewSyncs | None = None  # None unless it was sampled in this round
+
+    def take_sample(self, sample: Sample, address: str, own_cluster_calls: int) -> list[Event]:
+        """Returns what has happened since the sample before."""
+        interval = Interval(self.sample, sample)
+        self.sample = sample
+        self.loading_since = (self.loading_since or sample.time) if sample.info.loading else None
+        if interval.restarted:
+            self.survey = self.fsync_latency = None
+        self.history = advanced(self.history, interval, own_cluster_calls)
+        self._count_syncs(interval)
+        return self.record(events_in(interval, address))
+
+    def _count_syncs(self, interval: Interval) -> None:
+        before, after, rise = interval.before, interval.after, interval.rise
+        old, new = before.info, after.info
+        full = rise(old.sync_full, new.sync_full)
+        if before.stats and after.stats:
+            full = max(full - rise(before.stats.backup_calls, after.stats.backup_calls), 0)
+        so_far = self.new_syncs or NewSyncs(before.time)
+        self.new_syncs = NewSyncs(
+            so_far.since,
+            so_far.full + full,
+            so_far.partial + rise(old.sync_partial_ok, new.sync_partial_ok),
+            rise(old.sync_partial_err, new.sync_partial_err) > 0,
+        )
+
+    def take_extras(self, scrape: Scrape, declared: ServerSettings) -> None:
+        if scrape.has_sent(commands.CONFIG_GET):
+            self.settings = parse_settings(settings_in(scrape), declared)
+        if commands.LATENCY in scrape.replies:
+            self.fsync_latency = parse_fsync_latency(scrape.replies[commands.LATENCY])
+        if (text := scrape.text(commands.ALL_CLIENTS)) is not None:
+            self.survey = survey(parse_clients(text), scrape.finished)
+
+    def collect_syncs(self) -> NewSyncs | None:
+        syncs, self.new_syncs = self.new_syncs, None
+        return syncs
+
+    def record(self, events: Sequence[Event]) -> list[Event]:
+        if events:
+            self.history = with_events(self.history, events)
+        return list(events)
+
+    def mark_expected(self, event: Event) -> None:
+        events = self.history.events
+        marked = (replace(e, expected=True) if e is event else e for e in events[event.kind])
+        self.history = replace(self.history, events={**events, event.kind: tuple(marked)})
+
+    def note_client_buffer(self, held: float) -> None:
+        series = self.history.client_buffer.plus(self.sample.time, held)
+        self.history = replace(self.history, client_buffer=series)
+
+    def forget_loading(self) -> None:
+        self.loading_since = None

@@ -1,0 +1,46 @@
+"""Works out which links an upstream's sync counters mean, since they name no replica."""
+
+from redismon.facts.events import Event, EventKind
+from redismon.facts.sample import Sample
+from redismon.tracking.history import spread
+from redismon.tracking.link import TrackedLink
+from redismon.tracking.server import NewSyncs
+
+
+def sync_events(
+    upstream: str, source: Sample, syncs: NewSyncs, links: list[TrackedLink]
+) -> list[Event]:
+    full, partial = syncs.full, syncs.partial
+    if source.info.valkey_version:
+        # Valkey's two-channel full sync also counts a partial one.
+        under_way = (link.syncs.attempts > 0 and not link.pair.reconnected for link in links)
+        partial -= full + sum(under_way)
+    reconnected = [link for link in links if link.pair.reconnected]
+    reconnected.sort(key=lambda link: link.progress.state != "syncing")
+    refusal = "refused partial sync" if syncs.refused_partial else None
+
+    events = []
+    for kind, count, suspects, during in (
+        (EventKind.FULL_SYNC_STARTED, full, reconnected[:full], refusal),
+        (EventKind.PARTIAL_SYNC, partial, reconnected[full:] or reconnected, None),
+    ):
+        if count <= 0:
+            continue
+        suspects = suspects or _likeliest(links)
+        for i, moment in enumerate(spread(syncs.since, source.time, count)):
+            link = suspects[i % len(suspects)] if suspects else None
+            if link is not None and kind is EventKind.FULL_SYNC_STARTED:
+                link.syncs.count_attempt()
+            replica = link.pair.replica if link else None
+            events.append(Event(kind, moment, upstream, replica, during=during))
+    return events
+
+
+def _likeliest(links: list[TrackedLink]) -> list[TrackedLink]:
+    """Where no link shows a new connection: those that could have had one unseen."""
+    unsteady = [link for link in links if link.progress.state != "online"]
+    if unsteady:
+        syncing = [link for link in unsteady if link.progress.state == "syncing"]
+        return syncing or [max(unsteady, key=lambda link: link.progress.state_since)]
+    unseen = [link for link in links if link.pair.client is None]
+    return sorted(unseen, key=lambda link: link.progress.lag.series.last_step)

@@ -1,0 +1,222 @@
+"""Keeps the timelines, and each server's position on them."""
+
+from collections.abc import Collection
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from redismon.facts.ancestry import Ancestry
+from redismon.facts.observations import FailureKind
+from redismon.facts.sample import Sample
+from redismon.facts.timeline import Fork, Keys, Position, Timeline
+from redismon.tracking.contact import Contact
+from redismon.tracking.counters import Interval, has_restarted
+from redismon.tracking.forks import Holding, reported_fork, seen_fork, writes_held
+from redismon.tracking.keys import counted, has_collapsed
+from redismon.tracking.marks import extended, unwatched_writes_end, with_mark, writes_end
+
+KEPT_FOR = 86400.0
+SPARE_TIMELINES = 256  # besides two for each server
+STALL = 2.0  # seconds for which clients may well not wait
+
+
+class Timelines(Struct):
+    by_id: dict[str, Timeline] = {}
+    holdings: dict[str, Holding] = {}  # by server id
+
+    @property
+    def ancestry(self) -> Ancestry:
+        return Ancestry(self.by_id)
+
+    def observe(
+        self, server: str, address: str, sample: Sample, contact: Contact, followed: str | None
+    ) -> None:
+        """`contact` is as it was before this poll. `followed` is its upstream's server id."""
+        earlier = self.holdings.get(server)
+        if earlier is not None and contact.stopped_since is not None:
+            earlier = replace(earlier, stopped_at=earlier.stopped_at or contact.stopped_since)
+        if sample.info.loading:
+            if earlier is not None:
+                is_empty = earlier.is_empty or bool(sample.info.master_sync_in_progress)
+                self.holdings[server] = replace(earlier, is_loading=True, is_empty=is_empty)
+            return
+        name, offset = sample.stream, sample.offset
+        if name is None:
+            holding = Holding(sample)
+        elif sample.role == "master" or (earlier and _is_demoted_from(name, earlier, sample)):
+            holding = self._lead(name, address, sample, earlier, _has_stalled(contact, sample))
+        elif offset is not None:
+            holding = self._follow(name, offset, sample, earlier)
+        else:
+            holding = self._without_offset(sample, earlier, self.holdings.get(followed or ""))
+        self.holdings[server] = self._carried_on(holding, earlier) if earlier else holding
+
+    def _lead(
+        self, name: str, address: str, sample: Sample, earlier: Holding | None, stalled: bool
+    ) -> Holding:
+        timeline = self.by_id.get(name) or Timeline(name, sample.time)
+        offset = sample.info.master_repl_offset
+        offset = timeline.end if offset is None else offset
+        interval = Interval(earlier.sample, sample) if earlier else None
+        if earlier is not None and earlier.sample.role != "master" and sample.role != "master":
+            return Holding(sample, Position(name), is_empty=earlier.is_empty and not sample.keys)
+        if timeline.master is None:
+            timeline = self._begin(timeline, sample, earlier)
+            writes, written_to = self._first_writes(timeline, sample, interval, offset)
+            interval = None
+        elif interval is not None and interval.before.stream == name:
+            writes = interval.fewest_writes()
+            written_to = writes_end(interval, interval.before.info.master_repl_offset, offset)
+        else:
+            writes, written_to, interval = 0, None, None
+        led_at = sample.time if sample.role == "master" else None
+        timeline = with_mark(timeline, sample, offset, writes)
+        timeline = extended(timeline, sample, offset, written_to, led_at, interval)
+        queued_to = timeline.writes if stalled and writes else timeline.queued_to
+        self.by_id[name] = replace(timeline, master=address, queued_to=queued_to)
+        return Holding(sample, Position(name))
+
+    def _begin(self, timeline: Timeline, sample: Sample, earlier: Holding | None) -> Timeline:
+        """At the first sample of its master, which knows better than any replica."""
+        name, ancestry = timeline.id, self.ancestry
+        fork = reported_fork(sample, earlier, ancestry)
+        second = sample.info.second_repl_offset
+        start = second - 1 if fork and second else 0
+        self.by_id[name] = replace(timeline, fork=fork, start=start, written_to=None)
+        if earlier is not None and earlier.position is not None:
+            self._join_up(name, earlier.position.timeline, sample, earlier)
+        timeline = self.by_id[name]
+        parent = self.by_id.get(timeline.fork.at.timeline) if timeline.fork else None
+        return replace(timeline, keys=counted(parent.keys, sample, None)) if parent else timeline
+
+    def _join_up(self, name: str, before: str, sample: Sample, earlier: Holding) -> None:
+        """Adds the fork that Redis does not report, above as much history as it does."""
+        ancestry = self.ancestry
+        root = ancestry.family(name)
+        timeline = self.by_id.get(root) or Timeline(root, sample.time)
+        is_another_data_set = root != name and timeline.first_seen < earlier.sample.time
+        if root != ancestry.family(before) and not is_another_data_set:
+            self.by_id[root] = replace(timeline, fork=seen_fork(sample, earlier, ancestry))
+
+    def _first_writes(
+        self, timeline: Timeline, sample: Sample, interval: Interval | None, offset: int
+    ) -> tuple[int, int | None]:
+        """The writes on a new timeline, and where they end."""
+        fork = timeline.fork
+        if interval is None:
+            return 0, unwatched_writes_end(sample, offset)
+        if fork is not None and fork.cause == "promotion" and self._was_fed(fork, interval):
+            return 0, writes_end(interval, None, offset)  # its counter mixes them with its own
+        return interval.fewest_writes(), writes_end(interval, timeline.start, offset)
+
+    def _was_fed(self, fork: Fork, interval: Interval) -> bool:
+        """Whether a replica may have been sent writes between its last sample and its promotion."""
+        before, parent = interval.before, self.by_id.get(fork.at.timeline)
+        if interval.restarted or before.stream != interval.after.parent_replid:
+            return True
+        if before.offset is None or fork.at.offset is None:
+            return False
+        return parent is None or not parent.is_quiet(before.offset, fork.at.offset)
+
+    def _follow(self, name: str, offset: int, sample: Sample, earlier: Holding | None) -> Holding:
+        timeline = self.by_id.get(name) or _named_by_replica(name, sample)
+        interval = Interval(earlier.sample, sample) if earlier else None
+        writes = written_to = None
+        if earlier and interval and interval.before.stream == name and not interval.restarted:
+            writes = writes_held(timeline, earlier, interval)
+            written_to = writes_end(interval, interval.before.offset, offset)
+        elif (guess := unwatched_writes_end(sample, offset)) is not None and (
+            timeline.last_seen is None or guess > timeline.end
+        ):
+            written_to = guess
+        fed_by = sample.master if sample.link_up else None
+        is_empty = earlier is not None and _has_flushed(earlier, sample)
+        if not is_empty:
+            # The server counts whole seconds.
+            led_at = sample.fed_at - 1 if sample.link_up and sample.fed_at else None
+            self.by_id[name] = extended(timeline, sample, offset, written_to, led_at)
+        return Holding(sample, Position(name, offset, writes), is_empty=is_empty, fed_by=fed_by)
+
+    def _without_offset(
+        self, sample: Sample, earlier: Holding | None, upstream: Holding | None
+    ) -> Holding:
+        """A replica that has not synced since it started. It may have loaded data from disk."""
+        if earlier is None or earlier.position is None:
+            goal = Position(upstream.position.timeline) if upstream and upstream.position else None
+            return Holding(sample, goal, is_certain=False, is_empty=sample.keys == 0)
+        if not has_restarted(earlier.sample, sample):
+            return replace(earlier, sample=sample, is_loading=False)
+        fork = seen_fork(sample, earlier, self.ancestry)
+        if fork is None:
+            return Holding(sample, is_certain=False, is_empty=sample.keys == 0)
+        return Holding(sample, fork.at, is_certain=fork.proven, is_empty=fork.kept_nothing)
+
+    def _carried_on(self, holding: Holding, earlier: Holding) -> Holding:
+        was, now, left = earlier.position, holding.position, earlier.left
+        if was and now and was.timeline != now.timeline and earlier.is_certain:
+            ancestry = self.ancestry
+            if ancestry.family(was.timeline) != ancestry.family(now.timeline):
+                left = replace(earlier, left=None)
+        fed_by = holding.fed_by or earlier.fed_by
+        is_same = left is holding.left and fed_by == holding.fed_by
+        return holding if is_same else replace(holding, left=left, fed_by=fed_by)
+
+    def close_move(self, server: str) -> None:
+        self.holdings[server] = replace(self.holdings[server], left=None)
+
+    def separate(self, one: str, other: str) -> None:
+        """Two masters have gone their own ways on purpose, and are two data sets from now on."""
+        branch = self.ancestry.branch(one, other) or self.ancestry.branch(other, one)
+        if branch and self.ancestry.family(one) == self.ancestry.family(other):
+            self.by_id[branch[0].id] = replace(branch[0], fork=None)
+
+    def release(self, server: str) -> None:
+        """The user has taken the server out of the deployment, so its writes are not lost."""
+        gone = self.holdings.pop(server, None)
+        if gone is not None and gone.position is not None and gone.sample.role == "master":
+            for other in self.holdings.values():
+                if other.position is not None and other.sample.role == "master":
+                    self.separate(gone.position.timeline, other.position.timeline)
+
+    def prune(self, servers: Collection[str], now: float) -> None:
+        """Keeps the nearest history of what servers hold, and then whatever else is recent."""
+        self.holdings = {name: each for name, each in self.holdings.items() if name in servers}
+        distance: dict[str, int] = {}
+        for holding in self.holdings.values():
+            path = self.ancestry.points(holding.position) if holding.position else ()
+            for steps, name in enumerate(path):
+                distance[name] = min(steps, distance.get(name, steps))
+        held = sorted(distance.keys() & self.by_id.keys(), key=lambda name: (distance[name], name))
+        others = [each for each in self.by_id.values() if each.id not in distance]
+        recent = [
+            each.id for each in others if now - (each.last_seen or each.first_seen) < KEPT_FOR
+        ]
+        kept = {*[*held, *reversed(recent)][: 2 * len(servers) + SPARE_TIMELINES]}
+        self.by_id = {name: each for name, each in self.by_id.items() if name in kept}
+
+
+def _is_demoted_from(name: str, earlier: Holding, sample: Sample) -> bool:
+    """A master that is made a replica keeps its id and its data until it has synced."""
+    led_it = earlier.position == Position(name) and earlier.sample.stream == name
+    return led_it and not sample.link_up and not has_restarted(earlier.sample, sample)
+
+
+def _has_stalled(contact: Contact, sample: Sample) -> bool:
+    timed_out = contact.failure is not None and contact.failure.kind is FailureKind.TIMEOUT
+    return timed_out or sample.latency >= STALL
+
+
+def _has_flushed(earlier: Holding, sample: Sample) -> bool:
+    """A full sync that fails while it loads leaves the old id and offset, and no keys."""
+    if sample.link_up or sample.keys != 0:
+        return False
+    return earlier.is_empty or has_collapsed(counted(Keys(), earlier.sample, None), sample)
+
+
+def _named_by_replica(name: str, sample: Sample) -> Timeline:
+    """Its `second_repl_offset` is where it changed over itself, so the fork is there or later."""
+    parent, second = sample.parent_replid, sample.info.second_repl_offset
+    if parent is None or second is None or second < 1:
+        return Timeline(name, sample.time)
+    fork = Fork(Position(parent), "unseen", proven=False)
+    return Timeline(name, sample.time, fork=fork, start=second - 1)

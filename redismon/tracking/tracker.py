@@ -1,0 +1,179 @@
+"""Takes in one deployment's observations, and has each owner update its part in turn."""
+
+from collections.abc import Collection, Mapping
+
+from msgspec import Struct
+
+from redismon.facts import commands
+from redismon.facts.events import Event
+from redismon.facts.observations import Failure, Observation, Resolution, Scrape
+from redismon.facts.sample import Sample
+from redismon.facts.settings import ServerSettings
+from redismon.parse.cluster import parse_cluster_nodes
+from redismon.parse.scrape import parse_scrape
+from redismon.parse.sentinel import parse_groups
+from redismon.tracking.aliases import merge_aliases, try_own_addresses
+from redismon.tracking.buffers import unexplained_buffer
+from redismon.tracking.departures import Departures
+from redismon.tracking.directory import Directory
+from redismon.tracking.endpoint import Endpoint
+from redismon.tracking.groups import Listings
+from redismon.tracking.leaders import Leaders
+from redismon.tracking.link import Links, Wiring
+from redismon.tracking.pairing import Pairing
+from redismon.tracking.retarget import adopt_targets
+from redismon.tracking.round import Round
+from redismon.tracking.server import Server
+from redismon.tracking.state import Tracked
+from redismon.tracking.syncs import sync_events
+
+PRUNE_EVERY = 60.0
+_ROUTINE = {commands.INFO, commands.COMMANDSTATS, commands.REPLICA_CLIENTS}
+
+
+class Scope(Struct, frozen=True, kw_only=True):
+    """What the configuration says about which nodes to track."""
+
+    targets: Collection[str]
+    discover: bool
+    address_map: Mapping[str, str]
+    max_nodes: int
+    forget_after: float
+    forget_lost_after: float
+    declared: ServerSettings
+    stale_after: float  # seconds for which a sample stays current
+
+
+class Tracker:
+    def __init__(self, tracked: Tracked, scope: Scope, now: float) -> None:
+        self.tracked, self._scope, self._now = tracked, scope, now
+        self._links: Links = {link.pair.key: link for link in tracked.links}
+        self._wiring = Wiring(tracked.links)
+        self._events: list[Event] = []
+        self._pruned_at = 0.0
+        self.directory = Directory(
+            tracked.endpoints,
+            tracked.pools,
+            discover=scope.discover,
+            address_map=scope.address_map,
+            max_nodes=max(scope.max_nodes, len(scope.targets)),
+        )
+        adopt_targets(tracked, self.directory, scope.targets, scope.discover, now)
+
+    def observe(self, observation: Observation) -> None:
+        if isinstance(observation, Resolution):
+            self.directory.resolve(observation, self._now)
+        elif (endpoint := self.tracked.endpoints.get(observation.address)) is None:
+            return
+        elif not isinstance(observation, Scrape):
+            endpoint.contact.wait(observation.started)
+        else:
+            self.directory.note_resolved(endpoint, observation.resolved)
+            outcome = parse_scrape(observation)
+            if isinstance(outcome, Failure):
+                endpoint.contact.fail(outcome, observation.started)
+            else:
+                self.take_sample(endpoint, outcome, observation)
+
+    def take_sample(self, endpoint: Endpoint, sample: Sample, scrape: Scrape) -> None:
+        address, contact = endpoint.address, endpoint.contact
+        server = self.directory.server_behind(endpoint, sample)
+        events = server.take_sample(sample, address, int(commands.CLUSTER_NODES in scrape.replies))
+        if not endpoint.same_as and sample.role != "sentinel":
+            followed = self._upstream_server(address)
+            self.tracked.timelines.observe(server.id, address, sample, contact, followed)
+        contact.succeed(scrape)
+        if endpoint.same_as:
+            return
+        self._events += events
+        if scrape.errors or sample.role == "sentinel" or not scrape.replies.keys() <= _ROUTINE:
+            self._take_extras(endpoint, server, scrape)
+
+    def _upstream_server(self, address: str) -> str | None:
+        link = self._wiring.above.get(address)
+        upstream = self.tracked.endpoints.get(link.pair.upstream) if link else None
+        return upstream.server.id if upstream and upstream.server else None
+
+    def _take_extras(self, endpoint: Endpoint, server: Server, scrape: Scrape) -> None:
+        sample, groups = server.sample, self.tracked.groups
+        endpoint.contact.note_extras(scrape, sample)
+        server.take_extras(scrape, self._scope.declared)
+        if text := scrape.text(commands.CLUSTER_NODES):
+            groups.add_cluster_view(
+                endpoint, parse_cluster_nodes(text), sample.time, self.directory
+            )
+        if endpoint.contact.has_listed_groups(scrape, sample):
+            groups.add_sentinel_view(endpoint.address, parse_groups(scrape, sample), sample.time)
+
+    def settle(self, now: float) -> tuple[Round, list[Event]]:
+        """Ends a round of polls. Returns how things stand, and what has happened in it."""
+        tracked, directory = self.tracked, self.directory
+        self._now = now
+        for endpoint in tracked.endpoints.values():
+            if endpoint.current and now - endpoint.current.time > self._scope.stale_after:
+                endpoint.contact.go_stale()
+        merge_aliases(directory)
+        directory.begin_round(now)
+        listings = tracked.groups.list_nodes(directory)
+        Pairing(directory, self._links, listings).run()
+        try_own_addresses(directory)
+        self._wiring = Wiring(self._links.values())
+        self._advance_links(now)
+        present = self._round(listings, now)
+        has_forgotten = self._forget(present)
+        if has_forgotten:
+            self._wiring = Wiring(self._links.values())
+            present = self._round(listings, now)
+        tracked.links = list(self._links.values())
+        tracked.losses.update(present)
+        tracked.splits.update(present)
+        if has_forgotten or now - self._pruned_at > PRUNE_EVERY:
+            self._pruned_at = now
+            servers = {each.server.id for each in tracked.endpoints.values() if each.server}
+            tracked.timelines.prune(servers, now)
+        events, self._events = self._events, []
+        return present, events
+
+    def _advance_links(self, now: float) -> None:
+        endpoints = self.tracked.endpoints
+        for link in self._links.values():
+            upstream = endpoints[link.pair.upstream]
+            events = link.progress.advance(link.pair, upstream, now)
+            self._events += upstream.server.record(events) if upstream.server else events
+        for address, endpoint in endpoints.items():
+            server = endpoint.server
+            if server is None or (syncs := server.collect_syncs()) is None or endpoint.same_as:
+                continue
+            links = self._wiring.below.get(address, [])
+            if syncs.full or syncs.partial:
+                self._events += server.record(sync_events(address, server.sample, syncs, links))
+            if (held := unexplained_buffer(server.sample, links)) is not None:
+                server.note_client_buffer(held)
+        for link in self._links.values():
+            pair = link.pair
+            link.syncs.settle(
+                pair, link.progress, endpoints[pair.upstream], endpoints[pair.replica]
+            )
+
+    def _round(self, listings: Listings, now: float) -> Round:
+        tracked = self.tracked
+        endpoints = {a: each for a, each in tracked.endpoints.items() if not each.same_as}
+        leaders = Leaders(endpoints.values(), tracked.timelines, listings, self._wiring, now)
+        return Round(now, endpoints, self._wiring, listings, tracked.timelines, leaders)
+
+    def _forget(self, present: Round) -> bool:
+        tracked, scope = self.tracked, self._scope
+        departures = Departures(
+            tracked.presences, present, self.directory, scope.forget_after, scope.forget_lost_after
+        )
+        gone = {a for a, endpoint in tracked.endpoints.items() if departures.has_left(endpoint)}
+        ended = [
+            key
+            for key, link in self._links.items()
+            if departures.has_ended(link) or not gone.isdisjoint(key)
+        ]
+        tracked.groups.retire(departures.replaced)
+        self.directory.remove(gone)
+        for key in ended:
+            del self._links[key]
+        return bool(gone or ended)

@@ -1,0 +1,111 @@
+"""Random histories, judged against what really happened. See `sampling` for longer runs."""
+
+from hypothesis import strategies as st
+
+from redismon.facts.observations import FailureKind
+from tests.histories.events import LOADS
+from tests.histories.history import events, heal, histories, play, setups, told_on_failure
+from tests.histories.monitor import short_tails
+from tests.histories.properties import (
+    LossClaims,
+    Verdicts,
+    check_all_clears,
+    check_loss_was_reported,
+    proof_of_loss,
+)
+from tests.histories.sampling import for_each, in_shards
+from tests.histories.stage import Stage
+from tests.synthetic import INTERVAL
+
+
+def tells_the_truth(history):
+    stage = Stage(history.setup)
+    stage.after_step += [LossClaims(stage), Verdicts(stage)]
+    with told_on_failure(stage):
+        play(stage.begin(rules=short_tails()), history.events)
+        heal(stage, history.winner)
+        check_all_clears(stage)
+        for data_set in stage.data_sets:
+            if proof := proof_of_loss(stage, data_set):
+                check_loss_was_reported(stage, data_set, proof)
+
+
+@in_shards
+def test_reports_tell_the_truth(shard):
+    for_each(histories(), tells_the_truth, shard)
+
+
+def held_in_its_fault(history):
+    stage = Stage(history.setup._replace(lateness=None))
+    with told_on_failure(stage):
+        play(stage.begin(), history.events)
+        return stage.run(30)
+
+
+def lasting_alerts(stage, seconds, blinded=(), polls=0, kind=None):
+    """Those that fire without a break for so long, while the first polls of some servers fail."""
+    alerts, since = stage.firing(), len(stage.reports)
+    for server in blinded:
+        stage.diary.append((stage.now, f"{polls} polls of {server.address} fail: {kind}"))
+        server.fails = kind
+    stage.run(polls * INTERVAL)
+    for server in blinded:
+        server.fails = None
+    stage.run(seconds - polls * INTERVAL)
+    ended = {finding.id for report in stage.reports[since:] for finding in report.resolved}
+    ended |= {f.id for f in alerts} - {f.id for f in stage.firing()}
+    return {(f.rule, f.node, f.replica) for f in alerts if f.id not in ended}
+
+
+def failed_polls_resolve_nothing(drawn):
+    """The history is played twice, so that an alert which ends anyway is not held against it."""
+    history, node, polls, kind = drawn
+    expected = lasting_alerts(held_in_its_fault(history), 24)
+    if not expected:
+        return
+    stage = held_in_its_fault(history)
+    chosen = stage.servers if node is None else [stage.servers[node % len(stage.servers)]]
+    blinded = [server for server in chosen if not server.fails]
+    with told_on_failure(stage):
+        resolved = expected - lasting_alerts(stage, 18, blinded, polls, kind)
+        assert not resolved, f"resolved by failed polls: {resolved}"
+
+
+@in_shards
+def test_a_failed_poll_resolves_nothing(shard):
+    node = st.sampled_from([0, None, 1, 2, 3])  # None: every one
+    kind = st.sampled_from([FailureKind.TIMEOUT, FailureKind.CLOSED, FailureKind.AUTH])
+    cases = st.tuples(histories(), node, st.integers(1, 4), kind)
+    for_each(cases, failed_polls_resolve_nothing, shard, share=0.1)
+
+
+def split_brain_stays(drawn):
+    setup, load, changes = drawn
+    stage = Stage(setup._replace(load=load))
+    with told_on_failure(stage):
+        stage.begin()
+        # Each side gets a replica, to which it can hand over.
+        old, rival, *spare = stage.data_nodes
+        for master in (old, rival)[len(spare) :]:
+            stage.data_nodes.append(replica := stage.add(master, persistence="rdb"))
+            stage.data_sets[0].servers.append(replica)
+        stage.run(4)
+        rival.promote()
+        rival.load = load
+        stage.diary.append((stage.now, f"promote {rival.address}, and both take writes"))
+
+        def check():
+            assert stage.firing("split_brain"), "no split_brain, though two masters take writes"
+            assert not stage.firing("writes_lost"), "false loss: both masters live"
+
+        stage.run(40).after_step.append(check)
+        play(stage, changes)
+        stage.run(30)
+
+
+@in_shards
+def test_two_live_masters_keep_split_brain_firing(shard):
+    names = ["take_over_as_planned"] * 4 + ["expire_backlog", "cut_link", "repair"] * 2
+    changes = st.lists(events([*names, "restart_the_monitor"], (2, 7, 12)), min_size=3, max_size=8)
+    cases = st.tuples(setups(("pair", "star")), LOADS, changes)
+    for_each(cases, split_brain_stays, shard, share=0.1)
