@@ -1,5 +1,6 @@
 """Plays one episode from start to finish: build, watch, break, heal and compare."""
 
+import shutil
 import time
 
 from redismon.demo.lab.lab import Lab
@@ -22,6 +23,7 @@ class StalledError(Exception):
 
 def play(plan, name, loop, shared_monitor, checkout, directory):
     """Gives the outcome. If it is wrong, the evidence is kept in `directory`."""
+    shutil.rmtree(directory, ignore_errors=True)  # an earlier run's would pass for this one's
     with Lab() as lab:
         # Restarting the shared daemon would be a fault in every other episode too.
         monitor = Monitor(lab, checkout) if plan.has("monitor_restart") else shared_monitor

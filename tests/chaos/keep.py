@@ -13,7 +13,6 @@ RECORDER_TAKES = 40
 
 def keep(directory, heading, stage, monitor, watch):
     ended = time.time()
-    shutil.rmtree(directory, ignore_errors=True)
     directory.mkdir(parents=True)
     (directory / "note.txt").write_text(_note(heading, stage, monitor, watch))
     for node in stage.topology.everyone:

@@ -44,11 +44,11 @@ class Write:
 
 @dataclass(frozen=True)
 class Truth:
-    """Counts of writes that the surviving master lacks."""
+    """Counts of lost writes."""
 
-    acknowledged: int = 0
+    acknowledged: int = 0  # that the surviving master lacks
     seen: int = 0  # of those, how many a poll saw
-    late: int = 0  # executed, but only after their client's timeout
+    late: int = 0  # executed only after their client's timeout, and lacked by any master
     came_back: int = 0  # acknowledged, and lacked only by an earlier master
     at_most: int = 0  # all that any master lacked, and that may have been executed
 
@@ -92,13 +92,12 @@ class Ledger:
         return lacked
 
     def truth(self, master):
-        lost = self.lacked_by(master)
-        acknowledged = [write for write in lost if write.fate == ACKNOWLEDGED]
+        acknowledged = [write for write in self.lacked_by(master) if write.fate == ACKNOWLEDGED]
         once = sum(self.writes[number].fate == ACKNOWLEDGED for number in self._once_lacked)
         return Truth(
             acknowledged=len(acknowledged),
             seen=sum(map(self._seen, acknowledged)),
-            late=len(lost) - len(acknowledged),
+            late=len(self._once_lacked) - once,
             came_back=once - len(acknowledged),
             at_most=len(self._once_lacked) + sum(w.fate == UNANSWERED for w in self.writes),
         )

@@ -1,5 +1,6 @@
 """Judges what the daemon said in each episode against the truth, and adds the episodes up."""
 
+import math
 from dataclasses import dataclass
 
 from tests.chaos.ledger import WRITE_BYTES, Truth
@@ -75,7 +76,7 @@ class Outcome:
         return [mistake for mistake, made in checks.items() if made]
 
     def __str__(self):
-        said = f"claimed {self.claimed:.0f} of at most {self.truth.at_most}"
+        said = f"claimed {math.ceil(self.claimed)} of at most {self.truth.at_most}"
         return (
             f"{self.truth}; {said if self.losses else 'no writes_lost'}; "
             f"pages: {', '.join(self.pages) or 'none'}"
