@@ -70,6 +70,8 @@ class Ancestry(Struct, frozen=True):
                 # Only a wipe keeps a relative from the root, whose keys predate the first poll.
                 keys = timeline.keys.total
                 missing += Missing(writes=int(bool(keys)), maybe_more=keys is None)
+            elif timeline.fork.stray_keys:
+                missing += Missing(maybe_more=True)
         return missing
 
     def holds(self, holder: Position | None, other: Position | None) -> bool | None:

@@ -61,6 +61,7 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     aof_last_bgrewrite_status: Outcome = None
     aof_last_write_status: Outcome = None
     aof_base_size: Amount = None
+    aof_current_size: Amount = None
     aof_pending_bio_fsync: Amount = None
     aof_delayed_fsync: Amount = None
     latest_fork_usec: Amount = None

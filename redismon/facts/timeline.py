@@ -38,6 +38,7 @@ class Fork(Struct, frozen=True, gc=False):
     cause: ForkCause
     proven: bool = True  # if not, `at` is only the most that it can have kept
     kept_nothing: bool = False
+    stray_keys: int = 0  # the few that it may have loaded all the same
 
 
 class Mark(Struct, frozen=True, gc=False):
@@ -128,10 +129,12 @@ class Timeline(Struct, frozen=True, gc=False):
         high = self.end if upto.offset is None else upto.offset
         if low is None:
             return Missing(max(high - self._offset_by(had), 0) if counted else 0, counted, True)
-        if self.is_quiet(low, high):
+        # What its master took before it had a backlog is all at the timeline's start.
+        may_begin_with_writes = kept is None and bool(self.most_writes(upto))
+        if self.is_quiet(low, high) and not may_begin_with_writes:
             return Missing(max(high - low, 0), counted)
         has_a_write = self.written_to is not None and low < self.written_to <= high
-        return Missing(high - low, max(counted, int(has_a_write)), maybe_more=True)
+        return Missing(max(high - low, 0), max(counted, int(has_a_write)), maybe_more=True)
 
     def is_quiet(self, low: int, high: int) -> bool:
         """Whether the stream is known to hold no write between two offsets."""

@@ -83,8 +83,9 @@ def _objections(link: Link, master: Node, snapshot: Snapshot) -> list[str]:
 
 
 def _divergence(link: Link, master: Node, snapshot: Snapshot) -> list[str]:
-    ours, theirs = master.position, snapshot.nodes[link.replica].position
-    if ours is None or theirs is None:
+    replica = snapshot.nodes[link.replica]
+    ours, theirs = master.position, replica.position
+    if ours is None or theirs is None or replica.holds_nothing:
         return []
     holds = snapshot.ancestry.holds(ours, theirs)
     if holds is False:
@@ -197,9 +198,9 @@ def _can_stop_replica(node: Node, link: Link, snapshot: Snapshot) -> tuple[bool,
     if root.current is None or root.role != "master" or root.current.info.loading:
         return False, f"its master {root.address} does not answer, so it may hold the best copy"
     holds = snapshot.ancestry.holds(root.position, node.position)
-    if holds is False:
+    is_empty = node.current is not None and node.holds_nothing
+    if holds is False and not is_empty:
         return False, f"it holds data that its master {root.address} lacks"
-    is_empty = node.current is not None and (node.holds_nothing or node.current.keys == 0)
     if holds or is_empty or _is_fed(link, snapshot):
         return True, f"its master {root.address} holds all of its data"
     if node.failure is not None and node.failure.kind is FailureKind.REFUSED:

@@ -23,7 +23,7 @@ def take_snapshot(tracked: Tracked, present: Round, tls: bool) -> Snapshot:
         address: _node(endpoint, tracked, present)
         for address, endpoint in present.endpoints.items()
     }
-    links = [_link(link, nodes[link.pair.upstream]) for link in tracked.links]
+    links = [freeze_link(link, nodes[link.pair.upstream]) for link in tracked.links]
     snapshot = assemble(
         Snapshot(
             now=present.now,
@@ -102,14 +102,14 @@ def _node(endpoint: Endpoint, tracked: Tracked, present: Round) -> Node:
         left_cluster=address in listings.left_cluster,
         sentinel_says=listings.sentinel_says.get(address),
         position=holding.position if holding and is_known else None,
-        holds_nothing=holding is not None and holding.is_empty,
+        holds_nothing=holding is not None and (holding.is_empty or holding.sample.keys == 0),
         successor=present.leaders.successors.get(address),
         is_replaced=address in present.leaders.replaced,
         uncopied_since=tracked.presences[address].uncopied_since,
     )
 
 
-def _link(tracked: TrackedLink, upstream: Node) -> Link:
+def freeze_link(tracked: TrackedLink, upstream: Node) -> Link:
     pair, progress, syncs = tracked.pair, tracked.progress, tracked.syncs
     link = Link(
         upstream=pair.upstream,

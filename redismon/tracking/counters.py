@@ -1,11 +1,10 @@
 """All arithmetic on a server's counters, across restarts, resets and saves."""
 
 from redismon.facts.sample import Sample
-from redismon.facts.unknown import above, below, known
+from redismon.facts.unknown import above, below, difference, known
 
 # What moves a replication offset without being a write.
-PINGS = 128  # and the odd SELECT or request for an acknowledgement
-PING_BYTES_A_SECOND = 14
+PING = 14
 HELLO = 512
 HELLO_BYTES_A_SECOND = 4096  # assumed where the server does not count its PUBLISH calls
 UPTIME_SLACK = 5.0
@@ -64,18 +63,28 @@ class Interval:
         return new - old
 
     def fewest_changes(self) -> int:
-        exact, unsaved = self.changes(), self.after.info.rdb_changes_since_last_save
-        if exact is not None or not unsaved:
-            return exact or 0
-        # The count also has what an AOF replayed, or what was seen while the save was running.
+        exact = self.changes()
+        return max(self._new_unsaved(), self._hidden_by_save()) if exact is None else exact
+
+    def _new_unsaved(self) -> int:
+        """The count can also have what an AOF replayed, or what was seen while the save ran."""
+        unsaved = self.after.info.rdb_changes_since_last_save
         if self.restarted:
             has_old_changes = self.after.info.aof_enabled
         else:
             has_old_changes = self.before.info.rdb_bgsave_in_progress
-        if has_old_changes:
-            calls = self._write_calls()
-            return 0 if calls is None else min(unsaved, calls)
-        return unsaved
+        calls = self._write_calls() if has_old_changes else unsaved
+        return 0 if unsaved is None or calls is None else min(unsaved, calls)
+
+    def _hidden_by_save(self) -> int:
+        """What a master's keys and offset show. Write calls do not count: many change nothing."""
+        before, after = self.before, self.after
+        is_same_master = before.role == "master" and before.stream == after.stream
+        if self.restarted or not is_same_master or self._write_calls() == 0:
+            return 0
+        moved = difference(after.info.master_repl_offset, before.info.master_repl_offset)
+        added = difference(after.lasting_keys, before.lasting_keys)
+        return max(known(added, int(above(moved, self.chatter()))))
 
     def fewest_writes(self) -> int:
         """Commands that changed the data. Changes by commands that are not known count as one."""
@@ -96,4 +105,4 @@ class Interval:
             hellos = HELLO_BYTES_A_SECOND * seconds
         else:
             hellos = HELLO * self.rise(old.publish_calls, new.publish_calls)
-        return int(PINGS + PING_BYTES_A_SECOND * seconds + hellos)
+        return int(PING * (seconds + 1) + hellos)  # pings come a second apart at most

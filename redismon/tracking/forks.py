@@ -9,7 +9,15 @@ from redismon.facts.sample import Sample
 from redismon.facts.timeline import Fork, ForkCause, Keys, Position, Timeline
 from redismon.facts.unknown import known
 from redismon.tracking.counters import Interval
-from redismon.tracking.keys import counted, has_collapsed, lost_in_restart, started_empty
+from redismon.tracking.keys import (
+    counted,
+    has_collapsed,
+    lost_in_restart,
+    may_all_be_new,
+    most_loaded,
+    started_empty,
+    was_watched_to_the_end,
+)
 
 
 class Holding(Struct, frozen=True, gc=False):
@@ -48,7 +56,8 @@ def reported_fork(sample: Sample, earlier: Holding | None, ancestry: Ancestry) -
             seen_fork(sample, earlier, ancestry) or Fork(at, "unseen"), cause="promotion"
         )
     if held.is_whole:
-        return Fork(held, "new_id", kept_nothing=earlier.is_empty)
+        cause = "new_id" if earlier.sample.role == "master" else "promotion"
+        return Fork(held, cause, kept_nothing=earlier.is_empty)
     if held.offset != at.offset:
         held = replace(at, writes=writes_held(timeline, earlier, interval))
     emptied = earlier.is_empty and has_collapsed(timeline.keys, sample)
@@ -65,15 +74,18 @@ def _after_snapshot(
     is_further = at.timeline == held.timeline and at.offset and at.offset >= timeline.end
     if all_saved and not is_further:
         return Position(held.timeline, before.offset, timeline.writes)  # only pings came after it
-    if at.timeline == held.timeline and (lost := lost_in_restart(timeline.keys, interval)):
+    if at.timeline == held.timeline and (
+        lost := lost_in_restart(timeline.keys, interval, earlier.stopped_at)
+    ):
         return replace(at, writes=timeline.writes - lost)
     return at
 
 
 def writes_held(timeline: Timeline, earlier: Holding, interval: Interval) -> int | None:
     """The most writes that a replica can have now: those that it had, and those that it ran."""
-    may_have_resynced = interval.after.link_up and not interval.before.link_up
-    if earlier.position is None or may_have_resynced:
+    before, after = interval.before, interval.after
+    may_have_resynced = not before.link_up and after.offset != before.offset
+    if earlier.position is None or earlier.is_loading or may_have_resynced:
         return None
     had, ran = timeline.most_writes(earlier.position), interval.changes()
     return None if had is None or ran is None else min(had + ran, LARGEST)
@@ -93,7 +105,8 @@ def seen_fork(sample: Sample, earlier: Holding, ancestry: Ancestry) -> Fork | No
         return Fork(held, "new_id")
     never_synced = earlier.is_empty and earlier.sample.stream == sample.parent_replid
     if never_synced or has_collapsed(had, sample):
-        return Fork(held, "promotion", kept_nothing=True)
+        strays = 0 if never_synced or sample.keys is None else sample.keys
+        return Fork(held, "promotion", kept_nothing=True, stray_keys=strays)
     # Unless it has sat still since its restart, it may have been fed more.
     at = held if earlier.sample.stream == sample.parent_replid else Position(held.timeline)
     return Fork(at, "promotion", proven=False)
@@ -101,17 +114,22 @@ def seen_fork(sample: Sample, earlier: Holding, ancestry: Ancestry) -> Fork | No
 
 def _after_restart(
     timeline: Timeline, held: Position, had: Keys, earlier: Holding, interval: Interval
-) -> Fork:
+) -> Fork | None:
     before, sample = interval.before, interval.after
     if started_empty(had, sample) or (earlier.is_empty and not sample.keys):
-        return Fork(held, "restart", kept_nothing=True)
-    if lost := lost_in_restart(had, interval):
+        return Fork(held, "restart", kept_nothing=True, stray_keys=most_loaded(sample))
+    if lost := lost_in_restart(had, interval, earlier.stopped_at):
         count = max(known(timeline.most_writes(held)), default=timeline.writes)
         return Fork(Position(held.timeline, writes=count - lost), "restart", proven=False)
+    if before.role == "replica" and not was_watched_to_the_end(interval, earlier.stopped_at):
+        return None  # it may have synced from anywhere since
     if before.link_up:
         # It was fed until it stopped, which is after its last sample.
         count_then = timeline.writes_by(earlier.stopped_at) if earlier.stopped_at else None
         return Fork(Position(held.timeline, writes=count_then), "restart", proven=False)
     # After a clean stop and after a crash, a snapshot looks the same.
     all_on_disk = sample.info.aof_enabled or before.info.rdb_changes_since_last_save == 0
-    return Fork(held, "restart", proven=bool(all_on_disk) and earlier.is_certain)
+    has_loaded = not had.total or not may_all_be_new(sample)
+    return Fork(
+        held, "restart", proven=bool(all_on_disk) and has_loaded and before.role == "master"
+    )

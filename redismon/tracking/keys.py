@@ -2,9 +2,10 @@
 
 from redismon.facts.sample import Sample
 from redismon.facts.timeline import Keys
-from redismon.facts.unknown import at_least, difference, known
+from redismon.facts.unknown import at_least, below, difference, known
 from redismon.tracking.counters import Interval
 
+LAST_MOMENT = 10.0
 FEW_KEYS = 100  # so few can come and go between two samples
 
 
@@ -37,25 +38,68 @@ def started_empty(had: Keys, sample: Sample) -> bool:
         return True
     halved = 2 * keys < had.total
     if info.aof_enabled:
-        return info.aof_base_size == 0 and halved
+        # From 7.0 the base is only one of the AOF's files, and can be empty in a full AOF.
+        return info.aof_base_size == 0 and (halved or 0 < sample.major < 7)
     if info.rdb_last_load_keys_loaded is not None:
         return info.rdb_last_load_keys_loaded == 0
-    # Older versions do not say what they loaded. Here every key can have been written since.
-    return halved and at_least(info.rdb_changes_since_last_save, keys)
+    return halved and may_all_be_new(sample)  # older versions do not say what they loaded
 
 
-def lost_in_restart(had: Keys, interval: Interval) -> int:
-    """How many keys the new process lacks, if that is more than clients are seen to delete."""
-    sample = interval.after
-    left = sample.lasting_keys
-    if left is not None and had.inserts >= FEW_KEYS:
-        left -= interval.fewest_changes()  # clients have gone on adding keys
-    loaded = None if sample.info.aof_enabled else sample.info.rdb_last_load_keys_loaded
-    short = difference(had.lasting, min(known(left, loaded or None), default=None))
+def most_loaded(sample: Sample) -> int:
+    """For a server that has lost its keys: how many of them it can still have."""
+    info = sample.info
+    if info.aof_enabled:
+        loaded = 0 if info.aof_base_size == 0 and 0 < sample.major < 7 else None
+    else:
+        loaded = info.rdb_last_load_keys_loaded
+    return min(known(sample.keys, loaded), default=0)
+
+
+def may_all_be_new(sample: Sample) -> bool:
+    """Whether clients can have written each of its keys since it started."""
+    calls = sample.stats.write_calls if sample.stats else None
+    changes = None if sample.info.aof_enabled else sample.info.rdb_changes_since_last_save
+    return sample.keys is None or any(count >= sample.keys for count in known(calls, changes))
+
+
+def was_watched_to_the_end(interval: Interval, stopped_at: float | None) -> bool:
+    """Whether a process that has restarted ran for only a moment after its last sample."""
+    return below(stopped_at or interval.after.started_at, interval.before.time + LAST_MOMENT)
+
+
+def lost_in_restart(had: Keys, interval: Interval, stopped_at: float | None) -> int:
+    """How many keys the new process lacks, unless clients can have deleted them."""
+    before, sample = interval.before.info, interval.after.info
+    if sample.aof_enabled and before.aof_current_size and not before.aof_rewrite_in_progress:
+        has_grown = at_least(sample.aof_current_size, before.aof_current_size)
+        if has_grown and sample.aof_base_size != 0:
+            return 0
+    if unsaved := _unsaved_inserts(had, interval):
+        return unsaved
+    loaded = None if sample.aof_enabled else sample.rdb_last_load_keys_loaded or None
+    short = difference(had.lasting, min(known(interval.after.lasting_keys, loaded), default=None))
     if short is None or short <= 2 * had.largest_fall:
         return 0
-    were_unsaved = short == interval.before.info.rdb_changes_since_last_save
-    return short if short >= FEW_KEYS or short <= had.inserts or were_unsaved else 0
+    # Where no key has ever been seen to go, a fall in these very seconds is no coincidence.
+    is_first_fall = not had.largest_fall and was_watched_to_the_end(interval, stopped_at)
+    were_unsaved = short == before.rdb_changes_since_last_save
+    return short if short >= FEW_KEYS or were_unsaved or is_first_fall else 0
+
+
+def _unsaved_inserts(had: Keys, interval: Interval) -> int:
+    """Clients that only add keys soon hide a shortfall, but the counts still add up to it."""
+    before, sample = interval.before, interval.after
+    unsaved, keys = before.info.rdb_changes_since_last_save, before.lasting_keys
+    if (
+        not unsaved
+        or keys is None
+        or sample.info.aof_enabled
+        or had.inserts < min(unsaved, FEW_KEYS)
+    ):
+        return 0
+    added = difference(sample.lasting_keys, keys - unsaved)
+    calls = sample.stats.write_calls if sample.stats else None
+    return unsaved if added and added in (calls, sample.info.rdb_changes_since_last_save) else 0
 
 
 def lost_to_stranger(had: Keys, stranger: Sample) -> int:

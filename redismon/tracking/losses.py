@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from redismon.facts.ancestry import Ancestry
 from redismon.facts.losses import Loss, Story
 from redismon.facts.timeline import Fork, Missing, Position, Timeline
-from redismon.facts.unknown import above
+from redismon.facts.unknown import above, difference
 from redismon.tracking.leaders import QUICK_RESTART, Leader
 from redismon.tracking.round import Round
 from redismon.tracking.strangers import losses_to_strangers
@@ -62,7 +62,7 @@ def _unheld(present: Round, latest: dict[str, Loss]) -> Iterator[Loss]:
                     missing.bytes,
                     kept,
                     upto,
-                    timeline.keys.total if fork and fork.kept_nothing else None,
+                    missing.writes if fork and fork.kept_nothing else None,
                     _maybe_unanswered(timeline, kept),
                 )
 
@@ -90,7 +90,7 @@ def _lacks(
     kept, fork = _kept_by(leader, timeline, ancestry)
     if fork is not None and fork.kept_nothing:
         # The keys stand for the earlier timelines too.
-        keys = timeline.keys.total
+        keys = difference(timeline.keys.total, fork.stray_keys)
         return Missing(timeline.end, keys) if keys else Missing()
     return timeline.between(kept, upto or Position(timeline.id))
 
@@ -118,9 +118,10 @@ def _revised(loss: Loss, present: Round) -> Loss | None:
     ancestry = present.ancestry
     timeline = ancestry.timelines[loss.timeline]
     leaders = _kin_of(timeline, present)
-    if leaders and not any(_lacks(each, timeline, loss.upto, ancestry).writes for each in leaders):
+    lacking = [bool(_lacks(each, timeline, loss.upto, ancestry).writes) for each in leaders]
+    if leaders and not any(lacking):
         return None
-    if loss.keys is not None or loss.story == "other_data":
+    if loss.keys is not None or loss.story == "other_data" or not all(lacking):
         return loss
     missing = timeline.between(loss.kept, loss.upto or Position(loss.timeline))
     if missing.writes <= loss.writes:
@@ -143,7 +144,10 @@ def _has_heard_from_all(loss: Loss, present: Round) -> bool:
         if position.is_whole and present.is_handing_over(endpoint):
             return False
         silent_for = present.now - (contact.failing_since or present.now)
-        is_gone = contact.stopped_since is not None or silent_for >= QUICK_RESTART
+        # A refusal comes at once, so a poll that waits shows that it is back.
+        is_gone = (
+            not contact.waiting_since if contact.stopped_since else silent_for >= QUICK_RESTART
+        )
         if not (is_gone or (endpoint.sample and endpoint.sample.time >= loss.time - SAME_ROUND)):
             return False
     return True

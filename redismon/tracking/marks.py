@@ -10,6 +10,7 @@ from redismon.facts.unknown import known
 from redismon.tracking.counters import Interval
 from redismon.tracking.keys import counted
 
+AFTER_A_WRITE = 128  # bytes of WAIT's requests for an acknowledgement
 # Bytes at the end of a stretch that no poll saw, which are assumed to hold no write.
 UNWATCHED_PINGS = 1536
 UNWATCHED_HELLOS = 48 * 1024
@@ -25,11 +26,13 @@ def unwatched_writes_end(sample: Sample, offset: int) -> int | None:
     return None if never_wrote and unchanged and not sample.keys else offset - allowance
 
 
-def writes_end(interval: Interval, after: int | None, offset: int) -> int | None:
+def writes_end(
+    interval: Interval, after: int | None, offset: int, slack: int = AFTER_A_WRITE
+) -> int | None:
     """The last write of the interval ends at or past this offset. It began past `after`."""
     if not interval.fewest_changes() or (after is not None and offset <= after):
         return None
-    return max(known(offset - interval.chatter(), None if after is None else after + 1))
+    return max(known(offset - interval.chatter() - slack, None if after is None else after + 1))
 
 
 def with_mark(timeline: Timeline, sample: Sample, offset: int, writes: int) -> Timeline:

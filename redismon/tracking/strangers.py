@@ -9,7 +9,7 @@ from redismon.facts.unknown import above, at_least, difference, known
 from redismon.tracking.counters import has_restarted
 from redismon.tracking.endpoint import Endpoint
 from redismon.tracking.forks import Holding
-from redismon.tracking.keys import has_collapsed, lost_to_stranger, started_empty
+from redismon.tracking.keys import has_collapsed, lost_to_stranger, most_loaded, started_empty
 from redismon.tracking.round import Round
 
 CLOCKS_DIFFER = 2.0  # uptimes are whole seconds
@@ -60,14 +60,18 @@ def _loss(
     old_master = timeline.master or master.address
     story: Story = "other_data"
     if has_collapsed(keys, source) and _has_restarted(old, holding):
-        story, lost = "empty_restart", keys.total
+        story, lost = "empty_restart", lost_to_stranger(keys, source)
     elif old.position and old.position.is_whole:
         lost = max(lost_to_stranger(keys, source), _written_since(timeline, position, present))
     elif _is_newer(source, timeline, old.sample):
         is_empty = (
             source.keys is not None and source.keys < keys.total and started_empty(keys, source)
         )
-        story, old_master, lost = "empty_restart", master.address, keys.total * is_empty
+        story, old_master, lost = (
+            "empty_restart",
+            master.address,
+            (keys.total - most_loaded(source)) * is_empty,
+        )
     else:
         # Unless that master has taken the old one's place, a spare replica was given to it.
         in_its_place = timeline.master is not None or holding.sample.master == old.fed_by
@@ -75,7 +79,7 @@ def _loss(
         lost = lost_to_stranger(keys, source) if collapsed else 0
     if not lost:
         return None
-    whole = keys.total if story == "empty_restart" else None
+    whole = lost if story == "empty_restart" else None
     size = timeline.end
     return Loss(timeline.id, master.address, old_master, story, present.now, lost, size, keys=whole)
 

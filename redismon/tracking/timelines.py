@@ -47,6 +47,8 @@ class Timelines(Struct):
             holding = self._lead(name, address, sample, earlier, _has_stalled(contact, sample))
         elif offset is not None:
             holding = self._follow(name, offset, sample, earlier)
+        elif earlier and earlier.sample.stream != name and name in self.by_id:
+            holding = self._follow(name, 0, sample, earlier)  # synced, and sent nothing since
         else:
             holding = self._without_offset(sample, earlier, self.holdings.get(followed or ""))
         self.holdings[server] = self._carried_on(holding, earlier) if earlier else holding
@@ -106,7 +108,8 @@ class Timelines(Struct):
         if interval is None:
             return 0, unwatched_writes_end(sample, offset)
         if fork is not None and fork.cause == "promotion" and self._was_fed(fork, interval):
-            return 0, writes_end(interval, None, offset)  # its counter mixes them with its own
+            # Its counter mixes those with its own, so only the stream's length can show any.
+            return 0, writes_end(interval, None, offset, slack=0)
         return interval.fewest_writes(), writes_end(interval, timeline.start, offset)
 
     def _was_fed(self, fork: Fork, interval: Interval) -> bool:
@@ -145,11 +148,13 @@ class Timelines(Struct):
             goal = Position(upstream.position.timeline) if upstream and upstream.position else None
             return Holding(sample, goal, is_certain=False, is_empty=sample.keys == 0)
         if not has_restarted(earlier.sample, sample):
-            return replace(earlier, sample=sample, is_loading=False)
+            is_empty = earlier.is_empty and not sample.keys
+            return replace(earlier, sample=sample, is_loading=False, is_empty=is_empty)
         fork = seen_fork(sample, earlier, self.ancestry)
         if fork is None:
             return Holding(sample, is_certain=False, is_empty=sample.keys == 0)
-        return Holding(sample, fork.at, is_certain=fork.proven, is_empty=fork.kept_nothing)
+        is_empty = fork.kept_nothing and not fork.stray_keys
+        return Holding(sample, fork.at, fork.proven and not fork.stray_keys, is_empty)
 
     def _carried_on(self, holding: Holding, earlier: Holding) -> Holding:
         was, now, left = earlier.position, holding.position, earlier.left

@@ -30,6 +30,10 @@ class LossClaims:
             if finding.evidence.get("recoverable"):
                 self._check_recoverable(finding, data_set)
 
+    @property
+    def reported(self):
+        return union(self._missing.values())
+
     def _check_count(self, finding, truth):
         claimed, before = finding.evidence.get("lost_writes") or 0, self._claimed.get(finding.id, 0)
         assert claimed <= max(before, truth), f"overcount: lost_writes is {claimed}, of {truth}"
@@ -104,7 +108,10 @@ def proof_of_loss(stage, data_set):
     return visible_loss(sightings, stage.sightings[master][-1], lost) if lost else None
 
 
-def check_loss_was_reported(stage, data_set, proof):
+def check_loss_was_reported(stage, data_set, proof, claims):
+    """Writes that came back with their master for a while need no second report."""
+    if not data_set.missing & ~claims.reported:
+        return
     reported = any(
         (finding.rule, finding.state) == ("writes_lost", "firing")
         and stage.data_set_of(finding.node) is data_set

@@ -5,6 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from redismon.facts import commands
+from tests.histories.truth import union
 from tests.synthetic_store import NO_ID
 
 
@@ -71,7 +72,9 @@ def visible_loss(sightings, final, lost):
        it dropped were lost.
 
     So they could not see writes that came and went between two polls, nor a 6.2 master that only
-    overwrites keys and restarts from an RDB: that shows neither an edge nor a shortfall.
+    overwrites keys and restarts from an RDB: that shows neither an edge nor a shortfall. Nor
+    could they see the writes between a promotion and the next poll: the counter mixes those with
+    the ones that the node was fed, and the offset mixes them with Sentinel's hellos.
     """
     settled = [[each for each in seen if not each.loading] for seen in sightings]
     pairs = [pair for seen in settled for pair in pairwise(seen)]
@@ -86,7 +89,7 @@ def visible_loss(sightings, final, lost):
         Proof(before, after, f"went from {before.keys} keys to {after.keys}")
         for seen in settled
         for before, after in pairwise(each for each in seen if each.is_master or each.link_up)
-        if _fell_short(before, after, lost)
+        if _fell_short(before, after, lost, _held_when_promoted(seen))
     ]
     return min(proofs, key=lambda proof: proof.after.time, default=None)
 
@@ -136,7 +139,14 @@ def _counted_lost_writes(before, after, lost):
     return unbroken and counted and bool(after.held & ~before.held & lost)
 
 
-def _fell_short(before, after, lost):
+def _held_when_promoted(seen):
+    firsts = (after for before, after in pairwise(seen) if after.is_master and not before.is_master)
+    return union(each.held for each in firsts)
+
+
+def _fell_short(before, after, lost, mixed_up):
     dropped = before.held & ~after.held
+    if after.run_id == before.run_id and not dropped & ~mixed_up:
+        return False
     reloaded = after.link_up or (after.is_master and after.run_id != before.run_id)
     return before.is_master and reloaded and after.keys < before.keys and not dropped & ~lost

@@ -20,14 +20,14 @@ from tests.synthetic import INTERVAL
 
 def tells_the_truth(history):
     stage = Stage(history.setup)
-    stage.after_step += [LossClaims(stage), Verdicts(stage)]
+    stage.after_step += [claims := LossClaims(stage), Verdicts(stage)]
     with told_on_failure(stage):
         play(stage.begin(rules=short_tails()), history.events)
         heal(stage, history.winner)
         check_all_clears(stage)
         for data_set in stage.data_sets:
             if proof := proof_of_loss(stage, data_set):
-                check_loss_was_reported(stage, data_set, proof)
+                check_loss_was_reported(stage, data_set, proof, claims)
 
 
 @in_shards

@@ -158,13 +158,10 @@ def test_alert_keeps_its_id_and_start_time(pinned, upgrade):
 
 @each_deployment
 def test_alerts_go_on_unchanged(deployment, upgrade):
-    def own(items):
-        return [item for item in of(deployment, items) if item["id"] not in ON_DROPPED_LINK]
-
     for run in upgrade.runs:
-        report = {"findings": own(run.report["findings"])}
-        assert_has_findings(report, own(PINNED["findings"]), (*IDENTITY, "caused_by"))
-        assert own(run.log) == []
+        report = {"findings": of(deployment, run.report["findings"])}
+        assert_has_findings(report, of(deployment, PINNED["findings"]), (*IDENTITY, "caused_by"))
+        assert of(deployment, run.log) == []
 
 
 @each_deployment

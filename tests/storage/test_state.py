@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 from msgspec import msgpack
+from msgspec.structs import replace
 
 from redismon.engine.core import Core
 from redismon.storage import state as saved
@@ -151,7 +152,7 @@ def test_clocks_that_are_far_apart_still_give_dates():
 @pytest.mark.parametrize(("things", "name"), [("alerts", "started_at"), ("events", "time")])
 def test_a_time_that_is_no_date_is_refused(things, name, time):
     memory = unpack(FORMAT_1.read_bytes()).deployments["test"]
-    setattr(getattr(memory, things)[0], name, time)
+    getattr(memory, things)[0] = replace(getattr(memory, things)[0], **{name: time})
     with pytest.raises(Unreadable, match="outside the calendar"):
         unpack(pack(0.0, {"test": freeze(memory)}))
 

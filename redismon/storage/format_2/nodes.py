@@ -31,6 +31,8 @@ class StoredEvent(Stored):
     bytes: int | None = None
     during: str | None = None
     expected: bool = False
+    count: int = 1
+    first_time: float | None = None
 
 
 class StoredLine(Stored):

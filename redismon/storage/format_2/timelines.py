@@ -14,6 +14,7 @@ class StoredFork(Stored):
     cause: str
     proven: bool = True
     kept_nothing: bool = False
+    stray_keys: int = 0
 
 
 class StoredMark(Stored):
