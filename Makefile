@@ -3,6 +3,7 @@ PYTHON ?= python3
 WORKERS ?= 16
 VERSIONS ?= redis-6.2 redis-7.0 redis-7.2 redis-7.4 redis-8.8 valkey-9.1
 SEED ?= 1
+HISTORIES ?= 2000
 EPISODES ?= 50
 FUZZ_SECONDS ?= 30
 FUZZ_TARGETS ?= replies config recordings pastes
@@ -13,7 +14,7 @@ VENV := .venv/.installed
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/$(BIN)
 
-.PHONY: help demo test test-quick test-live test-versions test-container chaos deadlines bench soak recordings fuzz lint live-tools
+.PHONY: help demo test test-quick test-live test-versions test-container histories chaos deadlines bench soak recordings fuzz lint live-tools
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -39,6 +40,9 @@ test-versions: live-tools ## Run tests/live on each server in VERSIONS
 test-container: live-tools ## Build the image with buildah and test it; needs root
 	@scripts/need buildah debootstrap
 	@scripts/test-container $(BIN)/pytest -q tests/container/image.py
+
+histories: $(VENV) ## Check the core on HISTORIES random histories of simulated servers, drawn from SEED
+	HISTORIES=$(HISTORIES) HISTORIES_SEED=$(SEED) $(BIN)/pytest -q -n auto --timeout 0 tests/histories
 
 chaos: $(VENV) ## Score the daemon on EPISODES of random faults on real servers, drawn from SEED
 	@programs=$$(scripts/need-servers $(VERSIONS)) && \

@@ -47,6 +47,10 @@ class Mark(Struct, frozen=True, gc=False):
     time: float
     offset: int
     writes: int
+    doubts: int = 0  # rises in each interval whose writes may have gone uncounted
+
+    def is_level_with(self, other: "Mark") -> bool:
+        return self.writes == other.writes and self.doubts == other.doubts
 
 
 class Keys(Struct, frozen=True, gc=False):
@@ -106,12 +110,16 @@ class Timeline(Struct, frozen=True, gc=False):
         return self.writes if position.writes is None else position.writes
 
     def _counts_around(self, offset: int) -> tuple[int | None, int | None]:
+        before, after = self._marks_around(offset)
+        return before.writes if before else None, after.writes if after else None
+
+    def _marks_around(self, offset: int) -> tuple[Mark | None, Mark | None]:
         marks = self.marks
         at = bisect_left(marks, offset, key=_OFFSET)
-        most = marks[at].writes if at < len(marks) else None
-        if at < len(marks) and marks[at].offset == offset:
-            return most, most
-        return marks[at - 1].writes if at else None, most
+        after = marks[at] if at < len(marks) else None
+        if after is not None and after.offset == offset:
+            return after, after
+        return marks[at - 1] if at else None, after
 
     def writes_by(self, time: float) -> int | None:
         """The highest count that it can have had at that time; None if that is past the marks."""
@@ -140,10 +148,10 @@ class Timeline(Struct, frozen=True, gc=False):
         """Whether the stream is known to hold no write between two offsets."""
         if high <= low:
             return True
-        before, after = self._counts_around(low)[0], self._counts_around(high)[1]
+        before, after = self._marks_around(low)[0], self._marks_around(high)[1]
         if before is None and low >= self.start and self.written_to is None:
-            before = 0
-        return before is not None and before == after
+            before = Mark(self.first_seen, self.start, 0)
+        return before is not None and after is not None and after.is_level_with(before)
 
     def _offset_by(self, writes: int | None) -> int:
         at = len(self.marks) if writes is None else bisect_left(self.marks, writes, key=_WRITES)

@@ -77,7 +77,7 @@ def _link_at(key: Key, snapshot: Snapshot) -> list[Link]:
 
 
 # Each effect's causes, the likeliest first. A rule that is not here always pages for itself.
-_TABLE: tuple[tuple[AnyRule, AnyRule, Where], ...] = (
+TABLE: tuple[tuple[AnyRule, AnyRule, Where], ...] = (
     (output_buffer_growth.RULE, node_down.RULE, its_replicas),
     (output_buffer_growth.RULE, link_silent.RULE, same_link),
     (output_buffer_growth.RULE, full_resync_loop.RULE, same_link),
@@ -123,7 +123,7 @@ _TABLE: tuple[tuple[AnyRule, AnyRule, Where], ...] = (
 def causes_of(rule: AnyRule, key: Key, snapshot: Snapshot) -> tuple[AlertKey, ...]:
     causes = (
         (cause.id, *place)
-        for effect, cause, where in _TABLE
+        for effect, cause, where in TABLE
         if effect is rule
         for place in where(key, snapshot)
     )

@@ -91,6 +91,9 @@ class Interval:
         changes, calls = self.fewest_changes(), self._write_calls()
         return min(known(changes, None if calls is None else max(calls, 1)))
 
+    def may_hide_writes(self) -> bool:
+        return self.changes() is None and self._write_calls() != 0
+
     def _write_calls(self) -> int | None:
         old, new = self.before.stats, self.after.stats
         if new is not None and self.restarted:

@@ -35,12 +35,15 @@ def writes_end(
     return max(known(offset - interval.chatter() - slack, None if after is None else after + 1))
 
 
-def with_mark(timeline: Timeline, sample: Sample, offset: int, writes: int) -> Timeline:
-    """By its master, which has taken this many writes since the last mark."""
+def with_mark(
+    timeline: Timeline, sample: Sample, offset: int, writes: int, in_doubt: bool
+) -> Timeline:
+    """By its master, which has taken at least this many writes since the last mark."""
     marks = timeline.marks
-    offset = max(offset, marks[-1].offset) if marks else offset
-    mark = Mark(sample.time, offset, min(timeline.writes + writes, LARGEST))
-    if len(marks) > 1 and marks[-2].writes == mark.writes:
+    last = marks[-1] if marks else Mark(sample.time, offset, 0)
+    count = min(last.writes + writes, LARGEST)
+    mark = Mark(sample.time, max(offset, last.offset), count, last.doubts + in_doubt)
+    if len(marks) > 1 and mark.is_level_with(marks[-2]):
         marks = marks[:-1]  # the two ends of an idle stretch say it all
     elif len(marks) + 1 >= 2 * RECENT:
         marks = thinned(marks)

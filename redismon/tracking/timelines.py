@@ -62,6 +62,7 @@ class Timelines(Struct):
         interval = Interval(earlier.sample, sample) if earlier else None
         if earlier is not None and earlier.sample.role != "master" and sample.role != "master":
             return Holding(sample, Position(name), is_empty=earlier.is_empty and not sample.keys)
+        in_doubt = interval is not None and interval.may_hide_writes()
         if timeline.master is None:
             timeline = self._begin(timeline, sample, earlier)
             writes, written_to = self._first_writes(timeline, sample, interval, offset)
@@ -70,9 +71,9 @@ class Timelines(Struct):
             writes = interval.fewest_writes()
             written_to = writes_end(interval, interval.before.info.master_repl_offset, offset)
         else:
-            writes, written_to, interval = 0, None, None
+            writes, written_to, interval, in_doubt = 0, None, None, True
         led_at = sample.time if sample.role == "master" else None
-        timeline = with_mark(timeline, sample, offset, writes)
+        timeline = with_mark(timeline, sample, offset, writes, in_doubt)
         timeline = extended(timeline, sample, offset, written_to, led_at, interval)
         queued_to = timeline.writes if stalled and writes else timeline.queued_to
         self.by_id[name] = replace(timeline, master=address, queued_to=queued_to)

@@ -21,6 +21,7 @@ class StoredMark(Stored):
     time: float
     offset: int
     writes: int
+    doubts: int = 0
 
 
 class StoredKeys(Stored):
