@@ -62,7 +62,7 @@ def _unheld(present: Round, latest: dict[str, Loss]) -> Iterator[Loss]:
                     missing.bytes,
                     kept,
                     upto,
-                    missing.writes if fork and fork.kept_nothing else None,
+                    timeline.keys.total if fork and fork.kept_nothing else None,
                     _maybe_unanswered(timeline, kept),
                 )
 

@@ -79,7 +79,7 @@ def _loss(
         lost = lost_to_stranger(keys, source) if collapsed else 0
     if not lost:
         return None
-    whole = lost if story == "empty_restart" else None
+    whole = keys.total if story == "empty_restart" else None
     size = timeline.end
     return Loss(timeline.id, master.address, old_master, story, present.now, lost, size, keys=whole)
 

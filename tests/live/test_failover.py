@@ -148,7 +148,11 @@ def test_sentinel_failover_under_load_loses_writes(lab, watch):
     daemon.wait(lambda: daemon.report["links"], "discovery")
     daemon.wait_healthy()
     sentinel.call("SENTINEL", "FAILOVER", "main")
-    assert daemon.wait_firing("writes_lost", node=replica)["evidence"]["lost_bytes"] > 100_000
+    # It fires while the old master still takes writes, and grows with them.
+    daemon.wait(
+        lambda: daemon.wait_firing("writes_lost", node=replica)["evidence"]["lost_bytes"] > 100_000,
+        "the loss to grow",
+    )
 
 
 def test_restart_without_data_loses_it_all(lab, watch):
