@@ -1,14 +1,16 @@
-"""One line of a server's log as a typed fact, in any of the log and timestamp formats."""
+"""One line of a server's log with its parts told apart, in any of the log and timestamp formats."""
 
 import re
 from calendar import timegm
 from functools import lru_cache
+from typing import get_args
 
 from msgspec import Struct
 
-from redismon.explain.claims import Quote
 from redismon.explain.messages import Message, message_at, message_in
+from redismon.explain.quotes import Quote
 from redismon.explain.unwrap import label_of
+from redismon.facts.logged import LinkFault
 
 LONGEST_KEPT = 1200
 NO_YEAR = 1972  # a leap year, so that 29 February is a date
@@ -31,8 +33,10 @@ _ROLES = {"primary": "M", "master": "M", "replica": "S", "slave": "S", "sentinel
 _ANY_STAMP = re.compile(rf"(?<!\d)(?:{_STAMP})|[A-Z][a-z]{{2}} {{1,2}}\d\d? {_CLOCK}")
 _TIME = re.compile(r"(\d\d):(\d\d):(\d\d)(?:[.,](\d+))?(?:([+-]\d\d):?(\d\d))?")
 
+_FAULTS: dict[str, LinkFault] = {fault: fault for fault in get_args(LinkFault)}
 
-class Fact(Struct, gc=False):
+
+class LogLine(Struct, gc=False):
     message: Message | None  # None: a log line that only shows that time has passed
     about: str | None
     quote: Quote
@@ -42,11 +46,19 @@ class Fact(Struct, gc=False):
     time: float | None  # in NO_YEAR where the log gives none
 
     @property
+    def topic(self) -> str:
+        return self.message.topic if self.message else ""
+
+    @property
+    def fault(self) -> LinkFault | None:
+        return _FAULTS.get(self.topic)
+
+    @property
     def date(self) -> float | None:
         return self.time if self.time and self.time > 1e9 else None
 
 
-def headed_fact(line: str, file: str, number: int) -> Fact | None:
+def headed_line(line: str, file: str, number: int) -> LogLine | None:
     role: str | None
     if header := _HEADER.search(line, 0, 600):
         pid, role, old_pid, stamp = header.groups()
@@ -63,10 +75,10 @@ def headed_fact(line: str, file: str, number: int) -> Fact | None:
     message, about = known or (None, None)
     quote = Quote(file, number, line[start : start + LONGEST_KEPT])
     label = label_of(line[:start]) if start else None
-    return Fact(message, about, quote, label, pid, role, time_of(stamp))
+    return LogLine(message, about, quote, label, pid, role, time_of(stamp))
 
 
-def bare_fact(line: str, file: str, number: int) -> Fact | None:
+def bare_line(line: str, file: str, number: int) -> LogLine | None:
     """A message whose header was cut off, or that syslog gave a header of its own."""
     found = message_in(line)
     if found is None:
@@ -78,7 +90,7 @@ def bare_fact(line: str, file: str, number: int) -> Fact | None:
         begins = client.start()
     quote = Quote(file, number, line[begins : begins + LONGEST_KEPT])
     time = time_of(stamps[-1]) if stamps else None
-    return Fact(message, about, quote, label_of(line[:begins]), None, None, time)
+    return LogLine(message, about, quote, label_of(line[:begins]), None, None, time)
 
 
 @lru_cache(maxsize=16)

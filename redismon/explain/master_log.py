@@ -4,17 +4,18 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from redismon.explain.advice import BUFFER_CURE
-from redismon.explain.claims import Claim, sentence
 from redismon.explain.link_story import LinkStory
-from redismon.explain.log_lines import Fact
+from redismon.explain.log_lines import LogLine
 from redismon.explain.messages import OFFSET_REFUSED, Sign
+from redismon.explain.scene import Scene
 from redismon.explain.streak import Tally, elapsed
 from redismon.facts.address import split_address
-from redismon.facts.sample import Client
+from redismon.facts.info import Info
+from redismon.facts.logged import Overflow
+from redismon.facts.sample import Client, Sample
+from redismon.facts.unknown import known
 from redismon.parse.clients import parse_client
-from redismon.report.result import Severity
-from redismon.report.units import format_bytes, plural
+from redismon.snapshot.link import Link
 
 MOST_REPLICAS = 256
 HANDOVER = 5.0  # a master drops its replicas within this long of stepping down
@@ -33,11 +34,11 @@ class MasterLog:
         self._address: str | None = None
         self._asker: str | None = _UNNAMED  # None for a backup tool
         self._two_channels: set[str] = set()
-        self._overflow: Fact | None = None  # whose disconnect is the next line
-        self._leaving: Fact | None = None
-        self._last_joined: Fact | None = None
+        self._overflow: LogLine | None = None  # whose disconnect is the next line
+        self._leaving: LogLine | None = None
+        self._last_joined: LogLine | None = None
         self.left_out = False
-        self.handlers: dict[Sign, Callable[[Fact], None]] = {
+        self.handlers: dict[Sign, Callable[[LogLine], None]] = {
             Sign.STARTED: self._release,
             Sign.STOPPING: self._release,
             Sign.REPOINTED: self._release,
@@ -56,15 +57,15 @@ class MasterLog:
             Sign.OVERFLOWED: self._overflowed,
         }
 
-    def _name(self, fact: Fact) -> str | None:
-        if fact.about is None:
+    def _name(self, line: LogLine) -> str | None:
+        if line.about is None:
             return self._asker
-        name = fact.about.rstrip('".,*_}')
+        name = line.about.rstrip('".,*_}')
         # A backup tool announces no port.
         return None if name.endswith((":0", "-port>", ":", "client id")) else name
 
-    def _link(self, fact: Fact) -> LinkStory | None:
-        name = self._name(fact)
+    def _link(self, line: LogLine) -> LinkStory | None:
+        name = self._name(line)
         if name is not None and name not in self._links:
             if len(self._links) >= MOST_REPLICAS:
                 self.left_out = True
@@ -74,69 +75,69 @@ class MasterLog:
             self._links[name].expected = bool(self._leaving)
         return None if name is None else self._links[name]
 
-    def _release(self, fact: Fact) -> None:
-        self._leaving = fact
+    def _release(self, line: LogLine) -> None:
+        self._leaving = line
         self._two_channels.clear()
         for link in self._links.values():
-            link.released(fact)
+            link.released(line)
 
-    def _asked(self, fact: Fact) -> None:
+    def _asked(self, line: LogLine) -> None:
         self._asker = _UNNAMED
-        self._asker = self._name(fact)
-        link = self._link(fact)
+        self._asker = self._name(line)
+        link = self._link(line)
         if link is not None and self._asker not in self._two_channels:
             # Without addresses, a second request may be another replica's.
             if link.sync is not None and self._asker:
-                link.broke(fact)
+                link.broke(line)
             link.up = False
 
-    def _needs_all(self, fact: Fact) -> None:
-        link = self._link(fact)
-        if link is not None and link.sync is None and (fact.about or not link.up):
+    def _needs_all(self, line: LogLine) -> None:
+        link = self._link(line)
+        if link is not None and link.sync is None and (line.about or not link.up):
             # A replica that offers no usable offset is new, unless it was just thrown out.
-            if fact.message and fact.message.topic == OFFSET_REFUSED and not link.expected:
+            if line.topic == OFFSET_REFUSED and not link.expected:
                 link.expected = link.outage is None
             else:
-                link.expected = link.outage is None or not link.has_cause
-            link.sync_begun(fact)
+                link.expected = link.outage is None or link.cause is None
+            link.sync_begun(line)
 
-    def _outran_backlog(self, fact: Fact) -> None:
-        if link := self._link(fact):
+    def _outran_backlog(self, line: LogLine) -> None:
+        if link := self._link(line):
             link.expected = False
-            link.blame(fact)
-            link.sync_begun(fact)
+            link.blame(line)
+            link.sync_begun(line)
 
-    def _second_channel(self, fact: Fact) -> None:
-        self._needs_all(fact)
-        if (name := self._name(fact)) is not None:
+    def _second_channel(self, line: LogLine) -> None:
+        self._needs_all(line)
+        if (name := self._name(line)) is not None:
             self._two_channels.add(name)
 
-    def _served(self, fact: Fact) -> None:
-        if (link := self._link(fact)) and not link.up:
+    def _served(self, line: LogLine) -> None:
+        if (link := self._link(line)) and not link.up:
             link.expected |= link.sync is None
-            link.sync_finished(fact)
-            self._two_channels.discard(self._name(fact) or "")
-            self._last_joined = fact
+            link.sync_finished(line)
+            self._two_channels.discard(self._name(line) or "")
+            self._last_joined = line
 
-    def _continued(self, fact: Fact) -> None:
-        link = self._link(fact)
-        if link is not None and self._name(fact) not in self._two_channels:
-            link.resumed(fact)
+    def _continued(self, line: LogLine) -> None:
+        link = self._link(line)
+        if link is not None and self._name(line) not in self._two_channels:
+            link.resumed(line)
 
-    def _lost(self, fact: Fact) -> None:
+    def _lost(self, line: LogLine) -> None:
         overflow, self._overflow = self._overflow, None
-        since = elapsed(self._leaving, fact) if self._leaving else None
+        since = elapsed(self._leaving, line) if self._leaving else None
         planned = since is not None and since < HANDOVER
-        if link := self._link(fact):
+        if link := self._link(line):
             if planned and not overflow and link.sync is None and link.expected:
                 return
             if overflow is not None:
                 link.blame(overflow)
-            link.broke(fact)
-            self._two_channels.discard(self._name(fact) or "")
+            link.broke(line)
+            self._two_channels.discard(self._name(line) or "")
 
-    def _overflowed(self, fact: Fact) -> None:
-        text = fact.quote.text
+    def _overflowed(self, line: LogLine) -> None:
+        text = line.quote.text
         # A truncated line may lack either field.
         client = parse_client(f"{text} addr= flags=") or Client("", "", "")
         is_replica = client.is_replica or client.command in ("psync", "replconf")
@@ -144,61 +145,49 @@ class MasterLog:
         key = _CLIENTS if client.flags and not is_replica else host
         if key not in self._overflows and len(self._overflows) >= MOST_REPLICAS:
             key = _UNNAMED
-        tally = self._overflows.setdefault(key, Overflows(fact))
-        tally.add(fact)
-        tally.largest = max(tally.largest or 0, client.omem or 0) or None
+        tally = self._overflows.setdefault(key, Overflows(line))
+        tally.add(line)
+        tally.largest = max(known(tally.largest, client.omem), default=None) or None
         self._address = client.local_address or self._address
-        self._overflow = fact if is_replica else None
-        if is_replica and len(known := self._links_on(host)) == 1:
-            self._links[known[0]].broke(fact)
+        self._overflow = line if is_replica else None
+        if is_replica and len(names := self._links_on(host)) == 1:
+            self._links[names[0]].broke(line)
 
     def _links_on(self, host: str) -> list[str]:
         """The oldest logs give no replica's address."""
         named = [address for address in self._links if split_address(address)[0] == host]
         return named or [_UNNAMED] * (_UNNAMED in self._links)
 
-    def claims(self, name: str | None, end: Fact) -> Iterator[Claim]:
-        server = name or self._address or "this server"
-        overflows = {key: self._overflow_claim(server, key) for key in self._overflows}
-        yield from overflows.values()
-        for address, link in self._links.items():
-            who = f"the replica {address}" if address else "a replica"
-            for claim in link.claims(who, self._address, address or None, end, own_log=False):
-                cause = claim.cause or overflows.get(split_address(address)[0])
-                yield self._softened(replace(claim, cause=cause), link)
+    def scenes(self, name: str | None, end: LogLine) -> Iterator[Scene]:
+        """One for each link, since a log shows neither all replicas nor which of them work."""
+        hosts = [key for key in self._overflows if key != _CLIENTS]
+        owners = {on[0]: host for host in hosts if len(on := self._links_on(host)) == 1}
+        for address, story in self._links.items():
+            scene, host = Scene(0.0), owners.get(address)
+            server = scene.name(self._address, name)
+            link = story.tell(scene, server, scene.name(address or host, "a replica"), end)
+            if host is not None:
+                link = replace(link, overflow=self._tell_overflow(scene, host))
+            if link.outage is not None and story.outage is not None:
+                joined = self._last_joined
+                joined_since = joined is not None and joined.quote >= story.outage.last.quote
+                outage = replace(link.outage, may_be_replaced=joined_since)
+                link = replace(link, state="missing", outage=outage)
+            yield scene.close([link])
+        for key in self._overflows:
+            if key not in owners.values():
+                yield self._overflow_scene(name, key)
 
-    def _softened(self, claim: Claim, link: LinkStory) -> Claim:
-        """A replica that is rescheduled comes back under another address."""
-        joined, outage = self._last_joined, link.outage
-        if claim.rule != "replica_missing" or claim.cause or not joined or not outage:
-            return claim
-        if joined.quote < outage.last.quote:
-            return claim
-        summary = f"{claim.summary} Another address synced later, which may be its replacement."
-        return replace(claim, severity=Severity.INFO, summary=summary)
-
-    def _overflow_claim(self, server: str, key: str) -> Claim:
-        tally = self._overflows[key]
-        size = f", holding up to {format_bytes(tally.largest)}" if tally.largest else ""
-        times = f" {plural(tally.count, 'time')}{tally.within}" if tally.count > 1 else ""
-        known = self._links_on(key)
-        replica = None if key == _CLIENTS else (known[0] if len(known) == 1 else "") or key or None
-        whom = f"the replica {replica}" if replica else "a client"
-        note = "" if replica else " The line is cut short, and does not say which."
-        rule, advice = "output_buffer_growth", list(BUFFER_CURE)
+    def _overflow_scene(self, name: str | None, key: str) -> Scene:
+        scene = Scene(0.0)
+        server, overflow = scene.name(self._address, name), self._tell_overflow(scene, key)
         if key == _CLIENTS:
-            rule, note = "client_buffer_growth", " No replica is at fault."
-            advice = ["Make the quoted clients read faster, or send them less."]
-        elif len(self._overflows.keys() - {_CLIENTS}) > 1:
-            advice.append("From 7.0 the replicas share one buffer, so do not add their sizes.")
-        return Claim(
-            rule,
-            Severity.WARNING,
-            sentence(f"{server} dropped {whom} at its output buffer limit{times}{size}.{note}"),
-            tally.quotes,
-            tuple(advice),
-            {"disconnects": tally.count, "buffer_bytes": tally.largest},
-            self._address,
-            replica,
-            tally.first.date,
-        )
+            scene.add(server, current=Sample(0.0, Info(), None), client_overflow=overflow)
+            return scene.close()
+        replica = scene.name(key, "a replica or another client")
+        return scene.close([Link(upstream=server, replica=replica, overflow=overflow)])
+
+    def _tell_overflow(self, scene: Scene, key: str) -> Overflow:
+        tally, replicas = self._overflows[key], self._overflows.keys() - {_CLIENTS}
+        scene.lines["output_buffer_growth"] = scene.lines["client_buffer_growth"] = tally.lines()
+        return Overflow(tally.count, tally.span, tally.largest, with_others=len(replicas) > 1)

@@ -50,7 +50,7 @@ class Message(Struct, frozen=True):
     sign: Sign
     # How it begins: little enough that a truncated line matches. A group is whom it is about.
     pattern: str
-    # For a fault of a link, a key of `advice.CAUSES`; for a condition, of `conditions.CONDITIONS`.
+    # For a fault of a link, a `LinkFault`; for a condition, a `TroubleKind`.
     topic: str = ""
 
 

@@ -4,11 +4,13 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
-from redismon.explain.claims import Claim
 from redismon.explain.link_story import LinkStory
-from redismon.explain.log_lines import Fact
+from redismon.explain.log_lines import LogLine
 from redismon.explain.messages import Message, Sign
+from redismon.explain.scene import Scene
 from redismon.explain.streak import elapsed
+from redismon.facts.info import Info
+from redismon.facts.sample import Sample
 
 _CRASHED = Message(Sign.RECEIVE_FAILED, "", "crash")
 RETRIES_WITHIN = 120.0  # an attempt to connect times out after 60 s by default
@@ -18,10 +20,10 @@ class ReplicaLog:
     def __init__(self) -> None:
         self.link = link = LinkStory()
         self._master: str | None = None
-        self._attempt: Fact | None = None  # the latest to connect
+        self._attempt: LogLine | None = None  # the latest to connect
         # What has reported the present attempt's failure: one failure can take several lines.
         self._reports: list[Message | None] = []
-        self.handlers: dict[Sign, Callable[[Fact], None]] = {
+        self.handlers: dict[Sign, Callable[[LogLine], None]] = {
             Sign.STARTED: self._started,
             Sign.STOPPING: self._stopping,
             Sign.REPOINTED: link.released,
@@ -37,60 +39,67 @@ class ReplicaLog:
             Sign.STREAMING: self._streaming,
         }
 
-    def _started(self, fact: Fact) -> None:
+    def _started(self, line: LogLine) -> None:
         if self.link.sync is not None:
-            self.link.broke(replace(fact, message=_CRASHED))
+            self.link.broke(replace(line, message=_CRASHED))
         self.link.up, self.link.expected = False, True
         self._attempt = None
 
-    def _stopping(self, fact: Fact) -> None:
+    def _stopping(self, line: LogLine) -> None:
         self.link.sync = None
 
-    def _connecting(self, fact: Fact) -> None:
-        self._master = (fact.about or "").rstrip('".,*_}') or self._master
-        if self.link.sync is not None or (self.link.outage is None and self._is_retry(fact)):
-            self.link.broke(fact)
-        self.link.up, self._attempt = False, fact
+    def _connecting(self, line: LogLine) -> None:
+        self._master = (line.about or "").rstrip('".,*_}') or self._master
+        if self.link.sync is not None or (self.link.outage is None and self._is_retry(line)):
+            self.link.broke(line)
+        self.link.up, self._attempt = False, line
         self._reports.clear()
 
-    def _is_retry(self, fact: Fact) -> bool:
+    def _is_retry(self, line: LogLine) -> bool:
         """Then the attempt before it failed, whether or not the log says why."""
         before = self._attempt
-        if before is None or self.link.up or before.about != fact.about:
+        if before is None or self.link.up or before.about != line.about:
             return False
-        return 0 < (elapsed(before, fact) or 0) <= RETRIES_WITHIN
+        pause = elapsed(before, line)
+        return pause is not None and 0 < pause <= RETRIES_WITHIN
 
-    def _receiving(self, fact: Fact) -> None:
+    def _receiving(self, line: LogLine) -> None:
         if self.link.sync is not None:
-            self.link.broke(fact)
-        self._still_receiving(fact)
+            self.link.broke(line)
+        self._still_receiving(line)
 
-    def _still_receiving(self, fact: Fact) -> None:
-        self.link.sync_begun(fact)
+    def _still_receiving(self, line: LogLine) -> None:
+        self.link.sync_begun(line)
         self._reports.clear()
 
-    def _failed(self, fact: Fact) -> None:
-        if not self._reports or fact.message in self._reports:
+    def _failed(self, line: LogLine) -> None:
+        if not self._reports or line.message in self._reports:
             self._reports.clear()
             if self.link.sync is None:
-                self.link.blame(fact)
-                self.link.sync_failed(fact)
-        self._reports.append(fact.message)
-        self.link.broke(fact)
+                self.link.blame(line)
+                self.link.sync_failed(line)
+        self._reports.append(line.message)
+        self.link.broke(line)
 
-    def _received(self, fact: Fact) -> None:
+    def _received(self, line: LogLine) -> None:
         self.link.up = False
-        self.link.sync_finished(fact)
+        self.link.sync_finished(line)
         self._reports.clear()
 
-    def _resumed(self, fact: Fact) -> None:
+    def _resumed(self, line: LogLine) -> None:
         # A two-channel full sync resumes on one channel while the other carries the snapshot.
         if self.link.sync is None:
-            self.link.resumed(fact)
+            self.link.resumed(line)
 
-    def _streaming(self, fact: Fact) -> None:
+    def _streaming(self, line: LogLine) -> None:
         if not self.link.up:
-            self._resumed(fact)
+            self._resumed(line)
 
-    def claims(self, name: str | None, end: Fact) -> Iterator[Claim]:
-        return self.link.claims(name or "this replica", self._master, None, end, own_log=True)
+    def scenes(self, name: str | None, end: LogLine) -> Iterator[Scene]:
+        scene = Scene(0.0)
+        master, replica = (
+            scene.name(self._master, "its master"),
+            scene.name(None, name or "this replica"),
+        )
+        link = self.link.tell(scene, master, replica, end)
+        yield scene.close([replace(link, replica_sample=Sample(0.0, Info(), "replica"))])

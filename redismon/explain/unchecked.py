@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from redismon.explain.pasted_node import DEPLOYMENT, PastedNode
+from redismon.explain.pasted_node import PastedNode
+from redismon.explain.scene import DEPLOYMENT
 from redismon.facts.cluster import SLOTS
 from redismon.report.result import Unchecked
 
@@ -16,7 +17,7 @@ def unchecked(nodes: list[PastedNode], has_log: bool, left_out: bool) -> Iterato
     keys = {key for node in nodes for key in node.latest.fields}
     slots = [sum(m.slots for m in n.latest.members.values()) for n in nodes if n.latest.members]
     clustered = any(node.latest.fields.get("cluster_enabled") == "1" for node in nodes)
-    syncing = any(link.state == "syncing" for node in nodes for link in node.links)
+    syncing = any(link.sync for node in nodes for link in node.scene.snapshot.links)
     for missing, rules, reason in (
         ("role" not in keys, _REPLICATION, "paste INFO replication from the master and a replica"),
         (

@@ -1,5 +1,6 @@
 """Things that happened at one moment, whether a poll or a log line showed them."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 
 from msgspec import Struct
@@ -31,6 +32,9 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
     during: str | None = None
     # A sync that a new replica, a restart or a failover made necessary, and that succeeded.
     expected: bool = False
+    # A long log is kept in bounded memory, so one event can stand for several since `first_time`.
+    count: int = 1
+    first_time: float | None = None
 
     def describe(self) -> str:
         node, replica = self.node, self.replica or "a replica"
@@ -46,3 +50,12 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
             EventKind.SAVE_FINISHED: f"{node} finished a background save",
             EventKind.FORKED: f"{node} forked",
         }[self.kind]
+
+
+def count_of(events: Sequence[Event]) -> int:
+    return sum(event.count for event in events)
+
+
+def span_of(events: Sequence[Event]) -> float:
+    first = events[0]
+    return events[-1].time - (first.time if first.first_time is None else first.first_time)

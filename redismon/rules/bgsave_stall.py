@@ -1,6 +1,8 @@
 """A save runs far too long, saves keep the disk busy, or the fork pauses the server."""
 
-from redismon.facts.events import EventKind
+from collections.abc import Sequence
+
+from redismon.facts.events import Event, EventKind
 from redismon.facts.quantities import Duration, Ratio
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, at_least, below, known
@@ -38,7 +40,11 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         return no_sample(node)
     verdict = _too_long(node, sample, settings) if sample.saving else CLEAR
     if verdict is None and node.history.events:
-        return _busy_disk(node, sample, snapshot, settings) or _slow_fork(node, sample, settings)
+        return (
+            _took_too_long(node, settings)
+            or _busy_disk(node, snapshot, settings)
+            or _slow_fork(node, sample, settings)
+        )
     return verdict
 
 
@@ -74,20 +80,42 @@ def _too_long(node: Node, sample: Sample, settings: Settings) -> Verdict:
     )
 
 
-def _busy_disk(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings) -> Verdict:
+def _took_too_long(node: Node, settings: Settings) -> Verdict:
+    """Polls report such a save while it runs, and let the alert end with it."""
+    saves = () if node.is_polled else node.history.of_kind(EventKind.SAVE_FINISHED)
+    for save in saves:
+        if save.seconds is not None and save.seconds > settings.max_duration:
+            return Problem(
+                Severity.WARNING,
+                f"A save or rewrite on {node.address} ran for {format_seconds(save.seconds)}. No "
+                "other save or full sync can start while one runs.",
+                {"running_seconds": save.seconds},
+                FIND_THE_CHILD,
+            )
+    return CLEAR
+
+
+def busy_ratio(saves: Sequence[Event]) -> float | None:
+    """The share of the time that these saves took. None if they are too few or short to matter."""
+    took = known(*(save.seconds for save in saves))
+    if len(took) < SAVES_COUNTED or min(took) < SHORT_SAVE:
+        return None
+    span = saves[-1].time - saves[0].time
+    return min(sum(took[1:]) / span, 1.0) if span > 0 else 0.0
+
+
+def _busy_disk(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     history = node.history
     saves = [e for e in history.of_kind(EventKind.SAVE_FINISHED)[-8:] if e.during != "full sync"]
     saves = saves[-SAVES_COUNTED:]
-    took = known(*(save.seconds for save in saves))
-    if len(took) < SAVES_COUNTED or min(took) < SHORT_SAVE:
+    busy, took = busy_ratio(saves), known(*(save.seconds for save in saves))
+    if busy is None:
         return CLEAR
     delays = history.of_kind(EventKind.FSYNC_DELAYED)
     if delays and delays[-1].time >= saves[0].time:
         return CLEAR  # fsync_stall reports the harm, and names these saves
-    span = saves[-1].time - saves[0].time
-    cycle = span / (len(saves) - 1)
-    busy = min(sum(took[1:]) / span, 1.0) if span > 0 else 0.0
-    if busy < settings.max_busy_ratio or sample.time - saves[-1].time > 2 * cycle:
+    cycle = (saves[-1].time - saves[0].time) / (len(saves) - 1)
+    if busy < settings.max_busy_ratio or above(node.seconds_since(saves[-1]), 2 * cycle):
         return CLEAR
     rule = active_save_rule(node)
     return Problem(
@@ -105,7 +133,7 @@ def _slow_fork(node: Node, sample: Sample, settings: Settings) -> Verdict:
     pause = forks[-1].seconds if forks else None
     if pause is None or pause < settings.fork_pause:
         return CLEAR
-    if sample.time - forks[-1].time > FORK_MATTERS_FOR and not sample.saving:
+    if above(node.seconds_since(forks[-1]), FORK_MATTERS_FOR) and not sample.saving:
         return CLEAR
     return Problem(
         Severity.WARNING,

@@ -1,5 +1,6 @@
 """The growing buffer belongs to a subscriber, MONITOR or another client."""
 
+from redismon.facts.logged import Overflow
 from redismon.facts.quantities import MIB, Duration, Size
 from redismon.facts.sample import Client
 from redismon.facts.unknown import at_least
@@ -17,10 +18,13 @@ from redismon.rules.base import (
     no_sample,
     only_if,
 )
+from redismon.rules.wording import opening, times
+from redismon.snapshot.excerpt import is_large_buffer
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, servers
 
 SURVEY_HOLDS = 35.0
+_READ_FASTER = "Make that client read faster, or send it less."
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -33,6 +37,8 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if node.current is None:
         return no_sample(node)
+    if node.client_overflow is not None:
+        return _dropped(node, node.client_overflow)
     series = node.history.client_buffer
     held = series.last
     if held is None or held < settings.min_bytes:
@@ -42,14 +48,15 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if client is not None and not at_least(client.omem, settings.min_bytes / 2):
         client = None
     growing = series.rises_throughout(settings.window, held / settings.window / 20)
-    if client is None and not growing:
+    too_large = not node.is_polled and is_large_buffer(held, node.current)
+    if client is None and not (growing or too_large):
         # Large replies to clients that read them at once show in INFO too.
         return CLEAR if survey else WAITING
     evidence: dict[str, float | str | None] = {
         "buffer_bytes": held,
         "growth_bytes_per_second": series.rate(settings.window),
     }
-    advice = ["Make that client read faster, or send it less."]
+    advice = [_READ_FASTER]
     if client is None:
         advice = ["Find the client with the largest omem in CLIENT LIST; redismon could not."]
     else:
@@ -60,11 +67,22 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         evidence["hard_limit_bytes"] = limit.hard
     return Problem(
         Severity.WARNING,
-        f"{node.address} holds {format_bytes(held)} of replies that {_describe(client)} is not "
-        "reading; no replica is at fault.",
+        f"{opening(node.address)} holds {format_bytes(held)} of replies that {_describe(client)} "
+        "is not reading; no replica is at fault.",
         evidence,
         tuple(advice),
-        only_if(series.last_step < -held / 10, Doubt.FADING),
+        only_if(series.last_step < -held / 10 and node.is_polled, Doubt.FADING),
+    )
+
+
+def _dropped(node: Node, overflow: Overflow) -> Problem:
+    size = f", holding up to {format_bytes(overflow.largest)}" if overflow.largest else ""
+    return Problem(
+        Severity.WARNING,
+        f"{opening(node.address)} dropped a client at its output buffer limit"
+        f"{times(overflow.count, overflow.seconds, node)}{size}; no replica is at fault.",
+        {"disconnects": overflow.count, "buffer_bytes": overflow.largest},
+        (_READ_FASTER,),
     )
 
 

@@ -1,10 +1,10 @@
 """The AOF's fsync is delayed or stuck."""
 
-from redismon.facts.events import Event, EventKind
+from redismon.facts.events import Event, EventKind, count_of, span_of
 from redismon.facts.quantities import Duration
 from redismon.facts.recurrence import quiet_needed
 from redismon.facts.sample import Sample
-from redismon.facts.unknown import at_least, known
+from redismon.facts.unknown import above, at_least, known
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds, plural
 from redismon.rules.advice.cures import set_config
@@ -20,6 +20,8 @@ from redismon.rules.base import (
     no_sample,
     only_if,
 )
+from redismon.rules.lifetime import counted_too_often
+from redismon.rules.wording import over
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, servers
 
@@ -48,6 +50,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         _delayed(node, sample, snapshot, settings)
         or _stuck(node, sample, snapshot)
         or _blocking(node, sample, snapshot, settings)
+        or counted_too_often(node, EventKind.FSYNC_DELAYED, 0, CHECK_THE_DISK)
     )
 
 
@@ -55,26 +58,39 @@ def _delayed(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings)
     events = node.history.of_kind(EventKind.FSYNC_DELAYED)
     if not events:
         return CLEAR
-    recent = [event for event in events if events[-1].time - event.time < BELONG_TOGETHER]
+    # Pasted text has no present, so all of its delays count.
+    recent = [e for e in events if events[-1].time - e.time < BELONG_TOGETHER or not node.is_polled]
     overlap = next((event.during for event in reversed(recent[-4:]) if event.during), None)
-    if sample.time - recent[-1].time > _quiet_needed(node, sample, recent, overlap, settings):
+    ago, count = node.seconds_since(recent[-1]), count_of(recent)
+    if above(ago, _quiet_needed(node, sample, recent, overlap, settings)):
         return CLEAR
     rule = active_save_rule(node) if overlap == "BGSAVE" else None
-    during = f"during {'a' if overlap == 'BGSAVE' else 'an'} {overlap}" if overlap else ""
-    during += f" (`{rule[0]}`)" if rule else ""
+    # Between two pasted replies a whole save can go unseen.
+    seen_overlap = overlap or (None if node.events_within else "nothing")
+    is_logged = not node.is_polled and node.events_within is None
+    in_saves = count_of([event for event in recent if event.during]) if is_logged else None
+    only_some = in_saves is not None and 0 < in_saves < count
+    when = "" if node.is_polled else over(span_of(recent), node)
+    during = ", with no save or rewrite running" if seen_overlap else ""
+    if overlap:
+        during = f", {in_saves:,} of them" if only_some else ","
+        during += f" during {'a' if overlap == 'BGSAVE' else 'an'} {overlap}"
+        during += f" (`{rule[0]}`)" if rule else ""
+    evidence = {
+        "delayed_fsyncs": count,
+        "last_delay_ago_seconds": ago,
+        "overlaps": seen_overlap,
+        "during_saves": in_saves,
+        "save_rule": rule[0] if rule else None,
+    }
     return Problem(
         Severity.WARNING,
-        f"The disk of {node.address} holds up AOF fsync: {plural(len(recent), 'write')} could not "
-        f"wait for it, {during or 'with no save or rewrite running'}.",
-        {
-            "delayed_fsyncs": len(recent),
-            "last_delay_ago_seconds": sample.time - recent[-1].time,
-            "overlaps": overlap or "nothing",
-            **({"save_rule": rule[0]} if rule else {}),
-        },
-        _advice(node, snapshot, overlap),
+        f"The disk of {node.address} holds up AOF fsync: {plural(count, 'write')}{when} could not "
+        f"wait for it{during}.",
+        {name: value for name, value in evidence.items() if value is not None},
+        (*[CHECK_THE_DISK] * only_some, *_advice(node, snapshot, overlap)),
         # One delay alone is a hiccup, unless it comes with a save and so will come again.
-        only_if(len(recent) == 1 and not overlap, Doubt.THIN_EVIDENCE),
+        only_if(count == 1 and not overlap, Doubt.THIN_EVIDENCE),
     )
 
 

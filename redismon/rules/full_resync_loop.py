@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from redismon.facts.events import Event, EventKind
+from redismon.facts.events import Event, EventKind, count_of, span_of
 from redismon.facts.quantities import Duration, PositiveCount
 from redismon.facts.recurrence import latest_run, quiet_needed
 from redismon.facts.unknown import (
@@ -27,6 +27,8 @@ from redismon.rules.base import (
     critical_if,
     no_sample,
 )
+from redismon.rules.lifetime import counted_too_often, likely_replicas
+from redismon.rules.wording import opening, over
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
@@ -65,19 +67,28 @@ def evaluate(suspect: Suspect, snapshot: Snapshot, settings: Settings) -> Verdic
     if upstream.current is None:
         return no_sample(upstream) if link is None else Unknown()
     starts = upstream.history.of_kind(EventKind.FULL_SYNC_STARTED)
-    if len(starts) >= settings.count:
+    # Failed syncs call for one more, whether or not it is seen to begin.
+    keeps_failing = link is not None and link.failed_syncs >= max(settings.count - 1, 1)
+    if len(starts) >= settings.count or keeps_failing:
         own = (
             _of_link(starts, link) if link else _of_strangers(starts, upstream, snapshot, settings)
         )
         run = latest_run(own, settings.count, settings.max_gap, settings.quiet)
-        if len(run) >= settings.count:
+        if len(run) >= settings.count or (run and keeps_failing):
             still_at_it = link is not None and link.state == "syncing" and link.attempts > 0
-            quiet_for = upstream.current.time - run[-1].time
-            if still_at_it or quiet_for < quiet_needed(run, settings.quiet):
+            is_over = at_least(upstream.seconds_since(run[-1]), quiet_needed(run, settings.quiet))
+            if still_at_it or not is_over:
                 return _loop(suspect, run, snapshot)
-    if snapshot.now - (upstream.history.began or snapshot.now) < ONE_LOOK:
-        return _from_one_look(suspect, snapshot, settings)
-    return CLEAR
+    is_one_look = snapshot.now - (upstream.history.began or snapshot.now) < ONE_LOOK
+    verdict = _from_one_look(suspect, snapshot, settings) if is_one_look else CLEAR
+    if link is None and not upstream.is_polled and not isinstance(verdict, Problem):
+        return _from_the_counter(upstream, snapshot)
+    return verdict
+
+
+def is_looping(link: Link, snapshot: Snapshot) -> bool:
+    suspect = Suspect(snapshot.nodes[link.upstream], link)
+    return isinstance(evaluate(suspect, snapshot, Settings()), Problem)
 
 
 def _of_link(starts: Sequence[Event], link: Link) -> list[Event]:
@@ -106,20 +117,37 @@ def _of_strangers(
 
 def _loop(suspect: Suspect, run: list[Event], snapshot: Snapshot) -> Problem:
     upstream, link = suspect.upstream, suspect.link
-    span = run[-1].time - run[0].time
-    cycle = span / max(len(run) - 1, 1)
+    count, span = count_of(run), span_of(run)
+    cycle = span / max(count - 1, 1)
     diagnosis = diagnose(upstream, link, snapshot, run[0].time, cycle)
     if link is None:
-        unprotected = not any(other.working for other in snapshot.links_below(upstream.address))
+        working = snapshot.working_replicas(upstream.address)
+        unprotected = upstream.lists_every_replica and not working
     else:
         unprotected = snapshot.is_last_copy(link) and (cycle < SLOW_CYCLE or not link.working)
+    failed = link.failed_syncs if link else 0
+    if failed > count:
+        count, span = failed, 0.0  # too far apart to be one run
+    timing = {"cycle_seconds": cycle} if upstream.is_polled else {"span_seconds": span or None}
+    outcome = f" {failed:,} failed in a row." if failed > 1 else ""
+    if link is not None and link.state == "online" and not upstream.is_polled:
+        outcome += " The last one succeeded."
     return Problem(
         critical_if(unprotected),
-        f"{link.replica if link else 'A replica'} has begun {plural(len(run), 'full sync')} from "
-        f"{upstream.address} in {format_seconds(span)}{diagnosis.reason}.",
-        {"full_syncs": len(run), "cycle_seconds": cycle, **diagnosis.evidence},
+        f"{opening(link.replica) if link else 'A replica'} has begun {plural(count, 'full sync')} "
+        f"from {upstream.address}{over(span, upstream)}{diagnosis.reason}.{outcome}",
+        {"full_syncs": count, **({} if upstream.events_within else timing), **diagnosis.evidence},
         diagnosis.advice,
     )
+
+
+def _from_the_counter(upstream: Node, snapshot: Snapshot) -> Verdict:
+    if any(is_looping(link, snapshot) for link in snapshot.links_below(upstream.address)):
+        return CLEAR
+    stats = upstream.current.stats if upstream.current else None
+    normal = likely_replicas(upstream) + (stats.backup_calls if stats else 0)
+    advice = "Paste its log for the cause."
+    return counted_too_often(upstream, EventKind.FULL_SYNC_STARTED, normal, advice)
 
 
 def _from_one_look(suspect: Suspect, snapshot: Snapshot, settings: Settings) -> Verdict:
@@ -135,7 +163,8 @@ def _from_one_look(suspect: Suspect, snapshot: Snapshot, settings: Settings) -> 
     history = f"{plural(syncs, 'full sync')} in the {format_seconds(uptime)} since it started"
     frequent = uptime / repeats < settings.max_gap / settings.count
     # Between two attempts the upstream lists no replica at all.
-    between = frequent and not links and at_least(sample.info.sync_partial_err, settings.count - 1)
+    has_none = not links and upstream.lists_every_replica
+    between = frequent and has_none and at_least(sample.info.sync_partial_err, settings.count - 1)
     if link is None and not between:
         settled = links and all(e.client and above(e.client.age, settings.max_gap) for e in links)
         reason = (

@@ -1,7 +1,9 @@
 """A replica is not connected to its upstream, and no first sync explains it."""
 
+from redismon.facts.logged import Outage
 from redismon.facts.quantities import Duration
-from redismon.facts.unknown import below, known
+from redismon.facts.unknown import above, at_least, below, known
+from redismon.report.result import Severity
 from redismon.report.units import format_seconds
 from redismon.rules.base import (
     CLEAR,
@@ -15,6 +17,8 @@ from redismon.rules.base import (
     critical_if,
     only_if,
 )
+from redismon.rules.logged import RECONNECT_TAKES, RESYNC_TAKES, still_out
+from redismon.rules.wording import DO_NOT_PROMOTE, opening
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, links
@@ -26,19 +30,21 @@ _NO_FAILOVER = (None, "no-failover")
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
-    for_: Duration = 10.0
+    for_: Duration = RECONNECT_TAKES
     keep_firing_for: Duration = 4.0
-    resync_wait: Duration = 60.0
+    resync_wait: Duration = RESYNC_TAKES
     sync_stalled_after: Duration = 60.0
 
 
 def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
     if link.upstream in snapshot.above and (ring := _ring(link, snapshot)):
         return _no_master(link, ring, snapshot)
+    sample, sync, upstream = link.replica_sample, link.sync, snapshot.nodes[link.upstream]
+    if link.outage is not None and sample is not None:
+        return _logged(link, link.outage, snapshot, settings)
     if link.state == "online":
         return CLEAR
-    sample, sync = link.replica_sample, link.sync
-    if sample is None and sync is None:
+    if sample is None and (sync is None or not upstream.is_polled):
         return WAITING  # node_down and replica_missing speak for a replica that cannot
     if sample is not None and link.state == "unknown":
         return WAITING if sample.link_up else Unknown("its INFO gives no master_link_status")
@@ -50,24 +56,36 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
     if higher is not None and higher.sync is not None and higher.first_sync:
         return CLEAR  # an upstream serves nobody until its own first sync is done
 
-    upstream = snapshot.nodes[link.upstream]
-    seen_down_for = snapshot.now - (link.online_at or link.state_since)
-    down_for = max(known(seen_down_for, sample.link_down_seconds if sample else None))
+    down_for = _down_for(link, snapshot)
     resyncing = is_resyncing(link, snapshot) and not stalled
-    lasting = down_for >= (settings.resync_wait if resyncing else PASSES_WITHIN)
+    lasting = at_least(down_for, settings.resync_wait if resyncing else PASSES_WITHIN)
+    working = snapshot.working_replicas(link.upstream) if upstream.lists_every_replica else None
     return Problem(
         critical_if(
             lasting and snapshot.is_last_copy(link) and not _restarting(upstream, snapshot)
         ),
         _summary(link, down_for, stalled),
-        {
-            "down_seconds": down_for,
-            "lag_bytes": link.lag.bytes,
-            "working_replicas": snapshot.working_replicas(link.upstream),
-        },
+        {"down_seconds": down_for, "lag_bytes": link.lag.bytes, "working_replicas": working},
         _advice(link, upstream),
         only_if(resyncing, Doubt.MAY_BE_RESYNC),
     )
+
+
+def _down_for(link: Link, snapshot: Snapshot) -> float | None:
+    said = link.replica_sample.link_down_seconds if link.replica_sample else None
+    if not snapshot.nodes[link.upstream].is_polled:
+        return said
+    return max(known(snapshot.now - (link.online_at or link.state_since), said))
+
+
+def _logged(link: Link, outage: Outage, snapshot: Snapshot, settings: Settings) -> Verdict:
+    replica, seconds = opening(link.replica), outage.seconds
+    if not outage.has_ended:
+        return still_out(link, outage, snapshot, f"{replica} has no link to {link.upstream}")
+    if seconds is None or seconds < settings.resync_wait:
+        return CLEAR
+    summary = f"{replica} went without its link for {format_seconds(seconds)}; that ended."
+    return Problem(Severity.INFO, summary, {"down_seconds": seconds}, ())
 
 
 def is_resyncing(link: Link, snapshot: Snapshot) -> bool:
@@ -79,6 +97,9 @@ def is_resyncing(link: Link, snapshot: Snapshot) -> bool:
 
 def _is_stalled(link: Link, snapshot: Snapshot, settings: Settings) -> bool:
     """A save can stand still and be healthy; bgsave_stall watches that phase."""
+    sample = link.replica_sample
+    if link.sync is not None and sample is not None and not snapshot.nodes[link.replica].is_polled:
+        return above(sample.info.master_sync_last_io_seconds_ago, settings.sync_stalled_after)
     if link.sync is None or link.sync.phase == "saving":
         return False
     return snapshot.now - link.sync.advanced_at > settings.sync_stalled_after
@@ -114,20 +135,23 @@ def _restarting(upstream: Node, snapshot: Snapshot) -> bool:
     return upstream.sample is not None and snapshot.now - upstream.sample.time < QUICK_RESTART
 
 
-def _summary(link: Link, down_for: float, stalled: bool) -> str:
+def _summary(link: Link, down_for: float | None, stalled: bool) -> str:
+    replica, sample = opening(link.replica), link.replica_sample
     route = f"{link.upstream}" + (f" (through {link.via})" if link.via else "")
-    duration = format_seconds(down_for)
+    duration = "" if down_for is None else f" for {format_seconds(down_for)}"
     if link.sync is not None:
-        doing = "is stuck in" if stalled else "is repeating"
-        return f"{link.replica} {doing} a full sync from {route}, and has been down for {duration}."
-    sample = link.replica_sample
-    if sample is not None and sample.link_down_seconds is None and link.online_at is None:
-        return f"{link.replica} has not managed to sync from {route}, so it holds no copy."
-    return f"{link.replica} has had no link to {route} for {duration}, so it gets no writes."
+        doing = "is stuck in" if stalled else "is repeating" if duration else "is in"
+        outcome = f"has been down{duration}" if duration else "gets no writes meanwhile"
+        return f"{replica} {doing} a full sync from {route}, and {outcome}."
+    if sample is not None and link.online_at is None:
+        is_given = bool(duration) or sample.info.master_link_down_since_seconds is not None
+        if is_given and sample.link_down_seconds is None:
+            return f"{replica} has not managed to sync from {route}, so it holds no copy."
+    has = "has had" if duration else "has"
+    return f"{replica} {has} no link to {route}{duration}, so it gets no writes."
 
 
 def _advice(link: Link, upstream: Node) -> tuple[str, ...]:
-    warning = "Do not promote it: it lacks the writes made since."
     if upstream.is_down:
         return (
             f"{upstream.address} does not answer redismon either. Bring it back, or fail over.",
@@ -135,13 +159,13 @@ def _advice(link: Link, upstream: Node) -> tuple[str, ...]:
     if link.sync is not None:
         return (
             "Read both servers' logs for what ended the last link or holds up this sync.",
-            warning,
+            DO_NOT_PROMOTE,
         )
     return (
         f"Read the log of {link.replica}. 'Error condition on socket' means the network, a "
         f"firewall or the tunnel on its way to {link.dialled or link.upstream}; NOAUTH or "
         "WRONGPASS means masterauth or masteruser.",
-        warning,
+        DO_NOT_PROMOTE,
     )
 
 

@@ -1,13 +1,17 @@
 """A link keeps breaking and resuming."""
 
-from redismon.facts.events import EventKind
+from redismon.facts.events import EventKind, count_of, span_of
 from redismon.facts.quantities import Duration, PositiveCount
 from redismon.facts.recurrence import latest_run, quiet_needed
+from redismon.facts.unknown import above
 from redismon.report.result import Severity
-from redismon.report.units import format_seconds, plural
+from redismon.report.units import plural
 from redismon.rules.base import CLEAR, WAITING, Doubt, Problem, Rule, RuleSettings, Verdict, only_if
+from redismon.rules.lifetime import MANY, counted_too_often, likely_replicas
+from redismon.rules.wording import over
 from redismon.snapshot.link import Link
-from redismon.snapshot.snapshot import Snapshot, links
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot, links_and_excerpts
 
 ADVICE = (
     "Read both servers' logs. Look for packet loss, a proxy's idle timeout, or a "
@@ -22,7 +26,20 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     quiet: Duration = 30.0
 
 
-def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
+def evaluate(subject: Link | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    if isinstance(subject, Link):
+        return _flapping(subject, snapshot, settings)
+    if any(is_flapping(link, snapshot) for link in snapshot.links_below(subject.address)):
+        return CLEAR
+    normal = MANY * likely_replicas(subject)
+    return counted_too_often(subject, EventKind.PARTIAL_SYNC, normal, ADVICE[0])
+
+
+def is_flapping(link: Link, snapshot: Snapshot) -> bool:
+    return isinstance(_flapping(link, snapshot, Settings()), Problem)
+
+
+def _flapping(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
     upstream = snapshot.nodes[link.upstream]
     if upstream.current is None:
         return WAITING
@@ -33,16 +50,17 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
     run = latest_run(own, settings.count, settings.window, settings.quiet)
     if len(run) < settings.count:
         return CLEAR
-    if upstream.current.time - run[-1].time > quiet_needed(run, settings.quiet):
+    if above(upstream.seconds_since(run[-1]), quiet_needed(run, settings.quiet)):
         return CLEAR
-    span = run[-1].time - run[0].time
+    count, span = count_of(run), span_of(run)
+    is_slowing = run[-1].time - run[-settings.count].time > settings.window
     return Problem(
         Severity.WARNING,
         f"The link from {link.upstream} to {link.replica} has broken and resumed "
-        f"{plural(len(run), 'time')} in {format_seconds(span)}.",
-        {"reconnects": len(run), "span_seconds": span},
+        f"{plural(count, 'time')}{over(span, upstream)}.",
+        {"reconnects": count, "span_seconds": None if upstream.events_within else span or None},
         ADVICE,
-        only_if(run[-1].time - run[-settings.count].time > settings.window, Doubt.FADING),
+        only_if(is_slowing and upstream.is_polled, Doubt.FADING),
     )
 
 
@@ -50,7 +68,7 @@ RULE = Rule(
     "link_flapping",
     "A link keeps breaking and resuming with partial resyncs.",
     Settings,
-    links,
+    links_and_excerpts,
     evaluate,
     uses=("CLIENT LIST",),
 )

@@ -14,12 +14,12 @@ from redismon.rules.base import (
     Verdict,
     critical_if,
 )
+from redismon.rules.wording import DO_NOT_PROMOTE
 from redismon.snapshot.link import Link
 from redismon.snapshot.snapshot import Snapshot, links
 from redismon.snapshot.witnesses import DEFAULT_PING_PERIOD
 
 _LOOK_FOR = "Look for a firewall, NAT or tunnel that drops the connection's packets"
-_DO_NOT_PROMOTE = "Do not promote it: it lacks the writes made since."
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -48,7 +48,7 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
         f"Nothing has crossed the link from {link.upstream} to {link.replica} for "
         f"{format_seconds(silent_for)}, although it says that it is up.",
         {"silent_seconds": silent_for, "lag_bytes": link.lag.bytes},
-        (f"{_LOOK_FOR}, or a slow command that blocks the replica.{notices}", _DO_NOT_PROMOTE),
+        (f"{_LOOK_FOR}, or a slow command that blocks the replica.{notices}", DO_NOT_PROMOTE),
     )
 
 
@@ -74,7 +74,7 @@ def _given_up(link: Link, snapshot: Snapshot) -> Problem:
         critical_if(snapshot.is_last_copy(link)),
         f"The link from {link.upstream} to {link.replica} fell silent, and is now down.",
         {"down_seconds": snapshot.now - link.state_since, "lag_bytes": link.lag.bytes},
-        (f"{_LOOK_FOR}.", _DO_NOT_PROMOTE),
+        (f"{_LOOK_FOR}.", DO_NOT_PROMOTE),
         Doubt.FADING,
     )
 

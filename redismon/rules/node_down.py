@@ -19,6 +19,7 @@ from redismon.rules.base import (
     critical_if,
     only_if,
 )
+from redismon.rules.logged import reported
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, watched_nodes
 from redismon.snapshot.witnesses import Witnesses, witnesses
@@ -33,6 +34,8 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 
 
 def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    if trouble := reported(node, "master", "crash", "start"):
+        return trouble
     if node.failure is not None:
         return WAITING if node.failure.blinds else _down(node, node.failure, snapshot, settings)
     if node.waiting_for >= SLOW_ANSWER and not node.only_heard_of:

@@ -1,10 +1,13 @@
 """Writes for a replica pile up on its upstream."""
 
+from redismon.facts.logged import Overflow
 from redismon.facts.quantities import KIB, Duration, Size
+from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, at_least, below, known
 from redismon.report.result import Evidence, Severity
 from redismon.report.units import format_bytes, format_rate, format_seconds
 from redismon.rules.advice.cures import SLOW_THE_WRITES, bandwidth_cure, buffer_cure
+from redismon.rules.advice.faults import BUFFER_CURE
 from redismon.rules.base import (
     CLEAR,
     WAITING,
@@ -18,16 +21,20 @@ from redismon.rules.base import (
     no_sample,
     only_if,
 )
+from redismon.rules.wording import opening, times
+from redismon.snapshot.excerpt import LARGE_BUFFER, is_large_buffer
 from redismon.snapshot.forecast import is_near_limit
 from redismon.snapshot.link import Forecast, Link
 from redismon.snapshot.node import Node
-from redismon.snapshot.snapshot import Snapshot, links
+from redismon.snapshot.snapshot import Snapshot, links_and_excerpts
 
 LONG_WINDOWS = 6
 SYNC_ENDS_UNKNOWN_WITHIN = 30.0  # a sync of unknown length is a fault once this near an overflow
 TOO_LATE = 8.0  # nobody can act this fast, and the resync that follows speaks for itself
 RESYNCED_WITHIN = 60.0
 RECONNECTS_WITHIN = 10.0
+ACKS_TRAIL = 3.0  # seconds of writes by which a healthy replica can seem behind
+_DO_NOT_PROMOTE = "Do not promote this replica while it is behind: those writes would be lost."
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -39,8 +46,20 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     critical_within: Duration = 300.0
 
 
-def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
-    upstream = snapshot.nodes[link.upstream]
+def evaluate(subject: Link | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    if isinstance(subject, Node):
+        return _unowned(subject, snapshot, settings)
+    upstream = snapshot.nodes[subject.upstream]
+    if subject.overflow is not None:
+        return _dropped(subject, subject.overflow, upstream)
+    verdict = _by_trend(subject, upstream, snapshot, settings)
+    is_growing = isinstance(verdict, Problem) and verdict.doubt is not Doubt.FADING
+    if is_growing or upstream.is_polled or upstream.current is None:
+        return verdict
+    return _by_size(subject, upstream, upstream.current)
+
+
+def _by_trend(link: Link, upstream: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if upstream.current is None:
         return no_sample(upstream) if upstream.unwatched else WAITING
     if link.state == "online":
@@ -94,7 +113,7 @@ def _while_online(link: Link, upstream: Node, snapshot: Snapshot, settings: Sett
             "lag_seconds": link.lag.seconds,
             **_buffer_evidence(link, upstream, ahead),
         },
-        (*advice, "Do not promote this replica while it is behind: those writes would be lost."),
+        (*advice, _DO_NOT_PROMOTE),
         only_if(too_late, Doubt.THIN_EVIDENCE) if growing or near else Doubt.FADING,
     )
 
@@ -128,6 +147,58 @@ def _while_syncing(link: Link, upstream: Node, snapshot: Snapshot, settings: Set
     )
 
 
+def _by_size(link: Link, upstream: Node, source: Sample) -> Verdict:
+    offsets, gap = upstream.history.offset, link.lag.bytes
+    written, carried = upstream.history.write_rate(), link.lag.throughput(offsets)
+    rate = upstream.excerpt.input_rate if upstream.excerpt and written is None else written
+    trails_by = max(known(rate and ACKS_TRAIL * rate, LARGE_BUFFER))
+    buffered = link.client.omem if link.client else None
+    if link.state == "online" and gap is not None and gap >= trails_by:
+        held, evidence = gap, {"lag_bytes": gap}
+    elif buffered is not None and is_large_buffer(buffered, source):
+        held, evidence = buffered, {"buffer_bytes": buffered}
+    else:
+        return CLEAR
+    trend = "One snapshot does not show whether that grows."
+    if written is not None and carried is not None:
+        trend = f"The link carried {format_rate(carried)} of {format_rate(written)} written."
+    return Problem(
+        Severity.WARNING,
+        f"{opening(link.replica)} has yet to take {format_bytes(held)} of writes from "
+        f"{link.upstream}. {trend}",
+        {**evidence, **({"client": link.client.address} if link.client else {})},
+        (*BUFFER_CURE, _DO_NOT_PROMOTE),
+    )
+
+
+def _unowned(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    size = node.excerpt.unowned_buffer if node.excerpt else None
+    if size is None or node.current is None or not is_large_buffer(size, node.current):
+        return CLEAR
+    verdicts = (evaluate(link, snapshot, settings) for link in snapshot.links_below(node.address))
+    if any(isinstance(verdict, Problem) for verdict in verdicts):
+        return CLEAR
+    return Problem(
+        Severity.WARNING,
+        f"{opening(node.address)} has an output buffer of about {format_bytes(size)}, which may "
+        "be a replica's.",
+        {},
+        ("Paste CLIENT LIST: the largest omem names the client, and flags=S is a replica.",),
+    )
+
+
+def _dropped(link: Link, overflow: Overflow, upstream: Node) -> Problem:
+    size = f", holding up to {format_bytes(overflow.largest)}" if overflow.largest else ""
+    shared = ["From 7.0 the replicas share one buffer, so do not add their sizes."]
+    return Problem(
+        Severity.WARNING,
+        f"{opening(link.upstream)} dropped {link.replica} at its output buffer limit"
+        f"{times(overflow.count, overflow.seconds, upstream)}{size}.",
+        {"disconnects": overflow.count, "buffer_bytes": overflow.largest},
+        (*BUFFER_CURE, *shared * overflow.with_others),
+    )
+
+
 def _outlook(ahead: Forecast, growth: float) -> str:
     if ahead.disconnect_in is not None:
         when = format_seconds(ahead.disconnect_in)
@@ -156,7 +227,7 @@ RULE = Rule(
     "output_buffer_growth",
     "Writes for a replica pile up on its upstream.",
     Settings,
-    links,
+    links_and_excerpts,
     evaluate,
     uses=("CONFIG GET", "CLIENT LIST"),
 )

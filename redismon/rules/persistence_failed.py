@@ -1,6 +1,7 @@
 """The last save, rewrite or AOF write failed."""
 
 from redismon.facts.quantities import Duration
+from redismon.report.result import Evidence
 from redismon.rules.advice.cures import cli
 from redismon.rules.base import (
     CLEAR,
@@ -12,8 +13,17 @@ from redismon.rules.base import (
     critical_if,
     no_sample,
 )
+from redismon.rules.logged import recovery_from
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, servers
+
+_CAUSES = {
+    None: "Its log names the cause: a full disk, a directory that it cannot write to, or too "
+    "little memory to fork (set vm.overcommit_memory=1).",
+    "fork": "There was too little memory to fork: set vm.overcommit_memory=1, and leave room for "
+    "copy-on-write.",
+    "killed": "The child was killed, most likely for lack of memory; see the kernel's log.",
+}
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -37,21 +47,18 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     outcome = "so its data on disk is out of date"
     if refusing:
         outcome = f"so it {'refuses' if certain else 'probably refuses'} writes"
-    advice = [
-        "Its log names the cause: a full disk, a directory that it cannot write to, or too little "
-        "memory to fork (set vm.overcommit_memory=1)."
-    ]
+    advice = [_CAUSES[node.trouble.cause if node.trouble else None]]
+    evidence: Evidence = {"failed": failed, "unsaved_changes": info.rdb_changes_since_last_save}
+    what = f"{' and '.join(failed)} on {node.address} failed"
+    if recovery := recovery_from(node.trouble):
+        severity, ending = recovery
+        return Problem(severity, f"{'A' if save else 'An'} {what}{ending}.", evidence, (*advice,))
     if save or rewrite:
         advice += [
             "Once that is mended, try again:",
             cli(node, snapshot, "BGSAVE" if save else "BGREWRITEAOF"),
         ]
-    return Problem(
-        critical_if(refusing),
-        f"The last {' and '.join(failed)} on {node.address} failed, {outcome}.",
-        {"failed": failed, "unsaved_changes": info.rdb_changes_since_last_save},
-        tuple(advice),
-    )
+    return Problem(critical_if(refusing), f"The last {what}, {outcome}.", evidence, tuple(advice))
 
 
 RULE = Rule(

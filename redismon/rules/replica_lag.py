@@ -16,6 +16,7 @@ from redismon.rules.base import (
     critical_if,
     only_if,
 )
+from redismon.rules.wording import opening
 from redismon.snapshot.link import Link
 from redismon.snapshot.snapshot import Snapshot, links
 
@@ -53,7 +54,7 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
     doubt = only_if(seconds < settings.max_lag, Doubt.THIN_EVIDENCE if stuck else Doubt.FADING)
     return Problem(
         critical_if(certain and snapshot.is_last_copy(link)),
-        f"{link.replica} is {roughly}{format_seconds(seconds)} "
+        f"{opening(link.replica)} is {roughly}{format_seconds(seconds)} "
         f"({format_bytes(lag.bytes)}) behind its master {master}{where}.",
         {
             "lag_seconds": seconds,

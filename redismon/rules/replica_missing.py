@@ -20,6 +20,8 @@ from redismon.rules.base import (
     critical_if,
     only_if,
 )
+from redismon.rules.logged import reported, still_out
+from redismon.rules.wording import opening
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
@@ -46,6 +48,8 @@ def subjects(snapshot: Snapshot) -> Iterator[Link | Node]:
 def evaluate(subject: Link | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if isinstance(subject, Link):
         return _lost(subject, snapshot)
+    if trouble := reported(subject, "replica"):
+        return trouble
     if subject.current is None:
         return _never_reached(subject, snapshot)
     if subject.role != "master" or subject.is_replaced:
@@ -58,6 +62,9 @@ def _lost(link: Link, snapshot: Snapshot) -> Verdict:
         return CLEAR  # its replicas are right to leave it
     if link.state != "missing":
         return WAITING if link.state == "unknown" else CLEAR
+    if link.outage is not None:
+        headline = f"{opening(link.replica)} was disconnected from {link.upstream}"
+        return still_out(link, link.outage, snapshot, headline)
     replica, missing_for = snapshot.nodes[link.replica], snapshot.now - link.state_since
     promoted = replica.role == "master" and not replica.is_down
     lasting = missing_for >= (FAILOVER_TAKES if promoted else PASSES_WITHIN)
@@ -70,7 +77,7 @@ def _lost(link: Link, snapshot: Snapshot) -> Verdict:
     )
     return Problem(
         critical_if(lasting and snapshot.is_last_copy(link)),
-        f"{link.upstream} has lost its replica {link.replica}"
+        f"{opening(link.upstream)} has lost its replica {link.replica}"
         f"{', which is now a master' if promoted else ''}.",
         {
             "missing_seconds": missing_for,
@@ -119,7 +126,7 @@ def _too_few(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings)
     passing = passing or any(snapshot.now - link.state_since < PASSES_WITHIN / 2 for link in links)
     if refusing and good is not None:
         summary = (
-            f"{node.address} refuses writes: it has {plural(good, 'good replica')}, and "
+            f"{opening(node.address)} refuses writes: it has {plural(good, 'good replica')}, and "
             f"min-replicas-to-write asks for {required}."
         )
     else:

@@ -12,6 +12,7 @@ from redismon.report.result import Severity
 from redismon.report.units import format_bytes, plural
 from redismon.rules.advice.rescue import rescue
 from redismon.rules.base import CLEAR, Key, Problem, Rule, RuleSettings, Verdict
+from redismon.rules.wording import opening
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -81,7 +82,7 @@ def _summary(loss: Loss, writes: int, size: int, keeper: Node | None, unanswered
     if unanswered:
         summary += " Clients may never have had a reply to those that it ran after a stall."
     if keeper is not None:
-        summary += f" {keeper.address} still holds {'it' if writes == 1 else 'them'}."
+        summary += f" {opening(keeper.address)} still holds {'it' if writes == 1 else 'them'}."
     return summary
 
 

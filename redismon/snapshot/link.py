@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from redismon.facts.link import UNKNOWN_LAG, Lag, LinkState, Sync
+from redismon.facts.logged import LinkFault, Outage, Overflow
 from redismon.facts.sample import Client, ReplicaLine, Sample
 from redismon.facts.series import NO_POINTS, Series
 
@@ -49,6 +50,12 @@ class Link(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     resynced_at: float | None = None  # when it last began one that was not its first
     last_sync_seconds: float | None = None
     catching_up: bool = False  # online after a sync, and not yet level
+
+    # From the log of either end:
+    outage: Outage | None = None  # the present one, or else the longest
+    overflow: Overflow | None = None
+    failed_syncs: int = 0  # the most in a row
+    resync_fault: LinkFault | None = None
 
     @property
     def key(self) -> tuple[str, str]:

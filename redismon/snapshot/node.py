@@ -5,12 +5,15 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from redismon.facts.cluster import Membership
+from redismon.facts.events import Event
 from redismon.facts.history import NO_HISTORY, History
+from redismon.facts.logged import Overflow, Trouble
 from redismon.facts.observations import Failure, FailureKind
 from redismon.facts.sample import ClientSurvey, Role, Sample
 from redismon.facts.sentinel import Instance
 from redismon.facts.settings import ServerSettings
 from redismon.facts.timeline import Position
+from redismon.snapshot.excerpt import Excerpt
 
 NO_SETTINGS = ServerSettings()
 _ANSWERED = (FailureKind.AUTH, FailureKind.FORBIDDEN, FailureKind.TLS)
@@ -51,9 +54,31 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     is_replaced: bool = False  # Sentinel or the cluster has put a later master in charge
     uncopied_since: float | None = None  # it had a working replica, and has had none since
 
+    excerpt: Excerpt | None = None  # None if it is polled
+    # From its log:
+    trouble: Trouble | None = None
+    client_overflow: Overflow | None = None
+
     @property
     def key(self) -> tuple[str, None]:
         return self.address, None
+
+    @property
+    def is_polled(self) -> bool:
+        return self.excerpt is None
+
+    @property
+    def lists_every_replica(self) -> bool:
+        return self.excerpt is None or self.excerpt.lists_every_replica
+
+    @property
+    def events_within(self) -> float | None:
+        """Set if its events are only known to lie within these last seconds."""
+        return self.excerpt.span if self.excerpt else None
+
+    def seconds_since(self, event: Event) -> float | None:
+        """Not known for pasted text, which does not say when it is read."""
+        return self.sample.time - event.time if self.sample and self.is_polled else None
 
     @property
     def last_word(self) -> Sample | None:

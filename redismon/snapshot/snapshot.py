@@ -63,7 +63,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     def is_last_copy(self, link: Link) -> bool:
         """Whether the link leaves a master that has no other working replica."""
         upstream = self.nodes[link.upstream]
-        if upstream.role == "replica" or upstream.is_replaced:
+        if upstream.role == "replica" or upstream.is_replaced or not upstream.lists_every_replica:
             return False
         others = (other for other in self.links_below(link.upstream) if other is not link)
         return not any(other.may_be_working for other in others)
@@ -103,3 +103,8 @@ def servers(snapshot: Snapshot) -> Iterable[Node]:
 def links(snapshot: Snapshot) -> Iterable[Link]:
     """Not those to a promoted node: what was true of it as a replica no longer is."""
     return [link for link in snapshot.links if not snapshot.has_been_promoted(link)]
+
+
+def links_and_excerpts(snapshot: Snapshot) -> Iterable[Link | Node]:
+    """Pasted text can show that a link is at fault without showing which."""
+    return [*links(snapshot), *(node for node in snapshot.servers if not node.is_polled)]

@@ -159,3 +159,16 @@ def test_quotes_hold_no_password_and_no_control_character(explain, output):
 def test_a_log_of_unknown_messages_is_not_healthy(explain):
     verdict = explain(log("Something that a later version says"))
     assert (verdict.code, "no message that redismon knows" in verdict.err) == (3, True)
+
+
+def test_a_long_run_is_counted_in_full(explain):
+    evidence = explain(log(*[LOST, CONNECT, RESUMED] * 200)).only("link_flapping")["evidence"]
+    assert (evidence["reconnects"], evidence["span_seconds"]) == (200, 597)
+
+
+def test_saves_that_once_kept_the_disk_busy(explain):
+    save = ["Background saving started by pid 9", "Background saving terminated with success"]
+    finding = explain(log(*save * 3, *["Trying a partial resync"] * 50, step=10)).only(
+        "bgsave_stall"
+    )
+    assert finding["evidence"]["busy_ratio"] == 0.5

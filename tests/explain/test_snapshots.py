@@ -141,3 +141,58 @@ def test_writes_lost_in_a_failover(explain):
 )
 def test_info_as_a_client_library_prints_it(explain, text, rule):
     assert explain(text).rules == {rule}
+
+
+def failover(extra_bytes, *lines):
+    old = info(
+        *lines, role="master", master_replid="a" * 40, master_repl_offset=10**6 + extra_bytes
+    )
+    new = info(
+        role="master",
+        master_replid="b" * 40,
+        master_replid2="a" * 40,
+        master_repl_offset=10**6 + 500,
+        second_repl_offset=10**6 + 1,
+    )
+    return old, new
+
+
+STATS = ("cmdstat_info:calls=9,usec=90", "cmdstat_set:calls=900,usec=900")
+HELLOS = "cmdstat_publish:calls=900,usec=900"
+
+
+@pytest.mark.parametrize("lines", [(), STATS[1:], (*STATS, HELLOS)])
+def test_two_kilobytes_of_sentinel_hellos_are_no_loss(explain, lines):
+    verdict = explain(*failover(2048, *lines))
+    assert (verdict.code, verdict.rules) == (0, set())
+
+
+def test_two_kilobytes_are_a_loss_where_nothing_publishes(explain):
+    finding = explain(*failover(2048, *STATS)).only("writes_lost")
+    assert (finding["severity"], finding["evidence"]["lost_bytes"]) == ("critical", 2048)
+    assert finding["evidence"]["recoverable"]
+    assert len(finding["evidence"]["lines"]) == 4
+
+
+def test_a_replica_of_the_old_master_shows_the_loss_too(explain):
+    _, new = failover(0)
+    replica = info(
+        role="slave",
+        master_link_status="up",
+        master_last_io_seconds_ago=0,
+        master_replid="a" * 40,
+        slave_repl_offset=2 * 10**6,
+    )
+    assert explain(new, replica).only("writes_lost")["evidence"]["lost_bytes"] == 10**6
+
+
+@pytest.mark.parametrize(("listed", "severity"), [(1, "critical"), (2, "warning")])
+def test_a_partial_list_of_replicas_shows_no_last_copy(explain, listed, severity):
+    text = info(SLAVE.format(5, 45), role="master", connected_slaves=listed)
+    assert explain(text).only("link_silent")["severity"] == severity
+
+
+def test_replicas_that_are_masked_alike_stay_apart(explain):
+    line = "slave{}:ip=x.x.x.x,port=6379,state=online,offset=5,lag=45"
+    findings = explain(info(line.format(0), line.format(1))).report["findings"]
+    assert [finding["replica"] for finding in findings] == ["x.x.x.x:6379"] * 2

@@ -25,6 +25,8 @@ SLOW_THE_WRITES = (
 
 
 def cli(node: Node, snapshot: Snapshot, command: str) -> str:
+    if node.excerpt is not None and not node.excerpt.has_address:
+        return f"redis-cli {command}"
     if node.address.startswith(UNIX_PREFIX):
         return f"redis-cli -s {quote(node.address.removeprefix(UNIX_PREFIX))} {command}"
     host, port = split_address(node.address)

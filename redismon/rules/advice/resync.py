@@ -8,6 +8,7 @@ from redismon.facts.events import EventKind
 from redismon.facts.unknown import below, known
 from redismon.report.result import Evidence
 from redismon.rules.advice import cures
+from redismon.rules.advice.faults import cure_for, reason_for
 from redismon.snapshot.forecast import effective_limit
 from redismon.snapshot.link import Link
 from redismon.snapshot.load import sustained_write_rate
@@ -44,6 +45,10 @@ def diagnose(
         "repl_timeout_seconds": timeout,
         "backlog_bytes": upstream.sample.info.repl_backlog_size if upstream.sample else None,
     }
+    fault = link.resync_fault if link else None
+    if fault is not None or not upstream.is_polled:
+        measured = {name: value for name, value in evidence.items() if value is not None}
+        return Diagnosis(reason_for(fault), measured, cure_for(fault))
     restarts = replica.history.of_kind(EventKind.RESTARTED) if replica else []
     if link is None or any(event.time >= since for event in restarts):
         advice = (

@@ -1,21 +1,23 @@
-"""Collects pasted INFO, CLIENT LIST and CLUSTER NODES into snapshots of one node at one time."""
+"""Collects pasted INFO, CLIENT LIST and CLUSTER NODES into printouts of one node at one time."""
 
 import re
 
 from msgspec import Struct
 
 from redismon.errors import UserError
-from redismon.explain.claims import Quote
+from redismon.explain.quotes import Quote
 from redismon.explain.unwrap import label_of
+from redismon.facts.address import join_address
 from redismon.facts.cluster import Member
 from redismon.facts.info import Info
 from redismon.facts.sample import Client
+from redismon.facts.unknown import lowest_if_unknown
 from redismon.parse.clients import parse_client
 from redismon.parse.cluster import parse_member
 from redismon.parse.numbers import amount
 
-MOST_SNAPSHOTS = 1000
-MOST_ENTRIES = 200_000  # fields and cluster members, over all snapshots
+MOST_PRINTOUTS = 1000
+MOST_ENTRIES = 200_000  # fields and cluster members, over all printouts
 CLIENTS_KEPT = 20  # those with the largest buffers
 
 _FIELD = re.compile(
@@ -59,7 +61,7 @@ def _flat_row(row: re.Match[str]) -> str:
     return f":{','.join(map('='.join, parts))} "
 
 
-class Snapshot(Struct):
+class Printout(Struct):
     address: str | None
     label: str | None
     fields: dict[str, str] = {}
@@ -70,20 +72,33 @@ class Snapshot(Struct):
     def number(self, key: str) -> int | None:
         return amount(self.fields.get(key))
 
+    @property
+    def master(self) -> str | None:
+        host, port = self.fields.get("master_host"), self.number("master_port")
+        return join_address(host, port) if host and port else host
+
     def quotes_of(self, *keys: str) -> list[Quote]:
         return [self.quotes[key] for key in keys if key in self.quotes]
 
 
-class Snapshots:
+def seconds_between(first: Printout, second: Printout) -> float | None:
+    for key, unit in (("server_time_usec", 1e-6), ("uptime_in_seconds", 1.0)):
+        before, after = first.number(key), second.number(key)
+        if before is not None and after is not None:
+            return (after - before) * unit
+    return None
+
+
+class Printouts:
     def __init__(self) -> None:
-        self.all: list[Snapshot] = []
+        self.all: list[Printout] = []
         self.lines = {"INFO": 0, "CLIENT LIST": 0, "CLUSTER NODES": 0}
-        self._open: dict[str | None, Snapshot] = {}  # by label
+        self._open: dict[str | None, Printout] = {}  # by label
         self._address: str | None = None
         self._entries = 0
 
     def ask(self, address: str | None) -> None:
-        """A prompt. Sections asked of one server one after another make one snapshot."""
+        """A prompt. Sections asked of one server one after another make one printout."""
         if address != self._address or address is None:
             self._open.clear()
         self._address = address
@@ -103,19 +118,19 @@ class Snapshots:
             return True
         return self._read_fields(line, file, number)
 
-    def _snapshot(self, prefix: str, key: str | None) -> Snapshot:
+    def _printout(self, prefix: str, key: str | None) -> Printout:
         label = label_of(prefix) if prefix else None
-        snapshot = self._open.get(label)
-        if snapshot is None or key in snapshot.quotes:
-            snapshot = self._open[label] = Snapshot(self._address, label)
-            self.all.append(snapshot)
+        printout = self._open.get(label)
+        if printout is None or key in printout.quotes:
+            printout = self._open[label] = Printout(self._address, label)
+            self.all.append(printout)
         self._entries += key is not None
-        if len(self.all) > MOST_SNAPSHOTS or self._entries > MOST_ENTRIES:
+        if len(self.all) > MOST_PRINTOUTS or self._entries > MOST_ENTRIES:
             raise UserError(
-                f"the text holds over {MOST_SNAPSHOTS:,} snapshots or {MOST_ENTRIES:,} fields, "
+                f"the text holds over {MOST_PRINTOUTS:,} snapshots or {MOST_ENTRIES:,} fields, "
                 "the limit; pass those around the incident"
             )
-        return snapshot
+        return printout
 
     def _read_fields(self, line: str, file: str, number: int) -> bool:
         prefix = None
@@ -137,8 +152,8 @@ class Snapshots:
                     continue
                 value = fits[0]
             prefix = line[: found.start()] if prefix is None else prefix
-            snapshot = self._snapshot(prefix, key)
-            snapshot.fields[key], snapshot.quotes[key] = value or found[2], quote
+            printout = self._printout(prefix, key)
+            printout.fields[key], printout.quotes[key] = value or found[2], quote
         self.lines["INFO"] += prefix is not None
         return prefix is not None
 
@@ -149,9 +164,9 @@ class Snapshots:
             text = line[start:end][:1200].rstrip("\"'*_ ")
             if client := parse_client(text):
                 self.lines["CLIENT LIST"] += 1
-                clients = self._snapshot(line[: starts[0]], None).clients
+                clients = self._printout(line[: starts[0]], None).clients
                 clients.append((client, Quote(file, number, text)))
-                clients.sort(key=lambda entry: -(entry[0].omem or 0))
+                clients.sort(key=lambda entry: -lowest_if_unknown(entry[0].omem))
                 del clients[CLIENTS_KEPT:]
         return self.lines["CLIENT LIST"] > before
 
@@ -163,7 +178,7 @@ class Snapshots:
             # A truncated line still shows its flags.
             if member := parse_member(" ".join(words + ["-"] * (8 - len(words)))):
                 self.lines["CLUSTER NODES"] += 1
-                snapshot = self._snapshot(line[: starts[0]], member.id)
-                snapshot.members[member.id] = member
-                snapshot.quotes[member.id] = Quote(file, number, text[:300])
+                printout = self._printout(line[: starts[0]], member.id)
+                printout.members[member.id] = member
+                printout.quotes[member.id] = Quote(file, number, text[:300])
         return bool(starts)

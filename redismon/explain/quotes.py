@@ -1,4 +1,4 @@
-"""What the text is said to show, with the lines that show it."""
+"""The lines of the text that a finding quotes."""
 
 import re
 from collections.abc import Iterable
@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 from redismon.facts.text import printable
-from redismon.report.result import Evidence, Severity
 
 LONGEST_QUOTE = 600
 MOST_QUOTES = 8
@@ -28,19 +27,6 @@ class Quote(Struct, frozen=True, gc=False, order=True):
         return printable(f"{where}: {without_secrets(self.text).strip()}", LONGEST_QUOTE)
 
 
-class Claim(Struct, frozen=True):
-    rule: str
-    severity: Severity
-    summary: str
-    quotes: Iterable[Quote]
-    advice: tuple[str, ...]
-    evidence: Evidence = {}
-    node: str | None = None
-    replica: str | None = None
-    started_at: float | None = None  # Unix time, where the text gives a whole date
-    cause: "Claim | None" = None
-
-
 def without_secrets(text: str) -> str:
     found = _SECRET_FOLLOWS.search(text)
     return f"{text[: found.end()]} [hidden]" if found else text
@@ -52,8 +38,3 @@ def quoted(quotes: Iterable[Quote]) -> list[str]:
     if len(lines) > MOST_QUOTES:
         lines = lines[: MOST_QUOTES // 2] + lines[-MOST_QUOTES // 2 :]
     return [str(line) for line in lines]
-
-
-def sentence(text: str) -> str:
-    """Capitalises a stand-in for a name; a real name keeps its spelling."""
-    return text[0].upper() + text[1:] if text.startswith(("the ", "this ", "a ")) else text

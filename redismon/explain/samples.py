@@ -1,0 +1,62 @@
+"""A printout as the sample that a poll would have given. What it does not show stays unknown."""
+
+import re
+from collections.abc import Iterator
+
+from redismon.explain.printouts import Printout
+from redismon.facts.sample import ReplicaLine, Role, Sample
+from redismon.parse.clients import replica_clients
+from redismon.parse.info import MOST_REPLICAS, parse_commandstats, typed_info
+from redismon.parse.numbers import amount
+
+TOPOLOGY_KEYS = tuple(f"cmdstat_cluster{each}" for each in ("", "|slots", "|nodes", "|shards"))
+_REPLICA_KEY = re.compile(r"slave\d+")
+_ONLINE = ("online", "stable_sync")  # the second is Dragonfly's
+# A figure that the server gives only in one state shows that state, even if its line was left out.
+_IMPLIED = {
+    "master_link_down_since_seconds": ("master_link_status", "down"),
+    "rdb_current_bgsave_time_sec": ("rdb_bgsave_in_progress", "1"),
+    "aof_current_rewrite_time_sec": ("aof_rewrite_in_progress", "1"),
+    "aof_delayed_fsync": ("aof_enabled", "1"),
+}
+
+
+def sample_of(printout: Printout, time: float) -> Sample:
+    fields = dict(each for key, each in _IMPLIED.items() if printout.number(key)) | printout.fields
+    if fields.keys() & TOPOLOGY_KEYS:
+        fields["cluster_enabled"] = "1"
+    rows = "".join(f"{key}:{row}\n" for key, row in fields.items() if key.startswith("cmdstat_"))
+    return Sample(
+        time,
+        typed_info(fields),
+        _role(fields),
+        replicas=tuple(line for _, _, line in replicas_in(printout)),
+        stats=parse_commandstats(rows),
+        replica_clients=replica_clients(client for client, _ in printout.clients),
+    )
+
+
+def _role(fields: dict[str, str]) -> Role | None:
+    if "role" in fields or "master_link_status" in fields:
+        return "master" if fields.get("role") in ("master", "primary") else "replica"
+    has_replicas = "min_slaves_good_slaves" in fields or any(map(_REPLICA_KEY.fullmatch, fields))
+    return "master" if has_replicas else None
+
+
+def replicas_in(printout: Printout) -> Iterator[tuple[str, str, ReplicaLine]]:
+    """Each `slaveN` key, with its address as it was written, which may be masked."""
+    for key in list(filter(_REPLICA_KEY.fullmatch, printout.fields))[:MOST_REPLICAS]:
+        parts = printout.fields[key].split(",")
+        named = dict(part.split("=", 1) for part in parts if "=" in part)
+        named = named or dict(zip(("ip", "port", "state"), parts, strict=False))
+        host, port, state = (named.get(name, "") for name in ("ip", "port", "state"))
+        if port == "0" or named.get("type") == "rdb-channel":
+            continue
+        state = "online" if any(each.startswith(state) for each in _ONLINE) else state
+        # With no lag after it the offset may be cut short; with no offset before it, the lag is
+        # Dragonfly's, which counts records.
+        offset = lag = None
+        if "offset" in named and "lag" in named and "dragonfly_version" not in printout.fields:
+            offset, lag = amount(named["offset"]), amount(named["lag"])
+        address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        yield key, address, ReplicaLine(host, 0, state, offset, lag)

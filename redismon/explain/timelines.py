@@ -1,0 +1,67 @@
+"""Places the pasted nodes on timelines, as a first poll of each would."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from redismon.explain.pasted_node import EPOCH, PastedNode
+from redismon.explain.quotes import Quote
+from redismon.explain.scene import Lines, Scene
+from redismon.facts.sample import Sample
+from redismon.facts.unknown import lowest_if_unknown
+from redismon.tracking.contact import Contact
+from redismon.tracking.endpoint import Endpoint
+from redismon.tracking.groups import Listings
+from redismon.tracking.leaders import PINGED_WITHIN, Leaders
+from redismon.tracking.link import Wiring
+from redismon.tracking.losses import Losses
+from redismon.tracking.round import Round
+from redismon.tracking.server import Server
+from redismon.tracking.timelines import Timelines
+
+# Printouts were not taken together, so none of them shows that an older master is still alive.
+_LATER = EPOCH + 2 * PINGED_WITHIN
+
+
+def timeline_scene(nodes: Sequence[PastedNode]) -> Scene:
+    scene, timelines = Scene(_LATER), Timelines()
+    parents = {node.sample.parent_replid for node in nodes if node.sample.role == "master"}
+    heirs: dict[str, Endpoint] = {}
+    quotes: dict[str, list[Quote]] = {}
+    furthest: dict[str | None, PastedNode] = {}  # by timeline
+    for node in sorted((each for each in nodes if each.sample.info.master_replid), key=_order):
+        sample = _as_first_poll(node)
+        is_heir = sample.role == "master" and sample.stream not in parents
+        stand_in = "the new master" if is_heir else f"the old {sample.role or 'server'}"
+        name = scene.name(node.latest.address, node.latest.label or stand_in)
+        timelines.observe(name, name, sample, Contact(), None)
+        position = timelines.holdings[name].position
+        scene.add(name, current=sample, role=sample.role, position=position)
+        if sample.offset == getattr(timelines.by_id.get(sample.stream or ""), "end", None):
+            furthest.setdefault(sample.stream, node)
+        if is_heir:
+            heirs[name] = Endpoint(name, EPOCH, server=Server(name, sample))
+            quotes[name] = node.latest.quotes_of("master_replid2", "second_repl_offset")
+    listings, wiring, losses = Listings({}, {}, frozenset(), {}), Wiring(()), Losses()
+    leaders = Leaders(heirs.values(), timelines, listings, wiring, _LATER)
+    losses.update(Round(_LATER, heirs, wiring, listings, timelines, leaders))
+    found = []
+    for loss in losses.found:
+        if old := furthest.get(loss.timeline):
+            quotes[loss.heir] += old.latest.quotes_of("master_replid", "master_repl_offset")
+        found.append(
+            replace(loss, old_master=timelines.by_id[loss.timeline].master or "its master")
+        )
+    scene.lines["writes_lost"] = Lines(by_name=quotes)
+    return scene.close(ancestry=timelines.ancestry, losses=found)
+
+
+def _order(node: PastedNode) -> tuple[bool, float]:
+    """A timeline goes by the first sample of its master, so the furthest comes first."""
+    return node.sample.role != "master", -lowest_if_unknown(node.sample.offset)
+
+
+def _as_first_poll(node: PastedNode) -> Sample:
+    """A few lines of commandstats do not show that no PUBLISH has moved the offset."""
+    has_all_stats = "cmdstat_info" in node.latest.fields
+    return replace(node.sample, time=EPOCH, stats=node.sample.stats if has_all_stats else None)

@@ -1,0 +1,23 @@
+"""Parts of sentences that several rules use."""
+
+from redismon.report.units import format_seconds, plural
+from redismon.snapshot.node import Node
+
+DO_NOT_PROMOTE = "Do not promote it: it lacks the writes made since."
+INSTANT = 0.05  # log lines without a time all seem to be of one moment
+
+
+def opening(name: str) -> str:
+    """A node's name at the start of a sentence. An address keeps its spelling."""
+    return name[0].upper() + name[1:] if " " in name else name
+
+
+def over(seconds: float | None, node: Node) -> str:
+    """The time that a series of the node's events took."""
+    if node.events_within is not None:
+        return f" within {format_seconds(node.events_within)}"
+    return f" in {format_seconds(seconds)}" if seconds and seconds >= INSTANT else ""
+
+
+def times(count: int, seconds: float | None, node: Node) -> str:
+    return f" {plural(count, 'time')}{over(seconds, node)}" if count > 1 else ""
