@@ -1,7 +1,7 @@
 """Builders of sample reports, for tests of the outputs."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, field
 from types import SimpleNamespace
 
 from msgspec.structs import replace
@@ -182,10 +182,14 @@ class FixedMonitor:
     recordings: int = 0
     recorder_failures: int = 0
     receivers: tuple = ()
+    verdicts: dict = field(default_factory=dict)
     lateness = SimpleNamespace(bounds=(0.01, 1), counts=[5, 2, 1], total=3.5)
 
     def report(self):
         return self.latest
+
+    async def can_stop(self, address):
+        return self.verdicts.get(address)
 
     def deliveries(self):
         return self.receivers

@@ -32,8 +32,8 @@ def command(
 ) -> None:
     """Say which replica is safe to promote, and what would be lost.
 
-    Exits with 0 when every master has a safe replica (with --node: when that node's data has a
-    safe copy elsewhere), with 2 when not, and with 3 on bad usage.
+    Exits with 0 when every master has a safe replica (with --node: when there is evidence that
+    stopping that node does no harm), with 2 when not, and with 3 on bad usage.
     """
     if window <= 0:
         raise UserError("--window must be longer than 0")

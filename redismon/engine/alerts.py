@@ -22,6 +22,7 @@ _PATIENCE = {
     Doubt.ANSWER_AWAITED: NEVER,
     Doubt.NO_WITNESS_YET: 13.0,  # until the next ping is overdue
     Doubt.MAY_BE_FAILOVER: FAILOVER_TAKES,
+    Doubt.MAY_BE_RECONFIGURING: 30.0,
     Doubt.MAY_BE_FLUSHING: 120.0,
 }
 
@@ -70,6 +71,11 @@ class Alert(Struct, eq=False):
     @property
     def firing(self) -> bool:
         return self.state in (State.FIRING, State.CLEARING)
+
+    def is_outgrown_by(self, problem: Problem) -> bool:
+        """What could page begins as a new alert, and waits out `for` like any other."""
+        is_info = self.severity is Severity.INFO and problem.severity is not Severity.INFO
+        return is_info and problem.doubt is not Doubt.FADING
 
     def describe(
         self, problem: Problem, causes: tuple[AlertKey, ...], now: float, pace: Pace

@@ -14,12 +14,15 @@ from redismon.facts.events import Event, EventKind
 from redismon.facts.observations import Observation, Plan, Poll
 from redismon.report.result import DeploymentReport, Unchecked, worst_first
 from redismon.report.units import on_calendar
+from redismon.rules.failover.prediction import predict
 from redismon.snapshot.build import take_snapshot
 from redismon.snapshot.node import Node
+from redismon.snapshot.roots import masters
 from redismon.snapshot.snapshot import Snapshot
 from redismon.tracking.tracker import Scope, Tracker
 
 EVENTS_KEPT = 50
+ANSWERS_WITHIN = 2.0
 _ROUTINE = (EventKind.FORKED, EventKind.SAVE_FINISHED)
 
 
@@ -37,6 +40,7 @@ class Core:
         self.deployment = deployment
         self.memory = memory = memory or Memory()
         self.snapshot = Snapshot(now=0.0)
+        self._fresh_for = interval + ANSWERS_WITHIN
         self._tls = deployment.uses_tls
         self._pace = pace = Pace(one_shot, stale_after=2 * interval + 2)
         self._evaluation = Evaluation(deployment.name, deployment.rules, pace, memory.alerts)
@@ -62,7 +66,9 @@ class Core:
         memory.judged_at = now
         present, events = self._tracker.settle(now)
         self._remember(events, wall - now)
-        self.snapshot = snapshot = take_snapshot(memory.tracked, present, self._tls)
+        self.snapshot = snapshot = take_snapshot(
+            memory.tracked, present, self._tls, self._fresh_for
+        )
         return self._report(snapshot, wall), make_plan(snapshot, memory.tracked.endpoints)
 
     def replan(self, poll: Poll) -> Poll:
@@ -108,6 +114,7 @@ class Core:
             labels=self.deployment.labels,
             nodes=tuple([node_report(name, node, snapshot) for node in snapshot.watched]),
             links=tuple([link_report(name, link, snapshot) for link in snapshot.links]),
+            failovers=tuple([predict(name, master, snapshot) for master in masters(snapshot)]),
             findings=tuple(worst_first(findings.values())),
             resolved=resolved,
             pages=paging.pages(evaluation.alerts, findings, snapshot.now),

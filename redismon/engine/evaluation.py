@@ -68,7 +68,7 @@ class Evaluation:
         for node in snapshot.watched:
             if node.refused:
                 unchecked += self._weakened(node)
-        return [alert for alert in were_firing if alert.key not in kept], unchecked
+        return [alert for alert in were_firing if kept.get(alert.key) is not alert], unchecked
 
     def _verdicts(
         self, rule: AnyRule, settings: RuleSettings, snapshot: Snapshot, with_clear: bool
@@ -94,6 +94,8 @@ class Evaluation:
         wall: float,
     ) -> Alert | None:
         alert, now, pace = self.alerts.get((rule.id, *key)), snapshot.now, self._pace
+        if alert and isinstance(verdict, Problem) and alert.is_outgrown_by(verdict):
+            alert = None
         if alert is None and isinstance(verdict, Problem) and verdict.doubt is not Doubt.FADING:
             alert = Alert.begin(self._deployment, (rule.id, *key), verdict, now, wall)
         if alert is None:

@@ -1,10 +1,14 @@
-"""The answer of `failover-check`, over every deployment."""
+"""The answers of `failover-check` and of the daemon's gate, over every deployment."""
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from redismon.engine.core import Core
 from redismon.report.result import FailoverReport, MasterVerdict, NodeVerdict
-from redismon.rules.failover import can_stop, candidates
+from redismon.rules.failover.candidates import candidates
+from redismon.rules.failover.gate import can_stop
+from redismon.rules.failover.prediction import predict
 from redismon.snapshot.roots import masters
 
 
@@ -15,15 +19,24 @@ def assess(cores: Sequence[Core], address: str | None = None) -> FailoverReport:
             master.address,
             master.condition,
             tuple(candidates(core.deployment.name, master, core.snapshot)),
+            predict(core.deployment.name, master, core.snapshot),
         )
         for core in cores
         for master in masters(core.snapshot)
     )
-    return FailoverReport(verdicts, _about_node(cores, address) if address else None)
+    if address is None:
+        return FailoverReport(verdicts)
+    unknown = NodeVerdict(address, False, ("it is not among the nodes that were found",))
+    return FailoverReport(verdicts, stop_verdict(cores, address) or unknown)
 
 
-def _about_node(cores: Sequence[Core], address: str) -> NodeVerdict:
+def stop_verdict(
+    cores: Sequence[Core], address: str, now: float | None = None
+) -> NodeVerdict | None:
+    """None for an unknown node. One that is in several deployments must be safe in each."""
+    verdicts = []
     for core in cores:
         if (node := core.find(address)) is not None:
-            return NodeVerdict(node.address, *can_stop(node, core.snapshot))
-    return NodeVerdict(address, False, "it is not among the nodes that were found")
+            snapshot = core.snapshot if now is None else replace(core.snapshot, now=now)
+            verdicts.append(can_stop(node, snapshot))
+    return min(verdicts, key=lambda verdict: verdict.safe, default=None)

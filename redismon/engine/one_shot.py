@@ -11,6 +11,8 @@ from redismon.snapshot.snapshot import Snapshot
 def for_one_check(rule: AnyRule, key: Key, problem: Problem, snapshot: Snapshot) -> Verdict:
     if problem.doubt is Doubt.ANSWER_AWAITED:
         return Unknown("its last poll was still unanswered when the check ended")
+    if problem.doubt is Doubt.MAY_BE_RECONFIGURING:
+        return replace(problem, severity=Severity.INFO)  # it cannot tell how long that has lasted
     node = snapshot.nodes.get(key[0]) if rule is node_down.RULE else None
     if node is not None and node.named and node.failure and node.polls == node.failed_polls:
         # The user asked about this very node, and it was down for the whole check.

@@ -7,8 +7,9 @@ from redismon.facts import commands
 from redismon.facts.history import RATE_WINDOW
 from redismon.facts.observations import FailureKind, Plan, Poll
 from redismon.facts.sample import Sample
-from redismon.facts.unknown import at_least, lowest_if_unknown
+from redismon.facts.unknown import at_least, below, lowest_if_unknown
 from redismon.parse.settings import SETTING_NAMES
+from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 from redismon.tracking.buffers import LARGE_CLIENT_BUFFER
 from redismon.tracking.endpoint import Endpoint
@@ -17,6 +18,8 @@ from redismon.tracking.server import Server
 SETTINGS_EVERY = 120.0
 STRAY_VIEW_EVERY = 10.0  # for a cluster node that no known cluster lists
 CLUSTER_VIEWS_A_ROUND = 2
+FIRST_VIEWS_A_ROUND = 6  # so that one check hears from every member of a usual cluster
+SENTINEL_VIEWS_A_ROUND = 30  # of one group each; with more groups, the Sentinels take turns
 HANGS_AFTER = 2.0  # a node that keeps a poll waiting longer loses its turn
 # The full CLIENT LIST costs the server about 3 µs a client.
 SURVEY_EVERY = 10.0
@@ -24,6 +27,7 @@ SURVEY_MOST_CLIENTS = 2000
 ASKERS_SURVEY_EVERY = 60.0
 ASKERS_SURVEY_MOST_CLIENTS = 500
 ASKERS_CALLS_A_SECOND = 20
+SENTINELS_SURVEY_EVERY = 600.0
 
 _INFO_ONLY = (commands.INFO,)
 # Last in every pipeline, so that the statistics include this poll's other commands.
@@ -44,6 +48,12 @@ def _plan_poll(node: Endpoint, snapshot: Snapshot, views: bool) -> Poll:
     now, listed = snapshot.now, snapshot.nodes.get(node.address)
     is_member = listed is not None and (listed.membership is not None or listed.left_cluster)
     asked, urgent = _commands(node, now, views, is_member)
+    if (
+        listed is not None
+        and commands.ALL_CLIENTS not in asked
+        and _may_have_sentinels(node, listed, now)
+    ):
+        asked = (commands.ALL_CLIENTS, *asked)
     origin = node.origin
     return Poll(
         node.address,
@@ -132,6 +142,16 @@ def _survey_due(node: Endpoint, server: Server, now: float) -> bool:
     )
 
 
+def _may_have_sentinels(endpoint: Endpoint, node: Node, now: float) -> bool:
+    """A master does not name its Sentinels, but they publish to it, and name their connections."""
+    sample, asked_at = node.current, endpoint.contact.asked.clients_at
+    if sample is None or sample.stats is None or not sample.stats.publish_calls or node.is_managed:
+        return False
+    is_cheap = below(sample.info.connected_clients, ASKERS_SURVEY_MOST_CLIENTS)
+    is_due = asked_at is None or now - asked_at >= SENTINELS_SURVEY_EVERY
+    return sample.role == "master" and is_cheap and is_due and not node.refuses("CLIENT LIST")
+
+
 def _sentinel_commands(sample: Sample) -> list[str]:
     replicas = commands.SENTINEL_REPLICAS if sample.major >= 5 else commands.SENTINEL_SLAVES
     asked = [commands.SENTINEL_MASTERS]
@@ -157,8 +177,16 @@ def _viewers(snapshot: Snapshot, endpoints: dict[str, Endpoint]) -> set[str]:
         and snapshot.now - asked_at(node.address) > STRAY_VIEW_EVERY
     ]
     turns: list[tuple[Iterable[str], int]] = [(strays, CLUSTER_VIEWS_A_ROUND)]
-    turns += [(cluster.addresses.values(), CLUSTER_VIEWS_A_ROUND) for cluster in snapshot.clusters]
-    turns += [(sentinels.addresses, 1) for sentinels in snapshot.sentinels]
+    for cluster in snapshot.clusters:
+        unasked = [a for a in cluster.addresses.values() if a not in cluster.opinions]
+        turns += [
+            (cluster.addresses.values(), CLUSTER_VIEWS_A_ROUND),
+            (unasked, FIRST_VIEWS_A_ROUND),
+        ]
+    turns += [
+        (sentinels.addresses, max(SENTINEL_VIEWS_A_ROUND // len(sentinels.views), 1))
+        for sentinels in snapshot.sentinels
+    ]
     viewers: set[str] = set()
     for addresses, count in turns:
         able = [address for address in addresses if _can_view(address, snapshot)]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from redismon.facts.history import RATE_WINDOW
 from redismon.facts.text import printable
 from redismon.report.result import Finding, LinkReport, NodeReport, Severity, Status, worst_status
-from redismon.rules.failover import safe_replicas
+from redismon.rules.failover.candidates import safe_replicas
 from redismon.snapshot.link import Link
 from redismon.snapshot.load import backlog_seconds, cluster_load
 from redismon.snapshot.node import Node

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from zlib import crc32
 
 from msgspec import Struct
 
@@ -19,6 +20,9 @@ class Member(Struct, frozen=True, gc=False):
     master_id: str | None = None
     slots: int = 0
     hostname: str | None = None
+    epoch: int | None = None
+    ranges: int = 0  # a checksum of which slots it serves
+    moving: tuple[int, ...] = ()  # slots that it migrates or imports; only on its own line
 
     @property
     def is_master(self) -> bool:
@@ -31,6 +35,29 @@ class ClusterView(Struct, frozen=True):
     members: Mapping[str, Member]
 
 
+class Opinion(Struct, frozen=True, gc=False):
+    """The gist of one member's latest view. It is kept for every member, unlike the view."""
+
+    time: float
+    slots: int  # checksums of who serves which slots, and of those masters' epochs
+    epochs: int
+    since: float  # when it first gave those two
+    moving: tuple[tuple[int, float], ...] = ()  # each open slot, and when it was first seen so
+
+    @classmethod
+    def of(cls, view: ClusterView, earlier: "Opinion | None") -> "Opinion":
+        masters = sorted((m for m in view.members.values() if m.slots), key=lambda m: m.id)
+        slots = crc32(repr([(m.id, m.ranges) for m in masters]).encode())
+        epochs = crc32(repr([(m.id, m.epoch) for m in masters]).encode())
+        is_same = earlier is not None and (earlier.slots, earlier.epochs) == (slots, epochs)
+        opened = dict(earlier.moving) if earlier else {}
+        moving = (slot for member in view.members.values() for slot in member.moving)
+        since = earlier.since if earlier and is_same else view.time
+        return cls(
+            view.time, slots, epochs, since, tuple((s, opened.get(s, view.time)) for s in moving)
+        )
+
+
 class Cluster(Struct, frozen=True, eq=False):
     anchor: str  # the first member asked: a label that stays the same
     views: tuple[ClusterView, ...] = ()
@@ -38,6 +65,7 @@ class Cluster(Struct, frozen=True, eq=False):
     failed: frozenset[str] = frozenset()
     covered_slots: int = 0
     addresses: Mapping[str, str] = {}  # from a member's id to its node's address
+    opinions: Mapping[str, Opinion] = {}  # by the address of the member that was asked
 
     def with_view(self, view: ClusterView) -> "Cluster":
         """Let the views outvote one member that is cut off, or that was told to leave."""
@@ -59,7 +87,9 @@ class Cluster(Struct, frozen=True, eq=False):
         # Slots are summed within one view, since they move between any two.
         covered = sorted(sum(m.slots for m in each.members.values()) for each in views)
         slots = min(covered[len(covered) // 2], SLOTS)
-        return Cluster(self.anchor, views, members, failed, slots, self.addresses)
+        opinion = Opinion.of(view, self.opinions.get(view.observer))
+        opinions = {**self.opinions, view.observer: opinion}
+        return Cluster(self.anchor, views, members, failed, slots, self.addresses, opinions)
 
 
 class Membership(Struct, frozen=True, gc=False):

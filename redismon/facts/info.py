@@ -26,6 +26,7 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     tcp_port: Port = None
     uptime_in_seconds: Amount = None
     cluster_enabled: bool | None = None
+    sentinel_tilt: bool | None = None
 
     connected_clients: Amount = None
     client_longest_output_list: Amount = None
@@ -37,6 +38,7 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     total_system_memory: Amount = None
     maxmemory: Amount = None
     maxmemory_policy: Word = None
+    mem_not_counted_for_evict: Amount = None
     mem_clients_normal: Amount = None
     mem_clients_slaves: Amount = None
     mem_total_replication_buffers: Amount = None
@@ -73,6 +75,8 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     sync_partial_ok: Amount = None
     sync_partial_err: Amount = None
     client_output_buffer_limit_disconnections: Amount = None
+    evicted_keys: Amount = None
+    unexpected_error_replies: Amount = None
     used_cpu_sys: Seconds = None
     used_cpu_user: Seconds = None
 
@@ -98,3 +102,5 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     master_sync_last_io_seconds_ago: AmountOrNever = None
     slave_repl_offset: Amount = None
     slave_priority: Amount = None
+    slave_read_only: bool | None = None
+    replica_announced: bool | None = None

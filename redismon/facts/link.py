@@ -83,3 +83,17 @@ class Lag(Struct, frozen=True, gc=False):
 
 
 UNKNOWN_LAG = Lag()
+
+
+class Drift(Struct, frozen=True, gc=False):
+    """Signs that a replica's data is not what its offset says, since its last full sync."""
+
+    extra_keys: int = 0  # negative if it lacks keys
+    evicted_keys: int = 0
+    own_writes: int = 0
+    rejected_writes: int = 0
+    # It had rejected some before the first poll, perhaps before its last full sync too.
+    earlier_rejections: int = 0
+
+
+NO_DRIFT = Drift()

@@ -52,6 +52,7 @@ class ClientSurvey(Struct, frozen=True):
     # The commonest first, among the clients that last sent CLUSTER, else among all.
     hosts: tuple[str, ...]
     libraries: tuple[str, ...]
+    sentinel_hosts: tuple[str, ...] = ()  # of the clients that are Sentinels
 
 
 class CommandStats(Struct, frozen=True, gc=False):

@@ -1,20 +1,32 @@
-"""A Sentinel group, as the Sentinel that was asked last described it."""
+"""Sentinel groups, as each Sentinel describes them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
+
+from redismon.facts.unknown import lowest_if_unknown
 
 
 class Instance(Struct, frozen=True, gc=False):
     address: str
     flags: frozenset[str]
+    # Of a replica:
+    priority: int | None = None
+    link_down_seconds: float | None = None
+    unanswered_seconds: float | None = None  # since it last replied to a ping
 
     @property
     def is_down(self) -> bool:
         return not self.flags.isdisjoint(("s_down", "o_down"))
 
+    @property
+    def is_reachable(self) -> bool:
+        return not self.is_down and "disconnected" not in self.flags
+
 
 class Group(Struct, frozen=True):
+    """One Sentinel's view of one master."""
+
     name: str
     observer: str
     time: float
@@ -23,11 +35,17 @@ class Group(Struct, frozen=True):
     replicas: tuple[Instance, ...] = ()
     # The other Sentinels; None where the observer would not say.
     peers: tuple[Instance, ...] | None = None
+    epoch: int | None = None
+    down_after: float | None = None
 
     @property
     def chosen(self) -> Instance:
         """The master. The Sentinel that leads a failover names the old one until it is done."""
         return next((each for each in self.replicas if "promoted" in each.flags), self.master)
+
+    @property
+    def is_failing_over(self) -> bool:
+        return "failover_in_progress" in self.master.flags
 
     @property
     def usable(self) -> int:
@@ -47,9 +65,28 @@ class SentinelSet(Struct, frozen=True, eq=False):
     """Sentinels that watch the same groups."""
 
     anchor: str  # the first one asked: a label that stays the same
-    groups: Mapping[str, Group] = {}
+    views: Mapping[str, tuple[Group, ...]] = {}  # by group name, and the likeliest true one first
     addresses: tuple[str, ...] = ()  # of their nodes
+    # From each address as a Sentinel spells it, to its node's.
+    places: Mapping[str, str] = {}
 
     @property
     def key(self) -> tuple[str, None]:
         return self.anchor, None
+
+    @property
+    def groups(self) -> Iterator[Group]:
+        return (views[0] for views in self.views.values())
+
+    def place_of(self, instance: Instance) -> str:
+        return self.places.get(instance.address, instance.address)
+
+
+def by_likelihood(views: list[Group]) -> tuple[Group, ...]:
+    """The newest configuration wins. Within it, one that is cut off sees the most nodes down."""
+
+    def doubt(view: Group) -> tuple[float, bool, int, float]:
+        down = sum(each.is_down for each in (*view.replicas, *(view.peers or ())))
+        return -lowest_if_unknown(view.epoch), view.chosen is view.master, down, -view.time
+
+    return tuple(sorted(views, key=doubt))

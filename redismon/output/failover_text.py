@@ -2,9 +2,10 @@
 
 import json
 
-from redismon.output.json_report import report_document
+from redismon.output.json_report import report_document, verdict_document
 from redismon.output.screen import Screen, Span
-from redismon.report.result import Candidate, FailoverReport, MasterVerdict, Report
+from redismon.output.wording import describe_failover
+from redismon.report.result import Candidate, FailoverReport, MasterVerdict, NodeVerdict, Report
 from redismon.report.units import format_bytes, format_seconds, plural
 
 
@@ -27,13 +28,15 @@ def render_failover_json(report: Report, failover: FailoverReport) -> str:
         for each in master.candidates
     ]
     if (node := failover.node) is not None:
-        document["node"] = {"address": node.address, "safe": node.safe, "reason": node.reason}
+        document["node"] = verdict_document(node)
     return json.dumps(document, indent=2, allow_nan=False)
 
 
 def show_failover(screen: Screen, failover: FailoverReport) -> None:
     lead: Span = ("SAFE  ", "ok") if failover.safe else ("NOT SAFE  ", "critical")
     screen.paragraph(_headline(failover), lead=lead)
+    if failover.node is not None:
+        _show_details(screen, failover.node)
     named = len({master.deployment for master in failover.masters}) > 1
     for master in sorted(failover.masters, key=lambda master: master.safe):
         screen.gap()
@@ -42,18 +45,34 @@ def show_failover(screen: Screen, failover: FailoverReport) -> None:
 
 def _headline(failover: FailoverReport) -> str:
     if (node := failover.node) is not None:
-        return f"{node.address} {'can' if node.safe else 'should not'} be stopped: {node.reason}."
+        why = node.reasons[0] if len(node.reasons) == 1 else plural(len(node.reasons), "reason")
+        return f"{node.address} {'can' if node.safe else 'should not'} be stopped: {why}."
     if not failover.masters:
         return "No master was found."
     safe = sum(master.safe for master in failover.masters)
     return f"A replica is safe to promote for {safe} of {plural(len(failover.masters), 'master')}."
 
 
+def _show_details(screen: Screen, node: NodeVerdict) -> None:
+    reasons = [f"{reason[0].upper()}{reason[1:]}." for reason in node.reasons if node.reasons[1:]]
+    for title, lines in (
+        ("Why", reasons),
+        ("To make it safe", node.remedies),
+        ("Note", node.notes),
+    ):
+        if lines:
+            screen.gap()
+            screen.paragraph(title, "bold")
+        for line in lines:
+            screen.paragraph(line, indent=2, lead=("- ", "plain"))
+
+
 def _show_master(screen: Screen, master: MasterVerdict, named: bool) -> None:
     title = f"Master {master.address}" + (f" of {master.deployment}" if named else "")
     screen.paragraph(title + (f": {master.condition}" if master.condition else ""), "bold")
+    if master.prediction is not None:
+        screen.paragraph(describe_failover(master.prediction), indent=2)
     if not master.candidates:
-        screen.paragraph("No replica is known.", indent=2)
         return
     rows = [_row(candidate, master.condition is not None) for candidate in master.candidates]
     screen.table(("REPLICA", "VERDICT", "AT RISK", "WHY"), rows)

@@ -6,7 +6,16 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import islice
 
-from redismon.report.result import UNDATED, Finding, LinkReport, NodeReport, Report, Unchecked
+from redismon.report.result import (
+    UNDATED,
+    Finding,
+    LinkReport,
+    NodeReport,
+    NodeVerdict,
+    Prediction,
+    Report,
+    Unchecked,
+)
 
 SCHEMA = 1
 ITEMS_PER_PIECE = 100
@@ -49,6 +58,7 @@ def _lists(report: Report) -> Iterator[tuple[str, Iterator[Document]]]:
     deployments = report.deployments
     yield "nodes", (_node(node) for d in deployments for node in d.nodes)
     yield "links", (_link(link) for d in deployments for link in d.links)
+    yield "failovers", (_failover(each) for d in deployments for each in d.failovers)
     yield "findings", map(_finding, report.findings)
     yield "unchecked", (_unchecked(entry) for d in deployments for entry in d.unchecked)
 
@@ -80,6 +90,34 @@ def _link(link: LinkReport) -> Document:
         "disconnect_in_seconds": _finite(link.disconnect_in_seconds),
         "catch_up_in_seconds": _finite(link.catch_up_in_seconds),
         "sync_done_in_seconds": _finite(link.sync_done_in_seconds),
+    }
+
+
+def _failover(prediction: Prediction) -> Document:
+    return {
+        "deployment": prediction.deployment,
+        "master": prediction.master,
+        "manager": prediction.manager,
+        "would_happen": prediction.would_happen,
+        "replica": prediction.replica,
+        "tie": list(prediction.tie),
+        "at_risk_bytes": prediction.at_risk_bytes,
+        "at_risk_seconds": _finite(prediction.at_risk_seconds),
+        "loses_data": prediction.loses_data,
+        "accepts_writes": prediction.accepts_writes,
+        "strands": list(prediction.strands),
+        "reasons": list(prediction.reasons),
+    }
+
+
+def verdict_document(verdict: NodeVerdict) -> Document:
+    return {
+        "address": verdict.address,
+        "safe": verdict.safe,
+        "reason": verdict.reason,
+        "reasons": list(verdict.reasons),
+        "remedies": list(verdict.remedies),
+        "notes": list(verdict.notes),
     }
 
 

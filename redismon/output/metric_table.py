@@ -7,7 +7,14 @@ from typing import Generic, NamedTuple, TypeVar
 
 from redismon.facts.text import printable
 from redismon.output.source import DeliveryStats
-from redismon.report.result import DeploymentReport, Finding, LinkReport, NodeReport, Severity
+from redismon.report.result import (
+    DeploymentReport,
+    Finding,
+    LinkReport,
+    NodeReport,
+    Prediction,
+    Severity,
+)
 
 SubjectT = TypeVar("SubjectT")
 Labels = dict[str, str]
@@ -148,6 +155,15 @@ LINK_METRICS: tuple[Metric[LinkReport], ...] = (
            attrgetter("sync_progress")),
 )
 
+FAILOVER_METRICS: tuple[Metric[Prediction], ...] = (
+    Metric("failover_automatic", "On a master, 1 if it would be failed over by itself now.",
+           attrgetter("would_happen")),
+    Metric("failover_ready", "On a master, 1 if a failover now would keep its data and its writes.",
+           attrgetter("is_ready")),
+    Metric("failover_at_risk_bytes", "On a master, what a failover now would lose.",
+           attrgetter("at_risk_bytes")),
+)
+
 RECEIVER_METRICS: tuple[Metric[DeliveryStats], ...] = (
     Metric("receiver_up", "1 if the receiver took the latest request.",
            attrgetter("up")),
@@ -184,6 +200,12 @@ def _node_infos(deployment: DeploymentReport) -> Iterable[Series]:
     for node in deployment.nodes:
         facts = {"role": node.role, "product": node.product, "version": node.version}
         yield _labels(deployment, node=node.address, **{k: v or "" for k, v in facts.items()}), 1
+
+
+def _failover_infos(deployment: DeploymentReport) -> Iterable[Series]:
+    for each in deployment.failovers:
+        for replica in sorted(each.tie) or [""]:
+            yield _labels(deployment, node=each.master, manager=each.manager, replica=replica), 1
 
 
 def _by_rule(deployment: DeploymentReport, counts: Mapping[str, int]) -> Iterable[Series]:
@@ -224,4 +246,9 @@ DEPLOYMENT_METRICS = (
         lambda d: _by_rule(d, d.rule_errors),
     ),
     DeploymentMetric("node_info", "Always 1; the labels describe the node.", _node_infos),
+    DeploymentMetric(
+        "failover_info",
+        "Always 1; the labels say who would fail the master over, and each replica it may choose.",
+        _failover_infos,
+    ),
 )

@@ -114,6 +114,13 @@ def _report_series(report: Report) -> Iterator[tuple[str, str, Iterator[Series]]
     ]
     for node_metric in metric_table.NODE_METRICS:
         yield node_metric.name, node_metric.about, _known(node_metric, nodes)
+    failovers = [
+        ({"deployment": printable(d.name), "node": printable(each.master)}, each)
+        for d in deployments
+        for each in d.failovers
+    ]
+    for metric in metric_table.FAILOVER_METRICS:
+        yield metric.name, metric.about, _known(metric, failovers)
     links = [
         (
             {

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from redismon.report.result import Report
+from redismon.report.result import NodeVerdict, Report
 
 
 class Distribution(Protocol):
@@ -30,6 +30,8 @@ class DeliveryStats(NamedTuple):
 
 class Source(Protocol):
     def report(self) -> Report: ...
+
+    async def can_stop(self, address: str) -> NodeVerdict | None: ...
 
     @property
     def ready(self) -> bool: ...

@@ -13,6 +13,7 @@ from redismon.report.result import (
     Finding,
     LinkReport,
     NodeReport,
+    Prediction,
     Report,
     Severity,
     Status,
@@ -119,6 +120,24 @@ def describe_outlook(link: LinkReport) -> dict[str, str]:
     if link.no_forecast_reason:
         outlook["none"] = f"no forecast: {link.no_forecast_reason}"
     return outlook
+
+
+def describe_failover(prediction: Prediction) -> str:
+    who = {"sentinel": "Sentinel", "cluster": "the cluster"}.get(prediction.manager)
+    heirs = " or ".join(prediction.tie)
+    if who is None:
+        action = f"someone would have to promote {heirs}" if heirs else "nobody could take over"
+    elif prediction.would_happen is False:
+        action = f"{who} would not fail it over"
+    else:
+        verb = "would" if prediction.would_happen else "might"
+        action = f"{who} {verb} promote {heirs or 'a replica'}"
+    if prediction.is_ready:
+        action += ", losing only the writes in flight"
+    elif prediction.reasons:
+        action += f"{', but' if heirs else ':'} {'; '.join(prediction.reasons)}"
+    strands = f" That would strand {', '.join(prediction.strands)}." if prediction.strands else ""
+    return f"If it died now, {action}.{strands}"
 
 
 def glue_units(text: str, glue: str) -> str:

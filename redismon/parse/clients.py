@@ -50,7 +50,12 @@ def survey(clients: Sequence[Client], time: float) -> ClientSurvey:
         largest=max(users, key=lambda client: lowest_if_unknown(client.omem), default=None),
         hosts=_commonest(split_address(client.address)[0] for client in askers),
         libraries=_commonest(client.library for client in askers if client.library),
+        sentinel_hosts=_commonest(split_address(c.address)[0] for c in users if _is_sentinel(c)),
     )
+
+
+def _is_sentinel(client: Client) -> bool:
+    return client.name.startswith("sentinel-") and client.name.endswith(("-cmd", "-pubsub"))
 
 
 def _commonest(names: Iterable[str]) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """CLUSTER NODES."""
 
 from functools import lru_cache
+from zlib import crc32
 
 from redismon.facts.address import join_address
 from redismon.facts.cluster import SLOTS, Member
@@ -26,13 +27,19 @@ def parse_member(line: str) -> Member | None:
     endpoint, _, extras = words[1].partition(",")
     host, _, port_text = endpoint.partition("@")[0].rpartition(":")
     port, hostname = port_number(port_text), extras.partition(",")[0]
+    slots = words[8 : 8 + SLOTS]
+    ranges = [word for word in slots if not word.startswith("[")]
+    moving = (amount(word[1:].partition("-")[0]) for word in slots if word.startswith("["))
     return Member(
         id=words[0],
         address=join_address(host, port) if port and is_host(host) else None,
         flags=flags,
         master_id=None if words[3] == "-" else words[3][:64],
-        slots=min(sum(map(_slot_count, words[8 : 8 + SLOTS])), SLOTS),
+        slots=min(sum(map(_slot_count, ranges)), SLOTS),
         hostname=hostname if is_host(hostname) else None,
+        epoch=amount(words[6]),
+        ranges=crc32(" ".join(ranges).encode(errors="replace")),
+        moving=tuple(slot for slot in moving if slot is not None),
     )
 
 
@@ -42,7 +49,6 @@ def _flags(text: str) -> frozenset[str]:
 
 
 def _slot_count(word: str) -> int:
-    """A slot in migration, written in brackets, is also in its owner's ranges."""
     first, _, last = word.partition("-")
     low, high = amount(first), amount(last or first)
     return 0 if low is None or high is None or not low <= high < SLOTS else high - low + 1

@@ -32,6 +32,8 @@ def parse_groups(scrape: Scrape, sample: Sample) -> dict[str, Group]:
             quorum=amount(record.get("quorum")),
             replicas=_instances(replicas),
             peers=None if peers is None else _instances(peers),
+            epoch=amount(record.get("config-epoch")),
+            down_after=_seconds(record.get("down-after-milliseconds")),
         )
     return groups
 
@@ -53,4 +55,15 @@ def _instance(record: dict[str, str]) -> Instance | None:
     host, port = record.get("ip", ""), port_number(record.get("port"))
     if port is None or not is_host(host):
         return None
-    return Instance(join_address(host, port), frozenset(record.get("flags", "")[:128].split(",")))
+    return Instance(
+        join_address(host, port),
+        frozenset(record.get("flags", "")[:128].split(",")),
+        amount(record.get("slave-priority")),
+        _seconds(record.get("master-link-down-time")),
+        _seconds(record.get("last-ok-ping-reply")),
+    )
+
+
+def _seconds(milliseconds: str | None) -> float | None:
+    count = amount(milliseconds)
+    return None if count is None else count / 1000

@@ -17,6 +17,7 @@ _PRIVATE_LINE = re.compile(r"\r\n(?:executable:|config_file:|listener\d|errorsta
 _JUDGED_LINE = re.compile(
     rf"(?:{'|'.join(Info.__struct_fields__)}):[\w.:%-]*|(?:db|slave)\d+:[\w=,.:%-]*", re.ASCII
 )
+_KNOWN_NAME = re.compile(r"name=(?:redismon|sentinel-[0-9a-f]{8}-(?:cmd|pubsub))")
 _CLIENT_FIELDS = (
     *("id=", "addr=", "laddr=", "age=", "idle=", "flags=", "sub=", "psub=", "ssub=", "qbuf="),
     *("obl=", "oll=", "omem=", "tot-mem=", "cmd=", "lib-name="),
@@ -24,6 +25,7 @@ _CLIENT_FIELDS = (
 _SENTINEL_FIELDS = (
     *("name", "ip", "port", "runid", "flags", "quorum", "role-reported", "last-ok-ping-reply"),
     *("master-link-status", "slave-priority", "slave-repl-offset", "config-epoch"),
+    *("down-after-milliseconds", "master-link-down-time"),
 )
 _KEPT_WHOLE = (commands.CLUSTER_NODES, commands.LATENCY, commands.SET_NAME)
 # The longer of two that begin alike comes first.
@@ -74,7 +76,7 @@ def _clients(text: str) -> str:
     for line in text.split("\n", MOST_CLIENTS)[:MOST_CLIENTS]:
         words = line[:4096].split()
         # A finding names only a client whose buffer holds something.
-        named = "omem=0" not in words or "name=redismon" in words
+        named = "omem=0" not in words or any(map(_KNOWN_NAME.fullmatch, words))
         fields = (*_CLIENT_FIELDS, "name=") if named else _CLIENT_FIELDS
         lines.append(" ".join(word for word in words if word.startswith(fields)))
     return "\n".join(lines)

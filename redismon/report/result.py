@@ -133,15 +133,42 @@ class Candidate(Struct, frozen=True, gc=False):
     reasons: tuple[str, ...]
 
 
+class Prediction(Struct, frozen=True, gc=False, kw_only=True):
+    """What would happen if this master died now. None is not known."""
+
+    deployment: str
+    master: str
+    manager: Literal["sentinel", "cluster", "nobody"]
+    would_happen: bool | None  # by itself
+    replica: str | None = None  # where nobody manages it, the best one to promote
+    tie: tuple[str, ...] = ()  # every replica that may be chosen
+    at_risk_bytes: int | None = None
+    at_risk_seconds: float | None = None
+    loses_data: bool | None = None  # more than the writes in flight
+    accepts_writes: bool | None = None
+    strands: tuple[str, ...] = ()  # replicas that could not load a full sync from the new master
+    reasons: tuple[str, ...] = ()
+
+    @property
+    def is_ready(self) -> bool | None:
+        """Whether data and writes would come through, also where an operator must promote."""
+        happens = self.replica is not None if self.manager == "nobody" else self.would_happen
+        keeps_data = None if self.loses_data is None else not self.loses_data
+        answers = (happens, keeps_data, self.accepts_writes)
+        return False if False in answers else None if None in answers else True
+
+
 class MasterVerdict(Struct, frozen=True):
     deployment: str
     address: str
     condition: str | None
     candidates: tuple[Candidate, ...]  # best first
+    prediction: Prediction | None = None
 
     @property
     def safe(self) -> bool:
-        return any(candidate.safe for candidate in self.candidates)
+        is_blocked = self.prediction is not None and self.prediction.is_ready is False
+        return not is_blocked and any(candidate.safe for candidate in self.candidates)
 
 
 class NodeVerdict(Struct, frozen=True):
@@ -149,7 +176,13 @@ class NodeVerdict(Struct, frozen=True):
 
     address: str
     safe: bool
-    reason: str
+    reasons: tuple[str, ...]  # why it is safe, or every reason why not
+    remedies: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def reason(self) -> str:
+        return "; ".join(self.reasons)
 
 
 class FailoverReport(Struct, frozen=True):
@@ -170,6 +203,7 @@ class DeploymentReport(Struct, frozen=True, kw_only=True):
     labels: Mapping[str, str] = {}
     nodes: tuple[NodeReport, ...] = ()
     links: tuple[LinkReport, ...] = ()
+    failovers: tuple[Prediction, ...] = ()
     # Pending and firing, worst first.
     findings: tuple[Finding, ...] = ()
     # Those that stopped firing in this very step.

@@ -32,6 +32,7 @@ class Doubt(Enum):
     ANSWER_AWAITED = auto()  # a poll is under way that will settle it
     NO_WITNESS_YET = auto()
     MAY_BE_FAILOVER = auto()
+    MAY_BE_RECONFIGURING = auto()  # views differ for a while in every failover and resharding
     MAY_BE_RESYNC = auto()
     MAY_BE_FLUSHING = auto()  # a replica answers nobody while it empties a large data set
 

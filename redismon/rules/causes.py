@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from redismon.rules import (
     bgsave_stall,
     cluster_degraded,
+    failover_blocked,
     fsync_stall,
     full_resync_loop,
     link_down,
@@ -12,6 +13,8 @@ from redismon.rules import (
     link_silent,
     node_down,
     output_buffer_growth,
+    persistence_failed,
+    replica_diverged,
     replica_lag,
     replica_missing,
     sentinel_quorum,
@@ -58,6 +61,27 @@ def slow_replica(key: Key, snapshot: Snapshot) -> list[Key]:
 
 def its_sentinels(key: Key, snapshot: Snapshot) -> list[Key]:
     return [(a, None) for each in snapshot.sentinels if each.key == key for a in each.addresses]
+
+
+def its_masters(key: Key, snapshot: Snapshot) -> list[Key]:
+    """Each master that any Sentinel names for one of this set's groups."""
+    names = {name for each in snapshot.sentinels if each.key == key for name in each.views}
+    views = ((e, v) for e in snapshot.sentinels for n in names for v in e.views.get(n, ()))
+    return [(sentinels.place_of(view.chosen), None) for sentinels, view in views]
+
+
+def its_sentinel_sets(key: Key, snapshot: Snapshot) -> list[Key]:
+    return [sentinels.key for sentinels, _ in snapshot.sentinel_views(key[0])]
+
+
+def its_group(key: Key, snapshot: Snapshot) -> list[Key]:
+    """The nodes that a master's failover depends on: its replicas, and those who vote."""
+    master, addresses = snapshot.nodes[key[0]], []
+    for sentinels, views in snapshot.sentinel_views(master.address):
+        addresses += [*map(sentinels.place_of, views[0].replicas), *sentinels.addresses]
+    if master.membership is not None:
+        addresses += snapshot.voters[master.membership.cluster.anchor].failed
+    return [*its_replicas(key, snapshot), *((address, None) for address in addresses)]
 
 
 def its_split(key: Key, snapshot: Snapshot) -> list[Key]:
@@ -117,6 +141,20 @@ TABLE: tuple[tuple[AnyRule, AnyRule, Where], ...] = (
     (replica_missing.RULE, replica_missing.RULE, its_links),
     (cluster_degraded.RULE, node_down.RULE, node),
     (sentinel_quorum.RULE, node_down.RULE, its_sentinels),
+    (sentinel_quorum.RULE, split_brain.RULE, its_masters),
+    (failover_blocked.RULE, sentinel_quorum.RULE, its_sentinel_sets),
+    (failover_blocked.RULE, node_down.RULE, its_group),
+    (failover_blocked.RULE, cluster_degraded.RULE, its_group),
+    (failover_blocked.RULE, replica_diverged.RULE, its_links),
+    (failover_blocked.RULE, full_resync_loop.RULE, its_links),
+    (failover_blocked.RULE, link_silent.RULE, its_links),
+    (failover_blocked.RULE, link_down.RULE, its_links),
+    (failover_blocked.RULE, output_buffer_growth.RULE, its_links),
+    (failover_blocked.RULE, replica_lag.RULE, its_links),
+    (failover_blocked.RULE, replica_missing.RULE, its_links),
+    (failover_blocked.RULE, replica_missing.RULE, its_group),
+    (failover_blocked.RULE, persistence_failed.RULE, its_replicas),
+    (failover_blocked.RULE, split_brain.RULE, its_split),
 )
 
 

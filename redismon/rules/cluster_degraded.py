@@ -18,6 +18,7 @@ from redismon.rules.base import (
     Verdict,
     critical_if,
 )
+from redismon.rules.cluster_views import compare_views
 from redismon.rules.logged import BRING_BACK_MEMBER, reported
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
@@ -71,7 +72,9 @@ def evaluate(part: Part | Node, snapshot: Snapshot, settings: Settings) -> Verdi
             (_FIND_THE_SLOTS,),
             stands_alone=True,
         )
-    return CLEAR if part.failed is None else _failed(address, part.failed, cluster, is_pasted)
+    if part.failed is not None:
+        return _failed(address, part.failed, cluster, is_pasted)
+    return compare_views(cluster, snapshot) if address == cluster.anchor else CLEAR
 
 
 def _unlisted_slots(cluster: Cluster) -> Verdict:

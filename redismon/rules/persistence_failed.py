@@ -40,9 +40,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         known = info.rdb_last_bgsave_status or info.aof_last_write_status
         return CLEAR if known else Unknown("INFO gives no status of the last save")
     failed = ["save"] * save + ["AOF write"] * write + ["AOF rewrite"] * rewrite
-    # Settings that cannot be read are taken to be the defaults, under which writes stop.
-    stops = node.settings.stop_writes_on_bgsave_error is not False and node.settings.save != ""
-    refusing = node.role == "master" and (write or (save and stops))
+    refusing = node.role == "master" and node.disk_stops_writes
     certain = write or node.settings.stop_writes_on_bgsave_error is not None
     outcome = "so its data on disk is out of date"
     if refusing:

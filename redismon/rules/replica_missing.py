@@ -149,7 +149,7 @@ def _never_reached(node: Node, snapshot: Snapshot) -> Verdict:
         return WAITING
     if not says.is_down or "slave" not in says.flags:
         return CLEAR
-    groups = (g for each in snapshot.sentinels for g in each.groups.values() if says in g.replicas)
+    groups = (g for each in snapshot.sentinels for g in each.groups if says in g.replicas)
     return Problem(
         critical_if(any(all(r.is_down for r in group.replicas) for group in groups)),
         f"Sentinel has lost the replica {node.address}, and redismon has not reached it in "

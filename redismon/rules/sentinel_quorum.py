@@ -1,5 +1,6 @@
-"""Too few Sentinels are left to fail a master over."""
+"""Too few Sentinels are left to fail a master over, or their views do not agree."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 from redismon.facts.quantities import Duration
@@ -8,6 +9,7 @@ from redismon.report.result import Severity
 from redismon.rules.base import (
     CLEAR,
     WAITING,
+    Doubt,
     Problem,
     Rule,
     RuleSettings,
@@ -17,6 +19,7 @@ from redismon.rules.base import (
 from redismon.snapshot.snapshot import Snapshot
 
 GROUPS_NAMED = 3
+_RESET = "Retired ones count toward the majority until you send SENTINEL RESET to each other one."
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -29,17 +32,29 @@ def sentinel_sets(snapshot: Snapshot) -> Sequence[SentinelSet]:
 
 
 def evaluate(sentinels: SentinelSet, snapshot: Snapshot, settings: Settings) -> Verdict:
-    nodes = [
-        snapshot.nodes[address] for address in sentinels.addresses if address in snapshot.nodes
-    ]
+    nodes = [snapshot.nodes[a] for a in sentinels.addresses if a in snapshot.nodes]
     all_down = bool(nodes) and all(node.is_down for node in nodes)
     if not all_down and not any(node.current for node in nodes):
         return WAITING
-    groups = [group for group in sentinels.groups.values() if group.peers is not None]
-    short = [group for group in groups if all_down or group.lacks_quorum]
+    is_complete = all(group.peers is not None for group in sentinels.groups)
+    return (
+        _too_few(sentinels, all_down)
+        or _cut_off(sentinels, snapshot)
+        or _different_masters(sentinels, snapshot)
+        or _weakened(sentinels, snapshot)
+        or (CLEAR if is_complete else WAITING)
+    )
+
+
+def _too_few(sentinels: SentinelSet, all_down: bool) -> Verdict:
+    """One Sentinel that can gather the votes is enough."""
+    short = [
+        views[0]
+        for views in sentinels.views.values()
+        if views[0].peers is not None and (all_down or all(view.lacks_quorum for view in views))
+    ]
     if not short:
-        complete = len(groups) == len(sentinels.groups)
-        return _cut_off(sentinels, snapshot) or (CLEAR if complete else WAITING)
+        return CLEAR
     first = short[0]
     usable, known = 0 if all_down else first.usable, len(first.peers or ()) + 1
     names = ", ".join(group.name for group in short[:GROUPS_NAMED])
@@ -49,23 +64,18 @@ def evaluate(sentinels: SentinelSet, snapshot: Snapshot, settings: Settings) -> 
         f"Sentinel cannot fail over {names}{more}: {usable} of {known} Sentinels can vote, and it "
         f"takes {first.needed}.",
         {"usable_sentinels": usable, "known_sentinels": known, "quorum": first.quorum},
-        (
-            "Bring the other Sentinels back. Retired ones still count toward the majority until "
-            "you send SENTINEL RESET to each that remains.",
-        ),
+        (f"Bring the other Sentinels back. {_RESET}",),
     )
 
 
 def _cut_off(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
-    """Sentinels that hold a living master to be down can fail nothing over."""
-    for group in sentinels.groups.values():
-        master = snapshot.node_of(group.master) if group.master.is_down else None
-        if (
-            master
-            and master.current
-            and master.role == "master"
-            and not master.current.info.loading
-        ):
+    """Sentinels that have marked a living master as down can fail nothing over."""
+    for views in sentinels.views.values():
+        group = views[0]
+        is_marked = 2 * sum(view.master.is_down for view in views) > len(views)
+        master = snapshot.nodes.get(sentinels.place_of(group.master)) if is_marked else None
+        sample = master.current if master and group.master.is_down else None
+        if master and sample and sample.role == "master" and not sample.info.loading:
             return Problem(
                 critical_if(all(replica.is_down for replica in group.replicas)),
                 f"Sentinel holds {master.address}, the master of {group.name}, to be down, though "
@@ -77,9 +87,58 @@ def _cut_off(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
     return CLEAR
 
 
+def _different_masters(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
+    """Also across Sentinels that do not know each other. The first set speaks for them all."""
+    for name in sentinels.views:
+        alike = [each for each in snapshot.sentinels if name in each.views]
+        named_by = defaultdict(list)
+        for each in alike:
+            for view in each.views[name]:
+                named_by[each.place_of(view.chosen)].append(view.observer)
+        if len(named_by) > 1 and alike[0] is sentinels:
+            views = (f"{master} (by {', '.join(sorted(who))})" for master, who in named_by.items())
+            return Problem(
+                Severity.WARNING,
+                f"The Sentinels name different masters for {name}: {' and '.join(views)}. Which "
+                "one a client writes to depends on which Sentinel it asks.",
+                {"masters": list(named_by)},
+                (
+                    "Check that the Sentinels can reach each other. Then send SENTINEL REMOVE and "
+                    "SENTINEL MONITOR to each one that is wrong.",
+                    "If they are separate groups of one name, put them in separate deployments.",
+                ),
+                Doubt.MAY_BE_RECONFIGURING,
+            )
+    return CLEAR
+
+
+def _weakened(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
+    """failover_blocked says so if these leave too few to act."""
+    tilted = [
+        a for a in sentinels.addresses if a in snapshot.nodes and snapshot.nodes[a].is_in_tilt
+    ]
+    views = [view for each in sentinels.views.values() for view in each]
+    dead = {(v.observer, p.address) for v in views for p in v.peers or () if p.is_down}
+    clauses, advice = [], []
+    if tilted:
+        clauses.append(f"{', '.join(tilted)} will not act while in TILT mode")
+        advice.append("TILT follows a stall or a jump of the clock, and ends 30 s after the last.")
+    observers, peers = (sorted({pair[i] for pair in dead}) for i in (0, 1))
+    if dead:
+        clauses.append(
+            f"the dead peers {', '.join(peers)} count against the majority on "
+            f"{', '.join(observers)}"
+        )
+        advice.append(f"Bring them back. {_RESET}")
+    if not clauses:
+        return CLEAR
+    summary = f"The Sentinels are weakened: {'; '.join(clauses)}."
+    return Problem(Severity.INFO, summary, {"in_tilt": tilted, "dead_peers": peers}, tuple(advice))
+
+
 RULE = Rule(
     "sentinel_quorum",
-    "Too few Sentinels are left to fail a master over.",
+    "Too few Sentinels are left to fail a master over, or their views do not agree.",
     Settings,
     sentinel_sets,
     evaluate,

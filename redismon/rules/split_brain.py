@@ -1,13 +1,18 @@
 """Two masters serve one data set."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec import Struct
 
 from redismon.facts.losses import Split
 from redismon.facts.quantities import Duration
 from redismon.facts.unknown import above
+from redismon.report.result import Severity
 from redismon.rules.base import (
     CLEAR,
     WAITING,
+    Key,
     Problem,
     Rule,
     RuleSettings,
@@ -30,11 +35,46 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     keep_firing_for: Duration = 4.0
 
 
-def splits(snapshot: Snapshot) -> Sequence[Split]:
-    return snapshot.splits
+class Namesakes(Struct, frozen=True, gc=False):
+    """Masters that Sentinels name for one group, and that no history relates."""
+
+    key: Key
+    name: str
+    masters: list[Node]
 
 
-def evaluate(split: Split, snapshot: Snapshot, settings: Settings) -> Verdict:
+def splits(snapshot: Snapshot) -> Iterator[Split | Namesakes]:
+    yield from snapshot.splits
+    named: dict[str, set[str]] = defaultdict(set)
+    for sentinels in snapshot.sentinels:
+        for name, views in sentinels.views.items():
+            named[name] |= {sentinels.place_of(view.chosen) for view in views}
+    known = {address for split in snapshot.splits for address in (split.label, *split.masters)}
+    for name, addresses in named.items():
+        nodes = [snapshot.nodes[a] for a in sorted(addresses) if a in snapshot.nodes]
+        masters = [node for node in nodes if node.role == "master" and not node.has_stopped]
+        if len(masters) > 1 and known.isdisjoint(addresses):
+            yield Namesakes(masters[-1].key, name, masters)
+
+
+def _namesakes(group: Namesakes, now: float) -> Verdict:
+    writers = [
+        n.address for n in group.masters if above(n.history.wrote_at, now - WRITES_GO_ON_FOR)
+    ]
+    if len(writers) < 2:
+        return CLEAR if all(node.current for node in group.masters) else WAITING
+    return Problem(
+        Severity.CRITICAL,
+        f"{' and '.join(writers)} are both taking writes as the master of the Sentinel group "
+        f"{group.name}.",
+        {"other_master": writers[0]},
+        ADVICE,
+    )
+
+
+def evaluate(split: Split | Namesakes, snapshot: Snapshot, settings: Settings) -> Verdict:
+    if isinstance(split, Namesakes):
+        return _namesakes(split, snapshot.now)
     standing = [snapshot.nodes[address] for address in split.masters]
     masters = [node for node in standing if node.current]
     if len(masters) < 2:

@@ -10,7 +10,8 @@ from redismon.notify.notifier import Notifier
 from redismon.output.source import DeliveryStats, Distribution
 from redismon.output.trends import Trends
 from redismon.recording.flight import FlightRecorder
-from redismon.report.result import DeploymentReport, Report
+from redismon.report.result import DeploymentReport, NodeVerdict, Report
+from redismon.service import gate
 from redismon.service.alert_log import AlertLog
 from redismon.storage.state import Saved
 
@@ -62,6 +63,9 @@ class Parts:
 
     def report(self) -> Report:
         return self.monitor.report()
+
+    async def can_stop(self, address: str) -> NodeVerdict | None:
+        return await gate.can_stop(self.monitor, address)
 
     @property
     def ready(self) -> bool:

@@ -12,13 +12,14 @@ from redismon.snapshot.lag import lag_behind_root
 from redismon.snapshot.link import NOTHING_AHEAD, Link
 from redismon.snapshot.node import NO_SETTINGS, Node
 from redismon.snapshot.snapshot import Snapshot
+from redismon.snapshot.voters import voters_of
 from redismon.tracking.endpoint import Endpoint
 from redismon.tracking.link import TrackedLink
 from redismon.tracking.round import Round
 from redismon.tracking.state import Tracked
 
 
-def take_snapshot(tracked: Tracked, present: Round, tls: bool) -> Snapshot:
+def take_snapshot(tracked: Tracked, present: Round, tls: bool, fresh_for: float) -> Snapshot:
     nodes = {
         address: _node(endpoint, tracked, present)
         for address, endpoint in present.endpoints.items()
@@ -28,6 +29,7 @@ def take_snapshot(tracked: Tracked, present: Round, tls: bool) -> Snapshot:
         Snapshot(
             now=present.now,
             tls=tls,
+            fresh_for=fresh_for,
             clusters=tuple(tracked.groups.clusters),
             sentinels=tuple(tracked.groups.sentinels),
             ancestry=Ancestry(dict(tracked.timelines.by_id)),
@@ -68,6 +70,7 @@ def assemble(snapshot: Snapshot, nodes: Mapping[str, Node], links: Sequence[Link
         above=above,
         below=below,
         watched=watched,
+        voters={cluster.anchor: voters_of(cluster, nodes) for cluster in snapshot.clusters},
         servers=tuple(node for node in watched if node.role != "sentinel"),
     )
 
@@ -136,6 +139,7 @@ def freeze_link(tracked: TrackedLink, upstream: Node) -> Link:
         resynced_at=syncs.resynced_at,
         last_sync_seconds=progress.last_sync_seconds,
         catching_up=progress.catching_up,
+        drift=tracked.drift.found,
     )
     ahead = forecast(link, upstream)
     return link if ahead is NOTHING_AHEAD else replace(link, forecast=ahead)

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from redismon.facts.link import UNKNOWN_LAG, Lag, LinkState, Sync
+from redismon.facts.link import NO_DRIFT, UNKNOWN_LAG, Drift, Lag, LinkState, Sync
 from redismon.facts.logged import LinkFault, Outage, Overflow
 from redismon.facts.sample import Client, ReplicaLine, Sample
 from redismon.facts.series import NO_POINTS, Series
@@ -50,6 +50,7 @@ class Link(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     resynced_at: float | None = None  # when it last began one that was not its first
     last_sync_seconds: float | None = None
     catching_up: bool = False  # online after a sync, and not yet level
+    drift: Drift = NO_DRIFT
 
     # From the log of either end:
     outage: Outage | None = None  # the present one, or else the longest

@@ -96,6 +96,24 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
         return bool((membership and membership.failed) or (says and says.is_down))
 
     @property
+    def has_stopped(self) -> bool:
+        return self.failure is not None and self.failure.kind is FailureKind.REFUSED
+
+    @property
+    def disk_stops_writes(self) -> bool:
+        """As a master. Unknown settings are taken to be the defaults, which stop them."""
+        info, settings = self.sample.info if self.sample else None, self.settings
+        if info is None:
+            return False
+        saves_matter = settings.stop_writes_on_bgsave_error is not False and settings.save != ""
+        save_failed = info.rdb_last_bgsave_status == "err"
+        return info.aof_last_write_status == "err" or (save_failed and saves_matter)
+
+    @property
+    def is_in_tilt(self) -> bool:
+        return self.current is not None and bool(self.current.info.sentinel_tilt)
+
+    @property
     def serves_no_slots(self) -> bool:
         return self.left_cluster or (
             self.membership is not None and not self.membership.member.slots

@@ -6,12 +6,14 @@ from msgspec import Struct
 
 from redismon.facts.ancestry import Ancestry
 from redismon.facts.cluster import Cluster
+from redismon.facts.link import CAUGHT_UP
 from redismon.facts.losses import Loss, Split
 from redismon.facts.sample import Role
-from redismon.facts.sentinel import Instance, SentinelSet
+from redismon.facts.sentinel import Group, SentinelSet
 from redismon.facts.unknown import lowest_if_unknown
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
+from redismon.snapshot.voters import Voters
 
 LONGEST_CHAIN = 64
 
@@ -19,6 +21,7 @@ LONGEST_CHAIN = 64
 class Snapshot(Struct, frozen=True, kw_only=True):
     now: float
     tls: bool = False
+    fresh_for: float = float("inf")  # seconds for which a sample is evidence that a stop is safe
     nodes: Mapping[str, Node] = {}  # every end of a link is here, polled or not
     links: Sequence[Link] = ()
     clusters: Sequence[Cluster] = ()
@@ -26,6 +29,7 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     ancestry: Ancestry = Ancestry()
     losses: Sequence[Loss] = ()
     splits: Sequence[Split] = ()
+    voters: Mapping[str, Voters] = {}  # by the cluster's anchor
     # By node address:
     below: Mapping[str, Sequence[Link]] = {}
     above: Mapping[str, Link] = {}
@@ -57,6 +61,20 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         broken = next((hop for hop in path if hop.state != "online"), None)
         return broken or max(path, key=lambda hop: lowest_if_unknown(hop.lag.seconds))
 
+    def why_unread(self, node: Node) -> str | None:
+        """Why there is no fresh sample of the node; None if there is one."""
+        if node.current is None:
+            return node.condition or "not polled yet"
+        is_stale = node.waiting_for > CAUGHT_UP or self.now - node.current.time > self.fresh_for
+        return "slow to answer" if is_stale else None
+
+    def sentinel_views(self, address: str) -> Iterator[tuple[SentinelSet, tuple[Group, ...]]]:
+        """The groups that have this master."""
+        for sentinels in self.sentinels:
+            for views in sentinels.views.values():
+                if sentinels.place_of(views[0].chosen) == address:
+                    yield sentinels, views
+
     def working_replicas(self, address: str) -> int:
         return sum(link.working for link in self.links_below(address))
 
@@ -87,9 +105,6 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         roots = (self.nodes[address] for address in self.below if address not in self.above)
         shards = [root for root in roots if root.host == node.host]
         return shards if node in shards else [node]
-
-    def node_of(self, instance: Instance) -> Node | None:
-        return next((node for node in self.nodes.values() if node.sentinel_says == instance), None)
 
 
 def watched_nodes(snapshot: Snapshot) -> Iterable[Node]:

@@ -19,8 +19,8 @@ def migrate(old: Record) -> Record:
             "pools": old.get("pools", {}),
             "presences": {a: node | {"linked_at": node["last_seen"]} for a, node in nodes.items()},
             "groups": {
-                "clusters": old.get("clusters", []),
-                "sentinels": old.get("sentinels", []),
+                "clusters": [each | {"opinions": {}} for each in old.get("clusters", [])],
+                "sentinels": [_sentinels(each) for each in old.get("sentinels", [])],
                 "ever_in_cluster": [a for a, node in nodes.items() if node["cluster_id"]],
                 "retired": old.get("retired", []),
             },
@@ -60,7 +60,11 @@ def _server(node: Record) -> Record:
 
 def _link(link: Record) -> Record:
     progress = {"last_known": link["state"]} | link | {"lag": {"series": link["gap"]}}
-    return {"pair": link, "progress": progress, "syncs": link}
+    return {"pair": link, "progress": progress, "syncs": link, "drift": {"found": {}}}
+
+
+def _sentinels(sentinels: Record) -> Record:
+    return sentinels | {"views": {name: [group] for name, group in sentinels["groups"].items()}}
 
 
 def _event(event: Record) -> Record:

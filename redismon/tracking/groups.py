@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from redismon.facts.address import is_loopback
 from redismon.facts.cluster import VIEWS_KEPT, Cluster, ClusterView, Member, Membership
-from redismon.facts.sentinel import Group, Instance, SentinelSet
+from redismon.facts.sentinel import Group, Instance, SentinelSet, by_likelihood
 from redismon.tracking.directory import Directory
 from redismon.tracking.endpoint import Endpoint
 
@@ -18,8 +18,8 @@ class Listings(Struct, frozen=True):
     memberships: dict[str, Membership]
     sentinel_says: dict[str, Instance]
     left_cluster: frozenset[str]
-    # Whether a cluster or Sentinel names the node as a master. It has only the nodes they list.
-    in_charge: dict[str, bool]
+    # The masters that a cluster or Sentinel has put in charge, each with its id or group's name.
+    in_charge: dict[str, str]
 
 
 class Groups(Struct):
@@ -64,20 +64,19 @@ class Groups(Struct):
         kin = [
             each
             for each in self.sentinels
-            if observer in each.addresses
-            or any(group.master.address in masters for group in each.groups.values())
+            if observer in each.addresses or any(g.master.address in masters for g in each.groups)
         ]
         if not kin:
             kin = [SentinelSet(observer, addresses=(observer,))]
             self.sentinels.append(kin[0])
-        kept = {
-            name: group
-            for each in kin
-            for name, group in each.groups.items()
-            if group.observer != observer and time - group.time < GROUP_LASTS
-        }
+        views = {name: [group] for name, group in groups.items()}
+        for view in (view for each in kin for group in each.views.values() for view in group):
+            if view.observer != observer and time - view.time < GROUP_LASTS:
+                views.setdefault(view.name, []).append(view)
         self.sentinels = [
-            replace(each, groups=kept | groups) if each in kin else each
+            replace(each, views={name: tuple(v) for name, v in views.items()})
+            if each in kin
+            else each
             for each in self.sentinels
             if each not in kin[1:]
         ]
@@ -85,7 +84,7 @@ class Groups(Struct):
     def list_nodes(self, directory: Directory) -> Listings:
         """Adds the nodes that are listed to the directory."""
         memberships = self._list_members(directory)
-        in_charge = {address: each.serves_slots for address, each in memberships.items()}
+        in_charge = {a: each.member.id for a, each in memberships.items() if each.serves_slots}
         says = self._list_instances(directory, in_charge)
         self.ever_in_cluster &= directory.endpoints.keys()
         self.ever_in_cluster |= memberships.keys()
@@ -109,41 +108,54 @@ class Groups(Struct):
                 if endpoint is not None and endpoint.address not in memberships:
                     found.setdefault(endpoint.address, member)
             if found:
-                placed = replace(cluster, addresses={m.id: a for a, m in found.items()})
+                opinions = {a: each for a, each in cluster.opinions.items() if a in found}
+                addresses = {member.id: address for address, member in found.items()}
+                placed = replace(cluster, addresses=addresses, opinions=opinions)
                 self.clusters.append(placed)
                 memberships |= {a: Membership(placed, member) for a, member in found.items()}
         return memberships
 
     def _list_instances(
-        self, directory: Directory, in_charge: dict[str, bool]
+        self, directory: Directory, in_charge: dict[str, str]
     ) -> dict[str, Instance]:
         says: dict[str, Instance] = {}
         retired, self.retired = self.retired, set()
         sets, self.sentinels = self.sentinels, []
         for sentinels in sets:
+            views = {name: _current(each, directory) for name, each in sentinels.views.items()}
+            views = {name: each for name, each in views.items() if each}
             addresses: list[str] = []
-            for group in sentinels.groups.values():
-                reporter = directory.endpoints.get(group.observer)
-                if reporter is None:
-                    continue
-                addresses.append(reporter.same_as or reporter.address)
-                directory.mention(reporter.address, reporter)
-                peers, chosen = group.peers or (), group.chosen
-                for instance in (group.master, *group.replicas, *peers):
-                    address = directory.localise(instance.address, reporter)
-                    if address in retired and instance.is_down:
-                        self.retired.add(address)
-                    elif found := directory.mention(address, reporter, sentinel=instance in peers):
-                        says[found.address] = instance
-                        # A node that one group has as its master can be listed by another too.
-                        in_charge[found.address] = (
-                            in_charge.get(found.address) or instance is chosen
-                        )
-                        if instance in peers:
-                            addresses.append(found.address)
+            places: dict[str, str] = {}
+            for name, group in views.items():
+                for view in group:
+                    addresses += self._place(view, directory, retired, places, says)
+                if master := places.get(group[0].chosen.address):
+                    in_charge[master] = name
             if addresses:
-                self.sentinels.append(replace(sentinels, addresses=(*dict.fromkeys(addresses),)))
+                unique = tuple(dict.fromkeys(addresses))
+                self.sentinels.append(SentinelSet(sentinels.anchor, views, unique, places))
         return says
+
+    def _place(
+        self,
+        view: Group,
+        directory: Directory,
+        retired: set[str],
+        places: dict[str, str],
+        says: dict[str, Instance],
+    ) -> list[str]:
+        """Finds the node of each instance in the view. Returns the Sentinels' addresses."""
+        reporter, peers = directory.endpoints[view.observer], view.peers or ()
+        directory.mention(reporter.address, reporter)
+        for instance in (view.master, *view.replicas, *peers):
+            address = directory.localise(instance.address, reporter)
+            if address in retired and instance.is_down:
+                self.retired.add(address)
+            elif found := directory.mention(address, reporter, sentinel=instance in peers):
+                places[instance.address] = found.address
+                says.setdefault(found.address, instance)
+        listed = (places[peer.address] for peer in peers if peer.address in places)
+        return [reporter.same_as or reporter.address, *listed]
 
     def retire(self, addresses: set[str]) -> None:
         self.retired |= addresses
@@ -151,6 +163,14 @@ class Groups(Struct):
     def keep_only(self, addresses: set[str]) -> None:
         self.clusters = [c for c in self.clusters if not addresses.isdisjoint(c.addresses.values())]
         self.sentinels = [s for s in self.sentinels if not addresses.isdisjoint(s.addresses)]
+
+
+def _current(views: tuple[Group, ...], directory: Directory) -> tuple[Group, ...]:
+    """The views of the Sentinels that answer; or, while none does, their last words."""
+    endpoints = directory.endpoints
+    known = [view for view in views if view.observer in endpoints]
+    answering = [view for view in known if endpoints[view.observer].failure is None]
+    return by_likelihood(answering or known)
 
 
 def _without_view(cluster: Cluster, observer: str) -> Cluster:

@@ -85,7 +85,8 @@ class Leaders:
         for one in group if len(group) > 1 else ():
             for other in group:
                 has_left = one.address in self._listings.left_cluster
-                both_lead = self._is_in_charge(one) and self._is_in_charge(other)
+                duties = {self._listings.in_charge.get(each.address) for each in (one, other)}
+                both_lead = len(duties - {None}) == 2
                 is_later = self._seniority(one) > self._seniority(other)
                 if is_later and (has_left or both_lead):
                     self._timelines.separate(one.timeline, other.timeline)
@@ -95,7 +96,7 @@ class Leaders:
         return self._ancestry.term(leader.timeline), timeline.first_seen if timeline else 0.0
 
     def _is_in_charge(self, leader: Leader) -> bool:
-        return self._listings.in_charge.get(leader.address, False)
+        return leader.address in self._listings.in_charge
 
     def _rank(self, group: list[Leader]) -> None:
         for leader in group:

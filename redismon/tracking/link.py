@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct, field
 
+from redismon.tracking.drift import DriftWatch
 from redismon.tracking.pair import Pair
 from redismon.tracking.progress import Progress
 from redismon.tracking.sync_count import SyncCount
@@ -13,6 +14,7 @@ class TrackedLink(Struct, frozen=True, eq=False):
     pair: Pair
     progress: Progress = field(default_factory=Progress)
     syncs: SyncCount = field(default_factory=SyncCount)
+    drift: DriftWatch = field(default_factory=DriftWatch)
 
 
 Links = dict[tuple[str, str], TrackedLink]

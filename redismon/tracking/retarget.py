@@ -63,5 +63,5 @@ def _groups(tracked: Tracked) -> Iterator[Sequence[str]]:
     for cluster in tracked.groups.clusters:
         yield list(cluster.addresses.values())
     for sentinels in tracked.groups.sentinels:
-        masters = (group.master.address for group in sentinels.groups.values())
+        masters = (group.master.address for group in sentinels.groups)
         yield [*sentinels.addresses, *filter(None, masters)]

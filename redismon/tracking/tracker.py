@@ -151,6 +151,8 @@ class Tracker:
                 server.note_client_buffer(held)
         for link in self._links.values():
             pair = link.pair
+            has_resynced = link.syncs.attempts > 0 or link.progress.sync is not None
+            link.drift.advance(pair, endpoints[pair.upstream].current, has_resynced)
             link.syncs.settle(
                 pair, link.progress, endpoints[pair.upstream], endpoints[pair.replica]
             )

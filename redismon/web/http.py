@@ -13,16 +13,18 @@ import ssl
 import zlib
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager
+from pathlib import Path
 
 from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler, Middleware
 
 from redismon.config.schema import Credentials
+from redismon.config.targets import parse_target
 from redismon.errors import UserError
 from redismon.facts.address import join_address, split_address
 from redismon.output import metrics
-from redismon.output.json_report import json_pieces
+from redismon.output.json_report import Document, json_pieces, verdict_document
 from redismon.output.source import Source
 from redismon.output.trends import Trends
 from redismon.web.connections import LIFETIME_SECONDS, MOST_CONNECTIONS, ConnectionLimits
@@ -61,6 +63,18 @@ class Routes:
 
     async def report(self, request: web.Request) -> web.StreamResponse:
         return await self._stream(request, json_pieces(self._source.report()), "application/json")
+
+    async def can_stop(self, request: web.Request) -> web.Response:
+        try:
+            address = parse_target(request.query.get("node", ""), Path()).address
+        except ValueError:
+            return _refusal(400, "give the node's address, as in ?node=10.0.0.5:6379")
+        verdict = await self._source.can_stop(address)
+        if verdict is None and not self._source.ready:
+            return _refusal(503, "redismon is waiting for its first polls")
+        if verdict is None:
+            return _refusal(404, f"{address} is not among the nodes that are watched")
+        return _json(200 if verdict.safe else 503, verdict_document(verdict))
 
     async def healthz(self, request: web.Request) -> web.Response:
         if self._source.stalled:
@@ -104,6 +118,15 @@ class Routes:
             if piece:
                 await response.write(piece)
         return response
+
+
+def _refusal(status: int, reason: str) -> web.Response:
+    return _json(status, {"safe": False, "reasons": [reason]})
+
+
+def _json(status: int, document: Document) -> web.Response:
+    headers = {hdrs.CACHE_CONTROL: "no-store", "X-Content-Type-Options": "nosniff"}
+    return web.json_response(document, status=status, headers=headers)
 
 
 def _gzipped(pieces: Iterator[bytes]) -> Iterator[bytes]:
@@ -159,6 +182,7 @@ def make_app(
     app.router.add_get("/", routes.page)
     app.router.add_get("/metrics", routes.metrics)
     app.router.add_get("/api/v1/report", routes.report)
+    app.router.add_get("/api/v1/can-stop", routes.can_stop)
     app.router.add_get("/healthz", routes.healthz)
     app.router.add_get("/readyz", routes.readyz)
     return app

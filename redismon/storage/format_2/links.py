@@ -1,8 +1,10 @@
 """Links, clusters and Sentinel groups."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from redismon.storage.format_2.nodes import Stored, StoredLine, StoredSeries
+from msgspec import Meta
+
+from redismon.storage.format_2.nodes import Stored, StoredLine, StoredSample, StoredSeries
 
 _State = Literal["online", "syncing", "down", "missing", "unknown"]
 
@@ -53,10 +55,25 @@ class StoredSyncCount(Stored):
     first_sync: bool = False
 
 
+class StoredDrift(Stored):
+    extra_keys: int = 0
+    evicted_keys: int = 0
+    own_writes: int = 0
+    rejected_writes: int = 0
+    earlier_rejections: int = 0
+
+
+class StoredDriftWatch(Stored):
+    found: StoredDrift
+    last: StoredSample | None = None
+    suspected: bool = False
+
+
 class StoredLink(Stored):
     pair: StoredPair
     progress: StoredProgress
     syncs: StoredSyncCount
+    drift: StoredDriftWatch
 
 
 class StoredMember(Stored):
@@ -66,12 +83,23 @@ class StoredMember(Stored):
     master_id: str | None = None
     slots: int = 0
     hostname: str | None = None
+    epoch: int | None = None
+    ranges: int = 0
+    moving: tuple[int, ...] = ()
 
 
 class StoredView(Stored):
     observer: str
     time: float
     members: dict[str, StoredMember]
+
+
+class StoredOpinion(Stored):
+    time: float
+    slots: int
+    epochs: int
+    since: float
+    moving: tuple[tuple[int, float], ...] = ()
 
 
 class StoredCluster(Stored):
@@ -81,11 +109,15 @@ class StoredCluster(Stored):
     failed: frozenset[str]
     covered_slots: int
     addresses: dict[str, str]
+    opinions: dict[str, StoredOpinion]
 
 
 class StoredInstance(Stored):
     address: str
     flags: frozenset[str]
+    priority: int | None = None
+    link_down_seconds: float | None = None
+    unanswered_seconds: float | None = None
 
 
 class StoredGroup(Stored):
@@ -96,11 +128,13 @@ class StoredGroup(Stored):
     quorum: int | None = None
     replicas: tuple[StoredInstance, ...] = ()
     peers: tuple[StoredInstance, ...] | None = None
+    epoch: int | None = None
+    down_after: float | None = None
 
 
 class StoredSentinels(Stored):
     anchor: str
-    groups: dict[str, StoredGroup]
+    views: dict[str, Annotated[tuple[StoredGroup, ...], Meta(min_length=1)]]
     addresses: tuple[str, ...]
 
 

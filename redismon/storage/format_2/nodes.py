@@ -107,6 +107,7 @@ class StoredSurvey(Stored):
     largest: StoredClient | None
     hosts: tuple[str, ...]
     libraries: tuple[str, ...]
+    sentinel_hosts: tuple[str, ...] = ()
 
 
 class StoredNewSyncs(Stored):

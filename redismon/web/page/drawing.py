@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from redismon.output.tree import Row, Shard, trouble_of
 from redismon.output.trends import Trend
-from redismon.report.result import DeploymentReport, Severity
+from redismon.report.result import DeploymentReport, Prediction, Severity
 from redismon.web.page.search import Search
 
 LARGEST_SHARD = 24  # rows
@@ -36,6 +36,18 @@ class ShardView(NamedTuple):
     @property
     def size(self) -> int:
         return min(len(self.rows), LARGEST_SHARD)
+
+    @property
+    def failover(self) -> Prediction | None:
+        """Of a master that answers and has anything to fail over to."""
+        root = self.rows[0]
+        found = (each for each in self.deployment.failovers if each.master == root.address)
+        prediction = next(found, None) if root.node and root.node.up else None
+        return (
+            prediction
+            if prediction and (prediction.tie or prediction.manager != "nobody")
+            else None
+        )
 
     def placed(self, search: Search) -> list[Placed]:
         """An only replica hangs straight below its upstream; several fork off a trunk."""

@@ -1,0 +1,28 @@
+"""Which servers can load a full sync from which."""
+
+import re
+
+from redismon.facts.sample import Sample
+
+# The first Redis release that writes each RDB format. Each release reads the earlier formats too.
+_RDB_FORMATS = ((3, 2), (4, 0), (5, 0), (7, 0), (7, 2), (7, 4), (8, 6), (8, 8))
+_VERSION = re.compile(r"(\d{1,4})\.(\d{1,4})", re.ASCII)
+
+
+def can_sync(replica: Sample, master: Sample) -> bool | None:
+    """Valkey gives its `redis_version` as 7.2, and trades snapshots with Redis on those terms."""
+    reads, writes = (_rdb_format(each.info.redis_version) for each in (replica, master))
+    if reads is None or writes is None:
+        return None
+    return reads >= writes
+
+
+def _rdb_format(version: str | None) -> int | None:
+    found = _VERSION.match(version or "")
+    if found is None:
+        return None
+    return sum(first <= (int(found[1]), int(found[2])) for first in _RDB_FORMATS)
+
+
+def product_and_version(sample: Sample) -> str:
+    return f"{'Valkey' if sample.info.valkey_version else 'Redis'} {sample.version}"

@@ -1,0 +1,1 @@
+"""What a failover would do, and whether a node can be stopped."""

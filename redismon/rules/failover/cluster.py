@@ -1,0 +1,73 @@
+"""What a cluster would do, as its election works. It ignores replica-priority."""
+
+from redismon.facts.cluster import Membership
+from redismon.report.units import plural
+from redismon.rules.failover.obstacles import Election, Kind, Obstacle, no_replica, unread
+from redismon.rules.failover.ties import furthest
+from redismon.snapshot.link import Link
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
+from redismon.snapshot.witnesses import DEFAULT_PING_PERIOD
+
+FEWEST_MASTERS = 3  # with fewer, the others are no majority
+
+
+def cluster_election(master: Node, membership: Membership, snapshot: Snapshot) -> Election:
+    obstacles, links = (
+        _vote_obstacles(master, membership, snapshot),
+        snapshot.links_below(master.address),
+    )
+    whys = {link: exclusion(link, snapshot.nodes[link.replica]) for link in links}
+    eligible = [link for link, why in whys.items() if why is None]
+    if not links:
+        obstacles.append(no_replica(master.address))
+    elif not eligible:
+        excluded = ", ".join(f"{link.replica} ({why})" for link, why in whys.items())
+        reason = f"no replica of {master.address} would stand for election: {excluded}"
+        obstacles.append(Obstacle(Kind.NO_CHOICE, reason, "Give it a working replica that may."))
+    return Election(furthest(eligible, snapshot), tuple(obstacles))
+
+
+def _vote_obstacles(master: Node, membership: Membership, snapshot: Snapshot) -> list[Obstacle]:
+    voters = snapshot.voters[membership.cluster.anchor]
+    if voters.count < FEWEST_MASTERS:
+        reason = (
+            f"a cluster of {plural(voters.count, 'master')} cannot elect a replica: it takes the "
+            f"votes of {voters.needed}, and {voters.count - 1} would be left"
+        )
+        remedy = (
+            "Hand over with CLUSTER FAILOVER on its replica first, or add masters to have three."
+        )
+        return [Obstacle(Kind.TOO_SMALL, reason, remedy)]
+    failed = [address for address in voters.failed if address != master.address]
+    doubtful = [address for address in voters.unread if address != master.address]
+    left = voters.count - 1 - len(failed)
+    if left < voters.needed:
+        reason = (
+            f"the cluster would lack its quorum: an election takes the votes of {voters.needed} "
+            f"masters, and {left} would be left, since {', '.join(failed)} failed"
+        )
+        return [Obstacle(Kind.VOTES, reason, "Bring the failed masters back, or replace them.")]
+    if left - len(doubtful) < voters.needed:
+        nodes = (snapshot.nodes.get(address) or Node(address=address) for address in doubtful)
+        return [unread(node.address, snapshot.why_unread(node) or "no sample") for node in nodes]
+    return []
+
+
+def exclusion(link: Link, replica: Node) -> str | None:
+    """Why the replica would not ask for votes."""
+    membership, sample, settings = replica.membership, link.replica_sample, replica.settings
+    if membership is not None and "nofailover" in membership.member.flags:
+        return "cluster-replica-no-failover is set"
+    if membership is not None and membership.failed:
+        return "the cluster has marked it as failed"
+    if replica.has_stopped and replica.is_down:
+        return "it has stopped"
+    timeout, factor = settings.cluster_node_timeout, settings.cluster_replica_validity_factor
+    if sample is None or sample.link_up or not timeout or not factor:
+        return None
+    # One node timeout is taken off its link's age, and one passes before the election.
+    valid_for = (settings.repl_ping_period or DEFAULT_PING_PERIOD) + timeout * factor
+    if sample.link_down_seconds is None or sample.link_down_seconds > valid_for:
+        return "unlinked for longer than cluster-replica-validity-factor allows"
+    return None

@@ -1,0 +1,154 @@
+"""Whether one replica holds its master's data, and could keep it and take writes as a master."""
+
+from collections.abc import Iterator
+
+from redismon.facts.link import CAUGHT_UP, NO_DRIFT, Drift
+from redismon.facts.sample import Sample
+from redismon.facts.unknown import above, difference
+from redismon.facts.versions import can_sync
+from redismon.report.units import format_bytes, format_seconds, plural
+from redismon.rules.failover.obstacles import Kind, Obstacle
+from redismon.snapshot.link import Link
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
+
+HEALTHY_ACK_AGE = 1  # one is due every second
+
+
+def lacks(link: Link, master: Node, snapshot: Snapshot) -> list[str]:
+    """Why the replica is not known to hold its master's data, bar the writes in flight."""
+    replica, sample = snapshot.nodes[link.replica], link.replica_sample
+    reasons = [f"down: {replica.condition}"] if replica.is_down else []
+    for node in (replica, master):
+        if node.current is not None and snapshot.why_unread(node):
+            reasons.append(f"{node.address} is slow to answer, so this may be out of date")
+    if snapshot.has_been_promoted(link):
+        reasons.append("detached: it is a master itself")
+    elif sample is not None and sample.offset is None:
+        reasons.append("never synced: it does not hold this master's data")
+    else:
+        reasons += divergence(link, master, snapshot)
+    if link.state == "syncing":
+        reasons.append("syncing: a full sync is under way")
+    if master.current is None:
+        return [*reasons, "the master does not answer, so its last writes cannot be known"]
+    return reasons + _behind(link, snapshot)
+
+
+def divergence(link: Link, master: Node, snapshot: Snapshot) -> list[str]:
+    drifted = next((hop for hop in snapshot.path_up(link) if hop.drift != NO_DRIFT), None)
+    if drifted is not None:
+        who = "it" if drifted is link else drifted.replica
+        return [f"diverged: {who} {describe_drift(drifted.drift)}"]
+    replica = snapshot.nodes[link.replica]
+    if master.position is None or replica.position is None or replica.holds_nothing:
+        return []
+    holds = snapshot.ancestry.holds(master.position, replica.position)
+    if holds is False:
+        return ["diverged: it holds writes that the master lacks"]
+    if holds is None and not is_fed(link, snapshot):
+        return ["may have diverged: its data is not known to be from the master's history"]
+    return []
+
+
+def describe_drift(drift: Drift) -> str:
+    keys, rejected = drift.extra_keys, drift.rejected_writes + drift.earlier_rejections
+    signs = (
+        (keys < 0, f"has {plural(-keys, 'key')} fewer than its upstream"),
+        (keys > 0, f"has {plural(keys, 'key')} more than its upstream"),
+        (drift.evicted_keys, f"has evicted {plural(drift.evicted_keys, 'key')} at its maxmemory"),
+        (drift.own_writes, f"has taken {plural(drift.own_writes, 'write')} from its own clients"),
+        (rejected, f"has rejected {plural(rejected, 'replicated write')}"),
+    )
+    return " and ".join(words for shown, words in signs if shown)
+
+
+def is_fed(link: Link, snapshot: Snapshot) -> bool:
+    """A replica is online only once its upstream has found its data to be its own."""
+    return all(hop.state == "online" for hop in snapshot.path_up(link))
+
+
+def is_acknowledging(link: Link, snapshot: Snapshot) -> bool:
+    """An upstream that was itself held up has not read the acknowledgements yet."""
+    source = snapshot.nodes[link.upstream].current
+    allowed = HEALTHY_ACK_AGE + round(source.latency if source else 0)
+    return link.working and not above(link.ack_age, allowed)
+
+
+def _behind(link: Link, snapshot: Snapshot) -> list[str]:
+    for hop in snapshot.path_up(link):
+        where = "its link" if hop is link else f"the link above it, to {hop.replica},"
+        if hop.state == "online" and not is_acknowledging(hop, snapshot):
+            return [f"silent: {where} has acknowledged nothing for {hop.ack_age} s"]
+        if hop.state != "online" and not (hop is link and hop.state == "syncing"):
+            return [f"behind: {where} is {hop.state}"]
+    if link.state != "online":
+        return []
+    lag = link.root_lag
+    if lag.seconds is None or lag.bytes is None:
+        return ["its lag cannot be measured yet"]
+    # An acknowledgement trails by up to a second at each hop that the replica does not confirm.
+    if lag.unbounded or lag.seconds > CAUGHT_UP + (link.replica_sample is None):
+        age = "over " * lag.unbounded + format_seconds(lag.seconds)
+        return [f"behind by {format_bytes(lag.bytes)}, or {age} of writes"]
+    return []
+
+
+def is_smaller(replica: Sample, master: Sample) -> bool:
+    """Where both have one limit, a cache that fills it evicts by design."""
+    ours, theirs = replica.info.maxmemory, master.info.maxmemory
+    return bool(ours) and theirs is not None and (theirs == 0 or above(theirs, ours or theirs))
+
+
+def overflow(replica: Node, master: Node) -> Obstacle | None:
+    """A replica ignores its maxmemory until it is promoted."""
+    sample, source = replica.current, master.sample
+    if sample is None or source is None or not is_smaller(sample, source):
+        return None
+    info = sample.info
+    used = difference(info.used_memory, info.mem_not_counted_for_evict) or info.used_memory
+    if used is None or info.maxmemory is None or used <= info.maxmemory:
+        return None
+    refuses = info.maxmemory_policy == "noeviction"
+    return Obstacle(
+        Kind.WRITES if refuses else Kind.DATA,
+        f"{replica.address} holds {format_bytes(used)} and has a maxmemory of "
+        f"{format_bytes(info.maxmemory)}, so as a master it would "
+        f"{'refuse writes' if refuses else 'evict keys'}",
+        f"Raise maxmemory on {replica.address} to that of {master.address}.",
+    )
+
+
+def replicas_needed(node: Node) -> tuple[int, bool]:
+    """min-replicas-to-write, and whether it is assumed. INFO shows only that it is at least 1."""
+    setting, sample = node.settings.min_replicas_to_write, node.sample
+    if sample is None or sample.info.min_slaves_good_slaves is None:
+        return 0, False
+    return (setting, False) if setting else (1, True)
+
+
+def refusals(replica: Node, followers: int) -> Iterator[Obstacle]:
+    """Why it would refuse writes as a master with this many replicas."""
+    address, needed = replica.address, replicas_needed(replica)[0]
+    if followers < needed:
+        yield Obstacle(
+            Kind.WRITES,
+            f"{address} would refuse writes as a master: its min-replicas-to-write is {needed}, "
+            f"and it would have {plural(followers, 'replica')}",
+            f"Add a replica, or lower min-replicas-to-write on {address}.",
+        )
+    if replica.current is not None and replica.disk_stops_writes:
+        yield Obstacle(
+            Kind.WRITES,
+            f"{address} would refuse writes as a master, since it cannot write to its disk",
+            f"Fix the failed save or AOF write on {address}.",
+        )
+
+
+def stranded_by(replica: Node, others: list[Node]) -> list[str]:
+    """The replicas that are too old to load a full sync from it."""
+    source = replica.sample
+    pairs = ((other, other.sample) for other in others if other is not replica)
+    return [
+        o.address for o, sample in pairs if source and sample and can_sync(sample, source) is False
+    ]

@@ -1,0 +1,160 @@
+"""Whether one node can be stopped. It is safe only where there is evidence that it is."""
+
+from collections.abc import Iterable, Iterator
+
+from redismon.report.result import NodeVerdict
+from redismon.report.units import plural
+from redismon.rules.failover.fitness import is_acknowledging, is_fed, replicas_needed
+from redismon.rules.failover.obstacles import Kind, Obstacle, unread
+from redismon.rules.failover.prediction import Outcome, outcome_of
+from redismon.rules.failover.sentinel import vote_obstacles
+from redismon.snapshot.link import Link
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
+
+_SAVE_FIRST = "Copy its data, or promote it, before you stop it."
+
+
+def can_stop(node: Node, snapshot: Snapshot) -> NodeVerdict:
+    link = snapshot.above.get(node.address)
+    if node.role == "sentinel":
+        return _sentinel(node, snapshot)
+    if node.role != "master" and link is not None:
+        return _replica(node, link, snapshot)
+    if why := snapshot.why_unread(node):
+        return _verdict(node, [unread(node.address, why)], "")
+    is_member = node.current is not None and node.current.info.cluster_enabled
+    if node.is_replaced or (is_member and node.serves_no_slots):
+        return _idle_master(node, snapshot)
+    return _master(node, snapshot)
+
+
+def _verdict(
+    node: Node, obstacles: Iterable[Obstacle], why_safe: str, notes: Iterable[str] = ()
+) -> NodeVerdict:
+    found = list(dict.fromkeys(obstacles))
+    reasons = tuple(obstacle.reason for obstacle in found) or (why_safe,)
+    remedies = tuple(dict.fromkeys(obstacle.remedy for obstacle in found))
+    return NodeVerdict(node.address, not found, reasons, remedies, tuple(notes))
+
+
+def _sentinel(node: Node, snapshot: Snapshot) -> NodeVerdict:
+    obstacles = []
+    own_sets = [each for each in snapshot.sentinels if node.address in each.addresses]
+    for sentinels in own_sets:
+        for views in sentinels.views.values():
+            obstacles += vote_obstacles(sentinels, views, snapshot, without=node.address)
+            if any(view.is_failing_over for view in views):
+                reason = f"Sentinel is failing {views[0].name} over at this moment"
+                obstacles.append(Obstacle(Kind.UNDER_WAY, reason, "Wait for the failover to end."))
+    if not own_sets and (node.current is None or node.current.groups):
+        obstacles.append(unread(node.address, node.condition or "it has not described its groups"))
+    return _verdict(node, obstacles, "the other Sentinels keep their quorum without it")
+
+
+def _replica(node: Node, link: Link, snapshot: Snapshot) -> NodeVerdict:
+    master = snapshot.root_of(link)
+    obstacles = [*_only_copy(node, link, master, snapshot), *_last_good_replica(link, snapshot)]
+    notes = list(_assumed(snapshot.nodes[link.upstream])) if link.upstream == master.address else []
+    if link.working and snapshot.is_last_copy(link):
+        notes.append(f"{master.address} will have no working replica, so no redundancy, meanwhile.")
+    if below := [each.replica for each in snapshot.links_below(node.address)]:
+        notes.append(f"Its own replicas get no writes meanwhile: {', '.join(below)}.")
+    why_safe = f"its master {master.address} holds all of its data"
+    return _verdict(node, obstacles, "it has stopped" if node.has_stopped else why_safe, notes)
+
+
+def _only_copy(node: Node, link: Link, master: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    """Why the master is not known to hold all that the replica does."""
+    if node.has_stopped and node.is_down:
+        return
+    source, why = master.current, snapshot.why_unread(master)
+    if source is None or why or source.info.loading or source.role != "master":
+        why = why or master.condition or "it is no master"
+        reason = f"its master {master.address} cannot be read ({why}), so it may hold the best copy"
+        yield Obstacle(Kind.UNREAD, reason, f"Bring {master.address} back, or fail over, first.")
+    if why := snapshot.why_unread(node):
+        yield unread(node.address, why)
+    elif source is not None and not node.holds_nothing:
+        holds = snapshot.ancestry.holds(master.position, node.position)
+        if holds is False or link.drift.extra_keys > 0 or link.drift.own_writes:
+            reason = f"it holds data that its master {master.address} lacks"
+            yield Obstacle(Kind.DATA, reason, _SAVE_FIRST)
+        elif holds is None and not is_fed(link, snapshot):
+            reason = f"it is not known whether its master {master.address} holds all of its data"
+            yield Obstacle(Kind.DATA, reason, "Wait until its link is online, or copy its data.")
+
+
+def _last_good_replica(link: Link, snapshot: Snapshot) -> Iterator[Obstacle]:
+    upstream = snapshot.nodes[link.upstream]
+    needed = replicas_needed(upstream)[0] if upstream.role == "master" else 0
+    others = (each for each in snapshot.links_below(link.upstream) if each is not link)
+    left = sum(is_acknowledging(each, snapshot) for each in others)
+    if left < needed and link.line is not None:
+        yield Obstacle(
+            Kind.WRITES,
+            f"{upstream.address} would refuse writes: its min-replicas-to-write is {needed}, and "
+            f"it would have {plural(left, 'good replica')}",
+            f"Add a replica first, or lower min-replicas-to-write on {upstream.address}.",
+        )
+
+
+def _assumed(node: Node) -> Iterator[str]:
+    if replicas_needed(node)[1]:
+        yield (
+            f"CONFIG cannot be read on {node.address}, so its min-replicas-to-write is assumed to "
+            "be 1. If it is higher, give it under `declared`."
+        )
+    elif node.refuses("CONFIG"):
+        yield (
+            f"CONFIG is refused on {node.address}, so settings that neither INFO nor `declared` "
+            "gives are assumed to be the defaults."
+        )
+
+
+def _idle_master(node: Node, snapshot: Snapshot) -> NodeVerdict:
+    """It serves no slots, or Sentinel has replaced it. It may still hold data of its own."""
+    heir = snapshot.nodes.get(node.successor or "")
+    is_held = heir is not None and snapshot.ancestry.holds(heir.position, node.position)
+    obstacles = list(_open_slots(node))
+    if not (node.holds_nothing or is_held):
+        reason = "it is no longer in charge, but no other master is known to hold all of its data"
+        obstacles.append(Obstacle(Kind.DATA, reason, "Copy its data before you stop it."))
+    why_safe = (
+        f"{heir.address} has taken over, with all of its data" if heir else "it serves no slots"
+    )
+    return _verdict(node, obstacles, why_safe)
+
+
+def _open_slots(node: Node) -> Iterator[Obstacle]:
+    opinion = node.membership.cluster.opinions.get(node.address) if node.membership else None
+    if opinion is not None and opinion.moving:
+        slots = ", ".join(str(slot) for slot, _ in opinion.moving[:10])
+        reason = f"it has slots that are half moved ({slots}), which a replica would not carry on"
+        yield Obstacle(Kind.UNDER_WAY, reason, "Let the resharding end, or run `--cluster fix`.")
+
+
+def _master(node: Node, snapshot: Snapshot) -> NodeVerdict:
+    outcome = outcome_of(node, snapshot)
+    obstacles = [*outcome.obstacles, *_open_slots(node)]
+    if node.current is not None and node.current.info.loading:
+        obstacles.append(unread(node.address, "it is loading its data"))
+    if not outcome.chosen and not obstacles:
+        obstacles.append(unread(node.address, "none of its replicas is known"))
+    heirs = [snapshot.nodes[link.replica] for link in outcome.chosen]
+    notes = [note for heir in heirs for note in _assumed(heir)]
+    if outcome.strands:
+        notes.append(
+            f"{', '.join(outcome.strands)} could not load a full sync from the new master."
+        )
+    if outcome.manager == "nobody" and heirs and not obstacles:
+        notes.append(f"Nobody fails it over: someone has to promote {heirs[0].address}.")
+    return _verdict(node, obstacles, _what_follows(outcome), notes)
+
+
+def _what_follows(outcome: Outcome) -> str:
+    heirs = " or ".join(link.replica for link in outcome.chosen)
+    if outcome.manager == "nobody":
+        return f"{heirs} holds a safe copy, but someone has to promote it"
+    who = "Sentinel" if outcome.manager == "sentinel" else "the cluster"
+    return f"{who} would promote {heirs}, which holds a safe copy"

@@ -1,0 +1,126 @@
+"""If this master died now, what would happen?"""
+
+from collections.abc import Iterator
+from typing import Literal
+
+from msgspec import Struct
+
+from redismon.facts.unknown import known, lowest_if_unknown
+from redismon.report.result import Prediction
+from redismon.rules.failover.candidates import bytes_at_risk
+from redismon.rules.failover.cluster import cluster_election
+from redismon.rules.failover.fitness import is_acknowledging, lacks, overflow, refusals, stranded_by
+from redismon.rules.failover.obstacles import Election, Kind, Obstacle, no_replica, unread
+from redismon.rules.failover.sentinel import sentinel_election
+from redismon.snapshot.link import Link
+from redismon.snapshot.node import Node
+from redismon.snapshot.roots import descendants
+from redismon.snapshot.snapshot import Snapshot
+
+Manager = Literal["sentinel", "cluster", "nobody"]
+_STOP_IT = (Kind.VOTES, Kind.TOO_SMALL, Kind.NO_REPLICA, Kind.NO_CHOICE)
+
+
+class Outcome(Struct, frozen=True, gc=False):
+    manager: Manager
+    chosen: tuple[Link, ...]  # every replica that may be promoted, the likeliest first
+    obstacles: tuple[Obstacle, ...]
+    would_happen: bool | None
+    strands: tuple[str, ...] = ()
+
+    def has(self, kind: Kind) -> bool:
+        return any(obstacle.kind is kind for obstacle in self.obstacles)
+
+
+def outcome_of(master: Node, snapshot: Snapshot) -> Outcome:
+    links = descendants(master, snapshot)
+    manager, election = _election(master, links, snapshot)
+    kinds = {obstacle.kind for obstacle in election.obstacles}
+    is_stopped = manager == "nobody" or not kinds.isdisjoint(_STOP_IT)
+    would_happen = False if is_stopped else None if kinds else True
+    harms = [harm for link in election.chosen for harm in _harms(link, master, links, snapshot)]
+    nodes = [snapshot.nodes[link.replica] for link in links] if len(links) > 1 else []
+    strands = (
+        a for link in election.chosen for a in stranded_by(snapshot.nodes[link.replica], nodes)
+    )
+    obstacles = (*election.obstacles, *harms)
+    return Outcome(manager, election.chosen, obstacles, would_happen, tuple(dict.fromkeys(strands)))
+
+
+def _election(master: Node, links: list[Link], snapshot: Snapshot) -> tuple[Manager, Election]:
+    if master.membership is not None:
+        return "cluster", cluster_election(master, master.membership, snapshot)
+    for sentinels, views in snapshot.sentinel_views(master.address) if master.is_managed else ():
+        return "sentinel", sentinel_election(master, sentinels, views, snapshot)
+    best = _best(master, links, snapshot)
+    if master.sample is not None and master.sample.info.cluster_enabled:
+        unseen = unread(master.address, "it has not described its cluster")
+        return "cluster", Election(best.chosen, (*best.obstacles, unseen))
+    if master.survey is not None and master.survey.sentinel_hosts and not master.is_managed:
+        hosts = ", ".join(master.survey.sentinel_hosts)
+        reason = f"Sentinels on {hosts} watch {master.address}, and none of them is a target"
+        unseen = Obstacle(Kind.UNREAD, reason, "Name one of the Sentinels as a target.")
+        return "sentinel", Election(best.chosen, (*best.obstacles, unseen))
+    return "nobody", best
+
+
+def _best(master: Node, links: list[Link], snapshot: Snapshot) -> Election:
+    """An operator can pick any replica, so one good one is enough."""
+    if len(links) < 2:
+        return Election(tuple(links), () if links else (no_replica(master.address),))
+
+    def faults(link: Link) -> tuple[bool, int, bool, float]:
+        replica, harms = snapshot.nodes[link.replica], list(_harms(link, master, links, snapshot))
+        is_reserved = replica.current is not None and replica.current.info.slave_priority == 0
+        offset = lowest_if_unknown(replica.current.offset if replica.current else None)
+        return any(each.kind is Kind.DATA for each in harms), len(harms), is_reserved, -offset
+
+    return Election((min(links, key=faults),))
+
+
+def _harms(link: Link, master: Node, links: list[Link], snapshot: Snapshot) -> Iterator[Obstacle]:
+    """What the promotion of this replica would cost."""
+    replica = snapshot.nodes[link.replica]
+    why_unread = snapshot.why_unread(replica)
+    if why_unread and not (replica.has_stopped and replica.is_down):
+        yield unread(replica.address, why_unread)
+    if master.current is not None and (reasons := lacks(link, master, snapshot)):
+        yield Obstacle(
+            Kind.DATA,
+            f"{replica.address} would take over without all of the data ({'; '.join(reasons)})",
+            f"Let {replica.address} catch up or resync, or make another replica the first choice.",
+        )
+    if too_small := overflow(replica, master):
+        yield too_small
+    followers = (
+        other for other in links if other is not link and is_acknowledging(other, snapshot)
+    )
+    yield from refusals(
+        replica, sum(not snapshot.nodes[each.replica].is_down for each in followers)
+    )
+
+
+def predict(deployment: str, master: Node, snapshot: Snapshot) -> Prediction:
+    outcome = outcome_of(master, snapshot)
+    chosen = (
+        outcome.chosen if outcome.manager == "nobody" or outcome.would_happen is not False else ()
+    )
+    is_known = bool(chosen) and all(snapshot.nodes[link.replica].current for link in chosen)
+    loses_data = outcome.has(Kind.DATA) or (False if is_known and master.current else None)
+    refuses_writes = not chosen or outcome.has(Kind.WRITES)
+    return Prediction(
+        deployment=deployment,
+        master=master.address,
+        manager=outcome.manager,
+        would_happen=outcome.would_happen,
+        replica=chosen[0].replica if chosen else None,
+        tie=tuple(link.replica for link in chosen),
+        at_risk_bytes=max(
+            known(*(bytes_at_risk(e, master, snapshot) for e in chosen)), default=None
+        ),
+        at_risk_seconds=max(known(*(link.root_lag.seconds for link in chosen)), default=None),
+        loses_data=loses_data if chosen else None,
+        accepts_writes=False if refuses_writes else is_known or None,
+        strands=outcome.strands if chosen else (),
+        reasons=tuple(obstacle.reason for obstacle in outcome.obstacles),
+    )

@@ -1,0 +1,155 @@
+"""What Sentinel would do, as sentinel.c decides it. Any Sentinel may lead, on its own view."""
+
+from redismon.facts.sentinel import Group, Instance, SentinelSet
+from redismon.facts.unknown import above, known
+from redismon.rules.failover.obstacles import Election, Kind, Obstacle, no_replica, unread
+from redismon.rules.failover.ties import furthest
+from redismon.snapshot.link import Link
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
+
+PING_VALID_FOR = 5.0
+# It allows ten times down-after-milliseconds, and one of them passes before a failover starts.
+LINK_DOWN_TIMES = 9
+DEFAULT_PRIORITY = 100
+VIEW_HOLDS = 30.0
+
+
+def sentinel_election(
+    master: Node, sentinels: SentinelSet, views: tuple[Group, ...], snapshot: Snapshot
+) -> Election:
+    obstacles = vote_obstacles(sentinels, views, snapshot)
+    if any(view.is_failing_over for view in views):
+        reason = f"Sentinel is failing {views[0].name} over at this moment"
+        obstacles.append(Obstacle(Kind.UNDER_WAY, reason, "Wait for the failover to end."))
+    agreeing = [view for view in views if sentinels.place_of(view.chosen) == master.address]
+    leaders = [view for view in agreeing if _can_lead(view, sentinels, views, snapshot, False)]
+    chosen: dict[str, Link] = {}
+    for view in leaders or agreeing:
+        election = _choice(view, master, sentinels, snapshot)
+        chosen |= {link.replica: link for link in election.chosen if link.replica not in chosen}
+        obstacles += election.obstacles
+    return Election(tuple(chosen.values()), tuple(dict.fromkeys(obstacles)))
+
+
+def vote_obstacles(
+    sentinels: SentinelSet, views: tuple[Group, ...], snapshot: Snapshot, without: str = ""
+) -> list[Obstacle]:
+    """Why no Sentinel could be elected to lead a failover of the group."""
+    if any(_can_lead(view, sentinels, views, snapshot, True, without) for view in views):
+        return []
+    nodes = [snapshot.nodes[a] for a in sentinels.addresses if a in snapshot.nodes and a != without]
+    if any(view.peers is None for view in views):
+        return [unread(views[0].observer, "it refuses to list its peers")]
+    if any(_can_lead(view, sentinels, views, snapshot, False, without) for view in views):
+        whys = ((node, snapshot.why_unread(node)) for node in nodes if not node.has_stopped)
+        missing = [unread(node.address, why) for node, why in whys if why]
+        return missing or [unread(views[0].observer, "it has not described its groups lately")]
+    best = min(views, key=lambda view: (view.observer == without, view.needed - view.usable))
+    voters = _voters(best, sentinels, snapshot, False, without)
+    tilted = [node.address for node in voters if node.is_in_tilt]
+    if tilted and len(voters) >= best.needed:
+        reason = (
+            f"too few Sentinels can act on {best.name}: {', '.join(tilted)} "
+            f"{'is' if len(tilted) == 1 else 'are'} in TILT mode, and the quorum is {best.quorum}"
+        )
+        remedy = (
+            "Find what stalls them or moves their clocks. TILT ends after 30 s without a stall."
+        )
+        return [Obstacle(Kind.VOTES, reason, remedy)]
+    if len(voters) >= best.needed:
+        reason = f"the Sentinels of {best.name} do not agree on which node is its master"
+        return [Obstacle(Kind.VOTES, reason, "Wait for them to agree, or correct the odd one.")]
+    reason = (
+        f"the Sentinels of {best.name} {'would lose' if without else 'lack'} their quorum: "
+        f"{len(voters)} of {len(best.peers or ()) + 1} could vote, and it takes {best.needed}"
+    )
+    remedy = "Bring the other Sentinels back. Retired ones count until you send SENTINEL RESET."
+    return [Obstacle(Kind.VOTES, reason, remedy)]
+
+
+def _voters(
+    view: Group, sentinels: SentinelSet, snapshot: Snapshot, surely: bool, without: str
+) -> list[Node]:
+    """The observer and the peers that it reaches. `surely` leaves out those that cannot be read."""
+    peers = (sentinels.place_of(peer) for peer in view.peers or () if peer.is_reachable)
+    addresses = (a for a in dict.fromkeys((view.observer, *peers)) if a != without)
+    nodes = (snapshot.nodes.get(address) or Node(address=address) for address in addresses)
+    if surely:
+        return [node for node in nodes if not snapshot.why_unread(node)]
+    return [node for node in nodes if not (node.has_stopped and node.is_down)]
+
+
+def _can_lead(
+    view: Group,
+    sentinels: SentinelSet,
+    views: tuple[Group, ...],
+    snapshot: Snapshot,
+    surely: bool,
+    without: str = "",
+) -> bool:
+    """One in TILT, or with another master, still votes, but does not count for the quorum."""
+    master = views[0].chosen.address
+    if view.chosen.address != master or (surely and snapshot.now - view.time > VIEW_HOLDS):
+        return False
+    voters = _voters(view, sentinels, snapshot, surely, without)
+    dissenters = {other.observer for other in views if other.chosen.address != master}
+    acting = {node.address for node in voters if not node.is_in_tilt} - dissenters
+    has_quorum = view.quorum is not None and len(acting) >= view.quorum
+    has_majority = view.peers is not None and len(voters) >= view.needed
+    return view.observer in acting and has_quorum and has_majority
+
+
+def _choice(view: Group, master: Node, sentinels: SentinelSet, snapshot: Snapshot) -> Election:
+    links = {link.replica: link for link in snapshot.links_below(master.address)}
+    listed = {sentinels.place_of(instance): instance for instance in view.replicas}
+    if view.peers is None:
+        return Election()  # it refuses to say
+    if not listed and not links:
+        return Election(obstacles=(no_replica(master.address),))
+    eligible: list[tuple[int, Link]] = []
+    excluded = []
+    for address in dict.fromkeys((*listed, *links)):
+        node = snapshot.nodes.get(address) or Node(address=address)
+        instance = listed.get(address)
+        if why := exclusion(instance, node, view, master):
+            excluded.append(f"{address} ({why})")
+        else:
+            # It may choose a node that it lists, though that no longer follows this master.
+            stray = Link(upstream=master.address, replica=address, state="missing")
+            eligible.append((_priority(instance, node), links.get(address, stray)))
+    if not eligible:
+        reason = f"Sentinel has no replica of {master.address} to promote: {', '.join(excluded)}"
+        remedy = "Give it a replica that the Sentinels can reach, with a replica-priority above 0."
+        return Election(obstacles=(Obstacle(Kind.NO_CHOICE, reason, remedy),))
+    lowest = min(priority for priority, _ in eligible)
+    first = [
+        link for priority, link in eligible if priority == lowest and link.replica in snapshot.nodes
+    ]
+    return Election(furthest(first, snapshot))
+
+
+def _priority(instance: Instance | None, node: Node) -> int:
+    """Sentinel reads each replica's INFO anew before it chooses."""
+    own = node.current.info.slave_priority if node.current else None
+    return known(own, instance.priority if instance else None, DEFAULT_PRIORITY)[0]
+
+
+def exclusion(instance: Instance | None, node: Node, view: Group, master: Node) -> str | None:
+    """Why this Sentinel would pass the replica over."""
+    if instance is None:
+        # SENTINEL REPLICAS leaves out a replica with `replica-announced no`, which can be chosen.
+        if node.current is None or node.current.info.replica_announced is not False:
+            return "Sentinel does not list it under this address"
+        instance = Instance(node.address, frozenset())
+    is_gone = node.has_stopped and node.is_down
+    if is_gone or not instance.is_reachable or above(instance.unanswered_seconds, PING_VALID_FOR):
+        return "Sentinel cannot reach it"
+    if _priority(instance, node) == 0:
+        return "replica-priority is 0, so Sentinel never promotes it"
+    # One that has never synced reports no time, and passes.
+    down_for = node.current.link_down_seconds if node.current else instance.link_down_seconds
+    is_too_old = view.down_after is not None and above(
+        down_for, LINK_DOWN_TIMES * view.down_after + 1
+    )
+    return "its link has been down for too long" if is_too_old and master.current else None

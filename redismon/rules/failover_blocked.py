@@ -1,0 +1,81 @@
+"""Sentinel or the cluster would not fail a master over now, or would lose data in doing so."""
+
+from collections.abc import Iterator
+
+from redismon.facts.quantities import Duration
+from redismon.report.result import Severity
+from redismon.rules.base import (
+    CLEAR,
+    WAITING,
+    Doubt,
+    Problem,
+    Rule,
+    RuleSettings,
+    Unknown,
+    Verdict,
+)
+from redismon.rules.failover.obstacles import Kind
+from redismon.rules.failover.prediction import outcome_of
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
+
+# The other kinds are how the deployment was built, which redundancy_risk reports.
+_BLOCKING = (Kind.VOTES, Kind.NO_CHOICE, Kind.DATA, Kind.WRITES)
+
+
+class Settings(RuleSettings, frozen=True, kw_only=True):
+    for_: Duration = 10.0
+    keep_firing_for: Duration = 6.0
+
+
+def managed_masters(snapshot: Snapshot) -> Iterator[Node]:
+    for node in snapshot.servers:
+        if (
+            node.role == "master"
+            and node.is_managed
+            and not (node.serves_no_slots or node.is_replaced)
+        ):
+            yield node
+
+
+def evaluate(master: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    if master.current is None:
+        return WAITING
+    outcome = outcome_of(master, snapshot)
+    if outcome.manager == "nobody" or outcome.has(Kind.TOO_SMALL) or outcome.has(Kind.NO_REPLICA):
+        return CLEAR
+    if outcome.has(Kind.UNDER_WAY):
+        return WAITING
+    blocking = [each for each in outcome.obstacles if each.kind in _BLOCKING]
+    if not blocking:
+        return Unknown(outcome.obstacles[0].reason) if outcome.obstacles else CLEAR
+    if outcome.would_happen is False:
+        effect = "it would not be failed over"
+    else:
+        effect = "the failover would " + (
+            "lose data" if outcome.has(Kind.DATA) else "stop the writes"
+        )
+    return Problem(
+        Severity.WARNING,
+        f"If {master.address} died now, {effect}: {'; '.join(each.reason for each in blocking)}.",
+        {"manager": outcome.manager, "may_choose": [link.replica for link in outcome.chosen]},
+        tuple(dict.fromkeys(each.remedy for each in blocking)),
+        None if outcome.has(Kind.VOTES) else _doubt(master, snapshot),
+    )
+
+
+def _doubt(master: Node, snapshot: Snapshot) -> Doubt:
+    """Replicas join, sync and catch up in the ordinary course, and after every failover."""
+    links = snapshot.links_below(master.address)
+    is_joining = any(link.catching_up or (link.sync and link.first_sync) for link in links)
+    return Doubt.FADING if is_joining else Doubt.MAY_BE_FAILOVER
+
+
+RULE = Rule(
+    "failover_blocked",
+    "Sentinel or the cluster would not fail a master over now, or would lose data in doing so.",
+    Settings,
+    managed_masters,
+    evaluate,
+    uses=("SENTINEL", "CLUSTER NODES"),
+)

@@ -1,0 +1,30 @@
+"""The daemon's answer to "can this node be stopped?"."""
+
+import asyncio
+
+from redismon.collect.monitor import Monitor
+from redismon.engine.core import Core
+from redismon.engine.failover import stop_verdict
+from redismon.report.result import NodeVerdict
+
+LONGEST_WAIT = 5.0
+LOOKS_EVERY = 0.05
+
+
+async def can_stop(monitor: Monitor, address: str) -> NodeVerdict | None:
+    """A rollout asks just after it has stopped another node, so a yes waits for the next polls."""
+    asked_at = monitor.now()
+    verdict = stop_verdict(list(monitor.cores().values()), address, asked_at)
+    if verdict is None or not verdict.safe:
+        return verdict
+    cores = [core for core in monitor.cores().values() if core.find(address)]
+    while monitor.now() < asked_at + LONGEST_WAIT and not all(
+        _has_polled(c, asked_at) for c in cores
+    ):
+        await asyncio.sleep(LOOKS_EVERY)
+    return stop_verdict(list(monitor.cores().values()), address, monitor.now())
+
+
+def _has_polled(core: Core, since: float) -> bool:
+    samples = (node.current for node in core.snapshot.watched)
+    return all(sample.time - sample.latency >= since for sample in samples if sample)
