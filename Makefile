@@ -5,6 +5,7 @@ VERSIONS ?= redis-6.2 redis-7.0 redis-7.2 redis-7.4 redis-8.8 valkey-9.1
 SEED ?= 1
 HISTORIES ?= 2000
 EPISODES ?= 50
+MODE ?= alerts
 FUZZ_SECONDS ?= 30
 FUZZ_TARGETS ?= replies config recordings pastes
 
@@ -44,9 +45,9 @@ test-container: live-tools ## Build the image with buildah and test it; needs ro
 histories: $(VENV) ## Check the core on HISTORIES random histories of simulated servers, drawn from SEED
 	HISTORIES=$(HISTORIES) HISTORIES_SEED=$(SEED) $(BIN)/pytest -q -n auto --timeout 0 tests/histories
 
-chaos: $(VENV) ## Score the daemon on EPISODES of random faults on real servers, drawn from SEED
+chaos: $(VENV) ## Score the daemon, or with MODE=gate failover-check, on EPISODES of random faults drawn from SEED
 	@programs=$$(scripts/need-servers $(VERSIONS)) && \
-		$(BIN)/python -m tests.chaos --seed $(SEED) --episodes $(EPISODES) $(OPTIONS) $$programs
+		$(BIN)/python -m tests.chaos --mode $(MODE) --seed $(SEED) --episodes $(EPISODES) $(OPTIONS) $$programs
 
 deadlines: live-tools ## Time how soon each incident fires with default settings
 	@$(BIN)/python -m tests.live.deadlines

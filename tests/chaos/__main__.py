@@ -1,4 +1,4 @@
-"""Scores the daemon on random faults on real servers. See docs/chaos.md."""
+"""Scores the daemon or the gate on random faults on real servers. See docs/chaos.md."""
 
 import argparse
 import os
@@ -8,17 +8,25 @@ import time
 from pathlib import Path
 
 from redismon.demo.lab.server import find_server
-from tests.chaos.plan import draw
-from tests.chaos.run import run
-from tests.chaos.score import failed, table
+from tests.chaos import plan as alerts_plan
+from tests.chaos import run as alerts_run
+from tests.chaos import score as alerts_score
+from tests.chaos.gate import episode as gate_episode
+from tests.chaos.gate import plan as gate_plan
+from tests.chaos.gate import score as gate_score
 
 ROOT = Path(__file__).parents[2]
+MODES = {
+    "alerts": (alerts_plan.draw, alerts_run.run, alerts_score, "episode"),
+    "gate": (gate_plan.draw, gate_episode.run, gate_score, "stop"),
+}
 
 
 def parse_arguments():
     parser = argparse.ArgumentParser(prog="python -m tests.chaos", description=__doc__)
     add = parser.add_argument
     add("programs", nargs="*", type=os.path.abspath, help="servers to use, else the one on PATH")
+    add("--mode", choices=MODES, default="alerts", help="what to score")
     add("--seed", type=int, default=1)
     add("--episodes", type=int, default=50)
     add("--only", type=int, action="append", metavar="N", help="play just this one; may repeat")
@@ -37,12 +45,13 @@ def main():
     # The relays hold two sockets for every connection between servers.
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    draw, run, score, noun = MODES[arguments.mode]
     programs = arguments.programs or [find_server()]
     numbers = arguments.only or range(1, arguments.episodes + 1)
     plans = [draw(arguments.seed, number, programs) for number in numbers]
 
     def directory_for(plan):
-        return arguments.keep / f"seed-{arguments.seed}-episode-{plan.number}"
+        return arguments.keep / f"seed-{arguments.seed}-{noun}-{plan.number}"
 
     def say(text):
         sys.stderr.write(f"{text}\n")
@@ -51,18 +60,18 @@ def main():
     results = run(plans, arguments.redismon.resolve(), directory_for, arguments.at_once, say)
     outcomes = results.outcomes
     print(
-        f"Seed {arguments.seed}: {len(outcomes)} of {len(plans)} episodes in "
+        f"Seed {arguments.seed}: {len(outcomes)} of {len(plans)} {noun}s in "
         f"{(time.monotonic() - began) / 60:.1f} min. The machine stalled for at most "
-        f"{results.longest_stall:.1f} s. The daemon logged {results.tracebacks} tracebacks.\n"
+        f"{results.longest_stall:.1f} s. redismon logged {results.tracebacks} tracebacks.\n"
     )
-    print(table(outcomes), end="\n\n")
+    print(score.table(outcomes), end="\n\n")
     for outcome in outcomes:
         if outcome.mistakes:
             plan, mistakes = outcome.plan, "; ".join(outcome.mistakes).upper()
             print(f"{plan.number}. {mistakes}. {plan}. {outcome}. See {directory_for(plan)}")
     for plan, reason in results.setbacks:
         print(f"{plan.number}. An attempt was void. {plan}. {reason}")
-    return 1 if failed(outcomes) else 2 if len(outcomes) < len(plans) else 0
+    return 1 if score.failed(outcomes) else 2 if len(outcomes) < len(plans) else 0
 
 
 if __name__ == "__main__":

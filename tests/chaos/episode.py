@@ -13,12 +13,6 @@ from tests.chaos.stage import Stage
 DISCOVERY_TAKES = 40
 # After healing: time for a few polls and a page; for a loss to be reported; for alerts to clear.
 SETTLING, REPORTING_TAKES, CLEARING_TAKES = 7, 15, 90
-# A longer stall puts Sentinels in TILT and makes replies late, which are faults of their own.
-LONGEST_STALL = 1.5
-
-
-class StalledError(Exception):
-    pass
 
 
 def play(plan, name, loop, shared_monitor, checkout, directory):
@@ -30,14 +24,8 @@ def play(plan, name, loop, shared_monitor, checkout, directory):
         stage = Stage(lab, loop, plan)
         watch = monitor.add(name, [node.address for node in stage.topology.targets])
         lab.callback(monitor.remove, watch)
-        began = time.monotonic()
-        try:
+        with stage.undisturbed():
             outcome = _act(plan, stage, monitor, watch)
-        except Exception as error:
-            error.add_note("\n".join(f"  {at - began:5.1f} {text}" for at, text in stage.diary))
-            raise
-        if (stall := loop.longest_stall(began)) > LONGEST_STALL:
-            raise StalledError(f"the machine stalled for {stall:.1f} s")
         if outcome.mistakes:
             heading = f"{plan}\n{'; '.join(outcome.mistakes)}\n{outcome}"
             keep(directory, heading, stage, monitor, watch)

@@ -18,8 +18,12 @@ _POSITION = re.compile(
 _LONGEST_POSITION = 250
 
 
+def key(number):
+    return f"{KEY_PREFIX}{number:06}"
+
+
 def command(number):
-    return pack("SET", f"{KEY_PREFIX}{number:06}", VALUE)
+    return pack("SET", key(number), VALUE)
 
 
 WRITE_BYTES = len(command(0))
@@ -86,8 +90,8 @@ class Ledger:
         """Ask a master which writes it lacks, and remember them."""
         # Chosen before asking, since the writer goes on.
         executed = [write for write in self.writes if write.fate in (ACKNOWLEDGED, LATE)]
-        held = {int(key.removeprefix(KEY_PREFIX)) for key in master.call("KEYS", "*")}
-        lacked = [write for write in executed if write.number not in held]
+        held = set(master.call("KEYS", "*"))
+        lacked = [write for write in executed if key(write.number) not in held]
         self._once_lacked |= {write.number for write in lacked}
         return lacked
 

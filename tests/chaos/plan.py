@@ -38,24 +38,37 @@ class Plan:
     replicas: int = 2
     faults: tuple[Fault, ...] = ()
     calm: float = 6.0  # watched before the first fault
+    shards: int = 3
+    sentinels: int = 3
+    quorum: int = 2
+
+    def options(self, name):
+        """What this server starts with, beyond what its topology needs."""
+        return {}
+
+    @property
+    def server(self):
+        path = Path(self.program)
+        return path.parents[1].name if path.parents[2].name == "servers" else path.name
 
     def has(self, kind):
         return any(fault.kind == kind for fault in self.faults)
 
     def __str__(self):
-        path = Path(self.program)
-        server = path.parents[1].name if path.parents[2].name == "servers" else path.name
         faults = ", then ".join(map(str, self.faults)) or "no fault"
-        return f"{self.topology}, {server}, persistence {self.persistence}: {faults}"
+        return f"{self.topology}, {self.server}, persistence {self.persistence}: {faults}"
+
+
+def deal(seed, number, topologies, programs):
+    """A pair from a shuffled deck, so that even a short run covers them all."""
+    deck = list(itertools.product(topologies, programs))
+    shuffles, place = divmod(number - 1, len(deck))
+    random.Random(f"deck {seed} {shuffles}").shuffle(deck)
+    return deck[place]
 
 
 def draw(seed, number, programs):
-    # Pairs are dealt from a shuffled deck, so that even a short run covers them all.
-    deck = list(itertools.product(TOPOLOGIES, programs))
-    deal, place = divmod(number - 1, len(deck))
-    random.Random(f"deck {seed} {deal}").shuffle(deck)
-    topology, program = deck[place]
-
+    topology, program = deal(seed, number, TOPOLOGIES, programs)
     dice = random.Random(f"episode {seed} {number}")
     faults = []
     for _ in range(dice.choices((0, 1, 2), (12, 38, 50))[0]):

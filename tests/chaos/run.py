@@ -1,4 +1,4 @@
-"""Plays many episodes at once under one daemon."""
+"""Plays many episodes at once."""
 
 import queue
 import threading
@@ -20,19 +20,33 @@ class Results:
     outcomes: list = field(default_factory=list)
     setbacks: list = field(default_factory=list)  # (plan, text), for each attempt that was void
     longest_stall: float = 0
-    tracebacks: int = 0  # in the shared daemon's log
+    tracebacks: int = 0  # that redismon printed
 
 
 def run(plans, checkout, directory_for, at_once, say=print):
+    """Episodes of faults, under one daemon."""
+    with Loop() as loop, Lab() as lab:
+        monitor = Monitor(lab, checkout)
+
+        def play_one(plan, attempt):
+            name = f"episode-{plan.number}-try-{attempt}"
+            return play(plan, name, loop, monitor, checkout, directory_for(plan))
+
+        results = play_all(plans, play_one, loop, at_once, say)
+        if monitor.log.exists():
+            results.tracebacks = monitor.log.read_text().count("Traceback")
+    return results
+
+
+def play_all(plans, play_one, loop, at_once, say):
     results, waiting = Results(), queue.SimpleQueue()
     for plan in plans:
         waiting.put(plan)
 
     def attempt(plan):
         for number in range(1, ATTEMPTS + 1):
-            name = f"episode-{plan.number}-try-{number}"
             try:
-                outcome = play(plan, name, loop, monitor, checkout, directory_for(plan))
+                outcome = play_one(plan, number)
             except Exception as error:
                 results.setbacks.append((plan, f"{type(error).__name__}: {error}"))
                 say(f"{plan.number}. {plan}: void\n{traceback.format_exc()}")
@@ -50,17 +64,13 @@ def run(plans, checkout, directory_for, at_once, say=print):
                 return
             attempt(plan)
 
-    with Loop() as loop, Lab() as lab:
-        monitor = Monitor(lab, checkout)
-        # Daemon threads, so that Ctrl-C ends the run. The servers end with this process.
-        workers = [threading.Thread(target=work, daemon=True) for _ in plans[:at_once]]
-        for worker in workers:
-            worker.start()
-            time.sleep(STAGGER)
-        for worker in workers:
-            worker.join()
-        results.longest_stall = loop.longest_stall(0)
-        if monitor.log.exists():
-            results.tracebacks = monitor.log.read_text().count("Traceback")
+    # Daemon threads, so that Ctrl-C ends the run. The servers end with this process.
+    workers = [threading.Thread(target=work, daemon=True) for _ in plans[:at_once]]
+    for worker in workers:
+        worker.start()
+        time.sleep(STAGGER)
+    for worker in workers:
+        worker.join()
+    results.longest_stall = loop.longest_stall(0)
     results.outcomes.sort(key=lambda outcome: outcome.plan.number)
     return results

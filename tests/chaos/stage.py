@@ -1,7 +1,7 @@
 """One deployment under writes, with a diary of what is done to it."""
 
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import redis
 
@@ -14,6 +14,12 @@ FIRST_WRITES = 200
 # Sentinel and the cluster get this long to mend a deployment before an operator does.
 LEFT_ALONE = 25
 HEALING_TAKES = 90
+# A longer stall puts Sentinels in TILT and makes replies late, which are faults of their own.
+LONGEST_STALL = 1.5
+
+
+class StalledError(Exception):
+    pass
 
 
 class Stage:
@@ -34,6 +40,18 @@ class Stage:
 
     def note(self, text):
         self.diary.append((time.monotonic(), text))
+
+    @contextmanager
+    def undisturbed(self):
+        """Void what happens inside if the machine stalls, and add the diary to any error."""
+        began = time.monotonic()
+        try:
+            yield
+        except Exception as error:
+            error.add_note("\n".join(f"  {at - began:5.1f} {text}" for at, text in self.diary))
+            raise
+        if (stall := self._loop.longest_stall(began)) > LONGEST_STALL:
+            raise StalledError(f"the machine stalled for {stall:.1f} s")
 
     def add_stale_writer(self, node):
         self.note(f"a stale client writes to {node}")

@@ -1,7 +1,7 @@
 """The four shapes of deployment: how each is built, names its master, fails over and is mended.
 
 `nodes` hold the data set under test, and the first starts as its master. `bystanders` are the
-Sentinels or the other shards, which no fault strikes.
+Sentinels or the other shards.
 """
 
 import itertools
@@ -24,11 +24,11 @@ class Star:
         self._place = lab, network
         self._plan = plan
         self.bystanders = []
-        self._build("abc"[: 1 + plan.replicas])
+        self._build("abcd"[: 1 + plan.replicas])
         wait_until(self.whole, "the deployment to form", every=0.3)
 
     def _node(self, name, **options):
-        options |= PERSISTENCE[self._plan.persistence]
+        options |= PERSISTENCE[self._plan.persistence] | self._plan.options(name)
         return Node(*self._place, name, self._plan.program, options)
 
     def _build(self, names):
@@ -108,13 +108,13 @@ class SentinelGroup(Star):
         # A Sentinel looks for replicas when it starts, and then only every 10 s.
         wait_until(lambda: all(replica.synced for replica in replicas), "the first syncs")
         settings = [
-            f"monitor {GROUP} {master.host} {master.port} 2",
+            f"monitor {GROUP} {master.host} {master.port} {self._plan.quorum}",
             f"down-after-milliseconds {GROUP} {FAILURE_TIMEOUT_MS}",
             f"failover-timeout {GROUP} {2 * FAILURE_TIMEOUT_MS}",
         ]
         self.bystanders = [
             Node(*self._place, name, self._plan.program, {"sentinel": settings}, sentinel=True)
-            for name in ("s1", "s2", "s3")
+            for name in (f"s{n + 1}" for n in range(self._plan.sentinels))
         ]
 
     @property
@@ -122,11 +122,12 @@ class SentinelGroup(Star):
         return self.bystanders
 
     def _views(self):
-        return [_fields(each.call("SENTINEL", "MASTER", GROUP)) for each in self.bystanders]
+        running = (each for each in self.bystanders if each.alive)
+        return {each: fields(each.call("SENTINEL", "MASTER", GROUP)) for each in running}
 
     def master(self):
-        epochs = [int(view["config-epoch"]) for view in self._views()]
-        newest = self.bystanders[epochs.index(max(epochs))]
+        views = self._views()
+        newest = max(views, key=lambda each: int(views[each]["config-epoch"]))
         return self.at(newest.call("SENTINEL", "GET-MASTER-ADDR-BY-NAME", GROUP)[0])
 
     def promote(self, heir, but=None):
@@ -142,14 +143,16 @@ class SentinelGroup(Star):
             node.follow(master)
 
     def whole(self):
-        wanted = (self.master().host, "master", "2", str(len(self.nodes) - 1))
+        peers, replicas = len(self.bystanders) - 1, len(self.nodes) - 1
+        wanted = (self.master().host, "master", str(peers), str(replicas))
         keys = ("ip", "flags", "num-other-sentinels", "num-slaves")
-        agreed = all(tuple(view[key] for key in keys) == wanted for view in self._views())
+        views = self._views().values()
+        agreed = all(tuple(view[key] for key in keys) == wanted for view in views)
         return agreed and super().whole()
 
 
 class ClusterShard(Star):
-    """The first of three shards."""
+    """The first shard. Each of the others has one replica."""
 
     automatic = True
 
@@ -160,12 +163,15 @@ class ClusterShard(Star):
             "cluster_allow_replica_migration": "no",
         }
         self.nodes = [self._node(name, **options) for name in names]
-        self.bystanders = [self._node(name, **options) for name in ("x1", "x2", "y1", "y2")]
-        shards = [self.nodes, self.bystanders[:2], self.bystanders[2:]]
+        others = "xyz"[: self._plan.shards - 1]
+        pairs = [[self._node(f"{shard}{n}", **options) for n in (1, 2)] for shard in others]
+        self.bystanders = list(itertools.chain(*pairs))
+        shards = [self.nodes, *pairs]
         for epoch, member in enumerate(self.everyone, 1):
             member.call("CLUSTER", "SET-CONFIG-EPOCH", epoch)
         for n, shard in enumerate(shards):
-            shard[0].call("CLUSTER", "ADDSLOTS", *range(SLOTS * n // 3, SLOTS * (n + 1) // 3))
+            slots = range(SLOTS * n // len(shards), SLOTS * (n + 1) // len(shards))
+            shard[0].call("CLUSTER", "ADDSLOTS", *slots)
         for one, other in itertools.combinations(self.everyone, 2):
             one.call("CLUSTER", "MEET", other.host, other.port)
         wait_until(lambda: self._all_see(len(self.everyone)), "the members to meet", every=0.3)
@@ -178,7 +184,8 @@ class ClusterShard(Star):
         return [self.nodes[0], self.bystanders[0]]
 
     def master(self):
-        for _, address, *rest in _members(self.bystanders[0]):
+        witness = next((each for each in self.bystanders + self.nodes if each.alive), None)
+        for _, address, *rest in members(witness) if witness else ():
             if rest[-1].startswith("0-"):
                 return self.at(address.split(":")[0])
         return self.nodes[0]  # the first slot's owner is not known yet
@@ -198,23 +205,25 @@ class ClusterShard(Star):
         return (
             super().whole()
             and all(replica.synced for replica in self.bystanders[1::2])
-            and self._all_see(masters=3)
+            and self._all_see(masters=self._plan.shards)
             and all("cluster_state:ok" in m.call("CLUSTER", "INFO") for m in self.everyone)
         )
 
     def _all_see(self, masters):
         wanted = ["master"] * masters + ["slave"] * (len(self.everyone) - masters)
-        return all(
-            sorted(line[2].removeprefix("myself,") for line in _members(member)) == wanted
-            for member in self.everyone
-        )
+        return all(sorted(map(_role, members(member))) == wanted for member in self.everyone)
 
 
-def _fields(reply):
+def _role(line):
+    """With any flag that says that something is amiss."""
+    return line[2].removeprefix("myself,").removesuffix(",nofailover")
+
+
+def fields(reply):
     return dict(zip(reply[::2], reply[1::2], strict=True))
 
 
-def _members(node):
+def members(node):
     return [line.split() for line in node.call("CLUSTER", "NODES").splitlines()]
 
 

@@ -1,0 +1,190 @@
+"""config/rolling-upgrade.sh replaces every process under load, and loses no acknowledged write."""
+
+import itertools
+import os
+import shutil
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.process import LOOPBACK, wait_until
+from redismon.demo.lab.server import find_server
+from tests.live.groups import assert_names, error_of, named_master, role
+
+pytestmark = pytest.mark.seconds(12)
+
+SCRIPT = Path(__file__).parents[2] / "config/rolling-upgrade.sh"
+# Leaves a file named after the port, which the test removes once it has restarted that server.
+RESTART = 'touch "$2.restart"; while [ -e "$2.restart" ]; do sleep 0.1; done'
+
+
+class Writer:
+    """Numbers its writes to one key. Like most clients, it stays with a server until an error."""
+
+    def __init__(self, lab, key, servers):
+        self.key = key
+        self.acknowledged = []
+        self.served_by = set()
+        self._servers = servers
+        self._stopped = threading.Event()
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+        lab.callback(self.stop)
+        self.wait_for_more()
+
+    def _run(self):
+        numbers = itertools.count()
+        for server in itertools.cycle(self._servers):
+            client = redis.Redis(
+                LOOPBACK, server.port, protocol=2, socket_timeout=30, retry=Retry(NoBackoff(), 0)
+            )
+            try:
+                while not self._stopped.wait(0.005):
+                    client.rpush(self.key, number := next(numbers))
+                    self.acknowledged.append(number)
+                    self.served_by.add(server)
+                return
+            except redis.RedisError:
+                continue
+            finally:
+                client.close()
+
+    def wait_for_more(self):
+        enough = len(self.acknowledged) + 20
+        wait_until(lambda: len(self.acknowledged) > enough, "writes to be acknowledged")
+
+    def stop(self):
+        self._stopped.set()
+        self._thread.join()
+
+    def assert_nothing_lost(self):
+        self.wait_for_more()
+        self.stop()
+        [master] = [server for server in self._servers if role(server) == "master"]
+        kept = set(map(int, master.call("LRANGE", self.key, 0, -1)))
+        lost = [number for number in self.acknowledged if number not in kept]
+        print(f"{len(self.acknowledged)} writes acknowledged, {len(lost)} lost")
+        assert len(lost) == 0
+        assert len(self.served_by) > 1
+
+
+def find_cli():
+    path = os.pathsep.join([str(Path(find_server()).resolve().parent), os.environ["PATH"]])
+    cli = shutil.which("redis-cli", path=path) or shutil.which("valkey-cli", path=path)
+    assert cli, "found neither redis-cli nor valkey-cli beside the server or on PATH"
+    return cli
+
+
+def run_ids(servers):
+    return {server.info("server")["run_id"] for server in servers}
+
+
+def upgrade(lab, servers, restart=RESTART, **env):
+    """Gives the script's exit code, its output, and the servers that it restarted, in order."""
+    log = lab.directory() / "upgrade.log"
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    env = {"PATH": path, "REDIS_CLI": find_cli(), "WAIT": "40", **env}
+    addresses = [server.address for server in servers]
+    child = lab.spawn([SCRIPT, restart, *addresses], log, env)
+    restarted = []
+
+    def ended():
+        for server in servers:
+            if (request := log.with_name(f"{server.port}.restart")).exists():
+                server.restart()
+                restarted.append(server)
+                request.unlink()
+        return not child.running
+
+    try:
+        wait_until(ended, "the script to end", timeout=200)
+    finally:
+        print(log.read_text())
+    return child.process.returncode, log.read_text(), restarted
+
+
+@pytest.mark.seconds(60)
+def test_sentinel_group(lab):
+    master = lab.server(min_replicas_to_write=1)
+    replicas = [lab.replica(master, min_replicas_to_write=1) for _ in range(2)]
+    sentinels = lab.sentinels(master)
+    servers = [master, *replicas, *sentinels]
+    before = run_ids(servers)
+    writer = Writer(lab, "numbers", [master, *replicas])
+
+    code, _, restarted = upgrade(lab, servers, GATE_ARGS=f"{sentinels[0].address} --window 1s")
+    assert code == 0
+    assert restarted == [*sentinels, *replicas, master]
+    assert not before & run_ids(servers)
+    writer.assert_nothing_lost()
+    [heir] = [each for each in replicas if role(each) == "master"]
+    assert {named_master(each) for each in sentinels} == {heir.address}
+
+
+@pytest.mark.seconds(60)
+def test_cluster(lab):
+    cluster = Cluster(lab)
+    before = run_ids(cluster.members)
+    shards = zip(cluster.masters, cluster.replicas, strict=True)
+    writers = [Writer(lab, cluster.key_on(shard[0]), shard) for shard in shards]
+
+    seed = cluster.masters[0].address
+    code, _, restarted = upgrade(lab, cluster.members, GATE_ARGS=f"{seed} --window 1s")
+    assert code == 0
+    assert restarted == [*cluster.replicas, *cluster.masters]
+    assert not before & run_ids(cluster.members)
+    for writer in writers:
+        writer.assert_nothing_lost()
+    cluster.wait_settled()
+
+
+def test_stops_when_the_gate_refuses(lab):
+    master = lab.server(min_replicas_to_write=1)
+    replica = lab.replica(master)
+    sentinels = lab.sentinels(master)
+    code, output, restarted = upgrade(lab, [master, replica, sentinels[0]], WAIT="5")
+    assert (code, restarted) == (2, [sentinels[0]])
+    assert_names(output, "min-replicas-to-write")
+    assert_names(output.splitlines()[-1], "STOPPED", replica, "not restarted")
+    assert not error_of(master, "SET", "key", 1)
+
+
+@pytest.mark.seconds(20)
+def test_writes_resume_when_sentinel_refuses_the_failover(lab):
+    master = lab.server()
+    lab.replica(master)
+    sentinel, *_ = lab.sentinels(master)
+    # A client that answers this one command as a Sentinel with no good replica does.
+    (cli := lab.directory() / "cli").write_text(
+        f'case "$*" in *FAILOVER*) echo NOGOODSLAVE ;; *) exec {find_cli()} "$@" ;; esac'
+    )
+    code, output, restarted = upgrade(lab, [master, sentinel], REDIS_CLI=f"sh {cli}")
+    assert (code, restarted) == (2, [sentinel])
+    assert_names(output.splitlines()[-1], "STOPPED", "NOGOODSLAVE", "still the master")
+    with redis.Redis(LOOPBACK, master.port, protocol=2, socket_timeout=5) as client:
+        assert client.set("key", 1)
+
+
+@pytest.mark.parametrize(
+    ("restart", "message"), [("false", "restart command failed"), ("true", "no new process")]
+)
+def test_stops_when_the_restart_does_not_work(lab, restart, message):
+    master = lab.server()
+    replicas = [lab.replica(master).address for _ in range(2)]
+    code, output, _ = upgrade(lab, lab.servers[1:], restart, WAIT="4")
+    assert code == 2
+    assert_names(output.splitlines()[-1], "STOPPED", message, replicas[0])
+    assert f"== {replicas[1]}" not in output
+
+
+def test_restarts_nothing_if_a_master_could_not_hand_over(lab):
+    master = lab.server()
+    code, output, restarted = upgrade(lab, [lab.replica(master), master])
+    assert (code, restarted) == (2, [])
+    assert_names(output, "STOPPED", master, "no Sentinel")
