@@ -1,7 +1,7 @@
 """Builders of sample reports, for tests of the outputs."""
 
 import asyncio
-from dataclasses import dataclass, field, field
+from dataclasses import dataclass, field
 from types import SimpleNamespace
 
 from msgspec.structs import replace

@@ -132,5 +132,10 @@ class Store(Server):
         if self.persistence == "aof":
             # Before 7.0 the base is the whole file as it was loaded; later, only its RDB part.
             base = EMPTY_RDB_BYTES + 20 * self.keys_loaded if self.version >= 7 else 30 * self.keys
-            fields |= {"aof_enabled": 1, "aof_base_size": base}
+            size = (
+                max(base, 30 * self.held.bit_count())
+                if self.version < 7
+                else base + 30 * self.held.bit_count()
+            )
+            fields |= {"aof_enabled": 1, "aof_base_size": base, "aof_current_size": size}
         return fields

@@ -20,6 +20,7 @@ STRAY_VIEW_EVERY = 10.0  # for a cluster node that no known cluster lists
 CLUSTER_VIEWS_A_ROUND = 2
 FIRST_VIEWS_A_ROUND = 6  # so that one check hears from every member of a usual cluster
 SENTINEL_VIEWS_A_ROUND = 30  # of one group each; with more groups, the Sentinels take turns
+MOVED_MOST_MEMBERS = 100  # the reply grows with the cluster, and all may restart at once
 HANGS_AFTER = 2.0  # a node that keeps a poll waiting longer loses its turn
 # The full CLIENT LIST costs the server about 3 µs a client.
 SURVEY_EVERY = 10.0
@@ -54,6 +55,8 @@ def _plan_poll(node: Endpoint, snapshot: Snapshot, views: bool) -> Poll:
         and _may_have_sentinels(node, listed, now)
     ):
         asked = (commands.ALL_CLIENTS, *asked)
+    if listed is not None and commands.CLUSTER_NODES not in asked and _may_have_moved(listed):
+        asked = (commands.CLUSTER_NODES, *asked)
     origin = node.origin
     return Poll(
         node.address,
@@ -140,6 +143,13 @@ def _survey_due(node: Endpoint, server: Server, now: float) -> bool:
         and since >= ASKERS_SURVEY_EVERY
         and at_least(history.cluster_calls.rate(RATE_WINDOW), ASKERS_CALLS_A_SECOND)
     )
+
+
+def _may_have_moved(node: Node) -> bool:
+    """Whatever answers at a stopped member's address next must say which member it is."""
+    if node.membership is None or node.sample is None or commands.CLUSTER_NODES in node.refused:
+        return False
+    return node.has_stopped and len(node.membership.cluster.members) <= MOVED_MOST_MEMBERS
 
 
 def _may_have_sentinels(endpoint: Endpoint, node: Node, now: float) -> bool:

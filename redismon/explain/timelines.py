@@ -34,7 +34,7 @@ def timeline_scene(nodes: Sequence[PastedNode]) -> Scene:
         is_heir = sample.role == "master" and sample.stream not in parents
         stand_in = "the new master" if is_heir else f"the old {sample.role or 'server'}"
         name = scene.name(node.latest.address, node.latest.label or stand_in)
-        timelines.observe(name, name, sample, Contact(), None)
+        timelines.observe(Server(name, sample), name, Contact(), None)
         position = timelines.holdings[name].position
         scene.add(name, current=sample, role=sample.role, position=position)
         if sample.offset == getattr(timelines.by_id.get(sample.stream or ""), "end", None):

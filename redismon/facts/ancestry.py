@@ -1,6 +1,6 @@
 """The one answer to "does A hold all that B holds?", over any number of generations."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec import Struct
 
@@ -51,6 +51,20 @@ class Ancestry(Struct, frozen=True):
             return True
         firsts = (*self.branch(one, other)[:1], *self.branch(other, one)[:1])
         return any(each.fork and each.fork.cause == "promotion" for each in firsts)
+
+    def share_only_a_backup(self, family: Iterable[str]) -> bool:
+        """A quick way to know that no two of many timelines of one family are kin."""
+        copies: set[str] = set()
+        for timeline in family:
+            *below, (root, _) = self.path(Position(timeline))
+            is_seen = root.timeline in self.timelines and self.timelines[root.timeline].last_seen
+            if not below or is_seen:
+                return False
+            copy, fork = below[-1]
+            if copy.timeline in copies or (fork and fork.cause == "promotion"):
+                return False
+            copies.add(copy.timeline)
+        return True
 
     def missing(self, holder: Position, other: Position) -> Missing | None:
         """What `holder` lacks of `other`. None if no known fork relates them."""

@@ -56,6 +56,7 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     rdb_last_bgsave_time_sec: AmountOrNever = None
     rdb_current_bgsave_time_sec: AmountOrNever = None
     rdb_last_load_keys_loaded: Amount = None
+    rdb_last_load_keys_expired: Amount = None
     aof_enabled: bool | None = None
     aof_rewrite_in_progress: bool | None = None
     aof_last_rewrite_time_sec: AmountOrNever = None

@@ -16,6 +16,9 @@ from redismon.facts.unknown import known
 # `new_id`: the same process, after its backlog expired or its first replica attached.
 ForkCause = Literal["promotion", "restart", "new_id", "unseen"]
 
+PING = 14  # bytes
+MONTH_OF_PINGS = PING * 30 * 8640
+
 _OFFSET, _WRITES, _TIME = attrgetter("offset"), attrgetter("writes"), attrgetter("time")
 
 
@@ -87,6 +90,7 @@ class Timeline(Struct, frozen=True, gc=False):
     start: int = 0
     end: int = 0  # the furthest offset seen on any node
     written_to: int | None = None  # a write is known to end at or past this offset
+    is_write_assumed: bool = False  # only from the length of a stretch that no poll saw
     marks: tuple[Mark, ...] = ()
     keys: Keys = Keys()
     # The write count after its master last woke from a stall and ran the commands that had queued.
@@ -141,8 +145,14 @@ class Timeline(Struct, frozen=True, gc=False):
         may_begin_with_writes = kept is None and bool(self.most_writes(upto))
         if self.is_quiet(low, high) and not may_begin_with_writes:
             return Missing(max(high - low, 0), counted)
-        has_a_write = self.written_to is not None and low < self.written_to <= high
-        return Missing(max(high - low, 0), max(counted, int(has_a_write)), maybe_more=True)
+        writes = max(counted, int(self._has_a_write(low, high)))
+        return Missing(max(high - low, 0), writes, maybe_more=True)
+
+    def _has_a_write(self, low: int, high: int) -> bool:
+        may_be_pings = (high - low) % PING == 0 and high - low < MONTH_OF_PINGS
+        if self.written_to is None or (self.is_write_assumed and may_be_pings):
+            return False
+        return low < self.written_to <= high
 
     def is_quiet(self, low: int, high: int) -> bool:
         """Whether the stream is known to hold no write between two offsets."""

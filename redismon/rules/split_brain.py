@@ -80,13 +80,14 @@ def evaluate(split: Split | Namesakes, snapshot: Snapshot, settings: Settings) -
     if len(masters) < 2:
         # A master that is only out of sight has not stepped down.
         return CLEAR if len(standing) == len(masters) == 1 and not split.unsettled else WAITING
-    writers = [node for node in masters if _has_writes_of_its_own(node, masters, snapshot)]
+    own = {node: _has_writes_of_its_own(node, masters, snapshot) for node in masters}
+    writers = [node for node in masters if own[node]]
     *earlier, latest = masters
     others = ", ".join(node.address for node in earlier)
     return Problem(
         critical_if(len(writers) > 1),
         f"{latest.address} and {others} are {'both' if len(masters) == 2 else 'all'} masters of "
-        f"the same data; {_outcome(writers, masters, snapshot.now)}.",
+        f"the same data; {_outcome(own, snapshot.now)}.",
         {
             "other_master": next(node.address for node in masters if node.address != split.label),
             "forked_at_offset": latest.current.info.second_repl_offset if latest.current else None,
@@ -95,13 +96,22 @@ def evaluate(split: Split | Namesakes, snapshot: Snapshot, settings: Settings) -
     )
 
 
-def _has_writes_of_its_own(node: Node, masters: list[Node], snapshot: Snapshot) -> bool:
+def _has_writes_of_its_own(node: Node, masters: list[Node], snapshot: Snapshot) -> bool | None:
     """Writes that every other master lacks, so that making it a replica would lose them."""
     others = (other for other in masters if other is not node)
-    return all(snapshot.ancestry.holds(other.position, node.position) is False for other in others)
+    held = {snapshot.ancestry.holds(other.position, node.position) for other in others}
+    if True in held:
+        return False
+    return None if None in held else True
 
 
-def _outcome(writers: list[Node], masters: list[Node], now: float) -> str:
+def _outcome(own: dict[Node, bool | None], now: float) -> str:
+    masters, writers = list(own), [node for node in own if own[node]]
+    unsure = " or ".join(node.address for node in own if own[node] is None)
+    if unsure and not writers:
+        return f"it is not known whether {unsure} has taken writes since"
+    if unsure and len(writers) == 1:
+        return f"{writers[0].address} has taken writes since, and {unsure} may have too"
     if not writers:
         return f"{'neither' if len(masters) == 2 else 'none'} has taken a write since"
     if len(writers) == 1:

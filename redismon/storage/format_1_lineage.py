@@ -42,7 +42,10 @@ def migrate_lineage(
     firing = [a for a in alerts if a["rule"] == "writes_lost" and a["fired_at"] is not None]
     losses = [loss for alert in firing if (loss := _loss(alert, endings, streams))]
     # The other streams that ended were reported long ago, or lost nothing.
-    for name in {*led.values(), *(loss["timeline"] for loss in losses)}:
+    is_pending = any(a["rule"] == "writes_lost" and a["fired_at"] is None for a in alerts)
+    ended = set() if is_pending else {ending["stream"] for ending in endings.values()}
+    going_on = {name for at, name in led.items() if not (nodes[at]["failure"] and name in ended)}
+    for name in {*going_on, *(loss["timeline"] for loss in losses)}:
         timelines[name]["written_to"] = _written_to(streams[name], name not in led.values())
     splits = [
         {"label": alert["node"], "timeline": led[alert["node"]], "seen_at": alert["confirmed_at"]}

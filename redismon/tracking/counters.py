@@ -1,10 +1,10 @@
 """All arithmetic on a server's counters, across restarts, resets and saves."""
 
 from redismon.facts.sample import Sample
+from redismon.facts.timeline import PING
 from redismon.facts.unknown import above, below, difference, known
 
-# What moves a replication offset without being a write.
-PING = 14
+# Besides pings, these move a replication offset without being writes.
 HELLO = 512
 HELLO_BYTES_A_SECOND = 4096  # assumed where the server does not count its PUBLISH calls
 UPTIME_SLACK = 5.0

@@ -139,6 +139,17 @@ class Directory:
             server = endpoint.server = Server(sample.info.run_id or endpoint.address, sample)
         return server
 
+    def follow_member(self, endpoint: Endpoint, member_id: str) -> None:
+        """Cluster members that restart together can come back at each other's addresses."""
+        server = endpoint.server
+        if server is None or server.member_id == member_id or endpoint.same_as:
+            return
+        for other in self.endpoints.values():
+            if other.server and other.server.member_id == member_id and not other.same_as:
+                endpoint.server, other.server = other.server, server
+                other.contact.go_stale()
+                return
+
     def add_alias(self, endpoint: Endpoint, address: str) -> None:
         endpoint.aliases = (*endpoint.aliases[1 - MOST_ALIASES :], address)
 

@@ -6,8 +6,9 @@ from msgspec.structs import replace
 from redismon.facts.info import LARGEST
 from redismon.facts.link import NO_DRIFT, Drift
 from redismon.facts.sample import Sample
+from redismon.facts.timeline import PING
 from redismon.facts.unknown import at_least, difference
-from redismon.tracking.counters import PING, Interval
+from redismon.tracking.counters import Interval
 from redismon.tracking.pair import Pair
 
 BYTES_A_KEY = 7  # the least that the stream needs to name one

@@ -11,7 +11,9 @@ from redismon.facts.unknown import known
 from redismon.tracking.counters import Interval
 from redismon.tracking.keys import (
     counted,
+    had_nothing_to_load,
     has_collapsed,
+    kept_its_aof,
     lost_in_restart,
     may_all_be_new,
     most_loaded,
@@ -29,6 +31,7 @@ class Holding(Struct, frozen=True, gc=False):
     is_empty: bool = False  # it has dropped that data, or has never had it
     is_loading: bool = False
     stopped_at: float | None = None  # since this sample
+    never_saves: bool = False  # set once it has restarted, if it had no save points
     fed_by: str | None = None  # the address that it dialled when its link was last up
     # What it held before it moved to an unrelated timeline, until that has been looked into.
     left: "Holding | None" = None
@@ -112,12 +115,27 @@ def seen_fork(sample: Sample, earlier: Holding, ancestry: Ancestry) -> Fork | No
     return Fork(at, "promotion", proven=False)
 
 
+def _keys_after_wipe(had: Keys, earlier: Holding, interval: Interval) -> int | None:
+    """The most old keys that it can have, if it restarted without its data; None if it did not."""
+    sample = interval.after
+    if has_collapsed(had, sample) or (earlier.is_empty and not sample.keys):
+        return most_loaded(sample)
+    if kept_its_aof(interval):
+        return None
+    # Clients refill a few keys at once, so only the files can show that they were gone.
+    was_watched = was_watched_to_the_end(interval, earlier.stopped_at)
+    may_be_refilled = bool(had.total) and not sample.parent_replid and may_all_be_new(sample)
+    if was_watched and may_be_refilled and had_nothing_to_load(interval, earlier.never_saves):
+        return 0
+    return most_loaded(sample) if started_empty(had, sample) else None
+
+
 def _after_restart(
     timeline: Timeline, held: Position, had: Keys, earlier: Holding, interval: Interval
 ) -> Fork | None:
     before, sample = interval.before, interval.after
-    if started_empty(had, sample) or (earlier.is_empty and not sample.keys):
-        return Fork(held, "restart", kept_nothing=True, stray_keys=most_loaded(sample))
+    if (strays := _keys_after_wipe(had, earlier, interval)) is not None:
+        return Fork(held, "restart", kept_nothing=True, stray_keys=strays)
     if lost := lost_in_restart(had, interval, earlier.stopped_at):
         count = max(known(timeline.most_writes(held)), default=timeline.writes)
         return Fork(Position(held.timeline, writes=count - lost), "restart", proven=False)

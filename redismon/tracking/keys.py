@@ -6,6 +6,7 @@ from redismon.facts.unknown import at_least, below, difference, known
 from redismon.tracking.counters import Interval
 
 LAST_MOMENT = 10.0
+EMPTY_AOF_BASE = 100  # bytes: an RDB header alone is smaller
 FEW_KEYS = 100  # so few can come and go between two samples
 
 
@@ -35,7 +36,9 @@ def started_empty(had: Keys, sample: Sample) -> bool:
     if not had.total or keys is None or sample.parent_replid:
         return False
     if keys == 0:
-        return True
+        loaded, expired = info.rdb_last_load_keys_loaded, info.rdb_last_load_keys_expired
+        may_have_expired = loaded is None and not had.lasting and had.total < FEW_KEYS
+        return not (loaded or expired or (may_have_expired and info.aof_base_size != 0))
     halved = 2 * keys < had.total
     if info.aof_enabled:
         # From 7.0 the base is only one of the AOF's files, and can be empty in a full AOF.
@@ -43,6 +46,26 @@ def started_empty(had: Keys, sample: Sample) -> bool:
     if info.rdb_last_load_keys_loaded is not None:
         return info.rdb_last_load_keys_loaded == 0
     return halved and may_all_be_new(sample)  # older versions do not say what they loaded
+
+
+def kept_its_aof(interval: Interval) -> bool:
+    before, after = interval.before.info, interval.after.info
+    if not after.aof_enabled or not before.aof_current_size or before.aof_rewrite_in_progress:
+        return False
+    return at_least(after.aof_current_size, before.aof_current_size) and after.aof_base_size != 0
+
+
+def had_nothing_to_load(interval: Interval, never_saves: bool) -> bool:
+    """For a restart: its AOF is gone, or it had changes that it was never going to save."""
+    before, after = interval.before.info, interval.after.info
+    if after.rdb_last_load_keys_loaded:
+        return False
+    if not after.aof_enabled:
+        return never_saves and not before.aof_enabled and bool(before.rdb_changes_since_last_save)
+    if not before.aof_current_size or before.aof_rewrite_in_progress:
+        return False
+    is_new = below(after.aof_base_size, EMPTY_AOF_BASE)
+    return is_new and below(after.aof_current_size, before.aof_current_size / 2)
 
 
 def most_loaded(sample: Sample) -> int:
@@ -70,20 +93,23 @@ def was_watched_to_the_end(interval: Interval, stopped_at: float | None) -> bool
 def lost_in_restart(had: Keys, interval: Interval, stopped_at: float | None) -> int:
     """How many keys the new process lacks, unless clients can have deleted them."""
     before, sample = interval.before.info, interval.after.info
-    if sample.aof_enabled and before.aof_current_size and not before.aof_rewrite_in_progress:
-        has_grown = at_least(sample.aof_current_size, before.aof_current_size)
-        if has_grown and sample.aof_base_size != 0:
-            return 0
+    if kept_its_aof(interval):
+        return 0
     if unsaved := _unsaved_inserts(had, interval):
         return unsaved
     loaded = None if sample.aof_enabled else sample.rdb_last_load_keys_loaded or None
     short = difference(had.lasting, min(known(interval.after.lasting_keys, loaded), default=None))
     if short is None or short <= 2 * had.largest_fall:
         return 0
-    # Where no key has ever been seen to go, a fall in these very seconds is no coincidence.
-    is_first_fall = not had.largest_fall and was_watched_to_the_end(interval, stopped_at)
-    were_unsaved = short == before.rdb_changes_since_last_save
-    return short if short >= FEW_KEYS or were_unsaved or is_first_fall else 0
+    unsaved_then = before.rdb_changes_since_last_save
+    if short == unsaved_then:
+        return short
+    if was_watched_to_the_end(interval, stopped_at):
+        # Where no key has ever been seen to go, a fall in these very seconds is no coincidence.
+        return short if short >= FEW_KEYS or not had.largest_fall else 0
+    # Clients have had time to delete keys, and no later snapshot lacks more than was unsaved.
+    may_be_unsaved = not had.largest_fall and at_least(unsaved_then, short)
+    return short if short >= FEW_KEYS and may_be_unsaved else 0
 
 
 def _unsaved_inserts(had: Keys, interval: Interval) -> int:
@@ -104,6 +130,10 @@ def _unsaved_inserts(had: Keys, interval: Interval) -> int:
 
 def lost_to_stranger(had: Keys, stranger: Sample) -> int:
     """How many keys a master gave up, when it was made a replica of an unrelated one."""
+    is_session_store = below(had.lasting, FEW_KEYS) and at_least(had.total, FEW_KEYS)
+    if is_session_store and had.total and not stranger.parent_replid:
+        is_nearly_empty = below(stranger.keys, had.total / 10)
+        return max(known(difference(had.total, stranger.keys))) if is_nearly_empty else 0
     short = difference(had.lasting, stranger.lasting_keys)
     if not short or not had.lasting:
         return 0

@@ -61,7 +61,9 @@ class Leaders:
                 group.sort(key=self._seniority)
                 self._rank(group)
             standing = self.standing[family] = [e for e in group if not self._is_gone(e, group)]
-            self.surviving[family] = [e for e in standing if e.address not in self.replaced]
+            self.surviving[family] = [
+                e for e in standing if e.address not in self.replaced and not self._is_bystander(e)
+            ]
 
     def _masters(self, endpoints: Iterable[Endpoint]) -> list[Leader]:
         masters = []
@@ -82,14 +84,22 @@ class Leaders:
 
     def _separate_strangers(self, group: list[Leader]) -> None:
         """A node that has left its cluster, or that leads another shard or Sentinel group now."""
+        in_charge, left = self._listings.in_charge, self._listings.left_cluster
         for one in group if len(group) > 1 else ():
-            for other in group:
-                has_left = one.address in self._listings.left_cluster
-                duties = {self._listings.in_charge.get(each.address) for each in (one, other)}
+            has_left = one.address in left
+            for other in group if has_left or one.address in in_charge else ():
+                duties = {in_charge.get(each.address) for each in (one, other)}
                 both_lead = len(duties - {None}) == 2
-                is_later = self._seniority(one) > self._seniority(other)
-                if is_later and (has_left or both_lead):
+                if (has_left or both_lead) and self._seniority(one) > self._seniority(other):
                     self._timelines.separate(one.timeline, other.timeline)
+
+    def _is_bystander(self, leader: Leader) -> bool:
+        """A replica that came back as an empty master, which nobody uses, took over nothing."""
+        timeline = self._timelines.by_id.get(leader.timeline)
+        fork = timeline.fork if timeline and not timeline.writes else None
+        if fork is None or fork.cause != "restart" or not fork.kept_nothing or fork.at.is_whole:
+            return False
+        return not self._is_in_charge(leader) and leader.address not in self._wiring.below
 
     def _seniority(self, leader: Leader) -> tuple[int, float]:
         timeline = self._timelines.by_id.get(leader.timeline)
@@ -99,12 +109,13 @@ class Leaders:
         return leader.address in self._listings.in_charge
 
     def _rank(self, group: list[Leader]) -> None:
-        for leader in group:
-            term = self._ancestry.term(leader.timeline)
+        terms = {each.timeline: self._ancestry.term(each.timeline) for each in group}
+        latest = max(terms.values())
+        for leader in (each for each in group if terms[each.timeline] < latest):
             later = [
                 other
                 for other in group
-                if self._ancestry.term(other.timeline) > term
+                if terms[other.timeline] > terms[leader.timeline]
                 and self._ancestry.are_kin(leader.timeline, other.timeline)
             ]
             if heirs := [other for other in later if other.answers]:

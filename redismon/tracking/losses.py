@@ -14,7 +14,7 @@ from redismon.tracking.round import Round
 from redismon.tracking.strangers import losses_to_strangers
 
 SAME_ROUND = 0.5
-MOST_LOSSES = 256
+SPARE_LOSSES = 256  # besides one for each timeline
 
 
 class Losses(Struct):
@@ -33,7 +33,7 @@ class Losses(Struct):
         for loss in (*_unheld(present, latest), *losses_to_strangers(present, latest, suspected)):
             loss = replace(loss, time=suspected.get(loss.timeline, loss.time))
             new.append(replace(loss, confirmed=_has_heard_from_all(loss, present)))
-        self.found = (*confirmed, *new)[-MOST_LOSSES:]
+        self.found = (*confirmed, *new)[-SPARE_LOSSES - len(timelines) :]
 
 
 def _unheld(present: Round, latest: dict[str, Loss]) -> Iterator[Loss]:

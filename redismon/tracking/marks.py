@@ -1,12 +1,14 @@
 """Extends a timeline by one sample: how far it goes, and which part of it holds writes."""
 
+from typing import NamedTuple
+
 from msgspec.structs import replace
 
 from redismon.facts.info import LARGEST
 from redismon.facts.sample import Sample
 from redismon.facts.series import RECENT, thinned
 from redismon.facts.timeline import Mark, Timeline
-from redismon.facts.unknown import known
+from redismon.facts.unknown import at_least, known
 from redismon.tracking.counters import Interval
 from redismon.tracking.keys import counted
 
@@ -16,23 +18,33 @@ UNWATCHED_PINGS = 1536
 UNWATCHED_HELLOS = 48 * 1024
 
 
-def unwatched_writes_end(sample: Sample, offset: int) -> int | None:
+class WritesEnd(NamedTuple):
+    """The last write ends at or past this offset."""
+
+    offset: int
+    is_assumed: bool = False
+
+
+def unwatched_writes_end(sample: Sample, offset: int) -> WritesEnd | None:
     """For a first sample. None if the server is known to have taken no write since it started."""
     stats = sample.stats
     may_have_hellos = stats is None or stats.publish_calls > 0
     allowance = UNWATCHED_HELLOS if may_have_hellos else UNWATCHED_PINGS
     unchanged = sample.info.rdb_changes_since_last_save == 0
     never_wrote = sample.role == "master" and stats is not None and not stats.write_calls
-    return None if never_wrote and unchanged and not sample.keys else offset - allowance
+    if never_wrote and unchanged and not sample.keys:
+        return None
+    return WritesEnd(offset - allowance, is_assumed=True)
 
 
 def writes_end(
     interval: Interval, after: int | None, offset: int, slack: int = AFTER_A_WRITE
-) -> int | None:
-    """The last write of the interval ends at or past this offset. It began past `after`."""
+) -> WritesEnd | None:
+    """For the writes of an interval, which began past `after`."""
     if not interval.fewest_changes() or (after is not None and offset <= after):
         return None
-    return max(known(offset - interval.chatter() - slack, None if after is None else after + 1))
+    earliest = None if after is None else after + 1
+    return WritesEnd(max(known(offset - interval.chatter() - slack, earliest)))
 
 
 def with_mark(
@@ -54,17 +66,18 @@ def extended(
     timeline: Timeline,
     sample: Sample,
     offset: int,
-    written_to: int | None,
+    written: WritesEnd | None,
     led_at: float | None,
     of_master: Interval | None = None,
 ) -> Timeline:
     is_furthest = offset >= timeline.end
+    if written is not None and not at_least(timeline.written_to, written.offset):
+        timeline = replace(timeline, written_to=written.offset, is_write_assumed=written.is_assumed)
     return replace(
         timeline,
         last_seen=sample.time,
         led_at=max(known(timeline.led_at, led_at), default=None),
         end=offset if is_furthest else timeline.end,
-        written_to=max(known(timeline.written_to, written_to), default=None),
         keys=counted(timeline.keys, sample, of_master)
         if is_furthest or of_master
         else timeline.keys,

@@ -29,6 +29,7 @@ class NewSyncs(Struct, frozen=True, gc=False):
 class Server(Struct, eq=False):
     id: str  # the first run_id seen, or else the first address
     sample: Sample  # the latest, however old
+    member_id: str | None = None  # in its cluster, where it outlasts a restart
     history: History = NO_HISTORY
     settings: ServerSettings = field(default_factory=ServerSettings)
     survey: ClientSurvey | None = None
@@ -86,6 +87,9 @@ class Server(Struct, eq=False):
     def note_client_buffer(self, held: float) -> None:
         series = self.history.client_buffer.plus(self.sample.time, held)
         self.history = replace(self.history, client_buffer=series)
+
+    def note_member_id(self, member_id: str) -> None:
+        self.member_id = member_id
 
     def forget_loading(self) -> None:
         self.loading_since = None

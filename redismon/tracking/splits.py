@@ -39,6 +39,8 @@ class Splits(Struct):
 
 def _rivals(standing: list[Leader], present: Round) -> list[Leader]:
     running = [e for e in standing if e.endpoint and e.endpoint.contact.stopped_since is None]
+    if present.ancestry.share_only_a_backup(each.timeline for each in running):
+        return running[-1:]
     are_kin = present.ancestry.are_kin
     related = [
         one

@@ -62,7 +62,10 @@ def _loss(
     if has_collapsed(keys, source) and _has_restarted(old, holding):
         story, lost = "empty_restart", lost_to_stranger(keys, source)
     elif old.position and old.position.is_whole:
-        lost = max(lost_to_stranger(keys, source), _written_since(timeline, position, present))
+        # A cluster's master that has migrated its last slot follows the node that took it.
+        has_handed_over = source.info.cluster_enabled or not keys.total
+        written = 0 if has_handed_over else _written_since(timeline, position, present)
+        lost = max(lost_to_stranger(keys, source), written)
     elif _is_newer(source, timeline, old.sample):
         is_empty = (
             source.keys is not None and source.keys < keys.total and started_empty(keys, source)

@@ -13,7 +13,8 @@ from redismon.tracking.contact import Contact
 from redismon.tracking.counters import Interval, has_restarted
 from redismon.tracking.forks import Holding, reported_fork, seen_fork, writes_held
 from redismon.tracking.keys import counted, has_collapsed
-from redismon.tracking.marks import extended, unwatched_writes_end, with_mark, writes_end
+from redismon.tracking.marks import WritesEnd, extended, unwatched_writes_end, with_mark, writes_end
+from redismon.tracking.server import Server
 
 KEPT_FOR = 86400.0
 SPARE_TIMELINES = 256  # besides two for each server
@@ -28,11 +29,12 @@ class Timelines(Struct):
     def ancestry(self) -> Ancestry:
         return Ancestry(self.by_id)
 
-    def observe(
-        self, server: str, address: str, sample: Sample, contact: Contact, followed: str | None
-    ) -> None:
+    def observe(self, behind: Server, address: str, contact: Contact, followed: str | None) -> None:
         """`contact` is as it was before this poll. `followed` is its upstream's server id."""
+        server, sample = behind.id, behind.sample
         earlier = self.holdings.get(server)
+        if earlier and behind.settings.save == "" and has_restarted(earlier.sample, sample):
+            earlier = replace(earlier, never_saves=True)
         if earlier is not None and contact.stopped_since is not None:
             earlier = replace(earlier, stopped_at=earlier.stopped_at or contact.stopped_since)
         if sample.info.loading:
@@ -103,7 +105,7 @@ class Timelines(Struct):
 
     def _first_writes(
         self, timeline: Timeline, sample: Sample, interval: Interval | None, offset: int
-    ) -> tuple[int, int | None]:
+    ) -> tuple[int, WritesEnd | None]:
         """The writes on a new timeline, and where they end."""
         fork = timeline.fork
         if interval is None:
@@ -130,7 +132,7 @@ class Timelines(Struct):
             writes = writes_held(timeline, earlier, interval)
             written_to = writes_end(interval, interval.before.offset, offset)
         elif (guess := unwatched_writes_end(sample, offset)) is not None and (
-            timeline.last_seen is None or guess > timeline.end
+            timeline.last_seen is None or guess.offset > timeline.end
         ):
             written_to = guess
         fed_by = sample.master if sample.link_up else None

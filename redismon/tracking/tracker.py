@@ -14,6 +14,7 @@ from redismon.parse.scrape import parse_scrape
 from redismon.parse.sentinel import parse_groups
 from redismon.tracking.aliases import merge_aliases, try_own_addresses
 from redismon.tracking.buffers import unexplained_buffer
+from redismon.tracking.counters import has_restarted
 from redismon.tracking.departures import Departures
 from redismon.tracking.directory import Directory
 from redismon.tracking.endpoint import Endpoint
@@ -77,17 +78,24 @@ class Tracker:
 
     def take_sample(self, endpoint: Endpoint, sample: Sample, scrape: Scrape) -> None:
         address, contact = endpoint.address, endpoint.contact
+        members = parse_cluster_nodes(text) if (text := scrape.text(commands.CLUSTER_NODES)) else {}
+        myself = next((member for member in members.values() if "myself" in member.flags), None)
+        if myself is not None and endpoint.sample and has_restarted(endpoint.sample, sample):
+            self.directory.follow_member(endpoint, myself.id)
         server = self.directory.server_behind(endpoint, sample)
         events = server.take_sample(sample, address, int(commands.CLUSTER_NODES in scrape.replies))
         if not endpoint.same_as and sample.role != "sentinel":
             followed = self._upstream_server(address)
-            self.tracked.timelines.observe(server.id, address, sample, contact, followed)
+            self.tracked.timelines.observe(server, address, contact, followed)
         contact.succeed(scrape)
         if endpoint.same_as:
             return
         self._events += events
         if scrape.errors or sample.role == "sentinel" or not scrape.replies.keys() <= _ROUTINE:
             self._take_extras(endpoint, server, scrape)
+        if myself is not None:
+            server.note_member_id(myself.id)
+            self.tracked.groups.add_cluster_view(endpoint, members, sample.time, self.directory)
 
     def _upstream_server(self, address: str) -> str | None:
         link = self._wiring.above.get(address)
@@ -98,10 +106,6 @@ class Tracker:
         sample, groups = server.sample, self.tracked.groups
         endpoint.contact.note_extras(scrape, sample)
         server.take_extras(scrape, self._scope.declared)
-        if text := scrape.text(commands.CLUSTER_NODES):
-            groups.add_cluster_view(
-                endpoint, parse_cluster_nodes(text), sample.time, self.directory
-            )
         if endpoint.contact.has_listed_groups(scrape, sample):
             groups.add_sentinel_view(endpoint.address, parse_groups(scrape, sample), sample.time)
 

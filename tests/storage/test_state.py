@@ -5,7 +5,9 @@ import pytest
 from msgspec import msgpack
 from msgspec.structs import replace
 
+from redismon.config.schema import Deployment, Target
 from redismon.engine.core import Core
+from redismon.facts.timeline import Position
 from redismon.storage import state as saved
 from redismon.storage.state import Unreadable, freeze, pack, unpack
 from tests.synthetic import INTERVAL, World, pair
@@ -162,3 +164,14 @@ def test_a_node_under_another_address_is_refused():
     world.core.memory.tracked.endpoints[master.address].address = "other:1"
     with pytest.raises(Unreadable, match="another address"):
         unpack(save(world))
+
+
+def test_a_loss_that_format_1_had_resolved_is_not_found_again():
+    """The first release wrote the file 700 s after a failover that lost writes."""
+    state = unpack(FORMAT_1.with_name("format-1-resolved-loss.state").read_bytes())
+    deployment = Deployment(name="test", targets=(Target("10.0.0.1:6379"),))
+    core = Core(deployment, INTERVAL, memory=state.deployments["test"])
+    ancestry = core.memory.tracked.timelines.ancestry
+    old, new = sorted(ancestry.timelines, key=ancestry.term)
+    assert ancestry.missing(Position(new), Position(old)).bytes > 50_000
+    assert ancestry.missing(Position(new), Position(old)).writes == 0

@@ -2,9 +2,12 @@
 
 from redismon.facts.losses import Loss
 from redismon.facts.timeline import Position
+from redismon.facts.unknown import above, lowest_if_unknown
 from redismon.rules.advice.cures import cli
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
+
+STILL_WRITING = 5.0
 
 _PREVENTION = {
     "was_behind": "To lose less next time, make clients use WAIT, set min-replicas-to-write, and "
@@ -25,14 +28,37 @@ _CHECK_FIRST = (
 def rescue(
     loss: Loss, keeper: Node | None, unanswered: bool, snapshot: Snapshot
 ) -> tuple[str, ...]:
-    steps = _from_live_node(keeper, snapshot) if keeper else _from_elsewhere(loss, snapshot)
+    if keeper is not None:
+        steps = _from_live_node(keeper, snapshot)
+    elif partial := _holder_of_most(loss, snapshot):
+        note = f"No live node is known to hold them all, but {partial.address} holds some of them."
+        steps = (note, *_from_live_node(partial, snapshot))
+    else:
+        steps = _from_elsewhere(loss, snapshot)
     return (*steps, *([_CHECK_FIRST] if unanswered else []), _PREVENTION[loss.story])
+
+
+def _holder_of_most(loss: Loss, snapshot: Snapshot) -> Node | None:
+    ancestry, heir = snapshot.ancestry, snapshot.nodes.get(loss.heir)
+    reach: dict[Node, float] = {}
+    for node in snapshot.servers:
+        if heir is None or node.current is None or node.position is None:
+            continue
+        point = ancestry.points(node.position).get(loss.timeline)
+        # A node that restarted empty has the point in its history, and none of its data.
+        has_point = point is not None and ancestry.holds(node.position, point)
+        if point is not None and has_point and ancestry.holds(heir.position, point) is False:
+            reach[node] = lowest_if_unknown(point.offset)
+    return max(reach, key=reach.__getitem__, default=None)
 
 
 def _from_live_node(keeper: Node, snapshot: Snapshot) -> tuple[str, ...]:
     address = keeper.address
     if keeper.role == "master":
+        is_written_to = above(keeper.history.wrote_at, snapshot.now - STILL_WRITING)
+        move = f"Clients still write to {address}. Point them at the new master first."
         return (
+            *([move] if is_written_to else []),
             f"Copy the data of {address} now. It is overwritten once that node is made a replica.",
             cli(keeper, snapshot, "--rdb rescued.rdb"),
         )

@@ -122,6 +122,7 @@ class StoredServer(Stored):
     sample: StoredSample
     history: StoredHistory
     settings: Any  # under the keys of `declared` in the configuration
+    member_id: str | None = None
     survey: StoredSurvey | None = None
     fsync_latency: float | None = None
     loading_since: float | None = None

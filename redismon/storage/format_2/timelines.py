@@ -42,6 +42,7 @@ class StoredTimeline(Stored):
     start: int = 0
     end: int = 0
     written_to: int | None = None
+    is_write_assumed: bool = False
     marks: tuple[StoredMark, ...] = ()
     queued_to: int | None = None
 
@@ -53,6 +54,7 @@ class StoredHolding(Stored):
     is_empty: bool = False
     is_loading: bool = False
     stopped_at: float | None = None
+    never_saves: bool = False
     fed_by: str | None = None
     left: "StoredHolding | None" = None
 

@@ -1,0 +1,83 @@
+"""Writes that are at risk or lost, although the servers show little of it."""
+
+import pytest
+
+from redismon.rules.writes_lost import Settings
+from tests.histories.scripted import said
+from tests.synthetic import World
+from tests.synthetic_exact_world import ExactWorld
+from tests.synthetic_ledger import Load
+
+
+def _late_split(stale, sentinel=False):
+    world = ExactWorld()
+    old = world.add()
+    new = world.add(old)
+    world.run(10)
+    if sentinel:
+        old.hear_hellos(3)
+        world.run(2)
+    new.promote()
+    old.write(stale)
+    new.load = Load(100)
+    world.run(60)
+    return world, old, new
+
+
+@pytest.mark.parametrize(("stale", "sentinel"), [(25, False), (900, True)])
+def test_late_monitor_does_not_clear_a_master_of_writes(stale, sentinel):
+    world, old, new = _late_split(stale, sentinel)
+    world.watch(old, new).run(40)
+    assert (old.held & ~new.held).bit_count() == stale
+    assert f"{old.address} may have too" in world.finding("split_brain").summary
+
+
+def test_session_store_pointed_at_an_empty_server():
+    world = ExactWorld()
+    master = world.add(keys=5000, expiring=10**9, load=Load(50))
+    empty = world.add(keys=0)
+    world.watch(master).run(30)
+    master.follow(empty)
+    world.run(60)
+    assert master.keys == 0
+    assert said(world, "writes_lost"), said(world)
+
+
+@pytest.mark.parametrize(("version", "persistence"), [(6.2, "none"), (7.0, "aof")])
+def test_queue_restarts_empty_and_producers_recreate_its_key(version, persistence):
+    world = ExactWorld()
+    master = world.add(keys=1, version=version, persistence=persistence, load=Load(100, adds=False))
+    replica = world.add(master)
+    world.watch(master).run(60)
+    had = master.held
+    master.start_empty()
+    world.run(60)
+    assert had & ~master.held & ~replica.held == had
+    assert said(world, "writes_lost"), said(world)
+
+
+def test_each_of_many_losses_is_reported_once():
+    world = World()
+    masters = [world.add() for _ in range(260)]
+    world.watch(*masters, rules={"writes_lost": Settings(lasts=10.0)}).run(4)
+    for m in masters:
+        m.start_empty()
+    world.run(160)
+    assert not world.firing("writes_lost")
+    assert len(world.alerts("writes_lost")) == len(masters)
+
+
+def test_rescue_names_a_replica_that_holds_nearly_all():
+    world = ExactWorld()
+    a = world.add(keys=5000, load=Load(20))
+    b = world.add(a)
+    world.watch(a, b).run(30)
+    b.cut = True
+    world.run(2)
+    a.start_empty()
+    a.load = None
+    world.run(20)
+    assert b.keys > 5000
+    assert any(b.address in str(x[2:]) for x in said(world, "writes_lost")), said(
+        world, "writes_lost"
+    )
