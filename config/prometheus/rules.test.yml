@@ -132,3 +132,26 @@ tests:
         values: 1x4
     alert_rule_test:
       - {eval_time: 2m, alertname: RedisLinkDown}
+
+  - name: a blocked failover and a diverged replica page
+    interval: 30s
+    input_series:
+      - series: redismon_page_firing{job="redismon", instance="a", rule="failover_blocked", severity="warning", deployment="shop", node="m:6379"}
+        values: 1 1
+      - series: redismon_page_firing{job="redismon", instance="a", rule="replica_diverged", severity="warning", deployment="cart", node="m:6379", replica="r:6379"}
+        values: 1 1
+    alert_rule_test:
+      - eval_time: 30s
+        alertname: RedisFailoverBlocked
+        exp_alerts:
+          - exp_labels: {rule: failover_blocked, severity: warning, deployment: shop, node: "m:6379"}
+            exp_annotations:
+              summary: A failover of m:6379 would not happen now, or would lose data or stop the writes (shop).
+              runbook: docs/runbook.md#failover_blocked
+      - eval_time: 30s
+        alertname: RedisReplicaDiverged
+        exp_alerts:
+          - exp_labels: {rule: replica_diverged, severity: warning, deployment: cart, node: "m:6379", replica: "r:6379"}
+            exp_annotations:
+              summary: The data of r:6379 differs from that of m:6379 (cart).
+              runbook: docs/runbook.md#replica_diverged

@@ -133,7 +133,7 @@ groups:
         expr: redismon:page_seen{rule="cluster_degraded"}
         annotations:
           summary: >-
-            The cluster of {{ $labels.node }} has uncovered slots or failed members
+            The cluster of {{ $labels.node }} has uncovered or half-moved slots, or members that failed or disagree
             ({{ $labels.deployment }}).
           runbook: docs/runbook.md#cluster_degraded
 
@@ -141,9 +141,25 @@ groups:
         expr: redismon:page_seen{rule="sentinel_quorum"}
         annotations:
           summary: >-
-            The Sentinels lack the quorum for a failover, at {{ $labels.node }}
+            The Sentinels lack the quorum for a failover or disagree about the master, at {{ $labels.node }}
             ({{ $labels.deployment }}).
           runbook: docs/runbook.md#sentinel_quorum
+
+      - alert: RedisFailoverBlocked
+        expr: redismon:page_seen{rule="failover_blocked"}
+        annotations:
+          summary: >-
+            A failover of {{ $labels.node }} would not happen now, or would lose data or stop the writes
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#failover_blocked
+
+      - alert: RedisReplicaDiverged
+        expr: redismon:page_seen{rule="replica_diverged"}
+        annotations:
+          summary: >-
+            The data of {{ $labels.replica }} differs from that of {{ $labels.node }}
+            ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#replica_diverged
 
       - alert: RedisSplitBrain
         expr: redismon:page_seen{rule="split_brain"}

@@ -10,7 +10,10 @@ from redismon.report.result import Unchecked
 _REPLICATION = ("link_down", "link_silent", "replica_missing")
 _TRENDS = ("output_buffer_growth", "replica_lag", "cluster_slots_cpu")
 _DISK = ("persistence_failed", "fsync_stall", "bgsave_stall")
-_LIVE = ("node_down", "split_brain", "sentinel_quorum", "resync_risk", "writes_lost")
+_LIVE = (
+    *("node_down", "split_brain", "sentinel_quorum", "resync_risk", "writes_lost"),
+    *("failover_blocked", "replica_diverged", "redundancy_risk"),
+)
 
 
 def unchecked(nodes: list[PastedNode], has_log: bool, left_out: bool) -> Iterator[Unchecked]:

@@ -30,7 +30,7 @@ def test_healthy_pair(check):
 
 def test_cut_link_as_json(check):
     code, text = check("link_cut", "--format", "json")
-    [finding] = json.loads(text)["findings"]
+    [finding] = [f for f in json.loads(text)["findings"] if f["rule"] != "redundancy_risk"]
     assert (finding["rule"], finding["severity"], code) == ("link_down", "critical", 2)
     assert (finding["node"], finding["replica"]) == (check.master.address, check.replica.address)
 

@@ -44,7 +44,7 @@ def test_discovery_past_the_file_descriptors_is_reported():
     with FakeNode() as master, FakeNode() as replica:
         play(master, replica, "healthy")
         done = capped("check", master.address, "--window", "0.3s", "--format", "json", files=37)
-    [finding] = json.loads(done.stdout)["findings"]
+    [finding] = [f for f in json.loads(done.stdout)["findings"] if f["rule"] != "redundancy_risk"]
     assert (finding["rule"], finding["node"]) == ("monitor_blind", replica.address)
     assert "ulimit -n" in finding["summary"]
 

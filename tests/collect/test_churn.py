@@ -117,7 +117,7 @@ def test_two_thousand_nodes_come_and_go():
     sizes, report = asyncio.run(run())
     assert sizes[-1] < 1.5 * sizes[4]
     assert len(report.links) == AT_ONCE
-    assert report.findings == ()
+    assert [finding.rule for finding in report.findings] == ["redundancy_risk"]  # all on one host
 
 
 def test_reconnects_after_an_outage_are_spread_out(lab, monkeypatch):

@@ -42,7 +42,7 @@ def test_every_rule_that_can_page_has_an_alert():
     }
     assert shipped == {
         alert_name(rule): (f'redismon:page_seen{{rule="{rule}"}}', f"docs/runbook.md#{rule}")
-        for rule in RULES.keys() - {"resync_risk"}
+        for rule in RULES.keys() - {"resync_risk", "redundancy_risk"}
     }
     manual = (ROOT / "docs/alerting.md").read_text()
     assert re.findall(r"`(Redismon\w+)`", manual) == [rule["alert"] for rule in itself["rules"]]

@@ -134,6 +134,10 @@ def of(deployment, items):
     return [item for item in items if item.get("labels", item).get("deployment") == deployment]
 
 
+def is_of_a_later_rule(line):
+    return "rule" in line and line["rule"] not in NAMES["rules"]
+
+
 def test_state_opens_whole(upgrade, run):
     assert [line for line in run.log if line["level"] != "info" and "event" not in line] == []
     assert list(upgrade.state.glob("*unreadable*")) == []
@@ -161,7 +165,7 @@ def test_alerts_go_on_unchanged(deployment, upgrade):
     for run in upgrade.runs:
         report = {"findings": of(deployment, run.report["findings"])}
         assert_has_findings(report, of(deployment, PINNED["findings"]), (*IDENTITY, "caused_by"))
-        assert of(deployment, run.log) == []
+        assert [line for line in of(deployment, run.log) if not is_of_a_later_rule(line)] == []
 
 
 @each_deployment

@@ -11,11 +11,14 @@ RULE = "sentinel_quorum"
 )
 def test_it_takes_both_the_quorum_and_a_majority(count, quorum, dead, usable):
     world = World()
-    sentinels = world.sentinels(world.add(), count, quorum)
+    master = world.add()
+    world.add(master)
+    sentinels = world.sentinels(master, count, quorum)
     world.watch(sentinels[0]).run(10)
     for sentinel in sentinels[:dead]:
         sentinel.kill()
-    found = [(f.severity, f.evidence["usable_sentinels"]) for f in world.run(20).firing(RULE)]
+    alerts = [f for f in world.run(20).firing(RULE) if f.severity != "info"]
+    found = [(f.severity, f.evidence["usable_sentinels"]) for f in alerts]
     assert found == ([] if usable is None else [("critical", usable)])
     for sentinel in sentinels[:dead]:
         sentinel.restart()
