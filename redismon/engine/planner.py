@@ -133,9 +133,10 @@ def _survey_due(node: Endpoint, server: Server, now: float) -> bool:
         else now - node.contact.asked.clients_at
     )
     if at_least(history.client_buffer.last, LARGE_CLIENT_BUFFER):
-        # A look that found nothing is repeated less often.
+        # A look that failed to explain this buffer is repeated less often.
         found = survey and survey.largest and survey.largest.omem
-        every = SURVEY_EVERY if found else 3 * SURVEY_EVERY
+        was_small = survey and history.client_buffer.ago(now - survey.time) < LARGE_CLIENT_BUFFER
+        every = SURVEY_EVERY if found or was_small else 3 * SURVEY_EVERY
         return clients <= SURVEY_MOST_CLIENTS and since >= every
     return (
         history.cluster_calls.span > 1

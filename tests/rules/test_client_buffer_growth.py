@@ -35,3 +35,13 @@ def test_the_buffer_of_a_replica_is_not_its_matter(refuses):
     assert world.alerts(RULE) == []
     master.kill()
     assert world.run(2).says(RULE, master) == "unknown"
+
+
+def test_a_search_for_sentinels_does_not_delay_the_naming():
+    world, master, _ = pair()
+    master.calls["publish"] = 10, 2
+    world.run(6)
+    for seconds in range(1, 15):
+        master.client = "P", seconds * MB
+        world.run(1)
+    assert 'the subscriber "feed"' in world.finding(RULE).summary
