@@ -79,8 +79,10 @@ class Progress(Struct):
                 return "unknown"
             if line is None:
                 return "missing"
-            # A replica that is still loading is listed as online, at offset 0.
-            loading = line.offset == 0 and above(source.offset, 0)
+            # A replica that is still loading is listed as online, at offset 0. So is one that was
+            # level with an idle master, until it acknowledges the first ping.
+            was_level = self.state == "online" and not self.position and not pair.reconnected
+            loading = line.offset == 0 and above(source.offset, 0) and not was_level
             return "syncing" if line.state != "online" or loading else "online"
         if sample.info.master_link_status is None:
             return "unknown"
