@@ -49,7 +49,7 @@ def info(server):
     }
     if server.monitors:
         fields["master0"] = f"name=main,status=ok,address={server.monitors.address}"
-        return "# Server\r\n" + _lines(fields)
+        return "# Server\r\n" + _lines(fields | {"sentinel_tilt": 0} | server.info)
     unread = server.client[1] if server.client else 0
     fields |= {
         "client_recent_max_output_buffer": max([unread, *(r.buffer for r in server.listed)]),
@@ -156,9 +156,11 @@ def client_list(server, everyone):
 
 def member_line(server, observer):
     flags = ["myself"] * (server is observer) + ["slave" if server.upstream else "master"]
-    flags += ["fail"] * server.failed
+    flags += ["fail"] * server.failed + ["nofailover"] * server.never_stands
     master = server.upstream.node_id if server.upstream else "-"
     slots = f" 0-{server.slots - 1}" if server.slots else ""
+    if server is observer:
+        slots += "".join(f" [{slot}->-{'0' * 40}]" for slot in server.migrating)
     return (
         f"{server.node_id} {server.address}@16379 {','.join(flags)} {master} 0 0 1 connected"
         f"{slots}\n"
@@ -166,18 +168,18 @@ def member_line(server, observer):
 
 
 def sentinel_records(sentinel, what):
-    master, servers = sentinel.monitors, sentinel.world.servers
+    master = sentinel.monitors
+    peers = (s for s in sentinel.world.servers if s.monitors and s not in sentinel.forgotten)
     role, listed = {
         "MASTERS": ("master", [master]),
         "REPLICAS": ("slave", sentinel.known_replicas),
-        "SENTINELS": ("sentinel", [s for s in servers if s.monitors and s is not sentinel]),
+        "SENTINELS": ("sentinel", [s for s in peers if s is not sentinel]),
     }[what.replace("SLAVES", "REPLICAS")]
     records = []
     for server in listed:
         host, port = split_address(server.address)
         flags = role if sentinel.sees(server) else f"s_down,{role}"
         record = {"name": "main", "ip": host, "port": port, "flags": flags}
-        records.append(
-            [str(word) for item in {**record, "quorum": sentinel.quorum}.items() for word in item]
-        )
+        record |= {"quorum": sentinel.quorum, "down-after-milliseconds": 5000}
+        records.append([str(word) for item in record.items() for word in item])
     return records

@@ -43,7 +43,9 @@ class Server:
     cut = swallowed = False
     dials = listed_as = None  # where a tunnel or NAT changes what each end sees
     member, slots, failed = False, 0, False
+    never_stands, migrating = False, ()  # cluster-replica-no-failover; slots that are half moved
     monitors = quorum = None
+    forgotten = ()  # the peers that a Sentinel no longer lists
     client = None  # the flags and the unread bytes of an ordinary client
 
     def __init__(self, world, address, upstream):

@@ -1,6 +1,7 @@
 """The answers of `failover-check` and of the daemon's gate, over every deployment."""
 
 from collections.abc import Sequence
+from math import inf
 
 from msgspec.structs import replace
 
@@ -31,12 +32,18 @@ def assess(cores: Sequence[Core], address: str | None = None) -> FailoverReport:
 
 
 def stop_verdict(
-    cores: Sequence[Core], address: str, now: float | None = None
+    cores: Sequence[Core], address: str, now: float | None = None, since: float = -inf
 ) -> NodeVerdict | None:
-    """None for an unknown node. One that is in several deployments must be safe in each."""
+    """None for an unknown node. One that is in several deployments must be safe in each.
+
+    Samples from before `since`, or that are stale by `now`, are no evidence.
+    """
     verdicts = []
     for core in cores:
         if (node := core.find(address)) is not None:
-            snapshot = core.snapshot if now is None else replace(core.snapshot, now=now)
+            snapshot = core.snapshot
+            if now is not None:
+                fresh_for = min(snapshot.fresh_for, now - since)
+                snapshot = replace(snapshot, now=now, fresh_for=fresh_for)
             verdicts.append(can_stop(node, snapshot))
     return min(verdicts, key=lambda verdict: verdict.safe, default=None)

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from redismon.facts.quantities import Duration
 from redismon.facts.sentinel import SentinelSet
 from redismon.report.result import Severity
+from redismon.report.units import plural
 from redismon.rules.base import (
     CLEAR,
     WAITING,
@@ -16,10 +17,11 @@ from redismon.rules.base import (
     Verdict,
     critical_if,
 )
+from redismon.rules.failover.obstacles import Kind
+from redismon.rules.failover.sentinel import END_TILT, forget_retired, vote_obstacles
 from redismon.snapshot.snapshot import Snapshot
 
 GROUPS_NAMED = 3
-_RESET = "Retired ones count toward the majority until you send SENTINEL RESET to each other one."
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -41,7 +43,8 @@ def evaluate(sentinels: SentinelSet, snapshot: Snapshot, settings: Settings) -> 
         _too_few(sentinels, all_down)
         or _cut_off(sentinels, snapshot)
         or _different_masters(sentinels, snapshot)
-        or _weakened(sentinels, snapshot)
+        or _forgotten_by_some(sentinels)
+        or _in_tilt(sentinels, snapshot)
         or (CLEAR if is_complete else WAITING)
     )
 
@@ -64,7 +67,7 @@ def _too_few(sentinels: SentinelSet, all_down: bool) -> Verdict:
         f"Sentinel cannot fail over {names}{more}: {usable} of {known} Sentinels can vote, and it "
         f"takes {first.needed}.",
         {"usable_sentinels": usable, "known_sentinels": known, "quorum": first.quorum},
-        (f"Bring the other Sentinels back. {_RESET}",),
+        (f"Bring the other Sentinels back. {forget_retired(first.name)}",),
     )
 
 
@@ -112,28 +115,49 @@ def _different_masters(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
     return CLEAR
 
 
-def _weakened(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
-    """failover_blocked says so if these leave too few to act."""
-    tilted = [
-        a for a in sentinels.addresses if a in snapshot.nodes and snapshot.nodes[a].is_in_tilt
-    ]
-    views = [view for each in sentinels.views.values() for view in each]
-    dead = {(v.observer, p.address) for v in views for p in v.peers or () if p.is_down}
-    clauses, advice = [], []
-    if tilted:
-        clauses.append(f"{', '.join(tilted)} will not act while in TILT mode")
-        advice.append("TILT follows a stall or a jump of the clock, and ends 30 s after the last.")
-    observers, peers = (sorted({pair[i] for pair in dead}) for i in (0, 1))
-    if dead:
-        clauses.append(
-            f"the dead peers {', '.join(peers)} count against the majority on "
-            f"{', '.join(observers)}"
-        )
-        advice.append(f"Bring them back. {_RESET}")
-    if not clauses:
+def _forgotten_by_some(sentinels: SentinelSet) -> Verdict:
+    """node_down reports a dead Sentinel. This is about one that was retired and is half reset."""
+    for name, views in sentinels.views.items():
+        lists = {view.observer: view.peers for view in views if view.peers is not None}
+        known = [{peer.address for peer in peers} for peers in lists.values()]
+        dead = {
+            (observer, peer.address)
+            for observer, peers in lists.items()
+            for peer in peers
+            if peer.is_down
+            and sentinels.place_of(peer) not in lists
+            and any(peer.address not in each for each in known)
+        }
+        if dead:
+            observers, peers = (sorted({pair[i] for pair in dead}) for i in (0, 1))
+            return Problem(
+                Severity.WARNING,
+                f"Dead Sentinels count against the majority for {name} on {', '.join(observers)}, "
+                f"and the others do not list them: {', '.join(peers)}.",
+                {"dead_peers": peers},
+                (f"Bring them back. {forget_retired(name)}",),
+                Doubt.MAY_BE_RECONFIGURING,
+            )
+    return CLEAR
+
+
+def _in_tilt(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
+    nodes = (snapshot.nodes.get(address) for address in sentinels.addresses)
+    tilted = sorted(node.address for node in nodes if node and node.is_in_tilt)
+    if not tilted:
         return CLEAR
-    summary = f"The Sentinels are weakened: {'; '.join(clauses)}."
-    return Problem(Severity.INFO, summary, {"in_tilt": tilted, "dead_peers": peers}, tuple(advice))
+    blocks = any(
+        obstacle.kind is Kind.VOTES
+        for views in sentinels.views.values()
+        for obstacle in vote_obstacles(sentinels, views, snapshot)
+    )
+    return Problem(
+        Severity.WARNING if blocks else Severity.INFO,
+        f"{plural(len(tilted), 'Sentinel')} will not act while in TILT mode ({', '.join(tilted)}), "
+        f"{'which leaves too few for a failover' if blocks else 'but the others are enough'}.",
+        {"in_tilt": tilted},
+        (END_TILT,),
+    )
 
 
 RULE = Rule(

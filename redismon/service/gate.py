@@ -7,7 +7,7 @@ from redismon.engine.core import Core
 from redismon.engine.failover import stop_verdict
 from redismon.report.result import NodeVerdict
 
-LONGEST_WAIT = 5.0
+LONGEST_WAIT = 20.0  # a connection lasts for 30 s
 LOOKS_EVERY = 0.05
 
 
@@ -17,14 +17,15 @@ async def can_stop(monitor: Monitor, address: str) -> NodeVerdict | None:
     verdict = stop_verdict(list(monitor.cores().values()), address, asked_at)
     if verdict is None or not verdict.safe:
         return verdict
-    cores = [core for core in monitor.cores().values() if core.find(address)]
     while monitor.now() < asked_at + LONGEST_WAIT and not all(
-        _has_polled(c, asked_at) for c in cores
+        _has_polled(core, asked_at) for core in monitor.cores().values() if core.find(address)
     ):
         await asyncio.sleep(LOOKS_EVERY)
-    return stop_verdict(list(monitor.cores().values()), address, monitor.now())
+    return stop_verdict(list(monitor.cores().values()), address, monitor.now(), since=asked_at)
 
 
 def _has_polled(core: Core, since: float) -> bool:
-    samples = (node.current for node in core.snapshot.watched)
+    """Nodes that cannot be read are not waited for."""
+    snapshot = core.snapshot
+    samples = (node.current for node in snapshot.watched if not snapshot.why_unread(node))
     return all(sample.time - sample.latency >= since for sample in samples if sample)

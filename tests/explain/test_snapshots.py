@@ -196,3 +196,19 @@ def test_replicas_that_are_masked_alike_stay_apart(explain):
     line = "slave{}:ip=x.x.x.x,port=6379,state=online,offset=5,lag=45"
     findings = explain(info(line.format(0), line.format(1))).report["findings"]
     assert [finding["replica"] for finding in findings] == ["x.x.x.x:6379"] * 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        info(role="master", cluster_enabled=1, connected_slaves=0),
+        info("slave0:ip=127.0.0.1,port=6380,state=online,offset=5,lag=0", role="master"),
+        MEMBER.format(1, "myself,master", "0-16383"),
+        "master0:name=main,status=ok,address=192.0.2.1:6379,slaves=0,sentinels=1",
+    ],
+)
+def test_an_excerpt_proves_nothing_about_a_failover(explain, text):
+    verdict, rules = explain(text), {"failover_blocked", "redundancy_risk"}
+    assert not verdict.rules & rules
+    assert rules <= {entry["rule"] for entry in verdict.report["unchecked"]}
+    assert verdict.report["failovers"] == []

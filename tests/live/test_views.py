@@ -121,7 +121,7 @@ def test_unrelated_masters_under_one_group_name(lab, watch):
 @pytest.mark.seconds(60)
 def test_dead_peers_that_only_some_sentinels_list(lab, watch):
     master = lab.server()
-    seed, forgetful, _, *dead = guard(lab, master, lab.replica(master), count=5)
+    seed, forgetful, third, *dead = guard(lab, master, lab.replica(master), count=5)
     daemon = watch_all(watch, seed, 7)
     for each in dead:
         each.kill()
@@ -141,6 +141,10 @@ def test_dead_peers_that_only_some_sentinels_list(lab, watch):
     ids = [finding["id"] for finding in daemon.fired]
     assert len(ids) == len(set(ids))
     assert matching(daemon.firing, "sentinel_quorum")
+
+    for each in (seed, third):
+        each.call("SENTINEL", "RESET", "main")
+    daemon.wait_resolved("sentinel_quorum")
 
 
 @pytest.mark.seconds(50)

@@ -39,3 +39,12 @@ def test_unknown_once_no_member_describes_the_cluster(cluster):
     for member in (*masters, *replicas):
         member.refuses = ("CLUSTER",)
     assert world.run(130).says(RULE, masters[0]) == "unknown"
+
+
+def test_a_slot_left_half_moved_pages_only_once_it_lasts(cluster):
+    world, masters, _ = cluster
+    masters[1].migrating = [1234]
+    assert world.run(26).firing(RULE) == []
+    assert world.run(20).finding(RULE).evidence["open_slots"] == ["1234"]
+    masters[1].migrating = []
+    assert world.run(20).firing(RULE) == []

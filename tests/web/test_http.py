@@ -14,6 +14,7 @@ from redismon.errors import UserError
 from redismon.facts.address import split_address
 from redismon.output import metrics
 from redismon.output.trends import Trends
+from redismon.report.result import NodeVerdict
 from redismon.web.http import make_app, serving
 from tests import reports
 from tests.reports import FixedMonitor
@@ -56,6 +57,31 @@ def test_metrics_are_compressed_on_request(accepted, encoding):
     assert (status, headers.get("Content-Encoding")) == (200, encoding)
     assert headers["Content-Type"].startswith("text/plain; version=0.0.4")
     assert "redismon_alert_firing{" in body
+
+
+@pytest.mark.parametrize(
+    ("query", "ready", "status"),
+    [
+        ("node=spare:6379", True, 200),
+        ("node=spare", True, 200),
+        ("node=needed:6379", True, 503),
+        ("node=unknown:6379", True, 404),
+        ("node=unknown:6379", False, 503),
+        ("node=spare:port", True, 400),
+        ("", True, 400),
+    ],
+)
+def test_can_stop(query, ready, status):
+    verdicts = {
+        address: NodeVerdict(address, safe, ("a reason",))
+        for address, safe in (("spare:6379", True), ("needed:6379", False))
+    }
+    answer, headers, body = get(
+        f"/api/v1/can-stop?{query}", FixedMonitor(ready=ready, verdicts=verdicts)
+    )
+    assert (answer, json.loads(body)["safe"]) == (status, status == 200)
+    assert json.loads(body)["reasons"]
+    assert headers["Cache-Control"] == "no-store"
 
 
 def test_the_report_is_json():

@@ -17,11 +17,17 @@ HEALTHY_ACK_AGE = 1  # one is due every second
 
 def lacks(link: Link, master: Node, snapshot: Snapshot) -> list[str]:
     """Why the replica is not known to hold its master's data, bar the writes in flight."""
-    replica, sample = snapshot.nodes[link.replica], link.replica_sample
+    replica = snapshot.nodes[link.replica]
     reasons = [f"down: {replica.condition}"] if replica.is_down else []
     for node in (replica, master):
         if node.current is not None and snapshot.why_unread(node):
             reasons.append(f"{node.address} is slow to answer, so this may be out of date")
+    return reasons + shortfalls(link, master, snapshot)
+
+
+def shortfalls(link: Link, master: Node, snapshot: Snapshot) -> list[str]:
+    """Those of the reasons that the servers show, and that a failed poll cannot cause."""
+    sample, reasons = link.replica_sample, []
     if snapshot.has_been_promoted(link):
         reasons.append("detached: it is a master itself")
     elif sample is not None and sample.offset is None:

@@ -7,7 +7,7 @@ from redismon.report.units import plural
 from redismon.rules.failover.fitness import is_acknowledging, is_fed, replicas_needed
 from redismon.rules.failover.obstacles import Kind, Obstacle, unread
 from redismon.rules.failover.prediction import Outcome, outcome_of
-from redismon.rules.failover.sentinel import vote_obstacles
+from redismon.rules.failover.sentinel import under_way, vote_obstacles
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
@@ -44,9 +44,7 @@ def _sentinel(node: Node, snapshot: Snapshot) -> NodeVerdict:
     for sentinels in own_sets:
         for views in sentinels.views.values():
             obstacles += vote_obstacles(sentinels, views, snapshot, without=node.address)
-            if any(view.is_failing_over for view in views):
-                reason = f"Sentinel is failing {views[0].name} over at this moment"
-                obstacles.append(Obstacle(Kind.UNDER_WAY, reason, "Wait for the failover to end."))
+            obstacles += under_way(views)
     if not own_sets and (node.current is None or node.current.groups):
         obstacles.append(unread(node.address, node.condition or "it has not described its groups"))
     return _verdict(node, obstacles, "the other Sentinels keep their quorum without it")
@@ -54,7 +52,11 @@ def _sentinel(node: Node, snapshot: Snapshot) -> NodeVerdict:
 
 def _replica(node: Node, link: Link, snapshot: Snapshot) -> NodeVerdict:
     master = snapshot.root_of(link)
-    obstacles = [*_only_copy(node, link, master, snapshot), *_last_good_replica(link, snapshot)]
+    obstacles = [
+        *_only_copy(node, link, master, snapshot),
+        *_last_good_replica(link, snapshot),
+        *(() if node.has_stopped else _needed_for_a_failover(master, snapshot)),
+    ]
     notes = list(_assumed(snapshot.nodes[link.upstream])) if link.upstream == master.address else []
     if link.working and snapshot.is_last_copy(link):
         notes.append(f"{master.address} will have no working replica, so no redundancy, meanwhile.")
@@ -83,6 +85,14 @@ def _only_copy(node: Node, link: Link, master: Node, snapshot: Snapshot) -> Iter
         elif holds is None and not is_fed(link, snapshot):
             reason = f"it is not known whether its master {master.address} holds all of its data"
             yield Obstacle(Kind.DATA, reason, "Wait until its link is online, or copy its data.")
+
+
+def _needed_for_a_failover(master: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    for _, views in snapshot.sentinel_views(master.address):
+        yield from under_way(views)
+    if master.declared_dead and master.current is not None:
+        reason = f"its master {master.address} is marked as down, so a failover may need it"
+        yield Obstacle(Kind.UNDER_WAY, reason, "Wait for the failover, or for that mark to clear.")
 
 
 def _last_good_replica(link: Link, snapshot: Snapshot) -> Iterator[Obstacle]:
@@ -149,7 +159,19 @@ def _master(node: Node, snapshot: Snapshot) -> NodeVerdict:
         )
     if outcome.manager == "nobody" and heirs and not obstacles:
         notes.append(f"Nobody fails it over: someone has to promote {heirs[0].address}.")
+    if heirs and not obstacles:
+        notes.append(_keep_it_stopped(node))
     return _verdict(node, obstacles, _what_follows(outcome), notes)
+
+
+def _keep_it_stopped(master: Node) -> str:
+    """A master that is back before the failover stays the master, with whatever it has loaded."""
+    has_aof = master.sample is not None and master.sample.info.aof_enabled
+    if master.settings.save == "" and not has_aof:
+        risk = "It has no persistence, so an earlier restart would wipe its replicas."
+    else:
+        risk = "If it restarts earlier from older data, its replicas copy that."
+    return f"Keep it stopped until a replica has taken over. {risk}"
 
 
 def _what_follows(outcome: Outcome) -> str:

@@ -9,7 +9,13 @@ from redismon.facts.unknown import known, lowest_if_unknown
 from redismon.report.result import Prediction
 from redismon.rules.failover.candidates import bytes_at_risk
 from redismon.rules.failover.cluster import cluster_election
-from redismon.rules.failover.fitness import is_acknowledging, lacks, overflow, refusals, stranded_by
+from redismon.rules.failover.fitness import (
+    is_acknowledging,
+    overflow,
+    refusals,
+    shortfalls,
+    stranded_by,
+)
 from redismon.rules.failover.obstacles import Election, Kind, Obstacle, no_replica, unread
 from redismon.rules.failover.sentinel import sentinel_election
 from redismon.snapshot.link import Link
@@ -81,10 +87,13 @@ def _best(master: Node, links: list[Link], snapshot: Snapshot) -> Election:
 def _harms(link: Link, master: Node, links: list[Link], snapshot: Snapshot) -> Iterator[Obstacle]:
     """What the promotion of this replica would cost."""
     replica = snapshot.nodes[link.replica]
-    why_unread = snapshot.why_unread(replica)
-    if why_unread and not (replica.has_stopped and replica.is_down):
+    if replica.has_stopped and replica.is_down:
+        reason = f"{replica.address} has stopped, so it cannot take over"
+        yield Obstacle(Kind.DATA, reason, f"Start {replica.address}, and let it sync.")
+        return
+    if why_unread := snapshot.why_unread(replica):
         yield unread(replica.address, why_unread)
-    if master.current is not None and (reasons := lacks(link, master, snapshot)):
+    if master.current is not None and (reasons := shortfalls(link, master, snapshot)):
         yield Obstacle(
             Kind.DATA,
             f"{replica.address} would take over without all of the data ({'; '.join(reasons)})",
@@ -92,12 +101,20 @@ def _harms(link: Link, master: Node, links: list[Link], snapshot: Snapshot) -> I
         )
     if too_small := overflow(replica, master):
         yield too_small
-    followers = (
-        other for other in links if other is not link and is_acknowledging(other, snapshot)
-    )
-    yield from refusals(
-        replica, sum(not snapshot.nodes[each.replica].is_down for each in followers)
-    )
+    others = (other for other in links if other is not link)
+    yield from refusals(replica, sum(_would_follow(o, replica, master, snapshot) for o in others))
+
+
+def _would_follow(link: Link, heir: Node, master: Node, snapshot: Snapshot) -> bool:
+    """Whether the link's replica would count for the heir's min-replicas-to-write."""
+    replica = snapshot.nodes[link.replica]
+    if replica.is_down or not is_acknowledging(link, snapshot):
+        return False
+    if link.upstream != master.address:
+        return link.upstream == heir.address
+    # Sentinel can only repoint a replica that it reaches.
+    says = replica.sentinel_says
+    return master.sentinel_says is None or (says is not None and says.is_reachable)
 
 
 def predict(deployment: str, master: Node, snapshot: Snapshot) -> Prediction:
@@ -105,8 +122,10 @@ def predict(deployment: str, master: Node, snapshot: Snapshot) -> Prediction:
     chosen = (
         outcome.chosen if outcome.manager == "nobody" or outcome.would_happen is not False else ()
     )
-    is_known = bool(chosen) and all(snapshot.nodes[link.replica].current for link in chosen)
-    loses_data = outcome.has(Kind.DATA) or (False if is_known and master.current else None)
+    heirs = [snapshot.nodes[link.replica] for link in chosen]
+    is_known = bool(heirs) and not any(map(snapshot.why_unread, heirs))
+    keeps_data = is_known and not snapshot.why_unread(master)
+    loses_data = outcome.has(Kind.DATA) or (False if keeps_data else None)
     refuses_writes = not chosen or outcome.has(Kind.WRITES)
     return Prediction(
         deployment=deployment,

@@ -13,15 +13,27 @@ PING_VALID_FOR = 5.0
 LINK_DOWN_TIMES = 9
 DEFAULT_PRIORITY = 100
 VIEW_HOLDS = 30.0
+END_TILT = "Find what stalls the Sentinels or moves their clocks. TILT ends 30 s after that."
+
+
+def forget_retired(group: str) -> str:
+    return (
+        f"Retired ones count toward the majority until you send SENTINEL RESET {group} to each of "
+        "the others, 30 s apart."
+    )
+
+
+def under_way(views: tuple[Group, ...]) -> list[Obstacle]:
+    if not any(view.is_failing_over for view in views):
+        return []
+    reason = f"Sentinel is failing {views[0].name} over at this moment"
+    return [Obstacle(Kind.UNDER_WAY, reason, "Wait for the failover to end.")]
 
 
 def sentinel_election(
     master: Node, sentinels: SentinelSet, views: tuple[Group, ...], snapshot: Snapshot
 ) -> Election:
-    obstacles = vote_obstacles(sentinels, views, snapshot)
-    if any(view.is_failing_over for view in views):
-        reason = f"Sentinel is failing {views[0].name} over at this moment"
-        obstacles.append(Obstacle(Kind.UNDER_WAY, reason, "Wait for the failover to end."))
+    obstacles = vote_obstacles(sentinels, views, snapshot) + under_way(views)
     agreeing = [view for view in views if sentinels.place_of(view.chosen) == master.address]
     leaders = [view for view in agreeing if _can_lead(view, sentinels, views, snapshot, False)]
     chosen: dict[str, Link] = {}
@@ -53,10 +65,7 @@ def vote_obstacles(
             f"too few Sentinels can act on {best.name}: {', '.join(tilted)} "
             f"{'is' if len(tilted) == 1 else 'are'} in TILT mode, and the quorum is {best.quorum}"
         )
-        remedy = (
-            "Find what stalls them or moves their clocks. TILT ends after 30 s without a stall."
-        )
-        return [Obstacle(Kind.VOTES, reason, remedy)]
+        return [Obstacle(Kind.VOTES, reason, END_TILT)]
     if len(voters) >= best.needed:
         reason = f"the Sentinels of {best.name} do not agree on which node is its master"
         return [Obstacle(Kind.VOTES, reason, "Wait for them to agree, or correct the odd one.")]
@@ -64,7 +73,7 @@ def vote_obstacles(
         f"the Sentinels of {best.name} {'would lose' if without else 'lack'} their quorum: "
         f"{len(voters)} of {len(best.peers or ()) + 1} could vote, and it takes {best.needed}"
     )
-    remedy = "Bring the other Sentinels back. Retired ones count until you send SENTINEL RESET."
+    remedy = f"Bring the other Sentinels back, or add one. {forget_retired(best.name)}"
     return [Obstacle(Kind.VOTES, reason, remedy)]
 
 
