@@ -37,6 +37,7 @@ test-live: live-tools ## Run the tests on real servers and a real Prometheus
 
 test-versions: live-tools ## Run tests/live on each server in VERSIONS
 	@scripts/test-versions "$(VERSIONS)" $(BIN)/pytest -q -n $(WORKERS) tests/live
+	$(BIN)/pytest -q tests/live/mixed_versions.py
 
 test-container: live-tools ## Build the image with buildah and test it; needs root
 	@scripts/need buildah debootstrap

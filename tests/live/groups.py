@@ -99,6 +99,11 @@ def break_link(replica):
     replica.call("CLIENT", "KILL", "TYPE", "master")
 
 
+def begin_move(slot, source, target):
+    target.call("CLUSTER", "SETSLOT", slot, "IMPORTING", source.call("CLUSTER", "MYID"))
+    source.call("CLUSTER", "SETSLOT", slot, "MIGRATING", target.call("CLUSTER", "MYID"))
+
+
 def delete_keys(master, replica):
     """400 of 500 keys are deleted on the replica alone."""
     master.fill(500)

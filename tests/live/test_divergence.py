@@ -3,7 +3,7 @@
 import pytest
 
 from redismon.demo.lab.load import pack
-from redismon.demo.lab.process import LOOPBACK, wait_until
+from redismon.demo.lab.process import wait_until
 from tests.live.groups import allowed, assert_names, delete_keys, reject_a_write, wait_copied
 from tests.live.harness import check, matching
 
@@ -40,10 +40,12 @@ def test_fires_until_a_full_sync(lab, watch, fault, cause):
     assert_names(finding["summary"], cause)
     assert matching(check(master).findings, "replica_diverged", replica=replica)
 
-    replica.call("REPLICAOF", "NO", "ONE")
-    replica.call("REPLICAOF", LOOPBACK, master.port)
+    replica.stop()
+    for snapshot in replica.directory.glob("*.rdb"):
+        snapshot.unlink()
+    replica.start()
     replica.wait_synced()
-    assert master.info("stats")["sync_full"] == 2
+    assert replica.client.dbsize() == master.client.dbsize()
     daemon.wait_resolved("replica_diverged", timeout=30)
 
 

@@ -3,10 +3,11 @@
 import pytest
 
 from redismon.demo.lab.cluster import Cluster
-from redismon.demo.lab.process import wait_until
+from redismon.demo.lab.process import LOOPBACK, wait_until
 from tests.live.groups import (
     DOWN_AFTER,
     assert_stays,
+    begin_move,
     break_link,
     delete_keys,
     error_of,
@@ -152,6 +153,49 @@ def test_master_of_a_cluster_with_too_few_voters(lab, shards):
 
     wait_until(is_down, "the cluster to fail")
     assert_stays(lambda: is_down() and role(replica) == "slave", "no election", 6)
+
+
+@pytest.mark.seconds(25)
+def test_master_of_a_shard_with_no_replica(lab):
+    cluster = Cluster(lab, replicas=0, cluster_node_timeout=3000)
+    master, other, _ = cluster.masters
+    refused(master, other, naming=["no replica"])
+
+    master.stop()
+    key = cluster.key_on(other)
+    wait_until(lambda: "down" in error_of(other, "SET", key, 1).lower(), "the cluster to fail")
+
+
+@pytest.mark.seconds(30)
+def test_master_with_a_slot_half_moved(lab):
+    cluster = Cluster(lab, cluster_node_timeout=3000)
+    (source, target, _), heir = cluster.masters, cluster.replicas[0]
+    key = cluster.key_on(source)
+    source.call("SET", key, "kept")
+    begin_move(slot := source.call("CLUSTER", "KEYSLOT", key), source, target)
+    source.call("MIGRATE", LOOPBACK, target.port, key, 0, 5000)
+    refused(source, target, naming=[rf"\b{slot}\b"])
+
+    source.stop()
+    wait_promoted(heir)
+    wait_until(lambda: "cluster_state:ok" in heir.call("CLUSTER", "INFO"), "the cluster to heal")
+    assert target.call("CLUSTER", "COUNTKEYSINSLOT", slot) == 1
+    # Valkey's replicas know of the move, and send the client on. Those of Redis deny the key.
+    assert error_of(heir, "GET", key) or heir.call("GET", key) is None
+
+
+@pytest.mark.seconds(30)
+def test_master_whose_sentinels_name_different_masters(lab):
+    master = lab.server()
+    replica = lab.replica(master)
+    seed, *strays = guard(lab, master, replica)
+    for stray in strays:
+        stray.call("SENTINEL", "REMOVE", "main")
+        stray.call("SENTINEL", "MONITOR", "main", LOOPBACK, lab.server().port, 2)
+    refused(master, seed, naming=["Sentinels"])
+
+    master.stop()
+    assert_stays(lambda: role(replica) == "slave", "no failover", 3 * DOWN_AFTER)
 
 
 def test_master_whose_replica_would_evict(lab):

@@ -9,6 +9,7 @@ from redismon.demo.lab.cluster import Cluster
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from tests.live.groups import (
     assert_names,
+    begin_move,
     break_link,
     guard,
     named_master,
@@ -55,11 +56,6 @@ def point_at(sentinel, master):
     sentinel.call("SENTINEL", "REMOVE", "main")
     sentinel.call("SENTINEL", "MONITOR", "main", LOOPBACK, master.port, 2)
     wait_until(lambda: len(records(sentinel, "SENTINELS")) == 2, "its peers to greet it")
-
-
-def begin_move(slot, source, target):
-    target.call("CLUSTER", "SETSLOT", slot, "IMPORTING", source.call("CLUSTER", "MYID"))
-    source.call("CLUSTER", "SETSLOT", slot, "MIGRATING", target.call("CLUSTER", "MYID"))
 
 
 def end_move(slot, source, target):

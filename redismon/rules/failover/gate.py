@@ -140,7 +140,7 @@ def _open_slots(node: Node) -> Iterator[Obstacle]:
     opinion = node.membership.cluster.opinions.get(node.address) if node.membership else None
     if opinion is not None and opinion.moving:
         slots = ", ".join(str(slot) for slot, _ in opinion.moving[:10])
-        reason = f"it has slots that are half moved ({slots}), which a replica would not carry on"
+        reason = f"it has slots that are half moved ({slots}), and a failover would interrupt that"
         yield Obstacle(Kind.UNDER_WAY, reason, "Let the resharding end, or run `--cluster fix`.")
 
 
