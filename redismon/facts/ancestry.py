@@ -97,6 +97,16 @@ class Ancestry(Struct, frozen=True):
             return False
         return None if missing.maybe_more else True
 
+    def is_inferred(self, one: Position | None, other: Position | None) -> bool:
+        """Whether a restart lies between them that gave no offset, and so may hide last writes."""
+        if one is None or other is None:
+            return True
+        between = self.branch(one.timeline, other.timeline) + self.branch(
+            other.timeline, one.timeline
+        )
+        forks = (each.fork for each in between if each.fork)
+        return any(fork.cause == "restart" and fork.at.offset is None for fork in forks)
+
     def _data(self, position: Position) -> Iterator[tuple[Position, bool]]:
         """The points of its history whose data it has, and whether that is proven."""
         proven = True

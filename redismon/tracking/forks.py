@@ -123,9 +123,9 @@ def _keys_after_wipe(had: Keys, earlier: Holding, interval: Interval) -> int | N
     if kept_its_aof(interval):
         return None
     # Clients refill a few keys at once, so only the files can show that they were gone.
-    was_watched = was_watched_to_the_end(interval, earlier.stopped_at)
+    never_saved = earlier.never_saves and was_watched_to_the_end(interval, earlier.stopped_at)
     may_be_refilled = bool(had.total) and not sample.parent_replid and may_all_be_new(sample)
-    if was_watched and may_be_refilled and had_nothing_to_load(interval, earlier.never_saves):
+    if may_be_refilled and had_nothing_to_load(interval, never_saved):
         return 0
     return most_loaded(sample) if started_empty(had, sample) else None
 

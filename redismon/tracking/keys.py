@@ -55,13 +55,13 @@ def kept_its_aof(interval: Interval) -> bool:
     return at_least(after.aof_current_size, before.aof_current_size) and after.aof_base_size != 0
 
 
-def had_nothing_to_load(interval: Interval, never_saves: bool) -> bool:
+def had_nothing_to_load(interval: Interval, never_saved: bool) -> bool:
     """For a restart: its AOF is gone, or it had changes that it was never going to save."""
     before, after = interval.before.info, interval.after.info
     if after.rdb_last_load_keys_loaded:
         return False
     if not after.aof_enabled:
-        return never_saves and not before.aof_enabled and bool(before.rdb_changes_since_last_save)
+        return never_saved and not before.aof_enabled and bool(before.rdb_changes_since_last_save)
     if not before.aof_current_size or before.aof_rewrite_in_progress:
         return False
     is_new = below(after.aof_base_size, EMPTY_AOF_BASE)
@@ -107,9 +107,9 @@ def lost_in_restart(had: Keys, interval: Interval, stopped_at: float | None) -> 
     if was_watched_to_the_end(interval, stopped_at):
         # Where no key has ever been seen to go, a fall in these very seconds is no coincidence.
         return short if short >= FEW_KEYS or not had.largest_fall else 0
-    # Clients have had time to delete keys, and no later snapshot lacks more than was unsaved.
-    may_be_unsaved = not had.largest_fall and at_least(unsaved_then, short)
-    return short if short >= FEW_KEYS and may_be_unsaved else 0
+    # Clients have had time to delete keys. It takes what was unsaved, or most of the data.
+    is_plausible = at_least(unsaved_then, short) or below(had.lasting, 2 * short)
+    return short if short >= FEW_KEYS and is_plausible and not had.largest_fall else 0
 
 
 def _unsaved_inserts(had: Keys, interval: Interval) -> int:

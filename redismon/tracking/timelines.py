@@ -9,6 +9,7 @@ from redismon.facts.ancestry import Ancestry
 from redismon.facts.observations import FailureKind
 from redismon.facts.sample import Sample
 from redismon.facts.timeline import Fork, Keys, Position, Timeline
+from redismon.facts.unknown import difference
 from redismon.tracking.contact import Contact
 from redismon.tracking.counters import Interval, has_restarted
 from redismon.tracking.forks import Holding, reported_fork, seen_fork, writes_held
@@ -92,6 +93,8 @@ class Timelines(Struct):
             self._join_up(name, earlier.position.timeline, sample, earlier)
         timeline = self.by_id[name]
         parent = self.by_id.get(timeline.fork.at.timeline) if timeline.fork else None
+        if parent is not None and fork is not None and fork.cause == "restart":
+            self.by_id[parent.id] = _as_saved(parent, fork, sample)
         return replace(timeline, keys=counted(parent.keys, sample, None)) if parent else timeline
 
     def _join_up(self, name: str, before: str, sample: Sample, earlier: Holding) -> None:
@@ -201,6 +204,14 @@ class Timelines(Struct):
         ]
         kept = {*[*held, *reversed(recent)][: 2 * len(servers) + SPARE_TIMELINES]}
         self.by_id = {name: each for name, each in self.by_id.items() if name in kept}
+
+
+def _as_saved(parent: Timeline, fork: Fork, restarted: Sample) -> Timeline:
+    """A snapshot with more keys than the last poll saw holds writes that were made after it."""
+    saved_to, loaded = fork.at.offset, restarted.info.rdb_last_load_keys_loaded
+    if saved_to is None or saved_to <= parent.end or not difference(loaded, parent.keys.total):
+        return parent
+    return replace(parent, end=saved_to, written_to=parent.end + 1, is_write_assumed=False)
 
 
 def _is_demoted_from(name: str, earlier: Holding, sample: Sample) -> bool:

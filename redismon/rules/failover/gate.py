@@ -79,10 +79,11 @@ def _only_copy(node: Node, link: Link, master: Node, snapshot: Snapshot) -> Iter
         yield unread(node.address, why)
     elif source is not None and not node.holds_nothing:
         holds = snapshot.ancestry.holds(master.position, node.position)
+        is_unsure = holds is None or snapshot.ancestry.is_inferred(master.position, node.position)
         if holds is False or link.drift.extra_keys > 0 or link.drift.own_writes:
             reason = f"it holds data that its master {master.address} lacks"
             yield Obstacle(Kind.DATA, reason, _SAVE_FIRST)
-        elif holds is None and not is_fed(link, snapshot):
+        elif is_unsure and not is_fed(link, snapshot):
             reason = f"it is not known whether its master {master.address} holds all of its data"
             yield Obstacle(Kind.DATA, reason, "Wait until its link is online, or copy its data.")
 
