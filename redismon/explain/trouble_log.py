@@ -8,14 +8,14 @@ from redismon.explain.messages import Sign
 from redismon.explain.scene import Lines, Scene
 from redismon.explain.streak import Tally
 from redismon.facts.info import Info
-from redismon.facts.logged import MemoryFault, Recovery, Trouble, TroubleKind
+from redismon.facts.logged import Recovery, Trouble, TroubleCause, TroubleKind
 from redismon.facts.sample import Role, Sample
 
 MOST_TROUBLES = 256
 _KINDS: dict[str, TroubleKind] = {kind: kind for kind in get_args(TroubleKind)}
 _RULES = ("persistence_failed", "cluster_degraded", "node_down", "replica_missing")
 _OUTLAST_A_RESTART = ("crash", "start")
-_CAUSES: dict[str, MemoryFault] = {"Cannot allocate memory": "fork", "by signal 9": "killed"}
+_CAUSES: dict[str, TroubleCause] = {"Cannot allocate memory": "fork", "by signal 9": "killed"}
 # What INFO would have said at the time.
 _INFO = {
     "save": Info(rdb_last_bgsave_status="err"),
@@ -27,7 +27,7 @@ _INFO = {
 class Spell(Tally):
     ended: LogLine | None = None
     recovery: Recovery | None = None
-    cause: MemoryFault | None = None
+    cause: TroubleCause | None = None
     role: Role | None = None
 
     def end(self, line: LogLine, recovery: Recovery) -> None:

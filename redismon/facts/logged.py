@@ -4,26 +4,43 @@ from typing import Literal
 
 from msgspec import Struct
 
+# fmt: off
 LinkFault = Literal[
-    "network",
-    "silence",
-    "orphan",
-    "loading",
-    "auth",
+    # The address
+    "network", "unreachable", "no_listener", "no_answer", "name", "no_address", "moved",
+    # What is at that address
+    "itself", "ring", "orphan", "listed_as_replica", "loading", "busy", "crowded", "cannot_save",
+    # The handshake
+    "tls", "hangup", "auth", "no_password", "needless_password", "acl", "protected", "no_sync",
     "refusal",
-    "format",
-    "timeout",
-    "cut",
-    "load",
-    "disk",
-    "crash",
-    "buffer",
-    "backlog",
+    # The full sync
+    "format", "module", "timeout", "cut", "load", "disk", "disk_full", "crash",
+    # The stream
+    "silence", "buffer", "backlog",
 ]
 TroubleKind = Literal[
-    "save", "rewrite", "aof", "cluster", "member", "master", "replica", "crash", "start"
+    # A server
+    "save", "rewrite", "aof", "aof_cut", "config", "crash", "start", "handshake", "lagging",
+    # A cluster
+    "cluster", "member", "isolated", "uncovered", "disagreement", "joining", "election",
+    # Sentinel
+    "master", "replica", "peers", "peer_ports", "peer_clash", "tilt", "unresolved", "not_elected",
+    "no_quorum", "no_candidate", "not_promoted", "own_master", "repointing", "no_peer",
+    "no_replica",
+    # Addresses and roles
+    "shared_address", "loopback", "masters",
 ]
-MemoryFault = Literal["fork", "killed"]
+TroubleCause = Literal[
+    # The host
+    "fork", "killed", "memory", "disk_full", "read_only", "permission", "mounted_file", "no_dir",
+    "foreign_dir", "io", "port_taken", "bind", "name",
+    # Files
+    "format", "module", "damaged_rdb", "damaged_aof", "damaged_nodes", "shared_nodes", "setting",
+    "tls_files",
+    # Peers
+    "plain_text", "certificate", "stale_data", "no_votes", "split_vote", "unformed",
+]
+# fmt: on
 Recovery = Literal["recovered", "restarted"]
 
 
@@ -36,6 +53,7 @@ class Outage(Struct, frozen=True, gc=False):
     has_ended: bool = False
     # Another address synced later. A replica that is rescheduled comes back under a new one.
     may_be_replaced: bool = False
+    is_from_log: bool = True  # else the pasted replies show its cause
 
 
 class Overflow(Struct, frozen=True, gc=False):
@@ -48,9 +66,11 @@ class Overflow(Struct, frozen=True, gc=False):
 
 
 class Trouble(Struct, frozen=True, gc=False):
-    """A fault that a server reports in one line, and whose end it may report in another."""
+    """A fault that the text reports, and whose end it may report too."""
 
     kind: TroubleKind
-    about: str | None = None  # the cluster member, or Sentinel's master or replica
-    cause: MemoryFault | None = None
+    about: str | None = None  # the member, group, address or name that it concerns
+    cause: TroubleCause | None = None
     recovery: Recovery | None = None
+    count: int | None = None  # of votes, or of lost peers
+    bytes: int | None = None

@@ -19,7 +19,8 @@ from redismon.rules.base import (
     critical_if,
 )
 from redismon.rules.cluster_views import compare_views
-from redismon.rules.logged import BRING_BACK_MEMBER, reported
+from redismon.rules.logged import reported, troubled
+from redismon.rules.troubles import BRING_BACK_MEMBER
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -42,7 +43,7 @@ class Part(Struct, frozen=True, gc=False):
 
 
 def parts(snapshot: Snapshot) -> Iterator[Part | Node]:
-    yield from (node for node in snapshot.servers if node.trouble)
+    yield from troubled(snapshot)
     for cluster in snapshot.clusters:
         failed = {
             cluster.addresses.get(member_id) or f"node-{member_id[:8]}": cluster.members[member_id]
@@ -54,7 +55,7 @@ def parts(snapshot: Snapshot) -> Iterator[Part | Node]:
 
 def evaluate(part: Part | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if isinstance(part, Node):
-        return reported(part, "cluster", "member")
+        return reported(part, RULE.id)
     cluster, address = part.cluster, part.key[0]
     if snapshot.now - cluster.views[-1].time > VIEW_HOLDS:
         return Unknown("no member has described the cluster lately")
@@ -63,7 +64,7 @@ def evaluate(part: Part | Node, snapshot: Snapshot, settings: Settings) -> Verdi
     unassigned = SLOTS - cluster.covered_slots
     if unassigned and address == cluster.anchor:
         if is_pasted:
-            return _unlisted_slots(cluster)
+            return compare_views(cluster, snapshot) or _unlisted_slots(cluster)
         return Problem(
             Severity.CRITICAL,
             f"The cluster of {address} has {plural(unassigned, 'slot')} that no master serves, so "

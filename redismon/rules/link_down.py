@@ -17,11 +17,17 @@ from redismon.rules.base import (
     critical_if,
     only_if,
 )
-from redismon.rules.logged import RECONNECT_TAKES, RESYNC_TAKES, still_out
+from redismon.rules.logged import (
+    RECONNECT_TAKES,
+    RESYNC_TAKES,
+    links_and_troubled,
+    reported,
+    still_out,
+)
 from redismon.rules.wording import DO_NOT_PROMOTE, opening
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
-from redismon.snapshot.snapshot import Snapshot, links
+from redismon.snapshot.snapshot import Snapshot
 
 PASSES_WITHIN = 4.0  # a failover or a reconnect can keep a link down this long
 BETWEEN_ATTEMPTS = 5.0
@@ -36,7 +42,9 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     sync_stalled_after: Duration = 60.0
 
 
-def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
+def evaluate(link: Link | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    if isinstance(link, Node):
+        return reported(link, RULE.id)
     if link.upstream in snapshot.above and (ring := _ring(link, snapshot)):
         return _no_master(link, ring, snapshot)
     sample, sync, upstream = link.replica_sample, link.sync, snapshot.nodes[link.upstream]
@@ -173,6 +181,6 @@ RULE = Rule(
     "link_down",
     "A replica's link is down, other than for a first sync that is under way.",
     Settings,
-    links,
+    links_and_troubled,
     evaluate,
 )

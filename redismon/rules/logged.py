@@ -1,61 +1,61 @@
-"""Verdicts on what only a log shows, for the rules that share them."""
+"""Verdicts on what only pasted text shows, for the rules that share them."""
 
-from redismon.facts.logged import Outage, Trouble, TroubleKind
-from redismon.facts.unknown import at_least
+from redismon.facts.logged import Outage, Trouble
+from redismon.facts.unknown import at_least, below
 from redismon.report.result import Severity
-from redismon.report.units import format_seconds
+from redismon.report.units import format_bytes, format_seconds, plural
 from redismon.rules import full_resync_loop, link_flapping
-from redismon.rules.advice.faults import cure_for, reason_for
+from redismon.rules.advice.faults import cure_for, promotion_warning, reason_for
+from redismon.rules.advice.trouble_causes import CAUSES
 from redismon.rules.base import CLEAR, Problem, Verdict
-from redismon.rules.wording import DO_NOT_PROMOTE, opening
+from redismon.rules.troubles import TROUBLES
+from redismon.rules.wording import opening
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
-from redismon.snapshot.snapshot import Snapshot
+from redismon.snapshot.snapshot import Snapshot, links
 
 RECONNECT_TAKES = 10.0
 RESYNC_TAKES = 60.0
-BRING_BACK_MEMBER = (
-    "Bring it back. If it is gone for good, send CLUSTER FORGET to every other member."
-)
-_TROUBLES: dict[TroubleKind, tuple[Severity, str, str]] = {
-    "cluster": (
-        Severity.CRITICAL,
-        "{server} found its cluster to be down, which makes it refuse requests",
-        "CLUSTER NODES shows which members have failed, and which slots have no master.",
-    ),
-    "member": (
-        Severity.WARNING,
-        "The cluster marked its member {about} as failed",
-        BRING_BACK_MEMBER,
-    ),
-    "master": (
-        Severity.CRITICAL,
-        "Sentinel marked the master {about} as down",
-        "Bring it back. If no failover follows, run SENTINEL CKQUORUM and check the replicas.",
-    ),
-    "replica": (Severity.WARNING, "Sentinel lost the replica {about}", "Bring it back."),
-    "crash": (
-        Severity.WARNING,
-        "{server} crashed",
-        "The bug report in its log says where. Check the version's known bugs, and the memory.",
-    ),
-    "start": (
-        Severity.WARNING,
-        "{server} could not open or load its data files",
-        "Copy the files first. Check their permissions, then run redis-check-rdb or "
-        "redis-check-aof. Do not start a master empty: its replicas would copy that.",
-    ),
-}
+ONLY_PINGS = 1024  # a gap of fewer bytes may hold no write
 
 
-def reported(node: Node, *kinds: TroubleKind) -> Verdict:
+def troubled(snapshot: Snapshot) -> list[Node]:
+    return [node for node in snapshot.servers if node.trouble]
+
+
+def links_and_troubled(snapshot: Snapshot) -> list[Link | Node]:
+    return [*links(snapshot), *troubled(snapshot)]
+
+
+def reported(node: Node, rule: str) -> Verdict:
     trouble = node.trouble
-    if trouble is None or trouble.kind not in kinds:
+    row = TROUBLES.get(trouble.kind) if trouble else None
+    if trouble is None or row is None or row.rule != rule:
         return CLEAR
-    severity, wording, advice = _TROUBLES[trouble.kind]
+    if trouble.recovery == "recovered" and row.is_ordinary:
+        return CLEAR
+    severity = Severity.INFO if below(trouble.bytes, ONLY_PINGS) else row.severity
     severity, ending = recovery_from(trouble) or (severity, "")
-    what = wording.format(server=opening(node.address), about=trouble.about)
-    return Problem(severity, f"{what}{ending}.", {}, (advice,))
+    reason, cure = cause_of(trouble)
+    what = row.wording.format(
+        Server=opening(node.address),
+        server=node.address,
+        about=trouble.about,
+        size=format_bytes(trouble.bytes or 0),
+        votes=plural(trouble.count, "vote") if trouble.count else "too few votes",
+        lost=f", and lost {plural(trouble.count, 'peer')}" if trouble.count else "",
+        name=f", most likely because {trouble.about} does not resolve" if trouble.about else "",
+    )
+    evidence = {"lag_bytes": trouble.bytes} if trouble.bytes else {}
+    return Problem(severity, f"{what}{reason}{ending}.", {**evidence}, cure or row.advice)
+
+
+def cause_of(trouble: Trouble | None) -> tuple[str, tuple[str, ...]]:
+    """The end of a sentence, and the cure."""
+    if trouble is None or trouble.cause is None:
+        return "", ()
+    reason, *cure = CAUSES[trouble.cause]
+    return f": {reason}", tuple(cure)
 
 
 def recovery_from(trouble: Trouble | None) -> tuple[Severity, str] | None:
@@ -69,7 +69,10 @@ def recovery_from(trouble: Trouble | None) -> tuple[Severity, str] | None:
 
 def still_out(link: Link, outage: Outage, snapshot: Snapshot, headline: str) -> Verdict:
     """For a link that has not come back where the log of either end stops."""
-    seconds = outage.seconds
+    seconds, reason = outage.seconds, reason_for(outage.fault)
+    advice = (*cure_for(outage.fault), *promotion_warning(outage.fault))
+    if not outage.is_from_log:
+        return Problem(Severity.WARNING, f"{headline}{reason}.", {"down_seconds": seconds}, advice)
     is_brief = outage.fault is None and not at_least(seconds, RECONNECT_TAKES)
     if is_brief and link_flapping.is_flapping(link, snapshot):
         return CLEAR
@@ -81,7 +84,7 @@ def still_out(link: Link, outage: Outage, snapshot: Snapshot, headline: str) -> 
     heir = " Another address synced later, which may be its replacement." * is_replaced
     return Problem(
         Severity.INFO if is_coming_back or is_replaced else Severity.WARNING,
-        f"{headline}{reason_for(outage.fault)}. Where the log ends{later} {state}.{heir}",
+        f"{headline}{reason}. Where the log ends{later} {state}.{heir}",
         {"down_at_least_seconds": seconds},
-        (*cure_for(outage.fault), DO_NOT_PROMOTE),
+        advice,
     )

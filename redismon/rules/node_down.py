@@ -34,7 +34,7 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 
 
 def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
-    if trouble := reported(node, "master", "crash", "start"):
+    if trouble := reported(node, RULE.id):
         return trouble
     if node.failure is not None:
         return WAITING if node.failure.blinds else _down(node, node.failure, snapshot, settings)

@@ -13,17 +13,14 @@ from redismon.rules.base import (
     critical_if,
     no_sample,
 )
-from redismon.rules.logged import recovery_from
+from redismon.rules.logged import cause_of, recovery_from, reported
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, servers
 
-_CAUSES = {
-    None: "Its log names the cause: a full disk, a directory that it cannot write to, or too "
-    "little memory to fork (set vm.overcommit_memory=1).",
-    "fork": "There was too little memory to fork: set vm.overcommit_memory=1, and leave room for "
-    "copy-on-write.",
-    "killed": "The child was killed, most likely for lack of memory; see the kernel's log.",
-}
+_USUAL_CAUSES = (
+    "Its log names the cause: a full disk, a directory that it cannot write to, or too little "
+    "memory to fork (set vm.overcommit_memory=1)."
+)
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -31,6 +28,8 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 
 
 def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    if trouble := reported(node, RULE.id):
+        return trouble
     if node.current is None:
         return no_sample(node)
     info = node.current.info
@@ -45,18 +44,21 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     outcome = "so its data on disk is out of date"
     if refusing:
         outcome = f"so it {'refuses' if certain else 'probably refuses'} writes"
-    advice = [_CAUSES[node.trouble.cause if node.trouble else None]]
+    reason, cure = cause_of(node.trouble)
+    advice = [*cure] or [_USUAL_CAUSES]
     evidence: Evidence = {"failed": failed, "unsaved_changes": info.rdb_changes_since_last_save}
     what = f"{' and '.join(failed)} on {node.address} failed"
     if recovery := recovery_from(node.trouble):
         severity, ending = recovery
-        return Problem(severity, f"{'A' if save else 'An'} {what}{ending}.", evidence, (*advice,))
+        summary = f"{'A' if save else 'An'} {what}{reason}{ending}."
+        return Problem(severity, summary, evidence, (*advice,))
     if save or rewrite:
         advice += [
             "Once that is mended, try again:",
             cli(node, snapshot, "BGSAVE" if save else "BGREWRITEAOF"),
         ]
-    return Problem(critical_if(refusing), f"The last {what}, {outcome}.", evidence, tuple(advice))
+    summary = f"The last {what}, {outcome}{reason}."
+    return Problem(critical_if(refusing), summary, evidence, tuple(advice))
 
 
 RULE = Rule(

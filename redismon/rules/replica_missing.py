@@ -48,7 +48,7 @@ def subjects(snapshot: Snapshot) -> Iterator[Link | Node]:
 def evaluate(subject: Link | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if isinstance(subject, Link):
         return _lost(subject, snapshot)
-    if trouble := reported(subject, "replica"):
+    if trouble := reported(subject, RULE.id):
         return trouble
     if subject.current is None:
         return _never_reached(subject, snapshot)

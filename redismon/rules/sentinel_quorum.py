@@ -19,6 +19,8 @@ from redismon.rules.base import (
 )
 from redismon.rules.failover.obstacles import Kind
 from redismon.rules.failover.sentinel import END_TILT, forget_retired, vote_obstacles
+from redismon.rules.logged import reported, troubled
+from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
 GROUPS_NAMED = 3
@@ -29,11 +31,13 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     keep_firing_for: Duration = 6.0
 
 
-def sentinel_sets(snapshot: Snapshot) -> Sequence[SentinelSet]:
-    return snapshot.sentinels
+def sentinel_sets(snapshot: Snapshot) -> Sequence[SentinelSet | Node]:
+    return [*snapshot.sentinels, *troubled(snapshot)]
 
 
-def evaluate(sentinels: SentinelSet, snapshot: Snapshot, settings: Settings) -> Verdict:
+def evaluate(sentinels: SentinelSet | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    if isinstance(sentinels, Node):
+        return reported(sentinels, RULE.id)
     nodes = [snapshot.nodes[a] for a in sentinels.addresses if a in snapshot.nodes]
     all_down = bool(nodes) and all(node.is_down for node in nodes)
     if not all_down and not any(node.current for node in nodes):

@@ -19,6 +19,7 @@ from redismon.rules.base import (
     Verdict,
     critical_if,
 )
+from redismon.rules.logged import reported, troubled
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -43,7 +44,8 @@ class Namesakes(Struct, frozen=True, gc=False):
     masters: list[Node]
 
 
-def splits(snapshot: Snapshot) -> Iterator[Split | Namesakes]:
+def splits(snapshot: Snapshot) -> Iterator[Split | Namesakes | Node]:
+    yield from troubled(snapshot)
     yield from snapshot.splits
     named: dict[str, set[str]] = defaultdict(set)
     for sentinels in snapshot.sentinels:
@@ -72,7 +74,9 @@ def _namesakes(group: Namesakes, now: float) -> Verdict:
     )
 
 
-def evaluate(split: Split | Namesakes, snapshot: Snapshot, settings: Settings) -> Verdict:
+def evaluate(split: Split | Namesakes | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    if isinstance(split, Node):
+        return reported(split, RULE.id)
     if isinstance(split, Namesakes):
         return _namesakes(split, snapshot.now)
     standing = [snapshot.nodes[address] for address in split.masters]

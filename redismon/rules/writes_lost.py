@@ -12,6 +12,7 @@ from redismon.report.result import Severity
 from redismon.report.units import format_bytes, plural
 from redismon.rules.advice.rescue import rescue
 from redismon.rules.base import CLEAR, Key, Problem, Rule, RuleSettings, Verdict
+from redismon.rules.logged import reported, troubled
 from redismon.rules.wording import opening
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
@@ -35,14 +36,16 @@ class Heir(Struct, frozen=True, gc=False):
     losses: list[Loss]
 
 
-def heirs(snapshot: Snapshot) -> Iterable[Heir]:
+def heirs(snapshot: Snapshot) -> Iterable[Heir | Node]:
     by_heir = defaultdict(list)
     for loss in snapshot.losses:
         by_heir[loss.heir].append(loss)
-    return [Heir((address, None), losses) for address, losses in by_heir.items()]
+    return [*(Heir((a, None), losses) for a, losses in by_heir.items()), *troubled(snapshot)]
 
 
-def evaluate(heir: Heir, snapshot: Snapshot, settings: Settings) -> Verdict:
+def evaluate(heir: Heir | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    if isinstance(heir, Node):
+        return reported(heir, RULE.id)
     losses = [loss for loss in heir.losses if snapshot.now - loss.time <= settings.lasts]
     if not losses:
         return CLEAR
