@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Callable, Iterator
 
 from redismon.explain.log_lines import LogLine
-from redismon.explain.messages import Sign
+from redismon.explain.messages.signs import Sign
 from redismon.explain.scene import Lines, Scene
 from redismon.explain.streak import Tally, elapsed
 from redismon.facts.events import Event, EventKind

@@ -1,27 +1,25 @@
-"""Reads the files, and turns what they show into a report."""
+"""Turns what the files show into a report."""
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from msgspec.structs import replace
 
 from redismon.engine.reporting import link_report, node_report
-from redismon.errors import UserError
-from redismon.explain.grouping import nodes_of
-from redismon.explain.log_lines import bare_line, headed_line
-from redismon.explain.logs import Logs
+from redismon.explain.comparison import Comparison
+from redismon.explain.grouping import by_node
 from redismon.explain.membership import group_scenes
+from redismon.explain.named_masters import named_masters
+from redismon.explain.nesting import Told, nested, told_by
 from redismon.explain.pasted_node import PastedNode
-from redismon.explain.printouts import Printouts
+from redismon.explain.reading import Reading
 from redismon.explain.scene import DEPLOYMENT, Scene
-from redismon.explain.source import read_lines
 from redismon.explain.timelines import timeline_scene
 from redismon.explain.unchecked import unchecked
-from redismon.explain.unwrap import address_asked, is_command, unwrap
 from redismon.report.result import (
     UNDATED,
     DeploymentReport,
     Explanation,
-    Finding,
     LinkReport,
     NodeReport,
     Report,
@@ -35,58 +33,36 @@ MOST_FINDINGS = 200
 
 
 def explain(paths: Sequence[str]) -> Explanation:
-    logs, printouts = Logs(), Printouts()
-    for path in paths:
-        _read(path, path if len(paths) > 1 else "", logs, printouts)
-    lines = {kind: n for kind, n in {"log": logs.lines, **printouts.lines}.items() if n}
-    if not lines:
-        raise UserError(
-            "found no line of INFO, CLIENT LIST, CLUSTER NODES or a Redis or Valkey log to judge"
-        )
-    if lines.keys() == {"log"} and not logs.understood:
-        raise UserError(
-            "the log holds no message that redismon knows, so it shows neither a fault nor health; "
-            "paste more of it, or INFO"
-        )
-    nodes = nodes_of(printouts.all)
-    findings = worst_first({finding.id: finding for finding in _findings(logs, nodes)}.values())
+    text = Reading(paths)
+    groups = by_node(text.printouts.all)
+    comparison = Comparison([group[-1] for group in groups], text.pods)
+    nodes = [PastedNode(group, comparison) for group in groups]
+    findings = worst_first(nested(_findings(text, nodes, comparison)))
     statuses = [Status(f.severity.value) for f in findings if f.severity is not Severity.INFO]
+    doubts = list(text.unknown_warnings.unchecked())
     deployment = DeploymentReport(
         name=DEPLOYMENT,
-        status=worst_status([Status.OK, *statuses]),
+        status=worst_status(statuses or [Status.UNKNOWN if doubts else Status.OK]),
         judged_at=UNDATED,
         nodes=tuple(_node_reports(nodes)),
         links=tuple(link for node in nodes for link in _link_reports(node.scene)),
         findings=tuple(findings[:MOST_FINDINGS]),
-        unchecked=tuple(unchecked(nodes, logs.lines > 0, logs.left_out)),
+        unchecked=(*doubts, *unchecked(nodes, text.logs.lines > 0, text.logs.left_out)),
     )
-    return Explanation(Report((deployment,)), lines, max(len(findings) - MOST_FINDINGS, 0))
+    return Explanation(Report((deployment,)), text.lines, max(len(findings) - MOST_FINDINGS, 0))
 
 
-def _read(path: str, file: str, logs: Logs, printouts: Printouts) -> None:
-    for number, wrapped in read_lines(path):
-        for line in unwrap(wrapped):
-            logged = headed_line(line, file, number)
-            if logged is None:
-                if is_command(line):
-                    logs.end_log()
-                    printouts.ask(address_asked(line))
-                logged = bare_line(line, file, number)
-            if logged is not None:
-                logs.add(logged)
-            # A log line that was cut before its end may still show a client's buffer.
-            if logged is None or (logged.message is None and "# Client " in line):
-                printouts.read(line, file, number)
-    logs.end_log()
-    printouts.ask(None)
-
-
-def _findings(logs: Logs, nodes: list[PastedNode]) -> Iterator[Finding]:
-    yield from logs.findings()
-    yield from timeline_scene(nodes).findings()
-    for node in nodes:
-        for scene in (node.scene, *group_scenes(node.latest)):
-            yield from scene.findings()
+def _findings(text: Reading, nodes: list[PastedNode], comparison: Comparison) -> Iterator[Told]:
+    yield from text.logs.findings(text.pods)
+    scenes = chain(
+        [timeline_scene(nodes), named_masters(text.logs, nodes, text.sentinel_replies)],
+        comparison.scenes(),
+        text.sentinel_replies.scenes(),
+        text.open_slots.scenes(),
+        *((node.scene, *group_scenes(node.latest)) for node in nodes),
+    )
+    for scene in scenes:
+        yield from told_by(scene)
 
 
 def _node_reports(nodes: list[PastedNode]) -> Iterator[NodeReport]:

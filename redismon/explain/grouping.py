@@ -1,6 +1,5 @@
 """Tells which printouts are of one node."""
 
-from redismon.explain.pasted_node import PastedNode
 from redismon.explain.printouts import Printout, seconds_between
 from redismon.facts.address import is_loopback
 from redismon.facts.unknown import above, below
@@ -8,7 +7,7 @@ from redismon.facts.unknown import above, below
 LONGEST_PAUSE = 86400.0  # between two printouts of a node that nothing names
 
 
-def nodes_of(printouts: list[Printout]) -> list[PastedNode]:
+def by_node(printouts: list[Printout]) -> list[list[Printout]]:
     groups: list[list[Printout]] = []
     for printout in printouts:
         group = next((g for g in reversed(groups) if _same_node(g[-1], printout)), None)
@@ -22,7 +21,7 @@ def nodes_of(printouts: list[Printout]) -> list[PastedNode]:
             group[:] = [printout]  # a later look at the same things, after an unknown time
         else:
             groups.append([printout])
-    return [PastedNode(group) for group in groups]
+    return groups
 
 
 def _lasting_keys(printout: Printout) -> set[str]:

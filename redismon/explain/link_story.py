@@ -3,6 +3,7 @@
 from msgspec.structs import replace
 
 from redismon.explain.log_lines import LogLine
+from redismon.explain.messages.signs import Message
 from redismon.explain.scene import Scene
 from redismon.explain.streak import Streak, Tally, elapsed
 from redismon.facts.events import EventKind
@@ -14,7 +15,9 @@ from redismon.rules import full_resync_loop, link_flapping
 from redismon.snapshot.link import Link
 
 _LOOP, _FLAP = full_resync_loop.Settings(), link_flapping.Settings()
-_VAGUE = ("cut", "load", "backlog")  # they follow from other faults, so they give way to those
+# These follow from other faults or say less, so they give way to any of a lower number.
+_VAGUENESS = {"cut": 2, "load": 2, "backlog": 2, "network": 1, "refusal": 1, "hangup": 1}
+SAME_BREAK = 0.5  # seconds within which two connections of one link are lost
 
 
 class LinkStory:
@@ -29,13 +32,28 @@ class LinkStory:
         # A restart, a failover or a new replica calls for the next sync.
         self.expected = False
         self.cause: LogLine | None = None  # of the outage
+        self.losses: dict[Message | None, LogLine] = {}  # the lines that reported the outage
         self._loop_cause: LogLine | None = None
         self._longest_outage: tuple[float, Tally] | None = None
 
     def blame(self, line: LogLine) -> None:
         old = self.cause.fault if self.cause else None
-        if line.fault and (old is None or old in _VAGUE or line.fault not in _VAGUE):
+        vagueness = _VAGUENESS.get(line.fault or "", 0)
+        if line.fault and (old is None or vagueness <= _VAGUENESS.get(old, 0)):
             self.cause = line
+
+    def lost(self, line: LogLine) -> None:
+        """A link can only be lost again after it came back, even if those lines were left out."""
+        before = self.losses.get(line.message)
+        pause = elapsed(before, line) if before else None
+        is_again = before is not None and (pause is None or pause >= SAME_BREAK)
+        if is_again and self.outage and self.sync is None:
+            self._breaks.add(self.outage.first)
+            self.outage = self.cause = None
+            self.expected = False
+            self.losses.clear()
+        self.losses[line.message] = line
+        self.broke(line)
 
     def broke(self, line: LogLine) -> None:
         self.blame(line)
@@ -83,6 +101,7 @@ class LinkStory:
             self._longest_outage = lasted, self.outage
         self.outage = self.cause = self.sync = None
         self.up, self.expected = False, True
+        self.losses.clear()
 
     def tell(self, scene: Scene, upstream: str, replica: str, end: LogLine) -> Link:
         """Call it once, at the end of the log. Adds the upstream and the lines to the scene."""

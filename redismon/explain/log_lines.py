@@ -7,12 +7,14 @@ from typing import get_args
 
 from msgspec import Struct
 
-from redismon.explain.messages import Message, message_at, message_in
+from redismon.explain.messages.matching import message_at, message_in
+from redismon.explain.messages.signs import Message
 from redismon.explain.quotes import Quote
 from redismon.explain.unwrap import label_of
 from redismon.facts.logged import LinkFault
 
 LONGEST_KEPT = 1200
+LONGEST_PREFIX = 4000  # an export can put a pod's labels before the message
 NO_YEAR = 1972  # a leap year, so that 29 February is a date
 _MONTHS = "Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec".split()  # noqa: SIM905
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
@@ -20,14 +22,15 @@ _STAMP = (
     rf"\d\d? [A-Z][a-z]{{2}} (?:\d{{4}} )?{_CLOCK}"
     rf"|\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?:Z|[+-]\d\d:?\d\d)?|\d{{13}}\b"
 )
+_TAG = r"(?:(?:Dual channel replication:|<Dual Channel>|Replica bio thread:|\(Non critical\)) )?"
 _HEADER = re.compile(
     rf"(?:(?<!\d)(\d{{1,7}}(?::\d{{1,7}})?):([MSCX])|\[(\d{{1,7}})\]) {{1,4}}({_STAMP})"
-    r" {0,4}(?:[.*#•-] {1,4})?(?:(?:Dual channel replication:|<Dual Channel>) )?"
+    rf" {{0,4}}(?:([.*#•-]) {{1,4}})?{_TAG}"
 )
 # Valkey's logfmt and JSON.
 _FIELDS = re.compile(
     r'\bpid"?[=:] ?(\d{1,7})[, ]{1,2}"?role"?[=:] ?"?([\w/ ]{1,20}?)"?[, ]{1,2}"?timestamp"?[=:] ?'
-    rf'"?({_STAMP}).{{0,40}}?message"?[=:] ?"(?:Dual channel replication: )?'
+    rf'"?({_STAMP}).{{0,40}}?message"?[=:] ?"{_TAG}'
 )
 _ROLES = {"primary": "M", "master": "M", "replica": "S", "slave": "S", "sentinel": "X"}
 _ANY_STAMP = re.compile(rf"(?<!\d)(?:{_STAMP})|[A-Z][a-z]{{2}} {{1,2}}\d\d? {_CLOCK}")
@@ -44,6 +47,7 @@ class LogLine(Struct, gc=False):
     pid: str | None
     role: str | None  # M, S, C for a child, or X for Sentinel
     time: float | None  # in NO_YEAR where the log gives none
+    is_warning: bool = False
 
     @property
     def topic(self) -> str:
@@ -60,12 +64,13 @@ class LogLine(Struct, gc=False):
 
 def headed_line(line: str, file: str, number: int) -> LogLine | None:
     role: str | None
-    if header := _HEADER.search(line, 0, 600):
-        pid, role, old_pid, stamp = header.groups()
+    if header := _HEADER.search(line, 0, LONGEST_PREFIX):
+        pid, role, old_pid, stamp, level = header.groups()
         # Two numbers are KeyDB's process and thread, or grep's line number and the process.
         pid = old_pid or (None if ":" in pid else pid)
     elif "timestamp" in line and (header := _FIELDS.search(line, 0, 600)):
         pid, role, stamp = header[1], _ROLES.get(header[2], "C"), header[3]
+        level = "#" if "warning" in header[0] else None
     else:
         return None
     start, end = header.span()
@@ -75,7 +80,9 @@ def headed_line(line: str, file: str, number: int) -> LogLine | None:
     message, about = known or (None, None)
     quote = Quote(file, number, line[start : start + LONGEST_KEPT])
     label = label_of(line[:start]) if start else None
-    return LogLine(message, about, quote, label, pid, role, time_of(stamp))
+    if label is None and start and line.endswith(("}", "},")):
+        label = label_of(line[end:].partition('",')[2])
+    return LogLine(message, about, quote, label, pid, role, time_of(stamp), level == "#")
 
 
 def bare_line(line: str, file: str, number: int) -> LogLine | None:

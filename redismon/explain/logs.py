@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterator
 from itertools import pairwise
 
 from redismon.explain.disk_log import DiskLog
+from redismon.explain.load_errors import LoadErrors
 from redismon.explain.log_lines import LogLine
 from redismon.explain.master_log import MasterLog
-from redismon.explain.messages import Sign
-from redismon.explain.replica_log import ReplicaLog
+from redismon.explain.messages.signs import Sign
+from redismon.explain.nesting import Told, told_by
+from redismon.explain.pod_list import PodList
+from redismon.explain.replica_log import Hints, ReplicaLog
+from redismon.explain.sentinel_log import SentinelLog
 from redismon.explain.trouble_log import TroubleLog
-from redismon.report.result import Finding
+from redismon.facts.logged import LinkFault
 
 MOST_SERVERS = 256
 HELD_BACK = 5000  # lines looked at to tell whether a log runs from newest to oldest
@@ -25,9 +29,12 @@ class ServerLog:
         self.years = 0.0
         self.disk, master, troubles = DiskLog(), MasterLog(), TroubleLog()
         self._capped = master, troubles
-        self._readers = ReplicaLog(), master, self.disk, troubles
+        self.sentinel, self._replica = SentinelLog(troubles), ReplicaLog()
+        self.is_sentinel = first.role == "X"
+        self._readers = master, self.disk, self.sentinel, troubles
+        self._load_errors = LoadErrors()
         self._handlers: dict[Sign, list[Callable[[LogLine], None]]] = defaultdict(list)
-        for reader in self._readers:
+        for reader in (self._replica, *self._readers):
             for sign, handler in reader.handlers.items():
                 self._handlers[sign].append(handler)
 
@@ -52,13 +59,20 @@ class ServerLog:
             self.years += (LEAP_YEAR - 86400) * (time - line.time - self.years > LEAP_YEAR / 2)
             line.time, self.last = time, line
         if line.message is not None:
-            for handler in self._handlers[line.message.sign]:
+            self._handle(self._load_errors.sort(line, line.message))
+
+    def _handle(self, lines: list[LogLine]) -> None:
+        for line in lines:
+            for handler in self._handlers[line.message.sign] if line.message else ():
                 handler(line)
 
-    def findings(self) -> Iterator[Finding]:
-        for reader in self._readers:
-            for scene in reader.scenes(self.name, self.last):
-                yield from scene.findings()
+    def findings(self, hints: Hints, pods: PodList) -> Iterator[Told]:
+        self._handle(self._load_errors.release())
+        name = self.name or ("this Sentinel" if self.is_sentinel else None)
+        scenes = [*self._replica.scenes(name, self.last, hints, pods)]
+        scenes += (scene for reader in self._readers for scene in reader.scenes(name, self.last))
+        for scene in scenes:
+            yield from told_by(scene)
 
 
 class Logs:
@@ -67,14 +81,14 @@ class Logs:
         self.understood = 0
         self.left_out = False
         self._servers: list[ServerLog] = []
-        self._finished: list[Finding] = []
+        self._finished: list[Told] = []
         self._by_process: dict[tuple[str | None, str | None], ServerLog] = {}
         self._latest: dict[str | None, ServerLog] = {}  # by label
         self._held: list[LogLine] | None = []
 
     def add(self, line: LogLine) -> None:
         self.lines += 1
-        self.understood += line.message is not None
+        self.understood += line.message is not None and line.message.sign is not Sign.HARMLESS
         if self._held is None:
             self._server(line).take(line)
         else:
@@ -92,14 +106,18 @@ class Logs:
     def _release(self) -> None:
         held, self._held = self._held or [], None
         steps = [b - a for a, b in pairwise(line.time for line in held if line.time)]
-        if sum(step < 0 for step in steps) > 2 * sum(step > 0 for step in steps) + 1:
+        new_year = not all(line.date for line in held)  # without a year, it looks like a step back
+        if sum(step < 0 for step in steps) > 2 * sum(step > 0 for step in steps) + new_year:
             held.reverse()
         for line in held:
             self._server(line).take(line)
 
     def _server(self, line: LogLine) -> ServerLog:
-        key = line.label, line.pid
+        # A server and its Sentinel are both process 1 in the containers of one pod.
+        key = line.label, line.pid and line.pid + "X" * (line.role == "X")
         server, latest = self._by_process.get(key), self._latest.get(line.label)
+        if latest is not None and line.role and latest.is_sentinel != (line.role == "X"):
+            latest = None
         if latest is not None and server is None:
             child = latest.disk.child
             if line.pid is None or line.role == "C" or (child and child.about == line.pid):
@@ -121,18 +139,26 @@ class Logs:
         if len(self._servers) >= MOST_SERVERS:
             self.left_out = True
             oldest = self._servers.pop(0)
-            self._finished += oldest.findings()
+            self._finished += oldest.findings({}, PodList())
             del self._finished[MOST_SERVERS:]
             self._by_process = {k: s for k, s in self._by_process.items() if s is not oldest}
             self._latest = {k: s for k, s in self._latest.items() if s is not oldest}
         self._servers.append(ServerLog(line, line.label or _writer_of(line.quote.file)))
         return self._servers[-1]
 
-    def findings(self) -> Iterator[Finding]:
+    @property
+    def sentinels(self) -> list[ServerLog]:
+        return [server for server in self._servers if server.sentinel.masters]
+
+    def findings(self, pods: PodList) -> Iterator[Told]:
         yield from self._finished
+        hints: dict[str, tuple[LinkFault, LogLine]] = {}
+        for log in (server.sentinel for server in self.sentinels):
+            hints |= {at: ("listed_as_replica", line) for at, line in log.replicas.items()}
+            hints |= {at: ("moved", line) for at, line in log.former_masters.items()}
         for server in self._servers:
             self.left_out |= server.left_out
-            yield from server.findings()
+            yield from server.findings(hints, pods)
 
 
 def _is_start(line: LogLine) -> bool:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from redismon.explain.link_story import LinkStory
 from redismon.explain.log_lines import LogLine
-from redismon.explain.messages import OFFSET_REFUSED, Sign
+from redismon.explain.messages.signs import OFFSET_REFUSED, Sign
 from redismon.explain.scene import Scene
 from redismon.explain.streak import Tally, elapsed
 from redismon.facts.address import split_address
@@ -54,6 +54,7 @@ class MasterLog:
             Sign.CONTINUED: self._continued,
             Sign.TIMED_OUT: self._lost,
             Sign.REPLICA_LOST: self._lost,
+            Sign.UNSAVED: self._unsaved,
             Sign.OVERFLOWED: self._overflowed,
         }
 
@@ -90,6 +91,7 @@ class MasterLog:
             if link.sync is not None and self._asker:
                 link.broke(line)
             link.up = False
+            link.losses.clear()
 
     def _needs_all(self, line: LogLine) -> None:
         link = self._link(line)
@@ -128,13 +130,23 @@ class MasterLog:
         overflow, self._overflow = self._overflow, None
         since = elapsed(self._leaving, line) if self._leaving else None
         planned = since is not None and since < HANDOVER
+        name = self._name(line)
+        if name and name not in self._links and self._asker == _UNNAMED and _UNNAMED in self._links:
+            # The log begins after the request that would have named this replica.
+            self._links[name], self._asker = self._links.pop(_UNNAMED), name
         if link := self._link(line):
             if planned and not overflow and link.sync is None and link.expected:
                 return
             if overflow is not None:
                 link.blame(overflow)
-            link.broke(line)
+            # Without addresses, a second loss may be another replica's.
+            (link.lost if line.about and not overflow else link.broke)(line)
             self._two_channels.discard(self._name(line) or "")
+
+    def _unsaved(self, line: LogLine) -> None:
+        for link in self._links.values():
+            if link.sync is not None:
+                link.blame(line)
 
     def _overflowed(self, line: LogLine) -> None:
         text = line.quote.text

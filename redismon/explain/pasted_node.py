@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
+from redismon.explain.comparison import Comparison
 from redismon.explain.printouts import Printout, seconds_between
 from redismon.explain.quotes import Quote
 from redismon.explain.samples import TOPOLOGY_KEYS, replicas_in, sample_of
@@ -12,6 +13,7 @@ from redismon.explain.scene import Lines, Scene
 from redismon.facts.address import split_address
 from redismon.facts.events import Event, EventKind
 from redismon.facts.link import UNKNOWN_LAG
+from redismon.facts.logged import Outage
 from redismon.facts.sample import Client, ClientSurvey, Sample
 from redismon.facts.unknown import at_least, below, known
 from redismon.parse.numbers import amount
@@ -57,12 +59,13 @@ _QUOTED = {
 
 
 class PastedNode:
-    def __init__(self, printouts: list[Printout]) -> None:
+    def __init__(self, printouts: list[Printout], others: Comparison) -> None:
         """The printouts are in order, and the time between each two can be told."""
         self._first, self.latest = printouts[0], printouts[-1]
         self.span = sum(known(*(seconds_between(*pair) for pair in pairwise(printouts))), 0.0)
         self.scene = Scene(EPOCH + self.span)
-        self.name = self.scene.name(self.latest.address, self.latest.label)
+        self.name = self.scene.name(self.latest.address, self.latest.title)
+        self._others = others
         self._server = Server(self.name, sample_of(self._first, EPOCH))
         self._endpoint = Endpoint(self.name, EPOCH, contact=Contact(is_fresh=True))
         self._endpoint.server = self._server
@@ -183,7 +186,12 @@ class PastedNode:
         # Only this field tells a first sync from a repeat.
         if sample.info.master_link_down_since_seconds is not None:
             link.syncs.settle(link.pair, link.progress, master, self._endpoint)
-        return [freeze_link(link, Node(address=master.address))]
+        frozen = freeze_link(link, Node(address=master.address))
+        if fault := self._others.fault_above(self.latest, sample):
+            return [
+                replace(frozen, outage=Outage(sample.link_down_seconds, fault, is_from_log=False))
+            ]
+        return [frozen]
 
 
 def _lists_every_replica(sample: Sample) -> bool:

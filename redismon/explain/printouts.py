@@ -1,6 +1,7 @@
 """Collects pasted INFO, CLIENT LIST and CLUSTER NODES into printouts of one node at one time."""
 
 import re
+from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -34,6 +35,8 @@ _KEYS = frozenset(Info.__struct_fields__) | {
     "cluster_state",
     "cluster_slots_assigned",
     "cluster_slots_fail",
+    "cluster_known_nodes",
+    "cluster_stats_messages_received",
 }
 _KEY_FAMILIES = re.compile(r"(?:slave|master|db)\d{1,4}|cmdstat_[\w|.-]+")
 _NTH_MASTER = re.compile(r"^master_\d{1,3}_")  # KeyDB
@@ -64,10 +67,12 @@ def _flat_row(row: re.Match[str]) -> str:
 class Printout(Struct):
     address: str | None
     label: str | None
+    heading: str | None = None  # it names the node, and does not tell it from another
     fields: dict[str, str] = {}
     quotes: dict[str, Quote] = {}  # by field, and by member id
     clients: list[tuple[Client, Quote]] = []
     members: dict[str, Member] = {}
+    unlinked: set[str] = set()  # the members to which it has no connection
 
     def number(self, key: str) -> int | None:
         return amount(self.fields.get(key))
@@ -76,6 +81,15 @@ class Printout(Struct):
     def master(self) -> str | None:
         host, port = self.fields.get("master_host"), self.number("master_port")
         return join_address(host, port) if host and port else host
+
+    @property
+    def title(self) -> str | None:
+        return self.label or self.heading
+
+    def sentinel_groups(self) -> Iterator[tuple[str, dict[str, str]]]:
+        for key, row in self.fields.items():
+            if key.startswith("master") and "status=" in row:
+                yield key, dict(part.split("=", 1) for part in row.split(",") if "=" in part)
 
     def quotes_of(self, *keys: str) -> list[Quote]:
         return [self.quotes[key] for key in keys if key in self.quotes]
@@ -94,14 +108,15 @@ class Printouts:
         self.all: list[Printout] = []
         self.lines = {"INFO": 0, "CLIENT LIST": 0, "CLUSTER NODES": 0}
         self._open: dict[str | None, Printout] = {}  # by label
-        self._address: str | None = None
+        self.address: str | None = None
+        self.heading: str | None = None
         self._entries = 0
 
     def ask(self, address: str | None) -> None:
         """A prompt. Sections asked of one server one after another make one printout."""
-        if address != self._address or address is None:
+        if address != self.address or address is None:
             self._open.clear()
-        self._address = address
+        self.address = address
 
     def read(self, line: str, file: str, number: int) -> bool:
         """Whether the line was part of a reply."""
@@ -122,7 +137,8 @@ class Printouts:
         label = label_of(prefix) if prefix else None
         printout = self._open.get(label)
         if printout is None or key in printout.quotes:
-            printout = self._open[label] = Printout(self._address, label)
+            printout = self._open[label] = Printout(self.address, label, self.heading)
+            self.heading = None
             self.all.append(printout)
         self._entries += key is not None
         if len(self.all) > MOST_PRINTOUTS or self._entries > MOST_ENTRIES:
@@ -180,5 +196,7 @@ class Printouts:
                 self.lines["CLUSTER NODES"] += 1
                 printout = self._printout(line[: starts[0]], member.id)
                 printout.members[member.id] = member
+                if "disconnected" in words:
+                    printout.unlinked.add(member.id)
                 printout.quotes[member.id] = Quote(file, number, text[:300])
         return bool(starts)

@@ -1,18 +1,33 @@
 """What a replica's log says of its master."""
 
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Iterator, Mapping
 
 from msgspec.structs import replace
 
+from redismon.explain.addresses import is_masked, is_own
 from redismon.explain.link_story import LinkStory
 from redismon.explain.log_lines import LogLine
-from redismon.explain.messages import Message, Sign
+from redismon.explain.messages.signs import Message, Sign
+from redismon.explain.pod_list import PodList
+from redismon.explain.quotes import Quote
 from redismon.explain.scene import Scene
-from redismon.explain.streak import elapsed
+from redismon.explain.streak import Tally, elapsed
+from redismon.facts.address import ip_of, split_address
 from redismon.facts.info import Info
+from redismon.facts.link import Drift
+from redismon.facts.logged import LinkFault
 from redismon.facts.sample import Sample
+from redismon.facts.unknown import above
 
 _CRASHED = Message(Sign.RECEIVE_FAILED, "", "crash")
+_OWN_ADDRESS = re.compile(r" laddr=(\S{1,300})")
+# They do not say what is wrong with the address, which another part of the text may.
+_NOBODY_THERE = (None, "network", "unreachable", "no_listener", "no_answer", "silence")
+_OPEN_FAULTS = (*_NOBODY_THERE, "orphan")
+# What the other logs say of an address, and the line that says it.
+Hints = Mapping[str, tuple[LinkFault, LogLine]]
+HINT_HOLDS = 3600.0
 RETRIES_WITHIN = 120.0  # an attempt to connect times out after 60 s by default
 
 
@@ -20,16 +35,21 @@ class ReplicaLog:
     def __init__(self) -> None:
         self.link = link = LinkStory()
         self._master: str | None = None
+        self._address: str | None = None
+        self._port: int | None = None
+        self._rejections: Tally | None = None  # since its last full sync
         self._attempt: LogLine | None = None  # the latest to connect
         # What has reported the present attempt's failure: one failure can take several lines.
         self._reports: list[Message | None] = []
         self.handlers: dict[Sign, Callable[[LogLine], None]] = {
             Sign.STARTED: self._started,
             Sign.STOPPING: self._stopping,
-            Sign.REPOINTED: link.released,
+            Sign.LISTENING: self._listening,
+            Sign.REJECTED: self._rejected,
+            Sign.REPOINTED: self._repointed,
             Sign.PROMOTED: link.released,
             Sign.CONNECTING: self._connecting,
-            Sign.MASTER_LOST: link.broke,
+            Sign.MASTER_LOST: link.lost,
             Sign.LINK_ERROR: link.broke,
             Sign.RECEIVING: self._receiving,
             Sign.STILL_RECEIVING: self._still_receiving,
@@ -44,6 +64,22 @@ class ReplicaLog:
             self.link.broke(replace(line, message=_CRASHED))
         self.link.up, self.link.expected = False, True
         self._attempt = None
+
+    def _listening(self, line: LogLine) -> None:
+        self._port = int(line.about or 0)
+
+    def _rejected(self, line: LogLine) -> None:
+        self._rejections = self._rejections or Tally(line)
+        self._rejections.add(line)
+
+    def _repointed(self, line: LogLine) -> None:
+        self.link.released(line)
+        self._master = line.about or self._master
+        # The client that sent the command shows at which address it reached this server.
+        if own := _OWN_ADDRESS.search(line.quote.text):
+            self._address, self._port = own[1], self._port or split_address(own[1])[1]
+        if line.about and is_own(line.about, self._address, self._port):
+            self.link.broke(line)
 
     def _stopping(self, line: LogLine) -> None:
         self.link.sync = None
@@ -84,6 +120,7 @@ class ReplicaLog:
     def _received(self, line: LogLine) -> None:
         self.link.up = False
         self.link.sync_finished(line)
+        self._rejections = None
         self._reports.clear()
 
     def _resumed(self, line: LogLine) -> None:
@@ -95,11 +132,40 @@ class ReplicaLog:
         if not self.link.up:
             self._resumed(line)
 
-    def scenes(self, name: str | None, end: LogLine) -> Iterator[Scene]:
+    def _fault(
+        self, fault: LinkFault | None, hints: Hints, pods: PodList
+    ) -> tuple[LinkFault | None, list[Quote]]:
+        """The address that it connects to can settle what the error leaves open."""
+        master = self._master or ""
+        host = split_address(master)[0]
+        if master.startswith(("?:", ":")):
+            return "no_address", []
+        if fault == "name" and ip_of(host):
+            fault = "network"
+        if fault in _OPEN_FAULTS and is_own(master, self._address, self._port):
+            return "itself", []
+        if fault in _OPEN_FAULTS and master in hints and not is_masked(master):
+            hint, line = hints[master]
+            attempt = self._attempt or line
+            if not above(elapsed(attempt, line) or elapsed(line, attempt), HINT_HOLDS):
+                return hint, [line.quote]
+        return "no_pod" if fault in _NOBODY_THERE and pods.lacks(master) else fault, []
+
+    def scenes(
+        self, name: str | None, end: LogLine, hints: Hints, pods: PodList
+    ) -> Iterator[Scene]:
         scene = Scene(0.0)
         master, replica = (
             scene.name(self._master, "its master"),
             scene.name(None, name or "this replica"),
         )
         link = self.link.tell(scene, master, replica, end)
+        if link.outage is not None and not link.outage.has_ended:
+            fault, quotes = self._fault(link.outage.fault, hints, pods)
+            link = replace(link, outage=replace(link.outage, fault=fault))
+            quotes += [self._attempt.quote] if self._attempt else []
+            scene.lines["link_down"] = replace(scene.lines["link_down"], by_name={replica: quotes})
+        if self._rejections is not None:
+            link = replace(link, drift=Drift(rejected_writes=self._rejections.count))
+            scene.lines["replica_diverged"] = self._rejections.lines()
         yield scene.close([replace(link, replica_sample=Sample(0.0, Info(), "replica"))])

@@ -5,11 +5,15 @@ from collections.abc import Iterator
 
 from redismon.explain.printouts import Printout
 from redismon.facts.sample import ReplicaLine, Role, Sample
+from redismon.facts.unknown import above
 from redismon.parse.clients import replica_clients
 from redismon.parse.info import MOST_REPLICAS, parse_commandstats, typed_info
 from redismon.parse.numbers import amount
 
 TOPOLOGY_KEYS = tuple(f"cmdstat_cluster{each}" for each in ("", "|slots", "|nodes", "|shards"))
+LONGEST_LIFE = 20 * 365 * 86400  # no server has run for so many seconds
+LATEST_UNIX_TIME = 2**32
+_DURATION = re.compile(r"_(?:seconds(?:_ago)?|time_sec)$|^latest_fork_usec$")
 _REPLICA_KEY = re.compile(r"slave\d+")
 _ONLINE = ("online", "stable_sync")  # the second is Dragonfly's
 # A figure that the server gives only in one state shows that state, even if its line was left out.
@@ -23,6 +27,8 @@ _IMPLIED = {
 
 def sample_of(printout: Printout, time: float) -> Sample:
     fields = dict(each for key, each in _IMPLIED.items() if printout.number(key)) | printout.fields
+    for key in impossible_durations(printout):
+        del fields[key]
     if fields.keys() & TOPOLOGY_KEYS:
         fields["cluster_enabled"] = "1"
     rows = "".join(f"{key}:{row}\n" for key, row in fields.items() if key.startswith("cmdstat_"))
@@ -34,6 +40,18 @@ def sample_of(printout: Printout, time: float) -> Sample:
         stats=parse_commandstats(rows),
         replica_clients=replica_clients(client for client, _ in printout.clients),
     )
+
+
+def impossible_durations(printout: Printout) -> list[str]:
+    """Old versions give the Unix time for a link that has never been up, which means something."""
+
+    def longest(key: str) -> int:
+        if key == "master_link_down_since_seconds":
+            return LATEST_UNIX_TIME
+        return LONGEST_LIFE * (10**6 if key.endswith("_usec") else 1)
+
+    durations = {k: v for k, v in printout.fields.items() if _DURATION.search(k) and v.isdecimal()}
+    return [key for key, value in durations.items() if int(value) > longest(key)]
 
 
 def _role(fields: dict[str, str]) -> Role | None:
@@ -58,5 +76,6 @@ def replicas_in(printout: Printout) -> Iterator[tuple[str, str, ReplicaLine]]:
         offset = lag = None
         if "offset" in named and "lag" in named and "dragonfly_version" not in printout.fields:
             offset, lag = amount(named["offset"]), amount(named["lag"])
+            lag = None if above(lag, LONGEST_LIFE) else lag
         address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         yield key, address, ReplicaLine(host, 0, state, offset, lag)

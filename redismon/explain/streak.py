@@ -6,6 +6,7 @@ from msgspec.structs import replace
 
 from redismon.explain.log_lines import LogLine
 from redismon.explain.quotes import MOST_QUOTES, Quote
+from redismon.explain.samples import LONGEST_LIFE
 from redismon.explain.scene import Lines
 from redismon.facts.events import Event, EventKind
 from redismon.facts.recurrence import latest_run
@@ -16,7 +17,7 @@ EVENTS_KEPT = 8
 def elapsed(first: LogLine, last: LogLine) -> float | None:
     if first.time is None or last.time is None or bool(first.date) != bool(last.date):
         return None
-    return last.time - first.time if last.time >= first.time else None
+    return last.time - first.time if 0 <= last.time - first.time < LONGEST_LIFE else None
 
 
 class Tally:

@@ -1,21 +1,22 @@
 """Faults that one log line begins and another ends."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import get_args
 
 from redismon.explain.log_lines import LogLine
-from redismon.explain.messages import Sign
+from redismon.explain.messages.signs import Sign
+from redismon.explain.messages.troubles import CAUSES
 from redismon.explain.scene import Lines, Scene
 from redismon.explain.streak import Tally
 from redismon.facts.info import Info
 from redismon.facts.logged import Recovery, Trouble, TroubleCause, TroubleKind
 from redismon.facts.sample import Role, Sample
+from redismon.rules.troubles import TROUBLES
 
 MOST_TROUBLES = 256
 _KINDS: dict[str, TroubleKind] = {kind: kind for kind in get_args(TroubleKind)}
-_RULES = ("persistence_failed", "cluster_degraded", "node_down", "replica_missing")
-_OUTLAST_A_RESTART = ("crash", "start")
-_CAUSES: dict[str, TroubleCause] = {"Cannot allocate memory": "fork", "by signal 9": "killed"}
+_OUTLAST_A_RESTART = ("crash", "start", "lagging", "aof_cut", "unanswered")
 # What INFO would have said at the time.
 _INFO = {
     "save": Info(rdb_last_bgsave_status="err"),
@@ -25,52 +26,93 @@ _INFO = {
 
 
 class Spell(Tally):
+    kind: TroubleKind | None = None
     ended: LogLine | None = None
     recovery: Recovery | None = None
     cause: TroubleCause | None = None
     role: Role | None = None
+    number: int | None = None
+    bytes: int | None = None
 
     def end(self, line: LogLine, recovery: Recovery) -> None:
         if self.ended is None:
             self.ended, self.recovery = line, recovery
 
+    def scene(
+        self, kind: TroubleKind, about: str | None, name: str | None, *more: LogLine | None
+    ) -> Scene:
+        trouble = Trouble(kind, about, self.cause, self.recovery, self.number, self.bytes)
+        return trouble_scene(trouble, None, name, self.lines(self.ended, *more), self.role)
+
 
 class TroubleLog:
     def __init__(self) -> None:
-        self._spells: dict[tuple[str, str | None], Spell] = {}
+        self._spells: dict[tuple[TroubleKind, str | None], Spell] = {}
         self.left_out = False
         self.handlers: dict[Sign, Callable[[LogLine], None]] = {
             Sign.BROKE: self._broke,
             Sign.MENDED: self._mended,
+            Sign.UNSAVED: self._unsaved,
             Sign.STARTED: self._restarted,
+            Sign.PROMOTED: self._settled,
+            Sign.REPOINTED: self._settled,
+            Sign.RESUMED: self._settled,
+            Sign.RECEIVED: self._settled,
+            Sign.LEFT_BEHIND: self._left_behind,
         }
 
-    def _broke(self, line: LogLine) -> None:
-        key = line.topic, line.about
-        if key not in self._spells and len(self._spells) >= MOST_TROUBLES:
+    def begin(self, kind: TroubleKind, about: str | None, line: LogLine) -> Spell:
+        if (kind, about) not in self._spells and len(self._spells) >= MOST_TROUBLES:
             self.left_out = True
             del self._spells[next(iter(self._spells))]
-        spell = self._spells.setdefault(key, Spell(line))
+        spell = self._spells.setdefault((kind, about), Spell(line))
         spell.add(line)
-        spell.ended = spell.recovery = None
+        if spell.recovery == "recovered":
+            spell.cause = None
+        spell.kind, spell.ended, spell.recovery = kind, None, None
         if line.role != "C":
             spell.role = "master" if line.role == "M" else None
-        causes = (cause for words, cause in _CAUSES.items() if words in line.quote.text)
-        spell.cause = next(causes, spell.cause)
+        return spell
 
-    def _mended(self, line: LogLine) -> None:
-        if spell := self._spells.get((line.topic, line.about)):
+    def end(self, kind: TroubleKind, about: str | None, line: LogLine) -> None:
+        if spell := self._spells.get((kind, about)):
             spell.end(line, "recovered")
 
+    def _broke(self, line: LogLine) -> None:
+        kind, given = _KINDS[line.topic], line.message and line.message.cause
+        spell = self.begin(kind, line.about, line)
+        said = (cause for cause, words in CAUSES.items() if re.search(words, line.quote.text))
+        cause = given or next(said, None)
+        # The line that gives up on the DB has a leftover error, and follows the true one.
+        if spell.cause is None or (cause and "Fatal error loading" not in line.quote.text):
+            spell.cause = cause
+
+    def _mended(self, line: LogLine) -> None:
+        self.end(_KINDS[line.topic], line.about, line)
+        if line.topic == "start":
+            # A start-up script asks for a master before there is one.
+            for kind, about in self._spells:
+                if kind == "unanswered":
+                    self.end(kind, about, line)
+
+    def _unsaved(self, line: LogLine) -> None:
+        self.begin("save", None, line)
+
+    def _left_behind(self, line: LogLine) -> None:
+        replica, *_, size = (line.about or "").split()
+        self.begin("lagging", replica, line).bytes = int(size)
+
+    def _settled(self, line: LogLine) -> None:
+        self.end("election", None, line)
+
     def _restarted(self, line: LogLine) -> None:
-        for (topic, _), spell in self._spells.items():
-            if topic not in _OUTLAST_A_RESTART:
+        for (kind, _), spell in self._spells.items():
+            if kind not in _OUTLAST_A_RESTART:
                 spell.end(line, "restarted")
 
     def scenes(self, name: str | None, end: LogLine) -> Iterator[Scene]:
-        for (topic, about), spell in self._spells.items():
-            trouble = Trouble(_KINDS[topic], about, spell.cause, spell.recovery)
-            yield trouble_scene(trouble, None, name, spell.lines(spell.ended), spell.role)
+        for (kind, about), spell in self._spells.items():
+            yield spell.scene(kind, about, name)
 
 
 def trouble_scene(
@@ -78,5 +120,6 @@ def trouble_scene(
 ) -> Scene:
     scene, sample = Scene(0.0), Sample(0.0, _INFO.get(trouble.kind, Info()), role)
     scene.add(scene.name(address, name), current=sample, role=role, trouble=trouble)
-    scene.lines = dict.fromkeys(_RULES, lines)
+    row = TROUBLES.get(trouble.kind)
+    scene.lines[row.rule if row else "persistence_failed"] = lines
     return scene.close()

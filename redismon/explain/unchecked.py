@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from redismon.explain.pasted_node import PastedNode
+from redismon.explain.samples import impossible_durations
 from redismon.explain.scene import DEPLOYMENT
 from redismon.facts.cluster import SLOTS
 from redismon.report.result import Unchecked
@@ -20,6 +21,7 @@ def unchecked(nodes: list[PastedNode], has_log: bool, left_out: bool) -> Iterato
     keys = {key for node in nodes for key in node.latest.fields}
     slots = [sum(m.slots for m in n.latest.members.values()) for n in nodes if n.latest.members]
     clustered = any(node.latest.fields.get("cluster_enabled") == "1" for node in nodes)
+    impossible = sorted({key for node in nodes for key in impossible_durations(node.latest)})
     syncing = any(link.sync for node in nodes for link in node.scene.snapshot.links)
     for missing, rules, reason in (
         ("role" not in keys, _REPLICATION, "paste INFO replication from the master and a replica"),
@@ -49,6 +51,11 @@ def unchecked(nodes: list[PastedNode], has_log: bool, left_out: bool) -> Iterato
             left_out,
             _REPLICATION,
             "the log names more servers or replicas than are followed at once; pass it in parts",
+        ),
+        (
+            bool(impossible),
+            ("link_down", "link_silent", "bgsave_stall"),
+            f"no server is old enough for its {' or '.join(impossible)}, so that value is unknown",
         ),
         (True, _LIVE, "text shows only the past; run `redismon check` on the servers"),
     ):

@@ -27,6 +27,8 @@ _LABELS = re.compile(
     r"|:\d\d\S{0,14} ([\w.-]{1,100}) [\w@./-]{1,60}\[\d{1,7}\]:"  # the journal and syslog
     r"|^[>\s]{0,20}([\w./-]{1,200}\.log[\w.]{0,12}):"  # grep over several files
     r"|^[>\s]{0,20}([a-z][a-z0-9]{0,40}-[a-z0-9-]{1,80}) [a-z][a-z0-9-]{0,60} $"  # stern
+    r"|\"(?:[\w.]{0,20}pod(?:_name)?|container(?:_name)?|host(?:name)?)\": ?\"([\w.-]{1,100})\""
+    r"|[,;]\"?([a-z][\w.]{0,60}-[\w.-]{0,60}\d[\w.-]{0,60})\"?[,;]"  # a CSV column
 )
 _CLI_PROMPT = re.compile(r"(?<!\S)([\w.*:\[\]-]{1,255}:\d{1,5})(?:\[\d{1,3}\])?(?:\(TX\))?>")
 _CLI = re.compile(r"\b(?:redis|valkey|keydb)-cli\b")
@@ -35,11 +37,24 @@ _PORT = re.compile(r" -p +(\d{1,5})\b")
 _URL = re.compile(
     r" -u +['\"]?\w{1,8}://(?:\S{0,500}@)?([\w.-]{1,255}:\d{1,5})(?:/\d*)?['\"]?(?!\S)"
 )
+# Where an array of JSON records, or a log that has lost its newlines, goes on to the next entry.
+_NEXT_ENTRY = re.compile(r"(?<=\}),\s?(?=\{)|(?<=\S) (?=\d{1,7}:[MSCX] \d\d [A-Z][a-z]{2} )")
+_ENTRY = re.compile(r"\d:[MSCX] \d\d [A-Z][a-z]{2} ")
+_HEADING = re.compile(
+    r"^[\s>#*_=-]{0,20}([a-z][\w.]{0,60}-[\w.-]{0,60}\d):?[\s*_=-]{0,20}$"
+    r"|\b(?:kubectl|oc|docker) exec (?:-[it]{1,2} |-n \S{1,100} ){0,3}([a-z][\w./-]{1,100}) "
+)
 _COMMANDS = ("-cli ", "docker logs ", "kubectl logs ", "podman logs ", "journalctl ", " <==")
 
 
 def unwrap(line: str) -> list[str]:
     """The lines that this one holds, without escapes and markup."""
+    if len(line) > 120 and len(_ENTRY.findall(line)) > 1 and not _NEWLINE.search(line):
+        return [piece for entry in _NEXT_ENTRY.split(line) for piece in _unescaped(entry)]
+    return _unescaped(line)
+
+
+def _unescaped(line: str) -> list[str]:
     if (
         line.isascii()
         and "**" not in line
@@ -62,7 +77,13 @@ def _plain(text: str) -> str:
 @lru_cache(maxsize=256)
 def label_of(prefix: str) -> str | None:
     """The container, pod, host or file that a collector's prefix names."""
-    found = _LABELS.search(prefix[:400])
+    found = _LABELS.search(prefix[:2000])
+    return found[found.lastindex or 0] if found else None
+
+
+def heading_in(line: str) -> str | None:
+    """The pod or host whose reply follows."""
+    found = _HEADING.search(line[:400]) if "-" in line or "exec" in line else None
     return found[found.lastindex or 0] if found else None
 
 

@@ -7,7 +7,7 @@ from msgspec import Struct
 # fmt: off
 LinkFault = Literal[
     # The address
-    "network", "unreachable", "no_listener", "no_answer", "name", "no_address", "moved",
+    "network", "unreachable", "no_listener", "no_answer", "name", "no_address", "moved", "no_pod",
     # What is at that address
     "itself", "ring", "orphan", "listed_as_replica", "loading", "busy", "crowded", "cannot_save",
     # The handshake
@@ -21,8 +21,10 @@ LinkFault = Literal[
 TroubleKind = Literal[
     # A server
     "save", "rewrite", "aof", "aof_cut", "config", "crash", "start", "handshake", "lagging",
+    "unanswered",
     # A cluster
     "cluster", "member", "isolated", "uncovered", "disagreement", "joining", "election",
+    "unlinked",
     # Sentinel
     "master", "replica", "peers", "peer_ports", "peer_clash", "tilt", "unresolved", "not_elected",
     "no_quorum", "no_candidate", "not_promoted", "own_master", "repointing", "no_peer",
@@ -38,7 +40,9 @@ TroubleCause = Literal[
     "format", "module", "damaged_rdb", "damaged_aof", "damaged_nodes", "shared_nodes", "setting",
     "tls_files",
     # Peers
-    "plain_text", "certificate", "stale_data", "no_votes", "split_vote", "unformed",
+    "plain_text", "certificate", "stale_data", "no_votes", "split_vote", "never_reached",
+    "announced", "lookup", "refused",
+    "unformed",
 ]
 # fmt: on
 Recovery = Literal["recovered", "restarted"]

@@ -44,6 +44,13 @@ TROUBLES: dict[TroubleKind, Row] = {
         "{Server} cannot start",
         ("The lines before the last one in its log say why.", KEEP_THE_FILES),
     ),
+    "unanswered": Row(
+        "node_down",
+        WARNING,
+        "A client could not connect to {about}",
+        ("Check that the server runs and still has that address, and then the firewall.",),
+        is_ordinary=True,
+    ),
     "aof_cut": Row(
         "persistence_failed",
         WARNING,
@@ -94,6 +101,12 @@ TROUBLES: dict[TroubleKind, Row] = {
             "changed, as when all pods restart, send this node CLUSTER MEET with each new one.",
             _BUS,
         ),
+    ),
+    "unlinked": Row(
+        "cluster_degraded",
+        WARNING,
+        "{Server} has no bus connection to {about}, which it has not yet marked as failed",
+        ("If they run at other addresses now, introduce those with CLUSTER MEET.", _BUS),
     ),
     "uncovered": Row(
         "cluster_degraded",
@@ -260,4 +273,32 @@ TROUBLES: dict[TroubleKind, Row] = {
             "A node that restarts as a master needs a start-up script that asks Sentinel first.",
         ),
     ),
+}
+
+# What follows from what, across the servers of one text; `causes.py` relates the findings of one.
+# A name is a trouble's kind, a link's fault, or a rule. The likeliest cause comes first.
+_MASTER_IS_GONE = ("master", "member")
+FOLLOWS_FROM: dict[str, tuple[str, ...]] = {
+    "unresolved": ("tilt", "start"),
+    "unanswered": ("start", "crash", "isolated", "tilt", "unresolved", *_MASTER_IS_GONE),
+    "peers": ("tilt", "unresolved", "peer_clash", "peer_ports", "not_elected", "no_quorum"),
+    "no_quorum": ("peer_ports",),
+    "master": ("own_master", "not_elected", "no_candidate", "not_promoted", "tilt", "unresolved"),
+    "replica": ("own_master", "loopback", "no_candidate", "tilt", "unresolved"),
+    "no_candidate": ("own_master", "loopback"),
+    "not_promoted": ("own_master", "loopback"),
+    "itself": ("own_master",),
+    "orphan": ("itself", "ring", "own_master"),
+    "cluster": ("isolated", "election", "uncovered", "member", "cluster_degraded", "unlinked"),
+    "uncovered": ("isolated", "cluster_degraded"),
+    "member": ("isolated", "election"),
+    "unreachable": ("isolated", "election", *_MASTER_IS_GONE),
+    "no_listener": ("election", *_MASTER_IS_GONE),
+    "no_answer": ("isolated", "election", *_MASTER_IS_GONE),
+    "no_pod": ("isolated", "election", *_MASTER_IS_GONE),
+    "hangup": ("handshake",),
+    "tls": ("handshake",),
+    "cannot_save": ("save",),
+    "rewrite": ("aof", "save"),
+    "save": ("aof",),
 }

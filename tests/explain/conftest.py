@@ -18,6 +18,11 @@ class Verdict:
     def rules(self):
         return {finding["rule"] for finding in self.report["findings"]}
 
+    @property
+    def faults(self):
+        """The findings at the top level."""
+        return [each for each in self.report["findings"] if each["caused_by"] is None]
+
     def only(self, rule):
         [finding] = [each for each in self.report["findings"] if each["rule"] == rule]
         return finding

@@ -57,7 +57,10 @@ def log(*messages, step=1, pid=7):
         (["Cluster state changed: fail"], {"cluster_degraded"}),
         (["Cluster is currently down: I am part of a minority partition."], {"cluster_degraded"}),
         (["+sdown master main 192.0.2.1 6379"], {"node_down"}),
-        (["-failover-abort-no-good-slave master main 192.0.2.1 6379"], {"node_down"}),
+        (
+            ["-failover-abort-no-good-slave master main 192.0.2.1 6379"],
+            {"node_down", "failover_blocked"},
+        ),
         ([START, "Fatal error loading the DB: Permission denied. Exiting."], {"node_down"}),
         ([START, "Bad file format reading the append only file: make a backup"], {"node_down"}),
         (["Out Of Memory allocating 16384 bytes!"], {"node_down"}),
@@ -172,3 +175,75 @@ def test_saves_that_once_kept_the_disk_busy(explain):
         "bgsave_stall"
     )
     assert finding["evidence"]["busy_ratio"] == 0.5
+
+
+@pytest.mark.parametrize("line", [LOST, GONE])
+def test_a_link_that_is_lost_again_had_come_back(explain, line):
+    [fault] = explain(log(*[line] * 4, step=60)).faults
+    assert (fault["rule"], fault["evidence"]["reconnects"]) == ("link_flapping", 4)
+    [fault] = explain(log(line, line, step=3600)).faults
+    assert fault["evidence"]["down_at_least_seconds"] is None
+
+
+def test_the_lines_of_one_disconnect_are_one_outage(explain):
+    timeout = "MASTER timeout: no data nor PING received..."
+    assert explain(log(timeout, LOST, "Caching the disconnected master")).rules == {"link_down"}
+    assert explain(log(*[GONE] * 3, step=0)).rules == {"replica_missing"}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "7:S 02 Jan 2024 03:04:05.000 # Something new broke for hunter2",
+        'pid=7 role=replica timestamp="02 Jan 2024 03:04:05.000" level=warning message="hunter2"',
+        "(error) NEWCODE hunter2",
+        " 03:04:05.00 ERROR ==> hunter2",
+    ],
+)
+def test_a_warning_that_is_not_understood_is_never_healthy(explain, line):
+    for healthy in (log(START, CONNECT, FULL, DONE), "role:master\n" * 4):
+        verdict = explain(healthy + line)
+        assert (verdict.code, verdict.report["status"]) == (3, "unknown")
+        assert "read line 5" in explain(healthy + line, output="text").out
+        assert "hunter2" not in verdict.out
+    assert explain(log(LOST) + line).code == 1
+
+
+def test_start_up_warnings_alone_show_no_health(explain):
+    assert explain(log("WARNING overcommit_memory is set to 0!")).code == 3
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "== CRITICAL == This replica is sending an error to its master: 'ERR no such key hunter2'",
+        "== CRITICAL == This slave is sending an error to its master: '-ERR hunter2' after",
+        "Unknown command 'hunter2' reading the append only file",
+    ],
+)
+def test_an_argument_is_not_quoted(explain, line):
+    verdict = explain(log(line, "Latest backlog is: 'SET hunter2'"))
+    assert verdict.faults
+    assert "hunter2" not in verdict.out
+
+
+def test_a_full_sync_repairs_a_rejected_write(explain):
+    rejected = "== CRITICAL == This replica is sending an error to its master: 'ERR'"
+    assert explain(log(rejected, LOST, CONNECT, FULL, DONE)).rules == set()
+
+
+def test_masked_addresses_are_not_taken_to_be_equal(explain):
+    replica = "+slave slave x.x.x.x:6379 x.x.x.x 6379 @ main x.x.x.x 6379"
+    told = "REPLICAOF 10.0.x.x:6379 enabled (user request from 'id=4 laddr=10.0.x.x:6379 fd=8')"
+    assert explain(log(replica)).rules == explain(log(told)).rules == set()
+
+
+def test_a_failed_lookup_needs_a_name(explain):
+    finding = explain(log(CONNECT, "Unable to connect to MASTER: Invalid argument")).faults[0]
+    assert "resolve" not in finding["summary"]
+
+
+def test_sentinels_that_lose_one_master_report_one_fault(explain):
+    text = log("+sdown master main 192.0.2.1 6379")
+    assert len(explain(text, text, text).faults) == 1
+    assert len(explain(text, text.replace("main", "other")).faults) == 2

@@ -88,9 +88,9 @@ def test_verdict(explain, name):
             assert line in shown
 
 
-@pytest.mark.parametrize("name", EXPECTED)
-def test_wrappers_change_nothing(explain, name):
-    text = (PASTES / name).read_text()
+@pytest.mark.parametrize("path", sorted(PASTES.parent.glob("*/*.txt")), ids=lambda path: path.name)
+def test_wrappers_change_nothing(explain, path):
+    text = path.read_text()
     expected = outcome(explain(text))
     for stack in (*zip(WRAPPERS), *STACKS):
         wrapped = text

@@ -204,7 +204,7 @@ def test_replicas_that_are_masked_alike_stay_apart(explain):
         info(role="master", cluster_enabled=1, connected_slaves=0),
         info("slave0:ip=127.0.0.1,port=6380,state=online,offset=5,lag=0", role="master"),
         MEMBER.format(1, "myself,master", "0-16383"),
-        "master0:name=main,status=ok,address=192.0.2.1:6379,slaves=0,sentinels=1",
+        "master0:name=main,status=ok,address=192.0.2.1:6379,slaves=1,sentinels=2",
     ],
 )
 def test_an_excerpt_proves_nothing_about_a_failover(explain, text):
@@ -212,3 +212,30 @@ def test_an_excerpt_proves_nothing_about_a_failover(explain, text):
     assert not verdict.rules & rules
     assert rules <= {entry["rule"] for entry in verdict.report["unchecked"]}
     assert verdict.report["failovers"] == []
+
+
+@pytest.mark.parametrize(
+    "field",
+    [
+        "master_last_io_seconds_ago:9223372036",
+        "rdb_current_bgsave_time_sec:18446744073",
+        "latest_fork_usec:9223372036854775",
+    ],
+)
+def test_a_duration_of_centuries_is_unknown(explain, field):
+    verdict = explain(info(field, role="slave", master_link_status="up"))
+    assert verdict.rules == set()
+    assert f"no server is old enough for its {field.partition(':')[0]}" in verdict.out
+
+
+def test_a_link_that_is_down_for_centuries_is_down_for_an_unknown_time(explain):
+    text = info(role="slave", master_link_down_since_seconds=9223372036)
+    finding = explain(text).only("link_down")
+    assert finding["evidence"]["down_seconds"] is None
+    assert "holds no copy" not in finding["summary"]
+    assert explain(SLAVE.format(5, 9223372036)).rules == set()
+
+
+def test_cluster_shards_are_not_two_masters_of_one_group(explain):
+    shards = [info(role="master", cluster_enabled=1, master_replid=each * 40) for each in "ab"]
+    assert explain(*shards).rules == set()

@@ -39,7 +39,7 @@ def mutate(data, random):
 
 
 def seeds():
-    yield from (file.read_bytes() for file in sorted(PASTES.glob("*.txt")))
+    yield from (file.read_bytes() for file in sorted(PASTES.parent.glob("*/*.txt")))
     for file in sorted(PASTES.parent.glob("test_*.py")):
         for statement in ast.parse(file.read_text()).body:
             texts = [n.value for n in ast.walk(statement) if isinstance(n, ast.Constant)]

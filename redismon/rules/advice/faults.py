@@ -65,6 +65,10 @@ _FAULTS: dict[LinkFault, tuple[str, tuple[str, ...]]] = {
         ("Introduce the master's present address with CLUSTER MEET.",),
     ),
     "moved": ("the master is now at another address", (_REPOINT,)),
+    "no_pod": (
+        "no pod in the text has that address, so it is most likely one that the master has left",
+        (_REPOINT,),
+    ),
     "itself": (
         "that is its own address, so it follows itself",
         (

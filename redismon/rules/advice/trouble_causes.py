@@ -123,6 +123,28 @@ CAUSES: dict[TroubleCause, tuple[str, ...]] = {
         "They try again after twice the failover-timeout. If it repeats, check that they can "
         "reach each other, and that none lists Sentinels that are gone.",
     ),
+    "never_reached": (
+        "that came right after Sentinel began to monitor it, so most likely the address is stale, "
+        "or Sentinel's password or TLS setting is wrong",
+        "Send PING from Sentinel's host to that address. If it answers, check `sentinel auth-pass` "
+        "and tls-replication. If not, and the master has moved, monitor its new address.",
+    ),
+    "announced": (
+        "that came right after Sentinel learned the address, so most likely the node announces "
+        "one that Sentinel cannot reach",
+        "Send PING from Sentinel's host to that address. If nothing answers, set the node's "
+        "replica-announce-ip or `sentinel announce-ip`, and its announced port, to what the others "
+        "reach. An error reply means a password or protected-mode instead.",
+    ),
+    "lookup": (
+        "the name does not resolve",
+        "Look the name up from that host. In Kubernetes a headless Service and its pods' names "
+        "resolve only while a pod is ready, unless it sets publishNotReadyAddresses.",
+    ),
+    "refused": (
+        "nothing listens there",
+        "Check that the server runs, and its `bind` and `port`. Its log says why it stopped.",
+    ),
     "unformed": (
         "it knows no other node, so it never joined a cluster or has lost its cluster config file",
         "If it was a member, check that cluster-config-file is on a volume that lasts.",

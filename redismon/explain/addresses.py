@@ -1,0 +1,19 @@
+"""What can be told from a pasted address."""
+
+import re
+
+from redismon.facts.address import is_loopback, split_address
+
+_MASK = re.compile(r"(?i)(?:^|[.:_-])x+(?:$|\.\D)|\*$|^[<{\[]\D*$|^[a-z_]*ip$|redacted|masked")
+
+
+def is_masked(address: str) -> bool:
+    """Two masked addresses can look alike, and be different."""
+    return _MASK.search(split_address(address)[0]) is not None
+
+
+def is_own(dialled: str, own: str | None, port: int | None) -> bool:
+    """Whether a server with this address, and listening on this port, connects to itself."""
+    if is_loopback(dialled):
+        return split_address(dialled)[1] == port
+    return dialled == own and not is_masked(dialled)

@@ -1,0 +1,88 @@
+"""What the replies of several nodes show only together."""
+
+from collections.abc import Iterator, Sequence
+
+from redismon.explain.addresses import is_masked, is_own
+from redismon.explain.pod_list import PodList
+from redismon.explain.printouts import Printout
+from redismon.explain.samples import sample_of
+from redismon.explain.scene import Lines, Scene
+from redismon.explain.trouble_log import trouble_scene
+from redismon.facts.address import ip_of, is_loopback, split_address
+from redismon.facts.logged import LinkFault, Trouble
+from redismon.facts.sample import Sample
+from redismon.facts.versions import can_sync
+
+MASTERS_NAMED = 5
+_MASTER = ("master", "primary")
+
+
+class Comparison:
+    def __init__(self, printouts: Sequence[Printout], pods: PodList) -> None:
+        """The latest printout of each node."""
+        self._pods = pods
+        self._nodes = [(printout, sample_of(printout, 0.0)) for printout in printouts]
+        self._masters = [node for node in self._nodes if node[0].fields.get("role") in _MASTER]
+
+    def fault_above(self, printout: Printout, sample: Sample) -> LinkFault | None:
+        """Why this replica's link is down, if the replies show that."""
+        dialled = printout.master
+        if dialled is None or sample.info.master_link_status != "down":
+            return None
+        asked_at = split_address(printout.address or "")[1]
+        if is_own(dialled, printout.address, sample.info.tcp_port or asked_at):
+            return "itself"
+        if is_masked(dialled):
+            return None
+        for other, upstream in self._nodes:
+            if other.address == dialled and other is not printout:
+                if upstream.info.master_link_status == "down":
+                    is_mutual = printout.address and other.master == printout.address
+                    return "ring" if is_mutual else "orphan"
+                if upstream.info.loading:
+                    return "loading"
+                return "format" if can_sync(sample, upstream) is False else None
+        return self._fault_by_history(dialled, sample)
+
+    def _fault_by_history(self, dialled: str, sample: Sample) -> LinkFault | None:
+        """A name, or a prompt on the loopback, may lead to the same server as the address does."""
+        for other, master in self._masters:
+            is_heir = sample.stream and sample.stream in (master.stream, master.parent_replid)
+            if is_heir and _is_plain_ip(other.address) and _is_plain_ip(dialled):
+                return "moved"
+        if len(self._masters) == 1 and can_sync(sample, self._masters[0][1]) is False:
+            return "format"
+        return "no_pod" if self._pods.lacks(dialled) else None
+
+    def scenes(self) -> Iterator[Scene]:
+        """Masters that a failover relates may have been pasted before and after it."""
+        parents = {sample.parent_replid for _, sample in self._masters} - {None}
+        distinct = {
+            sample.stream or printout.address or printout.title or _bare_role(printout): printout
+            for printout, sample in self._masters
+            if sample.stream not in parents
+        }
+        distinct.pop(None, None)
+        is_cluster = any(
+            sample.info.cluster_enabled or printout.members or "cluster_state" in printout.fields
+            for printout, sample in self._nodes
+        )
+        masters = list(distinct.values())[:MASTERS_NAMED]
+        if len(masters) > 1 and not is_cluster:
+            quotes = [q for each in masters for q in each.quotes_of("role", "master_replid")]
+            trouble = Trouble("masters", " and ".join(map(_name, masters)))
+            yield trouble_scene(trouble, None, None, Lines(quotes))
+
+
+def _bare_role(printout: Printout) -> str | None:
+    """A list of roles, as grep gives it, has one line for each node."""
+    is_bare = printout.fields.keys() <= {"role", "connected_slaves"}
+    return str(printout.quotes["role"]) if is_bare else None
+
+
+def _name(printout: Printout) -> str:
+    return printout.title or printout.address or f"the one at line {printout.quotes['role'].number}"
+
+
+def _is_plain_ip(address: str | None) -> bool:
+    return bool(address and ip_of(split_address(address)[0]) and not is_loopback(address))

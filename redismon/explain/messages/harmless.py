@@ -1,0 +1,35 @@
+"""What a healthy server logs as a warning, and lines that only accompany a known fault."""
+
+from redismon.explain.messages.signs import MASTER as _M
+from redismon.explain.messages.signs import REPLICA as _R
+from redismon.explain.messages.signs import Message, Sign
+
+_PATTERNS = (
+    # Starting and stopping
+    r"\w{1,10} version=|Configuration loaded|Warning: no config file|Reading config from stdin",
+    r"WARNING:? (?:[Oo]vercommit_memory|Memory overcommit|[Yy]ou have Transparent|The TCP backlog)",
+    r"WARNING:? (?:supervised by|Changing databases number|\w{1,10} does not require auth)",
+    r"You requested maxclients|\w{1,10} can't set maximum open files|Current maximum open files",
+    r"Warning: 32 bit instance|Not listening to IPv|Failed to write PID file",
+    r"(?:systemd|upstart) supervision|Warning: Failed to configure LOCALE",
+    r"Received shutdown signal during loading|There is a module fork child",
+    r"RDB file was saved with checksum disabled|Done loading RDB|Sentinel runid is",
+    r"!!! (?:Warning: short read while loading|Truncating the AOF)|AOF was enabled but",
+    # Replication
+    f"Setting secondary replication ID|{_M} replication ID changed|Failover request received",
+    r"Diskless rdb transfer, (?:done reading|last replica dropped)|Skipping diskless-load",
+    f"{_R} \\S{{1,300}} correctly received|Latest backlog is|Next failover delay",
+    r"\d{1,4} of \d{1,4} replicas are in sync",
+    # A cluster
+    r"configEpoch (?:set to|updated|collision)|New configEpoch set|IP address for this node",
+    r"Address updated for node|Start of election delayed|Starting a failover election",
+    r"Failover auth (?:granted|denied)|Currently unable to failover: Waiting the delay",
+    r"(?:Manual|Forced) failover (?:user request|requested)|Received replication offset for pau",
+    f"All {_M} replication stream processed|{_R} rank updated|Migrating to orphaned",
+    r"Discarding UPDATE message about myself|\[WARNING\] The following slots are open",
+    # Sentinel
+    r"\+(?:new-epoch|set|config-update-from|selected-slave|failover-(?:end|state-[a-z-]{1,30})) ",
+    r"Executing user requested FAILOVER|wait(?:pid|3)\(\) returned a pid",
+)
+
+MESSAGES = tuple(Message(Sign.HARMLESS, pattern) for pattern in _PATTERNS)

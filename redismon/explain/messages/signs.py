@@ -1,0 +1,70 @@
+"""What a message can mean."""
+
+from enum import Enum, auto
+
+from msgspec import Struct
+
+from redismon.facts.logged import TroubleCause
+
+
+class Sign(Enum):
+    # The process
+    STARTED = auto()
+    STOPPING = auto()
+    REPOINTED = auto()
+    PROMOTED = auto()
+    ROUTINE = auto()
+    HARMLESS = auto()  # it may be logged as a warning, and shows neither a fault nor health
+    LISTENING = auto()
+    UNREADABLE = auto()  # a snapshot: its own at the start, or its master's
+    # A replica, of its master
+    CONNECTING = auto()
+    MASTER_LOST = auto()
+    LINK_ERROR = auto()
+    RECEIVING = auto()
+    STILL_RECEIVING = auto()
+    RECEIVE_FAILED = auto()
+    RECEIVED = auto()
+    RESUMED = auto()
+    STREAMING = auto()
+    REJECTED = auto()
+    # A master, of its replicas
+    ASKED = auto()
+    NEEDS_ALL = auto()
+    OUTRAN_BACKLOG = auto()
+    SECOND_CHANNEL = auto()
+    SERVED = auto()
+    CONTINUED = auto()
+    TIMED_OUT = auto()
+    REPLICA_LOST = auto()
+    OVERFLOWED = auto()
+    UNSAVED = auto()
+    LEFT_BEHIND = auto()
+    # The disk
+    SAVING = auto()
+    REWRITING = auto()
+    CHILD_ENDED = auto()
+    CHILD_KILLED = auto()
+    FSYNC_DELAYED = auto()
+    # A condition that holds until a later line ends it
+    BROKE = auto()
+    MENDED = auto()
+    # Sentinel
+    EVENT = auto()
+    VOTE = auto()
+    UNRESOLVED = auto()
+
+
+class Message(Struct, frozen=True):
+    sign: Sign
+    # How it begins: little enough that a truncated line matches. A group is whom it is about.
+    pattern: str
+    # For a fault of a link, a `LinkFault`; for a condition, a `TroubleKind`.
+    topic: str = ""
+    cause: TroubleCause | None = None
+
+
+OFFSET_REFUSED = "offset refused"
+MASTER = "(?:MASTER|PRIMARY|[Mm]aster|[Pp]rimary)"
+REPLICA = "(?:REPLICA|SLAVE|[Rr]eplica|[Ss]lave)"
+WHO = r"(\S{1,300})"

@@ -1,0 +1,143 @@
+"""The messages of the disk, of starting and crashing, of a cluster and of Sentinel."""
+
+from redismon.explain.messages.signs import MASTER, Message, Sign
+from redismon.facts.logged import TroubleCause
+
+_CANNOT_START: dict[TroubleCause | None, str] = {
+    "damaged_aof": r"(?:Bad file format|Unexpected end of file|Unknown command .{1,200}) reading "
+    r"the append only|FATAL AOF MANIFEST|Fatal error: the truncated file|The append log file "
+    r"\S{1,200} doesn't exist|AOF \S{1,200} is not valid|AOF is not valid",
+    "damaged_nodes": r"Unrecoverable error: corrupted cluster config",
+    "shared_nodes": r"Sorry, the cluster configuration file",
+    "setting": r"FATAL CONFIG FILE ERROR|FATAL: Data file was created|Configured to not listen"
+    r"|Sentinel (?:needs config file|started without a config)|\w{1,10} port number too high"
+    r"|You can't have keys in a DB different|Aborting \w{1,10} startup because of ACL",
+    "name": r"Can't resolve (?:\w{1,10} )?(?:instance )?hostname|Wrong hostname or port for",
+    "module": r"Can't load module from",
+    "tls_files": r"Failed to configure TLS|Failed finding TLS support",
+    None: r"Fatal error loading the DB|Can't open (?:the|or create) append-only (?:file|dir)"
+    r"|Unrecoverable error reading the append only|Error reading the RDB (?:base file|preamble)"
+    r"|Fatal(?: error)?[:,] can't (?:open|update)|Sentinel config file \S{1,300} is not writable"
+    r"|Could not create [Ss]erver TCP listening|Creating Server TCP listening|Failed listening on"
+    r"|Can't chdir to|Can't open the log file|Can't open \S{1,300} in order to acquire a lock"
+    r"|(?:Failed o|O)pening Unix socket",
+}
+_EVENTS = (
+    r"[+-](?:[so]down|tilt|monitor|sentinel[a-z-]{0,20}|slave|reboot|switch-master|reset-master"
+    r"|try-failover|vote-for-leader|elected-leader|promoted-slave|convert-to-slave|dup-sentinel"
+    r"|fix-slave-config|failover-abort-[a-z-]{1,20})"
+)
+
+MESSAGES = (
+    Message(Sign.SAVING, r"Background saving started by pid (\d{1,7})"),
+    Message(Sign.REWRITING, r"Background append only file rewriting started by pid (\d{1,7})"),
+    Message(
+        Sign.CHILD_KILLED, r"There is a child (?:saving|rewriting)|Killing running AOF rewrite"
+    ),
+    # SIGUSR1 is how a child is stopped on purpose.
+    Message(
+        Sign.CHILD_ENDED,
+        r"Background (?:saving|AOF rewrite|(?:RDB )?transfer) terminated by signal [13]0\b",
+    ),
+    Message(Sign.FSYNC_DELAYED, r"Asynchronous AOF fsync"),
+    Message(
+        Sign.BROKE,
+        r"Can't save in background|Background saving (?:error|terminated by)"
+        r"|Failed opening (?:the (?:temp )?RDB file|\.rdb)|Write error (?:while )?saving DB"
+        r"|Error moving temp DB file|Error trying to save the DB"
+        r"|Background (?:RDB )?transfer terminated by signal 9"
+        r"|MISCONF \w{1,10} is configured to save",
+        "save",
+    ),
+    Message(Sign.MENDED, r"Background saving terminated with succ|DB saved on disk", "save"),
+    Message(
+        Sign.BROKE,
+        r"Can't rewrite append only file|Background AOF rewrite (?:terminated (?:with err|by)|has "
+        r"repeatedly)|Write error writing append only file|Opening the temp file for AOF rewrite"
+        r"|Error (?:trying to (?:rename|write) the temporary AOF|moving temp append only)",
+        "rewrite",
+    ),
+    Message(Sign.MENDED, r"Background AOF rewrite (?:terminated with|finished) succ", "rewrite"),
+    Message(
+        Sign.BROKE,
+        r"(?:Errors?|Short write while) writing to the AOF file|Fail to fsync the AOF file"
+        r"|Can't (?:persist AOF for fsync|recover from AOF write) error",
+        "aof",
+    ),
+    Message(Sign.MENDED, r"AOF write error looks solved", "aof"),
+    Message(Sign.BROKE, r"AOF (?:\S{1,200} )?loaded anyway because", "aof_cut"),
+    Message(
+        Sign.BROKE,
+        r"(?:WARNING: )?Sentinel was not able to save|CONFIG REWRITE failed"
+        r"|Could not (?:create|rename|sync|open) te?mp (?:cluster )?config file",
+        "config",
+    ),
+    Message(Sign.MENDED, r"Sentinel new configuration saved|CONFIG REWRITE executed", "config"),
+    Message(Sign.BROKE, r"=== \w{1,10} BUG REPORT START|\w{1,10} \S{1,20} crashed by sig", "crash"),
+    Message(Sign.BROKE, r"Out Of Memory allocating|OOMKilled", "crash", "memory"),
+    Message(
+        Sign.BROKE, r"Could not connect to (?:Redis|Valkey) at (\S{1,300}:\d{1,5}): ", "unanswered"
+    ),
+    # A host without IPv6 is no reason not to start.
+    Message(Sign.HARMLESS, r"(?:Warning: )?C[\w ]{10,40} TCP listening socket ::"),
+    Message(Sign.BROKE, r"Warning: Could not create server TCP listening", "start"),
+    *(Message(Sign.BROKE, pattern, "start", cause) for cause, pattern in _CANNOT_START.items()),
+    Message(Sign.MENDED, r"(?:The server is now r|R)eady to accept conn|Sentinel ID is", "start"),
+    Message(
+        Sign.BROKE,
+        r"Error accepting (?:a client|cluster node) connection: .{0,60}(?:SSL|certificate)",
+        "handshake",
+    ),
+    # A cluster's log, and what redis-cli says of a cluster
+    Message(Sign.BROKE, r"CLUSTERDOWN Hash slot not served|\[ERR\] Not all 16384", "uncovered"),
+    Message(Sign.MENDED, r"\[OK\] All 16384 slots", "uncovered"),
+    Message(
+        Sign.BROKE, r"Cluster (?:state changed: fail|is currently down)|CLUSTERDOWN ", "cluster"
+    ),
+    Message(Sign.MENDED, r"Cluster state changed: ok", "cluster"),
+    Message(Sign.BROKE, r"Marking node (\w{1,40})", "member"),
+    Message(Sign.BROKE, r"FAIL message received from .{1,200} about (\w{1,40})", "member"),
+    Message(Sign.MENDED, r"Clear FAIL state for node (\w{1,40})", "member"),
+    Message(Sign.BROKE, r"\[ERR\] Nodes don't agree", "disagreement"),
+    Message(Sign.MENDED, r"\[OK\] All nodes agree", "disagreement"),
+    Message(Sign.BROKE, r"Waiting for the cluster to join", "joining"),
+    Message(Sign.MENDED, r"Performing Cluster Check", "joining"),
+    Message(
+        Sign.BROKE,
+        f"Currently unable to failover: Disconnected from {MASTER}",
+        "election",
+        "stale_data",
+    ),
+    Message(
+        Sign.BROKE,
+        r"Currently unable to failover: (?:Failover attempt expired|Waiting for votes)",
+        "election",
+        "no_votes",
+    ),
+    # Sentinel
+    Message(Sign.EVENT, rf"({_EVENTS}(?: [^\"]{{1,450}}|$))"),
+    Message(Sign.VOTE, r"(\w{6,40} voted for \w{6,40}) \d"),
+    Message(Sign.UNRESOLVED, r"Failed to resolve hostname(?: '([^'\s]{1,255}))?"),
+    Message(Sign.BROKE, r"NOQUORUM ", "no_quorum"),
+    Message(Sign.BROKE, r"NOGOODSLAVE ", "no_candidate"),
+)
+
+# What a line of a trouble can say of its cause. The first that matches wins.
+CAUSES: dict[TroubleCause, str] = {
+    "foreign_dir": r"server root dir (?:/etc(?:/cron[\w.]{0,10})?|/var/spool/cron\S{0,20}"
+    r"|\S{0,60}/\.ssh)\)",
+    "fork": "fork: (?:Cannot allocate|Out of) memory",
+    "killed": r"by signal 9\b",
+    "disk_full": "No space left|quota exceeded|[Qq]uota [Ee]xceeded",
+    "read_only": "Read-only file system",
+    "permission": "(?<!bind: )Permission denied",
+    "mounted_file": "[Rr]esource busy",
+    "no_dir": "No such file or directory",
+    "io": "Input/output error|I/O error|Stale file handle",
+    "port_taken": "Address (?:already )?in use",
+    "bind": "Cannot assign requested address|Address not available",
+    "lookup": "Name or service not known|name resolution|Name does not resolve|nodename nor",
+    "refused": "Connection refused",
+    "plain_text": "wrong version number|unknown protocol|http request",
+    "certificate": "certificate|unknown ca",
+}
