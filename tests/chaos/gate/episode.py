@@ -51,12 +51,13 @@ def _act(plan, stage, checkout):
 
     heirs = [_with_names(address, stage) for address in verdict.heirs(master.address)]
     advised = named.get(heirs[0]) if heirs else None
-    harms, promoted = harm.stop(stage, plan, node, advised, weakener.keep_up)
+    harms, lasting, promoted = harm.stop(stage, plan, node, advised, weakener.keep_up)
     stage.note(f"settled: {'; '.join(harms) or 'no harm'}")
     outcome = Outcome(
         plan,
         called_safe=verdict.safe,
         harms=harms,
+        lasting_faults=lasting,
         reasons=tuple(_with_names(reason, stage) for reason in verdict.reasons),
         predicted=tuple(heirs),
         promoted=promoted and promoted.name,

@@ -11,6 +11,7 @@ GRACE_SECONDS = 2
 # Long enough for a second election after a split vote.
 FAILOVER_TAKES = 40
 NOTICING_TAKES = RECOVERY_TAKES = 20
+SENTINELS_CAN_ACT = {"CKQUORUM", "enough Sentinels out of TILT"}
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,18 @@ def harms(before, after, excused=frozenset()):
     return (*found, *(f"lost {name}" for name in sorted(before.quorums - after.quorums)))
 
 
+def lasting_faults(before, after, has_sentinels):
+    """What was broken before the stop and still is, in the words that the gate has for it."""
+    found = []
+    if after.has_master and not (before.accepts_writes or after.accepts_writes):
+        found.append("would refuse writes")
+    if has_sentinels and not before.quorums | after.quorums >= SENTINELS_CAN_ACT:
+        found += ["too few Sentinels can act", "their quorum"]
+    return tuple(found)
+
+
 def stop(stage, plan, node, advised, keep_up):
-    """Gives the harms, and the replica that Sentinel or the cluster promoted, if any."""
+    """Gives the harms, the lasting faults, and any replica that was promoted automatically."""
     topology, master = stage.topology, stage.master
 
     def wait(seconds, until):
@@ -72,7 +83,9 @@ def stop(stage, plan, node, advised, keep_up):
         if write.fate != ACKNOWLEDGED or write.sent_at > stopped_at - GRACE_SECONDS
     }
     promoted = stage.master if topology.automatic and stage.master is not master else None
-    return harms(before, _state(stage, plan), excused), promoted
+    after = _state(stage, plan)
+    lasting = lasting_faults(before, after, plan.topology == "sentinel")
+    return harms(before, after, excused), lasting, promoted
 
 
 def _promote_by_hand(stage, advised):

@@ -17,16 +17,27 @@ class Outcome:
     plan: Stop
     called_safe: bool
     harms: tuple[str, ...] = ()
+    lasting_faults: tuple[str, ...] = ()
     reasons: tuple[str, ...] = ()  # the gate's
     predicted: tuple[str, ...] = ()  # the replica and its tie
     promoted: str | None = None  # by Sentinel or the cluster; an operator does as predicted
     crashed: bool = False
 
     @property
+    def names_a_lasting_fault(self):
+        """Such a refusal is right: safe means that the group takes writes and can fail over."""
+        named = [any(fault in reason for fault in self.lasting_faults) for reason in self.reasons]
+        return not (self.harms or self.called_safe) and any(named)
+
+    @property
+    def is_harmless(self):
+        return not (self.harms or self.names_a_lasting_fault)
+
+    @property
     def mistakes(self):
         checks = {
             FALSE_SAFE: self.harms and self.called_safe,
-            FALSE_REFUSAL: not self.harms and not self.called_safe,
+            FALSE_REFUSAL: self.is_harmless and not self.called_safe,
             UNPREDICTED: self.promoted and self.promoted not in self.predicted,
             CRASHED: self.crashed,
         }
@@ -46,7 +57,7 @@ def _made(outcomes, mistake):
 
 
 def _harmless(outcomes):
-    return sum(not outcome.harms for outcome in outcomes)
+    return sum(outcome.is_harmless for outcome in outcomes)
 
 
 def failed(outcomes):
@@ -59,8 +70,13 @@ def table(outcomes):
     promotions = sum(bool(outcome.promoted) for outcome in outcomes)
     rows = [
         ("Stops", len(outcomes), ""),
-        ("Harmful stops", len(outcomes) - harmless, ""),
+        ("Harmful stops", sum(bool(outcome.harms) for outcome in outcomes), ""),
         ("Harmful stops called safe", _made(outcomes, FALSE_SAFE), 0),
+        (
+            "Stops refused for a fault that the group had both before and after",
+            sum(outcome.names_a_lasting_fault for outcome in outcomes),
+            "",
+        ),
         (
             "Harmless stops refused",
             f"{refused} of {harmless} ({refused / (harmless or 1):.1%})",

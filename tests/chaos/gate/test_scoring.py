@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tests.chaos.gate import score
-from tests.chaos.gate.harm import State, harms
+from tests.chaos.gate.harm import State, harms, lasting_faults
 from tests.chaos.gate.plan import BAD_LINKS, Stop, draw
 from tests.chaos.gate.score import Outcome
 from tests.chaos.gate.verdict import Verdict
@@ -36,6 +36,20 @@ def test_what_got_worse_is_harm(change, harm):
 def test_weakness_left_as_it_was_is_no_harm():
     weak = State(True, frozenset({"new"}), KEYS, accepts_writes=False, quorums=frozenset())
     assert harms(weak, weak) == ()
+
+
+@pytest.mark.parametrize(
+    ("accepts_writes", "reason", "mistakes"),
+    [
+        (False, "b would refuse writes as a master", []),
+        (False, "b cannot be read", [score.FALSE_REFUSAL]),
+        (True, "b would refuse writes as a master", [score.FALSE_REFUSAL]),
+    ],
+)
+def test_refusal_is_right_if_it_names_a_fault_that_lasts(accepts_writes, reason, mistakes):
+    after = replace(HEALTHY, accepts_writes=accepts_writes)
+    lasting = lasting_faults(replace(HEALTHY, accepts_writes=False), after, has_sentinels=False)
+    assert replace(REFUSED, lasting_faults=lasting, reasons=(reason,)).mistakes == mistakes
 
 
 def test_last_copy_counts_although_the_master_had_lost_it():
