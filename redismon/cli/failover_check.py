@@ -30,7 +30,7 @@ def command(
     wait: float,
     window: float,
 ) -> None:
-    """Say which replica is safe to promote, and what would be lost.
+    """Predict each failover, and say which replica is safe to promote.
 
     Exits with 0 when every master has a safe replica (with --node: when there is evidence that
     stopping that node does no harm), with 2 when not, and with 3 on bad usage.
@@ -46,19 +46,32 @@ def command(
     from redismon.output.failover_text import render_failover_json, show_failover
     from redismon.output.progress import progress_bar
     from redismon.output.screen import Screen
+    from redismon.report.result import Report
 
     address = load_config(None, [node]).deployments[0].targets[0].address if node else None
     if node and not targets and config_path is None:
         targets = (node,)
-    look = Look(load_config(config_path, targets, discover=False if no_discover else None), window)
     give_up_at = time.monotonic() + wait
 
-    def keep_going() -> bool:
-        return time.monotonic() < give_up_at and not assess(look.cores, address).safe
+    def is_missing(look: Look) -> bool:
+        return address is not None and not any(core.find(address) for core in look.cores)
 
-    with progress_bar("Sampling", sys.stderr) as on_progress:
-        timeout = max(window, wait) + SLOW_NODES_GET
-        report = asyncio.run(look.take(timeout, on_progress, keep_going))
+    def take_look(targets: tuple[str, ...], may_add_node: bool) -> tuple[Look, Report]:
+        config = load_config(config_path, targets, discover=False if no_discover else None)
+        look = Look(config, window)
+
+        def keep_going() -> bool:
+            is_futile = time.monotonic() >= give_up_at or (may_add_node and is_missing(look))
+            return not is_futile and not assess(look.cores, address).safe
+
+        with progress_bar("Sampling", sys.stderr) as on_progress:
+            timeout = max(window, wait) + SLOW_NODES_GET
+            return look, asyncio.run(look.take(timeout, on_progress, keep_going))
+
+    look, report = take_look(targets, may_add_node=bool(targets))
+    if node and targets and is_missing(look):
+        # No target lists a replica whose link is cut, or that announces another address.
+        look, report = take_look((*targets, node), may_add_node=False)
     failover = assess(look.cores, address)
     if output_format == "json":
         click.echo(render_failover_json(report, failover))

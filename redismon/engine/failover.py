@@ -27,7 +27,12 @@ def assess(cores: Sequence[Core], address: str | None = None) -> FailoverReport:
     )
     if address is None:
         return FailoverReport(verdicts)
-    unknown = NodeVerdict(address, False, ("it is not among the nodes that were found",))
+    unknown = NodeVerdict(
+        address,
+        False,
+        ("it is not among the nodes that were found",),
+        ("Check the address, or add it to the targets of its deployment.",),
+    )
     return FailoverReport(verdicts, stop_verdict(cores, address) or unknown)
 
 

@@ -137,7 +137,7 @@ def describe_failover(prediction: Prediction) -> str:
     elif prediction.reasons:
         action += f"{', but' if heirs else ':'} {'; '.join(prediction.reasons)}"
     strands = f" That would strand {', '.join(prediction.strands)}." if prediction.strands else ""
-    return f"If it died now, {action}.{strands}"
+    return f"If {prediction.master} died now, {action}.{strands}"
 
 
 def glue_units(text: str, glue: str) -> str:

@@ -10,6 +10,7 @@ from tests.live.groups import (
     allowed,
     assert_names,
     assert_stays,
+    break_link,
     error_of,
     guard,
     named_master,
@@ -52,6 +53,24 @@ def test_replica_that_the_master_can_spare(lab):
 
     replica.stop()
     assert_stays(lambda: not error_of(master, "SET", "key", 1), "writes are accepted", 2)
+
+
+def test_replica_that_no_target_lists(lab):
+    master = lab.server()
+    replica = lab.replica(master)
+    master.fill(500)
+    wait_copied(master, replica)
+    break_link(replica)
+    allowed(replica, master, "--wait", "1m")
+
+
+def test_master_whose_sentinels_are_not_targets(lab):
+    master = lab.server()
+    replicas = [lab.replica(master), lab.replica(master, replica_priority=10)]
+    guard(lab, master, *replicas)
+    predicted = prediction(refused(master, naming=["Sentinels"]), master)
+    assert predicted["would_happen"] is None
+    assert set(predicted["tie"]) == {replica.address for replica in replicas}
 
 
 def test_master_that_nobody_manages(lab):

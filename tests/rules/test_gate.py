@@ -73,6 +73,24 @@ def test_a_replica_that_min_replicas_to_write_may_need(replicas, safe):
     assert verdict(world.run(6), replica).safe is safe
 
 
+@pytest.mark.parametrize("still_counted", [True, False])
+def test_a_silent_replica_is_needed_for_as_long_as_its_master_counts_it(still_counted):
+    world, master, replica = pair()
+    needs_replicas(master, 1)
+    replica.swallowed = True
+    master.info["min_slaves_good_slaves"] = int(still_counted)
+    if still_counted:
+        assert "would refuse writes" in refusal(world.run(6), replica)
+    else:
+        assert "already refuses writes" in notes(world.run(12), replica)
+
+
+def test_a_full_sync_is_not_advised_without_a_copy():
+    world, master, replica = pair()
+    replica.keys += 5000
+    assert "Copy its data first" in verdict(world.run(6), master).remedies[0]
+
+
 def test_what_is_assumed_without_config_is_said():
     world, master, replica, _ = group(2, refuses=("CONFIG",))
     needs_replicas(master, 1)

@@ -126,3 +126,11 @@ def test_a_replica_that_only_redismon_cannot_reach_leaves_the_loss_unknown():
     predicted = prediction(world.run(30), master)
     assert (predicted.loses_data, predicted.is_ready) == (None, None)
     assert replica.address in predicted.reasons[0]
+
+
+def test_nothing_is_claimed_where_sentinel_refuses_to_describe_its_group():
+    world, master, _, sentinels = guarded()
+    for sentinel in sentinels:
+        sentinel.refuses = ("SENTINEL",)
+    predicted = prediction(world.run(10), master)
+    assert (predicted.would_happen, predicted.accepts_writes, predicted.is_ready) == (None,) * 3

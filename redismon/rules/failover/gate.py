@@ -60,6 +60,9 @@ def _replica(node: Node, link: Link, snapshot: Snapshot) -> NodeVerdict:
     notes = list(_assumed(snapshot.nodes[link.upstream])) if link.upstream == master.address else []
     if link.working and snapshot.is_last_copy(link):
         notes.append(f"{master.address} will have no working replica, so no redundancy, meanwhile.")
+    good = master.current.info.min_slaves_good_slaves if master.current else None
+    if good is not None and good < replicas_needed(master)[0]:
+        notes.append(f"{master.address} already refuses writes, under min-replicas-to-write.")
     if below := [each.replica for each in snapshot.links_below(node.address)]:
         notes.append(f"Its own replicas get no writes meanwhile: {', '.join(below)}.")
     why_safe = f"its master {master.address} holds all of its data"
@@ -101,13 +104,20 @@ def _last_good_replica(link: Link, snapshot: Snapshot) -> Iterator[Obstacle]:
     needed = replicas_needed(upstream)[0] if upstream.role == "master" else 0
     others = (each for each in snapshot.links_below(link.upstream) if each is not link)
     left = sum(is_acknowledging(each, snapshot) for each in others)
-    if left < needed and link.line is not None:
+    if left < needed and _counts_for_writes(link, upstream, left, snapshot):
         yield Obstacle(
             Kind.WRITES,
             f"{upstream.address} would refuse writes: its min-replicas-to-write is {needed}, and "
             f"it would have {plural(left, 'good replica')}",
             f"Add a replica first, or lower min-replicas-to-write on {upstream.address}.",
         )
+
+
+def _counts_for_writes(link: Link, upstream: Node, others: int, snapshot: Snapshot) -> bool:
+    """A broken replica that its master has stopped counting may need a restart to be cured."""
+    good = upstream.current.info.min_slaves_good_slaves if upstream.current else None
+    is_written_off = link.state == "online" and not is_acknowledging(link, snapshot)
+    return link.line is not None and not (is_written_off and good is not None and good <= others)
 
 
 def _assumed(node: Node) -> Iterator[str]:
@@ -159,7 +169,7 @@ def _master(node: Node, snapshot: Snapshot) -> NodeVerdict:
             f"{', '.join(outcome.strands)} could not load a full sync from the new master."
         )
     if outcome.manager == "nobody" and heirs and not obstacles:
-        notes.append(f"Nobody fails it over: someone has to promote {heirs[0].address}.")
+        notes.append(f"No Sentinel is known for it: someone has to promote {heirs[0].address}.")
     if heirs and not obstacles:
         notes.append(_keep_it_stopped(node))
     return _verdict(node, obstacles, _what_follows(outcome), notes)

@@ -10,6 +10,7 @@ from redismon.report.result import Prediction
 from redismon.rules.failover.candidates import bytes_at_risk
 from redismon.rules.failover.cluster import cluster_election
 from redismon.rules.failover.fitness import (
+    divergence,
     is_acknowledging,
     overflow,
     refusals,
@@ -58,16 +59,21 @@ def _election(master: Node, links: list[Link], snapshot: Snapshot) -> tuple[Mana
         return "cluster", cluster_election(master, master.membership, snapshot)
     for sentinels, views in snapshot.sentinel_views(master.address) if master.is_managed else ():
         return "sentinel", sentinel_election(master, sentinels, views, snapshot)
-    best = _best(master, links, snapshot)
     if master.sample is not None and master.sample.info.cluster_enabled:
         unseen = unread(master.address, "it has not described its cluster")
-        return "cluster", Election(best.chosen, (*best.obstacles, unseen))
+        return "cluster", _unseen(master, unseen, snapshot)
     if master.survey is not None and master.survey.sentinel_hosts and not master.is_managed:
         hosts = ", ".join(master.survey.sentinel_hosts)
         reason = f"Sentinels on {hosts} watch {master.address}, and none of them is a target"
         unseen = Obstacle(Kind.UNREAD, reason, "Name one of the Sentinels as a target.")
-        return "sentinel", Election(best.chosen, (*best.obstacles, unseen))
-    return "nobody", best
+        return "sentinel", _unseen(master, unseen, snapshot)
+    return "nobody", _best(master, links, snapshot)
+
+
+def _unseen(master: Node, why: Obstacle, snapshot: Snapshot) -> Election:
+    """Without the manager's view, any direct replica may be its choice."""
+    links = tuple(snapshot.links_below(master.address))
+    return Election(links, (why,) if links else (no_replica(master.address), why))
 
 
 def _best(master: Node, links: list[Link], snapshot: Snapshot) -> Election:
@@ -97,12 +103,21 @@ def _harms(link: Link, master: Node, links: list[Link], snapshot: Snapshot) -> I
         yield Obstacle(
             Kind.DATA,
             f"{replica.address} would take over without all of the data ({'; '.join(reasons)})",
-            f"Let {replica.address} catch up or resync, or make another replica the first choice.",
+            _repair(link, master, snapshot),
         )
     if too_small := overflow(replica, master):
         yield too_small
     others = (other for other in links if other is not link)
     yield from refusals(replica, sum(_would_follow(o, replica, master, snapshot) for o in others))
+
+
+def _repair(link: Link, master: Node, snapshot: Snapshot) -> str:
+    if not divergence(link, master, snapshot):
+        return f"Let {link.replica} catch up, or make another replica the first choice."
+    return (
+        f"Make another replica the first choice, or give {link.replica} a full sync. Copy its data "
+        "first, since that discards what it alone holds."
+    )
 
 
 def _would_follow(link: Link, heir: Node, master: Node, snapshot: Snapshot) -> bool:
@@ -126,7 +141,7 @@ def predict(deployment: str, master: Node, snapshot: Snapshot) -> Prediction:
     is_known = bool(heirs) and not any(map(snapshot.why_unread, heirs))
     keeps_data = is_known and not snapshot.why_unread(master)
     loses_data = outcome.has(Kind.DATA) or (False if keeps_data else None)
-    refuses_writes = not chosen or outcome.has(Kind.WRITES)
+    refuses_writes = (not chosen and outcome.would_happen is False) or outcome.has(Kind.WRITES)
     return Prediction(
         deployment=deployment,
         master=master.address,
