@@ -1,5 +1,6 @@
 """Sentinel groups, as each Sentinel describes them."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
@@ -83,10 +84,12 @@ class SentinelSet(Struct, frozen=True, eq=False):
 
 
 def by_likelihood(views: list[Group]) -> tuple[Group, ...]:
-    """The newest configuration wins. Within it, one that is cut off sees the most nodes down."""
+    """The newest configuration wins, then the majority. One that is cut off sees more down."""
+    named = Counter(view.chosen.address for view in views)
 
-    def doubt(view: Group) -> tuple[float, bool, int, float]:
+    def doubt(view: Group) -> tuple[float, bool, int, int, float]:
         down = sum(each.is_down for each in (*view.replicas, *(view.peers or ())))
-        return -lowest_if_unknown(view.epoch), view.chosen is view.master, down, -view.time
+        epoch, support = lowest_if_unknown(view.epoch), named[view.chosen.address]
+        return -epoch, view.chosen is view.master, -support, down, -view.time
 
     return tuple(sorted(views, key=doubt))

@@ -64,8 +64,14 @@ def evaluate(master: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         f"If {master.address} died now, {effect}: {'; '.join(each.reason for each in blocking)}.",
         {"manager": outcome.manager, "may_choose": [link.replica for link in outcome.chosen]},
         tuple(dict.fromkeys(each.remedy for each in blocking)),
-        None if outcome.has(Kind.VOTES) else _doubt(master, snapshot),
+        _vote_doubt(master, snapshot) if outcome.has(Kind.VOTES) else _doubt(master, snapshot),
     )
+
+
+def _vote_doubt(master: Node, snapshot: Snapshot) -> Doubt | None:
+    groups = (views for _, views in snapshot.sentinel_views(master.address))
+    is_disputed = any(len({view.chosen.address for view in views}) > 1 for views in groups)
+    return Doubt.MAY_BE_RECONFIGURING if is_disputed else None
 
 
 def _doubt(master: Node, snapshot: Snapshot) -> Doubt:

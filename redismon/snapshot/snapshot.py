@@ -69,11 +69,12 @@ class Snapshot(Struct, frozen=True, kw_only=True):
         return "slow to answer" if is_stale else None
 
     def sentinel_views(self, address: str) -> Iterator[tuple[SentinelSet, tuple[Group, ...]]]:
-        """The groups that have this master."""
+        """The groups for which any Sentinel names this master, with those views first."""
         for sentinels in self.sentinels:
             for views in sentinels.views.values():
-                if sentinels.place_of(views[0].chosen) == address:
-                    yield sentinels, views
+                ours = [view for view in views if sentinels.place_of(view.chosen) == address]
+                if ours:
+                    yield sentinels, (*ours, *(view for view in views if view not in ours))
 
     def working_replicas(self, address: str) -> int:
         return sum(link.working for link in self.links_below(address))

@@ -29,7 +29,10 @@ def test_promoting_a_newer_replica_strands_the_older_ones(lab, monkeypatch):
 
     master.stop()
     newer.call("REPLICAOF", "NO", "ONE")
-    older.restart()
+    # It could go on from the backlog, so take away what it would resume from.
+    older.kill()
+    (older.directory / "dump.rdb").unlink(missing_ok=True)
+    older.start()
     older.call("REPLICAOF", LOOPBACK, newer.port)
     wait_until(lambda: "Can't handle RDB format" in older.log.read_text(), "its sync to fail")
     assert older.client.dbsize() == 0

@@ -139,6 +139,21 @@ def test_master_whose_replica_announces_a_dead_address(lab):
 
 
 @pytest.mark.seconds(30)
+def test_master_whose_replica_has_no_config_command(lab):
+    master = lab.server()
+    replica = lab.replica(master, rename_command='CONFIG ""')
+    sentinels = guard(lab, master, replica)
+    refused(master, sentinels[0], naming=["CONFIG", replica])
+
+    master.stop()
+    wait_until(
+        lambda: any("-failover-abort-slave-timeout" in each.log.read_text() for each in sentinels),
+        "Sentinel to give up",
+    )
+    assert role(replica) == "slave"
+
+
+@pytest.mark.seconds(30)
 @pytest.mark.parametrize("shards", [1, 2])
 def test_master_of_a_cluster_with_too_few_voters(lab, shards):
     cluster = Cluster(lab, shards, cluster_node_timeout=3000)

@@ -111,6 +111,22 @@ def test_a_second_sentinel_of_three():
     assert verdict(world, master).safe
 
 
+@pytest.mark.parametrize("strays", [(0, 1), (0, 2), (1, 2)])
+def test_a_master_that_only_one_sentinel_names(strays):
+    world, master, _, sentinels = guarded()
+    other = world.add()
+    for index in strays:
+        sentinels[index].monitors = other
+    assert "do not agree" in refusal(world.run(6), master)
+
+
+@pytest.mark.parametrize("stray", range(3))
+def test_one_stray_sentinel_does_not_hide_the_others(stray):
+    world, master, _, sentinels = guarded()
+    sentinels[stray].monitors = world.add()
+    assert "Sentinel would promote" in verdict(world.run(6), master).reason
+
+
 def test_a_sentinel_whose_peer_cannot_be_read():
     world, _, _, (first, second, _) = guarded()
     first.fails = FailureKind.AUTH
