@@ -2,6 +2,7 @@ PYTHON ?= python3
 # Live tests mostly wait, so there are far more workers than cores.
 WORKERS ?= 16
 VERSIONS ?= redis-6.2 redis-7.0 redis-7.2 redis-7.4 redis-8.8 valkey-9.1
+OWN_VERSIONS := redis-7.2 redis-7.4 redis-8.8 valkey-9.1
 SEED ?= 1
 HISTORIES ?= 2000
 EPISODES ?= 50
@@ -15,11 +16,11 @@ VENV := .venv/.installed
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/$(BIN)
 
-.PHONY: help demo test test-quick test-live test-versions test-container histories chaos deadlines bench soak recordings fuzz lint live-tools
+.PHONY: help demo test test-quick test-live test-own-versions test-versions test-container histories chaos deadlines bench soak recordings fuzz lint live-tools
 .NOTPARALLEL:
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-14s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-18s %s\n", $$1, $$2}' Makefile
 
 demo: $(VENV) ## Break a real replication link and watch redismon catch it
 	@scripts/need redis-server
@@ -33,11 +34,14 @@ test-quick: $(VENV) ## Run the tests that need no server
 
 test-live: live-tools ## Run the tests on real servers and a real Prometheus
 	@scripts/need prometheus promtool prometheus-alertmanager amtool git chromium systemd-analyze
-	$(BIN)/pytest -q -n $(WORKERS) tests/live tests/integration
+	$(BIN)/pytest -q -n $(WORKERS) -m "not own_version" tests/live tests/integration
 
-test-versions: live-tools ## Run tests/live on each server in VERSIONS
-	@scripts/test-versions "$(VERSIONS)" $(BIN)/pytest -q -n $(WORKERS) tests/live
-	$(BIN)/pytest -q tests/live/mixed_versions.py
+test-own-versions: live-tools ## Run the live tests that are about one server version; needs micromamba
+	@scripts/need-servers $(OWN_VERSIONS) > /dev/null
+	$(BIN)/pytest -q -n $(WORKERS) -m own_version tests/live
+
+test-versions: test-own-versions ## Run tests/live on each server in VERSIONS
+	@scripts/test-versions "$(VERSIONS)" $(BIN)/pytest -q -n $(WORKERS) -m "not own_version" tests/live
 
 test-container: live-tools ## Build the image with buildah and test it; needs root
 	@scripts/need buildah debootstrap

@@ -1,10 +1,11 @@
 import os
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("tests.live.harness")
+pytest.register_assert_rewrite("tests.live.harness", "tests.live.cures")
 
 # `make` links the servers that it had to fetch beside the virtual environment's Python.
 os.environ["PATH"] += os.pathsep + str(Path(sys.executable).parent)
@@ -43,6 +44,18 @@ def watch(lab):
         daemon.assert_no_traceback()
 
 
+@pytest.fixture
+def use_version(monkeypatch):
+    """Makes the lab's next servers those of a version, whichever the other tests use."""
+
+    def use(version):
+        command = ["scripts/need-servers", version]
+        program = subprocess.check_output(command, cwd=Path(__file__).parents[1], text=True)
+        monkeypatch.setenv("REDISMON_SERVER", program.strip())
+
+    return use
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
@@ -52,6 +65,11 @@ def pytest_runtest_makereport(item, call):
                 tail = server.log.read_text(errors="replace").splitlines()[-12:]
                 report.sections.append((f"log of {server.address}", "\n".join(tail)))
     return report
+
+
+def pytest_itemcollected(item):
+    if "use_version" in item.fixturenames:
+        item.add_marker("own_version")
 
 
 def pytest_collection_modifyitems(config, items):

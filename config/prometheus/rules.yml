@@ -81,6 +81,34 @@ groups:
             ({{ $labels.deployment }}).
           runbook: docs/runbook.md#persistence_failed
 
+      - alert: RedisMemoryPressure
+        expr: redismon:page_seen{rule="memory_pressure"}
+        annotations:
+          summary: >-
+            {{ $labels.node }} is running out of memory ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#memory_pressure
+
+      - alert: RedisWritesRefused
+        expr: redismon:page_seen{rule="writes_refused"}
+        annotations:
+          summary: >-
+            {{ $labels.node }} keeps refusing writes or connections ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#writes_refused
+
+      - alert: RedisServerBlocked
+        expr: redismon:page_seen{rule="server_blocked"}
+        annotations:
+          summary: >-
+            Commands block {{ $labels.node }} ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#server_blocked
+
+      - alert: RedisRestartLoop
+        expr: redismon:page_seen{rule="restart_loop"}
+        annotations:
+          summary: >-
+            {{ $labels.node }} keeps restarting ({{ $labels.deployment }}).
+          runbook: docs/runbook.md#restart_loop
+
       - alert: RedisNodeDown
         expr: redismon:page_seen{rule="node_down"}
         annotations:

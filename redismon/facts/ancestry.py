@@ -72,9 +72,9 @@ class Ancestry(Struct, frozen=True):
             return NOTHING
         if self.family(holder.timeline) != self.family(other.timeline):
             return None
-        held = {point.timeline: (point, proven) for point, proven in self._data(holder)}
+        held = {point.timeline: (point, proven) for point, proven in self.held_points(holder)}
         missing = NOTHING
-        for upto, _ in self._data(other):
+        for upto, _ in self.held_points(other):
             timeline = self.timelines.get(upto.timeline) or Timeline(upto.timeline, 0.0)
             kept, proven = held.get(upto.timeline, (None, True))
             missing += timeline.between(kept, upto) + Missing(maybe_more=not proven)
@@ -107,7 +107,7 @@ class Ancestry(Struct, frozen=True):
         forks = (each.fork for each in between if each.fork)
         return any(fork.cause == "restart" and fork.at.offset is None for fork in forks)
 
-    def _data(self, position: Position) -> Iterator[tuple[Position, bool]]:
+    def held_points(self, position: Position) -> Iterator[tuple[Position, bool]]:
         """The points of its history whose data it has, and whether that is proven."""
         proven = True
         for point, fork in self.path(position):

@@ -17,6 +17,7 @@ class EventKind(StrEnum):
     FSYNC_DELAYED = "fsync_delayed"
     SAVE_FINISHED = "save_finished"
     FORKED = "forked"
+    BLOCKED = "blocked"
 
 
 class Event(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -26,9 +27,10 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
     replica: str | None = None
     # How long the sync, save or fork took; for a disconnect, how long the connection had lasted.
     seconds: float | None = None
-    # For a disconnect, the buffer last seen; for a promotion, the offset.
+    # For a disconnect, the buffer last seen; for a promotion, the offset; for a restart, memory.
     bytes: int | None = None
-    # What was going on: the save behind a delayed fsync, the phase that a disconnect cut short.
+    # What was going on: the save behind a delayed fsync, the phase that a disconnect or a restart
+    # cut short, the command that blocked.
     during: str | None = None
     # A sync that a new replica, a restart or a failover made necessary, and that succeeded.
     expected: bool = False
@@ -49,6 +51,7 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
             EventKind.FSYNC_DELAYED: f"{node} delayed an AOF fsync",
             EventKind.SAVE_FINISHED: f"{node} finished a background save",
             EventKind.FORKED: f"{node} forked",
+            EventKind.BLOCKED: f"{node} was blocked by a command",
         }[self.kind]
 
 

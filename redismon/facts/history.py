@@ -5,7 +5,9 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from redismon.facts.events import Event, EventKind
+from redismon.facts.memory import NO_MEMORY_USE, MemoryUse
 from redismon.facts.series import NO_POINTS, Series
+from redismon.facts.streaks import Streak, Tally
 
 RATE_WINDOW = 10.0
 
@@ -29,6 +31,10 @@ class History(Struct, frozen=True, gc=False):
     cluster_calls: Series = NO_POINTS
     # The largest output buffer that no replica accounts for.
     client_buffer: Series = NO_POINTS
+
+    memory: MemoryUse = NO_MEMORY_USE
+    streaks: Mapping[Tally, Streak] = {}
+    busiest_command: str | None = None  # while commands take much of its time
 
     events: Mapping[EventKind, tuple[Event, ...]] = {}
     stalls: tuple[Stall, ...] = ()

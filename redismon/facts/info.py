@@ -27,8 +27,11 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     uptime_in_seconds: Amount = None
     cluster_enabled: bool | None = None
     sentinel_tilt: bool | None = None
+    config_file: bool | None = None  # whether it has one
 
     connected_clients: Amount = None
+    maxclients: Amount = None
+    rejected_connections: Amount = None
     client_longest_output_list: Amount = None
     client_recent_max_output_buffer: Amount = None
 
@@ -41,7 +44,11 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     mem_not_counted_for_evict: Amount = None
     mem_clients_normal: Amount = None
     mem_clients_slaves: Amount = None
+    mem_replication_backlog: Amount = None
     mem_total_replication_buffers: Amount = None
+    current_cow_size: Amount = None
+    rdb_last_cow_size: Amount = None
+    aof_last_cow_size: Amount = None
 
     loading: bool | None = None
     async_loading: bool | None = None
@@ -78,6 +85,13 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     client_output_buffer_limit_disconnections: Amount = None
     evicted_keys: Amount = None
     unexpected_error_replies: Amount = None
+    errorstat_OOM: Amount = None
+    errorstat_NOREPLICAS: Amount = None
+    errorstat_READONLY: Amount = None
+    errorstat_NOAUTH: Amount = None
+    errorstat_WRONGPASS: Amount = None
+    errorstat_NOPERM: Amount = None
+    errorstat_NOMASTERLINK: Amount = None
     used_cpu_sys: Seconds = None
     used_cpu_user: Seconds = None
 
@@ -105,3 +119,5 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     slave_priority: Amount = None
     slave_read_only: bool | None = None
     replica_announced: bool | None = None
+    replica_full_sync_buffer_size: Amount = None
+    replicas_repl_buffer_size: Amount = None

@@ -33,6 +33,14 @@ _BLINDING = frozenset(
 )
 
 
+# A BUSY reply names the command that would end it.
+BUSY_WITH = {
+    "script": "busy running a script",
+    "function": "busy running a function",
+    "other": "busy running a script or module command",
+}
+
+
 class Failure(Struct, frozen=True):
     kind: FailureKind
     detail: str

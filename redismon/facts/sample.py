@@ -1,5 +1,6 @@
 """The typed facts of one successful poll."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from msgspec import Struct
@@ -59,11 +60,17 @@ class CommandStats(Struct, frozen=True, gc=False):
     work_usec: int = 0  # all commands but those that monitors send
     cluster_usec: int = 0
     cluster_calls: int = 0
-    backup_calls: int = 0  # SYNC, which only backup tools still send
+    backup_calls: int = 0  # SYNC, which backup tools and Valkey's snapshot channel send
     config_calls: int = 0  # rises when the configuration may have changed
     write_calls: int = 0
     publish_calls: int = 0  # Sentinel's hellos among them
     repointed: bool = False  # it has been sent REPLICAOF, as a promoted replica has
+    sync_requests: int = 0  # PSYNC, less those that got an error
+    counts_refusals: bool = False  # from 6.2
+    failed_logins: int = 0
+    refused_handshakes: int = 0
+    # The calls and microseconds of each command that has taken noticeable time. Not saved.
+    costly: Mapping[str, tuple[int, int]] | None = None
 
 
 class Sample(Struct, frozen=True):
@@ -149,7 +156,18 @@ class Sample(Struct, frozen=True):
     def replica_syncs(self) -> int | None:
         """`sync_full`, less the part that is known to have gone to backup tools."""
         syncs = self.info.sync_full
-        return syncs - self.stats.backup_calls if syncs and self.stats else syncs
+        return syncs and syncs - self.backups
+
+    @property
+    def backups(self) -> int:
+        """A Valkey replica sends SYNC too, after a PSYNC that no counter of syncs shows."""
+        stats, full, partial = self.stats, self.info.sync_full, self.info.sync_partial_ok
+        if stats is None:
+            return 0
+        if not self.info.valkey_version or full is None or partial is None:
+            return stats.backup_calls
+        by_replicas = stats.sync_requests - partial - (full - stats.backup_calls)
+        return max(stats.backup_calls - max(by_replicas, 0), 0)
 
     @property
     def saving(self) -> str | None:

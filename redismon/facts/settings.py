@@ -28,3 +28,9 @@ class ServerSettings(Struct, frozen=True, omit_defaults=True):
     stop_writes_on_bgsave_error: bool | None = None
     cluster_node_timeout: Duration | None = None
     cluster_replica_validity_factor: Count | None = None
+    memory_limit: Size | None = None  # a container's, which only the user can tell
+    tls_replication: bool | None = None
+    tls_port: Count | None = None
+    diskless_sync: bool | None = None
+    two_channel_sync: bool | None = None
+    full_sync_buffer_limit: Size | None = None

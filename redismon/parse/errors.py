@@ -1,6 +1,6 @@
 """What an error reply means. Only the first word is stable between versions."""
 
-from redismon.facts.observations import Failure, FailureKind
+from redismon.facts.observations import BUSY_WITH, Failure, FailureKind
 from redismon.facts.text import printable
 
 _PASSING = ("LOADING", "BUSY", "MASTERDOWN", "TRYAGAIN", "CLUSTERDOWN", "MISCONF", "ERR No such")
@@ -14,7 +14,10 @@ def is_refusal(error: str) -> bool:
 def failure_of_info(error: str) -> Failure:
     quoted = printable(error.partition(", with args")[0], 160)
     if error.startswith("BUSY"):
-        return Failure(FailureKind.BUSY, "busy running a script or module command")
+        kind = "script" if "SCRIPT KILL" in error else "other"
+        return Failure(
+            FailureKind.BUSY, BUSY_WITH["function" if "FUNCTION KILL" in error else kind]
+        )
     if error.startswith("LOADING"):
         return Failure(FailureKind.BUSY, "loading its data")
     if error.startswith("ERR max number of clients"):

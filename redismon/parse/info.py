@@ -13,11 +13,18 @@ from redismon.parse.write_commands import WRITE_COMMANDS
 
 MOST_REPLICAS = 1024
 MOST_GROUPS = 1024
+LONGEST_COMMAND = 64
 _ROLES: dict[str | None, Role] = {"master": "master", "slave": "replica", "replica": "replica"}
 _FIELD_TYPES = {field.name: field.type for field in msgspec.structs.fields(Info)}
 _HOST = re.compile(r"[\w.:%-]{1,255}", re.ASCII)
 _KEYS = re.compile(r"\r\ndb\d+:keys=(\d{1,18})\b(?:,expires=(\d{1,18})\b)?", re.ASCII)
 _COMMAND = re.compile(r"^cmdstat_([^:\s]+):calls=(\d{1,18}),usec=(\d{1,18})\b", re.ASCII | re.M)
+_OUTCOMES = re.compile(
+    r"cmdstat_(auth|replconf|psync):\S*,rejected_calls=(\d{1,18}),failed_calls=(\d{1,18})\b",
+    re.ASCII,
+)
+_ERROR_COUNTS = tuple(name for name in _FIELD_TYPES if name.startswith("errorstat_"))
+COSTLY_USEC = 100_000
 _TOPOLOGY_COMMANDS = frozenset(
     {"cluster", "cluster|slots", "cluster|nodes", "cluster|shards"},
 )
@@ -72,6 +79,10 @@ def _count_keys(text: str) -> tuple[int | None, int | None]:
 
 
 def typed_info(fields: Mapping[str, str]) -> Info:
+    if counts := {name: fields[name] for name in _ERROR_COUNTS if name in fields}:
+        fields = {**fields, **{name: text.removeprefix("count=") for name, text in counts.items()}}
+    if "config_file" in fields:
+        fields = {**fields, "config_file": str(int(bool(fields["config_file"].strip())))}
     try:
         return msgspec.convert(fields, Info, strict=False)
     except (msgspec.ValidationError, UnicodeError):
@@ -141,13 +152,15 @@ def parse_commandstats(text: str) -> CommandStats | None:
     if not rows and not text.startswith("# Commandstats"):
         return None
     work = cluster_usec = cluster_calls = backups = config_calls = writes = publishes = 0
-    repointed = False
+    repointed, sync_requests, costly = False, 0, {}
     for name, calls, usec in rows:
         if name.startswith(_NOT_WORK):
             if name in ("config", "config|set"):
                 config_calls += int(calls)
             continue
-        work += int(usec)
+        work += (spent := int(usec))
+        if spent >= COSTLY_USEC:
+            costly[name[:LONGEST_COMMAND]] = int(calls), spent
         if name in WRITE_COMMANDS:
             writes += int(calls)
         elif name in _TOPOLOGY_COMMANDS:
@@ -155,12 +168,27 @@ def parse_commandstats(text: str) -> CommandStats | None:
             cluster_calls += int(calls)
         elif name == "sync":
             backups = int(calls)
+        elif name == "psync":
+            sync_requests = int(calls)
         elif name in ("publish", "spublish"):
             publishes += int(calls)
         elif name in ("replicaof", "slaveof"):
             repointed = True
     if amount(max(work, cluster_calls, config_calls, writes, publishes)) is None:
         return None
+    outcomes = {name: (int(no), int(failed)) for name, no, failed in _OUTCOMES.findall(text)}
     return CommandStats(
-        work, cluster_usec, cluster_calls, backups, config_calls, writes, publishes, repointed
+        work,
+        cluster_usec,
+        cluster_calls,
+        backups,
+        config_calls,
+        writes,
+        publishes,
+        repointed,
+        sync_requests=max(sync_requests - outcomes.get("psync", (0, 0))[1], 0),
+        counts_refusals=",rejected_calls=" in text,
+        failed_logins=outcomes.get("auth", (0, 0))[1],
+        refused_handshakes=outcomes.get("replconf", (0, 0))[0],
+        costly=costly,
     )

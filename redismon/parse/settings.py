@@ -32,6 +32,8 @@ def _save(text: str) -> str | None:
     return " ".join(words) if valid else None
 
 
+_yes_or_no = {"yes": True, "no": False}.get
+
 # The old spellings, which every version accepts.
 _READERS: tuple[tuple[str, str, Callable[[str], Any]], ...] = (
     ("client-output-buffer-limit", "replica_buffer", _buffer("slave")),
@@ -41,9 +43,15 @@ _READERS: tuple[tuple[str, str, Callable[[str], Any]], ...] = (
     ("min-slaves-to-write", "min_replicas_to_write", amount),
     ("appendfsync", "appendfsync", lambda t: t if t in ("always", "everysec", "no") else None),
     ("save", "save", _save),
-    ("stop-writes-on-bgsave-error", "stop_writes_on_bgsave_error", {"yes": True, "no": False}.get),
+    ("stop-writes-on-bgsave-error", "stop_writes_on_bgsave_error", _yes_or_no),
     ("cluster-node-timeout", "cluster_node_timeout", _milliseconds),
     ("cluster-slave-validity-factor", "cluster_replica_validity_factor", amount),
+    ("tls-replication", "tls_replication", _yes_or_no),
+    ("tls-port", "tls_port", amount),
+    ("repl-diskless-sync", "diskless_sync", _yes_or_no),
+    ("repl-rdb-channel", "two_channel_sync", _yes_or_no),
+    ("dual-channel-replication-enabled", "two_channel_sync", _yes_or_no),
+    ("replica-full-sync-buffer-limit", "full_sync_buffer_limit", amount),
 )
 SETTING_NAMES = tuple(dict.fromkeys(name for name, _, _ in _READERS))
 

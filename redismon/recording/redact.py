@@ -5,6 +5,7 @@ from typing import Any
 
 from redismon.facts import commands
 from redismon.facts.info import Info
+from redismon.facts.streaks import Tally
 from redismon.parse.clients import MOST_CLIENTS
 from redismon.parse.settings import SETTING_NAMES, setting_value
 
@@ -13,9 +14,14 @@ _SECTIONS = frozenset(
     {"Server", "Clients", "Memory", "Persistence", "Threads", "Stats", "Replication", "CPU"}
     | {"Cluster", "Keyspace", "Sentinel", "Commandstats"}
 )
-_PRIVATE_LINE = re.compile(r"\r\n(?:executable:|config_file:|listener\d|errorstat_)[^\r]*")
+_KNOWN_ERRORS = "|".join(tally for tally in Tally if tally.isupper())
+_PRIVATE_LINE = re.compile(
+    rf"\r\n(?:executable:|listener\d|errorstat_(?!(?:{_KNOWN_ERRORS}):count=\d+\r))[^\r]*"
+)
+_CONFIG_PATH = re.compile(r"(?<=\r\nconfig_file:)[^\r]+")
 _JUDGED_LINE = re.compile(
-    rf"(?:{'|'.join(Info.__struct_fields__)}):[\w.:%-]*|(?:db|slave)\d+:[\w=,.:%-]*", re.ASCII
+    rf"(?:{'|'.join(Info.__struct_fields__)}):(?:count=)?[\w.:%-]*|(?:db|slave)\d+:[\w=,.:%-]*",
+    re.ASCII,
 )
 _KNOWN_NAME = re.compile(r"name=(?:redismon|sentinel-[0-9a-f]{8}-(?:cmd|pubsub))")
 _CLIENT_FIELDS = (
@@ -38,6 +44,9 @@ _ERROR_OPENINGS = (
 
 def redact_error(error: str) -> str:
     """Only its kind, since the rest can echo a command's arguments."""
+    for kill in ("SCRIPT KILL", "FUNCTION KILL"):
+        if error.startswith("BUSY") and kill in error:
+            return f"BUSY {kill}"
     return next((opening for opening in _ERROR_OPENINGS if error.startswith(opening)), "ERR")
 
 
@@ -56,7 +65,8 @@ def redact_reply(command: str, reply: Any) -> Any:
 
 
 def _info(text: str) -> str:
-    first, *sections = _PRIVATE_LINE.sub("", "\r\n" + text).split("\r\n# ")
+    public = _CONFIG_PATH.sub("hidden", _PRIVATE_LINE.sub("", "\r\n" + text))
+    first, *sections = public.split("\r\n# ")
     kept, trusted = [first], True
     for section in sections:
         title, _, body = section.partition("\r\n")
@@ -67,7 +77,8 @@ def _info(text: str) -> str:
             continue
         lines = [line for line in body.split("\r\n") if _JUDGED_LINE.fullmatch(line)]
         if lines or title in _SECTIONS:
-            kept.append("\r\n".join([title if title in _SECTIONS else "Other", *lines, ""]))
+            is_known = title in _SECTIONS or title == "Errorstats"
+            kept.append("\r\n".join([title if is_known else "Other", *lines, ""]))
     return "\r\n# ".join(kept)[2:]
 
 

@@ -20,10 +20,10 @@ SAVES_COUNTED = 3
 SHORT_SAVE = 5.0
 FORK_MATTERS_FOR = 300.0
 FIND_THE_CHILD = (
-    "Find the child process with `ps -o pid,stat,wchan,cmd --ppid PID`. State D means a "
-    "stuck disk; T, that it was stopped.",
-    "`kill -USR1` on the child ends it without counting as a failed save, which would "
-    "make the server refuse writes.",
+    "Find the child process with `ps -o pid,stat,wchan,cmd --ppid PID`. State D means a stuck "
+    "disk. State T means that it was stopped, and `kill -CONT` on the child lets it go on.",
+    "`kill -USR1` ends a child that is running. Any other signal counts as a failed save, which "
+    "makes the server refuse writes.",
 )
 
 
@@ -106,7 +106,8 @@ def busy_ratio(saves: Sequence[Event]) -> float | None:
 
 def _busy_disk(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     history = node.history
-    saves = [e for e in history.of_kind(EventKind.SAVE_FINISHED)[-8:] if e.during != "full sync"]
+    finished = history.of_kind(EventKind.SAVE_FINISHED)[-8:]
+    saves = [each for each in finished if each.during not in ("full sync", "transfer")]
     saves = saves[-SAVES_COUNTED:]
     busy, took = busy_ratio(saves), known(*(save.seconds for save in saves))
     if busy is None:

@@ -2,8 +2,11 @@
 
 from collections.abc import Callable, Iterable
 
+from redismon.facts.memory import Part
+from redismon.facts.streaks import Tally
 from redismon.rules import (
     bgsave_stall,
+    client_buffer_growth,
     cluster_degraded,
     failover_blocked,
     fsync_stall,
@@ -11,16 +14,21 @@ from redismon.rules import (
     link_down,
     link_flapping,
     link_silent,
+    memory_pressure,
     node_down,
     output_buffer_growth,
     persistence_failed,
     replica_diverged,
     replica_lag,
     replica_missing,
+    restart_loop,
     sentinel_quorum,
+    server_blocked,
     split_brain,
+    writes_refused,
 )
 from redismon.rules.base import AlertKey, AnyRule, Key
+from redismon.rules.why.cluster import members_apart
 from redismon.snapshot.link import Link
 from redismon.snapshot.snapshot import Snapshot
 
@@ -96,12 +104,65 @@ def while_resyncing(where: Where) -> Where:
     return narrowed
 
 
+def while_growing(part: Part, where: Where) -> Where:
+    def narrowed(key: Key, snapshot: Snapshot) -> Iterable[Key]:
+        is_growing = memory_pressure.growing_part(snapshot.nodes[key[0]]) is part
+        return where(key, snapshot) if is_growing else ()
+
+    return narrowed
+
+
+def while_refusing(tally: Tally, where: Where) -> Where:
+    def narrowed(key: Key, snapshot: Snapshot) -> Iterable[Key]:
+        is_refusing = writes_refused.ongoing(snapshot.nodes[key[0]]) is tally
+        return where(key, snapshot) if is_refusing else ()
+
+    return narrowed
+
+
+def its_cluster_if_apart(key: Key, snapshot: Snapshot) -> list[Key]:
+    """The old addresses of members that have moved are no members any more."""
+    is_member = any(
+        node.member_id or node.membership for a in key if (node := snapshot.nodes.get(a or ""))
+    )
+    apart = (each for each in snapshot.clusters if is_member and members_apart(each, snapshot))
+    return [(cluster.anchor, None) for cluster in apart]
+
+
+def either_end(key: Key, snapshot: Snapshot) -> list[Key]:
+    return [(address, None) for address in key if address]
+
+
 def _link_at(key: Key, snapshot: Snapshot) -> list[Link]:
     return [link for link in snapshot.links_below(key[0]) if link.key == key]
 
 
 # Each effect's causes, the likeliest first. A rule that is not here always pages for itself.
 TABLE: tuple[tuple[AnyRule, AnyRule, Where], ...] = (
+    *(
+        (effect.RULE, cause.RULE, either_end)
+        for effect in (
+            node_down,
+            link_down,
+            link_silent,
+            link_flapping,
+            replica_missing,
+            replica_lag,
+            full_resync_loop,
+            cluster_degraded,
+        )
+        for cause in (restart_loop, server_blocked)
+    ),
+    (node_down.RULE, writes_refused.RULE, while_refusing(Tally.REJECTED_CONNECTIONS, node)),
+    (link_down.RULE, writes_refused.RULE, while_refusing(Tally.REJECTED_CONNECTIONS, node)),
+    (
+        memory_pressure.RULE,
+        output_buffer_growth.RULE,
+        while_growing(Part.REPLICA_BUFFERS, its_links),
+    ),
+    (memory_pressure.RULE, client_buffer_growth.RULE, while_growing(Part.CLIENT_BUFFERS, node)),
+    (writes_refused.RULE, memory_pressure.RULE, while_refusing(Tally.OOM, node)),
+    (writes_refused.RULE, replica_missing.RULE, while_refusing(Tally.NOREPLICAS, node)),
     (output_buffer_growth.RULE, node_down.RULE, its_replicas),
     (output_buffer_growth.RULE, link_silent.RULE, same_link),
     (output_buffer_growth.RULE, full_resync_loop.RULE, same_link),
@@ -140,8 +201,12 @@ TABLE: tuple[tuple[AnyRule, AnyRule, Where], ...] = (
     (replica_missing.RULE, split_brain.RULE, its_split),
     (replica_missing.RULE, replica_missing.RULE, its_links),
     (cluster_degraded.RULE, node_down.RULE, node),
+    (node_down.RULE, cluster_degraded.RULE, its_cluster_if_apart),
+    (link_down.RULE, cluster_degraded.RULE, its_cluster_if_apart),
     (sentinel_quorum.RULE, node_down.RULE, its_sentinels),
     (sentinel_quorum.RULE, split_brain.RULE, its_masters),
+    (failover_blocked.RULE, restart_loop.RULE, its_group),
+    (failover_blocked.RULE, server_blocked.RULE, node),
     (failover_blocked.RULE, sentinel_quorum.RULE, its_sentinel_sets),
     (failover_blocked.RULE, node_down.RULE, its_group),
     (failover_blocked.RULE, cluster_degraded.RULE, its_group),

@@ -6,7 +6,8 @@ from redismon.facts.sample import Client
 from redismon.facts.unknown import at_least
 from redismon.report.result import Severity
 from redismon.report.units import format_bytes
-from redismon.rules.advice.cures import cli
+from redismon.rules.advice.catalogue import KILL_CLIENT
+from redismon.rules.advice.cure import Step, advise
 from redismon.rules.base import (
     CLEAR,
     WAITING,
@@ -61,7 +62,10 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         advice = ["Find the client with the largest omem in CLIENT LIST; redismon could not."]
     else:
         evidence |= {"client": client.address, "client_name": client.name or None}
-        advice += ["To drop it now:", cli(node, snapshot, f"CLIENT KILL ID {_number(client.id)}")]
+        if client.id.isascii() and client.id.isdigit():
+            advice += advise(
+                KILL_CLIENT, "Or drop it now.", [Step(node, {"id": client.id})], snapshot
+            )
     limit = node.settings.pubsub_buffer
     if client is not None and client.subscribed and limit is not None and limit.hard:
         evidence["hard_limit_bytes"] = limit.hard
@@ -84,10 +88,6 @@ def _dropped(node: Node, overflow: Overflow) -> Problem:
         {"disconnects": overflow.count, "buffer_bytes": overflow.largest},
         (_READ_FASTER,),
     )
-
-
-def _number(text: str) -> str:
-    return text if text.isascii() and text.isdigit() else "ID"
 
 
 def _describe(client: Client | None) -> str:

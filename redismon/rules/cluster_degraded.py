@@ -8,6 +8,7 @@ from redismon.facts.cluster import SLOTS, Cluster, Member
 from redismon.facts.quantities import Duration
 from redismon.report.result import Evidence, Severity
 from redismon.report.units import plural
+from redismon.rules.advice.topology import holder_of_most, take_over
 from redismon.rules.base import (
     CLEAR,
     Key,
@@ -21,12 +22,16 @@ from redismon.rules.base import (
 from redismon.rules.cluster_views import compare_views
 from redismon.rules.logged import reported, troubled
 from redismon.rules.troubles import BRING_BACK_MEMBER
+from redismon.rules.why.cluster import BUS_PORT, members_apart
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
 VIEW_HOLDS = 120.0
 SMALLEST_CLUSTER = 3
-_FIND_THE_SLOTS = "Find them with `redis-cli --cluster check`; `--cluster fix` assigns them."
+_FIND_THE_SLOTS = (
+    "Find them with `redis-cli --cluster check`. If their master is only down, bring it back: "
+    "assigning them to another node gives up their keys."
+)
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -61,6 +66,8 @@ def evaluate(part: Part | Node, snapshot: Snapshot, settings: Settings) -> Verdi
         return Unknown("no member has described the cluster lately")
     anchor = snapshot.nodes.get(cluster.anchor)
     is_pasted = anchor is not None and not anchor.is_polled
+    if not is_pasted and (apart := members_apart(cluster, snapshot)):
+        return apart if address == cluster.anchor else CLEAR
     unassigned = SLOTS - cluster.covered_slots
     if unassigned and address == cluster.anchor:
         if is_pasted:
@@ -74,7 +81,7 @@ def evaluate(part: Part | Node, snapshot: Snapshot, settings: Settings) -> Verdi
             stands_alone=True,
         )
     if part.failed is not None:
-        return _failed(address, part.failed, cluster, is_pasted)
+        return _failed(address, part.failed, cluster, is_pasted, snapshot)
     return compare_views(cluster, snapshot) if address == cluster.anchor else CLEAR
 
 
@@ -95,7 +102,9 @@ def _unlisted_slots(cluster: Cluster) -> Verdict:
     )
 
 
-def _failed(address: str, member: Member, cluster: Cluster, is_pasted: bool) -> Problem:
+def _failed(
+    address: str, member: Member, cluster: Cluster, is_pasted: bool, snapshot: Snapshot
+) -> Problem:
     if is_pasted and "fail" not in member.flags:
         # Polls ask several members, and go by the majority.
         serves = f", the master of {plural(member.slots, 'slot')}" if member.slots else ""
@@ -104,13 +113,13 @@ def _failed(address: str, member: Member, cluster: Cluster, is_pasted: bool) -> 
             "confirmed it (`fail?`)."
         )
     elif not member.slots:
-        summary = f"The cluster holds its member {address}, which serves no slots, to have failed."
+        summary = f"The cluster has marked {address}, which serves no slots, as failed."
     else:
         summary = (
             f"The cluster's master {address} has failed, and nobody serves its "
             f"{plural(member.slots, 'slot')}."
         )
-    advice = [_advice(member, cluster, is_pasted)]
+    advice = list(_advice(address, member, cluster, is_pasted, snapshot))
     if is_pasted and "noaddr" in member.flags:
         advice.append("It has no known address. If it runs under a new one, use CLUSTER MEET.")
     evidence: Evidence = {
@@ -121,20 +130,39 @@ def _failed(address: str, member: Member, cluster: Cluster, is_pasted: bool) -> 
     return Problem(critical_if(member.slots > 0), summary, evidence, tuple(advice))
 
 
-def _advice(member: Member, cluster: Cluster, is_pasted: bool) -> str:
+def _advice(
+    address: str, member: Member, cluster: Cluster, is_pasted: bool, snapshot: Snapshot
+) -> tuple[str, ...]:
+    node = snapshot.nodes.get(address)
+    if node is not None and node.current is not None and not is_pasted:
+        return (f"It answers redismon, so check that the others can reach its {BUS_PORT}.",)
     if not member.slots:
-        return BRING_BACK_MEMBER
+        return (BRING_BACK_MEMBER,)
     replicas = [other for other in cluster.members.values() if other.master_id == member.id]
-    heir = next((other for other in replicas if other.id not in cluster.failed), None)
-    if heir is not None:
-        return (
-            f"Bring it back. If {cluster.addresses.get(heir.id, heir.id[:8])} does not take over, "
-            "too few masters are left to vote or its data is too old; CLUSTER FAILOVER TAKEOVER on "
-            "it forces the matter."
+    living = [cluster.addresses.get(each.id) for each in replicas if each.id not in cluster.failed]
+    if not living:
+        lack = (
+            "the text shows no replica of it"
+            if is_pasted and not replicas
+            else "it has no working replica"
         )
-    if is_pasted and not replicas:
-        return "Bring it back: the text shows no replica of it."
-    return "Bring it back: it has no working replica."
+        return (f"Bring it back: {lack}.",)
+    heirs = [snapshot.nodes[each] for each in living if each and each in snapshot.nodes]
+    heir = holder_of_most(heirs, snapshot) if len(heirs) == len(living) and not is_pasted else None
+    if heir is None:
+        return (
+            "Bring it back. No replica is known to hold its data, so compare their offsets and key "
+            "counts before you force a failover: the others copy the one that takes over.",
+        )
+    voters = snapshot.voters[cluster.anchor]
+    if voters.count - len(voters.failed) >= voters.needed:
+        return (
+            f"The cluster should elect a replica, and {heir.address} holds the most. If none takes "
+            "over, their data is too old, or cluster-replica-no-failover is set.",
+        )
+    if node is None or not node.has_stopped:
+        return ("Bring it back. Too few masters are left to vote, and it may still take writes.",)
+    return ("Bring it back: too few masters are left to vote.", *take_over(heir, snapshot))
 
 
 RULE = Rule(

@@ -7,8 +7,8 @@ from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, at_least, known
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds, plural
-from redismon.rules.advice.cures import set_config
-from redismon.rules.advice.saves import active_save_rule, save_choices
+from redismon.rules.advice.catalogue import FSYNC_EVERY_SECOND, SKIP_FSYNC_IN_SAVES
+from redismon.rules.advice.saves import active_save_rule, change_everywhere, save_choices
 from redismon.rules.base import (
     CLEAR,
     Doubt,
@@ -153,8 +153,7 @@ def _blocking(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings
         },
         (
             *_advice(node, snapshot, sample.saving),
-            "Or fsync once a second, which risks the last second or two of writes in a crash.",
-            set_config(node, snapshot, "appendfsync", "everysec"),
+            *change_everywhere(FSYNC_EVERY_SECOND, "Or fsync once a second.", node, snapshot),
         ),
         only_if(not again, Doubt.THIN_EVIDENCE),
     )
@@ -163,10 +162,8 @@ def _blocking(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings
 def _advice(node: Node, snapshot: Snapshot, overlap: str | None) -> tuple[str, ...]:
     if overlap is None:
         return (CHECK_THE_DISK,)
-    skip_fsync = (
-        "To skip fsync during saves and rewrites, risking up to 30 s of writes in a crash:",
-        set_config(node, snapshot, "no-appendfsync-on-rewrite", "yes"),
-    )
+    purpose = "Or skip fsync during saves and rewrites."
+    skip_fsync = change_everywhere(SKIP_FSYNC_IN_SAVES, purpose, node, snapshot)
     if overlap == "BGSAVE":
         return (*save_choices(node, snapshot), *skip_fsync)
     return (

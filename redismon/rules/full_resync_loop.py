@@ -144,8 +144,7 @@ def _loop(suspect: Suspect, run: list[Event], snapshot: Snapshot) -> Problem:
 def _from_the_counter(upstream: Node, snapshot: Snapshot) -> Verdict:
     if any(is_looping(link, snapshot) for link in snapshot.links_below(upstream.address)):
         return CLEAR
-    stats = upstream.current.stats if upstream.current else None
-    normal = likely_replicas(upstream) + (stats.backup_calls if stats else 0)
+    normal = likely_replicas(upstream) + (upstream.current.backups if upstream.current else 0)
     advice = "Paste its log for the cause."
     return counted_too_often(upstream, EventKind.FULL_SYNC_STARTED, normal, advice)
 

@@ -5,6 +5,7 @@ from redismon.facts.quantities import Duration
 from redismon.facts.unknown import above, at_least, below, known
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds
+from redismon.rules.advice.topology import promote_one_of, repoint
 from redismon.rules.base import (
     CLEAR,
     WAITING,
@@ -24,6 +25,7 @@ from redismon.rules.logged import (
     reported,
     still_out,
 )
+from redismon.rules.why.link import master_of_its_data, why_it_is_down
 from redismon.rules.wording import DO_NOT_PROMOTE, opening
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
@@ -45,6 +47,8 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 def evaluate(link: Link | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if isinstance(link, Node):
         return reported(link, RULE.id)
+    if link.upstream == link.replica:
+        return _follows_itself(snapshot.nodes[link.replica], snapshot)
     if link.upstream in snapshot.above and (ring := _ring(link, snapshot)):
         return _no_master(link, ring, snapshot)
     sample, sync, upstream = link.replica_sample, link.sync, snapshot.nodes[link.upstream]
@@ -68,13 +72,19 @@ def evaluate(link: Link | Node, snapshot: Snapshot, settings: Settings) -> Verdi
     resyncing = is_resyncing(link, snapshot) and not stalled
     lasting = at_least(down_for, settings.resync_wait if resyncing else PASSES_WITHIN)
     working = snapshot.working_replicas(link.upstream) if upstream.lists_every_replica else None
+    cause = why_it_is_down(link, snapshot)
     return Problem(
         critical_if(
             lasting and snapshot.is_last_copy(link) and not _restarting(upstream, snapshot)
         ),
-        _summary(link, down_for, stalled),
-        {"down_seconds": down_for, "lag_bytes": link.lag.bytes, "working_replicas": working},
-        _advice(link, upstream),
+        _summary(link, down_for, stalled) + cause.sentence,
+        {
+            "down_seconds": down_for,
+            "lag_bytes": link.lag.bytes,
+            "working_replicas": working,
+            **cause.evidence,
+        },
+        (*cause.advice, *[DO_NOT_PROMOTE] * (not upstream.failure)),
         only_if(resyncing, Doubt.MAY_BE_RESYNC),
     )
 
@@ -132,7 +142,26 @@ def _no_master(link: Link, ring: list[Link], snapshot: Snapshot) -> Problem:
         f"{' and '.join(members)} replicate from each other, so there is no master and every "
         "write is refused.",
         {"members": members},
-        ("Send REPLICAOF NO ONE to the one with the highest offset.",),
+        promote_one_of([snapshot.nodes[member] for member in members], snapshot),
+        stands_alone=True,
+    )
+
+
+def _follows_itself(node: Node, snapshot: Snapshot) -> Verdict:
+    if node.current is None:
+        return WAITING
+    advice: tuple[str, ...] = (
+        "If it is meant to be the master, remove `replicaof` from its configuration and promote "
+        "it. Otherwise point it at the real master, which replaces its data.",
+    )
+    if (master := master_of_its_data(node, snapshot)) is not None:
+        advice = repoint(node, master, snapshot)
+    return Problem(
+        critical_if(master is None or not snapshot.working_replicas(master.address)),
+        f"{opening(node.address)} is a replica of itself: {node.current.master} is its own "
+        "address. It gets no writes, and refuses them from clients.",
+        {"cause": "follows_itself"},
+        advice,
         stands_alone=True,
     )
 
@@ -157,24 +186,6 @@ def _summary(link: Link, down_for: float | None, stalled: bool) -> str:
             return f"{replica} has not managed to sync from {route}, so it holds no copy."
     has = "has had" if duration else "has"
     return f"{replica} {has} no link to {route}{duration}, so it gets no writes."
-
-
-def _advice(link: Link, upstream: Node) -> tuple[str, ...]:
-    if upstream.is_down:
-        return (
-            f"{upstream.address} does not answer redismon either. Bring it back, or fail over.",
-        )
-    if link.sync is not None:
-        return (
-            "Read both servers' logs for what ended the last link or holds up this sync.",
-            DO_NOT_PROMOTE,
-        )
-    return (
-        f"Read the log of {link.replica}. 'Error condition on socket' means the network, a "
-        f"firewall or the tunnel on its way to {link.dialled or link.upstream}; NOAUTH or "
-        "WRONGPASS means masterauth or masteruser.",
-        DO_NOT_PROMOTE,
-    )
 
 
 RULE = Rule(

@@ -6,7 +6,6 @@ from redismon.facts.sample import Sample
 from redismon.facts.unknown import known
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds
-from redismon.rules.advice.cures import cli
 from redismon.rules.base import (
     CLEAR,
     WAITING,
@@ -20,6 +19,8 @@ from redismon.rules.base import (
     only_if,
 )
 from redismon.rules.logged import reported
+from redismon.rules.why.cause import Cause
+from redismon.rules.why.node import why_it_is_down
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, watched_nodes
 from redismon.snapshot.witnesses import Witnesses, witnesses
@@ -55,17 +56,26 @@ def _down(node: Node, failure: Failure, snapshot: Snapshot, settings: Settings) 
     never_answered = node.sample is None and not node.only_heard_of
     lasting = down_for >= min(PASSES_WITHIN, settings.for_) or never_answered or node.declared_dead
     unwitnessed = only_if(said.unsure and not said.lost, Doubt.NO_WITNESS_YET)
+    has_own_advice = (
+        failure.turns_clients_away or failure.kind is FailureKind.DNS or said.vouch_for_it
+    )
+    cause = (
+        Cause(None, advice=_advice(failure.kind))
+        if has_own_advice
+        else why_it_is_down(node, snapshot)
+    )
     return Problem(
         critical_if(lasting and not syncing and _is_critical(node, snapshot, said)),
         f"{_title(node, snapshot)} has not answered for {format_seconds(down_for)}: "
-        f"{failure.detail}{_testimony(said)}.",
+        f"{failure.detail}{_testimony(said)}.{cause.sentence}",
         {
             "reason": failure.kind.value,
             "down_seconds": down_for,
             **({"lost_by": list(said.lost)} if said.lost else {}),
             **({"heard_by": list(said.hear)} if said.hear else {}),
+            **cause.evidence,
         },
-        _advice(node, snapshot, failure.kind, said),
+        (*cause.advice, *(() if has_own_advice else _before_a_promotion(node, snapshot))),
         Doubt.MAY_BE_FLUSHING if syncing else unwitnessed,
         since,
     )
@@ -139,32 +149,23 @@ def _testimony(said: Witnesses) -> str:
     return ""
 
 
-def _advice(node: Node, snapshot: Snapshot, kind: FailureKind, said: Witnesses) -> tuple[str, ...]:
+def _advice(kind: FailureKind) -> tuple[str, ...]:
     if kind is FailureKind.BUSY:
-        return (
-            "Stop the script, if it has written nothing yet:",
-            cli(node, snapshot, "SCRIPT KILL"),
-        )
+        return ("It serves no client until that ends. A restart loses all that is not on disk.",)
     if kind is FailureKind.MAX_CLIENTS:
         return ("Find the client that leaks connections, or raise maxclients.",)
     if kind is FailureKind.DNS:
         return ("Check the name's spelling, and this host's DNS.",)
-    if said.vouch_for_it:
-        return ("Check the network and the firewall between this monitor and the node.",)
-    first = (
-        "Check that its process runs; its log or the kernel's says why it stopped."
-        if kind in (FailureKind.REFUSED, FailureKind.CLOSED)
-        else "Check its host and the network. A process that swaps, is stopped or runs one slow "
-        "command also times out."
+    return ("Check the network and the firewall between this monitor and the node.",)
+
+
+def _before_a_promotion(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
+    if node.address not in snapshot.below or snapshot.role_of(node) != "master" or node.successor:
+        return ()
+    return (
+        "Before you promote a replica, see what each would lose with `redismon failover-check`. "
+        "If the master has no persistence, do not let it restart: it would wipe its replicas.",
     )
-    if node.address in snapshot.below and snapshot.role_of(node) == "master" and not node.successor:
-        return (
-            first,
-            "Before you promote a replica, see what each would lose with `redismon "
-            "failover-check`. If the master has no persistence, do not let it restart: it would "
-            "wipe its replicas.",
-        )
-    return (first,)
 
 
 RULE = Rule(

@@ -6,8 +6,8 @@ from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, at_least, below, known
 from redismon.report.result import Evidence, Severity
 from redismon.report.units import format_bytes, format_rate, format_seconds
-from redismon.rules.advice.cures import SLOW_THE_WRITES, bandwidth_cure, buffer_cure
 from redismon.rules.advice.faults import BUFFER_CURE
+from redismon.rules.advice.sizes import SLOW_THE_WRITES, bandwidth_cure, buffer_cure, unproven_link
 from redismon.rules.base import (
     CLEAR,
     WAITING,
@@ -128,14 +128,18 @@ def _while_syncing(link: Link, upstream: Node, snapshot: Snapshot, settings: Set
         return WAITING
     written = upstream.history.write_rate()
     lasts = sum(known(snapshot.now - link.sync.started, needs, left))
-    cure = buffer_cure(upstream, snapshot, written, 2 * lasts) if written else ()
+    cure: tuple[str, ...] = ()
+    if written:
+        unproven = unproven_link(link, upstream, written, [link.sync.phase])
+        cure = unproven or buffer_cure(upstream, snapshot, written, 2 * lasts)
+    bound = "end of its upstream's memory" if ahead.bound == "memory" else ahead.bound
     unsure = left < TOO_LATE or (needs is None and not link.first_sync)
     remaining = f", which needs {format_seconds(needs)} more," if needs else ""
     return Problem(
         Severity.WARNING if needs is None else critical_if(left <= settings.critical_within),
         f"The full sync of {link.replica} from {link.upstream}{remaining} "
         f"{'may' if needs is None else 'will'} not finish before its buffer reaches the "
-        f"{ahead.bound} in {format_seconds(left)}.",
+        f"{bound} in {format_seconds(left)}.",
         {
             "write_bytes_per_second": written,
             "sync_progress_ratio": ahead.sync_progress,

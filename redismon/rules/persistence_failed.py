@@ -2,7 +2,7 @@
 
 from redismon.facts.quantities import Duration
 from redismon.report.result import Evidence
-from redismon.rules.advice.cures import cli
+from redismon.rules.advice.saves import try_again
 from redismon.rules.base import (
     CLEAR,
     Problem,
@@ -53,10 +53,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         summary = f"{'A' if save else 'An'} {what}{reason}{ending}."
         return Problem(severity, summary, evidence, (*advice,))
     if save or rewrite:
-        advice += [
-            "Once that is mended, try again:",
-            cli(node, snapshot, "BGSAVE" if save else "BGREWRITEAOF"),
-        ]
+        advice += try_again(node, save, snapshot)
     summary = f"The last {what}, {outcome}{reason}."
     return Problem(critical_if(refusing), summary, evidence, tuple(advice))
 

@@ -11,6 +11,7 @@ from redismon.rules import (
     link_down,
     link_flapping,
     link_silent,
+    memory_pressure,
     monitor_blind,
     node_down,
     output_buffer_growth,
@@ -19,10 +20,13 @@ from redismon.rules import (
     replica_diverged,
     replica_lag,
     replica_missing,
+    restart_loop,
     resync_risk,
     sentinel_quorum,
+    server_blocked,
     split_brain,
     writes_lost,
+    writes_refused,
 )
 from redismon.rules.base import AnyRule
 
@@ -34,6 +38,10 @@ _ALL: tuple[AnyRule, ...] = (
     fsync_stall.RULE,
     bgsave_stall.RULE,
     persistence_failed.RULE,
+    memory_pressure.RULE,
+    writes_refused.RULE,
+    server_blocked.RULE,
+    restart_loop.RULE,
     node_down.RULE,
     replica_lag.RULE,
     link_silent.RULE,

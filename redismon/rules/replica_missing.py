@@ -149,13 +149,17 @@ def _never_reached(node: Node, snapshot: Snapshot) -> Verdict:
         return WAITING
     if not says.is_down or "slave" not in says.flags:
         return CLEAR
-    groups = (g for each in snapshot.sentinels for g in each.groups if says in g.replicas)
+    groups = [g for each in snapshot.sentinels for g in each.groups if says in g.replicas]
+    name = groups[0].name if groups else "GROUP"
     return Problem(
         critical_if(any(all(r.is_down for r in group.replicas) for group in groups)),
         f"Sentinel has lost the replica {node.address}, and redismon has not reached it in "
         f"{format_seconds(snapshot.now - node.first_seen)} either.",
         {"sentinel_flags": sorted(says.flags)},
-        ("Bring it back. If it was retired, send SENTINEL RESET to each Sentinel in turn.",),
+        (
+            f"Bring it back. If it was retired, send SENTINEL RESET {name} to each Sentinel, 30 s "
+            "apart, while the master is up.",
+        ),
         stands_alone=True,
     )
 

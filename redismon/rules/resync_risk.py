@@ -5,9 +5,10 @@ from collections.abc import Iterator
 from redismon.facts.quantities import Duration
 from redismon.report.result import Severity
 from redismon.report.units import format_bytes, format_seconds
-from redismon.rules.advice import cures
+from redismon.rules.advice import sizes
+from redismon.rules.advice.saves import turn_on_aof
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
-from redismon.snapshot.forecast import effective_limit
+from redismon.snapshot.forecast import effective_limit, replica_can_hold
 from redismon.snapshot.load import backlog_seconds, sustained_write_rate
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
@@ -32,17 +33,23 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     evidence: dict[str, float | bool | None] = {}
     if (rate := sustained_write_rate(node)) is not None:
         covers = backlog_seconds(node)
-        takes, measured = cures.sync_seconds(node, snapshot.links_below(node.address))
+        takes, measured = sizes.sync_seconds(node, snapshot.links_below(node.address))
         evidence = {
             "write_bytes_per_second": rate,
             "backlog_seconds": covers,
             "sync_seconds": takes,
         }
+        links, needs = snapshot.links_below(node.address), max(2 * takes, 60)
+        on_replica = min(replica_can_hold(node, snapshot.nodes[link.replica]) for link in links)
+        fits = _sync_fits(node, rate, max(takes - on_replica / rate, 0))
+        # No size helps a link that does not keep up.
+        keeps_up = any(link.working and not link.lag.is_behind for link in links)
         if covers is not None and covers < settings.min_backlog:
             risks.append(f"its backlog covers a break of only {format_seconds(covers)}")
-            should_cover = max(2 * settings.min_backlog, cures.BACKLOG_SHOULD_COVER)
-            advice += cures.backlog_cure(node, snapshot, rate, should_cover)
-        fits = _sync_fits(node, rate, takes)
+            should_cover = max(2 * settings.min_backlog, sizes.BACKLOG_SHOULD_COVER)
+            beside = sizes.buffer_size(node, rate, needs) if fits is False else 0
+            if keeps_up:
+                advice += sizes.backlog_cure(node, snapshot, rate, should_cover, beside)
         evidence["sync_fits_buffer"] = fits
         if fits is False:
             risks.append(
@@ -50,13 +57,11 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
                 f"({'' if measured else 'about '}{format_seconds(takes)}) would overflow its "
                 "buffer limit"
             )
-            advice += cures.buffer_cure(node, snapshot, rate, max(2 * takes, 60))
+            if keeps_up:
+                advice += sizes.buffer_cure(node, snapshot, rate, needs)
     if sample.role == "master" and node.settings.save == "" and sample.info.aof_enabled is False:
         risks.append("it has no persistence, so a restart would wipe its replicas")
-        advice += [
-            "Keep it from restarting by itself, or turn on AOF, which costs disk and a fork now:",
-            cures.set_config(node, snapshot, "appendonly", "yes"),
-        ]
+        advice += turn_on_aof(node, snapshot)
     if not risks:
         return CLEAR
     summary = f"{node.address} is at risk: {'; '.join(risks)}."

@@ -1,6 +1,7 @@
 """Parts of sentences that several rules use."""
 
-from redismon.report.units import format_seconds, plural
+from redismon.report.units import format_bytes, format_seconds, plural
+from redismon.snapshot.memory import Limit
 from redismon.snapshot.node import Node
 
 DO_NOT_PROMOTE = "Do not promote it: it lacks the writes made since."
@@ -21,3 +22,15 @@ def over(seconds: float | None, node: Node) -> str:
 
 def times(count: int, seconds: float | None, node: Node) -> str:
     return f" {plural(count, 'time')}{over(seconds, node)}" if count > 1 else ""
+
+
+def describe_memory_limit(limit: Limit) -> str:
+    size = format_bytes(limit.size)
+    if limit.kind == "host":
+        return f"the host's memory of {size}"
+    return f"its {limit.kind.replace('_', ' ')} of {size}"
+
+
+def command_name(name: str) -> str:
+    """As INFO COMMANDSTATS spells it: `cluster|slots`."""
+    return name.replace("|", " ").upper()

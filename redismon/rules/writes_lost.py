@@ -9,13 +9,16 @@ from redismon.facts.losses import Loss
 from redismon.facts.quantities import Duration
 from redismon.facts.timeline import Position
 from redismon.report.result import Severity
-from redismon.report.units import format_bytes, plural
+from redismon.report.units import format_bytes, format_seconds, plural
 from redismon.rules.advice.rescue import rescue
 from redismon.rules.base import CLEAR, Key, Problem, Rule, RuleSettings, Verdict
 from redismon.rules.logged import reported, troubled
-from redismon.rules.wording import opening
+from redismon.rules.server_blocked import longest_block
+from redismon.rules.wording import command_name, opening
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
+
+LEADS_TO_IT_WITHIN = 60.0
 
 _STORIES = {
     "was_behind": "{heir} took over from {old} while it was behind",
@@ -57,7 +60,7 @@ def evaluate(heir: Heir | Node, snapshot: Snapshot, settings: Settings) -> Verdi
     timeline = snapshot.ancestry.timelines[main.timeline]
     return Problem(
         Severity.CRITICAL,
-        _summary(main, writes, size, keeper, unanswered),
+        _summary(main, writes, size, keeper, unanswered) + _what_led_to(main, snapshot),
         {
             "lost_writes": writes,
             "lost_bytes": size,
@@ -87,6 +90,17 @@ def _summary(loss: Loss, writes: int, size: int, keeper: Node | None, unanswered
     if keeper is not None:
         summary += f" {opening(keeper.address)} still holds {'it' if writes == 1 else 'them'}."
     return summary
+
+
+def _what_led_to(loss: Loss, snapshot: Snapshot) -> str:
+    old = snapshot.nodes.get(loss.old_master)
+    block = longest_block(old, loss.time - LEADS_TO_IT_WITHIN) if old else None
+    if block is None or block.time > loss.time + LEADS_TO_IT_WITHIN or not block.seconds:
+        return ""
+    return (
+        f" {command_name(block.during or '')} had blocked {loss.old_master} for "
+        f"{format_seconds(block.seconds)}."
+    )
 
 
 RULE = Rule(

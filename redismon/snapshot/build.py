@@ -10,6 +10,7 @@ from redismon.facts.history import NO_HISTORY
 from redismon.snapshot.forecast import forecast
 from redismon.snapshot.lag import lag_behind_root
 from redismon.snapshot.link import NOTHING_AHEAD, Link
+from redismon.snapshot.memory import host_of, use_by_host
 from redismon.snapshot.node import NO_SETTINGS, Node
 from redismon.snapshot.snapshot import Snapshot
 from redismon.snapshot.voters import voters_of
@@ -20,11 +21,15 @@ from redismon.tracking.state import Tracked
 
 
 def take_snapshot(tracked: Tracked, present: Round, tls: bool, fresh_for: float) -> Snapshot:
+    host_uses = _host_uses(present)
     nodes = {
-        address: _node(endpoint, tracked, present)
+        address: _node(endpoint, tracked, present, host_uses.get(address))
         for address, endpoint in present.endpoints.items()
     }
-    links = [freeze_link(link, nodes[link.pair.upstream]) for link in tracked.links]
+    links = [
+        freeze_link(link, nodes[link.pair.upstream], nodes[link.pair.replica])
+        for link in tracked.links
+    ]
     snapshot = assemble(
         Snapshot(
             now=present.now,
@@ -75,13 +80,27 @@ def assemble(snapshot: Snapshot, nodes: Mapping[str, Node], links: Sequence[Link
     )
 
 
-def _node(endpoint: Endpoint, tracked: Tracked, present: Round) -> Node:
+def _host(endpoint: Endpoint) -> str:
+    return split_address(endpoint.resolved[0] if endpoint.resolved else endpoint.address)[0]
+
+
+def _host_uses(present: Round) -> dict[str, int]:
+    placed = {
+        address: (host_of(address, _host(endpoint), sample), sample)
+        for address, endpoint in present.endpoints.items()
+        if (sample := endpoint.current)
+    }
+    used = use_by_host(placed.values())
+    return {address: used[host] for address, (host, _) in placed.items() if host in used}
+
+
+def _node(endpoint: Endpoint, tracked: Tracked, present: Round, host_uses: int | None) -> Node:
     address, contact, server = endpoint.address, endpoint.contact, endpoint.server
     listings, holding = present.listings, present.holding(endpoint)
     is_known = holding and holding.is_certain and not (holding.is_empty or holding.is_loading)
     return Node(
         address=address,
-        host=split_address(endpoint.resolved[0] if endpoint.resolved else address)[0],
+        host=_host(endpoint),
         first_seen=endpoint.first_seen,
         named=endpoint.named,
         unwatched=endpoint.unwatched,
@@ -94,6 +113,8 @@ def _node(endpoint: Endpoint, tracked: Tracked, present: Round) -> Node:
         survey=server.survey if server else None,
         fsync_latency=server.fsync_latency if server else None,
         loading_since=server.loading_since if server else None,
+        member_id=server.member_id if server else None,
+        host_uses=host_uses,
         polls=contact.polls,
         failed_polls=contact.failed_polls,
         failure=contact.failure,
@@ -112,7 +133,7 @@ def _node(endpoint: Endpoint, tracked: Tracked, present: Round) -> Node:
     )
 
 
-def freeze_link(tracked: TrackedLink, upstream: Node) -> Link:
+def freeze_link(tracked: TrackedLink, upstream: Node, replica: Node | None = None) -> Link:
     pair, progress, syncs = tracked.pair, tracked.progress, tracked.syncs
     link = Link(
         upstream=pair.upstream,
@@ -133,6 +154,7 @@ def freeze_link(tracked: TrackedLink, upstream: Node) -> Link:
         buffer_bytes=progress.buffer_bytes,
         bandwidth=progress.bandwidth,
         saturated_at=progress.saturated_at,
+        most_carried=progress.most_carried,
         sync=progress.sync,
         first_sync=syncs.first_sync,
         attempts=syncs.attempts,
@@ -141,5 +163,5 @@ def freeze_link(tracked: TrackedLink, upstream: Node) -> Link:
         catching_up=progress.catching_up,
         drift=tracked.drift.found,
     )
-    ahead = forecast(link, upstream)
+    ahead = forecast(link, upstream, replica)
     return link if ahead is NOTHING_AHEAD else replace(link, forecast=ahead)

@@ -1,11 +1,14 @@
 """Countdowns for a link: to the disconnect, to catching up, and to the end of a sync."""
 
+from collections.abc import Mapping, Sequence
+
 from redismon.facts.history import RATE_WINDOW
 from redismon.facts.link import TREND_NEEDS, Sync
-from redismon.facts.sample import Sample
+from redismon.facts.memory import sync_buffer
 from redismon.facts.settings import BufferLimit
 from redismon.facts.unknown import above, at_least, known
 from redismon.snapshot.link import NOTHING_AHEAD, Forecast, Link
+from redismon.snapshot.memory import tightest_limit
 from redismon.snapshot.node import Node
 
 FURTHEST = 30 * 86400.0
@@ -23,6 +26,23 @@ def effective_limit(upstream: Node) -> BufferLimit | None:
     return BufferLimit(hard, soft, limit.soft_seconds)
 
 
+def buffer_copies(upstream: Node, below: Mapping[str, Sequence[Link]]) -> int:
+    """From 7.0 the replicas share one buffer."""
+    is_shared = upstream.sample is not None and upstream.sample.major >= 7
+    return 1 if is_shared else max(len(below.get(upstream.address, ())), 1)
+
+
+def replica_can_hold(upstream: Node, replica: Node) -> float:
+    """In a sync over two channels the replica buffers the writes, until its own limit."""
+    ours, theirs = replica.settings, upstream.settings
+    if not (ours.two_channel_sync and theirs.two_channel_sync and upstream.sample):
+        return 0
+    if theirs.diskless_sync is False and not upstream.sample.info.valkey_version:
+        return 0
+    limit = ours.full_sync_buffer_limit or (ours.replica_buffer and ours.replica_buffer.hard)
+    return 0 if limit is None else limit or float("inf")
+
+
 def is_near_limit(link: Link, upstream: Node) -> bool:
     limit = effective_limit(upstream) if link.client and link.buffer_bytes else None
     if limit is None:
@@ -31,12 +51,12 @@ def is_near_limit(link: Link, upstream: Node) -> bool:
     return bool(marks) and at_least(link.buffer_bytes, min(marks))
 
 
-def forecast(link: Link, upstream: Node) -> Forecast:
+def forecast(link: Link, upstream: Node, replica: Node | None) -> Forecast:
     source = upstream.current
     if source is None:
         return NOTHING_AHEAD
     if link.sync is not None:
-        return _during_sync(link, link.sync, upstream, source)
+        return _during_sync(link, link.sync, upstream, replica)
     behind = link.lag.is_behind or is_near_limit(link, upstream)
     if link.state != "online" or not behind:
         return NOTHING_AHEAD
@@ -47,17 +67,17 @@ def forecast(link: Link, upstream: Node) -> Forecast:
     if not link.lag.widening or not link.lag.series.rises_throughout(RATE_WINDOW, 0):
         growth = min(known(link.lag.series.rate(RATE_WINDOW / 3), growth, 0.0))
         catch_up = link.lag.bytes / -growth if growth < 0 and link.lag.bytes is not None else None
-        seconds, bound = _overflow(link, upstream, source, growth)
+        seconds, bound = _overflow(link, upstream, growth)
         return Forecast(seconds, bound, None if at_least(catch_up, FURTHEST) else catch_up)
     # The gap is the steadier measure, as the kernel takes from the buffer in lumps. Before 5.0
     # the buffer's own overhead outweighs that.
     if source.major < 5:
         growth = max(known(growth, link.buffer.rate(RATE_WINDOW)))
-    seconds, bound = _overflow(link, upstream, source, growth)
+    seconds, bound = _overflow(link, upstream, growth)
     return Forecast(seconds, bound, why_not=None if bound else _why_no_bound(upstream))
 
 
-def _during_sync(link: Link, sync: Sync, upstream: Node, source: Sample) -> Forecast:
+def _during_sync(link: Link, sync: Sync, upstream: Node, replica: Node | None) -> Forecast:
     done, progress, done_in = sync.done.last, None, None
     if done is not None and sync.total:
         progress = min(done / sync.total, 1.0)
@@ -65,18 +85,20 @@ def _during_sync(link: Link, sync: Sync, upstream: Node, source: Sample) -> Fore
         done_in = max(sync.total - done, 0) / rate if rate and rate > 0 else None
     if link.buffer.span < TREND_NEEDS:
         return Forecast(None, None, None, progress, done_in, "too few samples yet")
-    growth = link.buffer.rate(RATE_WINDOW)
-    if not above(growth, 0):
+    growth, written = link.buffer.rate(RATE_WINDOW), upstream.history.write_rate()
+    held_back = sync_buffer(link.replica_sample.info) if link.replica_sample else None
+    if not above(growth, 0) and not (held_back and written):
         return Forecast(None, None, None, progress, done_in)
-    fastest = max(known(growth, upstream.history.write_rate()))
-    seconds, bound = _overflow(link, upstream, source, fastest)
+    fastest = max(known(growth, written))
+    seconds, bound = _overflow(link, upstream, fastest)
+    if seconds is not None and held_back and replica is not None:
+        seconds += max(replica_can_hold(upstream, replica) - held_back, 0) / fastest
+        seconds, bound = (seconds, bound) if seconds < FURTHEST else (None, None)
     why_not = None if bound else _why_no_bound(upstream)
     return Forecast(seconds, bound, None, progress, done_in, why_not)
 
 
-def _overflow(
-    link: Link, upstream: Node, source: Sample, growth: float
-) -> tuple[float | None, str | None]:
+def _overflow(link: Link, upstream: Node, growth: float) -> tuple[float | None, str | None]:
     limit = effective_limit(upstream)
     held = link.lag.bytes if link.buffer_bytes is None else link.buffer_bytes
     if limit is None or held is None:
@@ -86,9 +108,8 @@ def _overflow(
         ends.append(((limit.hard - held) / growth, "hard limit"))
     if limit.soft and (seconds := _soft_limit(link, limit, held, growth)) is not None:
         ends.append((seconds, "soft limit"))
-    total, used = source.info.total_system_memory, source.info.used_memory_rss
-    if not limit.hard and not limit.soft and growth > 0 and total and used:
-        ends.append(((total - used) / growth, "memory"))
+    if growth > 0 and (memory := tightest_limit(upstream)) is not None:
+        ends.append((memory.room / growth, "memory"))
     seconds, bound = min(ends, default=(FURTHEST, ""))
     return (max(seconds, 0.0), bound) if seconds < FURTHEST else (None, None)
 

@@ -42,6 +42,7 @@ class Link(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     buffer_bytes: int | None = None
     bandwidth: float | None = None  # what it carried when it last had more to carry than it could
     saturated_at: float = 0.0
+    most_carried: float | None = None  # bytes a second that it is known to manage
     forecast: Forecast = NOTHING_AHEAD
 
     sync: Sync | None = None

@@ -12,6 +12,7 @@ from redismon.facts.observations import Failure, FailureKind
 from redismon.facts.sample import ClientSurvey, Role, Sample
 from redismon.facts.sentinel import Instance
 from redismon.facts.settings import ServerSettings
+from redismon.facts.streaks import Streak, Tally
 from redismon.facts.timeline import Position
 from redismon.snapshot.excerpt import Excerpt
 
@@ -35,6 +36,8 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     survey: ClientSurvey | None = None
     fsync_latency: float | None = None
     loading_since: float | None = None
+    member_id: str | None = None  # in its cluster, by its own word
+    host_uses: int | None = None  # the memory of all the servers on its machine
 
     polls: int = 0
     failed_polls: int = 0
@@ -139,6 +142,13 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
         if self.current is None:
             return "slow to answer" if self.waiting_for else None
         return "loading its data" if self.current.info.loading else None
+
+    def streak(self, tally: Tally, within: float) -> Streak | None:
+        """If the counter has risen in so many seconds before its last sample."""
+        streak = self.history.streaks.get(tally)
+        return (
+            streak if streak and self.sample and self.sample.time - streak.last <= within else None
+        )
 
     def refuses(self, family: str) -> bool:
         return any(command.startswith(family) for command in self.refused)

@@ -51,6 +51,11 @@ class Contact(Struct):
         if scrape.new_connection:
             self.refused, self.asked = {}, Asked()
 
+    def stalled_for(self, now: float) -> float:
+        """For how long a server that still had its connection has not served the polls."""
+        stalls = self.failure and self.failure.kind in (FailureKind.TIMEOUT, FailureKind.BUSY)
+        return now - self.failing_since if stalls and self.failing_since else 0.0
+
     def note_extras(self, scrape: Scrape, sample: Sample) -> None:
         for command, error in scrape.errors.items():
             if is_refusal(error):

@@ -77,10 +77,11 @@ class Interval:
         return 0 if unsaved is None or calls is None else min(unsaved, calls)
 
     def _hidden_by_save(self) -> int:
-        """What a master's keys and offset show. Write calls do not count: many change nothing."""
+        """What its keys and offset show. Write calls do not count: many change nothing."""
         before, after = self.before, self.after
-        is_same_master = before.role == "master" and before.stream == after.stream
-        if self.restarted or not is_same_master or self._write_calls() == 0:
+        was_written_to = before.role == "master" or (before.link_up and after.role == "replica")
+        is_same_stream = was_written_to and before.stream == after.stream
+        if self.restarted or not is_same_stream or self._write_calls() == 0:
             return 0
         moved = difference(after.info.master_repl_offset, before.info.master_repl_offset)
         added = difference(after.lasting_keys, before.lasting_keys)

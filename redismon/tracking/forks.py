@@ -148,6 +148,6 @@ def _after_restart(
     # After a clean stop and after a crash, a snapshot looks the same.
     all_on_disk = sample.info.aof_enabled or before.info.rdb_changes_since_last_save == 0
     has_loaded = not had.total or not may_all_be_new(sample)
-    return Fork(
-        held, "restart", proven=bool(all_on_disk) and has_loaded and before.role == "master"
-    )
+    # A master that returns as a replica may have synced from another before it stopped.
+    is_unchanged = before.role == "master" and (sample.role == "master" or sample.keys == had.total)
+    return Fork(held, "restart", proven=bool(all_on_disk) and has_loaded and is_unchanged)

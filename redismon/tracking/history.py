@@ -6,14 +6,17 @@ from msgspec.structs import replace
 
 from redismon.facts.events import Event, EventKind
 from redismon.facts.history import History, Stall
+from redismon.facts.memory import footprint
 from redismon.facts.sample import Sample
 from redismon.facts.series import NO_POINTS, Series
 from redismon.facts.unknown import below, known, total
 from redismon.tracking.counters import Interval
+from redismon.tracking.pressure import costliest, memory_after, streaks_after
 
 EVENTS_OF_A_KIND = 64
 STALLS_KEPT = 8
 SLOW_POLL = 0.25
+BUSY_SHARE = 0.25
 SLOW_FIRST_POLL = 3.0  # it includes making the connection
 
 
@@ -33,12 +36,14 @@ def advanced(history: History, interval: Interval, own_cluster_calls: int) -> Hi
         offset=_offsets(history.offset, interval),
         commands=commands,
         changes=changes,
+        memory=memory_after(history.memory, interval),
+        streaks=streaks_after(history.streaks, interval),
         stalls=_stalls(history.stalls, interval),
         wrote_at=time if changed else history.wrote_at,
         fsync_pending_since=pending_since,
         save_advanced_at=_save_advanced_at(history.save_advanced_at, interval),
     )
-    return _with_cluster_load(history, interval, own_cluster_calls)
+    return _with_load(history, interval, own_cluster_calls)
 
 
 def with_events(history: History, events: Iterable[Event]) -> History:
@@ -75,11 +80,20 @@ def _stalls(stalls: tuple[Stall, ...], interval: Interval) -> tuple[Stall, ...]:
     return stalls
 
 
-def _with_cluster_load(history: History, interval: Interval, own_calls: int) -> History:
+def _with_load(history: History, interval: Interval, own_calls: int) -> History:
+    """Only cluster members and busy servers need these series."""
     sample = interval.after
     time, info, stats = sample.time, sample.info, sample.stats
+    work = _work_usec(interval)
+    is_busy = work > BUSY_SHARE * 1e6 * (time - interval.before.time)
+    if is_busy or history.busiest_command:
+        history = replace(history, busiest_command=costliest(interval)[0] if is_busy else None)
     if stats is None or not (info.cluster_enabled or stats.cluster_calls):
-        return history
+        if not (is_busy or history.work_usec.times):
+            return history
+        return replace(
+            history, work_usec=history.work_usec.grown(time, work) if is_busy else NO_POINTS
+        )
     old = interval.before.stats or stats
     calls = interval.rise(old.cluster_calls, stats.cluster_calls)
     usec = interval.rise(old.cluster_usec, stats.cluster_usec)
@@ -91,7 +105,7 @@ def _with_cluster_load(history: History, interval: Interval, own_calls: int) -> 
         history,
         cluster_calls=history.cluster_calls.grown(time, max(calls - own_calls, 0)),
         cluster_usec=history.cluster_usec.grown(time, usec - own_usec),
-        work_usec=history.work_usec.grown(time, max(_work_usec(interval), usec) - own_usec),
+        work_usec=history.work_usec.grown(time, max(work, usec) - own_usec),
         cpu=cpu,
     )
 
@@ -112,7 +126,10 @@ def events_in(interval: Interval, address: str) -> list[Event]:
     time, old, new = sample.time, before.info, sample.info
     events = []
     if interval.restarted:
-        events.append(Event(EventKind.RESTARTED, time, address))
+        during = "loading" if old.loading else None
+        events.append(
+            Event(EventKind.RESTARTED, time, address, bytes=footprint(old), during=during)
+        )
     elif (before.role, sample.role) == ("replica", "master"):
         events.append(Event(EventKind.PROMOTED, time, address, bytes=before.offset))
     elif (before.role, sample.role) == ("master", "replica"):
@@ -139,7 +156,11 @@ def _finished_save(before: Sample, sample: Sample, address: str) -> list[Event]:
     info, rewrite = sample.info, before.saving != "BGSAVE"
     took = info.aof_last_rewrite_time_sec if rewrite else info.rdb_last_bgsave_time_sec
     for_sync = not rewrite and any(line.state != "online" for line in before.replicas)
-    during = "full sync" if for_sync else before.saving
+    # A save that leaves no file went to a socket, as Redis 8's slot migrations do.
+    saved_at = info.rdb_last_save_time
+    left_no_file = saved_at is not None and saved_at == before.info.rdb_last_save_time
+    is_transfer = not rewrite and left_no_file and info.rdb_last_bgsave_status == "ok"
+    during = "full sync" if for_sync else "transfer" if is_transfer else before.saving
     seconds = max(known(took, ran))
     return [Event(EventKind.SAVE_FINISHED, sample.time, address, seconds=seconds, during=during)]
 

@@ -84,6 +84,8 @@ class Pairing:
             return None
         address = directory.localise(claim, replica)
         found = directory.find(address)
+        if _follows_itself(sample, found is replica):
+            return replica
         if found is replica:
             address, found = f"{claim}@upstream", None
         if found is not None and found.sample and address not in found.aliases:
@@ -273,6 +275,13 @@ class Pairing:
             return upstream.role != "master" or not seen_apart
         lines = self._lines.get(pair.upstream, ())
         return any(line.address == pair.listed_as for line, _, _ in lines)
+
+
+def _follows_itself(sample: Sample, has_our_address: bool) -> bool:
+    """Address translation can make any upstream look so. Only a replica sends NOMASTERLINK."""
+    is_own_port = sample.info.master_port == sample.info.tcp_port
+    looks_so = has_our_address or (is_own_port and is_loopback(sample.master or ""))
+    return looks_so and not sample.link_up and bool(sample.info.errorstat_NOMASTERLINK)
 
 
 def _tried(node: Endpoint | None) -> bool:

@@ -5,7 +5,7 @@ from msgspec.structs import replace
 
 from redismon.facts.events import Event, EventKind
 from redismon.facts.history import RATE_WINDOW
-from redismon.facts.link import SILENT_AFTER, UNKNOWN_LAG, Lag, LinkState, Phase, Sync
+from redismon.facts.link import SILENT_AFTER, TREND_NEEDS, UNKNOWN_LAG, Lag, LinkState, Phase, Sync
 from redismon.facts.sample import Sample
 from redismon.facts.series import NO_POINTS, Series
 from redismon.facts.unknown import above, at_least, below, difference, known
@@ -31,6 +31,7 @@ class Progress(Struct):
     # What it carried when it last had more to carry than it could, and when that was.
     bandwidth: float | None = None
     saturated_at: float = 0.0
+    most_carried: float | None = None  # bytes a second that it is known to manage
 
     sync: Sync | None = None
     last_sync_seconds: float | None = None
@@ -119,7 +120,19 @@ class Progress(Struct):
         if self.state == "online" and not lag.is_behind:
             self.catching_up &= not gaps.span
         elif self.working and (carried := lag.throughput(offsets, RATE_WINDOW / 2)):
-            self.bandwidth, self.saturated_at = carried, now
+            self.bandwidth, self.saturated_at, self.most_carried = carried, now, carried
+        self._note_rate(offsets)
+
+    def _note_rate(self, offsets: Series) -> None:
+        sync, rate = self.sync, None
+        if sync is not None and sync.phase == "transferring":
+            rate = sync.done.rate(RATE_WINDOW)
+            if rate is not None and above(sync.total, 0):
+                self.most_carried = rate  # a finished file goes as fast as the link allows
+        elif self.working and not self.lag.is_behind and self.lag.series.span >= TREND_NEEDS:
+            rate = self.lag.throughput(offsets)
+        if rate is not None and not at_least(self.most_carried, rate):
+            self.most_carried = rate
 
     def _position(self, pair: Pair, source: Sample) -> int | None:
         sample, line = pair.replica_sample, pair.line

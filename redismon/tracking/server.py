@@ -15,6 +15,7 @@ from redismon.parse.clients import parse_clients, survey
 from redismon.parse.settings import parse_fsync_latency, parse_settings, settings_in
 from redismon.tracking.counters import Interval
 from redismon.tracking.history import advanced, events_in, with_events
+from redismon.tracking.pressure import blocking_event
 
 
 class NewSyncs(Struct, frozen=True, gc=False):
@@ -37,7 +38,9 @@ class Server(Struct, eq=False):
     loading_since: float | None = None
     new_syncs: NewSyncs | None = None  # None unless it was sampled in this round
 
-    def take_sample(self, sample: Sample, address: str, own_cluster_calls: int) -> list[Event]:
+    def take_sample(
+        self, sample: Sample, address: str, own_cluster_calls: int, unanswered_for: float = 0.0
+    ) -> list[Event]:
         """Returns what has happened since the sample before."""
         interval = Interval(self.sample, sample)
         self.sample = sample
@@ -46,14 +49,16 @@ class Server(Struct, eq=False):
             self.survey = self.fsync_latency = None
         self.history = advanced(self.history, interval, own_cluster_calls)
         self._count_syncs(interval)
-        return self.record(events_in(interval, address))
+        blocked = blocking_event(interval, address, unanswered_for)
+        return self.record([*events_in(interval, address), *filter(None, [blocked])])
 
     def _count_syncs(self, interval: Interval) -> None:
         before, after, rise = interval.before, interval.after, interval.rise
         old, new = before.info, after.info
         full = rise(old.sync_full, new.sync_full)
         if before.stats and after.stats:
-            full = max(full - rise(before.stats.backup_calls, after.stats.backup_calls), 0)
+            backups = after.backups if interval.reset else max(after.backups - before.backups, 0)
+            full = max(full - backups, 0)
         so_far = self.new_syncs or NewSyncs(before.time)
         self.new_syncs = NewSyncs(
             so_far.since,

@@ -105,5 +105,8 @@ def _written_since(timeline: Timeline, stranger: Position, present: Round) -> in
     history = [timelines[name] for name in present.ancestry.points(stranger) if name in timelines]
     if not history:
         return 0
-    before = timeline.writes_by(min(each.first_seen for each in history))
-    return max(known(difference(timeline.writes, before)), default=0)
+    since, written = min(each.first_seen for each in history), 0
+    for point, is_proven in present.ancestry.held_points(Position(timeline.id)):
+        if is_proven and (own := timelines.get(point.timeline)):
+            written += sum(known(difference(own.fewest_writes(point), own.writes_by(since))))
+    return written

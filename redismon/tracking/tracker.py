@@ -83,7 +83,8 @@ class Tracker:
         if myself is not None and endpoint.sample and has_restarted(endpoint.sample, sample):
             self.directory.follow_member(endpoint, myself.id)
         server = self.directory.server_behind(endpoint, sample)
-        events = server.take_sample(sample, address, int(commands.CLUSTER_NODES in scrape.replies))
+        own_calls = int(commands.CLUSTER_NODES in scrape.replies)
+        events = server.take_sample(sample, address, own_calls, contact.stalled_for(sample.time))
         if not endpoint.same_as and sample.role != "sentinel":
             followed = self._upstream_server(address)
             self.tracked.timelines.observe(server, address, contact, followed)

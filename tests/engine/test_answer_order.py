@@ -73,7 +73,7 @@ def replicas_that_join(world):
 @story()
 def replicas_that_restart_empty(world):
     _, *replicas = trio(world)
-    for replica in replicas * 3:
+    for replica in replicas * 2:  # a third time would be a restart loop
         replica.start_empty()
         world.run(world.dice.randrange(15, 25))
 

@@ -65,7 +65,7 @@ class TestWhateverIsSeen:
 
     def test_quick_restarts_of_the_master_are_silent(self, sight):
         world, master, *_ = watched(sight, 3)
-        for _ in range(3):
+        for _ in range(2):  # a third would be a restart loop
             master.kill()
             world.run(4)
             master.restart()

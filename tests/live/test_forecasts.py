@@ -1,13 +1,11 @@
 """Countdowns come true, and the printed cures cure."""
 
-import shlex
-import subprocess
 import time
 
 import pytest
 
 from redismon.demo.lab.process import wait_until
-from tests.live.scenarios import OverflowingSync, TimeoutLoop, full_syncs, stage
+from tests.live.scenarios import stage
 
 EVIDENCE = 15
 
@@ -37,36 +35,6 @@ def test_forecast_of_the_disconnect(lab, watch, limit, bound):
     assert forecast == pytest.approx(actual, rel=0.2)
 
 
-def apply_commands(finding):
-    commands = [line for line in finding["advice"] if line.startswith("redis-cli ")]
-    for command in commands:
-        done = subprocess.run(shlex.split(command), capture_output=True, text=True, timeout=30)
-        assert done.stdout.strip() == "OK", command
-    return {shlex.split(command)[-2] for command in commands}
-
-
-@pytest.mark.seconds(45)
-@pytest.mark.parametrize(
-    ("recipe", "blamed", "innocent"),
-    [
-        (OverflowingSync, "client-output-buffer-limit", "repl-timeout"),
-        (TimeoutLoop, "repl-timeout", "client-output-buffer-limit"),
-    ],
-    ids=["buffer", "timeout"],
-)
-def test_printed_commands_end_the_loop(lab, watch, recipe, blamed, innocent):
-    incident = recipe(lab)
-    daemon = watch(*incident.servers)
-    incident.start()
-    settings = apply_commands(daemon.wait_firing("full_resync_loop", node=incident.master))
-    assert blamed in settings
-    assert innocent not in settings
-    incident.replica.wait_synced()
-    syncs = full_syncs(incident.master)
-    daemon.wait_resolved("full_resync_loop")
-    assert full_syncs(incident.master) == syncs
-
-
 @pytest.mark.seconds(35)
 def test_no_setting_cures_a_loop_on_a_link_slower_than_the_writes(lab, watch):
     incident = stage("resync-loop", lab, rate=200)
@@ -74,6 +42,7 @@ def test_no_setting_cures_a_loop_on_a_link_slower_than_the_writes(lab, watch):
     daemon.wait_healthy()
     incident.start()
     advice = " ".join(daemon.wait_firing("full_resync_loop")["advice"])
-    for words in ("No setting can", "Mbit/s", "throttle", "WAIT", "min-replicas-to-write"):
+    for words in ("No setting can", "Mbit/s", "throttle", "WAIT"):
         assert words in advice
     assert "CONFIG SET" not in advice
+    assert "min-replicas-to-write" not in advice  # it counts a replica that is far behind

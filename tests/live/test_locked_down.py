@@ -5,12 +5,12 @@ import socket
 from pathlib import Path
 
 import pytest
-import trustme
 
 from redismon.demo.lab.cluster import Cluster
 from redismon.demo.lab.load import pack
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from tests.live.harness import check, matching
+from tests.live.pki import Pki
 from tests.live.scenarios import stage
 
 pytestmark = pytest.mark.seconds(12)
@@ -34,26 +34,6 @@ def check_with(lab, target, **deployment):
 def counters(servers):
     names = ("total_connections_received", "total_error_replies")
     return [[server.info("stats").get(name) for name in names] for server in servers]
-
-
-class Pki:
-    def __init__(self, lab, name="redis.test"):
-        self._directory, self._ca = lab.directory(), trustme.CA()
-        self.ca_file = str(self._directory / "ca.pem")
-        self._ca.cert_pem.write_to_path(self.ca_file)
-        certificate, key = self._issue(name)
-        self.server = {"tls_cert_file": certificate, "tls_key_file": key}
-        self.server["tls_ca_cert_file"] = self.ca_file
-        certificate, key = self._issue("monitor.test")
-        self.client = {"ca_file": self.ca_file, "cert_file": certificate, "key_file": key}
-        self.client["server_name"] = name
-
-    def _issue(self, name):
-        issued = self._ca.issue_cert(name)
-        paths = [str(self._directory / f"{name}.{ending}") for ending in ("pem", "key")]
-        issued.cert_chain_pems[0].write_to_path(paths[0])
-        issued.private_key_pem.write_to_path(paths[1])
-        return paths
 
 
 @pytest.mark.seconds(20)

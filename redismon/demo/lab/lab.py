@@ -27,8 +27,8 @@ class Lab(ExitStack):
     def directory(self) -> Path:
         return Path(tempfile.mkdtemp(prefix="", dir=self._root))
 
-    def port(self) -> int:
-        return reserve_port(self)
+    def port(self, *, cluster_bus: bool = False) -> int:
+        return reserve_port(self, cluster_bus=cluster_bus)
 
     def spawn(
         self, command: Sequence[str | Path], log: Path, env: Mapping[str, str] | None = None

@@ -1,7 +1,7 @@
 """The causes that a log can name for a broken link, and their cures."""
 
 from redismon.facts.logged import LinkFault
-from redismon.rules.advice.cures import SLOW_THE_WRITES
+from redismon.rules.advice.sizes import SLOW_THE_WRITES
 from redismon.rules.wording import DO_NOT_PROMOTE
 
 _READ_THE_LOGS = "Paste the logs of both ends, of the same minutes; one may name the cause."

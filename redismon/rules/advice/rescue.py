@@ -3,7 +3,9 @@
 from redismon.facts.losses import Loss
 from redismon.facts.timeline import Position
 from redismon.facts.unknown import above, lowest_if_unknown
-from redismon.rules.advice.cures import cli
+from redismon.rules.advice.catalogue import COPY_DATA, DETACH
+from redismon.rules.advice.cure import Step, advise
+from redismon.rules.advice.topology import is_managed
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -57,21 +59,19 @@ def _from_live_node(keeper: Node, snapshot: Snapshot) -> tuple[str, ...]:
     if keeper.role == "master":
         is_written_to = above(keeper.history.wrote_at, snapshot.now - STILL_WRITING)
         move = f"Clients still write to {address}. Point them at the new master first."
-        return (
-            *([move] if is_written_to else []),
-            f"Copy the data of {address} now. It is overwritten once that node is made a replica.",
-            cli(keeper, snapshot, "--rdb rescued.rdb"),
+        purpose = (
+            f"Copy the data of {address} now. It is overwritten once that node is made a replica."
         )
-    # Sentinel undoes a REPLICAOF, and a cluster refuses one.
-    how = (
-        "send it SAVE and copy its RDB file"
-        if keeper.is_managed
-        else "detach it with REPLICAOF NO ONE"
-    )
-    return (
-        f"If {address} has not finished its full sync yet, {how} now. After that sync, restore "
-        "from a backup or replay the writes from their source.",
-    )
+        return (*[move] * is_written_to, *advise(COPY_DATA, purpose, [Step(keeper)], snapshot))
+    too_late = "After that sync, restore from a backup or replay the writes from their source."
+    if is_managed(keeper):
+        # Sentinel undoes a REPLICAOF, and a cluster refuses one.
+        return (
+            f"If {address} has not finished its full sync yet, send it SAVE now, and at once copy "
+            f"its RDB file elsewhere. {too_late}",
+        )
+    purpose = f"Detach {address} now, before a full sync replaces its data."
+    return (*advise(DETACH, purpose, [Step(keeper)], snapshot), too_late)
 
 
 def _from_elsewhere(loss: Loss, snapshot: Snapshot) -> tuple[str, ...]:

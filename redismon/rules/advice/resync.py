@@ -4,11 +4,15 @@ import math
 
 from msgspec import Struct
 
-from redismon.facts.events import EventKind
+from redismon.facts.events import Event, EventKind
 from redismon.facts.unknown import below, known
 from redismon.report.result import Evidence
-from redismon.rules.advice import cures
+from redismon.rules.advice import sizes
+from redismon.rules.advice.catalogue import REPL_TIMEOUT
+from redismon.rules.advice.cure import Step, advise
 from redismon.rules.advice.faults import cure_for, reason_for
+from redismon.rules.advice.room import with_its_replicas
+from redismon.rules.why.link import why_syncs_fail
 from redismon.snapshot.forecast import effective_limit
 from redismon.snapshot.link import Link
 from redismon.snapshot.load import sustained_write_rate
@@ -37,10 +41,9 @@ def diagnose(
         for event in upstream.history.of_kind(EventKind.DISCONNECTED)
         if event.time >= since and (link is None or event.replica == link.replica)
     ]
-    peak = max((event.bytes for event in drops if event.bytes is not None), default=None)
-    evidence = {
+    evidence: Evidence = {
         "write_bytes_per_second": rate,
-        "peak_buffer_bytes": peak,
+        "peak_buffer_bytes": _peak(drops),
         "hard_limit_bytes": limit.hard if limit else None,
         "repl_timeout_seconds": timeout,
         "backlog_bytes": upstream.sample.info.repl_backlog_size if upstream.sample else None,
@@ -49,6 +52,11 @@ def diagnose(
     if fault is not None or not upstream.is_polled:
         measured = {name: value for name, value in evidence.items() if value is not None}
         return Diagnosis(reason_for(fault), measured, cure_for(fault))
+    if link is not None and (cause := why_syncs_fail(link, snapshot)):
+        because = "because" if cause.is_certain else "probably because"
+        return Diagnosis(
+            f", {because} {cause.reason}", {**evidence, **cause.evidence}, cause.advice
+        )
     restarts = replica.history.of_kind(EventKind.RESTARTED) if replica else []
     if link is None or any(event.time >= since for event in restarts):
         advice = (
@@ -60,36 +68,63 @@ def diagnose(
     carried = link.bandwidth if snapshot.now - link.saturated_at < BANDWIDTH_HOLDS else None
     if carried is not None and rate is not None and carried < 0.9 * rate:
         advice_for_link = (
-            *cures.bandwidth_cure(rate, carried),
+            *sizes.bandwidth_cure(rate, carried),
             "No setting can end this loop.",
-            cures.SLOW_THE_WRITES,
+            sizes.SLOW_THE_WRITES,
         )
-        evidence["link_bytes_per_second"] = carried
+        evidence = {**evidence, "link_bytes_per_second": carried}
         return Diagnosis(", because the link is slower than the writes", evidence, advice_for_link)
 
-    needs = max(cures.sync_seconds(upstream, [link])[0], SYNC_CYCLES * cycle, DEFAULT_TIMEOUT)
+    reason, advice_by_setting = _by_settings(upstream, link, snapshot, drops, cycle)
+    return Diagnosis(reason, evidence, advice_by_setting)
+
+
+def _peak(drops: list[Event]) -> int | None:
+    return max((event.bytes for event in drops if event.bytes is not None), default=None)
+
+
+def _by_settings(
+    upstream: Node, link: Link, snapshot: Snapshot, drops: list[Event], cycle: float
+) -> tuple[str, tuple[str, ...]]:
+    rate, limit = sustained_write_rate(upstream), effective_limit(upstream)
+    timeout, peak = upstream.settings.repl_timeout, _peak(drops)
+    # repl-timeout limits the silence within a sync, not the time from one sync to the next.
+    syncs_fail = link.attempts > 1 or (bool(drops) and all(drop.during for drop in drops[-2:]))
     overflows = _overflows(upstream, rate, cycle, peak)
-    times_out = (timeout or DEFAULT_TIMEOUT) <= cycle and not (overflows and peak)
-    advice_parts: list[str] = []
+    times_out = syncs_fail and (timeout or DEFAULT_TIMEOUT) <= cycle and not (overflows and peak)
+    needs = max(sizes.sync_seconds(upstream, [link])[0], SYNC_CYCLES * cycle, DEFAULT_TIMEOUT)
+    advice: tuple[str, ...] = ()
+    reason, buffer = "", 0
     if overflows and rate:
-        advice_parts += cures.buffer_cure(upstream, snapshot, rate, needs)
+        if unproven := sizes.unproven_link(link, upstream, rate, [each.during for each in drops]):
+            advice = (*unproven, sizes.SLOW_THE_WRITES)
+            rate = None  # a backlog would be no more use than a buffer
+        else:
+            advice = sizes.buffer_cure(upstream, snapshot, rate, needs)
+            buffer = sizes.buffer_size(upstream, rate, needs)
     if times_out:
-        longer = str(10 * math.ceil(max(needs, 2 * timeout if timeout else needs) / 10))
-        advice_parts.append(
-            "Let a sync take longer before either end gives up. It costs no memory."
-        )
-        ends = [upstream, replica] if replica else [upstream]
-        advice_parts += [cures.set_config(end, snapshot, "repl-timeout", longer) for end in ends]
-    if not overflows and not times_out:
-        advice_parts.append("Read both servers' logs for what breaks the link each time.")
-    if rate and (overflows or not times_out):
-        advice_parts += cures.backlog_cure(upstream, snapshot, rate, cures.BACKLOG_SHOULD_COVER)
-    reason = ""
+        advice += _longer_timeout(upstream, snapshot, needs)
     if overflows and limit is not None and not times_out:
-        reason = f", because its buffer passes the {cures.describe_limit(limit)}"
+        reason = f", because its buffer passes the {sizes.describe_limit(limit)}"
     elif times_out and timeout and not overflows:
         reason = f", because each outlasts the repl-timeout of {timeout:.0f} s"
-    return Diagnosis(reason, evidence, tuple(advice_parts))
+    elif not overflows and not times_out:
+        advice = ("Read both servers' logs for what breaks the link each time.",)
+        starts = upstream.history.of_kind(EventKind.FULL_SYNC_STARTED)
+        if drops and not syncs_fail and starts and starts[-1].during:
+            reason = ", because the backlog no longer holds what it misses in each break"
+    if rate and (overflows or not times_out):
+        advice += sizes.backlog_cure(upstream, snapshot, rate, sizes.BACKLOG_SHOULD_COVER, buffer)
+    return reason, advice
+
+
+def _longer_timeout(upstream: Node, snapshot: Snapshot, needs: float) -> tuple[str, ...]:
+    timeout = upstream.settings.repl_timeout
+    longer = 10 * math.ceil(max(known(needs, timeout and 2 * timeout)) / 10)
+    steps = [Step(node, {"value": longer}) for node in with_its_replicas(upstream, snapshot)]
+    purpose = "Let a sync be silent for longer before either end gives up."
+    old = "what it was" if timeout is None else f"{timeout:.0f}"
+    return advise(REPL_TIMEOUT, purpose, steps, snapshot, old=old)
 
 
 def _overflows(upstream: Node, rate: float | None, cycle: float, peak: int | None) -> bool:

@@ -1,6 +1,8 @@
-"""What the persistence rules know about `save` rules."""
+"""Advice on saves and the AOF."""
 
-from redismon.rules.advice.cures import set_config
+from redismon.rules.advice.catalogue import REWRITE_AGAIN, SAVE_AGAIN, SAVE_LESS, TURN_ON_AOF
+from redismon.rules.advice.cure import Cure, Step, advise
+from redismon.rules.advice.room import fork_does_not_fit, left_out, with_its_replicas
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -23,16 +25,14 @@ def active_save_rule(node: Node) -> tuple[str, float] | None:
 
 def save_choices(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
     rule = active_save_rule(node)
-    uses_aof = node.sample is not None and node.sample.info.aof_enabled
-    risk = (
-        "The AOF still protects the data, but RDB backups will be older."
-        if uses_aof
-        else "A crash then loses up to an hour of writes that no replica holds."
-    )
     choices: tuple[str, ...] = ()
-    if rule is None or rule[1] < 3600:
-        start = f"`{rule[0]}` starts these saves. " if rule else ""
-        choices = (f"{start}Save less often. {risk}", set_config(node, snapshot, "save", "3600 1"))
+    if rule is not None and rule[1] < 3600:
+        purpose = f"`{rule[0]}` starts these saves. Save less often."
+        choices = change_everywhere(
+            SAVE_LESS, purpose, node, snapshot, old=f'"{node.settings.save}"'
+        )
+    elif rule is None:
+        choices = ("If a `save` rule starts these saves, make it save less often.",)
     if node.settings.save == "":
         choices = ("No save rule is set, so look for the job that sends BGSAVE.",)
     return (
@@ -40,3 +40,34 @@ def save_choices(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
         "Or save on a replica instead (its snapshots trail by its lag), use a faster disk, or "
         "split the data over more shards so that each save is shorter.",
     )
+
+
+def change_everywhere(
+    cure: Cure, purpose: str, node: Node, snapshot: Snapshot, **facts: str
+) -> tuple[str, ...]:
+    """It weakens what is on disk, so of its replicas only those with the same settings get it."""
+
+    def settings(each: Node) -> tuple[str | None, ...]:
+        return each.settings.save, each.settings.appendfsync
+
+    group = with_its_replicas(node, snapshot) if node.role == "master" else [node]
+    steps = [Step(each) for each in group if settings(each) == settings(node)]
+    return advise(cure, purpose, steps, snapshot, **facts)
+
+
+def turn_on_aof(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
+    group = with_its_replicas(node, snapshot)
+    lacks = {each: fork_does_not_fit(each) for each in group}
+    if lacks[node]:
+        return (f"Keep it from restarting by itself. AOF cannot be turned on now. {lacks[node]}",)
+    without = (each for each in group if each.sample and not each.sample.info.aof_enabled)
+    steps = [Step(each) for each in without if not lacks[each]]
+    purpose = "Keep it from restarting by itself, or turn on AOF."
+    return (*advise(TURN_ON_AOF, purpose, steps, snapshot), *left_out(lacks))
+
+
+def try_again(node: Node, is_save: bool, snapshot: Snapshot) -> tuple[str, ...]:
+    if lack := fork_does_not_fit(node):
+        return (f"Free some memory before it tries again. {lack}",)
+    cure = SAVE_AGAIN if is_save else REWRITE_AGAIN
+    return advise(cure, "Once that is fixed, try again.", [Step(node)], snapshot)

@@ -43,6 +43,7 @@ class StoredProgress(Stored):
     unlisted_since: float | None = None
     bandwidth: float | None = None
     saturated_at: float = 0.0
+    most_carried: float | None = None
     sync: StoredSync | None = None
     last_sync_seconds: float | None = None
     catching_up: bool = False

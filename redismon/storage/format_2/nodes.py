@@ -2,11 +2,13 @@
 
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from redismon.facts.events import EventKind
 from redismon.facts.info import Info
+from redismon.facts.memory import Part
 from redismon.facts.observations import FailureKind
+from redismon.facts.streaks import Tally
 
 
 class Stored(Struct, kw_only=True, omit_defaults=True):
@@ -65,6 +67,10 @@ class StoredStats(Stored):
     write_calls: int = 0
     publish_calls: int = 0
     repointed: bool = False
+    sync_requests: int = 0
+    counts_refusals: bool = False
+    failed_logins: int = 0
+    refused_handshakes: int = 0
 
 
 class StoredSample(Stored):
@@ -85,6 +91,17 @@ class StoredStall(Stored):
     seconds: float
 
 
+class StoredStreak(Stored):
+    first: float
+    last: float
+    count: int
+
+
+class StoredMemoryUse(Stored):
+    used: StoredSeries = field(default_factory=StoredSeries)
+    buffers: dict[Part, StoredSeries] = {}
+
+
 class StoredHistory(Stored):
     began: float | None
     offset: StoredSeries
@@ -95,6 +112,9 @@ class StoredHistory(Stored):
     cluster_usec: StoredSeries
     cluster_calls: StoredSeries
     client_buffer: StoredSeries
+    memory: StoredMemoryUse = field(default_factory=StoredMemoryUse)
+    streaks: dict[Tally, StoredStreak] = {}
+    busiest_command: str | None = None
     events: dict[EventKind, tuple[StoredEvent, ...]] = {}
     stalls: tuple[StoredStall, ...] = ()
     wrote_at: float | None = None

@@ -1,24 +1,15 @@
-"""A group in the middle of an upgrade. It needs two servers, so `make test-versions` runs it."""
-
-import subprocess
-from pathlib import Path
+"""A group in the middle of an upgrade."""
 
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from tests.live.groups import allowed, assert_names, prediction, wait_copied
 from tests.live.harness import check, matching
 
-ROOT = Path(__file__).parents[2]
 
-
-def program(version):
-    return subprocess.check_output(["scripts/need-servers", version], cwd=ROOT, text=True).strip()
-
-
-def test_promoting_a_newer_replica_strands_the_older_ones(lab, monkeypatch):
-    monkeypatch.setenv("REDISMON_SERVER", program("redis-7.2"))
+def test_promoting_a_newer_replica_strands_the_older_ones(lab, use_version):
+    use_version("redis-7.2")
     master = lab.server()
     older = lab.replica(master, replica_priority=0)
-    monkeypatch.setenv("REDISMON_SERVER", program("redis-7.4"))
+    use_version("redis-7.4")
     newer = lab.replica(master)
     master.fill(500)
     wait_copied(master, older, newer)

@@ -1,0 +1,65 @@
+"""What a server's memory holds, and how each part of it has grown."""
+
+from collections.abc import Mapping
+from enum import StrEnum
+
+from msgspec import Struct
+
+from redismon.facts.info import Info
+from redismon.facts.series import NO_POINTS, Series
+from redismon.facts.unknown import known
+
+
+class Part(StrEnum):
+    DATA = "data"
+    REPLICA_BUFFERS = "replica buffers"
+    CLIENT_BUFFERS = "client buffers"
+    BACKLOG = "backlog"
+
+
+class MemoryUse(Struct, frozen=True, gc=False):
+    used: Series = NO_POINTS
+    buffers: Mapping[Part, Series] = {}  # only while they are large. The rest is data
+
+    def growth(self, window: float) -> dict[Part, float]:
+        """Bytes a second. Empty without two samples."""
+        whole = self.used.rate(window)
+        if whole is None:
+            return {}
+        seconds = min(window, self.used.span)
+        rates = {
+            part: (series.values[-1] - series.ago(seconds)) / seconds
+            for part, series in self.buffers.items()
+        }
+        return {Part.DATA: whole - sum(rates.values()), **rates}
+
+
+NO_MEMORY_USE = MemoryUse()
+
+
+def sync_buffer(info: Info) -> int | None:
+    """The writes that a replica holds back during a sync over two channels."""
+    return max(
+        known(info.replica_full_sync_buffer_size, info.replicas_repl_buffer_size), default=None
+    )
+
+
+def buffer_sizes(info: Info) -> dict[Part, int | None]:
+    for_replicas = known(info.mem_clients_slaves, sync_buffer(info))
+    return {
+        Part.REPLICA_BUFFERS: sum(for_replicas) if for_replicas else None,
+        Part.CLIENT_BUFFERS: info.mem_clients_normal,
+        Part.BACKLOG: info.mem_replication_backlog,
+    }
+
+
+def footprint(info: Info) -> int | None:
+    """What counts against the host's memory or a container's limit, a running fork included."""
+    own = max(known(info.used_memory_rss, info.used_memory), default=None)
+    return None if own is None else sum(known(own, info.current_cow_size))
+
+
+def counted_for_maxmemory(info: Info) -> int | None:
+    if info.used_memory is None:
+        return None
+    return max(info.used_memory - sum(known(info.mem_not_counted_for_evict)), 0)

@@ -1,0 +1,30 @@
+"""Counters that are normally still, and the runs of polls in which they have risen."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Tally(StrEnum):
+    # Error replies, by their first word.
+    OOM = "OOM"
+    NOREPLICAS = "NOREPLICAS"
+    READONLY = "READONLY"
+    NOAUTH = "NOAUTH"
+    WRONGPASS = "WRONGPASS"
+    NOPERM = "NOPERM"
+    NOMASTERLINK = "NOMASTERLINK"
+
+    REJECTED_CONNECTIONS = "rejected_connections"
+    FAILED_LOGINS = "failed_logins"
+    REFUSED_HANDSHAKES = "refused_handshakes"  # REPLCONF, which only replicas send
+
+
+class Streak(Struct, frozen=True, gc=False):
+    first: float  # the polls that first and last showed a rise
+    last: float
+    count: int
+
+    @property
+    def seconds(self) -> float:
+        return self.last - self.first

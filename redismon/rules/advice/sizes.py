@@ -1,0 +1,167 @@
+"""Sizes for the buffer and the backlog, from measured rates. None is given that does not fit."""
+
+import math
+from collections.abc import Sequence
+
+from redismon.facts.quantities import MIB
+from redismon.facts.settings import BufferLimit
+from redismon.facts.unknown import at_least, known
+from redismon.report.units import format_bytes, format_mbit
+from redismon.rules.advice.catalogue import BACKLOG, BUFFER_LIMIT
+from redismon.rules.advice.cure import Step, advise
+from redismon.rules.advice.room import USABLE, lack_of_room, left_out, with_its_replicas
+from redismon.snapshot.forecast import buffer_copies
+from redismon.snapshot.link import Link
+from redismon.snapshot.memory import SAVE_BYTES_A_SECOND
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
+
+BACKLOG_SHOULD_COVER = 60.0
+SYNC_DELAY = 5.0  # repl-diskless-sync-delay, as it is by default
+CARRIES_NOTHING = 0.01  # of the writes
+KEEPS_UP = 0.9
+
+SLOW_THE_WRITES = (
+    "Until then, throttle the writes; or make clients use WAIT, so that they slow down instead of "
+    "leaving writes uncopied."
+)
+
+
+def megabytes(size: float) -> int:
+    """Rounded up to a power of two."""
+    return int(2 ** max(math.ceil(math.log2(max(size / MIB, 1))), 0))
+
+
+def describe_limit(limit: BufferLimit) -> str:
+    parts = [f"hard limit of {format_bytes(limit.hard)}"] if limit.hard else []
+    if limit.soft:
+        parts.append(f"soft limit of {format_bytes(limit.soft)} for {limit.soft_seconds:.0f} s")
+    return " or ".join(parts) or "no limit"
+
+
+def sync_seconds(upstream: Node, links: Sequence[Link]) -> tuple[float, bool]:
+    """How long a full sync takes, and whether that was measured."""
+    measured = [link.last_sync_seconds for link in links if link.last_sync_seconds]
+    sample = upstream.sample
+    size = sample.data_bytes if sample else None
+    saving = sample.info.rdb_last_bgsave_time_sec if sample else None
+    estimate = SYNC_DELAY + max(known(size and size / SAVE_BYTES_A_SECOND, saving, 0))
+    return max([estimate, *measured]), bool(measured) and max(measured) >= estimate
+
+
+def bandwidth_cure(needed: float, seen: float) -> tuple[str, ...]:
+    if seen < CARRIES_NOTHING * needed:
+        return (
+            f"The writes need {format_mbit(needed)} and the link carries next to nothing.",
+            "Look for a tunnel that has stalled, a firewall that drops the connection's packets, "
+            "or a replica that is blocked. No buffer size helps.",
+        )
+    return (
+        f"The writes need {format_mbit(needed)} and the link carries {format_mbit(seen)}, "
+        f"so about {format_bytes((needed - seen) * 3600)} piles up an hour.",
+        "No buffer size cures a link that is slower than the writes. Compress it (an SSH tunnel "
+        "with -C) or give it more bandwidth; if the network is idle, the replica's CPU is the "
+        "limit.",
+    )
+
+
+def unproven_link(
+    link: Link, upstream: Node, write_rate: float, phases: Sequence[str | None]
+) -> tuple[str, ...]:
+    """Empty if the link has carried this rate, or was idle in the phases that fill the buffer."""
+    # Without the replica's word, a diskless transfer looks like a save.
+    is_told_apart = link.replica_sample is not None or upstream.settings.diskless_sync is False
+    was_idle = bool(phases) and is_told_apart and set(phases) <= {"saving", "loading"}
+    if was_idle or at_least(link.most_carried, KEEPS_UP * write_rate):
+        return ()
+    seen = f" It has carried {format_mbit(link.most_carried)} at most." if link.most_carried else ""
+    return (
+        f"A larger buffer helps only if the link can carry the writes, {format_mbit(write_rate)}. "
+        f"That is not known, so no size is given.{seen}",
+        f"Measure the bandwidth from {link.upstream} to {link.replica}, for example with iperf3. "
+        "If it is lower, compress the link or give it more.",
+    )
+
+
+def buffer_size(upstream: Node, write_rate: float, seconds: float) -> int:
+    """A limit that holds twice what is written in `seconds`."""
+    present = upstream.settings.replica_buffer or BufferLimit()
+    return MIB * megabytes(
+        max(2 * write_rate * seconds, 2 * present.hard, 2 * present.soft, 2 * MIB)
+    )
+
+
+def buffer_cure(
+    upstream: Node, snapshot: Snapshot, write_rate: float, seconds: float
+) -> tuple[str, ...]:
+    hard, group = buffer_size(upstream, write_rate, seconds), with_its_replicas(upstream, snapshot)
+    cost = hard * buffer_copies(upstream, snapshot.below)
+    lacks = {node: lack_of_room(node, cost, group, snapshot) for node in group}
+    if lacks[upstream]:
+        return (
+            f"No safe buffer limit can be given for this. {lacks[upstream]}",
+            "Make the shards smaller, or add memory.",
+            SLOW_THE_WRITES,
+        )
+    present = upstream.settings.replica_buffer
+    kind = "replica" if upstream.sample and upstream.sample.major >= 5 else "slave"
+    soft_seconds = max(known(math.ceil(seconds), int(present.soft_seconds) if present else None))
+    value = f"{kind} {hard // MIB}mb {hard // MIB // 2}mb {soft_seconds}"
+    old = f'"{kind} {present.hard} {present.soft} {present.soft_seconds:.0f}"' if present else None
+    purpose = (
+        f"Let the buffer hold the writes of a whole sync ({format_bytes(write_rate)}/s for "
+        f"{seconds:.0f} s, twice over)."
+    )
+    steps = [Step(node, {"value": value}) for node in group if not lacks[node]]
+    facts = {"memory": format_bytes(cost), "old": old or "what it was"}
+    return (*advise(BUFFER_LIMIT, purpose, steps, snapshot, **facts), *left_out(lacks))
+
+
+def backlog_cure(
+    upstream: Node, snapshot: Snapshot, write_rate: float, seconds: float, beside: float = 0
+) -> tuple[str, ...]:
+    """`beside` is the memory that other advice in the same finding would use."""
+    size, group = MIB * megabytes(write_rate * seconds), with_its_replicas(upstream, snapshot)
+    present = upstream.sample.info.repl_backlog_size if upstream.sample else None
+    if at_least(present, size):
+        return ()
+    lacks = {
+        node: _harm_at_maxmemory(node, size) or lack_of_room(node, size + beside, group, snapshot)
+        for node in group
+    }
+    if lacks[upstream]:
+        return (
+            f"A backlog for {seconds:.0f} s of writes does not fit in memory. {lacks[upstream]}",
+        )
+    purpose = (
+        f"Let the backlog cover {seconds:.0f} s of writes, so that a break needs no full sync."
+    )
+    smaller = (
+        n for n in group if not (n.sample and at_least(n.sample.info.repl_backlog_size, size))
+    )
+    steps = [Step(node, {"value": f"{size // MIB}mb"}) for node in smaller if not lacks[node]]
+    facts = {"memory": format_bytes(size), "old": str(present or "what it was")}
+    return (*advise(BACKLOG, purpose, steps, snapshot, **facts), *left_out(lacks))
+
+
+def _harm_at_maxmemory(node: Node, backlog: int) -> str | None:
+    """The backlog counts toward maxmemory, unlike the replicas' buffers."""
+    info = node.sample.info if node.sample else None
+    if info is None or not info.maxmemory:
+        return None
+    if info.used_memory is None:
+        return "It counts toward maxmemory, and the server does not say how much of that is free."
+    # The present backlog may still be empty, so none of it is counted as already paid for.
+    room = max(USABLE * info.maxmemory - info.used_memory, 0)
+    if backlog <= room:
+        return None
+    if info.maxmemory_policy is None:
+        outcome = "evict keys or refuse writes"
+    elif info.maxmemory_policy == "noeviction":
+        outcome = "refuse writes"
+    else:
+        outcome = f"evict keys ({info.maxmemory_policy})"
+    return (
+        f"It needs {format_bytes(backlog)}, and maxmemory ({format_bytes(info.maxmemory)}) leaves "
+        f"room for {format_bytes(room)}, so the server would {outcome}. Raise maxmemory first."
+    )

@@ -1,0 +1,192 @@
+"""A server will soon refuse writes or be killed for lack of memory, or a fork would not fit."""
+
+from redismon.facts.memory import Part, footprint
+from redismon.facts.quantities import Duration, Ratio
+from redismon.facts.sample import Sample
+from redismon.facts.unknown import above, known
+from redismon.report.result import Evidence, Severity
+from redismon.report.units import format_bytes, format_rate, format_seconds
+from redismon.rules.advice.memory import more_memory, stop_growth
+from redismon.rules.advice.sizes import sync_seconds
+from redismon.rules.base import (
+    CLEAR,
+    Doubt,
+    Problem,
+    Rule,
+    RuleSettings,
+    Unknown,
+    Verdict,
+    critical_if,
+    no_sample,
+)
+from redismon.rules.wording import describe_memory_limit, opening
+from redismon.snapshot.forecast import buffer_copies, effective_limit
+from redismon.snapshot.load import sustained_write_rate
+from redismon.snapshot.memory import (
+    WINDOWS,
+    Countdown,
+    Limit,
+    countdown,
+    fatal_limits,
+    fork_needs,
+    refusing_limit,
+    tightest_limit,
+)
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot, servers
+
+FULL = 0.995  # a refused write frees its own buffer, so the use stays just under the limit
+
+
+class Settings(RuleSettings, frozen=True, kw_only=True):
+    for_: Duration = 4.0
+    keep_firing_for: Duration = 30.0
+    max_used: Ratio = 0.95
+    warn_within: Duration = 1800.0
+    critical_within: Duration = 300.0
+
+
+def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    sample = node.current
+    if sample is None:
+        return no_sample(node)
+    if sample.info.used_memory is None:
+        return Unknown("INFO gives no used_memory")
+    limits = [*filter(None, [refusing_limit(sample)]), *fatal_limits(node)]
+    fullest = max(limits, key=lambda limit: limit.used / limit.size, default=None)
+    if fullest is None:
+        return CLEAR
+    soonest = _soonest(node, limits, snapshot)
+    if fullest.used >= FULL * fullest.size:
+        return _nearly_full(node, fullest, snapshot)
+    if soonest is not None and soonest.seconds <= settings.warn_within:
+        return _counting_down(node, soonest, snapshot, settings)
+    if fullest.used >= settings.max_used * fullest.size:
+        return _nearly_full(node, fullest, snapshot)
+    return _no_room_to_copy(node, sample, snapshot)
+
+
+def _soonest(node: Node, limits: list[Limit], snapshot: Snapshot) -> Countdown | None:
+    if not above(node.history.memory.used.rate(WINDOWS[0]), 0):
+        return None
+    caps = _caps(node, snapshot)
+    found = (countdown(node, each, {} if each.kind == "maxmemory" else caps) for each in limits)
+    return min(filter(None, found), key=lambda each: each.seconds, default=None)
+
+
+def growing_part(node: Node) -> Part | None:
+    rates = node.history.memory.growth(WINDOWS[0])
+    return max(rates, key=rates.__getitem__, default=None)
+
+
+def _caps(node: Node, snapshot: Snapshot) -> dict[Part, float]:
+    link = snapshot.above.get(node.address)
+    master = snapshot.root_of(link) if link and node.role == "replica" else node
+    buffer, info = effective_limit(node), node.sample.info if node.sample else None
+    caps = {
+        Part.DATA: master.sample.info.maxmemory if master.sample else None,
+        Part.BACKLOG: info.repl_backlog_size if info else None,
+        Part.REPLICA_BUFFERS: buffer.hard * buffer_copies(node, snapshot.below) if buffer else None,
+    }
+    return {part: size for part, size in caps.items() if size}
+
+
+def _outcome(limit: Limit) -> str:
+    return "refuse writes" if limit.kind == "maxmemory" else "be killed"
+
+
+def _evidence(limit: Limit) -> Evidence:
+    return {"limit": limit.kind, "limit_bytes": limit.size, "used_bytes": limit.used}
+
+
+def _counting_down(node: Node, ahead: Countdown, snapshot: Snapshot, settings: Settings) -> Problem:
+    limit, part = ahead.limit, ahead.growing
+    verb = "are" if part.endswith("s") else "is"
+    return Problem(
+        critical_if(ahead.seconds <= settings.critical_within),
+        f"{opening(node.address)} will reach {describe_memory_limit(limit)} in "
+        f"{format_seconds(ahead.seconds)}, and then {_outcome(limit)}. Its {part} {verb} growing "
+        f"by {format_rate(ahead.rate)}.",
+        {
+            **_evidence(limit),
+            "full_in_seconds": ahead.seconds,
+            "growth_bytes_per_second": ahead.rate,
+            "growing": part.value,
+        },
+        (stop_growth(part), *more_memory(node, limit, snapshot)),
+    )
+
+
+def _nearly_full(node: Node, limit: Limit, snapshot: Snapshot) -> Problem:
+    is_full, name = limit.used >= FULL * limit.size, describe_memory_limit(limit)
+    if is_full and limit.kind == "maxmemory":
+        state = f"has reached {name} and has no key that it may evict, so it refuses writes"
+    else:
+        who = "is on a host whose servers use" if limit.kind == "host" else "uses"
+        share = f"{limit.used / limit.size:.0%}"
+        state = f"{who} {share} of {name}, at which it would {_outcome(limit)}"
+    return Problem(
+        critical_if(is_full),
+        f"{opening(node.address)} {state}.",
+        _evidence(limit),
+        more_memory(node, limit, snapshot),
+    )
+
+
+def _no_room_to_copy(node: Node, sample: Sample, snapshot: Snapshot) -> Verdict:
+    limit = tightest_limit(node)
+    if limit is None:
+        return CLEAR
+    link = snapshot.above.get(node.address) if sample.role == "replica" else None
+    source = snapshot.nodes[link.upstream].current if link else None
+    if source and source.data_bytes and source.data_bytes > limit.size:
+        what, needs = "A full sync would not fit: its upstream's data takes", source.data_bytes
+        return _would_not_fit(node, limit, what, needs, snapshot)
+    links = snapshot.links_below(node.address)
+    forks = bool(links or node.settings.save or sample.info.aof_enabled or sample.saving)
+    own = footprint(sample.info)
+    if not forks or own is None or (not links and limit.room > own):
+        return CLEAR
+    fork = fork_needs(node)
+    if fork is not None and fork > limit.room:
+        what = "A fork for a save or a full sync would not fit: it needs about"
+        return _would_not_fit(node, limit, what, fork, snapshot)
+    rate = sustained_write_rate(node) if links else None
+    if rate is None or fork is None:
+        return CLEAR
+    buffer = effective_limit(node)
+    held = min(known(rate * sync_seconds(node, links)[0], buffer.hard or None if buffer else None))
+    if fork + held <= limit.room:
+        return CLEAR
+    what = "A full sync would not fit: its fork and its buffer need about"
+    # While one is under way, its buffer is already part of what is used.
+    doubt = Doubt.FADING if any(each.sync for each in links) else None
+    return _would_not_fit(node, limit, what, fork + held, snapshot, doubt)
+
+
+def _would_not_fit(
+    node: Node,
+    limit: Limit,
+    what: str,
+    needs: float,
+    snapshot: Snapshot,
+    doubt: Doubt | None = None,
+) -> Problem:
+    return Problem(
+        Severity.WARNING,
+        f"{opening(node.address)} has {format_bytes(limit.room)} left of "
+        f"{describe_memory_limit(limit)}. {what} {format_bytes(needs)}.",
+        {**_evidence(limit), "needed_bytes": needs},
+        more_memory(node, limit, snapshot),
+        doubt,
+        stands_alone=True,
+    )
+
+
+RULE = Rule(
+    "memory_pressure",
+    "A server will soon refuse writes or be killed for lack of memory, or a fork would not fit.",
+    Settings,
+    servers,
+    evaluate,
+)

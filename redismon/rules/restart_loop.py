@@ -1,0 +1,41 @@
+"""A server keeps restarting."""
+
+from redismon.facts.events import EventKind, count_of, span_of
+from redismon.facts.quantities import Duration, PositiveCount
+from redismon.facts.recurrence import latest_run, quiet_needed
+from redismon.report.units import plural
+from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict, critical_if
+from redismon.rules.why.node import why_it_restarts
+from redismon.rules.wording import opening, over
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot, watched_nodes
+
+
+class Settings(RuleSettings, frozen=True, kw_only=True):
+    count: PositiveCount = 3
+    max_gap: Duration = 420.0  # Kubernetes waits up to five minutes between restarts
+    quiet: Duration = 60.0
+
+
+def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    restarts = node.history.of_kind(EventKind.RESTARTED)
+    if count_of(restarts) < settings.count:
+        return CLEAR
+    run = latest_run(restarts, settings.count, settings.max_gap, settings.quiet)
+    if count_of(run) < settings.count:
+        return CLEAR
+    if node.is_polled and snapshot.now - run[-1].time > quiet_needed(run, settings.quiet):
+        # Once it stays down, node_down speaks for it.
+        return CLEAR if node.current or node.is_down else WAITING
+    cause = why_it_restarts(node, run)
+    is_in_charge = snapshot.role_of(node) == "master" and not node.successor
+    return Problem(
+        critical_if(is_in_charge and not node.serves_no_slots),
+        f"{opening(node.address)} has restarted {plural(count_of(run), 'time')}"
+        f"{over(span_of(run), node)}.{cause.sentence}",
+        {"restarts": count_of(run), "span_seconds": span_of(run), **cause.evidence},
+        cause.advice,
+    )
+
+
+RULE = Rule("restart_loop", "A server keeps restarting.", Settings, watched_nodes, evaluate)

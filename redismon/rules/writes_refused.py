@@ -1,0 +1,158 @@
+"""Clients keep getting OOM, NOREPLICAS or READONLY, or are turned away at maxclients."""
+
+from redismon.facts.quantities import Duration
+from redismon.facts.sample import Sample
+from redismon.facts.streaks import Streak, Tally
+from redismon.report.units import format_bytes, format_seconds, plural
+from redismon.rules.advice.memory import more_memory
+from redismon.rules.base import (
+    CLEAR,
+    Doubt,
+    Problem,
+    Rule,
+    RuleSettings,
+    Verdict,
+    critical_if,
+    no_sample,
+    only_if,
+)
+from redismon.rules.wording import opening
+from redismon.snapshot.memory import Limit
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot, servers
+
+REFUSALS = (Tally.OOM, Tally.NOREPLICAS, Tally.READONLY, Tally.REJECTED_CONNECTIONS)
+# After a failover or a restart, clients and replicas take this long to find their place.
+SETTLES_WITHIN = 15.0
+
+Explained = tuple[str, tuple[str, ...]]  # the end of the summary, and the advice
+
+
+class Settings(RuleSettings, frozen=True, kw_only=True):
+    keep_firing_for: Duration = 10.0
+    min_duration: Duration = 4.0
+    quiet: Duration = 20.0
+
+
+def ongoing(node: Node, quiet: float = Settings().quiet) -> Tally | None:
+    return next((tally for tally in REFUSALS if node.streak(tally, quiet)), None)
+
+
+def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    sample = node.current
+    if sample is None:
+        return no_sample(node)
+    tally = ongoing(node, settings.quiet) if node.history.streaks else None
+    if tally is None:
+        return CLEAR
+    streak = node.history.streaks[tally]
+    explained = _explain(tally, node, sample, snapshot)
+    if explained is None:
+        return CLEAR
+    may_pass = tally in (Tally.READONLY, Tally.NOREPLICAS)
+    lasts = streak.seconds >= max(settings.min_duration, SETTLES_WITHIN * may_pass)
+    is_connections = tally is Tally.REJECTED_CONNECTIONS
+    stops_writes = sample.role == "master" or not is_connections
+    return Problem(
+        critical_if(stops_writes and (lasts or not may_pass)),
+        f"{opening(node.address)} {_count(tally, streak)}: {explained[0]}.",
+        {
+            "error": "max number of clients reached" if is_connections else tally.value,
+            "refusals": streak.count,
+            "last_ago_seconds": sample.time - streak.last,
+        },
+        explained[1],
+        only_if(not lasts, Doubt.THIN_EVIDENCE),
+        streak.first,
+    )
+
+
+def _count(tally: Tally, streak: Streak) -> str:
+    within = f" in {format_seconds(streak.seconds)}" if streak.seconds >= 1 else ""
+    if tally is Tally.REJECTED_CONNECTIONS:
+        return f"has turned away {plural(streak.count, 'client')}{within}"
+    return f"has refused {plural(streak.count, 'write')} with {tally}{within}"
+
+
+def _explain(tally: Tally, node: Node, sample: Sample, snapshot: Snapshot) -> Explained | None:
+    """None once the cause has gone, since its cure could then do harm."""
+    if tally is Tally.OOM:
+        return _out_of_memory(node, sample, snapshot)
+    if tally is Tally.NOREPLICAS:
+        return _too_few_replicas(node, sample)
+    if tally is Tally.READONLY:
+        return _is_a_replica(node, sample, snapshot)
+    return _out_of_connections(sample)
+
+
+def _out_of_memory(node: Node, sample: Sample, snapshot: Snapshot) -> Explained | None:
+    size, used, policy = (
+        sample.info.maxmemory,
+        sample.info.used_memory,
+        sample.info.maxmemory_policy,
+    )
+    if not size or used is None or (used < size / 2 and not _is_fresh(node, Tally.OOM)):
+        return None
+    frees = "it evicts nothing" if policy == "noeviction" else "it finds too little to evict"
+    under = f" under maxmemory-policy {policy}" if policy else ""
+    return (
+        f"it is at its maxmemory of {format_bytes(size)}, and {frees}{under}",
+        more_memory(node, Limit("maxmemory", size, used), snapshot),
+    )
+
+
+def _is_fresh(node: Node, tally: Tally) -> bool:
+    return node.streak(tally, 0.0) is not None
+
+
+def _too_few_replicas(node: Node, sample: Sample) -> Explained | None:
+    good, needed = sample.info.min_slaves_good_slaves, node.settings.min_replicas_to_write
+    is_short = good is not None and good < (needed or 1)
+    if not is_short and not _is_fresh(node, Tally.NOREPLICAS):
+        return None
+    has = f"it has {plural(good, 'good replica')}" if good is not None and is_short else "at times"
+    asks = f"asks for {needed}" if needed else "asks for more"
+    joint = ", and " if is_short else " it has too few good replicas: "
+    return (
+        f"{has}{joint}min-replicas-to-write {asks}",
+        (
+            "Bring a replica back. Lowering min-replicas-to-write lets writes in again, but a "
+            "failover can then lose them.",
+        ),
+    )
+
+
+def _is_a_replica(node: Node, sample: Sample, snapshot: Snapshot) -> Explained | None:
+    if sample.role != "replica":
+        return None
+    link = snapshot.above.get(node.address)
+    master = snapshot.root_of(link).address if link else "the master"
+    return (
+        "it is a replica (replica-read-only), and clients send it writes",
+        (
+            f"Point those clients at {master}. After a failover, look for a stale address in DNS, "
+            "a proxy or a connection pool.",
+            "Do not make the replica writable: its next full sync discards such writes.",
+        ),
+    )
+
+
+def _out_of_connections(sample: Sample) -> Explained:
+    limit = sample.info.maxclients
+    return (
+        f"it is at its maxclients{f' of {limit:,}' if limit else ''}",
+        (
+            "Find the client that leaks connections: count the addresses in CLIENT LIST.",
+            "If they are all needed, raise maxclients, and the server's limit on open files.",
+        ),
+    )
+
+
+RULE = Rule(
+    "writes_refused",
+    "Clients keep getting OOM, NOREPLICAS or READONLY, or are turned away at maxclients.",
+    Settings,
+    servers,
+    evaluate,
+    uses=("CONFIG GET",),
+)

@@ -1,0 +1,123 @@
+"""The limits on a server's memory, and how soon it will reach each."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from redismon.facts.address import split_address
+from redismon.facts.link import TREND_NEEDS
+from redismon.facts.memory import Part, buffer_sizes, counted_for_maxmemory, footprint
+from redismon.facts.sample import Sample
+from redismon.facts.unknown import difference, known
+from redismon.snapshot.node import Node
+
+Host = tuple[str, int]  # its address, and its memory
+
+WINDOWS = (10.0, 60.0, 600.0)
+LOOKS_AHEAD = 20  # times the window: a short burst says little about the next hour
+PAGE = 4096
+SAVE_BYTES_A_SECOND = 50e6
+NO_CAP = float("inf")
+
+
+class Limit(Struct, frozen=True, gc=False):
+    kind: Literal["maxmemory", "memory_limit", "host"]
+    size: int
+    used: int
+
+    @property
+    def room(self) -> int:
+        return max(self.size - self.used, 0)
+
+
+class Countdown(Struct, frozen=True, gc=False):
+    limit: Limit
+    seconds: float
+    rate: float  # bytes a second
+    growing: Part  # the part that grows fastest
+
+
+def host_of(address: str, host: str, sample: Sample) -> Host | None:
+    """None behind a tunnel or a mapped port, where one address can lead to many machines."""
+    memory, port = sample.info.total_system_memory, split_address(address)[1]
+    return (host, memory) if memory and port in (0, sample.info.tcp_port) else None
+
+
+def use_by_host(servers: Iterable[tuple[Host | None, Sample]]) -> dict[Host, int]:
+    used: Counter[Host] = Counter()
+    for host, sample in servers:
+        if host is not None:
+            used[host] += sum(known(footprint(sample.info)))
+    # Servers that together hold more than the machine has are not on one machine.
+    return {host: size for host, size in used.items() if size <= host[1]}
+
+
+def fatal_limits(node: Node) -> list[Limit]:
+    """Those at which the kernel kills it."""
+    info = node.sample.info if node.sample else None
+    own = footprint(info) if info else None
+    if info is None or own is None:
+        return []
+    limits = []
+    if node.settings.memory_limit:
+        limits.append(Limit("memory_limit", node.settings.memory_limit, own))
+    if info.total_system_memory:
+        limits.append(Limit("host", info.total_system_memory, max(known(node.host_uses, own))))
+    return limits
+
+
+def tightest_limit(node: Node) -> Limit | None:
+    return min(fatal_limits(node), key=lambda limit: limit.room, default=None)
+
+
+def refusing_limit(sample: Sample) -> Limit | None:
+    """maxmemory, for a master that has nothing that it may evict. A replica ignores it."""
+    info, used = sample.info, counted_for_maxmemory(sample.info)
+    if sample.role != "master" or not info.maxmemory or used is None or evicts(sample):
+        return None
+    return Limit("maxmemory", info.maxmemory, used)
+
+
+def evicts(sample: Sample) -> bool:
+    policy = sample.info.maxmemory_policy
+    if policy is not None and policy.startswith("volatile"):
+        return sample.keys is None or sample.keys != sample.lasting_keys
+    return policy != "noeviction"
+
+
+def countdown(node: Node, limit: Limit, caps: dict[Part, float]) -> Countdown | None:
+    """`caps` has the size at which each part stops growing by itself."""
+    memory, sample = node.history.memory, node.current
+    if sample is None or memory.used.span < TREND_NEEDS:
+        return None
+    sizes = buffer_sizes(sample.info) | {Part.DATA: counted_for_maxmemory(sample.info)}
+    for window in WINDOWS:
+        rates = memory.growth(window)
+        if limit.kind == "maxmemory":
+            rates.pop(Part.REPLICA_BUFFERS, None)
+        rate, watched = sum(rates.values()), min(window, max(memory.used.span, WINDOWS[0]))
+        if rate <= 0 or not memory.used.rises_throughout(window, rate / 4):
+            continue
+        can_grow = sum(
+            max(caps.get(part, NO_CAP) - sum(known(sizes[part])), 0)
+            for part, each in rates.items()
+            if each > rate / 10
+        )
+        if limit.room / rate <= LOOKS_AHEAD * watched and can_grow >= limit.room:
+            return Countdown(limit, limit.room / rate, rate, max(rates, key=rates.__getitem__))
+    return None
+
+
+def fork_needs(node: Node) -> int | None:
+    """The memory that a save copies: as measured last time, or a page for each write meanwhile."""
+    sample = node.sample
+    if sample is None or sample.data_bytes is None:
+        return None
+    info, size = sample.info, sample.data_bytes
+    seconds = max(known(info.rdb_last_bgsave_time_sec, size / SAVE_BYTES_A_SECOND))
+    changes, written = node.history.changes.rate(WINDOWS[1]), node.history.write_rate(WINDOWS[1])
+    estimate = seconds * sum(known(changes and changes * PAGE, written))
+    needs = min(max(known(info.rdb_last_cow_size, info.aof_last_cow_size, estimate)), size)
+    return difference(int(needs), sum(known(info.current_cow_size)))

@@ -1,0 +1,54 @@
+"""Runs the commands that a finding prints, as a user would paste them."""
+
+import re
+import subprocess
+
+import pytest
+
+from redismon.demo.lab.process import wait_until
+
+
+def proves(*cures):
+    """Marks the test that runs these kinds of command."""
+    return pytest.mark.proves([cure.id for cure in cures])
+
+
+def printed(finding, cure):
+    """The cure's command lines, each with the CONFIG REWRITE that follows it."""
+    pattern = re.sub(r"\\\{\w+\\\}", ".+", re.escape(cure.command))
+    lines, is_ours = [], False
+    for line in finding["advice"]:
+        is_ours = bool(re.fullmatch(rf"redis-cli .* {pattern}", line)) or (
+            is_ours and line.endswith(" CONFIG REWRITE")
+        )
+        lines += [line] * is_ours
+    return lines
+
+
+def apply(finding, cure, cwd=None):
+    lines = printed(finding, cure)
+    assert lines, finding
+    for line in lines:
+        done = subprocess.run(line, shell=True, cwd=cwd, capture_output=True, text=True, timeout=60)
+        assert done.returncode == 0, (line, done.stderr)
+        assert not re.match(r"\(error\)|ERR|[A-Z]{4,} ", done.stdout), (line, done.stdout)
+    return lines
+
+
+def wait_advice(daemon, rule, cure, **fields):
+    """Advice waits for its figures, so it can come after the alert."""
+    daemon.wait_firing(rule, **fields)
+
+    def advised():
+        finding = daemon.wait_firing(rule, **fields)
+        return finding if printed(finding, cure) else None
+
+    return daemon.wait(advised, f"the advice {cure.id}")
+
+
+def assert_survives_a_restart(setting, *servers):
+    for server in servers:
+        value = server.client.config_get(setting)
+        server.restart()
+        wait_until(lambda server=server: not server.info()["loading"], "the data to load")
+        assert server.client.config_get(setting) == value
