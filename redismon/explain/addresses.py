@@ -12,6 +12,11 @@ def is_masked(address: str) -> bool:
     return _MASK.search(split_address(address)[0]) is not None
 
 
+def is_name_of(dialled: str, pod: str | None) -> bool:
+    """A StatefulSet's pod has a DNS name that begins with its own."""
+    return pod is not None and pod[-1].isdigit() and dialled.startswith(f"{pod}.")
+
+
 def is_own(dialled: str, own: str | None, port: int | None) -> bool:
     """Whether a server with this address, and listening on this port, connects to itself."""
     if is_loopback(dialled):

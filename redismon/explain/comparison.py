@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 
-from redismon.explain.addresses import is_masked, is_own
+from redismon.explain.addresses import is_masked, is_name_of, is_own
 from redismon.explain.pod_list import PodList
 from redismon.explain.printouts import Printout
 from redismon.explain.samples import sample_of
 from redismon.explain.scene import Lines, Scene
 from redismon.explain.trouble_log import trouble_scene
 from redismon.facts.address import ip_of, is_loopback, split_address
-from redismon.facts.logged import LinkFault, Trouble
+from redismon.facts.logged import LinkFault, Trouble, TroubleKind
 from redismon.facts.sample import Sample
 from redismon.facts.versions import can_sync
 
@@ -30,14 +30,18 @@ class Comparison:
         if dialled is None or sample.info.master_link_status != "down":
             return None
         asked_at = split_address(printout.address or "")[1]
-        if is_own(dialled, printout.address, sample.info.tcp_port or asked_at):
+        port = sample.info.tcp_port or asked_at
+        is_its_port = port in (0, sample.info.master_port)
+        if is_own(dialled, printout.address, port) or (
+            is_its_port and _leads_to(dialled, printout)
+        ):
             return "itself"
         if is_masked(dialled):
             return None
         for other, upstream in self._nodes:
-            if other.address == dialled and other is not printout:
+            if _leads_to(dialled, other) and other is not printout:
                 if upstream.info.master_link_status == "down":
-                    is_mutual = printout.address and other.master == printout.address
+                    is_mutual = other.master and _leads_to(other.master, printout)
                     return "ring" if is_mutual else "orphan"
                 if upstream.info.loading:
                     return "loading"
@@ -55,7 +59,19 @@ class Comparison:
         return "no_pod" if self._pods.lacks(dialled) else None
 
     def scenes(self) -> Iterator[Scene]:
-        """Masters that a failover relates may have been pasted before and after it."""
+        yield from self._forked_masters()
+        yield from self._unrelated_masters()
+
+    def _forked_masters(self) -> Iterator[Scene]:
+        """Only for nodes that the text names, since one node may be pasted twice."""
+        named = [(p, s) for p, s in self._masters if s.stream and (p.title or p.address)]
+        by_stream = {sample.stream: printout for printout, sample in named}
+        for new, sample in named:
+            old = by_stream.get(sample.parent_replid)
+            if old is not None and _name(old) != _name(new):
+                yield _masters_scene("forked_masters", [old, new])
+
+    def _unrelated_masters(self) -> Iterator[Scene]:
         parents = {sample.parent_replid for _, sample in self._masters} - {None}
         distinct = {
             sample.stream or printout.address or printout.title or _bare_role(printout): printout
@@ -69,9 +85,18 @@ class Comparison:
         )
         masters = list(distinct.values())[:MASTERS_NAMED]
         if len(masters) > 1 and not is_cluster:
-            quotes = [q for each in masters for q in each.quotes_of("role", "master_replid")]
-            trouble = Trouble("masters", " and ".join(map(_name, masters)))
-            yield trouble_scene(trouble, None, None, Lines(quotes))
+            yield _masters_scene("masters", masters)
+
+
+def _masters_scene(kind: TroubleKind, masters: list[Printout]) -> Scene:
+    quotes = [quote for each in masters for quote in each.quotes_of("role", "master_replid")]
+    trouble = Trouble(kind, " and ".join(map(_name, masters)))
+    return trouble_scene(trouble, None, None, Lines(quotes))
+
+
+def _leads_to(dialled: str, printout: Printout) -> bool:
+    is_its_address = dialled == printout.address and not is_masked(dialled)
+    return is_its_address or is_name_of(dialled, printout.title)
 
 
 def _bare_role(printout: Printout) -> str | None:

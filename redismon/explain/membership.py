@@ -29,14 +29,10 @@ def group_scenes(printout: Printout) -> Iterator[Scene]:
 def _of_a_cluster(printout: Printout) -> _Found:
     if _hears_no_peer(printout):
         yield Trouble("isolated"), tuple(printout.members)
-    elif unlinked := [
-        member
-        for member in printout.members.values()
-        if member.id in printout.unlinked and member.flags.isdisjoint(("fail", "fail?", "myself"))
-    ]:
-        names = ", ".join(each.address or each.id[:8] for each in unlinked[:MEMBERS_NAMED])
+    elif unlinked := printout.unlinked:
         more = " and more" * (len(unlinked) > MEMBERS_NAMED)
-        yield Trouble("unlinked", names + more), tuple(each.id for each in unlinked)
+        names = ", ".join(list(unlinked.values())[:MEMBERS_NAMED])
+        yield Trouble("unlinked", names + more), tuple(unlinked)
     if printout.fields.get("cluster_state") != "fail":
         return
     known = printout.number("cluster_known_nodes")
@@ -64,7 +60,7 @@ def _of_a_sentinel(printout: Printout) -> _Found:
     for key, row in printout.sentinel_groups():
         group = row.get("name", "of a group")
         if row.get("status") in ("odown", "sdown"):
-            yield Trouble("master", row.get("address") or group), (key,)
+            yield Trouble("master", f"{group} ({row.get('address', 'no address')})"), (key,)
             continue
         if row.get("slaves") == "0":
             yield Trouble("no_replica", group), (key,)
@@ -74,6 +70,9 @@ def _of_a_sentinel(printout: Printout) -> _Found:
 
 def _of_the_replicas(printout: Printout) -> _Found:
     online = {key: at for key, at, line in replicas_in(printout) if line.state == "online"}
+    if keys := tuple(key for key in online if "$" in online[key]):
+        yield Trouble("bad_address"), keys
+        return
     for address, count in Counter(online.values()).items():
         if count > 1 and not is_masked(address):
             keys = tuple(key for key in online if online[key] == address)

@@ -29,7 +29,7 @@ def told_by(scene: Scene) -> list[Told]:
     for finding in scene.findings():
         if trouble is not None:
             is_shared = trouble.about or finding.rule == "cluster_degraded"
-            about = (trouble.about or "the cluster") if is_shared else None
+            about = (trouble.about or "the cluster").partition(" (")[0] if is_shared else None
             told.append(Told(finding, trouble.kind, about, trouble.cause is not None))
         elif finding.rule == "link_down" and fault:
             told.append(Told(finding, fault, "the ring" if fault == "ring" else finding.node))
@@ -57,6 +57,9 @@ def _cause_of(effect: Told, faults: list[Told]) -> Told | None:
             is_of_two_groups = {topic, effect.topic} <= _OF_A_GROUP and other.about != effect.about
             if other.topic == topic and not is_of_two_groups:
                 return other
+    first = next(each for each in faults if each.finding.summary == effect.finding.summary)
+    if first is not effect:
+        return first
     alike = (each for each in faults if (each.topic, each.about) == (effect.topic, effect.about))
     if effect.about is None:
         # A client's error repeats what its server has logged with the cause.

@@ -55,6 +55,7 @@ _MEMBER = re.compile(
     r"(?<![A-Za-z0-9])[\w.<>*-]{4,64} {1,8}\S{0,300}:\S{1,300} {1,8}(?:myself,)?(?:master|slave)"
     r"(?:,[a-z?]{0,12}){0,5}(?= {1,8}(?:-|[\w.<>*-]{4,64}) {1,8}\d| {0,8}[\w-]{0,40}$)"
 )
+_STRANGER = re.compile(r"\b(\w{4,64}) ([^\s@]{1,300})\S{0,300} handshake [- \d]{1,80}disconnected")
 
 
 def _flat_row(row: re.Match[str]) -> str:
@@ -72,7 +73,7 @@ class Printout(Struct):
     quotes: dict[str, Quote] = {}  # by field, and by member id
     clients: list[tuple[Client, Quote]] = []
     members: dict[str, Member] = {}
-    unlinked: set[str] = set()  # the members to which it has no connection
+    unlinked: dict[str, str] = {}  # members that it cannot reach and does not yet suspect, by id
 
     def number(self, key: str) -> int | None:
         return amount(self.fields.get(key))
@@ -128,6 +129,12 @@ class Printouts:
             line = _NESTED_ROW.sub(_flat_row, line)
         if ":" not in line:
             return False
+        if " handshake " in line and (stranger := _STRANGER.search(line)):
+            self.lines["CLUSTER NODES"] += 1
+            printout = self._printout(line[: stranger.start()], stranger[1])
+            printout.unlinked[stranger[1]] = stranger[2]
+            printout.quotes[stranger[1]] = Quote(file, number, stranger[0])
+            return True
         has_role = " master" in line or " slave" in line or "myself," in line
         if has_role and self._read_members(line, file, number):
             return True
@@ -196,7 +203,7 @@ class Printouts:
                 self.lines["CLUSTER NODES"] += 1
                 printout = self._printout(line[: starts[0]], member.id)
                 printout.members[member.id] = member
-                if "disconnected" in words:
-                    printout.unlinked.add(member.id)
+                if "disconnected" in words and member.flags.isdisjoint(("fail", "fail?", "myself")):
+                    printout.unlinked[member.id] = member.address or member.id[:8]
                 printout.quotes[member.id] = Quote(file, number, text[:300])
         return bool(starts)

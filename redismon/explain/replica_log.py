@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from redismon.explain.addresses import is_masked, is_own
+from redismon.explain.addresses import is_masked, is_name_of, is_own
 from redismon.explain.link_story import LinkStory
 from redismon.explain.log_lines import LogLine
 from redismon.explain.messages.signs import Message, Sign
@@ -35,6 +35,7 @@ class ReplicaLog:
     def __init__(self) -> None:
         self.link = link = LinkStory()
         self._master: str | None = None
+        self._is_promoted = False
         self._address: str | None = None
         self._port: int | None = None
         self._rejections: Tally | None = None  # since its last full sync
@@ -47,9 +48,9 @@ class ReplicaLog:
             Sign.LISTENING: self._listening,
             Sign.REJECTED: self._rejected,
             Sign.REPOINTED: self._repointed,
-            Sign.PROMOTED: link.released,
+            Sign.PROMOTED: self._promoted,
             Sign.CONNECTING: self._connecting,
-            Sign.MASTER_LOST: link.lost,
+            Sign.MASTER_LOST: self._lost,
             Sign.LINK_ERROR: link.broke,
             Sign.RECEIVING: self._receiving,
             Sign.STILL_RECEIVING: self._still_receiving,
@@ -72,7 +73,17 @@ class ReplicaLog:
         self._rejections = self._rejections or Tally(line)
         self._rejections.add(line)
 
+    def _promoted(self, line: LogLine) -> None:
+        self.link.released(line)
+        self._is_promoted = True
+
+    def _lost(self, line: LogLine) -> None:
+        # A cluster's replica closes its link after it has won the election.
+        if not self._is_promoted:
+            self.link.lost(line)
+
     def _repointed(self, line: LogLine) -> None:
+        self._is_promoted = False
         self.link.released(line)
         self._master = line.about or self._master
         # The client that sent the command shows at which address it reached this server.
@@ -88,7 +99,7 @@ class ReplicaLog:
         self._master = (line.about or "").rstrip('".,*_}') or self._master
         if self.link.sync is not None or (self.link.outage is None and self._is_retry(line)):
             self.link.broke(line)
-        self.link.up, self._attempt = False, line
+        self.link.up, self._attempt, self._is_promoted = False, line, False
         self._reports.clear()
 
     def _is_retry(self, line: LogLine) -> bool:
@@ -143,6 +154,8 @@ class ReplicaLog:
         if fault == "name" and ip_of(host):
             fault = "network"
         if fault in _OPEN_FAULTS and is_own(master, self._address, self._port):
+            return "itself", []
+        if fault == "orphan" and self._attempt and is_name_of(master, self._attempt.label):
             return "itself", []
         if fault in _OPEN_FAULTS and master in hints and not is_masked(master):
             hint, line = hints[master]

@@ -16,7 +16,7 @@ from redismon.facts.logged import TroubleKind
 from redismon.facts.unknown import below
 from redismon.parse.numbers import port_number
 
-REPEATS = 4  # a failover or a restart reconfigures a node once or twice
+REPEATS = 3  # a failover or a restart reconfigures a node once or twice
 FIRST_VERDICT = 61.0  # down-after-milliseconds is seldom longer
 REPEATS_WITHIN = 300.0
 _ABORTS: dict[str, TroubleKind] = {
@@ -168,19 +168,23 @@ class SentinelLog:
             self._troubles.end("replica", address, line)
 
     def _of_a_peer(self, notice: Notice, line: LogLine) -> None:
+        is_switch = notice.event == "+sentinel-address-switch"
+        peer = (line.about or "").split()[-1] if is_switch else notice.address
         if notice.event == "+sdown":
             self._lost_peers[notice.name] = notice.address, line
         elif notice.event in ("-sdown", "+sentinel", "+sentinel-invalid-addr"):
             self._lost_peers.pop(notice.name, None)
-        elif notice.event == "+sentinel-address-switch":
-            self._lost_peers.pop((line.about or "").split()[-1], None)
+        elif is_switch:
+            self._lost_peers.pop(peer, None)
         if notice.event in _PEER_CHANGES:
-            self._repeat("peer_clash", notice.group, line, times=2 * REPEATS)
+            self._repeat("peer_clash", peer, line)
 
-    def _repeat(self, kind: TroubleKind, about: str, line: LogLine, times: int = REPEATS) -> None:
-        lines = self._repeats[kind, about] = [*self._repeats.get((kind, about), ()), line][-times:]
+    def _repeat(self, kind: TroubleKind, about: str, line: LogLine) -> None:
+        lines = self._repeats[kind, about] = [*self._repeats.get((kind, about), ()), line][
+            -REPEATS:
+        ]
         first, last = lines[0].time, line.time
-        if len(lines) == times and (not first or not last or last - first < REPEATS_WITHIN):
+        if len(lines) == REPEATS and (not first or not last or last - first < REPEATS_WITHIN):
             for each in self._repeats.pop((kind, about)):
                 self._troubles.begin(kind, about, each)
 

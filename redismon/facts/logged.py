@@ -30,7 +30,7 @@ TroubleKind = Literal[
     "no_quorum", "no_candidate", "not_promoted", "own_master", "repointing", "no_peer",
     "no_replica",
     # Addresses and roles
-    "shared_address", "loopback", "masters",
+    "shared_address", "bad_address", "loopback", "masters", "forked_masters",
 ]
 TroubleCause = Literal[
     # The host

@@ -20,6 +20,10 @@ _NAMES = (
     "A slow or failed name lookup stalls Sentinel. Make every node's name resolve while that node "
     "is down too, or use IP addresses that do not change."
 )
+_MERGE = (
+    "A master that is made a replica loses its own data, so first check which one has the data, "
+    "and save what only the other holds. Under Sentinel, keep the one that Sentinel names."
+)
 _BUS = "Check that the members reach each other's bus port, by default the port plus 10000."
 
 
@@ -105,8 +109,12 @@ TROUBLES: dict[TroubleKind, Row] = {
     "unlinked": Row(
         "cluster_degraded",
         WARNING,
-        "{Server} has no bus connection to {about}, which it has not yet marked as failed",
-        ("If they run at other addresses now, introduce those with CLUSTER MEET.", _BUS),
+        "{Server} has no bus connection to {about}, whose address may be stale or wrong",
+        (
+            "If they run at other addresses now, introduce those with CLUSTER MEET.",
+            "If an address is not one that the others reach, set cluster-announce-ip on that node.",
+            _BUS,
+        ),
     ),
     "uncovered": Row(
         "cluster_degraded",
@@ -185,7 +193,7 @@ TROUBLES: dict[TroubleKind, Row] = {
     "no_quorum": Row(
         "sentinel_quorum",
         CRITICAL,
-        "Too few Sentinels can be reached to authorize a failover",
+        "Too few Sentinels can be reached for the quorum or the majority that a failover needs",
         ("Bring the others back.", _RESET),
     ),
     "tilt": Row(
@@ -255,6 +263,13 @@ TROUBLES: dict[TroubleKind, Row] = {
         "apart and may be able to promote none of them",
         (f"A proxy, a service mesh or NAT hides their addresses. {_ANNOUNCE}",),
     ),
+    "bad_address": Row(
+        "redundancy_risk",
+        INFO,
+        "A replica of {server} announces a variable that was never expanded, not an address, so "
+        "Sentinel could not promote it",
+        (_ANNOUNCE,),
+    ),
     "loopback": Row(
         "failover_blocked",
         WARNING,
@@ -267,11 +282,14 @@ TROUBLES: dict[TroubleKind, Row] = {
         INFO,
         "The text shows several masters with no shared history that it can see: {about}. That is "
         "a fault if they are meant to be one group",
-        (
-            "A master that is made a replica loses all its data, so first check which one has the "
-            "data, and save what only the other holds. Under Sentinel, keep the one that it names.",
-            "A node that restarts as a master needs a start-up script that asks Sentinel first.",
-        ),
+        (_MERGE, "A node that restarts needs a start-up script that asks who the master is."),
+    ),
+    "forked_masters": Row(
+        "split_brain",
+        INFO,
+        "{about} are masters of the same data. That is a split brain, unless the first was pasted "
+        "before the failover",
+        ("Run INFO replication on both now.", _MERGE),
     ),
 }
 

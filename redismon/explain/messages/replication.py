@@ -24,7 +24,7 @@ _SOCKET_ERRORS: dict[LinkFault, str] = {
     "unreachable": "No route to host|is unreachable|Host is down",
     "no_listener": "Connection refused|actively refused",
     "no_answer": "timed out",
-    "hangup": "reset|Broken pipe|forcibly closed|server: (?:Success|No error|Operation now)",
+    "hangup": "reset|Broken pipe|forcibly|(?:server|master): (?:Success|No error|Operation now)",
     "network": "",
 }
 _REPLIES: dict[LinkFault, str] = {
