@@ -9,6 +9,8 @@ from redismon.facts.info import Info
 from redismon.facts.series import NO_POINTS, Series
 from redismon.facts.unknown import known
 
+MOST_OVERHEAD = 1.5
+
 
 class Part(StrEnum):
     DATA = "data"
@@ -20,6 +22,14 @@ class Part(StrEnum):
 class MemoryUse(Struct, frozen=True, gc=False):
     used: Series = NO_POINTS
     buffers: Mapping[Part, Series] = {}  # only while they are large. The rest is data
+    resident: Series = NO_POINTS
+
+    def overhead(self, window: float) -> float:
+        """Bytes that the process grows by for each that Redis counts: its allocator rounds up."""
+        used, resident = self.used.rate(window), self.resident.rate(window)
+        if used is None or resident is None or used <= 0:
+            return 1.0
+        return min(max(resident / used, 1.0), MOST_OVERHEAD)
 
     def growth(self, window: float) -> dict[Part, float]:
         """Bytes a second. Empty without two samples."""

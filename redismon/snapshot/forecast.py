@@ -109,7 +109,8 @@ def _overflow(link: Link, upstream: Node, growth: float) -> tuple[float | None, 
     if limit.soft and (seconds := _soft_limit(link, limit, held, growth)) is not None:
         ends.append((seconds, "soft limit"))
     if growth > 0 and (memory := tightest_limit(upstream)) is not None:
-        ends.append((memory.room / growth, "memory"))
+        overhead = upstream.history.memory.overhead(RATE_WINDOW)
+        ends.append((memory.room / (growth * overhead), "memory"))
     seconds, bound = min(ends, default=(FURTHEST, ""))
     return (max(seconds, 0.0), bound) if seconds < FURTHEST else (None, None)
 

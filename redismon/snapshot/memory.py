@@ -105,6 +105,8 @@ def countdown(node: Node, limit: Limit, caps: dict[Part, float]) -> Countdown | 
             for part, each in rates.items()
             if each > rate / 10
         )
+        if limit.kind != "maxmemory":
+            rate *= memory.overhead(window)
         if limit.room / rate <= LOOKS_AHEAD * watched and can_grow >= limit.room:
             return Countdown(limit, limit.room / rate, rate, max(rates, key=rates.__getitem__))
     return None

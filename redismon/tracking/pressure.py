@@ -9,7 +9,7 @@ from redismon.facts.quantities import MIB
 from redismon.facts.sample import Sample
 from redismon.facts.series import NO_POINTS
 from redismon.facts.streaks import Streak, Tally
-from redismon.facts.unknown import difference, total
+from redismon.facts.unknown import difference, known, total
 from redismon.tracking.counters import Interval
 
 STREAK_PAUSE = 30.0
@@ -62,7 +62,10 @@ def memory_after(memory: MemoryUse, interval: Interval) -> MemoryUse:
         if series is None and (earlier := buffer_sizes(interval.before.info)[part]) is not None:
             series = NO_POINTS.plus(interval.before.time, earlier)
         buffers[part] = (series or NO_POINTS).plus(time, size)
-    return MemoryUse(memory.used.plus(time, info.used_memory), buffers)
+    resident = max(known(info.used_memory_rss, info.used_memory))
+    return MemoryUse(
+        memory.used.plus(time, info.used_memory), buffers, memory.resident.plus(time, resident)
+    )
 
 
 def blocking_event(interval: Interval, address: str, unanswered_for: float) -> Event | None:

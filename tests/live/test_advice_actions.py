@@ -12,8 +12,8 @@ from redismon.demo.lab.load import pack
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from redismon.rules.advice import catalogue as cures
 from tests.live.cures import apply, printed, proves, wait_advice
-from tests.live.groups import guard, role, wait_copied
-from tests.live.harness import matching
+from tests.live.groups import begin_move, guard, role, wait_copied
+from tests.live.harness import check, matching, redismon
 from tests.live.scenarios import stage
 
 
@@ -242,3 +242,46 @@ def test_members_at_new_addresses_meet_again(lab, watch):
     cluster.wait_settled()
     daemon.wait_resolved("cluster_degraded")
     assert first.client.get(cluster.key_on(first)) == "kept"
+
+
+@pytest.mark.seconds(25)
+def test_the_reset_that_is_advised_drops_retired_sentinels(lab, watch):
+    master = lab.server()
+    kept, *retired = guard(lab, master, lab.replica(master))
+    kept.call("SENTINEL", "SET", "main", "quorum", 1)
+    daemon = watch(kept, rules={"sentinel_quorum": {"for": "1s"}})
+    daemon.wait(lambda: len(daemon.report["nodes"]) == 5, "the group")
+    for each in retired:
+        each.kill()
+    advice = " ".join(daemon.wait_firing("sentinel_quorum")["advice"])
+    assert kept.call(*re.search(r"SENTINEL RESET \S+", advice)[0].split()) == 1
+    daemon.wait_resolved("sentinel_quorum")
+
+
+@pytest.mark.seconds(20)
+def test_the_signal_that_is_advised_frees_a_stopped_child(lab, watch):
+    master = lab.server(rdb_key_save_delay=100_000)
+    master.fill(20)
+    daemon = watch(master, rules={"bgsave_stall": {"for": "1s", "stuck_after": "3s"}})
+    master.call("BGSAVE")
+    child = int(re.search(r"saving started by pid (\d+)", master.log.read_text())[1])
+    os.kill(child, signal.SIGSTOP)
+    advice = " ".join(daemon.wait_firing("bgsave_stall")["advice"])
+    os.kill(child, signal.Signals["SIG" + re.search(r"stopped, and `kill -(\w+)`", advice)[1]])
+    daemon.wait_resolved("bgsave_stall")
+    assert master.info()["rdb_last_bgsave_status"] == "ok"
+    assert master.client.dbsize() == 20
+
+
+@pytest.mark.seconds(15)
+def test_the_fix_that_is_advised_ends_a_half_moved_slot(lab):
+    cluster = Cluster(lab, replicas=0)
+    source, target, _ = cluster.masters
+    key = cluster.key_on(source)
+    source.client.set(key, "kept")
+    begin_move(source.call("CLUSTER", "KEYSLOT", key), source, target)
+    (finding,) = matching(check(source).findings, "cluster_degraded")
+    program, *words = re.search(r"`(redis-cli [^`]+)`", finding["advice"][0])[1].split()
+    assert redismon(*words, source, program=[program]).code == 0
+    wait_until(lambda: not matching(check(source).findings, "cluster_degraded"), "the move to end")
+    assert target.client.get(key) == "kept"

@@ -87,6 +87,8 @@ def test_a_sentinel_failover_is_nothing_and_tilt_is_not(lab):
     sentinels[0].call("SENTINEL", "FAILOVER", "main")
     for sentinel in sentinels:
         wait_logged(sentinel, "+switch-master")
+    wait_until(lambda: replica.info("replication")["connected_slaves"], "the old master to follow")
+    master.wait_synced()
     replies = [reply(each, "SENTINEL", "SENTINELS", "main") for each in sentinels]
     result = explain(paste(lab, *replies), *(server.log for server in lab.servers))
     assert (result.code, result.findings) == (0, [])

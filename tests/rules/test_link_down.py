@@ -1,5 +1,6 @@
 import pytest
 
+from redismon.facts.observations import FailureKind
 from tests.synthetic import World, group, pair
 
 RULE = "link_down"
@@ -57,3 +58,19 @@ def test_a_link_whose_status_is_missing_is_unchecked():
     replica.info["master_link_status"] = None
     assert world.run(20).alerts("link_down") == []
     assert any("master_link_status" in entry.reason for entry in world.report.unchecked)
+
+
+def test_a_master_that_is_loading_is_the_cause():
+    world, master, replica = pair()
+    replica.cut, master.info["loading"] = True, 1
+    assert world.run(30).finding("link_down").evidence["cause"] == "master_loading"
+
+
+def test_a_name_that_does_not_resolve_is_the_likely_cause():
+    world = World()
+    master = world.add(address="redis-0.example.com:6379", fails=FailureKind.DNS)
+    replica = world.add(master)
+    replica.cut = True
+    finding = world.watch(master, replica).run(30).finding("link_down")
+    assert finding.evidence["likely_cause"] == "name_not_resolved"
+    assert "redis-0.example.com does not resolve" in finding.summary

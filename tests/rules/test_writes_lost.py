@@ -88,7 +88,7 @@ def test_a_wipe_is_named_while_a_replica_can_still_be_saved():
     world, master, replicas = orphans()
     master.sync_takes = (60, 1, 1)
     master.start_empty()
-    assert "REPLICAOF NO ONE" in world.run(4).finding(RULE).advice[0]
+    assert "redis-cli -h 10.0.0.2 -p 6379 REPLICAOF NO ONE" in world.run(4).finding(RULE).advice
     assert replicas[0].keys == 100_000
 
 

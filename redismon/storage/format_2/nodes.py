@@ -100,6 +100,7 @@ class StoredStreak(Stored):
 class StoredMemoryUse(Stored):
     used: StoredSeries = field(default_factory=StoredSeries)
     buffers: dict[Part, StoredSeries] = {}
+    resident: StoredSeries = field(default_factory=StoredSeries)
 
 
 class StoredHistory(Stored):

@@ -1,0 +1,82 @@
+import pytest
+
+from redismon.facts.settings import ServerSettings
+from tests.synthetic import GB, MB, World, pair
+
+RULE = "memory_pressure"
+
+
+def grow(server, rate):
+    def each_second(_):
+        server.data_bytes += rate
+
+    return each_second
+
+
+def alone(limit=None, **traits):
+    world = World()
+    server = world.add(**traits)
+    return world.watch(server, declared=ServerSettings(memory_limit=limit)).run(10), server
+
+
+@pytest.mark.parametrize(
+    ("kind", "limit", "info"),
+    [
+        ("maxmemory", None, {"maxmemory": 300 * MB, "maxmemory_policy": "noeviction"}),
+        ("memory_limit", 300 * MB, {}),
+        ("host", None, {"total_system_memory": 300 * MB}),
+    ],
+)
+def test_it_counts_down_to_the_first_limit(kind, limit, info):
+    world, server = alone(limit, info=info)
+    finding = world.run(30, grow(server, 2 * MB)).finding(RULE)
+    assert (finding.evidence["limit"], finding.evidence["growing"]) == (kind, "data")
+    assert finding.evidence["full_in_seconds"] == pytest.approx(70, rel=0.05)
+    assert finding.severity == "critical"
+    assert not world.run(60).firing(RULE)
+
+
+def test_the_countdown_goes_by_the_memory_that_the_kernel_sees():
+    world, server = alone(400 * MB)
+
+    def each_second(_):
+        server.data_bytes += 2 * MB
+        server.info["used_memory_rss"] = int(1.25 * server.data_bytes)
+
+    finding = world.run(30, each_second).finding(RULE)
+    assert finding.evidence["full_in_seconds"] == pytest.approx(80, rel=0.05)
+
+
+def test_a_cache_that_fills_up_and_evicts_is_healthy():
+    world, server = alone(GB, info={"maxmemory": 200 * MB, "maxmemory_policy": "allkeys-lru"})
+    assert world.run(50, grow(server, 2 * MB)).run(60).noise == []
+
+
+def test_one_large_write_is_no_trend():
+    world, server = alone(GB)
+    server.data_bytes += 400 * MB
+    assert world.run(120).noise == []
+
+
+def test_a_fork_that_would_not_fit():
+    declared = {"declared": ServerSettings(memory_limit=150 * MB)}
+    world, master, _ = pair(settings=declared, info={"rdb_last_cow_size": 80 * MB})
+    finding = world.finding(RULE)
+    assert (finding.node, finding.severity) == (master.address, "warning")
+    assert finding.evidence["needed_bytes"] == 80 * MB
+
+
+def test_a_replica_that_is_too_small_for_a_full_sync():
+    world, master, replica = pair(data_bytes=GB)
+    replica.info["total_system_memory"] = GB // 2
+    finding = world.run(10).finding(RULE)
+    assert finding.node == replica.address != master.address
+    assert "A full sync would not fit" in finding.summary
+
+
+def test_a_death_near_the_limit_is_likely_a_kill_and_not_certainly():
+    world, server = alone(110 * MB)
+    server.kill()
+    finding = world.run(20).finding("node_down")
+    assert finding.evidence["likely_cause"] == "out_of_memory"
+    assert "The likely cause" in finding.summary
