@@ -2,7 +2,7 @@
 
 route:
   receiver: on-call
-  group_by: [deployment, alertname]    # forty nodes that fail together make one notification
+  group_by: [deployment, alertname]
   group_wait: 10s
   group_interval: 1m
   repeat_interval: 4h

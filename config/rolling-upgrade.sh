@@ -14,6 +14,7 @@ shift
 : "${REDIS_CLI:=redis-cli}" # with any options, such as --tls
 : "${GATE_ARGS:=$*}"        # the targets and options of failover-check
 : "${WAIT:=600}"            # seconds to wait for the gate, and for a node to come back
+: "${DAEMON_ARGS:=}"        # how to reach the daemon, so that the restarts page nobody
 
 stop() { echo "STOPPED: $*" >&2; exit 2; }
 host() { echo "${1%:*}" | tr -d '[]'; }
@@ -50,6 +51,11 @@ names_another() { # SENTINEL OLD; sets $new
     [ -n "$new" ] && [ "$new" != "$2" ] && has_role "$new" master
 }
 all_name() { for each in $sentinels; do [ "$(named_master "$each")" = "$1" ] || return 1; done; }
+
+maintenance() { # start|end OPTION...
+    [ -z "$DAEMON_ARGS" ] || redismon maintenance "$@" $DAEMON_ARGS ||
+        stop "redismon's daemon did not take \`maintenance $1\`."
+}
 
 gate() {
     redismon failover-check $GATE_ARGS --node "$1" --wait "${WAIT}s" ||
@@ -100,6 +106,7 @@ hand_over_by_sentinel() {
 upgrade() {
     echo "== $1"
     gate "$1"
+    maintenance start --node "$1" --for "$((2 * WAIT))s" --reason "rolling upgrade"
     if has_role "$1" master; then
         echo "Handing over the master role of $1"
         if [ "$(info "$1" cluster_enabled)" = 1 ]; then
@@ -117,6 +124,7 @@ upgrade() {
         stop "the restart command failed for $1."
     within "$WAIT" is_replaced "$1" "$run_id" || stop "no new process answers at $1."
     [ "$was" = sentinel ] || within "$WAIT" is_synced "$1" || stop "$1 has not synced."
+    maintenance end --node "$1"
 }
 
 sentinels='' replicas='' masters=''

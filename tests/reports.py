@@ -72,7 +72,7 @@ def deployment(nodes=(), links=(), findings=(), name="default", **fields):
     defaults = {
         "status": worst_status([Status.OK, *(Status(f.severity.value) for f in problems)]),
         "judged_at": NOW,
-        "pages": tuple(Page(f, f.severity) for f in problems if f.caused_by is None),
+        "pages": tuple(Page(f, f.severity) for f in problems if not (f.caused_by or f.maintenance)),
     }
     return DeploymentReport(
         name=name, nodes=nodes, links=links, findings=findings, **defaults | fields
@@ -175,6 +175,7 @@ class FixedMonitor:
     """Stands in for the monitor, with a report that a test chooses."""
 
     latest: Report = field(default_factory=slow_chain)
+    public_url: str | None = "https://redismon.example.com"
     ready: bool = True
     stalled: bool = False
     polls_skipped: int = 0

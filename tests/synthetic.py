@@ -166,6 +166,13 @@ class World:
         return list({p.finding.id: p.finding.rule for r in self.reports for p in r.pages}.values())
 
     @property
+    def sent(self):
+        """Each page as it was first sent: when its incident opened, and when it grew worse."""
+        pages = [page for report in self.reports for page in report.pages]
+        first = {(page.finding.id, page.severity): page for page in reversed(pages)}
+        return sorted(first.values(), key=pages.index)
+
+    @property
     def nodes(self):
         return {node.address for node in self.report.nodes}
 

@@ -12,11 +12,13 @@ import pytest
 
 from redismon.cli.main import COMMANDS, cli, run
 from redismon.config.loading import load_config
+from redismon.config.schema import Web
 from redismon.facts.observations import FailureKind
 from redismon.output.json_report import report_document
 from redismon.output.trends import Trends
 from redismon.rules.base import RuleSettings
 from redismon.rules.registry import RULES
+from redismon.web.admin import add_admin_routes
 from redismon.web.http import make_app
 from tests import reports
 
@@ -101,6 +103,8 @@ def test_each_flag_is_on_the_page_of_its_command(name):
     text = {
         "check": section("checking", "check"),
         "failover-check": section("checking", "failover-check"),
+        "maintenance": manual("maintenance"),
+        "forget": manual("maintenance"),
         "run": manual("operating"),
         "record": section("recordings", "Record"),
         "replay": section("recordings", "Replay"),
@@ -110,7 +114,11 @@ def test_each_flag_is_on_the_page_of_its_command(name):
         "test-alert": manual("alerting"),
         "demo": manual("recordings"),
     }[name]
-    flags = {flag for each in command_named(name).params for flag in each.opts if flag[:2] == "--"}
+    command = command_named(name)
+    options = [
+        p for each in (command, *getattr(command, "commands", {}).values()) for p in each.params
+    ]
+    flags = {flag for each in options for flag in each.opts if flag[:2] == "--"}
     assert flags <= set(re.findall(r"--[a-z-]+", text))
 
 
@@ -119,6 +127,8 @@ def test_example_commands_parse(block):
     for line in COMMAND.findall(block):
         name, *arguments = shlex.split(line)
         command = command_named(name)
+        if isinstance(command, click.Group):
+            command = command.commands[arguments.pop(0)]
         _, left_over, _ = command.make_parser(click.Context(command)).parse_args(arguments)
         assert left_over == [], line
 
@@ -126,6 +136,7 @@ def test_example_commands_parse(block):
 @pytest.mark.parametrize("text", examples("yaml"))
 def test_example_configurations_are_valid(text, tmp_path, monkeypatch, capsys):
     (tmp_path / "redis.password").write_text("secret")
+    (tmp_path / "admin.token").write_text("secret")
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
     (path := tmp_path / "redismon.yml").write_text(text)
     assert run(["validate", "--config", str(path)]) == 0, capsys.readouterr().err
@@ -164,7 +175,8 @@ def test_writing_out_a_stated_default_changes_nothing(heading, holder, tmp_path)
 
 
 def test_routes():
-    app = make_app(reports.FixedMonitor(), Trends(), lambda: None)
+    app = make_app(reports.FixedMonitor(), Trends(), Web)
+    add_admin_routes(app, None, reports.FixedMonitor(), Web)
     routes = {resource.canonical for resource in app.router.resources()}
     assert {name for name in first_column(manual("metrics")) if name[0] == "/"} == routes
 

@@ -24,8 +24,28 @@ tests:
           - exp_labels: {rule: link_down, severity: warning, deployment: shop, node: "m:6379", replica: "r:6379", team: web}
             exp_annotations:
               summary: r:6379 has lost its link to m:6379 (shop).
+              description: The evidence and the advice are on the incident's page.
+              incident: unknown
               runbook: docs/runbook.md#link_down
       - {eval_time: 2m, alertname: RedisLinkDown}
+
+  - name: an alert names the shared cause, and links to its incident
+    interval: 30s
+    input_series:
+      - series: redismon_page_firing{job="redismon", instance="a", rule="node_down", severity="critical", deployment="shop", node="m:6379"}
+        values: 1 1
+      - series: redismon_incident_info{job="redismon", instance="a", rule="node_down", severity="critical", deployment="shop", node="m:6379", incident="1f", shared_cause="No node on the host m answers.", url="http://a/incidents/1f", runbook="http://a/runbook/node_down"}
+        values: 1 1
+    alert_rule_test:
+      - eval_time: 30s
+        alertname: RedisNodeDown
+        exp_alerts:
+          - exp_labels: {rule: node_down, severity: critical, deployment: shop, node: "m:6379"}
+            exp_annotations:
+              summary: m:6379 does not answer (shop). No node on the host m answers.
+              description: No node on the host m answers. The evidence and the advice are on the incident's page.
+              incident: http://a/incidents/1f
+              runbook: http://a/runbook/node_down
 
   - name: a page outlasts a restart, and the time to find it again
     interval: 30s
@@ -147,6 +167,8 @@ tests:
           - exp_labels: {rule: failover_blocked, severity: warning, deployment: shop, node: "m:6379"}
             exp_annotations:
               summary: A failover of m:6379 would not happen now, or would lose data or stop the writes (shop).
+              description: The evidence and the advice are on the incident's page.
+              incident: unknown
               runbook: docs/runbook.md#failover_blocked
       - eval_time: 30s
         alertname: RedisReplicaDiverged
@@ -154,4 +176,6 @@ tests:
           - exp_labels: {rule: replica_diverged, severity: warning, deployment: cart, node: "m:6379", replica: "r:6379"}
             exp_annotations:
               summary: The data of r:6379 differs from that of m:6379 (cart).
+              description: The evidence and the advice are on the incident's page.
+              incident: unknown
               runbook: docs/runbook.md#replica_diverged

@@ -3,7 +3,7 @@
 
 groups:
   # For those who do not let redismon push to Alertmanager. redismon has already waited out each
-  # rule's `for`, and folded effects under their cause.
+  # rule's `for`, grouped the findings into incidents, and left out planned work.
   - name: redismon-pages
     rules:
       - record: redismon:watching_since
@@ -31,7 +31,20 @@ groups:
           summary: >-
             Writes for {{ $labels.replica }} pile up on {{ $labels.node }}
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#output_buffer_growth
+          # Every alert shares these three.
+          description: &shared_cause >-
+            {{ with printf "redismon_incident_info{deployment=%q,rule=%q,node=%q,replica=%q,incident_repeat=%q}"
+            $labels.deployment $labels.rule $labels.node $labels.replica $labels.incident_repeat | query
+            }}{{ with . | first | label "shared_cause" }}{{ . }} {{ end }}{{ end
+            }}The evidence and the advice are on the incident's page.
+          incident: &incident >-
+            {{ with printf "redismon_incident_info{deployment=%q,rule=%q,node=%q,replica=%q,incident_repeat=%q}"
+            $labels.deployment $labels.rule $labels.node $labels.replica $labels.incident_repeat | query
+            }}{{ . | first | label "url" }}{{ else }}unknown{{ end }}
+          runbook: &runbook >-
+            {{ with printf "redismon_incident_info{deployment=%q,rule=%q,node=%q,replica=%q,incident_repeat=%q}"
+            $labels.deployment $labels.rule $labels.node $labels.replica $labels.incident_repeat | query
+            }}{{ . | first | label "runbook" }}{{ else }}docs/runbook.md#{{ $labels.rule }}{{ end }}
 
       - alert: RedisLinkDown
         expr: redismon:page_seen{rule="link_down"}
@@ -39,7 +52,9 @@ groups:
           summary: >-
             {{ $labels.replica }} has lost its link to {{ $labels.node }}
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#link_down
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisFullResyncLoop
         expr: redismon:page_seen{rule="full_resync_loop"}
@@ -47,7 +62,9 @@ groups:
           summary: >-
             {{ $labels.node }} serves one full sync after another{{ with $labels.replica }} to {{ . }}{{ end }}
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#full_resync_loop
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisClusterSlotsCpu
         expr: redismon:page_seen{rule="cluster_slots_cpu"}
@@ -55,7 +72,9 @@ groups:
           summary: >-
             CLUSTER SLOTS, NODES and SHARDS take much of the command time of {{ $labels.node }}
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#cluster_slots_cpu
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisFsyncStall
         expr: redismon:page_seen{rule="fsync_stall"}
@@ -63,7 +82,9 @@ groups:
           summary: >-
             AOF fsync is delayed or stuck on {{ $labels.node }}
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#fsync_stall
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisBgsaveStall
         expr: redismon:page_seen{rule="bgsave_stall"}
@@ -71,7 +92,9 @@ groups:
           summary: >-
             Background saves run too long or pause {{ $labels.node }}
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#bgsave_stall
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisPersistenceFailed
         expr: redismon:page_seen{rule="persistence_failed"}
@@ -79,43 +102,57 @@ groups:
           summary: >-
             The last save, rewrite or AOF write failed on {{ $labels.node }}
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#persistence_failed
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisMemoryPressure
         expr: redismon:page_seen{rule="memory_pressure"}
         annotations:
           summary: >-
             {{ $labels.node }} is running out of memory ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#memory_pressure
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisWritesRefused
         expr: redismon:page_seen{rule="writes_refused"}
         annotations:
           summary: >-
             {{ $labels.node }} keeps refusing writes or connections ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#writes_refused
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisServerBlocked
         expr: redismon:page_seen{rule="server_blocked"}
         annotations:
           summary: >-
             Commands block {{ $labels.node }} ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#server_blocked
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisRestartLoop
         expr: redismon:page_seen{rule="restart_loop"}
         annotations:
           summary: >-
             {{ $labels.node }} keeps restarting ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#restart_loop
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisNodeDown
         expr: redismon:page_seen{rule="node_down"}
         annotations:
           summary: >-
-            {{ $labels.node }} does not answer
-            ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#node_down
+            {{ $labels.node }} does not answer ({{ $labels.deployment }}).
+            {{- with printf "redismon_incident_info{deployment=%q,rule=%q,node=%q,shared_cause!=''}"
+            $labels.deployment $labels.rule $labels.node | query
+            }} {{ . | first | label "shared_cause" }}{{ end }}
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisReplicaLag
         expr: redismon:page_seen{rule="replica_lag"}
@@ -123,7 +160,9 @@ groups:
           summary: >-
             {{ $labels.replica }}, a replica of {{ $labels.node }}, is seconds behind the master
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#replica_lag
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisLinkSilent
         expr: redismon:page_seen{rule="link_silent"}
@@ -131,7 +170,9 @@ groups:
           summary: >-
             Nothing crosses the link from {{ $labels.node }} to {{ $labels.replica }}, which says it is up
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#link_silent
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisLinkFlapping
         expr: redismon:page_seen{rule="link_flapping"}
@@ -139,7 +180,9 @@ groups:
           summary: >-
             {{ or $labels.replica "A replica" }} keeps reconnecting to {{ $labels.node }}
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#link_flapping
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisReplicaMissing
         expr: redismon:page_seen{rule="replica_missing"}
@@ -147,7 +190,9 @@ groups:
           summary: >-
             {{ $labels.node }} {{ with $labels.replica }}has lost {{ . }}{{ else }}has too few replicas{{ end }}
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#replica_missing
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisClientBufferGrowth
         expr: redismon:page_seen{rule="client_buffer_growth"}
@@ -155,7 +200,9 @@ groups:
           summary: >-
             A client's output buffer is growing on {{ $labels.node }}
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#client_buffer_growth
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisClusterDegraded
         expr: redismon:page_seen{rule="cluster_degraded"}
@@ -163,7 +210,9 @@ groups:
           summary: >-
             The cluster of {{ $labels.node }} has uncovered or half-moved slots, or members that failed or disagree
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#cluster_degraded
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisSentinelQuorum
         expr: redismon:page_seen{rule="sentinel_quorum"}
@@ -171,7 +220,9 @@ groups:
           summary: >-
             The Sentinels lack the quorum for a failover or disagree about the master, at {{ $labels.node }}
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#sentinel_quorum
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisFailoverBlocked
         expr: redismon:page_seen{rule="failover_blocked"}
@@ -179,7 +230,9 @@ groups:
           summary: >-
             A failover of {{ $labels.node }} would not happen now, or would lose data or stop the writes
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#failover_blocked
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisReplicaDiverged
         expr: redismon:page_seen{rule="replica_diverged"}
@@ -187,7 +240,9 @@ groups:
           summary: >-
             The data of {{ $labels.replica }} differs from that of {{ $labels.node }}
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#replica_diverged
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisSplitBrain
         expr: redismon:page_seen{rule="split_brain"}
@@ -195,7 +250,9 @@ groups:
           summary: >-
             {{ $labels.node }} is one of two masters for the same data
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#split_brain
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisMonitorBlind
         expr: redismon:page_seen{rule="monitor_blind"}
@@ -203,7 +260,9 @@ groups:
           summary: >-
             {{ $labels.node }} answers, but redismon cannot judge it
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#monitor_blind
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
       - alert: RedisWritesLost
         expr: redismon:page_seen{rule="writes_lost"}
@@ -211,7 +270,9 @@ groups:
           summary: >-
             A failover or an empty restart lost writes, at {{ $labels.node }}
             ({{ $labels.deployment }}).
-          runbook: docs/runbook.md#writes_lost
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
 
   # For everyone: redismon cannot report its own death.
   - name: redismon-itself

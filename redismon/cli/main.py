@@ -16,6 +16,8 @@ COMMANDS = (
     "check",
     "run",
     "failover-check",
+    "maintenance",
+    "forget",
     "record",
     "replay",
     "explain",

@@ -58,3 +58,20 @@ def target_options(command: CommandT) -> CommandT:
     )(command)
     command = config_option("Read deployments and thresholds from this YAML file.")(command)
     return click.argument("targets", nargs=-1, metavar="[TARGET]...")(command)
+
+
+def daemon_options(command: CommandT) -> CommandT:
+    """Adds `urls` and `config_path`."""
+    command = config_option("Take the daemon's address and admin token from this file.")(command)
+    return click.option(
+        "--url",
+        "urls",
+        multiple=True,
+        metavar="URL",
+        help="Where the daemon listens. Repeat it for a pair.  [default: http://127.0.0.1:19121]",
+    )(command)
+
+
+def deployment_option(command: CommandT) -> CommandT:
+    help = "The deployment's name. Not needed if there is only one, or the node is in only one."
+    return click.option("--deployment", metavar="NAME", help=help)(command)

@@ -18,6 +18,7 @@ from redismon.config.tls import ssl_context
 from redismon.engine.core import Core
 from redismon.engine.memory import Memory
 from redismon.facts.observations import Observation
+from redismon.facts.planned import Retirement, Window
 from redismon.report.result import DeploymentReport, Report, Status
 from redismon.storage.state import Saved
 
@@ -145,6 +146,9 @@ class Monitor:
 
     def cores(self) -> dict[str, Core]:
         return {name: watch.watcher.core for name, watch in self._watches.items()}
+
+    def tell(self, deployment: str, announcement: Window | Retirement) -> None:
+        self._watches[deployment].watcher.tell(announcement)
 
     def now(self) -> float:
         return self._shared.clock.now()

@@ -26,6 +26,7 @@ from redismon.facts.observations import (
     Scrape,
     Waiting,
 )
+from redismon.facts.planned import Retirement, Window
 from redismon.report.result import DeploymentReport, Status, worst_status
 
 log = logging.getLogger(__name__)
@@ -158,6 +159,12 @@ class Watcher:
         for slot in self._slots.values():
             slot.retry_at = 0.0
         self.core.ask_again()
+
+    def tell(self, announcement: Window | Retirement) -> None:
+        self._observe(announcement)
+        self.evaluate()
+        for slot in self._slots.values():
+            slot.retry_at = 0.0  # a node that is back after its maintenance must be seen at once
 
     async def close(self) -> None:
         tasks = [slot.task for slot in self._slots.values() if slot.task]

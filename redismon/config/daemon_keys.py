@@ -8,6 +8,7 @@ from redismon.config import fields
 from redismon.config.login import Login
 from redismon.config.schema import Credentials, Receiver, ReceiverKind, ServerTls, Tls, Web
 from redismon.config.urls import split_login
+from redismon.report.result import Severity
 
 ALERTS_PATH = "/api/v2/alerts"
 
@@ -25,6 +26,7 @@ class _BasicLogin(Login, frozen=True, kw_only=True):
 class _ReceiverKeys(_BasicLogin, frozen=True, kw_only=True):
     urls: tuple[fields.SecretUrl, ...]
     ca_file: fields.ReadableFile | None = None
+    min_severity: Severity = Severity.WARNING
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -33,8 +35,9 @@ class _ReceiverKeys(_BasicLogin, frozen=True, kw_only=True):
 
     def _receivers(self, kind: ReceiverKind, urls: Iterable[str]) -> list[Receiver]:
         credentials = self.credentials(from_environment=False)
+        tls = Tls(ca_file=self.ca_file)
         return [
-            _receiver(kind, f"{kind}-{number}", url, credentials, Tls(ca_file=self.ca_file))
+            _receiver(kind, f"{kind}-{number}", url, credentials, tls, self.min_severity)
             for number, url in enumerate(dict.fromkeys(urls), 1)
         ]
 
@@ -56,6 +59,7 @@ class SlackKeys(Struct, frozen=True, kw_only=True):
     webhook_url: fields.SecretUrl | None = None
     webhook_url_file: fields.UrlFile | None = None
     webhook_url_credential: fields.UrlCredential | None = None
+    min_severity: Severity = Severity.WARNING
 
     def __post_init__(self) -> None:
         if len(self.receivers()) != 1:
@@ -66,18 +70,41 @@ class SlackKeys(Struct, frozen=True, kw_only=True):
 
     def receivers(self) -> list[Receiver]:
         urls = (self.webhook_url, self.webhook_url_file, self.webhook_url_credential)
-        return [_receiver("slack", "slack", url, None, Tls()) for url in urls if url]
+        return [
+            _receiver("slack", "slack", url, None, Tls(), self.min_severity) for url in urls if url
+        ]
 
 
 class WebKeys(_BasicLogin, frozen=True, kw_only=True):
     tls: ServerTls | None = None
+    admin_token: fields.Token | None = None
+    admin_token_file: fields.TokenFile | None = None
+    admin_token_credential: fields.TokenCredential | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if len(self._tokens()) > 1:
+            raise ValueError(
+                "give only one of admin_token, admin_token_file and admin_token_credential"
+            )
+
+    def _tokens(self) -> list[str]:
+        given = (self.admin_token, self.admin_token_file, self.admin_token_credential)
+        return [token for token in given if token]
 
     def web(self) -> Web:
-        return Web(self.tls, self.credentials(from_environment=False))
+        token = next(iter(self._tokens()), None)
+        return Web(self.tls, self.credentials(from_environment=False), token)
 
 
 def _receiver(
-    kind: ReceiverKind, name: str, url: str, credentials: Credentials | None, tls: Tls
+    kind: ReceiverKind,
+    name: str,
+    url: str,
+    credentials: Credentials | None,
+    tls: Tls,
+    min_severity: Severity,
 ) -> Receiver:
     url, login = split_login(url)
-    return Receiver(kind, name, url, Credentials(*login) if login else credentials, tls)
+    credentials = Credentials(*login) if login else credentials
+    return Receiver(kind, name, url, credentials, tls, min_severity)

@@ -150,6 +150,8 @@ def _value(node: YamlNode, annotated: inspect.Type) -> Any:
                 return _mapping(node, info)
             case inspect.LiteralType():
                 return _choice(text_of(node), info.values)
+            case inspect.EnumType():
+                return _choice(text_of(node), tuple(info.cls))
         parse = _UNITS[extra["unit"]] if "unit" in extra else _SCALARS[type(info)]
         return _within_bounds(parse(text_of(node)), info)
     except ValueError as error:

@@ -33,6 +33,20 @@ def _password(text: str) -> str:
     return password
 
 
+def parse_token(text: str) -> str:
+    if not re.fullmatch("[!-~]{1,4096}", token := text.strip()):
+        raise ValueError("a token has only ASCII letters, digits and punctuation, and no spaces")
+    return token
+
+
+def _token_file(path: Path) -> str:
+    return parse_token(files.read_password(path, "admin_token"))
+
+
+def _token_credential(name: str) -> str:
+    return parse_token(files.read_credential(name, "admin_token"))
+
+
 def _username(text: str) -> str:
     name = text.strip()
     if not name or len(name) > 256 or re.search("[\x00-\x1f\x7f-\x9f]", name):
@@ -74,7 +88,10 @@ PublicUrl = Annotated[str, Meta(extra={"parse": urls.parse_public_url})]
 BaseUrl = Annotated[str, Meta(extra={"parse": urls.parse_base_url, "secret": True})]
 SecretUrl = Annotated[str, Meta(extra={"parse": urls.parse_http_url, "secret": True})]
 Password = Annotated[str, Meta(extra={"parse": _password, "secret": True})]
+Token = Annotated[str, Meta(extra={"parse": parse_token, "secret": True})]
 # These decode to the secret itself.
+TokenFile = Annotated[str, Meta(extra={"parse": _token_file, "path": True})]
+TokenCredential = Annotated[str, Meta(extra={"parse": _token_credential})]
 UrlFile = Annotated[str, Meta(extra={"parse": urls.read_url, "path": True})]
 UrlCredential = Annotated[str, Meta(extra={"parse": urls.read_url_credential})]
 PasswordFile = Annotated[str, Meta(extra={"parse": files.read_password, "path": True})]

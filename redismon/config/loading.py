@@ -79,6 +79,16 @@ def load_thresholds(path: Path) -> Thresholds:
     return Thresholds(rules, dict(zip(_names(nodes), merged, strict=True)))
 
 
+def load_server(path: Path) -> Config:
+    """Only `listen` and `web`, for a command that talks to the daemon."""
+    root = _read(path)
+    others = known_entries(root, fields_of(FileKeys)).keys() - {"listen", "web"}
+    keys = decode(root.without(others), FileKeys)
+    config = Config(deployments=())
+    web = keys.web.web() if keys.web else config.web
+    return structs.replace(config, listen=keys.listen or config.listen, web=web)
+
+
 def _read(path: Path) -> YamlNode:
     from redismon.config.syntax import read_document
 

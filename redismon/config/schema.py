@@ -9,6 +9,7 @@ from msgspec import Struct, field
 from redismon.config.fields import Allowed, Directory, Host, MappedAddress, ReadableFile
 from redismon.facts.quantities import MIB, Duration, PositiveCount, Size
 from redismon.facts.settings import ServerSettings
+from redismon.report.result import Severity
 from redismon.rules.base import RuleSettings
 
 LogFormat = Literal["text", "json"]
@@ -79,6 +80,7 @@ class Receiver(Struct, frozen=True):
     url: str  # never holds a user or password
     credentials: Credentials | None = None
     tls: Tls = Tls()
+    min_severity: Severity = Severity.WARNING
 
     def __repr__(self) -> str:
         return f"Receiver({self.name!r}, ...)"
@@ -92,6 +94,10 @@ class ServerTls(Struct, frozen=True):
 class Web(Struct, frozen=True):
     tls: ServerTls | None = None
     credentials: Credentials | None = None  # always with a username
+    admin_token: str | None = None
+
+    def __repr__(self) -> str:
+        return f"Web(tls={self.tls!r}, ...)"
 
 
 class Recorder(Struct, frozen=True):

@@ -3,6 +3,7 @@
 import json
 import textwrap
 from collections.abc import Mapping
+from enum import Enum
 from typing import Any
 
 from msgspec import Struct, structs
@@ -79,6 +80,8 @@ def _written(settings: Struct) -> dict[str, str]:
 def _write(value: Any, unit: str | None) -> str:
     if value is None:
         return "null"
+    if isinstance(value, Enum):
+        return str(value.value)
     match unit:
         case "duration":
             return quantities.write_duration(value)

@@ -135,7 +135,13 @@ class Alert(Struct, eq=False):
             self.since = now
 
     def finding(
-        self, deployment: str, caused_by: str | None, ended_at: float | None = None
+        self,
+        deployment: str,
+        caused_by: str | None,
+        ended_at: float | None = None,
+        *,
+        incident: str | None = None,
+        maintenance: str | None = None,
     ) -> Finding:
         return Finding(
             id=self.id,
@@ -151,6 +157,8 @@ class Alert(Struct, eq=False):
             evidence=self.evidence,
             advice=self.advice,
             caused_by=caused_by,
+            incident=incident,
+            maintenance=maintenance,
         )
 
 

@@ -6,15 +6,20 @@ from msgspec.structs import replace
 
 from redismon.config.schema import Deployment
 from redismon.engine.alerts import Pace
+from redismon.engine.attribution import attribute
 from redismon.engine.evaluation import Evaluation
+from redismon.engine.incidents import Grouping
 from redismon.engine.memory import Memory
+from redismon.engine.pages import page_of
 from redismon.engine.planner import make_plan, plan_again
 from redismon.engine.reporting import link_report, node_report, status_of
 from redismon.facts.events import Event, EventKind
 from redismon.facts.observations import Observation, Plan, Poll
-from redismon.report.result import DeploymentReport, Unchecked, worst_first
+from redismon.facts.planned import Window
+from redismon.report.result import DeploymentReport, Finding, Page, Unchecked, worst_first
 from redismon.report.units import on_calendar
 from redismon.rules.failover.prediction import predict
+from redismon.rules.shared_causes import SharedCauses
 from redismon.snapshot.build import take_snapshot
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import masters
@@ -42,6 +47,7 @@ class Core:
         self.snapshot = Snapshot(now=0.0)
         self._fresh_for = interval + ANSWERS_WITHIN
         self._tls = deployment.uses_tls
+        self._announced: list[Window] = []
         self._pace = pace = Pace(one_shot, stale_after=2 * interval + 2)
         self._evaluation = Evaluation(deployment.name, deployment.rules, pace, memory.alerts)
         began = 0.0 if memory.judged_at is None else memory.judged_at
@@ -56,7 +62,10 @@ class Core:
 
     def observe(self, observation: Observation) -> None:
         """The first half of a step, apart so that a poller can parse replies as they come."""
-        self._tracker.observe(observation)
+        if isinstance(observation, Window):
+            self._announced.append(observation)
+        else:
+            self._tracker.observe(observation)
 
     def evaluate(self, now: float, wall: float) -> tuple[DeploymentReport, Plan]:
         memory = self.memory
@@ -66,6 +75,10 @@ class Core:
         memory.judged_at = now
         present, events = self._tracker.settle(now)
         self._remember(events, wall - now)
+        while self._announced:
+            self._remember(memory.maintenance.announce(self._announced.pop(0), wall), 0.0)
+        if memory.maintenance.windows:
+            self._remember(memory.maintenance.expire(wall), 0.0)
         self.snapshot = snapshot = take_snapshot(
             memory.tracked, present, self._tls, self._fresh_for
         )
@@ -95,12 +108,15 @@ class Core:
         del kept[:-EVENTS_KEPT]
 
     def _report(self, snapshot: Snapshot, wall: float) -> DeploymentReport:
-        name, evaluation, paging = self.deployment.name, self._evaluation, self.memory.paging
+        name, evaluation, memory = self.deployment.name, self._evaluation, self.memory
         ended, unchecked = evaluation.run(snapshot, wall)
-        resolved = tuple(each.finding(name, paging.caused_by.get(each.id), wall) for each in ended)
-        self.memory.alerts = alerts = list(evaluation.alerts.values())
-        paging.explain(evaluation.alerts, snapshot.now)
-        findings = {each.id: each.finding(name, paging.caused_by.get(each.id)) for each in alerts}
+        was_in = {member: each.id for each in memory.incidents for member in each.members}
+        resolved = tuple(
+            each.finding(name, memory.caused_by.get(each.id), wall, incident=was_in.get(each.id))
+            for each in ended
+        )
+        memory.alerts = list(evaluation.alerts.values())
+        findings, pages = self._group(snapshot, wall)
         if self._tracker.directory.turned_away:
             reason = (
                 f"more nodes were found than the {self.deployment.discovery.max_nodes} "
@@ -117,11 +133,37 @@ class Core:
             failovers=tuple([predict(name, master, snapshot) for master in masters(snapshot)]),
             findings=tuple(worst_first(findings.values())),
             resolved=resolved,
-            pages=paging.pages(evaluation.alerts, findings, snapshot.now),
+            pages=pages,
+            windows=tuple(memory.maintenance.windows),
             unchecked=tuple(unchecked),
             events=tuple(self.memory.events),
             rule_errors=dict(evaluation.errors),
         )
+
+    def _group(
+        self, snapshot: Snapshot, wall: float
+    ) -> tuple[dict[str, Finding], tuple[Page, ...]]:
+        name, memory, alerts = self.deployment.name, self.memory, self._evaluation.alerts
+        maintenance, causes = memory.maintenance, SharedCauses(snapshot)
+        planned = maintenance.planned(memory.alerts, snapshot)
+        memory.caused_by = caused_by = attribute(alerts, planned, memory.caused_by)
+        covered = maintenance.cover(memory.alerts, planned, caused_by, snapshot.now)
+        # After a window, the polls get time to show that the work is done.
+        muted = maintenance.muted(since=snapshot.now - self._pace.stale_after)
+        grouping = Grouping(alerts, caused_by, muted, causes, wall)
+        memory.incidents = grouping.advance(memory.incidents, maintenance.covered_at)
+        part_of = {member: each.id for each in memory.incidents for member in each.members}
+        findings = {
+            each.id: each.finding(
+                name,
+                caused_by.get(each.id),
+                incident=part_of.get(each.id),
+                maintenance=covered.get(each.id),
+            )
+            for each in memory.alerts
+        }
+        pages = (page_of(each, name, findings, grouping, causes) for each in memory.incidents)
+        return findings, tuple(sorted(pages, key=lambda page: -page.severity.rank))
 
 
 def _scope(deployment: Deployment, pace: Pace) -> Scope:

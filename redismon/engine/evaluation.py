@@ -4,6 +4,8 @@ import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping
 
+from msgspec.structs import replace
+
 from redismon.engine.alerts import Alert, Pace, State
 from redismon.engine.one_shot import for_one_check
 from redismon.facts import commands
@@ -81,6 +83,8 @@ class Evaluation:
                 verdict = Unknown(self._failed(rule, error))
             if self._pace.one_shot and isinstance(verdict, Problem):
                 verdict = for_one_check(rule, subject.key, verdict, snapshot)
+            if isinstance(verdict, Problem) and verdict.severity.rank > settings.max_severity.rank:
+                verdict = replace(verdict, severity=settings.max_severity)
             if verdict is not None or with_clear:
                 yield subject.key, verdict
 

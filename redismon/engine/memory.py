@@ -3,7 +3,8 @@
 from msgspec import Struct, field
 
 from redismon.engine.alerts import Alert
-from redismon.engine.paging import Paging
+from redismon.engine.incidents import Incident
+from redismon.engine.maintenance import Maintenance
 from redismon.facts.events import Event
 from redismon.tracking.state import Tracked
 
@@ -14,7 +15,9 @@ class Memory(Struct):
     judged_at: float | None = None
     tracked: Tracked = field(default_factory=Tracked)
     alerts: list[Alert] = []
-    paging: Paging = field(default_factory=Paging)
+    caused_by: dict[str, str] = {}  # by alert id
+    incidents: list[Incident] = []
+    maintenance: Maintenance = field(default_factory=Maintenance)
     events: list[Event] = []
 
     def forget_the_present(self) -> None:

@@ -18,19 +18,22 @@ class EventKind(StrEnum):
     SAVE_FINISHED = "save_finished"
     FORKED = "forked"
     BLOCKED = "blocked"
+    MAINTENANCE_STARTED = "maintenance_started"
+    MAINTENANCE_ENDED = "maintenance_ended"
+    FORGOTTEN = "forgotten"
 
 
 class Event(Struct, frozen=True, gc=False, omit_defaults=True):
     kind: EventKind
     time: float
-    node: str  # for a link, the upstream
+    node: str  # for a link, the upstream; empty for the whole deployment
     replica: str | None = None
     # How long the sync, save or fork took; for a disconnect, how long the connection had lasted.
     seconds: float | None = None
     # For a disconnect, the buffer last seen; for a promotion, the offset; for a restart, memory.
     bytes: int | None = None
     # What was going on: the save behind a delayed fsync, the phase that a disconnect or a restart
-    # cut short, the command that blocked.
+    # cut short, the command that blocked, the reason for maintenance.
     during: str | None = None
     # A sync that a new replica, a restart or a failover made necessary, and that succeeded.
     expected: bool = False
@@ -40,6 +43,8 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
 
     def describe(self) -> str:
         node, replica = self.node, self.replica or "a replica"
+        work = f"maintenance of {node or 'the deployment'}"
+        reason = f": {self.during}" if self.during else ""
         return {
             EventKind.RESTARTED: f"{node} restarted",
             EventKind.PROMOTED: f"{node} became a master",
@@ -52,6 +57,9 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
             EventKind.SAVE_FINISHED: f"{node} finished a background save",
             EventKind.FORKED: f"{node} forked",
             EventKind.BLOCKED: f"{node} was blocked by a command",
+            EventKind.MAINTENANCE_STARTED: f"{work} began{reason}",
+            EventKind.MAINTENANCE_ENDED: f"{work} ended",
+            EventKind.FORGOTTEN: f"an operator said that {node} is gone on purpose",
         }[self.kind]
 
 

@@ -5,6 +5,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from redismon.facts.planned import Retirement, Window
+
 
 class FailureKind(StrEnum):
     REFUSED = "refused"
@@ -92,7 +94,7 @@ class Resolution(Struct, frozen=True):
     members: tuple[str, ...]
 
 
-Observation = Scrape | Waiting | Resolution
+Observation = Scrape | Waiting | Resolution | Window | Retirement
 
 
 class Origin(Struct, frozen=True):

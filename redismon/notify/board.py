@@ -34,20 +34,23 @@ class Board:
             return [], []
         now: dict[Subject, Notification] = {}
         for page in report.pages:
-            key = subject(page.finding)
+            key = subject(page.finding, page.repeat)
             now[key] = Notification.of(page, report.labels, before.get(key))
         begun = [
             alert
             for key, alert in now.items()
             if key not in before or before[key].fingerprint != alert.fingerprint
         ]
-        folded = {subject(f) for f in report.findings if f.caused_by and f.state == "firing"}
-        undecided = self._undecided(report, now.keys() | folded) if restored else {}
+        folded = {subject(f) for f in report.findings if f.incident}
+        muted = {subject(f) for f in report.findings if f.maintenance}
+        undecided = self._undecided(report, now.keys() | folded | muted) if restored else {}
         ended = []
         for key, alert in (restored | before).items():
             if key in undecided or (key in now and now[key].fingerprint == alert.fingerprint):
                 continue
             ending: Ending = "replaced" if key in now else "folded" if key in folded else "resolved"
+            if key not in now and not muted.isdisjoint(_subjects(alert, report)):
+                ending = "muted"
             ended.append(replace(alert, ending=ending, ended_at=report.judged_at))
         self._firing[report.name], self._restored[report.name] = now, undecided
         return begun, ended
@@ -74,3 +77,9 @@ class Board:
             for key, alert in self._restored[report.name].items()
             if key not in decided and (settling or key in pending)
         }
+
+
+def _subjects(alert: Notification, report: DeploymentReport) -> list[Subject]:
+    page = alert.page
+    lead = (finding for finding in report.findings if finding.id == page.lead)
+    return [subject(finding) for finding in (page.finding, *lead, *page.effects)]

@@ -53,9 +53,17 @@ class Channel:
 
     def stats(self) -> DeliveryStats:
         told = self.ledger.told
-        new = sum(alert.fingerprint not in told for alert in self._board.firing())
+        new = sum(alert.fingerprint not in told for alert in self._firing())
         name, waiting = self.endpoint.receiver.name, new + len(self.ledger.ended)
         return DeliveryStats(name, self._up, self._sent, self._failed, self._dropped, waiting)
+
+    def _firing(self) -> list[Notification]:
+        return list(filter(self._wants, self._board.firing()))
+
+    def _wants(self, alert: Notification) -> bool:
+        """What it has been told is seen through to its end, even if min_severity has risen."""
+        is_grave = alert.page.severity.rank >= self.endpoint.receiver.min_severity.rank
+        return is_grave or alert.fingerprint in self.ledger.told
 
     def note(self, begun: Iterable[Notification], ended: Iterable[Notification]) -> None:
         told, queue = self.ledger.told, self.ledger.ended
@@ -63,7 +71,7 @@ class Channel:
             # An ending whose request failed may have arrived all the same.
             if queue.pop(alert.fingerprint, None) and self._up is False:
                 told.discard(alert.fingerprint)
-        queue.update((alert.fingerprint, alert) for alert in ended)
+        queue.update((alert.fingerprint, alert) for alert in ended if self._wants(alert))
         if (excess := len(queue) - MAX_ENDED) > 0:
             if not self._dropped:
                 log.warning("the queue for %s is full; dropping the oldest", self.endpoint.title)
@@ -102,7 +110,7 @@ class Channel:
 
     async def _deliver(self, session: aiohttp.ClientSession) -> None:
         ledger = self.ledger
-        firing, ended = list(self._board.firing()), list(ledger.ended.values())
+        firing, ended = self._firing(), list(ledger.ended.values())
         batches = self.format.batches(firing, ended, ledger.told)
         # Each retry starts one further on, so that a refused batch does not block the rest.
         first = self._failures_in_a_row % len(batches) if batches else 0

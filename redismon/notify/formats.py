@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
+from redismon.config.links import public_url
 from redismon.config.schema import Config, Receiver
 from redismon.notify.notification import Batch, Notification
 from redismon.notify.slack_text import slack_text
@@ -15,10 +16,11 @@ NEVER = "0001-01-01T00:00:00Z"
 
 class Format:
     resend_every: float | None = None
+    backdated_by = 0.0  # an end that lies in the receiver's future ends nothing
     quiet = 0.0  # a change waits until none has followed it for this long
 
     def __init__(self, config: Config) -> None:
-        self.external_url = config.external_url or ""
+        self.base_url = public_url(config)
 
     def batches(
         self, firing: list[Notification], ended: list[Notification], told: Set[str]
@@ -31,20 +33,23 @@ class Format:
         raise NotImplementedError
 
     def _alert(self, alert: Notification, firing_until: str) -> dict[str, Any]:
-        started_at = alert.page.finding.started_at
-        # Alertmanager refuses an end before the start, as after a step of the clock.
-        ended = None if alert.ended_at is None else timestamp(max(alert.ended_at, started_at))
+        started_at, ended = alert.page.finding.started_at, None
+        if alert.ended_at is not None:
+            ended_at = alert.ended_at - self.backdated_by
+            # Alertmanager refuses an end before the start, as after a step of the clock.
+            started_at, ended = min(started_at, ended_at), timestamp(ended_at)
         return {
             "labels": alert.labels,
-            "annotations": alert.annotations,
+            "annotations": alert.annotations(self.base_url),
             "startsAt": timestamp(started_at),
             "endsAt": ended or firing_until,
-            "generatorURL": self.external_url,
+            "generatorURL": alert.link(self.base_url),
         }
 
 
 class Alertmanager(Format):
     resend_every = 10.0  # it forgets its alerts when it restarts
+    backdated_by = 10.0
     lifetime = 300.0  # outlasts a restart of redismon
 
     def batches(
@@ -96,7 +101,7 @@ class Webhook(Format):
             "groupLabels": {"deployment": deployment},
             "commonLabels": _common([alert["labels"] for alert in alerts]),
             "commonAnnotations": _common([alert["annotations"] for alert in alerts]),
-            "externalURL": self.external_url,
+            "externalURL": self.base_url or "",
             "alerts": alerts,
         }
 
@@ -114,7 +119,7 @@ class Slack(Format):
         return [Batch(new, ended)] if new or ended else []
 
     def body(self, batch: Batch, told: Set[str], now: float) -> object | None:
-        if not (text := slack_text(batch, told, self.external_url)):
+        if not (text := slack_text(batch, told, self.base_url)):
             return None
         switches = ("mrkdwn", "link_names", "unfurl_links", "unfurl_media")
         return {"text": text, "parse": "none", **dict.fromkeys(switches, False)}

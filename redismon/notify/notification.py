@@ -5,19 +5,19 @@ from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from redismon.config.links import incident_url, runbook_url
 from redismon.facts.text import printable
-from redismon.output.metric_table import alert_labels
+from redismon.output.metric_table import page_labels
 from redismon.output.wording import at_most, describe_evidence, subject_of
 from redismon.report.result import Finding, Page
 from redismon.rules.registry import RULES
 
-RUNBOOK = "docs/runbook.md"
 EFFECTS_LISTED = 20
 
-# `folded`: another page now stands for it. `replaced`: its severity or other labels changed.
-# `removed`: its deployment left the configuration.
-Ending = Literal["resolved", "folded", "replaced", "removed"]
-Subject = tuple[str, str, str | None, str | None]
+# `folded`: another incident now stands for it. `replaced`: its severity or other labels changed.
+# `muted`: maintenance covers it. `removed`: its deployment left the configuration.
+Ending = Literal["resolved", "folded", "replaced", "muted", "removed"]
+Subject = tuple[str, str, str | None, str | None, int]
 
 
 class Notification(Struct, frozen=True):
@@ -32,17 +32,21 @@ class Notification(Struct, frozen=True):
         cls, page: Page, own: Mapping[str, str], earlier: "Notification | None" = None
     ) -> "Notification":
         labels = {"alertname": page.finding.alertname}
-        labels |= {k: v for k, v in alert_labels(page.finding, page.severity, own).items() if v}
+        labels |= {k: v for k, v in page_labels(page, own).items() if v}
         if earlier and earlier.labels == labels:
             return cls(page, labels, earlier.fingerprint)
         return cls(page, labels, fingerprint(labels))
 
     @property
     def subject(self) -> Subject:
-        return subject(self.page.finding)
+        return subject(self.page.finding, self.page.repeat)
 
-    @property
-    def annotations(self) -> dict[str, str]:
+    def link(self, base_url: str | None) -> str:
+        if base_url is None or self.page.finding.incident is None:
+            return f"{base_url}/" if base_url else ""
+        return incident_url(base_url, self.page.finding.incident)
+
+    def annotations(self, base_url: str | None = None) -> dict[str, str]:
         finding = self.page.finding
         effects = [f"{effect.alertname} {subject_of(effect)}" for effect in self.page.effects]
         lines = {
@@ -50,7 +54,8 @@ class Notification(Struct, frozen=True):
             "evidence": describe_evidence(finding.evidence),
             "advice": list(finding.advice),
             "effects": at_most(effects, EFFECTS_LISTED),
-            "runbook": [f"{RUNBOOK}#{finding.rule}"] if finding.rule in RULES else [],
+            "runbook": [runbook_url(base_url, finding.rule)] if finding.rule in RULES else [],
+            "incident": [self.link(base_url)] if base_url and finding.incident else [],
         }
         return {name: "\n".join(map(printable, each)) for name, each in lines.items() if each}
 
@@ -62,9 +67,9 @@ class Batch(NamedTuple):
     ended: list[Notification]
 
 
-def subject(finding: Finding) -> Subject:
+def subject(finding: Finding, repeat: int = 0) -> Subject:
     """What stays the same for as long as an incident lasts."""
-    return finding.deployment, finding.rule, finding.node, finding.replica
+    return finding.deployment, finding.rule, finding.node, finding.replica, repeat
 
 
 def fingerprint(labels: Mapping[str, str]) -> str:

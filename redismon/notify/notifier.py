@@ -85,6 +85,7 @@ class Notifier:
 
     def _announce(self, begun: list[Notification], ended: list[Notification]) -> None:
         if begun or ended:
+            self.changed.set()
             for channel in self._channels.values():
                 channel.note(begun, ended)
 

@@ -15,6 +15,7 @@ SUBJECTS_LISTED = 8
 _ENDINGS = {
     "resolved": "RESOLVED",
     "folded": "STILL FIRING, now paged under its cause:",
+    "muted": "STILL FIRING, now under maintenance:",
     "removed": "NO LONGER WATCHED",
 }
 _MISSED = "FIRED AND RESOLVED"
@@ -22,13 +23,13 @@ _MISSED = "FIRED AND RESOLVED"
 Groups = dict[tuple[str, str], list[Notification]]  # by heading and alert name
 
 
-def slack_text(batch: Batch, told: Set[str], external_url: str) -> str:
+def slack_text(batch: Batch, told: Set[str], base_url: str | None) -> str:
     groups = _grouped(batch, told)
     if not groups:
         return ""
     # Every group's heading comes before any group's details in the claim for room.
     sections = [[_line(_heading(*key, alerts))] for key, alerts in groups.items()]
-    room = MAX_CHARACTERS - len(external_url)
+    room = MAX_CHARACTERS - len(base_url or "")
     shown = []
     for section in sections:
         if len(section[0]) + 2 > room:
@@ -36,7 +37,7 @@ def slack_text(batch: Batch, told: Set[str], external_url: str) -> str:
         room -= len(section[0]) + 2
         shown.append(section)
     for section, ((heading, _), alerts) in zip(shown, groups.items(), strict=False):
-        for line in map(_line, _details(heading, alerts)):
+        for line in map(_line, _details(heading, alerts, base_url)):
             if len(line) + 4 > room:
                 section.append("...")
                 room -= 4
@@ -45,8 +46,8 @@ def slack_text(batch: Batch, told: Set[str], external_url: str) -> str:
             section.append(line)
     if left_out := sum(map(len, list(groups.values())[len(shown) :])):
         shown.append([f"and {plural(left_out, 'more change')}"])
-    if external_url:
-        shown.append([_line(f"Status: {external_url}")])
+    if base_url:
+        shown.append([_line(f"Status: {base_url}/")])
     return "\n\n".join("\n".join(section) for section in shown)
 
 
@@ -83,13 +84,15 @@ def _heading(heading: str, name: str, alerts: list[Notification]) -> str:
     return f"{heading} {name}{count}: {', '.join(at_most(subjects, SUBJECTS_LISTED))}"
 
 
-def _details(heading: str, alerts: list[Notification]) -> Iterator[str]:
+def _details(heading: str, alerts: list[Notification], base_url: str | None) -> Iterator[str]:
     """Of the first alert, which stands for the others."""
-    annotations = alerts[0].annotations
-    if heading in _ENDINGS.values():
-        return
-    yield ("The first: " if len(alerts) > 1 else "") + annotations["summary"]
-    if heading == _MISSED:
+    annotations = alerts[0].annotations(base_url)
+    has_ended = heading in _ENDINGS.values()
+    if not has_ended:
+        yield ("The first: " if len(alerts) > 1 else "") + annotations["summary"]
+    if "incident" in annotations:
+        yield f"Incident: {annotations['incident']}"
+    if has_ended or heading == _MISSED:
         return
     for name in ("evidence", "effects", "runbook"):
         if name in annotations:

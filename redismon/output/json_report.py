@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import islice
 
+from redismon.facts.planned import Window
 from redismon.report.result import (
     UNDATED,
     Finding,
@@ -60,6 +61,7 @@ def _lists(report: Report) -> Iterator[tuple[str, Iterator[Document]]]:
     yield "links", (_link(link) for d in deployments for link in d.links)
     yield "failovers", (_failover(each) for d in deployments for each in d.failovers)
     yield "findings", map(_finding, report.findings)
+    yield "maintenance", (window_document(d.name, each) for d in deployments for each in d.windows)
     yield "unchecked", (_unchecked(entry) for d in deployments for entry in d.unchecked)
 
 
@@ -136,6 +138,19 @@ def _finding(finding: Finding) -> Document:
         "evidence": {key: _finite(value) for key, value in finding.evidence.items()},
         "advice": list(finding.advice),
         "caused_by": finding.caused_by,
+        "incident": finding.incident,
+        "maintenance": finding.maintenance,
+    }
+
+
+def window_document(deployment: str, window: Window) -> Document:
+    return {
+        "id": window.id,
+        "deployment": deployment,
+        "node": window.node,
+        "reason": window.reason,
+        "started_at": timestamp(window.started_at),
+        "ends_at": timestamp(window.ends_at),
     }
 
 

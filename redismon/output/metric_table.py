@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from operator import attrgetter
 from typing import Generic, NamedTuple, TypeVar
 
+from redismon.config.links import incident_url, runbook_url
 from redismon.facts.text import printable
 from redismon.output.source import DeliveryStats
 from redismon.report.result import (
@@ -12,6 +13,7 @@ from redismon.report.result import (
     Finding,
     LinkReport,
     NodeReport,
+    Page,
     Prediction,
     Severity,
 )
@@ -46,6 +48,11 @@ def alert_labels(finding: Finding, severity: Severity, own: Mapping[str, str]) -
         "replica": finding.replica or "",
     }
     return {name: printable(value) for name, value in labels.items()}
+
+
+def page_labels(page: Page, own: Mapping[str, str]) -> Labels:
+    repeat = {"incident_repeat": str(page.repeat)} if page.repeat else {}
+    return alert_labels(page.finding, page.severity, own) | repeat
 
 
 def _info(name: str, divisor: int = 1) -> Callable[[NodeReport], float | None]:
@@ -184,16 +191,23 @@ def _labels(deployment: DeploymentReport, **others: str) -> Labels:
     return {name: printable(value) for name, value in labels.items()}
 
 
-def _firing(
-    deployment: DeploymentReport, alerts: Iterable[tuple[Finding, Severity]]
-) -> Iterable[Series]:
+def _firing(deployment: DeploymentReport) -> Iterable[Series]:
     # A repeated series would make Prometheus drop samples.
     seen = set()
-    for finding, severity in alerts:
-        key = (finding.rule, finding.node, finding.replica, severity)
-        if key not in seen:
+    for finding in deployment.findings:
+        key = (finding.rule, finding.node, finding.replica, finding.severity)
+        if finding.state == "firing" and key not in seen:
             seen.add(key)
-            yield alert_labels(finding, severity, deployment.labels), 1
+            yield alert_labels(finding, finding.severity, deployment.labels), 1
+
+
+def incident_infos(deployment: DeploymentReport, base_url: str | None) -> Iterable[Series]:
+    for page in deployment.pages:
+        about = {"incident": page.finding.id, "shared_cause": page.shared_cause or ""}
+        if base_url is not None:
+            about["url"] = incident_url(base_url, page.finding.id)
+            about["runbook"] = runbook_url(base_url, page.finding.rule)
+        yield page_labels(page, {}) | {name: printable(text) for name, text in about.items()}, 1
 
 
 def _node_infos(deployment: DeploymentReport) -> Iterable[Series]:
@@ -213,15 +227,16 @@ def _by_rule(deployment: DeploymentReport, counts: Mapping[str, int]) -> Iterabl
 
 
 DEPLOYMENT_METRICS = (
-    DeploymentMetric(
-        "alert_firing",
-        "1 for each alert that fires.",
-        lambda d: _firing(d, ((f, f.severity) for f in d.findings if f.state == "firing")),
-    ),
+    DeploymentMetric("alert_firing", "1 for each alert that fires.", _firing),
     DeploymentMetric(
         "page_firing",
-        "1 for each incident that should page: its cause, at the worst severity in it.",
-        lambda d: _firing(d, ((page.finding, page.severity) for page in d.pages)),
+        "1 for each open incident, under its first labels and at its worst severity.",
+        lambda d: [(page_labels(page, d.labels), 1) for page in d.pages],
+    ),
+    DeploymentMetric(
+        "maintenance_end_timestamp_seconds",
+        "When each maintenance window ends. One for the whole deployment has no node.",
+        lambda d: [(_labels(d, node=each.node or ""), each.ends_at) for each in d.windows],
     ),
     DeploymentMetric(
         "deployment_status",

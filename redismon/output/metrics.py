@@ -16,7 +16,6 @@ from redismon.facts.text import printable
 from redismon.output import metric_table
 from redismon.output.metric_table import Labels, Series
 from redismon.output.source import Source
-from redismon.report.result import Report
 
 PREFIX = "redismon_"
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -33,13 +32,13 @@ class ReportCollector(Collector):
         self._process = ProcessCollector(registry=None)
 
     def collect(self) -> Iterator[Metric]:
-        for name, about, series in _report_series(self._source.report()):
+        for name, about, series in _report_series(self._source):
             yield _family(name, about, series)
         yield from self._own_health()
 
     def pieces(self) -> Iterator[bytes]:
         """The text that `collect` would give, in pieces that each take little time to make."""
-        for name, about, series in _report_series(self._source.report()):
+        for name, about, series in _report_series(self._source):
             yield _render(_family(name, about, islice(series, SAMPLES_PER_PIECE)))
             while (family := _family(name, about, islice(series, SAMPLES_PER_PIECE))).samples:
                 _help, _type, samples = _render(family).split(b"\n", 2)
@@ -103,8 +102,13 @@ def _family(name: str, about: str, series: Iterable[Series]) -> Metric:
     return family
 
 
-def _report_series(report: Report) -> Iterator[tuple[str, str, Iterator[Series]]]:
-    deployments = report.deployments
+def _report_series(source: Source) -> Iterator[tuple[str, str, Iterator[Series]]]:
+    deployments, base_url = source.report().deployments, source.public_url
+    yield (
+        "incident_info",
+        "Always 1; the labels give each open incident's id, links and shared cause.",
+        (series for d in deployments for series in metric_table.incident_infos(d, base_url)),
+    )
     for name, about, series_of in metric_table.DEPLOYMENT_METRICS:
         yield name, about, (series for d in deployments for series in series_of(d))
     nodes = [

@@ -34,6 +34,9 @@ class Source(Protocol):
     async def can_stop(self, address: str) -> NodeVerdict | None: ...
 
     @property
+    def public_url(self) -> str | None: ...
+
+    @property
     def ready(self) -> bool: ...
 
     @property

@@ -168,8 +168,8 @@ def _naming(report: DeploymentReport, takes: dict[str, Take]) -> DeploymentRepor
     if not takes:
         return report
 
-    def named(finding: Finding) -> Finding:
-        take = takes.get(finding.id)
+    def named(finding: Finding, alert_id: str | None = None) -> Finding:
+        take = takes.get(alert_id or finding.id)
         if take is None or not take.named:
             return finding
         return replace(finding, evidence={**finding.evidence, "recording": str(take.path)})
@@ -178,7 +178,11 @@ def _naming(report: DeploymentReport, takes: dict[str, Take]) -> DeploymentRepor
         report,
         findings=tuple(map(named, report.findings)),
         pages=tuple(
-            replace(page, finding=named(page.finding), effects=tuple(map(named, page.effects)))
+            replace(
+                page,
+                finding=named(page.finding, page.lead),
+                effects=tuple(map(named, page.effects)),
+            )
             for page in report.pages
         ),
     )

@@ -69,6 +69,20 @@ class Lookup(_Record, tag="lookup"):
     members: tuple[Name, ...]
 
 
+class WindowRecord(_Record, tag="maintenance"):
+    deployment: Name
+    id: Name
+    started_at: Time
+    ends_at: Time
+    node: Name | None = None
+    reason: Name = ""
+
+
+class Forget(_Record, tag="forget"):
+    deployment: Name
+    address: Name
+
+
 class Step(_Record, tag="step"):
     deployment: Name
     clock: Time
@@ -79,7 +93,8 @@ class End(_Record, tag="end"):
     pass
 
 
-Record = Header | Start | PollRecord | Unanswered | Lookup | Step | End
+Observed = PollRecord | Unanswered | Lookup | WindowRecord | Forget
+Record = Header | Start | Observed | Step | End
 
 
 class _Kind(Struct):

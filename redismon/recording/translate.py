@@ -13,14 +13,18 @@ from redismon.facts.observations import (
     Scrape,
     Waiting,
 )
+from redismon.facts.planned import Retirement, Window
 from redismon.facts.settings import ServerSettings
 from redismon.recording.records import (
+    Forget,
     Lookup,
+    Observed,
     PollFailure,
     PollRecord,
     Start,
     Step,
     Unanswered,
+    WindowRecord,
     encode,
 )
 from redismon.recording.redact import redact_error, redact_reply
@@ -76,7 +80,11 @@ def step_lines(name: str, observations: Iterable[Observation], now: float, wall:
     return encode(*(_record_of(name, each) for each in observations), Step(name, now, wall))
 
 
-def _record_of(name: str, seen: Observation) -> PollRecord | Unanswered | Lookup:
+def _record_of(name: str, seen: Observation) -> Observed:
+    if isinstance(seen, Window):
+        return WindowRecord(name, seen.id, seen.started_at, seen.ends_at, seen.node, seen.reason)
+    if isinstance(seen, Retirement):
+        return Forget(name, seen.address)
     if isinstance(seen, Waiting):
         return Unanswered(name, seen.address, seen.started)
     if isinstance(seen, Resolution):
@@ -94,7 +102,11 @@ def _record_of(name: str, seen: Observation) -> PollRecord | Unanswered | Lookup
     )
 
 
-def observation_of(record: PollRecord | Unanswered | Lookup) -> Observation:
+def observation_of(record: Observed) -> Observation:
+    if isinstance(record, WindowRecord):
+        return Window(record.id, record.node, record.reason, record.started_at, record.ends_at)
+    if isinstance(record, Forget):
+        return Retirement(record.address)
     if isinstance(record, Unanswered):
         return Waiting(record.address, record.started)
     if isinstance(record, Lookup):

@@ -9,6 +9,7 @@ from msgspec import Struct
 from redismon.facts.events import Event
 from redismon.facts.info import Info
 from redismon.facts.link import LinkState
+from redismon.facts.planned import Window
 from redismon.facts.sample import Role
 
 Evidence = Mapping[str, float | int | str | bool | list[str] | None]
@@ -101,6 +102,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     evidence: Evidence = {}
     advice: tuple[str, ...] = ()
     caused_by: str | None = None
+    incident: str | None = None  # the id of the one that it is part of
+    maintenance: str | None = None  # the id of the window that keeps it from paging
 
     @property
     def alertname(self) -> str:
@@ -108,11 +111,18 @@ class Finding(Struct, frozen=True, kw_only=True):
 
 
 class Page(Struct, frozen=True):
-    """One incident that should wake someone: its cause, its effects, their worst severity."""
+    """An open incident.
+
+    `finding` has its id, start and labels, which never change, and its present summary, evidence
+    and advice. `severity` is the worst that it has reached.
+    """
 
     finding: Finding
     severity: Severity
-    effects: tuple[Finding, ...] = ()
+    effects: tuple[Finding, ...] = ()  # its firing findings, other than the lead
+    lead: str | None = None  # the id of the finding whose evidence and advice it shows
+    shared_cause: str | None = None  # a sentence, if several faults have one
+    repeat: int = 0  # set while an earlier incident with the same labels is still open
 
 
 class Unchecked(Struct, frozen=True, gc=False):
@@ -209,6 +219,7 @@ class DeploymentReport(Struct, frozen=True, kw_only=True):
     # Those that stopped firing in this very step.
     resolved: tuple[Finding, ...] = ()
     pages: tuple[Page, ...] = ()
+    windows: tuple[Window, ...] = ()
     unchecked: tuple[Unchecked, ...] = ()
     # The latest ones, oldest first, timed in Unix time.
     events: tuple[Event, ...] = ()

@@ -22,6 +22,7 @@ class RuleSettings(Struct, frozen=True, kw_only=True, rename={"for_": "for"}):
     enabled: bool = True
     for_: Duration = 0.0
     keep_firing_for: Duration = 0.0
+    max_severity: Severity = Severity.CRITICAL
 
 
 class Doubt(Enum):

@@ -55,7 +55,10 @@ def _down(node: Node, failure: Failure, snapshot: Snapshot, settings: Settings) 
     syncing = failure.kind is FailureKind.TIMEOUT and link is not None and link.sync is not None
     never_answered = node.sample is None and not node.only_heard_of
     lasting = down_for >= min(PASSES_WITHIN, settings.for_) or never_answered or node.declared_dead
-    unwitnessed = only_if(said.unsure and not said.lost, Doubt.NO_WITNESS_YET)
+    has_died = node.has_stopped and bool(said.lost)
+    unwitnessed = only_if(
+        said.unsure and not node.declared_dead and not has_died, Doubt.NO_WITNESS_YET
+    )
     has_own_advice = (
         failure.turns_clients_away or failure.kind is FailureKind.DNS or said.vouch_for_it
     )
@@ -141,10 +144,10 @@ def _is_critical(node: Node, snapshot: Snapshot, said: Witnesses) -> bool:
 
 
 def _testimony(said: Witnesses) -> str:
-    if said.lost:
-        return f"; {' and '.join(said.lost)} lost it too"
-    if said.hear:
-        hearers = " and ".join(said.hear)
+    losers, hearers = " and ".join(said.lost), " and ".join(said.hear)
+    if losers:
+        return f"; {losers} lost it too" + f", but it is still heard by {hearers}" * bool(hearers)
+    if hearers:
         return f"; only this monitor cannot reach it, as it is still heard by {hearers}"
     return ""
 

@@ -28,6 +28,7 @@ from redismon.snapshot.snapshot import Snapshot
 
 PASSES_WITHIN = 7.0  # a quick restart, and the reconnect after it
 UNCOPIED_FOR = 60.0  # no sync or restart makes it all right for longer
+_IF_RETIRED = "If it left on purpose, say so with `redismon forget`."
 _ONCE_HAD = Unknown(
     "it has served a replica before and has none now; set min_replicas if it should have one",
     is_only_a_note=True,
@@ -54,7 +55,8 @@ def evaluate(subject: Link | Node, snapshot: Snapshot, settings: Settings) -> Ve
         return _never_reached(subject, snapshot)
     if subject.role != "master" or subject.is_replaced:
         return CLEAR
-    return _too_few(subject, subject.current, snapshot, settings) or _uncopied(subject, snapshot)
+    too_few = _too_few(subject, subject.current, snapshot, settings)
+    return too_few if isinstance(too_few, Problem) else _uncopied(subject, snapshot) or too_few
 
 
 def _lost(link: Link, snapshot: Snapshot) -> Verdict:
@@ -83,7 +85,7 @@ def _lost(link: Link, snapshot: Snapshot) -> Verdict:
             "missing_seconds": missing_for,
             "working_replicas": snapshot.working_replicas(link.upstream),
         },
-        (advice,),
+        (advice, _IF_RETIRED),
         only_if(promoted, Doubt.MAY_BE_FAILOVER),
     )
 
@@ -92,8 +94,12 @@ def _uncopied(node: Node, snapshot: Snapshot) -> Verdict:
     since = node.uncopied_since
     if since is None or snapshot.now - since < UNCOPIED_FOR or node.serves_no_slots:
         return CLEAR
-    syncing = [link.replica for link in snapshot.links_below(node.address) if link.sync]
+    links = snapshot.links_below(node.address)
+    syncing = [link.replica for link in links if link.sync]
     advice = "Bring a replica back, or add one."
+    moved = [each for each in node.lost_replicas if not links and each in snapshot.above]
+    if moved:
+        advice += f" {moved[0]} follows another master now. {_IF_RETIRED}"
     if syncing:
         advice = f"{syncing[0]} is still in its full sync. Check the bandwidth of its link."
     return Problem(
@@ -103,7 +109,7 @@ def _uncopied(node: Node, snapshot: Snapshot) -> Verdict:
         {"missing_seconds": snapshot.now - since, "working_replicas": 0},
         (advice, "Do not stop this master until a replica has caught up."),
         # A link that is down, missing or silent has an alert of its own.
-        only_if(not syncing, Doubt.FADING),
+        only_if(not syncing and not moved, Doubt.FADING),
         since,
     )
 

@@ -15,6 +15,7 @@ from redismon.errors import UserError
 from redismon.output.wording import format_duration
 from redismon.report.units import plural
 from redismon.service import probe
+from redismon.service.admin import Admin
 from redismon.service.logs import start_logging
 from redismon.service.parts import Parts
 from redismon.service.shard import Shard
@@ -22,6 +23,7 @@ from redismon.service.signals import Signals
 from redismon.service.state_saver import StateSaver
 from redismon.service.systemd import Systemd
 from redismon.service.threads import in_thread
+from redismon.web.admin import add_admin_routes
 from redismon.web.http import make_app, serving
 
 log = logging.getLogger(__name__)
@@ -56,7 +58,9 @@ class Daemon:
         parts, saver, tls = self._parts, self._saver, self._certificate
         if tls is not None:
             tls.sni_callback = self._use_latest_certificate
-        app = make_app(parts, parts.trends, lambda: parts.config.web.credentials)
+        admin = Admin(parts.monitor, lambda: saver.save_now(parts.monitor, parts.notifier.save))
+        app = make_app(parts, parts.trends, lambda: parts.config.web)
+        add_admin_routes(app, admin, parts, lambda: parts.config.web)
         async with serving(app, parts.config.listen, tls) as addresses:
             log.info("redismon %s %s", __version__, self._duty())
             urls = [f"{'https' if tls else 'http'}://{address}" for address in addresses]
@@ -67,7 +71,7 @@ class Daemon:
                 self._signals.stop,
                 parts.monitor.run(),
                 parts.notifier.run(),
-                saver.run(parts.monitor, parts.notifier.save, parts.changes),
+                saver.run(parts.monitor, parts.notifier.save, parts.changed),
                 self._report_to_systemd(),
                 self._reload_on_hangup(),
             )

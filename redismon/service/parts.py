@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from redismon.collect.descriptors import room_for_nodes
 from redismon.collect.monitor import Monitor
+from redismon.config.links import public_url
 from redismon.config.schema import Config
 from redismon.config.tls import check_certificates
 from redismon.notify.notifier import Notifier
@@ -24,8 +25,10 @@ class Parts:
         self.reload_fault: str | None = None
         self.trends = Trends()
         self.notifier = Notifier(config, saved.notifier)
+        # Set when something happens that a restart must not forget.
+        self.changed = self.notifier.changed
         self.alert_log = AlertLog(
-            alert.finding(name, memory.paging.caused_by.get(alert.id))
+            alert.finding(name, memory.caused_by.get(alert.id))
             for name, memory in saved.deployments.items()
             for alert in memory.alerts
             if alert.firing
@@ -33,10 +36,12 @@ class Parts:
         self.recorder = FlightRecorder(config)
         self.monitor = Monitor(config, self._note, saved, self.recorder.note)
         self._drop_removed()
-        self._deliveries_noted = 0
 
     def _note(self, report: DeploymentReport) -> None:
+        logged = self.alert_log.changes
         self.alert_log.note(report)
+        if self.alert_log.changes != logged:
+            self.changed.set()
         self.notifier.note(report)
         self.trends.note(report)
 
@@ -55,17 +60,15 @@ class Parts:
         self.alert_log.retain(names)
         self.trends.retain(names)
 
-    def changes(self) -> int:
-        """Rises when something happens that a restart must not forget."""
-        self._deliveries_noted += self.notifier.changed.is_set()
-        self.notifier.changed.clear()
-        return self.alert_log.changes + self._deliveries_noted
-
     def report(self) -> Report:
         return self.monitor.report()
 
     async def can_stop(self, address: str) -> NodeVerdict | None:
         return await gate.can_stop(self.monitor, address)
+
+    @property
+    def public_url(self) -> str | None:
+        return public_url(self.config)
 
     @property
     def ready(self) -> bool:

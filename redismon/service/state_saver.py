@@ -5,9 +5,11 @@ import errno
 import logging
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from redismon.collect.monitor import Monitor
+from redismon.engine.memory import Memory
 from redismon.report.units import format_seconds
 from redismon.service.shard import Shard
 from redismon.service.threads import in_thread
@@ -16,10 +18,12 @@ from redismon.storage.state_file import StateFile
 
 log = logging.getLogger(__name__)
 
-CHECK_EVERY = 1.0
 SAVE_EVERY = 300.0
 RETRY_AFTER = 15.0
-REST = 10  # times as long as a save took, before the next
+QUICK_SAVE = 0.1
+REST = 10  # times as long as a slower save took, before the next
+SHORTEST_REST = 1.0
+ASKED_SAVE_TAKES = 5.0
 LAST_SAVE_TAKES = 10.0
 USABLE_FOR = 3600.0  # after that, old alerts would page again only to resolve
 MOST_TWINS = 16
@@ -36,6 +40,7 @@ class StateSaver:
         twins = ["", *(f"-twin-{number}" for number in range(1, MOST_TWINS))]
         self._names = [f"shard-{shard.number}{twin}.state" for twin in twins]
         self._file: StateFile | None = None
+        self._turn = asyncio.Lock()
         self._writing: asyncio.Future[None] | None = None
 
     def load(self) -> Saved:
@@ -49,7 +54,11 @@ class StateSaver:
         age = time.time() - saved.saved_at
         if saved.deployments and age > USABLE_FOR:
             log.info("%s is %s old, so history starts afresh", file.path, format_seconds(age))
-            saved.deployments.clear()
+            saved.deployments = {
+                name: Memory(maintenance=memory.maintenance)
+                for name, memory in saved.deployments.items()
+                if memory.maintenance.windows
+            }
         else:
             log.info("state is %s %s", "restored from" if saved.saved_at else "kept in", file.path)
         return saved
@@ -65,18 +74,28 @@ class StateSaver:
         raise OSError(errno.EBUSY, f"{MOST_TWINS} other daemons are using it")
 
     async def run(
-        self, monitor: Monitor, notifier: Callable[[], bytes], changes: Callable[[], object]
+        self, monitor: Monitor, notifier: Callable[[], bytes], changed: asyncio.Event
     ) -> None:
-        """Save now and then, and soon after `changes` gives a new value."""
-        seen, due = changes(), time.monotonic() + RETRY_AFTER
+        """Save now and then, and at once after a change: a page that is not saved is sent again."""
+        patience = RETRY_AFTER
         while True:
-            await asyncio.sleep(CHECK_EVERY)
-            began, latest = time.monotonic(), changes()
-            if latest != seen or began >= due:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(changed.wait(), patience)
+            changed.clear()
+            began = time.monotonic()
+            await self._save(monitor, notifier)
+            took = time.monotonic() - began
+            patience = RETRY_AFTER if self.fault else SAVE_EVERY
+            if self.fault or took > QUICK_SAVE:
+                await asyncio.sleep(min(max(REST * took, SHORTEST_REST), RETRY_AFTER))
+
+    async def save_now(self, monitor: Monitor, notifier: Callable[[], bytes]) -> bool:
+        """Whether the present state is on disk."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(ASKED_SAVE_TAKES):
                 await self._save(monitor, notifier)
-                due = began + (RETRY_AFTER if self.fault else SAVE_EVERY)
-                seen = latest
-                await asyncio.sleep(min(REST * (time.monotonic() - began), RETRY_AFTER))
+                return self._directory is not None and self.fault is None
+        return False
 
     async def close(self, monitor: Monitor, notifier: Callable[[], bytes]) -> None:
         try:
@@ -92,8 +111,14 @@ class StateSaver:
         directory = self._directory
         if directory is None:
             return
-        if self._writing is not None and not self._writing.done():
-            await asyncio.wait([self._writing])
+        async with self._turn:
+            if self._writing is not None and not self._writing.done():
+                await asyncio.wait([self._writing])
+            await self._save_in(directory, monitor, notifier)
+
+    async def _save_in(
+        self, directory: Path, monitor: Monitor, notifier: Callable[[], bytes]
+    ) -> None:
         try:
             # The notifier first, so that it knows of no page whose alert was not saved.
             sent, frozen = notifier(), {}

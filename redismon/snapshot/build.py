@@ -97,6 +97,7 @@ def _host_uses(present: Round) -> dict[str, int]:
 def _node(endpoint: Endpoint, tracked: Tracked, present: Round, host_uses: int | None) -> Node:
     address, contact, server = endpoint.address, endpoint.contact, endpoint.server
     listings, holding = present.listings, present.holding(endpoint)
+    presence = tracked.presences[address]
     is_known = holding and holding.is_certain and not (holding.is_empty or holding.is_loading)
     return Node(
         address=address,
@@ -129,7 +130,8 @@ def _node(endpoint: Endpoint, tracked: Tracked, present: Round, host_uses: int |
         holds_nothing=holding is not None and (holding.is_empty or holding.sample.keys == 0),
         successor=present.leaders.successors.get(address),
         is_replaced=address in present.leaders.replaced,
-        uncopied_since=tracked.presences[address].uncopied_since,
+        uncopied_since=presence.uncopied_since,
+        lost_replicas=presence.replicas if presence.uncopied_since else (),
     )
 
 

@@ -56,6 +56,7 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     successor: str | None = None  # a later master of its data, which answers
     is_replaced: bool = False  # Sentinel or the cluster has put a later master in charge
     uncopied_since: float | None = None  # it had a working replica, and has had none since
+    lost_replicas: tuple[str, ...] = ()  # those that worked until then
 
     excerpt: Excerpt | None = None  # None if it is polled
     # From its log:

@@ -15,15 +15,17 @@ class Witnesses(Struct, frozen=True):
     lost: tuple[str, ...] = ()
     hear: tuple[str, ...] = ()
     unsure: bool = False  # a peer has missed nothing yet, but has had no news either
+    declared_dead: bool = False
 
     @property
     def vouch_for_it(self) -> bool:
-        return bool(self.hear) and not self.lost
+        """One peer that hears it proves that it runs, whatever has happened to another's link."""
+        return bool(self.hear) and not self.declared_dead
 
 
 def witnesses(node: Node, snapshot: Snapshot, silent_for: float) -> Witnesses:
     replicas = _replicas_hear(node, snapshot, silent_for)
-    lost, hear = _replicas(replicas.count(False)), _replicas(replicas.count(True))
+    lost, hear = (_replicas(replicas.count(heard), len(replicas)) for heard in (False, True))
     link = snapshot.above.get(node.address)
     if link is not None and snapshot.nodes[link.upstream].current is not None:
         if link.line is None or above(link.line.lag, max(silent_for / 2, ROUNDING)):
@@ -34,7 +36,7 @@ def witnesses(node: Node, snapshot: Snapshot, silent_for: float) -> Witnesses:
         lost.append("the cluster")
     if node.sentinel_says is not None and node.sentinel_says.is_down:
         lost.append("Sentinel")
-    return Witnesses(tuple(lost), tuple(hear), None in replicas)
+    return Witnesses(tuple(lost), tuple(hear), None in replicas, node.declared_dead)
 
 
 def _replicas_hear(node: Node, snapshot: Snapshot, silent_for: float) -> list[bool | None]:
@@ -51,5 +53,7 @@ def _replicas_hear(node: Node, snapshot: Snapshot, silent_for: float) -> list[bo
     return said
 
 
-def _replicas(count: int) -> list[str]:
+def _replicas(count: int, total: int) -> list[str]:
+    if count < total:
+        return [f"{count} of its {total} replicas"] if count else []
     return ["its replica" if count == 1 else f"its {plural(count, 'replica')}"] if count else []

@@ -4,8 +4,6 @@ Format 1 kept each node, link and alert as one flat record. Format 2 splits each
 the same field names, and the reader of each part skips the rest.
 """
 
-from typing import Any
-
 from redismon.storage.format_1_lineage import Record, migrate_lineage, server_id
 
 
@@ -30,11 +28,9 @@ def migrate(old: Record) -> Record:
             "splits": {"found": splits},
         },
         "alerts": [_alert(alert) for alert in alerts],
-        "paging": {
-            "caused_by": _by_id(alerts, "caused_by"),
-            "explained_at": _by_id(alerts, "explained_at"),
-            "paged": [alert["id"] for alert in alerts if alert["paged"]],
-        },
+        "caused_by": {each["id"]: each["caused_by"] for each in alerts if each["caused_by"]},
+        "incidents": [_incident(a) for a in alerts if a["paged"] and a["severity"] != "info"],
+        "maintenance": {},
         "events": [_event(event) for event in old.get("events", [])],
     }
 
@@ -79,5 +75,7 @@ def _alert(alert: Record) -> Record:
     return alert | {"state": "clearing", "since": alert["cleared_at"]}
 
 
-def _by_id(alerts: list[Record], field: str) -> dict[str, Any]:
-    return {alert["id"]: alert[field] for alert in alerts if alert[field] is not None}
+def _incident(alert: Record) -> Record:
+    """Format 1 paged for each alert by itself. Its effects join it at the first step."""
+    key = alert["rule"], alert["node"], alert["replica"]
+    return alert | {"key": key, "paged_at": alert["started_at"], "members": [alert["id"]]}

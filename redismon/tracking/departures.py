@@ -18,7 +18,8 @@ class Presence(Struct):
     neighbours: tuple[str, ...] = ()  # at that time
     alone_since: float | None = None
     replaced_another: bool = False
-    had_copy: bool = False  # a working replica, since it last had no link below it
+    had_copy: bool = False  # a working replica, whose loss nobody has accepted since
+    replicas: tuple[str, ...] = ()  # the last that worked
     uncopied_since: float | None = None
 
 
@@ -37,6 +38,7 @@ class Departures:
         self._forget_after, self._forget_lost_after = forget_after, forget_lost_after
         self._pooled = {address for pool in directory.pools.values() for address in pool}
         self.replaced: set[str] = set()
+        self._retired: set[str] = set()
         for address in presences.keys() - present.endpoints.keys():
             del presences[address]
         for address in present.endpoints:
@@ -51,14 +53,39 @@ class Departures:
             presence.neighbours = tuple(
                 pair.upstream if pair.replica == address else pair.replica for pair in working
             )
-        below = [link.progress for link in wiring.below.get(address, ())]
-        if not below or any(progress.working for progress in below):
-            presence.had_copy, presence.uncopied_since = bool(below), None
-        elif presence.had_copy and all(progress.state != "unknown" for progress in below):
+        below = wiring.below.get(address, ())
+        if replicas := tuple(link.pair.replica for link in below if link.progress.working):
+            presence.had_copy, presence.replicas, presence.uncopied_since = True, replicas, None
+        elif not below and not self._was_deserted(address):
+            presence.had_copy, presence.replicas, presence.uncopied_since = False, (), None
+        elif presence.had_copy and all(link.progress.state != "unknown" for link in below):
             presence.uncopied_since = presence.uncopied_since or now
+
+    def _was_deserted(self, address: str) -> bool:
+        """Its replicas follow the master of other data now, and nobody has relieved it."""
+        present, replicas = self._present, self._presences[address].replicas
+        if not replicas or present.endpoints[address].role != "master":
+            return False
+        is_relieved = address in present.leaders.successors or address in present.leaders.replaced
+        in_a_cluster = address in present.listings.memberships
+        return not (is_relieved or in_a_cluster) and any(
+            r in present.wiring.above for r in replicas
+        )
+
+    def retire(self, addresses: set[str]) -> None:
+        """An operator has said that they are gone on purpose."""
+        self._retired = addresses
+        for presence in self._presences.values() if addresses else ():
+            presence.replicas = tuple(each for each in presence.replicas if each not in addresses)
+            if not presence.replicas:
+                presence.had_copy, presence.uncopied_since = False, None
 
     def has_ended(self, link: TrackedLink) -> bool:
         if link.progress.state != "missing":
+            return False
+        if link.pair.replica in self._retired:
+            return True
+        if self._is_missed(link):
             return False
         replica = self._present.endpoints[link.pair.replica]
         missing_for = self._present.now - link.progress.state_since
@@ -66,12 +93,38 @@ class Departures:
             return missing_for > self._forget_after
         return replica.server is None and missing_for > self._forget_lost_after
 
+    def _is_missed(self, link: TrackedLink) -> bool:
+        """Whether it leaves a master with no stand-in. No timer ends such a link."""
+        present, (address, replica) = self._present, link.pair.key
+        upstream = present.endpoints[address]
+        is_in_charge = upstream.role == "master" and address not in present.leaders.replaced
+        if not is_in_charge or upstream.server is None or link.progress.online_at is None:
+            return False
+        if address in present.leaders.successors:
+            # After a migration the writes go to the successor.
+            cut_over = link.progress.state_since + self._forget_after / 2
+            if not above(upstream.server.history.wrote_at, cut_over):
+                return False
+        others = (
+            each.pair.replica for each in present.wiring.below[address] if each.progress.working
+        )
+        return not any(self._can_stand_in(each, replica) for each in others)
+
+    def _can_stand_in(self, newcomer: str, lost: str) -> bool:
+        """A replica that may never be promoted does not replace one that could be."""
+        samples = (self._present.endpoints[address].sample for address in (newcomer, lost))
+        is_barred, was_barred = (bool(s and s.info.slave_priority == 0) for s in samples)
+        return was_barred or not is_barred
+
     def has_left(self, endpoint: Endpoint) -> bool:
         address, present = endpoint.address, self._present
         if endpoint.named or address in self._pooled:
             return False
         if endpoint.same_as:
             return endpoint.origin.target is not None
+        if address in self._retired and not self._replicates(address):
+            self.replaced.add(address)
+            return True
         links, listed = present.wiring.around(address), address in self._directory.mentioned
         if endpoint.current is not None:
             return self._stands_alone(endpoint, bool(links) or listed)
@@ -90,7 +143,12 @@ class Departures:
         if self._is_replaced(endpoint):
             self.replaced.add(address)
             return True
-        return not listed and present.now - self._last_seen(endpoint) > self._forget_lost_after
+        is_missed = any(link.pair.replica == address and self._is_missed(link) for link in links)
+        is_long_gone = present.now - self._last_seen(endpoint) > self._forget_lost_after
+        return is_long_gone and not listed and not is_missed
+
+    def _replicates(self, address: str) -> bool:
+        return any(link.progress.working for link in self._present.wiring.around(address))
 
     def _last_seen(self, endpoint: Endpoint) -> float:
         answered_at = endpoint.sample.time if endpoint.sample else None
@@ -145,7 +203,8 @@ class Departures:
         after = max(after, self._last_seen(endpoint) - JOINS_WITHIN)
         for address in candidates:
             presence = self._presences[address]
-            if endpoints[address].first_seen > after and not presence.replaced_another:
+            is_new = endpoints[address].first_seen > after and not presence.replaced_another
+            if is_new and self._can_stand_in(address, endpoint.address):
                 presence.replaced_another = True
                 return True
         return False

@@ -26,7 +26,7 @@ class Groups(Struct):
     clusters: list[Cluster] = []
     sentinels: list[SentinelSet] = []
     ever_in_cluster: set[str] = set()
-    # Addresses that were replaced, and that a Sentinel still lists as down.
+    # Addresses that were replaced or forgotten, and that a Sentinel still lists as down.
     retired: set[str] = set()
 
     def add_cluster_view(
@@ -149,7 +149,7 @@ class Groups(Struct):
         directory.mention(reporter.address, reporter)
         for instance in (view.master, *view.replicas, *peers):
             address = directory.localise(instance.address, reporter)
-            if address in retired and instance.is_down:
+            if address in retired and not instance.is_reachable:
                 self.retired.add(address)
             elif found := directory.mention(address, reporter, sentinel=instance in peers):
                 places[instance.address] = found.address

@@ -5,8 +5,9 @@ from collections.abc import Collection, Mapping
 from msgspec import Struct
 
 from redismon.facts import commands
-from redismon.facts.events import Event
-from redismon.facts.observations import Failure, Observation, Resolution, Scrape
+from redismon.facts.events import Event, EventKind
+from redismon.facts.observations import Failure, Resolution, Scrape, Waiting
+from redismon.facts.planned import Retirement
 from redismon.facts.sample import Sample
 from redismon.facts.settings import ServerSettings
 from redismon.parse.cluster import parse_cluster_nodes
@@ -51,6 +52,7 @@ class Tracker:
         self._links: Links = {link.pair.key: link for link in tracked.links}
         self._wiring = Wiring(tracked.links)
         self._events: list[Event] = []
+        self._retired: set[str] = set()  # by an operator, since the last round
         self._pruned_at = 0.0
         self.directory = Directory(
             tracked.endpoints,
@@ -61,8 +63,10 @@ class Tracker:
         )
         adopt_targets(tracked, self.directory, scope.targets, scope.discover, now)
 
-    def observe(self, observation: Observation) -> None:
-        if isinstance(observation, Resolution):
+    def observe(self, observation: Scrape | Waiting | Resolution | Retirement) -> None:
+        if isinstance(observation, Retirement):
+            self._retired.add(observation.address)
+        elif isinstance(observation, Resolution):
             self.directory.resolve(observation, self._now)
         elif (endpoint := self.tracked.endpoints.get(observation.address)) is None:
             return
@@ -173,6 +177,9 @@ class Tracker:
         departures = Departures(
             tracked.presences, present, self.directory, scope.forget_after, scope.forget_lost_after
         )
+        retired, self._retired = self._retired & tracked.endpoints.keys(), set()
+        departures.retire(retired)
+        self._events += [Event(EventKind.FORGOTTEN, present.now, address) for address in retired]
         gone = {a for a, endpoint in tracked.endpoints.items() if departures.has_left(endpoint)}
         ended = [
             key

@@ -1,36 +1,33 @@
 """The daemon's HTTP routes. A request reads the latest report, and never touches a server."""
 
 import asyncio
-import base64
 import errno
-import hashlib
-import hmac
 import logging
 import os
 import re
 import socket
 import ssl
 import zlib
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
 from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
-from aiohttp.typedefs import Handler, Middleware
+from aiohttp.typedefs import Handler
 
-from redismon.config.schema import Credentials
 from redismon.config.targets import parse_target
 from redismon.errors import UserError
 from redismon.facts.address import join_address, split_address
 from redismon.output import metrics
-from redismon.output.json_report import Document, json_pieces, verdict_document
+from redismon.output.json_report import json_pieces, verdict_document
 from redismon.output.source import Source
 from redismon.output.trends import Trends
+from redismon.web.access import Settings, readers_only
+from redismon.web.answers import json_answer
 from redismon.web.connections import LIFETIME_SECONDS, MOST_CONNECTIONS, ConnectionLimits
 from redismon.web.page import render
 
-OPEN_PATHS = ("/healthz", "/readyz")  # probes carry no credentials, and learn one bit
 HANDSHAKE_SECONDS = 5.0
 GZIP_LEVEL = 1  # nearly as small as the default, at a third of the cost
 _GZIP_FORMAT = 16 + zlib.MAX_WBITS
@@ -74,7 +71,7 @@ class Routes:
             return _refusal(503, "redismon is waiting for its first polls")
         if verdict is None:
             return _refusal(404, f"{address} is not among the nodes that are watched")
-        return _json(200 if verdict.safe else 503, verdict_document(verdict))
+        return json_answer(200 if verdict.safe else 503, verdict_document(verdict))
 
     async def healthz(self, request: web.Request) -> web.Response:
         if self._source.stalled:
@@ -121,12 +118,7 @@ class Routes:
 
 
 def _refusal(status: int, reason: str) -> web.Response:
-    return _json(status, {"safe": False, "reasons": [reason]})
-
-
-def _json(status: int, document: Document) -> web.Response:
-    headers = {hdrs.CACHE_CONTROL: "no-store", "X-Content-Type-Options": "nosniff"}
-    return web.json_response(document, status=status, headers=headers)
+    return json_answer(status, {"safe": False, "reasons": [reason]})
 
 
 def _gzipped(pieces: Iterator[bytes]) -> Iterator[bytes]:
@@ -147,38 +139,9 @@ async def _one_request_a_connection(request: web.Request, handler: Handler) -> w
     return response
 
 
-def _basic_authentication(credentials: Callable[[], Credentials | None]) -> Middleware:
-    @web.middleware
-    async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        wanted = None if request.path in OPEN_PATHS else credentials()
-        if wanted and not _proves(request.headers.get(hdrs.AUTHORIZATION, ""), wanted):
-            challenge = 'Basic realm="redismon", charset="UTF-8"'
-            raise web.HTTPUnauthorized(headers={hdrs.WWW_AUTHENTICATE: challenge})
-        return await handler(request)
-
-    return guard
-
-
-def _proves(authorization: str, wanted: Credentials) -> bool:
-    scheme, _, token = authorization.partition(" ")
-    try:
-        given = base64.b64decode(token.strip(), validate=True)
-    except ValueError:
-        return False
-    expected = f"{wanted.username or ''}:{wanted.password}".encode(errors="surrogateescape")
-    # Digests, so that the time taken does not tell the length either.
-    same = hmac.compare_digest(hashlib.sha256(given).digest(), hashlib.sha256(expected).digest())
-    return same and scheme.lower() == "basic"
-
-
-def make_app(
-    source: Source, trends: Trends, credentials: Callable[[], Credentials | None]
-) -> web.Application:
-    """`credentials` is asked at each request, so that a reload can change them."""
+def make_app(source: Source, trends: Trends, settings: Settings) -> web.Application:
     routes = Routes(source, trends)
-    app = web.Application(
-        middlewares=[_one_request_a_connection, _basic_authentication(credentials)]
-    )
+    app = web.Application(middlewares=[_one_request_a_connection, readers_only(settings)])
     app.router.add_get("/", routes.page)
     app.router.add_get("/metrics", routes.metrics)
     app.router.add_get("/api/v1/report", routes.report)

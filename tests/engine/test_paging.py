@@ -10,7 +10,8 @@ def test_a_dead_master_explains_its_links_in_one_page(writes):
     cause = world.run(30).finding("node_down")
     assert [f.caused_by for f in world.firing("link_down")] == [cause.id] * 2
     (page,) = world.report.pages
-    assert (page.finding, page.severity, len(page.effects)) == (cause, "critical", 2)
+    assert (page.finding.id, page.finding.summary) == (cause.id, cause.summary)
+    assert (page.severity, len(page.effects)) == ("critical", 2)
     master.restart()
     assert world.run(40).paged == ["node_down"]
 
@@ -27,13 +28,15 @@ def test_a_page_takes_the_worst_severity_of_its_group():
     assert page.severity == "critical"
 
 
-def test_an_effect_that_outlives_its_cause_pages_for_itself():
+def test_an_effect_that_outlives_its_cause_keeps_the_incident_open():
     world, master, replica = pair()
     master.kill()
     world.run(30)
     replica.cut = True
     master.restart()
-    assert [page.finding.rule for page in world.run(30).report.pages] == ["link_down"]
+    (page,) = world.run(30).report.pages
+    assert page.finding.summary == world.finding("link_down").summary
+    assert [each.finding.rule for each in world.sent] == ["node_down"]
 
 
 def test_unrelated_faults_page_apart():

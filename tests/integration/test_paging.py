@@ -64,7 +64,8 @@ def test_two_daemons_push_one_alert_past_a_dead_url(lab, watch, incident):
     daemon = daemons[0]
     alert = wait_paged(daemon, manager, incident)
     assert alert["annotations"].keys() >= {"summary", "evidence", "advice"}
-    assert alert["annotations"]["runbook"] == "docs/runbook.md#link_down"
+    assert alert["annotations"]["runbook"].endswith("/runbook/link_down")
+    assert re.fullmatch(r"http://127.0.0.1:\d+/incidents/\w+", alert["generatorURL"])
     assert daemon.metric("redismon_receiver_up", receiver="alertmanager-1") == [0]
     assert "cannot deliver to alertmanager-1" in daemon.log
 

@@ -35,13 +35,14 @@ def test_the_tools_accept_the_files(command):
 
 def test_every_rule_that_can_page_has_an_alert():
     pages, itself = yaml.safe_load((CONFIG / "prometheus/rules.yml").read_text())["groups"]
+    annotations = ["summary", "description", "incident", "runbook"]
     shipped = {
-        rule["alert"]: (rule["expr"], rule["annotations"]["runbook"])
+        rule["alert"]: (rule["expr"], list(rule["annotations"]))
         for rule in pages["rules"]
         if "alert" in rule
     }
     assert shipped == {
-        alert_name(rule): (f'redismon:page_seen{{rule="{rule}"}}', f"docs/runbook.md#{rule}")
+        alert_name(rule): (f'redismon:page_seen{{rule="{rule}"}}', annotations)
         for rule in RULES.keys() - {"resync_risk", "redundancy_risk"}
     }
     manual = (ROOT / "docs/alerting.md").read_text()

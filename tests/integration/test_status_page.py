@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from redismon.config.schema import Web
 from redismon.demo.lab.load import pack
 from redismon.demo.scenarios import SlowLink
 from redismon.output.trends import Trends
@@ -48,7 +49,7 @@ def monitor():
 def url(monitor):
     """The real routes, over a report that the test chooses."""
     loop, stack = asyncio.new_event_loop(), AsyncExitStack()
-    server = serving(make_app(monitor, Trends(), lambda: None), "127.0.0.1:0")
+    server = serving(make_app(monitor, Trends(), Web), "127.0.0.1:0")
     (address,) = loop.run_until_complete(stack.enter_async_context(server))
     thread = threading.Thread(target=loop.run_forever)
     thread.start()

@@ -138,9 +138,10 @@ def test_managed_service_is_judged_from_what_is_left(lab, watch):
         "a countdown from the declared limit",
     )
     assert counters([incident.master]) == before
-    risk = daemon.wait_firing("resync_risk", node=incident.master)
-    assert "set repl-backlog-size to" in " ".join(risk["advice"])
-    assert "CONFIG SET" not in " ".join(risk["advice"])
+    incident.cure()
+    advice = daemon.wait(lambda: daemon.wait_firing("resync_risk")["advice"], "advice")
+    assert "set repl-backlog-size to" in " ".join(advice)
+    assert "CONFIG SET" not in " ".join(advice)
 
 
 def test_cluster_member_that_refuses_cluster(lab):
@@ -184,8 +185,9 @@ def test_busy_server_is_reported_as_busy(lab):
     wait_until(lambda: "script" in server.log.read_text().lower(), "the script to overrun")
     result = check(server, "--window", "1s")
     server.kill()
-    [finding] = result.findings
-    assert (finding["rule"], finding["evidence"]["reason"], result.code) == ("node_down", "busy", 2)
+    blocked, down = result.findings
+    assert (down["rule"], down["evidence"]["reason"], result.code) == ("node_down", "busy", 2)
+    assert (blocked["rule"], blocked["id"]) == ("server_blocked", down["caused_by"])
 
 
 def test_full_server_is_reported_as_out_of_connections(lab):

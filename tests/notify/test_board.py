@@ -39,7 +39,7 @@ def test_labels_are_the_contracts_at_the_pages_severity():
 def test_annotations_describe_the_incident():
     cause, effect = slow_chain().findings
     [alert], _ = Board().note(judged(cause, pages=(Page(cause, cause.severity, (effect,)),)))
-    annotations = alert.annotations
+    annotations = alert.annotations()
     assert "write: 1 MB/s" in annotations.pop("evidence").split("\n")
     assert annotations == {
         "summary": cause.summary,
@@ -57,7 +57,7 @@ def test_only_pages_are_alerts():
 def test_new_words_are_no_news(board):
     reworded = finding(replica=REPLICA, severity="warning", summary="Later.")
     assert board.note(judged(reworded)) == ([], [])
-    assert [alert.annotations["summary"] for alert in board.firing()] == ["Later."]
+    assert [alert.annotations()["summary"] for alert in board.firing()] == ["Later."]
 
 
 @pytest.mark.parametrize(
@@ -65,7 +65,11 @@ def test_new_words_are_no_news(board):
     [
         ((), "resolved"),
         ((finding(replica=REPLICA, severity="critical"),), "replaced"),
-        ((finding(replica=REPLICA, caused_by="x"), finding("node_down", id="x")), "folded"),
+        (
+            (finding(replica=REPLICA, caused_by="x", incident="x"), finding("node_down", id="x")),
+            "folded",
+        ),
+        ((finding(replica=REPLICA, maintenance="x"),), "muted"),
     ],
 )
 def test_how_a_page_ends(board, findings, ending):

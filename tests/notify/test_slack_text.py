@@ -14,7 +14,7 @@ def alert(ending=None, **fields):
 
 
 def text(firing=(), ended=(), told=()):
-    return slack_text(Batch(list(firing), list(ended)), {a.fingerprint for a in told}, "")
+    return slack_text(Batch(list(firing), list(ended)), {a.fingerprint for a in told}, None)
 
 
 def test_one_page_in_full():
@@ -25,9 +25,9 @@ def test_one_page_in_full():
         "CRITICAL RedisOutputBufferGrowth: default/192.0.2.1:6379 -&gt; 192.0.2.2:6379",
         cause.summary,
     ]
-    assert "Runbook: docs/runbook.md#output_buffer_growth" in lines
+    assert "Runbook: https://redismon.example.com/runbook/output_buffer_growth" in lines
     assert f"• {COMMAND}" in lines
-    assert lines[-1] == "Status: https://redismon.example.com"
+    assert lines[-1] == "Status: https://redismon.example.com/"
 
 
 def test_server_text_stays_text():

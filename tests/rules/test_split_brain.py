@@ -1,7 +1,7 @@
 import pytest
 
 from redismon.facts.observations import FailureKind
-from tests.synthetic import World, pair
+from tests.synthetic import World, group, pair
 
 RULE = "split_brain"
 
@@ -24,7 +24,7 @@ def test_two_masters_of_one_data_set(old, new, severity):
 
 @pytest.mark.parametrize("writes", [0, 100])
 def test_a_detached_replica_is_forgotten_unless_it_takes_writes(writes):
-    world, _, replica = pair()
+    world, _, replica, _ = group(2)
     replica.promote()
     replica.writes = writes
     assert (replica.address in world.run(300).nodes) == bool(world.firing(RULE)) == bool(writes)

@@ -166,6 +166,7 @@ def test_a_cluster_that_is_scaled_down(stopped):
 def test_a_lost_node_is_forgotten_in_time_unless_it_is_named(named):
     world = World()
     replica = world.add(master := world.add())
+    world.add(master)
     world.watch(master, *[replica] * named, discovery=Discovery(forget_lost_after=100)).run(10)
     replica.kill()
     assert world.run(90).finding("node_down").node == replica.address

@@ -9,7 +9,7 @@ import aiohttp
 import pytest
 import trustme
 
-from redismon.config.schema import Credentials
+from redismon.config.schema import Credentials, Web
 from redismon.errors import UserError
 from redismon.facts.address import split_address
 from redismon.output import metrics
@@ -22,7 +22,7 @@ from tests.reports import FixedMonitor
 
 @asynccontextmanager
 async def served(monitor=None, credentials=lambda: None, **limits):
-    app = make_app(monitor or FixedMonitor(), Trends(), credentials)
+    app = make_app(monitor or FixedMonitor(), Trends(), lambda: Web(credentials=credentials()))
     async with asyncio.timeout(60), serving(app, "127.0.0.1:0", **limits) as (address,):
         yield address
 
@@ -184,7 +184,7 @@ def test_rubbish_is_refused_without_a_traceback(caplog):
 
 def test_a_port_in_use_is_the_users_error():
     async def scenario(port):
-        async with serving(make_app(FixedMonitor(), Trends(), lambda: None), f"127.0.0.1:{port}"):
+        async with serving(make_app(FixedMonitor(), Trends(), Web), f"127.0.0.1:{port}"):
             pass
 
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(UserError, match="in use"):

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from msgspec import field
+
 from redismon.report.result import Evidence, Severity
 from redismon.report.units import on_calendar
 from redismon.storage.format_2.links import StoredGroups, StoredLink
@@ -26,10 +28,29 @@ class StoredAlert(Stored):
     calmer_since: float | None = None
 
 
-class StoredPaging(Stored):
-    caused_by: dict[str, str]
-    explained_at: dict[str, float]
-    paged: set[str]
+class StoredIncident(Stored):
+    id: str
+    key: tuple[str, str, str | None]  # rule, node, replica
+    severity: Severity
+    started_at: float
+    paged_at: float
+    members: set[str]
+    repeat: int = 0
+    ties: dict[str, float] = field(default_factory=dict)
+    active_at: float = 0.0
+
+
+class StoredWindow(Stored):
+    id: str
+    node: str | None
+    reason: str
+    started_at: float
+    ends_at: float
+
+
+class StoredMaintenance(Stored):
+    windows: list[StoredWindow] = field(default_factory=list)
+    covered_at: dict[str, float] = field(default_factory=dict)
 
 
 class StoredTracked(Stored):
@@ -47,7 +68,9 @@ class StoredMemory(Stored):
     judged_at: float | None
     tracked: StoredTracked
     alerts: list[StoredAlert]
-    paging: StoredPaging
+    caused_by: dict[str, str]
+    incidents: list[StoredIncident]
+    maintenance: StoredMaintenance
     events: list[StoredEvent]
 
     def check(self) -> None:
@@ -55,5 +78,7 @@ class StoredMemory(Stored):
         if any(address != each.address for address, each in self.tracked.endpoints.items()):
             raise ValueError("a node is kept under another address")
         times = [event.time for event in self.events] + [alert.started_at for alert in self.alerts]
+        times += [each.started_at for each in self.incidents]
+        times += [t for each in self.maintenance.windows for t in (each.started_at, each.ends_at)]
         if any(time != on_calendar(time) for time in times):
             raise ValueError("a time is outside the calendar")

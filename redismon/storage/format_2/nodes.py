@@ -202,4 +202,5 @@ class StoredPresence(Stored):
     alone_since: float | None = None
     replaced_another: bool = False
     had_copy: bool = False
+    replicas: tuple[str, ...] = ()
     uncopied_since: float | None = None

@@ -1,0 +1,174 @@
+"""Incidents: which alerts belong together, and when each group opens, escalates and ends."""
+
+from collections import defaultdict
+from collections.abc import Container, Iterable, Sequence
+from hashlib import blake2s
+from itertools import count
+
+from msgspec import Struct
+
+from redismon.engine.alerts import Alert, State
+from redismon.engine.attribution import Alerts, CausedBy, root_of
+from redismon.report.result import Severity
+from redismon.rules.base import AlertKey
+from redismon.rules.shared_causes import (
+    PAGE_ALONE,
+    STOPS_A_NODE,
+    Joins,
+    SharedCauses,
+    is_recovering,
+    node_of,
+)
+
+WAITS_FOR_A_CAUSE = 15.0  # that is still pending
+TIE_LASTS = 60.0  # after that, the same fault again is a new one
+LONGEST_RECOVERY = 600.0
+
+
+class Incident(Struct, eq=False, kw_only=True):
+    id: str
+    key: AlertKey  # its labels
+    repeat: int = 0
+    severity: Severity  # it never falls, since each change pages anew
+    started_at: float  # Unix time
+    paged_at: float  # Unix time
+    members: set[str]  # the ids of its firing alerts
+    ties: dict[str, float] = {}  # when each last held
+    active_at: float = 0.0  # when it last had a member
+
+
+class Grouping:
+    """One step of a deployment's incidents. Nothing else changes them."""
+
+    def __init__(
+        self,
+        alerts: Alerts,
+        caused_by: CausedBy,
+        muted: Container[str],
+        causes: SharedCauses,
+        wall: float,
+    ) -> None:
+        self._all, self._caused_by, self._muted = alerts, caused_by, muted
+        self._snapshot, self._now, self._wall = causes.snapshot, causes.snapshot.now, wall
+        # Oldest first, so that a fault opens its incident before its consequences look for one.
+        self.alerts = {
+            alert.id: alert
+            for alert in sorted(alerts.values(), key=lambda each: (each.started_at, each.id))
+            if alert.severity is not Severity.INFO and alert.id not in muted
+        }
+        self.ties = {each.id: causes.ties(each.key, each.evidence) for each in self.alerts.values()}
+        self.incident_of: dict[str, Incident] = {}
+        self._effects: dict[str, list[str]] = defaultdict(list)
+        for alert_id in self.alerts.keys() & caused_by.keys():
+            self._effects[root_of(alert_id, caused_by)].append(alert_id)
+        self._open: list[Incident] = []
+
+    def advance(self, incidents: Sequence[Incident], were_muted: Container[str]) -> list[Incident]:
+        """The incidents that are open after this step."""
+        self._open = [each for each in incidents if self._keep_members(each)]
+        homeless = [a for a in self.alerts.values() if a.firing and a.id not in self.incident_of]
+        roots = [alert for alert in homeless if alert.id not in self._caused_by]
+        for alert in roots:
+            incident = self._home_of(alert)
+            if incident is None and self._is_due(alert):
+                incident = self._begin(alert, is_reopened=alert.id in were_muted)
+            self._join(alert, incident)
+        # A root that was not yet due may belong to an incident that has just opened.
+        for alert in homeless:
+            if alert.id not in self.incident_of:
+                root = root_of(alert.id, self._caused_by)
+                is_root = root == alert.id
+                self._join(alert, self._home_of(alert) if is_root else self.incident_of.get(root))
+        for incident in self._open:
+            self._escalate(incident)
+        return [each for each in self._open if each.members or self._is_recovering(each)]
+
+    def _keep_members(self, incident: Incident) -> bool:
+        """False if planned work has taken over all that was left of it."""
+        has_been_muted = any(member in self._muted for member in incident.members)
+        members = [self.alerts[each] for each in incident.members if each in self.alerts]
+        incident.members = set()
+        for alert in members:
+            self._join(alert, incident)
+        for name, held_at in list(incident.ties.items()):
+            if self._is_mending(name):
+                incident.ties[name] = self._now
+            elif self._now - held_at > TIE_LASTS:
+                del incident.ties[name]
+        return bool(members) or not has_been_muted
+
+    def _is_mending(self, tie_name: str) -> bool:
+        address = node_of(tie_name)
+        return address is not None and is_recovering(address, self._snapshot)
+
+    def _join(self, alert: Alert, incident: Incident | None) -> None:
+        if incident is None:
+            return
+        self.incident_of[alert.id] = incident
+        incident.members.add(alert.id)
+        incident.active_at = self._now
+        incident.ties |= {tie.name: self._now for tie in self.ties[alert.id] if tie.draws_others}
+
+    def _home_of(self, alert: Alert) -> Incident | None:
+        return next((each for each in self._open if self.belongs(alert, each)), None)
+
+    def belongs(self, alert: Alert, incident: Incident) -> bool:
+        if alert.rule in PAGE_ALONE or incident.key[0] in PAGE_ALONE:
+            return False
+        is_older = alert.started_at <= incident.paged_at
+        explains_it = not incident.members.isdisjoint(self._effects.get(alert.id, ()))
+        # A cause can take longer to prove than its effect. A node that stops later is news.
+        if explains_it and (is_older or alert.rule not in STOPS_A_NODE):
+            return True
+        may_join = {
+            Joins.IF_OLDER_THAN_THE_PAGE: is_older,
+            Joins.UNTIL_CRITICAL: is_older or incident.severity is not Severity.CRITICAL,
+            Joins.ALWAYS: True,
+        }
+        return any(may_join[tie.joins] and tie.name in incident.ties for tie in self.ties[alert.id])
+
+    def _is_due(self, alert: Alert) -> bool:
+        causes = filter(None, map(self._all.get, alert.causes))
+        awaits_a_cause = any(not cause.firing for cause in causes)
+        has_waited = self._now - alert.since > WAITS_FOR_A_CAUSE
+        return alert.state is State.FIRING and (has_waited or not awaits_a_cause)
+
+    def _begin(self, alert: Alert, is_reopened: bool) -> Incident:
+        name = f"{alert.id} {self._wall}".encode()
+        incident = Incident(
+            id=blake2s(name, digest_size=6).hexdigest() if is_reopened else alert.id,
+            key=alert.key,
+            severity=alert.severity,
+            started_at=alert.started_at,
+            paged_at=self._wall,
+            members=set(),
+        )
+        self._join(alert, incident)
+        # The lowest address of those alike, so that two daemons choose the same labels.
+        alike = (each for each in self.unplaced_roots() if each.rule == alert.rule)
+        keys = [alert.key, *(each.key for each in alike if self.belongs(each, incident))]
+        incident.key = min(keys, key=lambda key: (key[1], key[2] or ""))
+        taken = {each.repeat for each in self._open if each.key == incident.key}
+        incident.repeat = next(number for number in count() if number not in taken)
+        self._open.append(incident)
+        return incident
+
+    def unplaced_roots(self) -> Iterable[Alert]:
+        return (
+            alert
+            for alert in self.alerts.values()
+            if alert.id not in self.incident_of and alert.id not in self._caused_by
+        )
+
+    def _escalate(self, incident: Incident) -> None:
+        """Not for a member that a later incident has made worse: that one pages for it."""
+        for member in incident.members:
+            is_its_own = self.incident_of.get(root_of(member, self._caused_by)) is incident
+            if is_its_own and self.alerts[member].severity is Severity.CRITICAL:
+                incident.severity = Severity.CRITICAL
+
+    def _is_recovering(self, incident: Incident) -> bool:
+        if self._now - incident.active_at > LONGEST_RECOVERY:
+            return False
+        is_awaited = any(self.belongs(alert, incident) for alert in self.unplaced_roots())
+        return is_awaited or any(map(self._is_mending, incident.ties))
