@@ -183,6 +183,7 @@ class FixedMonitor:
     recordings: int = 0
     recorder_failures: int = 0
     receivers: tuple = ()
+    incidents: tuple = ()
     verdicts: dict = field(default_factory=dict)
     lateness = SimpleNamespace(bounds=(0.01, 1), counts=[5, 2, 1], total=3.5)
 
@@ -194,6 +195,9 @@ class FixedMonitor:
 
     def deliveries(self):
         return self.receivers
+
+    def recent_incidents(self):
+        return self.incidents
 
     async def run(self):
         await asyncio.Event().wait()

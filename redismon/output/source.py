@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from redismon.report.history import IncidentSummary
 from redismon.report.result import NodeVerdict, Report
 
 
@@ -58,3 +59,6 @@ class Source(Protocol):
     def recorder_failures(self) -> int: ...
 
     def deliveries(self) -> Sequence[DeliveryStats]: ...
+
+    def recent_incidents(self) -> Sequence[IncidentSummary]:
+        """Open and ended, newest first, at most 100. It never waits for the disk."""

@@ -11,6 +11,7 @@ from redismon.notify.notifier import Notifier
 from redismon.output.source import DeliveryStats, Distribution
 from redismon.output.trends import Trends
 from redismon.recording.flight import FlightRecorder
+from redismon.report.history import RECENT_INCIDENTS, IncidentSummary
 from redismon.report.result import DeploymentReport, NodeVerdict, Report
 from redismon.service import gate
 from redismon.service.alert_log import AlertLog
@@ -100,3 +101,12 @@ class Parts:
 
     def deliveries(self) -> Sequence[DeliveryStats]:
         return self.notifier.stats()
+
+    def recent_incidents(self) -> Sequence[IncidentSummary]:
+        found = [
+            IncidentSummary(f.id, f.deployment, f.rule, page.severity, f.summary, f.started_at)
+            for deployment in self.report().deployments
+            for page in deployment.pages
+            for f in [page.finding]
+        ]
+        return sorted(found, key=lambda each: -each.started_at)[:RECENT_INCIDENTS]
