@@ -73,6 +73,9 @@ def _after_snapshot(
     before, held = earlier.sample, earlier.position
     if timeline is None or held is None or before.role != "master":
         return at
+    began_at = before.parent_replid, before.info.second_repl_offset
+    if timeline.fork and began_at == (at.timeline, interval.after.info.second_repl_offset):
+        return timeline.fork.at  # it has loaded the snapshot that its last run began with
     all_saved = before.info.rdb_changes_since_last_save == 0 and before.keys == interval.after.keys
     is_further = at.timeline == held.timeline and at.offset and at.offset >= timeline.end
     if all_saved and not is_further:

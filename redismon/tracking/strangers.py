@@ -1,6 +1,6 @@
 """A data set is also lost when its nodes go over to a master that no fork relates to it."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Mapping
 
 from redismon.facts.losses import Loss, Story
 from redismon.facts.sample import Sample
@@ -16,9 +16,11 @@ CLOCKS_DIFFER = 2.0  # uptimes are whole seconds
 
 
 def losses_to_strangers(
-    present: Round, reported: Container[str], suspected: Container[str]
+    present: Round, reported: Mapping[str, Loss], suspected: Container[str]
 ) -> Iterator[Loss]:
-    ancestry, found = present.ancestry, set()
+    ancestry = present.ancestry
+    # Relatives share their past, so a second loss of one data set would count it twice.
+    found = {ancestry.family(name) for name, loss in reported.items() if loss.story == "other_data"}
     for endpoint, holding in list(present.holdings()):
         is_unlinked = holding.sample.role == "replica" and not holding.sample.link_up
         old = holding.left or (holding if is_unlinked and holding.is_certain else None)
@@ -37,8 +39,10 @@ def losses_to_strangers(
         loss = None
         if not (is_kin or is_led or timeline.id in reported):
             loss = _loss(timeline, old, holding, master, new.position, present)
-        if loss and timeline.id not in found:
-            found.add(timeline.id)
+        if family in found and timeline.id not in suspected:
+            loss = None
+        if loss and family not in found:
+            found.add(family)
             yield loss
         # A master that is about to be counted as gone leaves the question open.
         is_open = not is_kin and is_led and not above(timeline.led_at, old.sample.time + 1)

@@ -54,6 +54,7 @@ def _act(plan, stage, monitor, watch):
         stage.truth(),
         losses=_losses(watch),
         pages=tuple(labels["rule"] for _, labels in pages),
+        incidents=monitor.incidents(watch),
         pages_before_faults=sum(at < calm_until for at, _ in pages),
         outage_seconds=outage,
         stuck=stuck,
@@ -68,7 +69,8 @@ def _settle(stage, monitor, watch):
     """Wait for the daemon's last word, and give the rules whose alerts will not clear."""
 
     def lingering():
-        return tuple(sorted({finding["rule"] for finding in watch.firing} - {"writes_lost"}))
+        rules = tuple(sorted({finding["rule"] for finding in watch.firing} - {"writes_lost"}))
+        return rules or ("an incident",) * monitor.is_paging(watch)
 
     # Sentinel may begin a failover that it decided on before the healing.
     for _ in range(3):

@@ -163,6 +163,26 @@ class Saboteur:
             old = self._crash_and_replace(fault)
         self._stage.add_stale_writer(old)
 
+    def _dead_host(self, fault):
+        """Gently, it reboots and refuses connections; otherwise it answers nothing."""
+        host = self._victim(fault).host
+        self._lose([node for node in self._topology.everyone if node.host == host], fault)
+
+    def _lost_sentinels(self, fault):
+        """One or two of the three. The last tells the writer where the master is."""
+        self._lose(self._topology.bystanders[: 1 + fault.on_master], fault)
+
+    def _lose(self, nodes, fault):
+        nodes = [node for node in nodes if node.alive]
+        sentinels = [each for each in self._topology.bystanders if each.alive]
+        if not nodes or (self._topology.automatic and set(sentinels) <= set(nodes)):
+            raise ImpossibleError("too few servers are left")
+        self._outage(f"lose {', '.join(map(str, nodes))}{' silently' * (not fault.gentle)}")
+        for node in nodes:
+            if not fault.gentle:
+                self._network.impair(node, [MONITOR, *self._topology.everyone], BLACK_HOLE)
+            node.kill(refuses=fault.gentle)
+
     def _monitor_cut_off(self, fault):
         how = CUT if fault.gentle else BLACK_HOLE
         self._outage(f"cut the monitor off from every server ({how})")

@@ -120,6 +120,25 @@ class Monitor:
                 told = {alert["fingerprint"] for alert in firing}
         return pages
 
+    def incidents(self, watch):
+        """For each incident: its rule, and the severities of its pages."""
+        told = {}
+        for post in list(self._inbox.posts):
+            for alert in post.body["alerts"]:
+                if alert["labels"]["deployment"] == watch.name and alert["status"] == "firing":
+                    labels = alert["labels"]
+                    pages = told.setdefault((alert["generatorURL"], labels["rule"]), {})
+                    pages[alert["fingerprint"]] = labels["severity"]
+        return tuple((rule, tuple(pages.values())) for (_, rule), pages in told.items())
+
+    def is_paging(self, watch):
+        """For anything but lost writes."""
+        posts = [
+            p for p in list(self._inbox.posts) if p.body["groupLabels"]["deployment"] == watch.name
+        ]
+        firing = (a for post in posts[-1:] for a in post.body["alerts"] if a["status"] == "firing")
+        return any(alert["labels"]["rule"] != "writes_lost" for alert in firing)
+
     def recordings(self, watch):
         return sorted(self._directory.glob(f"recordings/*Z-{watch.name}-??????.jsonl.gz"))
 

@@ -17,14 +17,15 @@ def _binds_calls_apart(program):
 
 
 class Node:
-    def __init__(self, lab, network, name, program, options, sentinel=False):
+    def __init__(self, lab, network, name, program, options, sentinel=False, beside=None):
         in_cluster = "cluster_enabled" in options
         self.name = name
         self.port = reserve_port(lab, cluster_bus=in_cluster)
         self.ports = [self.port, self.port + CLUSTER_BUS_OFFSET] if in_cluster else [self.port]
         # Made from a port that is ours alone, so that no other run has these addresses.
         suffix = "{}.{}".format(*divmod(self.port, 256))
-        self.hidden_host, self.host = f"127.1.{suffix}", f"127.2.{suffix}"
+        self.hidden_host = f"127.1.{suffix}"
+        self.host = beside.host if beside else f"127.2.{suffix}"
         self.address = f"{self.host}:{self.port}"
         self.alive = self.frozen = False
         self.starts = 0
@@ -67,14 +68,16 @@ class Node:
         return self.info("replication").get("master_link_status") == "up"
 
     def start(self):
+        self._network.unplug(self)
         self.server.start()
         self._network.plug(self)
         wait_until(lambda: not self.info().get("loading"), f"{self} to load its data", every=0.02)
         self.alive = True
         self.starts += 1
 
-    def kill(self):
-        self._network.unplug(self)
+    def kill(self, refuses=True):
+        if refuses:
+            self._network.unplug(self)
         self.server.kill()
         self.alive = self.frozen = False
 

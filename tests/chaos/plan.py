@@ -10,7 +10,8 @@ PERSISTENCE = ("none", "rdb", "aof")
 AIMED = ("kill", "freeze", "restart", "cut", "black_hole", "throttle", "isolation")
 FAILOVERS = ("promotion", "planned_failover", "failback", "stale_client")
 ON_THE_MONITOR = ("monitor_cut_off", "monitor_restart")
-KINDS = AIMED + FAILOVERS + ON_THE_MONITOR
+OF_SEVERAL = ("dead_host", "lost_sentinels")
+KINDS = AIMED + FAILOVERS + ON_THE_MONITOR + OF_SEVERAL
 # Within one poll or two; around the alerts' own delays; well past them; over 30 s.
 SECONDS = ((0.5, 4), (6, 14), (6, 14), (16, 24), (32, 36))
 
@@ -25,7 +26,8 @@ class Fault:
     gap: float = 1.0  # how long a restart takes
 
     def __str__(self):
-        victim = (" of the master" if self.on_master else " of a replica") * (self.kind in AIMED)
+        is_aimed = self.kind in (*AIMED, "dead_host")
+        victim = (" of the master" if self.on_master else " of a replica") * is_aimed
         return f"{self.kind.replace('_', ' ')}{victim} ({self.seconds:g} s)"
 
 
@@ -74,7 +76,9 @@ def draw(seed, number, programs):
     for _ in range(dice.choices((0, 1, 2), (12, 38, 50))[0]):
         # A broken link or master loses nothing until someone fails over, so favour that order.
         follow_up = faults and faults[0].kind in AIMED and dice.random() < 0.4
-        faults.append(_fault(dice, "promotion" if follow_up else dice.choice(KINDS)))
+        kinds = [kind for kind in KINDS if kind != "lost_sentinels"]
+        kinds += ["lost_sentinels"] * 3 * (topology == "sentinel")
+        faults.append(_fault(dice, "promotion" if follow_up else dice.choice(kinds)))
     return Plan(
         number,
         topology,

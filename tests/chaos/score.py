@@ -8,6 +8,7 @@ from tests.chaos.plan import Plan
 
 NO_REPLY = "may never have had a reply"
 LONG_OUTAGE = 30
+PAGE_ALONE = ("writes_lost", "split_brain")
 
 MISSED = "missed a loss that polls saw"
 INVENTED = "reported a loss that did not happen"
@@ -16,8 +17,8 @@ NEEDLESS_PAGE = "paged with no fault"
 STUCK = "an alert stuck after healing"
 OVERSTATED = '"at least N" was above the truth'
 SILENT = f"no page in an outage of over {LONG_OUTAGE} s"
-REPEATED = "one fault paged more than once"
-FAILING = {MISSED, INVENTED, INVENTED_UNANSWERED, NEEDLESS_PAGE, STUCK}
+REPEATED = "a fault paged more often than it may"
+FAILING = {MISSED, INVENTED, INVENTED_UNANSWERED, NEEDLESS_PAGE, STUCK, SILENT, REPEATED}
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Outcome:
     truth: Truth
     losses: tuple[dict, ...] = ()  # each wording of a writes_lost finding
     pages: tuple[str, ...] = ()  # the rule of each
+    incidents: tuple[tuple[str, tuple[str, ...]], ...] = ()  # rule, and each page's severity
     pages_before_faults: int = 0
     outage_seconds: float = 0
     stuck: tuple[str, ...] = ()
@@ -46,9 +48,13 @@ class Outcome:
         return bool(self.losses and self.truth.came_back and not excused)
 
     @property
-    def paged_for_one_fault(self):
-        """How often. A loss pages for itself by design, so it is not counted."""
-        return sum(rule != "writes_lost" for rule in self.pages) * (len(self.plan.faults) == 1)
+    def paged_too_often(self):
+        """Each fault may open one incident, which may page again on becoming critical."""
+        allowed = (("warning",), ("critical",), ("warning", "critical"))
+        has_repeated = len(self.pages) > sum(len(pages) for _, pages in self.incidents)
+        opened = sum(rule not in PAGE_ALONE for rule, _ in self.incidents)
+        is_irregular = any(pages not in allowed for _, pages in self.incidents)
+        return has_repeated or is_irregular or opened > max(len(self.plan.faults), 1)
 
     @property
     def claimed(self):
@@ -71,7 +77,7 @@ class Outcome:
             STUCK: self.stuck,
             OVERSTATED: self.claims_over(1),
             SILENT: self.outage_seconds > LONG_OUTAGE and not self.pages,
-            REPEATED: self.paged_for_one_fault > 1,
+            REPEATED: self.paged_too_often,
         }
         return [mistake for mistake, made in checks.items() if made]
 
@@ -121,9 +127,7 @@ def table(outcomes):
         f"A fault of over {LONG_OUTAGE} s with no page": (
             f"{made(SILENT)} of {count(lambda o: o.outage_seconds > LONG_OUTAGE)}"
         ),
-        "One fault paged more than once": (
-            f"{made(REPEATED)} of {count(lambda o: o.paged_for_one_fault)}"
-        ),
+        "A fault paged more often than it may": f"{made(REPEATED)} of {count(lambda o: o.pages)}",
         "A page with no fault; an alert stuck after healing": (
             f"{made(NEEDLESS_PAGE)}; {made(STUCK)}"
         ),

@@ -90,7 +90,7 @@ class Stage:
         self.audit()
         self.note("healing: the network is restored, and every node runs")
         self.network.restore()
-        for node in self.nodes:
+        for node in self.topology.everyone:
             if node.frozen:
                 node.thaw()
             elif not node.alive:

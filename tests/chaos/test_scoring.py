@@ -24,6 +24,7 @@ LOST = Truth(acknowledged=50, seen=40, at_most=50)
 
 def outcome(truth=None, faults=("kill",), **fields):
     plan = Plan(1, "star", PROGRAMS[0], faults=tuple(Fault(kind, 10) for kind in faults))
+    fields.setdefault("incidents", tuple((rule, ("warning",)) for rule in fields.get("pages", ())))
     return Outcome(plan, truth or Truth(), **fields)
 
 
@@ -55,12 +56,15 @@ UNANSWERED_LOSS = loss("Their clients may never have had a reply.", lost_writes=
         (outcome(outage_seconds=31), score.SILENT),
         (outcome(outage_seconds=31, pages=("node_down", "writes_lost")), None),
         (outcome(pages=("node_down", "link_down")), score.REPEATED),
+        (outcome(pages=("a", "a"), incidents=(("a", ("warning", "critical")),)), None),
+        (outcome(pages=("a", "a"), incidents=(("a", ("critical", "warning")),)), score.REPEATED),
+        (outcome(pages=("a", "a"), incidents=(("a", ("critical",)),)), score.REPEATED),
         (outcome(faults=["kill", "cut"], pages=("node_down", "link_down")), None),
     ],
 )
 def test_verdict(episode, mistake):
     assert episode.mistakes == ([mistake] if mistake else [])
-    tolerated = (None, score.OVERSTATED, score.SILENT, score.REPEATED)
+    tolerated = (None, score.OVERSTATED)
     assert score.failed([episode]) == (mistake not in tolerated)
 
 

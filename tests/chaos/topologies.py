@@ -1,7 +1,7 @@
 """The four shapes of deployment: how each is built, names its master, fails over and is mended.
 
 `nodes` hold the data set under test, and the first starts as its master. `bystanders` are the
-Sentinels or the other shards.
+Sentinels, the other shards, or other servers on the same hosts.
 """
 
 import itertools
@@ -27,14 +27,21 @@ class Star:
         self._build("abcd"[: 1 + plan.replicas])
         wait_until(self.whole, "the deployment to form", every=0.3)
 
-    def _node(self, name, **options):
+    def _node(self, name, beside=None, **options):
         options |= PERSISTENCE[self._plan.persistence] | self._plan.options(name)
-        return Node(*self._place, name, self._plan.program, options)
+        return Node(*self._place, name, self._plan.program, options, beside=beside)
+
+    def _neighbour(self, number):
+        """With a dead host to come, the bystanders share the hosts of the data set's nodes."""
+        shares = self._plan.has("dead_host") and number < len(self.nodes)
+        return self.nodes[number] if shares else None
 
     def _build(self, names):
         self.nodes = [self._node(name) for name in names]
         self._master = self.nodes[0]
         self.mend()
+        if self._plan.has("dead_host"):
+            self.bystanders = [self._node(f"x{n}", each) for n, each in enumerate(self.nodes, 1)]
 
     @property
     def everyone(self):
@@ -42,7 +49,7 @@ class Star:
 
     @property
     def targets(self):
-        return self.nodes
+        return self.everyone
 
     def master(self):
         """Where clients are told to write, whether or not it works."""
@@ -112,9 +119,10 @@ class SentinelGroup(Star):
             f"down-after-milliseconds {GROUP} {FAILURE_TIMEOUT_MS}",
             f"failover-timeout {GROUP} {2 * FAILURE_TIMEOUT_MS}",
         ]
+        how = self._plan.program, {"sentinel": settings}
         self.bystanders = [
-            Node(*self._place, name, self._plan.program, {"sentinel": settings}, sentinel=True)
-            for name in (f"s{n + 1}" for n in range(self._plan.sentinels))
+            Node(*self._place, f"s{n + 1}", *how, sentinel=True, beside=self._neighbour(n))
+            for n in range(self._plan.sentinels)
         ]
 
     @property
@@ -132,7 +140,7 @@ class SentinelGroup(Star):
 
     def promote(self, heir, but=None):
         """Sentinel chooses the heir itself."""
-        self.bystanders[0].call("SENTINEL", "FAILOVER", GROUP)
+        next(iter(self._views())).call("SENTINEL", "FAILOVER", GROUP)
 
     hand_over = promote
 
@@ -164,7 +172,13 @@ class ClusterShard(Star):
         }
         self.nodes = [self._node(name, **options) for name in names]
         others = "xyz"[: self._plan.shards - 1]
-        pairs = [[self._node(f"{shard}{n}", **options) for n in (1, 2)] for shard in others]
+        pairs = [
+            [
+                self._node(f"{shard}1", **options),
+                self._node(f"{shard}2", self._neighbour(number), **options),
+            ]
+            for number, shard in enumerate(others)
+        ]
         self.bystanders = list(itertools.chain(*pairs))
         shards = [self.nodes, *pairs]
         for epoch, member in enumerate(self.everyone, 1):

@@ -1,10 +1,11 @@
 """Random histories, judged against what really happened. See `sampling` for longer runs."""
 
+import pytest
 from hypothesis import strategies as st
 
 from redismon.facts.observations import FailureKind
-from tests.histories.events import LOADS
-from tests.histories.history import events, heal, histories, play, setups, told_on_failure
+from tests.histories.events import LOADS, Event
+from tests.histories.history import History, events, heal, histories, play, setups, told_on_failure
 from tests.histories.monitor import short_tails
 from tests.histories.properties import (
     LossClaims,
@@ -14,8 +15,9 @@ from tests.histories.properties import (
     proof_of_loss,
 )
 from tests.histories.sampling import for_each, in_shards
-from tests.histories.stage import Stage
+from tests.histories.stage import Setup, Stage
 from tests.synthetic import INTERVAL
+from tests.synthetic_ledger import Load
 
 
 def tells_the_truth(history):
@@ -109,3 +111,35 @@ def test_two_live_masters_keep_split_brain_firing(shard):
     changes = st.lists(events([*names, "restart_the_monitor"], (2, 7, 12)), min_size=3, max_size=8)
     cases = st.tuples(setups(("pair", "star")), LOADS, changes)
     for_each(cases, split_brain_stays, shard, share=0.1)
+
+
+SLOWLY = Load(1, 30, adds=False)
+
+
+@pytest.mark.parametrize(
+    ("shape", "keys", "load", "steps"),
+    [
+        (
+            "pair",
+            5000,
+            None,
+            [
+                Event("restart", 0, ("crash",), 0),
+                Event("restart", 0, ("clean",), 0),
+                Event("start_writes", 0, (SLOWLY,), 3),
+                Event("kill", 0, (), 0),
+            ],
+        ),
+        (
+            "two pairs",
+            3,
+            SLOWLY,
+            [Event("promote", 1, (), 0), Event("replicaof_a_stranger", 3, (0,), 0)],
+        ),
+    ],
+    ids=["one snapshot is loaded twice", "two relatives follow one stranger"],
+)
+@pytest.mark.parametrize("winner", range(3))
+def test_a_rare_history(shape, keys, load, steps, winner):
+    setup = Setup(shape, 7.0, ("rdb",) * 4, keys, load, (0, 0, 0), False, None)
+    tells_the_truth(History(setup, steps, winner))
