@@ -112,9 +112,11 @@ class Departures:
 
     def _can_stand_in(self, newcomer: str, lost: str) -> bool:
         """A replica that may never be promoted does not replace one that could be."""
-        samples = (self._present.endpoints[address].sample for address in (newcomer, lost))
-        is_barred, was_barred = (bool(s and s.info.slave_priority == 0) for s in samples)
-        return was_barred or not is_barred
+        new, old = (self._present.endpoints[address] for address in (newcomer, lost))
+        if new.sample is None:
+            return bool(new.unwatched or new.failure)  # otherwise its first poll will tell
+        was_barred = old.sample is not None and old.sample.info.slave_priority == 0
+        return was_barred or new.sample.info.slave_priority != 0
 
     def has_left(self, endpoint: Endpoint) -> bool:
         address, present = endpoint.address, self._present

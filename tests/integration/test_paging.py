@@ -5,14 +5,22 @@ import json
 import re
 import shlex
 import subprocess
+import time
+from urllib.request import Request, urlopen
 
 import pytest
+from msgspec.structs import replace
 
+from redismon.config.schema import Config
 from redismon.demo.lab.process import wait_until
+from redismon.notify import formats
+from redismon.notify.notification import Batch, Notification
+from redismon.report.result import Page, Severity
 from tests.inbox import HANG, Inbox
 from tests.integration.stack import ROOT, Alertmanager, Prometheus
 from tests.live.harness import redismon
 from tests.live.scenarios import stage
+from tests.reports import finding
 
 TEAM = {"labels": {"team": "billing"}}
 
@@ -183,3 +191,67 @@ def test_the_manuals_silences(lab, example, silenced):
     held = wait_until(lambda: len(found := manager.alerts()) == 4 and found, "the alerts")
     names = sorted(alert["labels"]["alertname"] for alert in held if alert["status"]["silencedBy"])
     assert "".join(names) == silenced
+
+
+@pytest.mark.parametrize("ahead", [-5, 2, 8])
+def test_a_resolution_works_although_the_clocks_differ(lab, ahead):
+    manager = Alertmanager(lab).start()
+    format, now = formats.Alertmanager(Config(deployments=())), time.time() + ahead
+    alert = Notification.of(Page(finding(started_at=now - 1), Severity.CRITICAL), {})
+
+    def send(batch):
+        body = json.dumps(format.body(batch, set(), now)).encode()
+        url, headers = f"{manager.url}/api/v2/alerts", {"Content-Type": "application/json"}
+        urlopen(Request(url, body, headers), timeout=30).close()
+
+    send(Batch([alert], []))
+    assert len(manager.alerts()) == 1
+    send(Batch([], [replace(alert, ending="resolved", ended_at=now)]))
+    assert manager.alerts() == []
+
+
+@pytest.mark.seconds(30)
+def test_a_dead_host_is_one_alert_from_a_pair_and_from_prometheus(lab, watch):
+    master = lab.server()
+    servers = [master, lab.replica(master), lab.replica(master)]
+    pushed, scraped = Alertmanager(lab).start(), Alertmanager(lab).start()
+    orders = servers, servers[::-1]
+    daemons = [watch(*each, alertmanager={"urls": pushed.url}) for each in orders]
+    Prometheus(lab).start(daemons, scraped)
+    for daemon in daemons:
+        daemon.wait_healthy()
+    for server in servers:
+        server.kill()
+
+    def critical(manager):
+        alerts = manager.alerts()
+        return [each["labels"]["severity"] for each in alerts] == ["critical"] and alerts[0]
+
+    for daemon in daemons:
+        daemon.wait(
+            lambda d=daemon: d.metric("redismon_page_firing", severity="critical"), "a page"
+        )
+    ours, theirs = (wait_until(lambda m=m: critical(m), "one alert") for m in (pushed, scraped))
+    assert ours["labels"] == theirs["labels"]
+    assert ours["labels"].keys() == {"alertname", "rule", "severity", "deployment", "node"}
+    for alert in (ours, theirs):
+        assert "No node on the host 127.0.0.1 answers" in alert["annotations"]["summary"]
+        assert "/incidents/" in alert["annotations"]["incident"]
+
+
+@pytest.mark.seconds(25)
+def test_min_severity_keeps_warnings_from_a_receiver(lab, watch):
+    everything, grave = lab.enter_context(Inbox()), lab.enter_context(Inbox())
+    master = lab.server()
+    replica, _ = lab.replica(master), lab.replica(master)
+    slack = {"webhook_url": grave.url, "min_severity": "critical"}
+    daemon = watch(master, replica, webhook={"urls": everything.url}, slack=slack)
+    daemon.wait_healthy()
+    replica.kill()
+    daemon.wait(lambda: everything.taken, "the warning")
+    replica.start()
+    daemon.wait(lambda: "resolved" in statuses(everything), "its end")
+    master.kill()
+    (message,) = daemon.wait(lambda: grave.taken, "the critical page")
+    assert message["text"].startswith("CRITICAL RedisNodeDown")
+    assert "RESOLVED" not in message["text"]

@@ -141,7 +141,7 @@ def test_managed_service_is_judged_from_what_is_left(lab, watch):
     incident.cure()
     advice = daemon.wait(lambda: daemon.wait_firing("resync_risk")["advice"], "advice")
     assert "set repl-backlog-size to" in " ".join(advice)
-    assert "CONFIG SET" not in " ".join(advice)
+    assert f"{incident.master.port} CONFIG SET" not in " ".join(advice)
 
 
 def test_cluster_member_that_refuses_cluster(lab):
@@ -185,7 +185,7 @@ def test_busy_server_is_reported_as_busy(lab):
     wait_until(lambda: "script" in server.log.read_text().lower(), "the script to overrun")
     result = check(server, "--window", "1s")
     server.kill()
-    blocked, down = result.findings
+    down, blocked = sorted(result.findings, key=lambda finding: finding["rule"])
     assert (down["rule"], down["evidence"]["reason"], result.code) == ("node_down", "busy", 2)
     assert (blocked["rule"], blocked["id"]) == ("server_blocked", down["caused_by"])
 

@@ -16,6 +16,7 @@ from redismon.demo.lab.cluster import Cluster
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from redismon.demo.lab.server import find_server
 from tests.live.groups import assert_names, error_of, named_master, role
+from tests.live.pager import Pager
 
 pytestmark = pytest.mark.seconds(12)
 
@@ -85,7 +86,7 @@ def run_ids(servers):
     return {server.info("server")["run_id"] for server in servers}
 
 
-def upgrade(lab, servers, restart=RESTART, **env):
+def upgrade(lab, servers, restart=RESTART, while_down=lambda server: None, **env):
     """Gives the script's exit code, its output, and the servers that it restarted, in order."""
     log = lab.directory() / "upgrade.log"
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
@@ -97,13 +98,15 @@ def upgrade(lab, servers, restart=RESTART, **env):
     def ended():
         for server in servers:
             if (request := log.with_name(f"{server.port}.restart")).exists():
-                server.restart()
+                server.stop()
+                while_down(server)
+                server.start()
                 restarted.append(server)
                 request.unlink()
         return not child.running
 
     try:
-        wait_until(ended, "the script to end", timeout=200)
+        wait_until(ended, "the script to end", timeout=280)
     finally:
         print(log.read_text())
     return child.process.returncode, log.read_text(), restarted
@@ -142,6 +145,44 @@ def test_cluster(lab):
     for writer in writers:
         writer.assert_nothing_lost()
     cluster.wait_settled()
+
+
+def sentinel_group(lab):
+    master = lab.server()
+    servers = [master, lab.replica(master), lab.replica(master), *lab.sentinels(master)]
+    return servers[-1], servers
+
+
+def cluster(lab):
+    members = Cluster(lab).members
+    return members[0], members
+
+
+@pytest.mark.seconds(110)
+@pytest.mark.parametrize("build", [sentinel_group, cluster])
+@pytest.mark.parametrize("deaths", [0, 1], ids=["alone", "while an unrelated replica dies"])
+def test_an_upgrade_under_maintenance_pages_only_for_other_faults(lab, watch, build, deaths):
+    seed, servers = build(lab)
+    other = lab.server()
+    unrelated, _ = lab.replica(other), lab.replica(other)
+    pager = Pager(lab)
+    daemon = watch(seed, other, **pager.settings)
+    daemon.wait(lambda: len(daemon.report["nodes"]) == len(servers) + 3, "every node")
+    daemon.wait_healthy()
+
+    def while_down(server):
+        """Long enough for a page, were it not for the window."""
+        assert daemon.wait_firing("node_down", node=server)["maintenance"]
+        if deaths:
+            unrelated.kill()
+
+    arguments = {"GATE_ARGS": f"{seed.address} --window 1s"}
+    arguments["DAEMON_ARGS"] = f"--config {daemon.config_file}"
+    code, _, restarted = upgrade(lab, servers, while_down=while_down, **arguments)
+    assert (code, len(restarted)) == (0, len(servers))
+    daemon.observe(8)
+    assert [page["labels"]["node"] for page in pager.pages] == [unrelated.address] * deaths
+    assert daemon.report["maintenance"] == []
 
 
 def test_stops_when_the_gate_refuses(lab):
