@@ -16,6 +16,8 @@ RUN if ! python3 -c 'import ensurepip' 2>/dev/null; then \
         && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends python3-venv; \
     fi
 COPY pyproject.toml README.md LICENSE /src/
+# The package links to the runbook, which the daemon serves.
+COPY docs/runbook.md /src/docs/
 COPY redismon /src/redismon
 # pip lives in an environment of its own, which stays behind.
 RUN python3 -m venv /opt/pip \

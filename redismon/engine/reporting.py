@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 
 from redismon.facts.history import RATE_WINDOW
+from redismon.facts.sentinel import Group, SentinelSet
 from redismon.facts.text import printable
 from redismon.report.result import Finding, LinkReport, NodeReport, Severity, Status, worst_status
+from redismon.report.sentinels import SentinelGroup
 from redismon.rules.failover.candidates import safe_replicas
 from redismon.snapshot.link import Link
 from redismon.snapshot.load import backlog_seconds, cluster_load
@@ -42,6 +44,57 @@ def node_report(deployment: str, node: Node, snapshot: Snapshot) -> NodeReport:
         cluster_calls_per_second=load.calls if load else None,
         backlog_seconds=backlog_seconds(node) if node.address in snapshot.below else None,
         safe_replicas=safe_replicas(node, snapshot) if role == "master" else None,
+        silence=_silence(node),
+        is_former_master=role == "master" and _is_former_master(node),
+        sentinel_groups=_sentinel_groups(node, snapshot) if role == "sentinel" else (),
+    )
+
+
+def _silence(node: Node) -> str | None:
+    if node.failure is not None:
+        return None
+    if node.current is None and not node.polls:
+        return "no answer since redismon started" if node.sample else "no answer yet"
+    return "slow to answer" if node.current is None or node.waiting_for > QUIET_AFTER else None
+
+
+def _is_former_master(node: Node) -> bool:
+    """Two masters that both answer are a split brain, unless a manager has chosen between them."""
+    has_successor = node.successor is not None or node.sentinel_calls_it("slave")
+    return node.is_replaced or (node.current is None and has_successor)
+
+
+def _sentinel_groups(node: Node, snapshot: Snapshot) -> tuple[SentinelGroup, ...]:
+    return tuple(
+        _sentinel_group(views, sentinels, snapshot)
+        for sentinels in snapshot.sentinels
+        for views in sentinels.views.values()
+        if views[0].observer == node.address
+    )
+
+
+def _sentinel_group(
+    views: tuple[Group, ...], sentinels: SentinelSet, snapshot: Snapshot
+) -> SentinelGroup:
+    def node_at(address: str) -> Node:
+        return snapshot.nodes.get(address) or Node(address=address)
+
+    live = next((view for view in views if node_at(view.observer).current), None)
+    view = live or views[0]
+    peers = (sentinels.place_of(peer) for peer in view.peers or () if peer.is_reachable)
+    voters = [n for n in map(node_at, {view.observer, *peers}) if not n.has_stopped]
+    # An old view still shows that nobody can vote, if all that it lists have stopped.
+    is_counted = view.peers is not None and (live is not None or not voters)
+    return SentinelGroup(
+        name=printable(view.name),
+        master=sentinels.place_of(views[0].chosen),
+        replicas=tuple(map(sentinels.place_of, view.replicas)),
+        sentinels=sentinels.addresses,
+        quorum=view.quorum,
+        known=None if view.peers is None else len(view.peers) + 1,
+        voters=len(voters) if is_counted else None,
+        needed=None if view.peers is None else view.needed,
+        in_tilt=sum(node.is_in_tilt for node in voters),
     )
 
 

@@ -3,7 +3,8 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from redismon.output.incidents import Incident, folds_of, incidents_of
+from redismon.output.folding import folds_of
+from redismon.output.incidents import Incident, incidents_of
 from redismon.output.screen import Screen, Span
 from redismon.output.wording import (
     COMMAND_PREFIX,
@@ -18,6 +19,7 @@ from redismon.report.result import Finding, Report
 from redismon.report.units import format_seconds
 
 LONGEST_LIST = 12
+UNDER_MAINTENANCE = "(under maintenance)"
 CLUSTER_RULE = "cluster_slots_cpu"
 
 
@@ -34,14 +36,14 @@ class FindingsText:
         """`brief` gives only the summary of an effect, and of a finding that pages nobody."""
         for fold in folds_of(incidents_of(self._findings), self._cluster_hit):
             advised: set[str] = set()
-            effects = [Incident(effect, []) for incident in fold for effect in incident.effects]
+            effects = [Incident(effect, []) for effect in fold[0].effects]
             if brief and not any(is_problem(each.cause) for each in (*fold, *effects)):
                 self._show_briefly(fold, 0)
             else:
                 self._screen.gap()
                 self._show_fold(fold, 0, advised)
             if effects:
-                self._screen.line(("  As a result:", "bold"))
+                self._screen.line((f"  {self._effects_heading(fold)}:", "bold"))
             for effect_fold in folds_of(effects, self._cluster_hit):
                 if brief:
                     self._show_briefly(effect_fold, 4)
@@ -73,6 +75,12 @@ class FindingsText:
             more = len(reasons) - len(shown)
             screen.paragraph(f"and {more:,} more; --tree lists them all.", "dim", indent=2)
 
+    def _effects_heading(self, fold: Sequence[Incident]) -> str:
+        if len(fold) == 1:
+            return "As a result"
+        subject = subject_of(fold[0].cause, with_deployment=self._several)
+        return f"As a result of {subject}, and in the same way for the others"
+
     def _cluster_hit(self, finding: Finding) -> tuple[str, str] | None:
         node = self._nodes.get((finding.deployment, finding.node or ""))
         if finding.rule == CLUSTER_RULE and node and node.cluster:
@@ -84,7 +92,7 @@ class FindingsText:
         text = f"{finding.deployment}: " * self._several + finding.summary
         more = f" And {len(fold) - 1:,} more like it." if len(fold) > 1 else ""
         self._screen.paragraph(
-            text + more,
+            f"{UNDER_MAINTENANCE} " * bool(finding.maintenance) + text + more,
             "plain" if is_problem(finding) else "dim",
             indent=indent,
             lead=_badge(finding),
@@ -94,7 +102,8 @@ class FindingsText:
         screen = self._screen
         finding, *others = (incident.cause for incident in fold)
         subject = subject_of(finding, with_deployment=self._several)
-        remarks = [_timing(finding), f"and {len(others):,} more" if others else ""]
+        planned = UNDER_MAINTENANCE if finding.maintenance else ""
+        remarks = [planned, _timing(finding), f"and {len(others):,} more" if others else ""]
         screen.line(
             (" " * indent, "plain"),
             _badge(finding),
@@ -112,6 +121,18 @@ class FindingsText:
         # An effect need not repeat its cause's advice, but half of it could mislead.
         if not advised.issuperset(finding.advice):
             advised.update(finding.advice)
+            self._show_advice(finding.advice, indent)
+        self._show_other_advice([each for each in others if each.advice != finding.advice], indent)
+
+    def _show_other_advice(self, findings: Sequence[Finding], indent: int) -> None:
+        """Folded findings advise the same steps, each with its own addresses and figures."""
+        if findings and self._limit is not None:
+            note = "The others have this advice with their own figures; --tree prints each."
+            self._screen.paragraph(note, "dim", indent=indent)
+            return
+        for finding in findings:
+            subject = subject_of(finding, with_deployment=self._several)
+            self._screen.line((" " * indent, "plain"), (f"For {subject}:", "bold"))
             self._show_advice(finding.advice, indent)
 
     def _show_advice(self, advice: Sequence[str], indent: int) -> None:

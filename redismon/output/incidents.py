@@ -1,12 +1,9 @@
 """Findings grouped as a reader wants them: each cause with its effects."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from redismon.report.result import Finding
-
-FOLD_FROM = 4  # findings of one rule
 
 
 class Incident(NamedTuple):
@@ -38,23 +35,3 @@ def incidents_of(findings: Sequence[Finding]) -> list[Incident]:
         if finding is not root:
             incident.effects.append(finding)
     return list(incidents.values())
-
-
-def folds_of(
-    incidents: Sequence[Incident], family: Callable[[Finding], Hashable] = lambda _: None
-) -> list[list[Incident]]:
-    """Many incidents that are alike, together, at the place of the first.
-
-    Those of one `family` fold however few they are, and whatever their severity.
-    """
-    keys = [(f.rule, f.state, family(f) or f.severity) for f, _ in incidents]
-    alike: dict[Hashable, list[Incident]] = defaultdict(list)
-    for key, incident in zip(keys, incidents, strict=True):
-        alike[key].append(incident)
-    folds = []
-    for key, incident in zip(keys, incidents, strict=True):
-        if len(alike[key]) < FOLD_FROM and not family(incident.cause):
-            folds.append([incident])
-        elif incident is alike[key][0]:
-            folds.append(alike[key])
-    return folds

@@ -4,8 +4,15 @@ from collections.abc import Iterator, Sequence
 
 from redismon.facts.link import LinkState
 from redismon.output.screen import BLANK, Screen, Span, Style
-from redismon.output.tree import Row, Shard, marks_of, shards_of, trouble_of
-from redismon.output.wording import describe_lag, describe_outlook, describe_version, format_number
+from redismon.output.tree import Row, Shard, holds_data, marks_of, shards_of, trouble_of
+from redismon.output.wording import (
+    describe_condition,
+    describe_lag,
+    describe_outlook,
+    describe_role,
+    describe_version,
+    format_number,
+)
 from redismon.report.result import DeploymentReport, LinkReport, Report, Severity, Status
 from redismon.report.units import format_bytes, format_rate, plural
 
@@ -78,7 +85,7 @@ def _troubled_rows(shards: Sequence[Shard], marks: dict[str, Severity]) -> list[
 
 
 def _show_summary(screen: Screen, deployment: DeploymentReport, shards: Sequence[Shard]) -> None:
-    data_shards = [s for s in shards if s[0].node is None or s[0].node.role != "sentinel"]
+    data_shards = list(filter(holds_data, shards))
     loads = {shard[0].address: load for shard in data_shards if (load := _load(shard)) is not None}
     summary = f"{plural(len(deployment.nodes), 'node')} in {plural(len(data_shards), 'shard')}"
     if loads:
@@ -97,7 +104,7 @@ def _load(shard: Shard) -> float | None:
 
 def _cells(row: Row, marks: dict[str, Severity], unicode: bool) -> list[Span]:
     node, link = row.node, row.link
-    role: Span = ((node and node.role) or "", "plain")
+    role: Span = (describe_role(node) if node else "", "plain")
     if node and node.up is False:
         role = (f"{role[0]} DOWN".lstrip(), "critical")
     mark = marks.get(row.address)
@@ -135,8 +142,8 @@ def _notes(row: Row) -> Iterator[str]:
         yield f"follows {link.upstream}"
     if node is None:
         yield "not polled"
-    elif node.condition or node.up is None:
-        yield node.condition or "not reached"
+    elif condition := describe_condition(node):
+        yield condition
     if link:
         yield from describe_outlook(link).values()
     elif node:

@@ -49,6 +49,16 @@ def shards_of(deployment: DeploymentReport) -> list[Shard]:
     return shards
 
 
+def holds_data(shard: Shard) -> bool:
+    """Whether it counts as a shard. A Sentinel, a stray replica or a former master does not."""
+    root = shard[0].node
+    if root is None or root.role is None:
+        return len(shard) > 1
+    if root.role == "replica":
+        return root.cluster is None and len(shard) > 1
+    return root.role == "master" and not root.is_former_master and root.slots != 0
+
+
 def marks_of(deployment: DeploymentReport) -> dict[str, Severity]:
     """The worst severity confirmed at each address. A link's finding marks its replica."""
     return {
@@ -63,7 +73,7 @@ def trouble_of(row: Row, marks: Mapping[str, Severity]) -> int:
     mark = marks.get(row.address)
     if mark in (Severity.CRITICAL, Severity.WARNING):
         return mark.rank + 1
-    unwell = row.node is not None and row.node.up is False
+    unwell = row.node is not None and not row.node.answers
     return int(unwell or (row.link is not None and row.link.state != "online"))
 
 

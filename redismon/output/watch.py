@@ -9,9 +9,11 @@ from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Protocol, TextIO
 
+from redismon.output.findings_text import FindingsText
+from redismon.output.headline import headline_of
 from redismon.output.recent import Happening, RecentEvents, show_events
 from redismon.output.screen import Screen, is_terminal
-from redismon.output.terminal import show_report
+from redismon.output.topology_text import show_topology
 from redismon.output.trends import Trends
 from redismon.output.watch_text import cells_of, frame, show_headline
 from redismon.report.result import DeploymentReport, Report, Status
@@ -129,7 +131,7 @@ class Watch:
         screen = Screen.fitting(self._stream)
         show_events(screen, new, time.time(), several=len(report.deployments) > 1)
         self._write(screen.text())
-        state = monitor.stalled, _state_of(report)
+        state = monitor.stalled, headline_of(report).word, _state_of(report)
         if state != self._logged_state:
             self._logged_state = state
             self._write(time.strftime("--- %Y-%m-%dT%H:%M:%SZ\n", time.gmtime()))
@@ -138,10 +140,12 @@ class Watch:
 
     def _print(self, report: Report, stalled: bool) -> None:
         screen = Screen.fitting(self._stream)
-        if stalled:
-            show_headline(screen, report, now=time.time(), stalled=True)
-        else:
-            show_report(screen, report, full_tree=self._full_tree)
+        show_headline(screen, report, now=time.time(), stalled=stalled)
+        if not stalled:
+            show_topology(screen, report, full_tree=self._full_tree)
+            findings = FindingsText(screen, report, full_lists=self._full_tree)
+            findings.show_findings()
+            findings.show_unchecked()
         self._write(screen.text())
 
     def _write(self, text: str) -> None:

@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from redismon.output.findings_text import FindingsText
+from redismon.output.headline import headline_of
 from redismon.output.recent import RecentEvents, show_events
-from redismon.output.screen import BLANK, Screen, Span, Style
+from redismon.output.screen import BLANK, Screen, Span
 from redismon.output.sparkline import sparkline
 from redismon.output.topology_text import show_topology
 from redismon.output.trends import Trend, Trends
-from redismon.output.wording import format_clock, overview
+from redismon.output.wording import format_clock
 from redismon.report.result import LinkReport, Report
 from redismon.report.units import format_seconds, plural
 
@@ -62,13 +63,13 @@ def frame(
 
 
 def show_headline(screen: Screen, report: Report, *, now: float, stalled: bool) -> None:
-    status: Style = report.status.value
+    word, tone, verdict, facts = headline_of(report)
     if stalled:
         age = now - min(deployment.judged_at for deployment in report.deployments)
         warning = f"polling has stalled; what follows is up to {format_seconds(max(age, 0))} old"
         screen.paragraph(warning, lead=("STALE  ", "critical"))
-    lead: Span = (f"was {status.upper()}  ", "dim") if stalled else (f"{status.upper()}  ", status)
-    screen.paragraph(overview(report), lead=lead)
+    lead: Span = (f"was {word}  ", "dim") if stalled else (f"{word}  ", tone)
+    screen.paragraph("; ".join([verdict, *facts]), lead=lead)
 
 
 def cells_of(line: str) -> int:

@@ -19,6 +19,7 @@ from redismon.report.result import (
     Status,
     Unchecked,
 )
+from redismon.report.sentinels import SentinelGroup
 from redismon.report.units import format_bytes, format_rate, format_seconds, plural
 
 LONGEST_EVIDENCE_LIST = 8
@@ -95,7 +96,28 @@ def describe_version(node: NodeReport) -> str:
     return node.version or ""
 
 
+def describe_role(node: NodeReport) -> str:
+    return "former master" if node.is_former_master else node.role or ""
+
+
+def describe_condition(node: NodeReport) -> str:
+    return node.condition or node.silence or ("not reached" if node.up is None else "")
+
+
+def describe_votes(group: SentinelGroup) -> str:
+    quorum = "" if group.quorum is None else f"Quorum {group.quorum}. "
+    if group.voters is None or group.known is None:
+        return f"{quorum}It is not known how many Sentinels can vote."
+    tilt = f" ({group.in_tilt} in TILT mode)" if group.in_tilt else ""
+    return (
+        f"{quorum}{group.voters} of {plural(group.known, 'Sentinel')} can vote{tilt}, and a "
+        f"failover needs {group.needed}."
+    )
+
+
 def describe_lag(link: LinkReport) -> str:
+    if link.state != "online" and not (link.lag_bytes or link.lag_seconds):
+        return ""  # a broken link is not level, though no write has been seen to miss it
     lag = []
     if link.lag_bytes is not None:
         lag.append(format_bytes(link.lag_bytes))
@@ -175,7 +197,9 @@ def overview(report: Report) -> str:
     return "; ".join(overview_parts(report))
 
 
-def overview_parts(report: Report) -> list[str]:
+def overview_parts(
+    report: Report, is_up: Callable[[NodeReport], bool] = lambda node: bool(node.up)
+) -> list[str]:
     """The verdict comes first. Findings that page nobody come last, and do not colour it."""
     nodes = [node for deployment in report.deployments for node in deployment.nodes]
     links = [link for deployment in report.deployments for link in deployment.links]
@@ -185,10 +209,12 @@ def overview_parts(report: Report) -> list[str]:
     pending = sum(badge_of(finding) == "pending" for finding in findings)
     parts = [_verdict(problems, report.status)]
     if nodes:
-        parts.append(f"{sum(bool(node.up) for node in nodes):,} of {plural(len(nodes), 'node')} up")
+        parts.append(f"{sum(map(is_up, nodes)):,} of {plural(len(nodes), 'node')} up")
     if links:
         online = sum(link.state == "online" for link in links)
         parts.append(f"{online:,} of {plural(len(links), 'link')} online")
+    if planned := sum(is_problem(f) and f.maintenance is not None for f in findings):
+        parts.append(f"{plural(planned, 'finding')} under maintenance")
     if unchecked:
         parts.append(f"{plural(len(unchecked), 'rule')} not fully checked")
     if pending:

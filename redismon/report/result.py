@@ -11,6 +11,7 @@ from redismon.facts.info import Info
 from redismon.facts.link import LinkState
 from redismon.facts.planned import Window
 from redismon.facts.sample import Role
+from redismon.report.sentinels import SentinelGroup
 
 Evidence = Mapping[str, float | int | str | bool | list[str] | None]
 UNDATED = 0.0  # as `started_at`: pasted text gave no date
@@ -64,6 +65,17 @@ class NodeReport(Struct, frozen=True, gc=False):
     cluster_calls_per_second: float | None = None
     backlog_seconds: float | None = None
     safe_replicas: int | None = None
+    # Why `up` is only an earlier poll's word: "no answer since redismon started".
+    silence: str | None = None
+    is_former_master: bool = False
+    # Each group is reported once, by the Sentinel with the likeliest view of it.
+    sentinel_groups: tuple[SentinelGroup, ...] = ()
+
+    @property
+    def answers(self) -> bool:
+        """Whether its latest poll gave a sample, and not long ago."""
+        is_refused = self.info is None and self.condition is not None
+        return bool(self.up) and self.silence is None and not is_refused
 
 
 class LinkReport(Struct, frozen=True, gc=False):

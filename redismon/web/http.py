@@ -27,6 +27,8 @@ from redismon.web.access import Settings, readers_only
 from redismon.web.answers import json_answer
 from redismon.web.connections import LIFETIME_SECONDS, MOST_CONNECTIONS, ConnectionLimits
 from redismon.web.page import render
+from redismon.web.page.runbook import Runbook
+from redismon.web.prefix import PUBLIC_URL, accept_proxied_paths, root_of, without_trailing_slash
 
 HANDSHAKE_SECONDS = 5.0
 GZIP_LEVEL = 1  # nearly as small as the default, at a third of the cost
@@ -48,12 +50,18 @@ class Routes:
     def __init__(self, source: Source, trends: Trends) -> None:
         self._source = source
         self._page = render.StatusPage(source, trends)
+        self._runbook = Runbook()
         self._collector = metrics.ReportCollector(source)
         self._turn = asyncio.Lock()
 
     async def page(self, request: web.Request) -> web.StreamResponse:
-        pieces = self._page.pieces(request.query)
+        pieces = self._page.pieces(request.query, root_of(request))
         return await self._stream(request, pieces, render.CONTENT_TYPE, self._page.headers)
+
+    async def runbook(self, request: web.Request) -> web.StreamResponse:
+        status, html = self._runbook.page(request.match_info["rule"])
+        headers = self._runbook.headers
+        return await self._stream(request, iter([html]), render.CONTENT_TYPE, headers, status)
 
     async def metrics(self, request: web.Request) -> web.StreamResponse:
         return await self._stream(request, self._collector.pieces(), metrics.CONTENT_TYPE)
@@ -89,16 +97,18 @@ class Routes:
         pieces: Iterator[bytes],
         content_type: str,
         headers: Mapping[str, str] | None = None,
+        status: int = 200,
     ) -> web.StreamResponse:
         """Send a large body without holding up the polls, which share this event loop."""
         response = web.StreamResponse(
+            status=status,
             headers={
                 hdrs.CONTENT_TYPE: content_type,
                 hdrs.CACHE_CONTROL: "no-store",
                 hdrs.VARY: "Accept-Encoding",
                 "X-Content-Type-Options": "nosniff",
                 **(headers or {}),
-            }
+            },
         )
         if _ACCEPTS_GZIP.search(request.headers.get(hdrs.ACCEPT_ENCODING, "")):
             response.headers[hdrs.CONTENT_ENCODING] = "gzip"
@@ -141,8 +151,12 @@ async def _one_request_a_connection(request: web.Request, handler: Handler) -> w
 
 def make_app(source: Source, trends: Trends, settings: Settings) -> web.Application:
     routes = Routes(source, trends)
-    app = web.Application(middlewares=[_one_request_a_connection, readers_only(settings)])
+    app = web.Application(
+        middlewares=[_one_request_a_connection, readers_only(settings), without_trailing_slash]
+    )
+    app[PUBLIC_URL] = lambda: source.public_url
     app.router.add_get("/", routes.page)
+    app.router.add_get("/runbook/{rule}", routes.runbook)
     app.router.add_get("/metrics", routes.metrics)
     app.router.add_get("/api/v1/report", routes.report)
     app.router.add_get("/api/v1/can-stop", routes.can_stop)
@@ -167,6 +181,7 @@ async def serving(
     await runner.setup()
     try:
         assert runner.server is not None
+        accept_proxied_paths(runner.server, app)
         limits = ConnectionLimits(runner.server, most_connections, lifetime)
         server = await _bind(limits, listen, ssl_context)
         try:

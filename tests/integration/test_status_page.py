@@ -5,18 +5,23 @@ import re
 import shutil
 import socket
 import threading
+import urllib.error
+import urllib.request
 from contextlib import AsyncExitStack
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from redismon.config.links import runbook_url
 from redismon.config.schema import Web
 from redismon.demo.lab.load import pack
 from redismon.demo.scenarios import SlowLink
 from redismon.output.trends import Trends
 from redismon.web.http import make_app, serving
 from tests import reports
-from tests.live.harness import PATIENCE
+from tests.live.groups import guard
+from tests.live.harness import PATIENCE, redismon
 
 pytestmark = pytest.mark.seconds(15)
 expect.set_options(timeout=PATIENCE * 1000)
@@ -80,6 +85,7 @@ def test_follows_a_real_incident_and_then_the_daemons_death(lab, watch, page):
     daemon.child.kill()
     expect(page.locator("#offline")).to_contain_text("redismon does not answer")
     expect(page).to_have_title(re.compile("STALE"))
+    expect(page.locator("h1")).to_have_text("STALE No current data")
 
 
 @pytest.mark.seconds(25)
@@ -151,3 +157,116 @@ def test_one_node_of_a_thousand_is_found_in_the_dark(monitor, url, page):
     page.press("input", "Enter")
     expect(page.locator(".shard")).to_have_count(1)
     expect(page.locator(".found b")).to_have_text(reports.shard_address(444, 2))
+
+
+def with_advice(*advice):
+    return reports.report([reports.node()], [], [reports.finding(advice=advice)])
+
+
+def test_a_selected_command_is_replaced_when_the_advice_changes(monitor, url, page):
+    monitor.latest = with_advice("Raise the buffer:", reports.COMMAND)
+    page.goto(url)
+    page.click("code")
+    assert page.evaluate("getSelection().toString()") == reports.COMMAND
+    later = "redis-cli -h 192.0.2.1 -p 6379 CONFIG SET repl-timeout 120"
+    monitor.latest = with_advice("Raise the timeout:", later)
+    expect(page.locator(".advice p")).to_have_text("Raise the timeout:")
+    assert page.inner_text("code") == later
+    assert page.evaluate("getSelection().toString()") == ""
+
+
+@pytest.mark.parametrize("selected", ["h1", "main"])
+def test_selected_text_follows_the_report(monitor, url, page, selected):
+    monitor.latest = reports.healthy_pair()
+    page.goto(url)
+    page.locator(selected).select_text()
+    monitor.latest = reports.slow_chain()
+    expect(page.locator("#status.critical")).to_be_visible()
+    assert page.inner_text("h1") == "CRITICAL 2 findings (1 critical, 1 warning)"
+    refreshed = page.inner_text("#topology")
+    page.reload()
+    assert page.inner_text("#topology") == refreshed
+
+
+def test_a_selected_address_survives_a_changing_figure(monitor, url, page):
+    def down_for(seconds):
+        return reports.report([], [], [reports.finding(summary=f"redis-a is down for {seconds}.")])
+
+    monitor.latest = down_for(9)
+    page.goto(url)
+    page.locator("p.summary").evaluate(
+        "p => getSelection().setBaseAndExtent(p.firstChild, 0, p.firstChild, 7)"
+    )
+    monitor.latest = down_for(11)
+    expect(page.locator("p.summary")).to_have_text("redis-a is down for 11.")
+    assert page.evaluate("getSelection().toString()") == "redis-a"
+
+
+@pytest.fixture
+def proxied(url):
+    """The address of a proxy that serves the routes under /redismon, and tells them nothing."""
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+    class Proxy(BaseHTTPRequestHandler):
+        def do_GET(self):
+            if not self.path.startswith("/redismon"):
+                return self.send_error(404)
+            try:
+                answer = direct.open(url + self.path.removeprefix("/redismon").lstrip("/"))
+            except urllib.error.HTTPError as refusal:
+                answer = refusal
+            with answer:
+                self.send_response(answer.status)
+                for name in ("Content-Type", "Content-Security-Policy"):
+                    self.send_header(name, answer.headers.get(name, ""))
+                self.end_headers()
+                return self.wfile.write(answer.read())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/redismon"
+        server.shutdown()
+
+
+@pytest.mark.parametrize("ending", ["", "/", "?q=critical"])
+def test_links_and_refreshes_keep_a_proxys_prefix(monitor, proxied, page, ending):
+    page.goto(proxied + ending)
+    links = page.eval_on_selector_all("a", "links => links.map(link => link.href)")
+    assert all(link.startswith(f"{proxied}/") for link in links)
+    for path in ("api/v1/report", "metrics", "runbook/output_buffer_growth"):
+        assert f"{proxied}/{path}" in links
+        assert page.request.get(f"{proxied}/{path}").ok
+    monitor.latest = with_advice("New advice.")
+    expect(page.locator(".advice")).to_have_text("New advice.")
+
+
+def test_an_alerts_runbook_link_opens_on_a_phone(proxied, page):
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.goto(runbook_url(proxied, "link_down"))
+    expect(page.locator("h1")).to_have_text("link_down")
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    page.click("nav >> text=output_buffer_growth")
+    page.click("text=Present findings")
+    expect(page.locator("article h3")).to_contain_text("output_buffer_growth")
+    assert page.url.startswith(f"{proxied}/?q=")
+
+
+@pytest.mark.seconds(40)
+def test_planned_work_on_the_master_of_a_real_sentinel_group(lab, watch, page):
+    master = lab.server()
+    replica = lab.replica(master)
+    daemon = watch(*guard(lab, master, replica), web={"admin_token": "t" * 32})
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.goto(f"http://{daemon.listen}/?q=main")
+    expect(page.locator(".group.ok")).to_contain_text("Quorum 2. 3 of 3 Sentinels can vote")
+    expect(page.locator("h1")).to_have_text("OK No problem found")
+
+    work = "--for", "10m", "--node", master, "--reason", MARKUP
+    assert redismon("maintenance", "start", *work, "--config", daemon.config_file).code == 0
+    expect(page.locator("#maintenance")).to_contain_text(MARKUP)
+    master.kill()
+    expect(page.locator(".group")).to_contain_text(f"master {replica.address}")
+    expect(page.locator("article.maintenance").first).to_contain_text("This pages nobody until")
+    expect(page.locator(".node.critical .role")).to_have_text("former master")
+    expect(page.locator(".role", has_text=re.compile("^master$"))).to_have_count(1)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360

@@ -4,7 +4,8 @@ import pytest
 
 from redismon.facts.events import Event, EventKind
 from redismon.output.trends import Trends
-from redismon.report.result import Report
+from redismon.report.history import IncidentSummary
+from redismon.report.result import Report, Severity
 from redismon.web.page import render
 from tests import reports
 from tests.reports import FixedMonitor, deployment, finding, link, node, report, shard_address
@@ -68,12 +69,12 @@ def test_a_page_number_out_of_range_still_shows_a_page(number):
 
 
 @pytest.mark.parametrize(
-    ("query", "names"), [("d4", ["d4"]), ("N=V499", ["d499"]), ("nothing", [])]
+    ("query", "names"), [("deployment=d4", ["d4"]), ("N=V499", ["d499"]), ("nothing", [])]
 )
 def test_of_many_deployments_one_can_be_found(query, names):
     html = page(fleet(500, troubled=300), q=query)
     assert re.findall(r'<h3><a href="[^"]*">(\w+)', html) == names
-    assert "CRITICAL" in html
+    assert "CRITICAL" in html.partition('id="filter"')[2]
 
 
 def test_of_many_deployments_the_troubled_come_first():
@@ -119,3 +120,55 @@ def test_server_text_and_the_query_stay_text():
 def test_rendering_can_pause_at_every_deployment(monkeypatch):
     monkeypatch.setattr(render, "PIECE_SECONDS", -1)
     assert list(pieces(fleet(500, troubled=1))).count(b"") > 500
+
+
+def test_advice_shows_quoted_words_as_code():
+    advice = ("Run `redismon failover-check` in 5 s, with `<b>`. One ` is left.",)
+    html = page(report([node()], [], [finding(advice=advice)]))
+    assert (
+        'Run <code class="quoted">redismon failover-check</code> in 5&nbsp;s, with '
+        '<code class="quoted">&lt;b&gt;</code>. One ` is left.'
+    ) in html
+
+
+@pytest.mark.parametrize("state", ["down", "missing", "syncing", "unknown"])
+def test_a_link_that_does_not_work_is_never_called_level(state):
+    broken = link(state=state, lag_bytes=0, lag_seconds=0.0)
+    html = page(report([node(), node(reports.REPLICA, "replica")], [broken]))
+    assert f"<p><b>{state}</b></p>" in html
+
+
+def test_ended_incidents_are_listed_with_a_link_and_can_be_searched():
+    def incident(name, rule, **times):
+        summary = f"Master {name}:6379 has not answered."
+        return IncidentSummary(name, "default", rule, Severity.CRITICAL, summary, 100.0, **times)
+
+    monitor = FixedMonitor(reports.healthy_pair())
+    monitor.incidents = (
+        incident("open", "node_down"),
+        incident("a", "node_down", ended_at=250.0),
+        incident("b", "link_down", ended_at=110.0),
+    )
+
+    def listed(query):
+        html = b"".join(render.StatusPage(monitor, Trends()).pieces({"q": query})).decode()
+        return re.findall(r'href="incidents/(\w+)">.*?ended after ([^<]*)', html, re.DOTALL)
+
+    assert listed("") == [("a", "2.5&nbsp;min"), ("b", "10&nbsp;s")]
+    assert listed("link_down") == listed("node=b:6379") == [("b", "10&nbsp;s")]
+
+
+def test_an_event_about_the_whole_deployment_is_shown_with_any_of_its_nodes():
+    events = (Event(EventKind.MAINTENANCE_STARTED, reports.NOW, "", during="move"),)
+    for query in ("", reports.REPLICA):
+        assert "of the deployment began: move" in page(reports.healthy_pair(events=events), q=query)
+
+
+def test_a_storm_of_incidents_stays_small():
+    sample = Report(
+        tuple(deployment([node(up=False)], [], [finding()], name=f"d{n}") for n in range(500))
+    )
+    html = page(sample)
+    assert "500 open incidents" in html
+    assert "480 more incidents" in html
+    assert len(html) < SMALL

@@ -2,19 +2,27 @@
 
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Sequence
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from redismon.output.tree import Row, Shard, trouble_of
+from redismon.output.tree import Row, Shard, marks_of, trouble_of
 from redismon.output.trends import Trend
-from redismon.report.result import DeploymentReport, Prediction, Severity
+from redismon.output.wording import badge_of
+from redismon.report.result import DeploymentReport, LinkReport, Prediction, Severity
+from redismon.report.sentinels import SentinelGroup
 from redismon.web.page.search import Search
 
 LARGEST_SHARD = 24  # rows
 DEEPEST_FORK = 4
 CHART_WIDTH, CHART_HEIGHT = 120, 30
 SHORTEST_CHART = 12  # steps
+_LINK_TONES = {
+    "down": "critical",
+    "missing": "critical",
+    "syncing": "warning",
+    "unknown": "unknown",
+}
 
 # What is drawn in one column left of a node: a line that passes by, none, or the fork to the node.
 Guide = Literal["trunk", "blank", "fork", "end"]
@@ -27,22 +35,70 @@ class Placed(NamedTuple):
     detached: bool
 
 
+class Tones:
+    """The colour of each box and line of a deployment. Only what is known to be well is `ok`."""
+
+    def __init__(self, deployment: DeploymentReport) -> None:
+        self.marks = marks_of(deployment)
+        self._answering = {node.address for node in deployment.nodes if node.answers}
+        self._silent = {node.address for node in deployment.nodes} - self._answering
+        doubts = (f for f in deployment.findings if badge_of(f) == "pending")
+        self._doubted = {finding.replica or finding.node for finding in doubts}
+        self._planned = {window.node for window in deployment.windows}
+
+    def of_node(self, row: Row) -> str:
+        if row.node and row.node.up is False:
+            return "critical"
+        return self._marked(row.address) or ("ok" if row.address in self._answering else "unknown")
+
+    def of_link(self, link: LinkReport) -> str:
+        is_unsure = not self._silent.isdisjoint((link.upstream, link.replica))
+        tone = _LINK_TONES.get(link.state) or self._marked(link.replica)
+        return tone or ("unknown" if is_unsure else "ok")
+
+    def of_group(self, group: SentinelGroup) -> str:
+        if group.voters is None or group.needed is None:
+            return "unknown"
+        if group.voters < group.needed:
+            return "critical"
+        if group.voters != group.known or group.in_tilt:
+            return "warning"
+        tones = (self._marked(address) for address in group.sentinels)
+        is_unsure = not self._silent.isdisjoint((group.master, *group.sentinels))
+        return next(filter(None, tones), "unknown" if is_unsure else "ok")
+
+    def is_planned(self, address: str) -> bool:
+        return address in self._planned or None in self._planned
+
+    def trouble_of(self, row: Row) -> int:
+        return trouble_of(row, self.marks) or int(row.address in self._doubted)
+
+    def _marked(self, address: str) -> str | None:
+        mark = self.marks.get(address)
+        if mark in (Severity.WARNING, Severity.CRITICAL):
+            return mark.value
+        return "unknown" if address in self._doubted else None
+
+
 class ShardView(NamedTuple):
+    """A master and all below it; or, with `groups`, the Sentinels that watch those."""
+
     deployment: DeploymentReport
     rows: Shard
-    marks: Mapping[str, Severity]
+    tones: Tones
+    groups: Sequence[SentinelGroup]
     trouble: int
 
     @property
     def size(self) -> int:
-        return min(len(self.rows), LARGEST_SHARD)
+        return min(len(self.rows) + len(self.groups), LARGEST_SHARD)
 
     @property
     def failover(self) -> Prediction | None:
         """Of a master that answers and has anything to fail over to."""
         root = self.rows[0]
         found = (each for each in self.deployment.failovers if each.master == root.address)
-        prediction = next(found, None) if root.node and root.node.up else None
+        prediction = next(found, None) if root.node and root.node.answers else None
         return (
             prediction
             if prediction and (prediction.tie or prediction.manager != "nobody")
@@ -53,7 +109,7 @@ class ShardView(NamedTuple):
         """An only replica hangs straight below its upstream; several fork off a trunk."""
         root, *others = self.rows
         if len(self.rows) > LARGEST_SHARD:
-            others.sort(key=lambda r: (not search.finds(r.address), -trouble_of(r, self.marks)))
+            others.sort(key=lambda r: (not search.finds(r.address), -self.tones.trouble_of(r)))
             return _fanned(root, others[: LARGEST_SHARD - 1])
         to_come = Counter(row.link.upstream for row in others if row.link)
         forks = {upstream for upstream, count in to_come.items() if count > 1}

@@ -6,10 +6,15 @@ const BLANK = "";
 const offline = document.getElementById("offline");
 let answeredAt = Date.now();
 
+// Behind a proxy, this page may be opened as /redismon. Its relative links need /redismon/.
+if (!location.pathname.endsWith("/")) {
+  history.replaceState(null, "", `${location.origin}${location.pathname}/${location.search}${location.hash}`);
+}
+
 // Changes the page in place, so that the scroll position, selection and open sections survive.
 function morph(old, fresh) {
   if (old.nodeType !== Node.ELEMENT_NODE) {
-    if (old.data !== fresh.data && !isSelected(old)) old.data = fresh.data;
+    if (old.data !== fresh.data) rewrite(old, fresh.data);
     return;
   }
   for (const name of old.getAttributeNames()) {
@@ -35,6 +40,19 @@ function morph(old, fresh) {
     if (child.parentNode !== old || (next && !precedes(child, next))) old.insertBefore(child, next);
     next = child;
   }
+}
+
+// Text is never kept for the sake of a selection. One outside the part that changes survives.
+function rewrite(node, text) {
+  // The reader must not copy a command that changed after they chose it.
+  if (node.parentElement.closest("code") && isSelected(node)) getSelection().removeAllRanges();
+  const old = node.data;
+  const shorter = Math.min(old.length, text.length);
+  let head = 0;
+  while (head < shorter && old[head] === text[head]) head++;
+  let tail = 0;
+  while (tail < shorter - head && old.at(-1 - tail) === text.at(-1 - tail)) tail++;
+  node.replaceData(head, old.length - head - tail, text.slice(head, text.length - tail));
 }
 
 // Blank text is replaced, not kept: matching it by position would reorder its neighbours.
@@ -80,6 +98,9 @@ function showOffline(reason) {
   if (offline.textContent !== text) offline.textContent = text;
   offline.hidden = false;
   document.title = "STALE · redismon";
+  document.getElementById("status").className = "stale";
+  document.querySelector("h1 .word").textContent = "STALE";
+  document.querySelector("h1 .verdict").textContent = "No current data";
   const icon = document.querySelector("link[rel=icon]");
   icon.href = icon.href.replace(/%23\w+/, "%23888");
 }

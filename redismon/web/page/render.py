@@ -2,10 +2,12 @@
 
 import base64
 import hashlib
+import re
 import time
 from collections.abc import Iterator, Mapping
 from importlib.resources import files
 from itertools import groupby
+from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
@@ -13,66 +15,95 @@ from markupsafe import Markup, escape
 from redismon import __version__
 from redismon.facts.text import printable
 from redismon.output import wording
+from redismon.output.headline import headline_of
 from redismon.output.source import Source
 from redismon.output.trends import Trends
 from redismon.report import units
+from redismon.report.result import Report
+from redismon.rules.registry import RULES
 from redismon.web.page import contents, drawing
-from redismon.web.page.search import Search, link_to
+from redismon.web.page.cards import effects_of
+from redismon.web.page.search import Search, link_to, term
 
 CONTENT_TYPE = "text/html; charset=utf-8"
 PIECE_SECONDS = 0.004
 PACKAGE = "redismon.web.page"
+ICON_COLOURS = {"ok": "2a8", "warning": "e90", "critical": "d33", "unknown": "96c"}
+_QUOTED = re.compile(r"`([^`]+)`")
+
+
+def asset(name: str) -> str:
+    return (files(PACKAGE) / name).read_text("utf-8")
+
+
+def security_headers(style: str, script: str | None = None) -> dict[str, str]:
+    """The page may use its own inline style and script, and load nothing else."""
+    scripts = "" if script is None else f"script-src {_digest(script)}; connect-src 'self'; "
+    return {
+        "Content-Security-Policy": (
+            f"default-src 'none'; style-src {_digest(style)}; {scripts}img-src data:; "
+            "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+        ),
+        "Referrer-Policy": "no-referrer",
+    }
+
+
+def make_environment(style: str) -> Environment:
+    environment = Environment(
+        loader=PackageLoader(PACKAGE),
+        autoescape=True,
+        finalize=_as_text,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        auto_reload=False,
+    )
+    environment.filters["prose"] = _prose
+    environment.filters["segment"] = lambda text: quote(printable(text), safe="")
+    environment.globals.update(
+        style=Markup(style),
+        version=__version__,
+        units=units,
+        wording=wording,
+        element_id=_element_id,
+    )
+    return environment
 
 
 class StatusPage:
     def __init__(self, source: Source, trends: Trends) -> None:
         self._source = source
-        style, script = ((files(PACKAGE) / n).read_text("utf-8") for n in ("page.css", "page.js"))
-        self.headers = {
-            "Content-Security-Policy": (
-                f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; "
-                "connect-src 'self'; img-src data:; form-action 'self'; base-uri 'none'; "
-                "frame-ancestors 'none'"
-            ),
-            "Referrer-Policy": "no-referrer",
-        }
-        environment = Environment(
-            loader=PackageLoader(PACKAGE),
-            autoescape=True,
-            finalize=_as_text,
-            undefined=StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-            auto_reload=False,
-        )
-        environment.filters["prose"] = _prose
+        style, script = asset("page.css"), asset("page.js")
+        self.headers = security_headers(style, script)
+        environment = make_environment(style)
         environment.globals.update(
-            style=Markup(style),
             script=Markup(script),
-            version=__version__,
             trends=trends,
-            units=units,
-            wording=wording,
             drawing=drawing,
             limits=contents,
             link_to=link_to,
-            element_id=_element_id,
+            term=term,
+            effects_of=effects_of,
+            rules=RULES,
+            icon_colours=ICON_COLOURS,
         )
         # Compiling is slow, so it happens before polling begins.
-        templates = {name: environment.get_template(name) for name in environment.list_templates()}
-        self._template = templates["page.html"]
+        for name in ("findings.html", "topology.html", "background.html"):
+            environment.get_template(name)
+        self._template = environment.get_template("page.html")
 
-    def pieces(self, query: Mapping[str, str]) -> Iterator[bytes]:
+    def pieces(self, query: Mapping[str, str], root: str = "") -> Iterator[bytes]:
+        """`root` starts each link to another route. Empty, it makes them relative."""
         texts: list[str] = []
         began = time.perf_counter()
-        for text in self._texts(query):
+        for text in self._texts(query, root):
             texts.append(text)
             if time.perf_counter() - began > PIECE_SECONDS:
                 yield "".join(texts).encode()
                 texts, began = [], time.perf_counter()
         yield "".join(texts).encode()
 
-    def _texts(self, query: Mapping[str, str]) -> Iterator[str]:
+    def _texts(self, query: Mapping[str, str], root: str) -> Iterator[str]:
         """An empty text marks a place where the work may pause."""
         source, now = self._source, time.time()
         report, ready, stalled = source.report(), source.ready, source.stalled
@@ -80,27 +111,31 @@ class StatusPage:
         found = contents.Contents(search)
         for deployment in report.deployments:
             yield from ("" for _ in found.gather(deployment))
-        cards = found.cards()
-        yield ""
         pages = found.pages()
         number = min(search.page, len(pages))
         yield ""
+        fleet = headline_of(report)
+        yield ""
+        recent = found.ended(source.recent_incidents())
         yield from self._template.generate(
-            report=report,
-            status=report.status.value,
+            root=root,
+            fleet=fleet,
+            headline=found.headline() if search.text else fleet,
             ready=ready,
             stalled=stalled,
             now=now,
             judged_at=min((each.judged_at for each in report.deployments), default=now),
             several=len(report.deployments) > 1,
             search=search,
-            urgent=[card for card in cards if card.urgent],
-            quiet=[card for card in cards if not card.urgent],
+            incidents=found.cards.incidents(),
+            others=found.cards.others(),
+            windows=found.windows,
+            recent=recent,
             groups=[list(g) for _, g in groupby(pages[number - 1], lambda s: s.deployment.name)],
+            headline_of=lambda deployment: headline_of(Report((deployment,))),
             page=number,
             pages=len(pages),
-            shard_count=sum(map(len, pages)),
-            troubled_count=sum(shard.trouble > 0 for page in pages for shard in page),
+            shard_count=found.shard_count,
             gaps=list(found.gaps.items()),
             events=found.events.newest_first,
         )
@@ -112,7 +147,12 @@ def _as_text(value: object) -> object:
 
 
 def _prose(text: str) -> Markup:
-    return Markup(wording.glue_units(escape(printable(text)), "&nbsp;"))
+    """Advice quotes commands and settings in backticks."""
+    words, *rest = _QUOTED.split(escape(printable(text)))
+    html = wording.glue_units(words, "&nbsp;")
+    for quoted, words in zip(rest[::2], rest[1::2], strict=True):
+        html += f'<code class="quoted">{quoted}</code>{wording.glue_units(words, "&nbsp;")}'
+    return Markup(html)
 
 
 def _element_id(*parts: object) -> str:

@@ -1,35 +1,103 @@
 """What the reader asked the page for."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 from urllib.parse import urlencode
 
 from redismon.facts.text import printable
-from redismon.report.result import DeploymentReport
+from redismon.report.result import DeploymentReport, Severity
+from redismon.rules.registry import RULES
 
 LONGEST_QUERY = 300
+MOST_TERMS = 12
+STATES = ("pending", "maintenance")
+_TERM = re.compile(r'(?:"(?:[^"\\]|\\.)*"|\S)+')
+_QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
+_ADDRESS = re.compile(r".+:\d+")
+
+Trait = tuple[str, str | None]  # ("rule", "link_down"), or a label
+
+
+class Term(NamedTuple):
+    key: str | None  # with a key, the whole value must match; without, any part of any value
+    value: str
+
+    def matches(self, key: str, value: str) -> bool:
+        if self.key is not None:
+            return (self.key, self.value) == (key, value)
+        return self.value == value if key in ("severity", "state") else self.value in value
 
 
 class Search:
-    """Part of an address, a deployment's name or a label. A whole name matches only itself."""
+    """Every term must match. Of terms of one kind, such as two addresses, one is enough.
+
+    What an item meets is a set of kinds, so an item can add its own to those of its deployment.
+    """
 
     def __init__(self, query: Mapping[str, str], deployments: Sequence[DeploymentReport]) -> None:
-        self.text = printable(query.get("q", "").strip()[:LONGEST_QUERY])
+        self.text = printable(" ".join(query.get("q", "")[:LONGEST_QUERY].split()))
         page = query.get("page", "")
         self.page = max(int(page), 1) if page.isascii() and page.isdigit() and len(page) < 7 else 1
-        self._needle = self.text.casefold()
-        self._is_name = any(printable(each.name) == self.text for each in deployments)
+        names = {_plain(each.name) for each in deployments} if self.text else set()
+        whole = self.text.casefold()
+        words = [whole] if whole in names else list(map(_unquoted, _TERM.findall(whole)))
+        self._kinds: dict[str, list[Term]] = defaultdict(list)
+        for word in words[:MOST_TERMS]:
+            key, equals, value = word.partition("=")
+            if key and equals and word not in names:
+                self._kinds[f"{key}="].append(Term(key, value))
+            else:
+                self._kinds[_kind_of(word, names)].append(Term(None, word))
+        self._terms = [each for terms in self._kinds.values() for each in terms]
 
-    def covers(self, deployment: DeploymentReport) -> bool:
-        """Whether everything in the deployment is wanted."""
-        if self._is_name:
-            return printable(deployment.name) == self.text
-        labels = (f"{name}={value}" for name, value in deployment.labels.items())
-        return not self.text or self.finds(deployment.name, *labels)
+    def met_by(self, traits: Iterable[Trait]) -> frozenset[str]:
+        if not self._terms:
+            return frozenset()
+        plain = [(key.casefold(), _plain(value)) for key, value in traits if value is not None]
+        return frozenset(
+            kind
+            for kind, terms in self._kinds.items()
+            if any(each.matches(*trait) for each in terms for trait in plain)
+        )
 
-    def finds(self, *texts: str | None) -> bool:
-        if self._is_name or not self.text:
-            return False
-        return any(text and self._needle in printable(text).casefold() for text in texts)
+    def is_met(self, kinds: frozenset[str]) -> bool:
+        return len(kinds) == len(self._kinds)
+
+    def finds(self, address: str | None) -> bool:
+        """Whether a term names this node itself."""
+        return bool(self.met_by([("node", address)]))
+
+    def names(self, deployment: str) -> bool:
+        """Whether a term is this whole name, and not only a part of it."""
+        return any(each.value == _plain(deployment) for each in self._terms)
+
+
+def _kind_of(word: str, deployment_names: set[str]) -> str:
+    if word in deployment_names:
+        return "deployment="
+    if word in RULES:
+        return "rule="
+    if word in (*Severity, *STATES):
+        return "severity="
+    return "node=" if _ADDRESS.fullmatch(word) else word
+
+
+def _plain(text: str) -> str:
+    return " ".join(printable(text).casefold().split())
+
+
+def _unquoted(word: str) -> str:
+    return _QUOTED.sub(lambda quoted: re.sub(r"\\(.)", r"\1", quoted[1]), word)
+
+
+def term(key: str, value: str) -> str:
+    """The term that finds exactly this value."""
+    value = " ".join(printable(value).split())
+    if " " in value or '"' in value:
+        value = '"' + re.sub(r'(["\\])', r"\\\1", value) + '"'
+    return f"{key}={value}"
 
 
 def link_to(text: str, page: int = 1) -> str:
