@@ -81,7 +81,7 @@ lint: $(VENV) ## Check style, types and layers
 	$(BIN)/lint-imports --no-cache
 
 live-tools: $(VENV)
-	@scripts/need redis-server redis-cli cc
+	@scripts/need redis-server redis-cli cc haproxy
 
 $(VENV): pyproject.toml
 	@scripts/make-venv "$(PYTHON)"
