@@ -36,19 +36,22 @@ class FindingsText:
         """`brief` gives only the summary of an effect, and of a finding that pages nobody."""
         for fold in folds_of(incidents_of(self._findings), self._cluster_hit):
             advised: set[str] = set()
-            effects = [Incident(effect, []) for effect in fold[0].effects]
-            if brief and not any(is_problem(each.cause) for each in (*fold, *effects)):
+            if brief and not any(
+                is_problem(f) for each in fold for f in (each.cause, *each.effects)
+            ):
                 self._show_briefly(fold, 0)
             else:
                 self._screen.gap()
                 self._show_fold(fold, 0, advised)
-            if effects:
-                self._screen.line((f"  {self._effects_heading(fold)}:", "bold"))
-            for effect_fold in folds_of(effects, self._cluster_hit):
-                if brief:
-                    self._show_briefly(effect_fold, 4)
-                else:
-                    self._show_fold(effect_fold, 4, advised)
+            for incident in fold if self._limit is None else fold[:1]:
+                if incident.effects:
+                    self._screen.line((f"  {self._effects_heading(incident, fold)}:", "bold"))
+                effects = (Incident(effect, []) for effect in incident.effects)
+                for effect_fold in folds_of(effects, self._cluster_hit):
+                    if brief:
+                        self._show_briefly(effect_fold, 4)
+                    else:
+                        self._show_fold(effect_fold, 4, advised)
 
     def show_unchecked(self) -> None:
         rules: dict[tuple[str, str], set[str]] = defaultdict(set)
@@ -75,11 +78,12 @@ class FindingsText:
             more = len(reasons) - len(shown)
             screen.paragraph(f"and {more:,} more; --tree lists them all.", "dim", indent=2)
 
-    def _effects_heading(self, fold: Sequence[Incident]) -> str:
+    def _effects_heading(self, incident: Incident, fold: Sequence[Incident]) -> str:
         if len(fold) == 1:
             return "As a result"
-        subject = subject_of(fold[0].cause, with_deployment=self._several)
-        return f"As a result of {subject}, and in the same way for the others"
+        subject = subject_of(incident.cause, with_deployment=self._several)
+        others = "" if self._limit is None else ", and in the same way for the others"
+        return f"As a result of {subject}{others}"
 
     def _cluster_hit(self, finding: Finding) -> tuple[str, str] | None:
         node = self._nodes.get((finding.deployment, finding.node or ""))

@@ -246,7 +246,7 @@ def test_an_alerts_runbook_link_opens_on_a_phone(proxied, page):
     expect(page.locator("h1")).to_have_text("link_down")
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.click("nav >> text=output_buffer_growth")
-    page.click("text=Present findings")
+    page.click("text=Current findings")
     expect(page.locator("article h3")).to_contain_text("output_buffer_growth")
     assert page.url.startswith(f"{proxied}/?q=")
 

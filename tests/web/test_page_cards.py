@@ -98,6 +98,10 @@ def test_in_a_fold_each_effect_stays_with_its_own_cause():
     sample = report([], [], causes + effects)
     told = re.findall(r"found on (\w+)", rendered(sample))
     assert told == ["m0", "r0", "m1", "r1", "m2", "r2", "m3", "r3"]
+    in_full = re.findall(
+        r"As a result of (\w+):1:\n.*? lag  (\w+)", terminal(sample, full_tree=True)
+    )
+    assert in_full == [(f"m{n}", f"r{n}") for n in range(4)]
     assert "As a result of m0:1, and in the same way for the others" in terminal(sample)
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from redismon.output.folding import Folder, folds_of
+from redismon.output.folding import FOLD_FROM, Folder, folds_of
 from redismon.output.incidents import Incident, incidents_of
 from redismon.output.wording import badge_of, is_problem
 from redismon.report.result import DeploymentReport, Finding, Page
@@ -93,7 +93,10 @@ class Cards:
 
 
 def effects_of(fault: Incident) -> list[Fold]:
-    return [Fold(members) for members in folds_of(Incident(each, []) for each in fault.effects)]
+    effects = [Incident(each, []) for each in fault.effects]
+    # Among many, even pairs fold, so that repeats do not crowd out one that differs.
+    fold_from = FOLD_FROM if len(effects) < FOLD_FROM else 2
+    return [Fold(members) for members in folds_of(effects, fold_from=fold_from)]
 
 
 def _weight(fault: Incident) -> tuple[int, int]:

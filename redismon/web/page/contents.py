@@ -25,7 +25,8 @@ MOST_CARDS = 20
 MOST_LINES = 40
 MOST_PARTS = 8  # of one card: faults, effects of one fault, or findings of one fold
 MOST_EVENTS = 20
-MOST_ENDED = 10
+MOST_ENDED = 20
+FIRST_ENDED = 3  # the others take a click
 
 
 class Gap(NamedTuple):
