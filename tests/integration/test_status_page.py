@@ -18,10 +18,13 @@ from redismon.config.schema import Web
 from redismon.demo.lab.load import pack
 from redismon.demo.scenarios import SlowLink
 from redismon.output.trends import Trends
+from redismon.report.history import IncidentSummary
+from redismon.report.result import Report, Severity
 from redismon.web.http import make_app, serving
 from tests import reports
 from tests.live.groups import guard
 from tests.live.harness import PATIENCE, redismon
+from tests.synthetic import World, pair
 
 pytestmark = pytest.mark.seconds(15)
 expect.set_options(timeout=PATIENCE * 1000)
@@ -270,3 +273,45 @@ def test_planned_work_on_the_master_of_a_real_sentinel_group(lab, watch, page):
     expect(page.locator(".node.critical .role")).to_have_text("former master")
     expect(page.locator(".role", has_text=re.compile("^master$"))).to_have_count(1)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_the_green_goes_with_the_first_failed_poll(monitor, url, page):
+    world, _, replica = pair()
+    monitor.latest = Report((world.report,))
+    page.goto(url)
+    green = page.get_attribute("link[rel=icon]", "href")
+    replica.kill()
+    monitor.latest = Report((world.run(2).report,))
+    expect(page).to_have_title("UNKNOWN · redismon")
+    assert page.get_attribute("link[rel=icon]", "href") != green
+    assert page.locator("#status.ok, .edge.ok").count() == 0
+
+
+def test_a_warning_that_one_of_four_masters_has_needs_no_click(monitor, url, page):
+    world = World()
+    masters = [world.add(address=f"10.0.0.1:{7000 + number}") for number in range(4)]
+    world.watch(*masters, world.add(masters[2], "10.0.0.2:7000")).run(20)
+    for each in masters:
+        each.kill()
+    monitor.latest = Report((world.run(60).report,))
+    page.goto(url)
+    expect(page.get_by_text("do not let it restart")).to_be_visible()
+    part = page.locator(".part", has_text="do not let it restart")
+    expect(part).to_contain_text(f"Master {masters[2].address}")
+    expect(part.locator(".effects")).to_contain_text("link_down")
+
+
+def test_an_incident_that_ends_stays_on_a_phones_first_screen(monitor, url, page):
+    page.set_viewport_size({"width": 360, "height": 640})
+    page.goto(url)
+    monitor.incidents = [
+        IncidentSummary(f"i{n}", "default", "link_down", Severity.CRITICAL, MARKUP, 0.0, 150.0)
+        for n in range(5)
+    ]
+    monitor.latest = reports.cluster(20)
+    newest = page.locator("#recent li").first
+    expect(newest).to_contain_text(MARKUP)
+    expect(newest).to_be_in_viewport()
+    assert newest.locator("a").evaluate("link => link.href") == f"{url}incidents/i0"
+    page.click("#recent summary")
+    expect(page.locator("#recent li").last).to_be_visible()
