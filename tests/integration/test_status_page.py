@@ -5,10 +5,7 @@ import re
 import shutil
 import socket
 import threading
-import urllib.error
-import urllib.request
 from contextlib import AsyncExitStack
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -22,6 +19,7 @@ from redismon.report.history import IncidentSummary
 from redismon.report.result import Report, Severity
 from redismon.web.http import make_app, serving
 from tests import reports
+from tests.integration.prefix_proxy import prefix_proxy
 from tests.live.groups import guard
 from tests.live.harness import PATIENCE, redismon
 from tests.synthetic import World, pair
@@ -207,28 +205,8 @@ def test_a_selected_address_survives_a_changing_figure(monitor, url, page):
 
 @pytest.fixture
 def proxied(url):
-    """The address of a proxy that serves the routes under /redismon, and tells them nothing."""
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-
-    class Proxy(BaseHTTPRequestHandler):
-        def do_GET(self):
-            if not self.path.startswith("/redismon"):
-                return self.send_error(404)
-            try:
-                answer = direct.open(url + self.path.removeprefix("/redismon").lstrip("/"))
-            except urllib.error.HTTPError as refusal:
-                answer = refusal
-            with answer:
-                self.send_response(answer.status)
-                for name in ("Content-Type", "Content-Security-Policy"):
-                    self.send_header(name, answer.headers.get(name, ""))
-                self.end_headers()
-                return self.wfile.write(answer.read())
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Proxy) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/redismon"
-        server.shutdown()
+    with prefix_proxy(url) as address:
+        yield address
 
 
 @pytest.mark.parametrize("ending", ["", "/", "?q=critical"])
