@@ -53,6 +53,7 @@ deployments:
 # external_url: https://redismon.example.com    # for links in alerts
 
 # state_directory: /var/lib/redismon    # so that a restart repeats no page
+# history: {max_age: 90d, max_size: 256mb}    # past incidents, kept in that directory
 # log_format: json
 # web:
 #   tls: {cert_file: server.pem, key_file: server.key}

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 from msgspec.structs import replace
 
 from redismon.facts.info import Info
+from redismon.output.source import HistoryStats
 from redismon.report.result import (
     DeploymentReport,
     Finding,
@@ -195,6 +196,9 @@ class FixedMonitor:
 
     def deliveries(self):
         return self.receivers
+
+    def history_stats(self):
+        return HistoryStats()
 
     def recent_incidents(self):
         return self.incidents

@@ -13,6 +13,7 @@ import pytest
 from redismon.cli.main import COMMANDS, cli, run
 from redismon.config.loading import load_config
 from redismon.config.schema import Web
+from redismon.facts.events import Event, EventKind
 from redismon.facts.observations import FailureKind
 from redismon.output.json_report import report_document
 from redismon.output.trends import Trends
@@ -20,6 +21,7 @@ from redismon.rules.base import RuleSettings
 from redismon.rules.registry import RULES
 from redismon.web.admin import add_admin_routes
 from redismon.web.http import make_app
+from redismon.web.post_mortem.routes import add_history_routes
 from tests import reports
 
 ROOT = Path(__file__).parents[1]
@@ -105,6 +107,7 @@ def test_each_flag_is_on_the_page_of_its_command(name):
         "failover-check": section("checking", "failover-check"),
         "maintenance": manual("maintenance"),
         "forget": manual("maintenance"),
+        "history": manual("history"),
         "run": manual("operating"),
         "record": section("recordings", "Record"),
         "replay": section("recordings", "Replay"),
@@ -177,23 +180,32 @@ def test_writing_out_a_stated_default_changes_nothing(heading, holder, tmp_path)
 def test_routes():
     app = make_app(reports.FixedMonitor(), Trends(), Web)
     add_admin_routes(app, None, reports.FixedMonitor(), Web)
+    add_history_routes(app, None)
     routes = {resource.canonical for resource in app.router.resources()}
     assert {name for name in first_column(manual("metrics")) if name[0] == "/"} == routes
 
 
 def test_json_fields():
     parts = [reports.node()], [reports.link()], [reports.finding()]
-    document = report_document(reports.report(*parts, unchecked=(reports.unchecked(),)))
+    events = (Event(EventKind.RESTARTED, reports.NOW, reports.MASTER),)
+    document = report_document(
+        reports.report(*parts, unchecked=(reports.unchecked(),), events=events)
+    )
     text = section("checking", "The JSON report")
     assert set(document) <= set(first_column(text))
     described = {key.strip("` "): re.sub(r"\(.*?\)", "", holds) for key, holds in rows(text)}
-    for key in ("nodes", "links", "findings", "unchecked"):
+    for key in ("nodes", "links", "findings", "unchecked", "events"):
         assert spans(described[key]) == list(document[key][0])
 
 
 def test_failure_kinds_of_a_recording():
     sentence = manual("recordings").split("A failure's `kind` is")[1].split(".")[0]
     assert spans(sentence) == list(FailureKind)
+
+
+def test_kinds_of_event():
+    routine = {EventKind.FORKED, EventKind.SAVE_FINISHED}
+    assert set(first_column(section("history", "Events"))) == set(EventKind) - routine
 
 
 def test_layers():

@@ -18,6 +18,7 @@ COMMANDS = (
     "failover-check",
     "maintenance",
     "forget",
+    "history",
     "record",
     "replay",
     "explain",

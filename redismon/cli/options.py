@@ -62,7 +62,7 @@ def target_options(command: CommandT) -> CommandT:
 
 def daemon_options(command: CommandT) -> CommandT:
     """Adds `urls` and `config_path`."""
-    command = config_option("Take the daemon's address and admin token from this file.")(command)
+    command = config_option("Take the daemon's address and credentials from this file.")(command)
     return click.option(
         "--url",
         "urls",

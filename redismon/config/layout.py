@@ -12,7 +12,7 @@ from redismon.config.decoding import decode, entries_of, items_of, text_of
 from redismon.config.document import YamlNode
 from redismon.config.login import Login
 from redismon.config.quantities import parse_boolean, parse_duration, parse_size
-from redismon.config.schema import Discovery, LogFormat, Recorder, Target, Tls
+from redismon.config.schema import Discovery, LogFormat, Recorder, Retention, Target, Tls
 from redismon.config.targets import parse_target
 from redismon.facts.settings import BufferLimit, ServerSettings
 
@@ -89,3 +89,4 @@ class FileKeys(Struct, frozen=True, kw_only=True):
     log_format: LogFormat | None = None
     web: WebKeys | None = None
     recorder: Recorder | None = None
+    history: Retention | None = None

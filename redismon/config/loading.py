@@ -60,6 +60,7 @@ def load_config(
         "log_format": keys.log_format,
         "web": keys.web.web() if keys.web else None,
         "recorder": keys.recorder,
+        "history": keys.history,
     }
     if interval is not None:
         given["interval"] = _argument("--interval", check_period, interval)

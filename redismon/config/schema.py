@@ -108,6 +108,17 @@ class Recorder(Struct, frozen=True):
     max_memory: Size = 64 * MIB
 
 
+class Retention(Struct, frozen=True):
+    max_age: Duration = 90 * 86400.0
+    max_size: Size = 256 * MIB
+
+    def __post_init__(self) -> None:
+        if self.max_age < 3600:
+            raise ValueError("max_age must be at least 1h")
+        if self.max_size < MIB:
+            raise ValueError("max_size must be at least 1mb")
+
+
 class Config(Struct, frozen=True, kw_only=True):
     deployments: tuple[Deployment, ...]
     interval: float = 2.0
@@ -119,3 +130,4 @@ class Config(Struct, frozen=True, kw_only=True):
     log_format: LogFormat = "text"
     web: Web = Web()
     recorder: Recorder | None = None
+    history: Retention = Retention()

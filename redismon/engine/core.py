@@ -27,6 +27,9 @@ from redismon.snapshot.snapshot import Snapshot
 from redismon.tracking.tracker import Scope, Tracker
 
 EVENTS_KEPT = 50
+# A cluster's failover makes more than that at once, so recent ones stay beyond it.
+EVENTS_STAY_FOR = 600.0
+MOST_EVENTS = 1000
 ANSWERS_WITHIN = 2.0
 _ROUTINE = (EventKind.FORKED, EventKind.SAVE_FINISHED)
 
@@ -45,6 +48,7 @@ class Core:
         self.deployment = deployment
         self.memory = memory = memory or Memory()
         self.snapshot = Snapshot(now=0.0)
+        self.happened: list[Event] = []  # in the latest step, timed in Unix time
         self._fresh_for = interval + ANSWERS_WITHIN
         self._tls = deployment.uses_tls
         self._announced: list[Window] = []
@@ -74,11 +78,13 @@ class Core:
                 alert.on_pause(now)
         memory.judged_at = now
         present, events = self._tracker.settle(now)
+        self.happened = []
         self._remember(events, wall - now)
         while self._announced:
             self._remember(memory.maintenance.announce(self._announced.pop(0), wall), 0.0)
         if memory.maintenance.windows:
             self._remember(memory.maintenance.expire(wall), 0.0)
+        self._drop_old_events(wall)
         self.snapshot = snapshot = take_snapshot(
             memory.tracked, present, self._tls, self._fresh_for
         )
@@ -101,11 +107,17 @@ class Core:
         return self.snapshot.nodes.get(endpoint.address if endpoint else next(dialled, ""))
 
     def _remember(self, events: list[Event], to_wall: float) -> None:
-        kept = self.memory.events
-        kept += [
+        new = [
             replace(e, time=on_calendar(e.time + to_wall)) for e in events if e.kind not in _ROUTINE
         ]
-        del kept[:-EVENTS_KEPT]
+        self.happened += new
+        self.memory.events += new
+
+    def _drop_old_events(self, wall: float) -> None:
+        kept = self.memory.events
+        del kept[:-MOST_EVENTS]
+        while len(kept) > EVENTS_KEPT and wall - kept[0].time > EVENTS_STAY_FOR:
+            del kept[0]
 
     def _report(self, snapshot: Snapshot, wall: float) -> DeploymentReport:
         name, evaluation, memory = self.deployment.name, self._evaluation, self.memory

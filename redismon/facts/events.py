@@ -14,6 +14,8 @@ class EventKind(StrEnum):
     FULL_SYNC_FINISHED = "full_sync_finished"
     PARTIAL_SYNC = "partial_sync"
     DISCONNECTED = "disconnected"
+    CONNECTED = "connected"
+    SETTING_CHANGED = "setting_changed"
     FSYNC_DELAYED = "fsync_delayed"
     SAVE_FINISHED = "save_finished"
     FORKED = "forked"
@@ -40,6 +42,10 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
     # A long log is kept in bounded memory, so one event can stand for several since `first_time`.
     count: int = 1
     first_time: float | None = None
+    # The name of a changed setting, and its values.
+    setting: str | None = None
+    old: str | None = None
+    new: str | None = None
 
     def describe(self) -> str:
         node, replica = self.node, self.replica or "a replica"
@@ -53,6 +59,10 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
             EventKind.FULL_SYNC_FINISHED: f"{replica} finished a full sync from {node}",
             EventKind.PARTIAL_SYNC: f"{replica} resumed from the backlog of {node}",
             EventKind.DISCONNECTED: f"{replica} lost its link to {node}",
+            EventKind.CONNECTED: f"{replica} has a working link to {node}",
+            EventKind.SETTING_CHANGED: (
+                f'{self.setting} on {node} changed from "{self.old}" to "{self.new}"'
+            ),
             EventKind.FSYNC_DELAYED: f"{node} delayed an AOF fsync",
             EventKind.SAVE_FINISHED: f"{node} finished a background save",
             EventKind.FORKED: f"{node} forked",
@@ -61,6 +71,11 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
             EventKind.MAINTENANCE_ENDED: f"{work} ended",
             EventKind.FORGOTTEN: f"an operator said that {node} is gone on purpose",
         }[self.kind]
+
+
+def notable(events: Sequence[Event]) -> list[Event]:
+    """Those for the log and the history. A slow disk delays an fsync every few seconds."""
+    return [event for event in events if event.kind is not EventKind.FSYNC_DELAYED]
 
 
 def count_of(events: Sequence[Event]) -> int:

@@ -6,7 +6,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import islice
 
+from redismon.facts.events import Event
 from redismon.facts.planned import Window
+from redismon.output.wording import describe_event
 from redismon.report.result import (
     UNDATED,
     Finding,
@@ -63,6 +65,7 @@ def _lists(report: Report) -> Iterator[tuple[str, Iterator[Document]]]:
     yield "findings", map(_finding, report.findings)
     yield "maintenance", (window_document(d.name, each) for d in deployments for each in d.windows)
     yield "unchecked", (_unchecked(entry) for d in deployments for entry in d.unchecked)
+    yield "events", (event_document(d.name, event) for d in deployments for event in d.events)
 
 
 def _node(node: NodeReport) -> Document:
@@ -151,6 +154,20 @@ def window_document(deployment: str, window: Window) -> Document:
         "reason": window.reason,
         "started_at": timestamp(window.started_at),
         "ends_at": timestamp(window.ends_at),
+    }
+
+
+def event_document(deployment: str, event: Event) -> Document:
+    return {
+        "time": timestamp(event.time),
+        "deployment": deployment,
+        "kind": event.kind.value,
+        "node": event.node or None,
+        "replica": event.replica,
+        "summary": describe_event(event),
+        "setting": event.setting,
+        "old": event.old,
+        "new": event.new,
     }
 
 

@@ -63,6 +63,21 @@ class ReportCollector(Collector):
             "Times that the recorder could not save.",
             [({}, source.recorder_failures)],
         )
+        history = source.history_stats()
+        for name, about, value in (
+            ("history_ok", "1 unless the latest write to the history failed or hangs.", history.ok),
+            (
+                "history_failures_total",
+                "Writes to the history that failed or hung, and files that were set aside.",
+                history.failures,
+            ),
+            (
+                "history_dropped_total",
+                "Incidents and events that were dropped while waiting for the disk.",
+                history.dropped,
+            ),
+        ):
+            yield _family(name, about, [({}, value)])
         receivers = [({"receiver": each.receiver}, each) for each in source.deliveries()]
         for metric in metric_table.RECEIVER_METRICS:
             yield _family(metric.name, metric.about, _known(metric, receivers))

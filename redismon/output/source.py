@@ -29,6 +29,12 @@ class DeliveryStats(NamedTuple):
     waiting: int
 
 
+class HistoryStats(NamedTuple):
+    ok: bool = True
+    failures: int = 0
+    dropped: int = 0
+
+
 class Source(Protocol):
     def report(self) -> Report: ...
 
@@ -57,6 +63,8 @@ class Source(Protocol):
 
     @property
     def recorder_failures(self) -> int: ...
+
+    def history_stats(self) -> HistoryStats: ...
 
     def deliveries(self) -> Sequence[DeliveryStats]: ...
 

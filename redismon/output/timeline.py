@@ -1,16 +1,24 @@
-"""A replay for a person: what fired and resolved when, and a chart of each link."""
+"""A replay for a person: what happened, fired and resolved when, and a chart of each link."""
 
+import heapq
 import sys
 import time
 from collections import deque
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
+from redismon.facts.events import Event
 from redismon.facts.quantities import KIB
 from redismon.output.findings_text import FindingsText
 from redismon.output.screen import Screen, Span, Style
 from redismon.output.sparkline import sparkline
-from redismon.output.wording import format_clock, is_problem, overview_parts, subject_of
+from redismon.output.wording import (
+    describe_event,
+    format_clock,
+    is_problem,
+    overview_parts,
+    subject_of,
+)
 from redismon.report.result import DeploymentReport, Finding, Report
 from redismon.report.units import format_bytes, format_seconds, plural
 
@@ -24,23 +32,19 @@ FLAT_BELOW = 64 * KIB  # so that a healthy link's jitter does not look like an i
 
 class Moment(NamedTuple):
     time: float
-    what: Literal["fired", "firing", "changed", "resolved", "resumed"]
+    what: Literal["fired", "firing", "changed", "resolved", "resumed", "happened"]
     deployment: str
     finding: Finding | None = None
+    event: Event | None = None
 
 
-class Timeline:
-    """Keeps the first and the last moments, and charts that grow coarser rather than longer."""
+class Moments:
+    """Keeps the first and the last."""
 
     def __init__(self) -> None:
         self.first: list[Moment] = []
         self.last: deque[Moment] = deque(maxlen=MOMENTS_AT_EACH_END)
         self.left_out = 0
-        self.began: float | None = None
-        self.ended = 0.0
-        # By deployment, upstream and replica: the peaks of lag and of buffer, by cell.
-        self.charts: dict[tuple[str, str, str], tuple[dict[int, int], dict[int, int]]] = {}
-        self._cell_seconds = 0.25
 
     def add(self, moment: Moment) -> None:
         if len(self.first) < MOMENTS_AT_EACH_END:
@@ -48,6 +52,19 @@ class Timeline:
         else:
             self.left_out += len(self.last) == MOMENTS_AT_EACH_END
             self.last.append(moment)
+
+
+class Timeline(Moments):
+    """The changes of findings, and charts that grow coarser rather than longer."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.events = Moments()  # apart, so that they push out no finding
+        self.began: float | None = None
+        self.ended = 0.0
+        # By deployment, upstream and replica: the peaks of lag and of buffer, by cell.
+        self.charts: dict[tuple[str, str, str], tuple[dict[int, int], dict[int, int]]] = {}
+        self._cell_seconds = 0.25
 
     def sample(self, report: DeploymentReport) -> None:
         if self.began is None:
@@ -101,15 +118,10 @@ def show_replay(
     status: Style = report.status.value
     screen.paragraph(_headline(report, timeline), lead=(f"{status.upper()}  ", status))
     several = len(report.deployments) > 1
-    if timeline.first or pending:
+    if timeline.first or timeline.events.first or pending:
         screen.gap()
         screen.line(("Timeline (UTC)", "bold"))
-    for moment in timeline.first:
-        _show_moment(screen, moment, timeline, several)
-    if timeline.left_out:
-        screen.line((f"  ... {plural(timeline.left_out, 'more change')} ...", "dim"))
-    for moment in timeline.last:
-        _show_moment(screen, moment, timeline, several)
+    _show_moments(screen, timeline, several)
     for finding in pending[:MOMENTS_AT_EACH_END]:
         subject = subject_of(finding, with_deployment=several)
         screen.line((f"  At the end, not yet confirmed: {finding.rule}  {subject}", "dim"))
@@ -131,9 +143,27 @@ def _headline(report: Report, timeline: Timeline) -> str:
     return f"{verdict}; {nodes} over {format_seconds(timeline.ended - timeline.began)} from {began}"
 
 
+def _show_moments(screen: Screen, timeline: Timeline, several: bool) -> None:
+    kinds = {"more event": timeline.events, "more change": timeline}
+    gaps = {
+        id(each.last[0]): plural(each.left_out, noun)
+        for noun, each in kinds.items()
+        if each.left_out
+    }
+    lists = ([*each.first, *each.last] for each in kinds.values())
+    for moment in heapq.merge(*lists, key=lambda moment: moment.time):
+        if gap := gaps.get(id(moment)):
+            screen.line((f"  ... {gap} ...", "dim"))
+        _show_moment(screen, moment, timeline, several)
+
+
 def _show_moment(screen: Screen, moment: Moment, timeline: Timeline, several: bool) -> None:
     clock = f"  {format_clock(moment.time, timeline.began or 0)}  "
     finding = moment.finding
+    if moment.event is not None:
+        text = f"{moment.deployment}: " * several + describe_event(moment.event)
+        screen.line((f"{clock}{'event':<10}", "dim"), (text, "plain"))
+        return
     if finding is None:
         which = f" of {moment.deployment}" if several else ""
         screen.line((f"{clock}a new recording{which} begins, and is judged afresh", "dim"))

@@ -1,10 +1,11 @@
 """Boils a stream of reports down to one, a timeline and charts, in bounded memory."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from redismon.facts.events import Event, notable
 from redismon.output.timeline import Moment, Timeline
 from redismon.report.result import (
     DeploymentReport,
@@ -17,6 +18,7 @@ from redismon.report.result import (
 )
 
 MOST_FINDINGS = 10_000
+MOST_EVENTS = 10_000
 _MEASURES = {
     "client_buffer_growth": "buffer_bytes",
     "full_resync_loop": "full_syncs",
@@ -38,6 +40,7 @@ class _Track:
     findings: dict[str, Finding] = field(default_factory=dict)
     badness: dict[str, tuple[int, float]] = field(default_factory=dict)
     cluster_shares: dict[str, float] = field(default_factory=dict)  # each node's peak
+    events: list[Event] = field(default_factory=list)
 
 
 class Digest:
@@ -47,7 +50,7 @@ class Digest:
         self.incomplete = False  # a part could not be read, and may hold anything
         self.steps = 0
         self._tracks: dict[str, _Track] = {}
-        self._findings = 0
+        self._findings = self._events = 0
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -92,6 +95,15 @@ class Digest:
         }
         track.judged = track.judged or report.status is not Status.UNKNOWN
 
+    def note_events(self, name: str, events: Sequence[Event]) -> None:
+        for event in notable(events):
+            self.timeline.events.add(Moment(event.time, "happened", name, event=event))
+            self._events += 1
+            if self._events <= MOST_EVENTS:
+                self._tracks[name].events.append(event)
+            else:
+                self.warn(f"only the first {MOST_EVENTS:,} events are listed")
+
     def _keep(self, track: _Track, finding: Finding, report: DeploymentReport, new: bool) -> None:
         if finding.severity is not Severity.INFO:
             track.worst = worst_status([track.worst, Status(finding.severity.value)])
@@ -122,7 +134,7 @@ class Digest:
                     for node in track.latest.nodes
                 )
                 whole = replace(track.latest, status=status, nodes=nodes, findings=findings)
-                reports.append(replace(whole, resolved=(), pages=()))
+                reports.append(replace(whole, resolved=(), pages=(), events=tuple(track.events)))
         return Report(tuple(reports))
 
     def pending(self) -> list[Finding]:

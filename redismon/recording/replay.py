@@ -63,6 +63,7 @@ class _Player:
             report, _ = core.evaluate(record.clock, record.time)
             confirmed = {a.id for a in core.memory.alerts if a.confirmed_at == record.clock}
             self.digest.note(report, confirmed)
+            self.digest.note_events(report.name, core.happened)
         else:
             core.observe(observation_of(record))
 

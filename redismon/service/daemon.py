@@ -16,6 +16,7 @@ from redismon.output.wording import format_duration
 from redismon.report.units import plural
 from redismon.service import probe
 from redismon.service.admin import Admin
+from redismon.service.history.disk import Disk
 from redismon.service.logs import start_logging
 from redismon.service.parts import Parts
 from redismon.service.shard import Shard
@@ -25,6 +26,7 @@ from redismon.service.systemd import Systemd
 from redismon.service.threads import in_thread
 from redismon.web.admin import add_admin_routes
 from redismon.web.http import make_app, serving
+from redismon.web.post_mortem.routes import add_history_routes
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +53,8 @@ class Daemon:
         self._systemd = Systemd()
         self._announced = asyncio.Event()
         self._saver = StateSaver(config.state_directory, shard, config.listen)
-        self._parts = Parts(config, self._saver.load())
+        disk = Disk(self._saver.history_path if config.state_directory else None)
+        self._parts = Parts(config, self._saver.load(), disk)
         self._certificate = server_context(config.web.tls) if config.web.tls else None
 
     async def run(self) -> None:
@@ -61,6 +64,7 @@ class Daemon:
         admin = Admin(parts.monitor, lambda: saver.save_now(parts.monitor, parts.notifier.save))
         app = make_app(parts, parts.trends, lambda: parts.config.web)
         add_admin_routes(app, admin, parts, lambda: parts.config.web)
+        add_history_routes(app, parts.history)
         async with serving(app, parts.config.listen, tls) as addresses:
             log.info("redismon %s %s", __version__, self._duty())
             urls = [f"{'https' if tls else 'http'}://{address}" for address in addresses]
@@ -71,12 +75,15 @@ class Daemon:
                 self._signals.stop,
                 parts.monitor.run(),
                 parts.notifier.run(),
+                parts.history.archive.run(),
                 saver.run(parts.monitor, parts.notifier.save, parts.changed),
                 self._report_to_systemd(),
                 self._reload_on_hangup(),
             )
             self._systemd.stopping()
-            await saver.close(parts.monitor, parts.notifier.save)
+            await asyncio.gather(
+                saver.close(parts.monitor, parts.notifier.save), parts.history.close()
+            )
             await parts.recorder.close()
 
     def _use_latest_certificate(
@@ -99,6 +106,7 @@ class Daemon:
             "polling has stalled" if parts.stalled else self._duty(),
             f"{plural(parts.alert_log.firing, 'alert')} firing",
             self._saver.fault,
+            parts.history.archive.fault,
             parts.recorder.fault,
             parts.reload_fault,
         ]

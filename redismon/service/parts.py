@@ -1,27 +1,35 @@
 """The daemon's parts, joined: where each report goes, and what a reload changes."""
 
+import logging
 from collections.abc import Sequence
 
 from redismon.collect.descriptors import room_for_nodes
-from redismon.collect.monitor import Monitor
+from redismon.collect.monitor import Judged, Monitor
 from redismon.config.links import public_url
 from redismon.config.schema import Config
 from redismon.config.tls import check_certificates
+from redismon.facts.events import EventKind, notable
 from redismon.notify.notifier import Notifier
-from redismon.output.source import DeliveryStats, Distribution
+from redismon.output.source import DeliveryStats, Distribution, HistoryStats
 from redismon.output.trends import Trends
 from redismon.recording.flight import FlightRecorder
-from redismon.report.history import RECENT_INCIDENTS, IncidentSummary
+from redismon.report.history import IncidentSummary
 from redismon.report.result import DeploymentReport, NodeVerdict, Report
 from redismon.service import gate
 from redismon.service.alert_log import AlertLog
+from redismon.service.event_log import log_events
+from redismon.service.history.archive import Archive
+from redismon.service.history.disk import Disk
+from redismon.service.history.history import History
 from redismon.storage.state import Saved
+
+log = logging.getLogger(__name__)
 
 
 class Parts:
     """Also the `Source` that the HTTP routes read."""
 
-    def __init__(self, config: Config, saved: Saved) -> None:
+    def __init__(self, config: Config, saved: Saved, disk: Disk | None = None) -> None:
         self.config = config
         self.reload_fault: str | None = None
         self.trends = Trends()
@@ -35,8 +43,24 @@ class Parts:
             if alert.firing
         )
         self.recorder = FlightRecorder(config)
-        self.monitor = Monitor(config, self._note, saved, self.recorder.note)
+        self.history = History(Archive(disk or Disk(None), config.history), self.trends)
+        self._has_history_failed = False
+        self.monitor = Monitor(config, self._note, saved, self._note_step)
         self._drop_removed()
+
+    def _note_step(self, step: Judged) -> DeploymentReport:
+        report, events = self.recorder.note(step), notable(step.core.happened)
+        log_events(report.name, events)
+        if any(event.kind is not EventKind.BLOCKED for event in events):
+            self.changed.set()  # from older state, a restart would find the same events again
+        try:
+            self.history.note(report, events)
+        except Exception:
+            # The pages matter more than their history.
+            if not self._has_history_failed:
+                log.exception("cannot keep the history of %s; please report this", report.name)
+            self._has_history_failed = True
+        return report
 
     def _note(self, report: DeploymentReport) -> None:
         logged = self.alert_log.changes
@@ -53,6 +77,7 @@ class Parts:
         self.notifier.reconfigure(config)
         self.monitor.reconfigure(config)
         self.recorder.reconfigure(config)
+        self.history.archive.reconfigure(config.history)
         self.config = config
         self._drop_removed()
 
@@ -60,6 +85,7 @@ class Parts:
         names = {deployment.name for deployment in self.config.deployments}
         self.alert_log.retain(names)
         self.trends.retain(names)
+        self.history.retain(names)
 
     def report(self) -> Report:
         return self.monitor.report()
@@ -103,10 +129,8 @@ class Parts:
         return self.notifier.stats()
 
     def recent_incidents(self) -> Sequence[IncidentSummary]:
-        found = [
-            IncidentSummary(f.id, f.deployment, f.rule, page.severity, f.summary, f.started_at)
-            for deployment in self.report().deployments
-            for page in deployment.pages
-            for f in [page.finding]
-        ]
-        return sorted(found, key=lambda each: -each.started_at)[:RECENT_INCIDENTS]
+        return self.history.recent()
+
+    def history_stats(self) -> HistoryStats:
+        archive = self.history.archive
+        return HistoryStats(archive.is_ok, archive.failures, archive.dropped)

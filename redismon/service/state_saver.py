@@ -20,8 +20,9 @@ log = logging.getLogger(__name__)
 
 SAVE_EVERY = 300.0
 RETRY_AFTER = 15.0
-QUICK_SAVE = 0.1
-REST = 10  # times as long as a slower save took, before the next
+REST = 10  # times as long as each save took
+# Rest that may be put off. A page's delivery follows its alert at once, and both need a save.
+REST_OWED = 30.0
 SHORTEST_REST = 1.0
 ASKED_SAVE_TAKES = 5.0
 LAST_SAVE_TAKES = 10.0
@@ -63,6 +64,11 @@ class StateSaver:
             log.info("state is %s %s", "restored from" if saved.saved_at else "kept in", file.path)
         return saved
 
+    def history_path(self) -> Path | None:
+        """Beside the state file, whose lock makes it this daemon's alone."""
+        file = self._file
+        return file.path.with_suffix(".history") if file else None
+
     def _claim(self, directory: Path) -> tuple[StateFile, Saved]:
         """A file that no running daemon holds: if possible, the one last used at this address."""
         directory.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -77,7 +83,7 @@ class StateSaver:
         self, monitor: Monitor, notifier: Callable[[], bytes], changed: asyncio.Event
     ) -> None:
         """Save now and then, and at once after a change: a page that is not saved is sent again."""
-        patience = RETRY_AFTER
+        patience, rested_at = RETRY_AFTER, 0.0
         while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(changed.wait(), patience)
@@ -86,8 +92,9 @@ class StateSaver:
             await self._save(monitor, notifier)
             took = time.monotonic() - began
             patience = RETRY_AFTER if self.fault else SAVE_EVERY
-            if self.fault or took > QUICK_SAVE:
-                await asyncio.sleep(min(max(REST * took, SHORTEST_REST), RETRY_AFTER))
+            owed = min(max(rested_at - began, 0) + REST * took, REST_OWED + RETRY_AFTER)
+            rested_at = began + took + owed
+            await asyncio.sleep(max(owed - REST_OWED, SHORTEST_REST if self.fault else 0))
 
     async def save_now(self, monitor: Monitor, notifier: Callable[[], bytes]) -> bool:
         """Whether the present state is on disk."""

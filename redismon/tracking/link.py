@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct, field
 
 from redismon.tracking.drift import DriftWatch
+from redismon.tracking.link_events import LinkEvents
 from redismon.tracking.pair import Pair
 from redismon.tracking.progress import Progress
 from redismon.tracking.sync_count import SyncCount
@@ -15,6 +16,7 @@ class TrackedLink(Struct, frozen=True, eq=False):
     progress: Progress = field(default_factory=Progress)
     syncs: SyncCount = field(default_factory=SyncCount)
     drift: DriftWatch = field(default_factory=DriftWatch)
+    events: LinkEvents = field(default_factory=LinkEvents)
 
 
 Links = dict[tuple[str, str], TrackedLink]

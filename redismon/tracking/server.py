@@ -16,6 +16,7 @@ from redismon.parse.settings import parse_fsync_latency, parse_settings, setting
 from redismon.tracking.counters import Interval
 from redismon.tracking.history import advanced, events_in, with_events
 from redismon.tracking.pressure import blocking_event
+from redismon.tracking.setting_changes import changes_between, changes_in_info, setting_texts
 
 
 class NewSyncs(Struct, frozen=True, gc=False):
@@ -37,6 +38,7 @@ class Server(Struct, eq=False):
     fsync_latency: float | None = None  # the latest that LATENCY names, in seconds
     loading_since: float | None = None
     new_syncs: NewSyncs | None = None  # None unless it was sampled in this round
+    setting_texts: dict[str, str] = {}  # as the server last gave them
 
     def take_sample(
         self, sample: Sample, address: str, own_cluster_calls: int, unanswered_for: float = 0.0
@@ -50,7 +52,8 @@ class Server(Struct, eq=False):
         self.history = advanced(self.history, interval, own_cluster_calls)
         self._count_syncs(interval)
         blocked = blocking_event(interval, address, unanswered_for)
-        return self.record([*events_in(interval, address), *filter(None, [blocked])])
+        events = self.record([*events_in(interval, address), *filter(None, [blocked])])
+        return events + changes_in_info(interval.before, sample, address)
 
     def _count_syncs(self, interval: Interval) -> None:
         before, after, rise = interval.before, interval.after, interval.rise
@@ -67,13 +70,19 @@ class Server(Struct, eq=False):
             rise(old.sync_partial_err, new.sync_partial_err) > 0,
         )
 
-    def take_extras(self, scrape: Scrape, declared: ServerSettings) -> None:
+    def take_extras(self, scrape: Scrape, declared: ServerSettings) -> list[Event]:
+        """Returns the settings that have changed."""
+        changes = []
         if scrape.has_sent(commands.CONFIG_GET):
-            self.settings = parse_settings(settings_in(scrape), declared)
+            replies = settings_in(scrape)
+            self.settings, texts = parse_settings(replies, declared), setting_texts(replies)
+            changes = changes_between(self.setting_texts, texts, scrape.address, self.sample.time)
+            self.setting_texts |= texts
         if commands.LATENCY in scrape.replies:
             self.fsync_latency = parse_fsync_latency(scrape.replies[commands.LATENCY])
         if (text := scrape.text(commands.ALL_CLIENTS)) is not None:
             self.survey = survey(parse_clients(text), scrape.finished)
+        return changes
 
     def collect_syncs(self) -> NewSyncs | None:
         syncs, self.new_syncs = self.new_syncs, None

@@ -110,7 +110,7 @@ class Tracker:
     def _take_extras(self, endpoint: Endpoint, server: Server, scrape: Scrape) -> None:
         sample, groups = server.sample, self.tracked.groups
         endpoint.contact.note_extras(scrape, sample)
-        server.take_extras(scrape, self._scope.declared)
+        self._events += server.take_extras(scrape, self._scope.declared)
         if endpoint.contact.has_listed_groups(scrape, sample):
             groups.add_sentinel_view(endpoint.address, parse_groups(scrape, sample), sample.time)
 
@@ -141,30 +141,31 @@ class Tracker:
             servers = {each.server.id for each in tracked.endpoints.values() if each.server}
             tracked.timelines.prune(servers, now)
         events, self._events = self._events, []
-        return present, events
+        return present, sorted(events, key=lambda event: event.time)
 
     def _advance_links(self, now: float) -> None:
         endpoints = self.tracked.endpoints
-        for link in self._links.values():
+        signs: dict[tuple[str, str], list[Event]] = {}
+        for key, link in self._links.items():
             upstream = endpoints[link.pair.upstream]
             events = link.progress.advance(link.pair, upstream, now)
-            self._events += upstream.server.record(events) if upstream.server else events
+            signs[key] = upstream.server.record(events) if upstream.server else events
         for address, endpoint in endpoints.items():
             server = endpoint.server
             if server is None or (syncs := server.collect_syncs()) is None or endpoint.same_as:
                 continue
             links = self._wiring.below.get(address, [])
             if syncs.full or syncs.partial:
-                self._events += server.record(sync_events(address, server.sample, syncs, links))
+                for event in server.record(sync_events(address, server.sample, syncs, links)):
+                    signs.get((address, event.replica or ""), self._events).append(event)
             if (held := unexplained_buffer(server.sample, links)) is not None:
                 server.note_client_buffer(held)
-        for link in self._links.values():
-            pair = link.pair
+        for key, link in self._links.items():
+            pair, upstream = link.pair, endpoints[link.pair.upstream]
+            self._events += link.events.tell(signs[key], pair, link.progress, upstream, now)
             has_resynced = link.syncs.attempts > 0 or link.progress.sync is not None
-            link.drift.advance(pair, endpoints[pair.upstream].current, has_resynced)
-            link.syncs.settle(
-                pair, link.progress, endpoints[pair.upstream], endpoints[pair.replica]
-            )
+            link.drift.advance(pair, upstream.current, has_resynced)
+            link.syncs.settle(pair, link.progress, upstream, endpoints[pair.replica])
 
     def _round(self, listings: Listings, now: float) -> Round:
         tracked = self.tracked

@@ -165,6 +165,15 @@ def incidents_in_the_fleet(lab, fleet):
         show(f"Among 1,000 nodes: {name} fires after, s", figure, f"<= {deadline}", met)
 
 
+def a_long_history(lab, fleet):
+    from tests.bench.history import time_history
+
+    megabytes, timings = time_history(lab)
+    show("History of 10,000 incidents: the file, MB", f"{megabytes:.0f}")
+    for name, times in timings.items():
+        show(f"History of 10,000 incidents: {name}, ms", spread(times), "< 200", max(times) < 200)
+
+
 PARTS = {
     "check": check_of_a_pair,
     "server": time_taken_from_a_server,
@@ -173,6 +182,7 @@ PARTS = {
     "deployments": five_hundred_deployments,
     "frozen": a_tenth_frozen,
     "incidents": incidents_in_the_fleet,
+    "history": a_long_history,
 }
 
 

@@ -1,9 +1,13 @@
 import asyncio
 import time
+from types import SimpleNamespace
+
+import pytest
 
 from redismon.collect.monitor import Monitor
 from redismon.config.schema import Config
 from redismon.engine.memory import Memory
+from redismon.service import state_saver
 from redismon.service.shard import Shard
 from redismon.service.state_saver import StateSaver
 from redismon.storage.state import freeze, pack
@@ -44,3 +48,28 @@ def test_a_directory_that_cannot_be_used_is_reported_once_and_tried_again(tmp_pa
     stop(saver, b"sent")
     assert saver.fault is None
     assert started(tmp_path / "file" / "state")[1].notifier == b"sent"
+
+
+def test_a_slow_save_does_not_put_off_the_next_few(tmp_path, monkeypatch):
+    """An alert, its page and the page's delivery each need one, within a moment."""
+    saver, _ = started(tmp_path)
+    clock, rests, changed = [0.0], [], asyncio.Event()
+
+    async def save(*_):
+        clock[0] += 0.5
+        changed.set()
+
+    async def rest(seconds):
+        clock[0] += seconds
+        rests.append(seconds)
+        if len(rests) == 30:
+            raise EOFError
+
+    monkeypatch.setattr(saver, "_save", save)
+    monkeypatch.setattr(state_saver, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(asyncio, "sleep", rest)
+    changed.set()
+    with pytest.raises(EOFError):
+        asyncio.run(saver.run(None, bytes, changed))
+    assert rests[:5] == [0] * 5
+    assert rests[-1] == pytest.approx(0.5 * state_saver.REST)

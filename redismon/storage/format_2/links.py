@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from redismon.storage.format_2.nodes import Stored, StoredLine, StoredSample, StoredSeries
 
@@ -70,11 +70,18 @@ class StoredDriftWatch(Stored):
     suspected: bool = False
 
 
+class StoredLinkEvents(Stored):
+    is_down: bool = False
+    is_syncing: bool = False
+    sync_seconds: float | None = None
+
+
 class StoredLink(Stored):
     pair: StoredPair
     progress: StoredProgress
     syncs: StoredSyncCount
     drift: StoredDriftWatch
+    events: StoredLinkEvents = field(default_factory=StoredLinkEvents)
 
 
 class StoredMember(Stored):

@@ -35,6 +35,9 @@ class StoredEvent(Stored):
     expected: bool = False
     count: int = 1
     first_time: float | None = None
+    setting: str | None = None
+    old: str | None = None
+    new: str | None = None
 
 
 class StoredLine(Stored):
@@ -148,6 +151,7 @@ class StoredServer(Stored):
     fsync_latency: float | None = None
     loading_since: float | None = None
     new_syncs: StoredNewSyncs | None = None
+    setting_texts: dict[str, str] = {}
 
 
 class StoredFailure(Stored):

@@ -1,0 +1,154 @@
+"""`redismon history`."""
+
+import json
+import re
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+from urllib.parse import urlencode
+
+import click
+import msgspec
+
+from redismon.cli.daemon_client import EXIT_FAILED, Daemon, find_daemons
+from redismon.cli.options import DURATION, daemon_options, format_option
+from redismon.errors import UserError
+from redismon.facts.text import printable
+from redismon.output.post_mortem import Listed, Story, readable
+from redismon.output.post_mortem_report import (
+    Layout,
+    Markdown,
+    Terminal,
+    incident_list,
+    post_mortem,
+)
+from redismon.report.units import format_seconds
+
+PAGE = 1000
+MOST_PAGES = 1000
+
+T = TypeVar("T")
+Row = dict[str, Any]
+
+
+class _Page(msgspec.Struct):
+    next_cursor: str | None
+    incidents: list[Row] = []
+    events: list[Row] = []
+    warning: str | None = None
+
+
+class _Event(msgspec.Struct):
+    time: str
+    deployment: str
+    summary: str
+
+
+@click.command()
+@click.argument("incident", metavar="[ID]", required=False)
+@click.option(
+    "--since", type=DURATION, default="24h", show_default=True, help="How far back to list."
+)
+@click.option("--deployment", metavar="NAME", help="List only this deployment's.")
+@click.option("--events", is_flag=True, help="List events, such as failovers and restarts.")
+@format_option("markdown")
+@daemon_options
+def command(
+    incident: str | None,
+    since: float,
+    deployment: str | None,
+    events: bool,
+    output_format: str,
+    urls: tuple[str, ...],
+    config_path: Path | None,
+) -> int:
+    """List a daemon's past incidents, or tell the story of one.
+
+    ID is the last part of the link in an alert.
+    """
+    daemons = find_daemons(urls, config_path)
+    layout = Markdown() if output_format == "markdown" else Terminal()
+    if incident is not None:
+        if events:
+            raise UserError("give an ID or --events, not both; an incident shows its own events")
+        document = _find(daemons, incident)
+        is_json = output_format == "json"
+        _print(
+            json.dumps(document, indent=2) if is_json else post_mortem(_as(document, Story), layout)
+        )
+        return 0
+    kind = "events" if events else "incidents"
+    asked = {"since": f"{since:.3f}s"} | (
+        {"deployment": printable(deployment)} if deployment else {}
+    )
+    rows, faults = _list(daemons, kind, asked)
+    if output_format == "json":
+        _print(json.dumps({kind: rows}, indent=2))
+    elif rows:
+        show: Callable[[list[Row], Layout], str] = _event_table if events else _incident_table
+        _print(show(rows, layout))
+    elif not faults:
+        _print(f"No {kind} in the last {format_seconds(since)}.")
+    for fault in faults:
+        click.echo(f"redismon: {printable(fault)}", err=True)
+    return EXIT_FAILED if faults else 0
+
+
+def _find(daemons: Sequence[Daemon], incident: str) -> Row:
+    """Each daemon of a pair gives its own ids, so only one of them knows it."""
+    if not re.fullmatch(r"[\w-]{1,64}", incident, re.ASCII):
+        raise UserError("an incident's ID looks like 3f9a1c07b2e4; `redismon history` lists them")
+    faults = []
+    for daemon in daemons:
+        try:
+            return daemon.get(f"/api/v1/incidents/{incident}", Row)
+        except UserError as error:
+            faults.append(str(error))
+    raise UserError("\n".join(faults))
+
+
+def _list(
+    daemons: Sequence[Daemon], kind: str, asked: dict[str, str]
+) -> tuple[list[Row], list[str]]:
+    """Newest first, and what could not be read."""
+    rows: list[Row] = []
+    faults = []
+    for daemon in daemons:
+        query = asked | {"limit": str(PAGE)}
+        try:
+            for _ in range(MOST_PAGES):
+                page = daemon.get(f"/api/v1/{kind}?{urlencode(query)}", _Page)
+                rows += [row | {"url": daemon.url} for row in (*page.incidents, *page.events)]
+                if page.warning is not None:
+                    raise UserError(f"{daemon.url}: {page.warning}")
+                if page.next_cursor is None:
+                    break
+                query["cursor"] = page.next_cursor
+            else:
+                raise UserError(f"{daemon.url}: the list is too long; give a shorter --since")
+        except UserError as error:
+            faults.append(str(error))
+    rows.sort(key=lambda row: str(row.get("started_at") or row.get("time")), reverse=True)
+    return rows, faults
+
+
+def _incident_table(rows: list[Row], layout: Layout) -> str:
+    return incident_list(_as(rows, list[Listed]), layout)
+
+
+def _event_table(rows: list[Row], layout: Layout) -> str:
+    cells = [(readable(e.time), e.deployment, e.summary) for e in _as(rows, list[_Event])]
+    return layout.table(("Time (UTC)", "Deployment", "Event"), cells)
+
+
+def _as(document: object, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(document, kind)
+    except msgspec.ValidationError:
+        raise UserError("the daemon's answer is not one of this version of redismon") from None
+
+
+def _print(text: str) -> None:
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    click.echo(text.encode(encoding, "backslashreplace").decode(encoding))

@@ -1,0 +1,145 @@
+"""The history for a terminal, or as Markdown to paste into a report."""
+
+import re
+import textwrap
+from collections.abc import Sequence
+from typing import Protocol
+
+from redismon.facts.text import printable
+from redismon.output.post_mortem import (
+    NOTHING_LOST,
+    OLD_ADVICE,
+    SHORTENED,
+    Listed,
+    Story,
+    StoryAdvice,
+    readable,
+    subject,
+)
+from redismon.output.wording import COMMAND_PREFIX, describe_evidence
+
+WIDTH = 100
+# Also what would make a link, a mention or a formula. An underscore inside a word is plain.
+_MARKUP = re.compile(r"[\\`*\[\]<>|~&#!$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.I)
+_STARTS_A_BLOCK = re.compile(r"^(\d*)([-+=]|(?<=\d)[.)](?= |$))")
+
+
+class Layout(Protocol):
+    """Each gives one block of a document, and keeps any text from a server as text."""
+
+    def heading(self, text: str, level: int) -> str: ...
+
+    def paragraph(self, text: str) -> str: ...
+
+    def command(self, text: str) -> str: ...
+
+    def table(self, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str: ...
+
+
+class Terminal:
+    def heading(self, text: str, level: int) -> str:
+        text = printable(text)
+        return text if level > 2 else f"{text}\n{'=-'[level - 1] * min(len(text), WIDTH)}"
+
+    def paragraph(self, text: str) -> str:
+        return "\n".join(_wrapped(printable(text), WIDTH))
+
+    def command(self, text: str) -> str:
+        return f"    {printable(text)}"
+
+    def table(self, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+        cells = [
+            [printable(cell) for cell in row] for row in (list(map(str.upper, columns)), *rows)
+        ]
+        widths = [max(map(len, column)) + 2 for column in zip(*cells, strict=True)][:-1]
+        indent, lines = sum(widths), []
+        for *first, last in cells:
+            lead = "".join(map(str.ljust, first, widths))
+            if indent <= WIDTH / 2:
+                lines.append(lead + ("\n" + " " * indent).join(_wrapped(last, WIDTH - indent)))
+            else:
+                lines.append(lead + last)  # one row a line, for grep
+        return "\n".join(lines)
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False)
+
+
+class Markdown:
+    def heading(self, text: str, level: int) -> str:
+        return f"{'#' * level} {_escaped(text)}"
+
+    def paragraph(self, text: str) -> str:
+        return _STARTS_A_BLOCK.sub(r"\1\\\2", _escaped(text))
+
+    def command(self, text: str) -> str:
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+        return f"{fence}sh\n{printable(text)}\n{fence}"
+
+    def table(self, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+        head, *body = (f"| {' | '.join(map(_escaped, row))} |" for row in (columns, *rows))
+        return "\n".join([head, "|" + "---|" * len(columns), *body])
+
+
+def _escaped(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", printable(text).strip().replace(" -> ", " to "))
+
+
+def incident_list(incidents: Sequence[Listed], layout: Layout) -> str:
+    columns = "ID", "Began (UTC)", "Ended", "Severity", "Deployment", "Rule", "Summary"
+    rows = [
+        (
+            each.id,
+            readable(each.started_at),
+            readable(each.ended_at or "open").removeprefix(each.started_at[:10] + " "),
+            each.severity,
+            each.deployment,
+            each.rule,
+            each.summary,
+        )
+        for each in incidents
+    ]
+    return layout.table(columns, rows)
+
+
+def post_mortem(story: Story, layout: Layout) -> str:
+    heading, paragraph = layout.heading, layout.paragraph
+    blocks = [
+        heading(f"Incident {story.id}: {story.rule} in {story.deployment}", 1),
+        paragraph(f"{story.severity.capitalize()}. {story.period()}."),
+    ]
+    blocks += [paragraph(story.summary)] * (story.summary != story.cause)
+    if story.present is not None:
+        blocks += [heading("Now", 2), *_advice(story.present, layout)]
+    blocks += [heading("Cause", 2), paragraph(story.cause), heading("What was lost", 2)]
+    blocks += [paragraph(loss.summary) for loss in story.losses] or [paragraph(NOTHING_LOST)]
+    moments = [(story.clock(each.time), each.summary) for each in story.timeline]
+    blocks += [heading("What happened", 2), layout.table(("Time (UTC)", "Event"), moments)]
+    if story.links:
+        peaks = [(link.upstream, link.replica, *link.peaks()) for link in story.links]
+        columns = "Upstream", "Replica", "Peak lag", "Peak buffer"
+        blocks += [heading("Lag and buffers", 2), layout.table(columns, peaks)]
+    blocks += [heading("Findings", 2)] * bool(story.findings)
+    for finding in story.findings:
+        blocks.append(heading(f"{finding.rule} ({finding.severity}): {subject(finding)}", 3))
+        blocks.append(paragraph(finding.summary))
+        if evidence := describe_evidence(finding.evidence):
+            blocks.append(paragraph(f"Evidence: {'; '.join(evidence)}"))
+    if story.advice:
+        blocks.append(heading("Advice given at the time", 2))
+        blocks += [paragraph(OLD_ADVICE)] * (story.ended_at is not None)
+    for advice in story.advice:
+        blocks += [heading(f"At {story.clock(advice.time)}", 3), *_advice(advice, layout)]
+    blocks += [paragraph(SHORTENED)] * story.shortened
+    return "\n\n".join(blocks)
+
+
+def _advice(advice: StoryAdvice, layout: Layout) -> list[str]:
+    return [
+        layout.paragraph(advice.summary),
+        *(
+            layout.command(line) if line.startswith(COMMAND_PREFIX) else layout.paragraph(line)
+            for line in advice.advice
+        ),
+    ]

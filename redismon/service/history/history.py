@@ -1,0 +1,131 @@
+"""Follows each deployment's incidents and events, and answers questions about them."""
+
+import heapq
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+from redismon.facts.events import Event, EventKind
+from redismon.output.trends import Trends
+from redismon.report.history import (
+    RECENT_INCIDENTS,
+    HistoryUnavailable,
+    IncidentRecord,
+    IncidentSummary,
+    PastEvent,
+    Point,
+    Query,
+)
+from redismon.report.result import DeploymentReport, Finding, LinkReport
+from redismon.service.history import keeping
+from redismon.service.history.archive import Archive
+from redismon.service.history.draft import LEAD_IN, Draft, LinkKey
+from redismon.service.history.series import recent_points
+
+STORE_EVERY = 15.0  # an open incident whose figures alone have changed
+
+
+@dataclass(slots=True)
+class _Watched:
+    report: DeploymentReport
+    drafts: dict[str, Draft] = field(default_factory=dict)
+    # A promotion ends a link, and the lag that it had explains the writes that were lost.
+    promoted: dict[LinkKey, tuple[LinkReport, list[Point]]] = field(default_factory=dict)
+
+
+class History:
+    def __init__(self, archive: Archive, trends: Trends) -> None:
+        self.archive, self._trends = archive, trends
+        self._watched: dict[str, _Watched] = {}
+
+    def note(self, report: DeploymentReport, happened: Sequence[Event]) -> None:
+        """Call it before the trends see the report. `happened` are the events of this step."""
+        watched = self._watched.get(report.name)
+        if watched is None:
+            watched = self._watched[report.name] = _Watched(report)
+        if happened:
+            self.archive.add_events(keeping.text(report.name), map(keeping.storable, happened))
+            self._note_promotions(watched, happened)
+        if report.pages or watched.drafts:
+            self._note_incidents(watched, report, happened)
+        watched.report = report
+
+    def _note_promotions(self, watched: _Watched, happened: Sequence[Event]) -> None:
+        before = watched.report
+        heirs = {event.node for event in happened if event.kind is EventKind.PROMOTED}
+        for link in before.links if heirs else ():
+            if link.replica in heirs:
+                points = recent_points(self._trends, link, before.judged_at)
+                watched.promoted[link.upstream, link.replica] = link, points
+
+    def _note_incidents(
+        self, watched: _Watched, report: DeploymentReport, happened: Sequence[Event]
+    ) -> None:
+        now, drafts = report.judged_at, watched.drafts
+        members: dict[str | None, list[Finding]] = defaultdict(list)
+        for finding in report.findings:
+            members[finding.incident].append(finding)
+        promoted = watched.promoted = {
+            key: (link, points)
+            for key, (link, points) in watched.promoted.items()
+            if now - points[-1].time < LEAD_IN
+        }
+        links = {key: LinkReport(report.name, *key, "unknown") for key in promoted}
+        links |= {(link.upstream, link.replica): link for link in report.links}
+
+        def past(link: LinkReport) -> list[Point]:
+            if link.state == "unknown" and (former := promoted.get((link.upstream, link.replica))):
+                return former[1]
+            return recent_points(self._trends, link, watched.report.judged_at)
+
+        pages = {page.finding.id: page for page in report.pages}
+        for over in drafts.keys() - pages.keys():
+            self.archive.put(drafts.pop(over).close(report, happened))
+        for name, page in pages.items():
+            draft = drafts[name] = drafts.get(name) or Draft(page, now)
+            has_news = draft.note(page, members[name], report, happened, links, past)
+            if has_news or abs(now - draft.stored_at) >= STORE_EVERY:
+                draft.stored_at = now
+                self.archive.put(draft.record())
+
+    def retain(self, deployments: Collection[str]) -> None:
+        for name in [name for name in self._watched if name not in deployments]:
+            for draft in self._watched.pop(name).drafts.values():
+                self.archive.put(keeping.ended(draft.record(), time.time(), "removed"))
+
+    async def close(self) -> None:
+        for draft in self._drafts():
+            self.archive.put(draft.record())
+        await self.archive.close()
+
+    def _drafts(self) -> Iterable[Draft]:
+        return (draft for each in self._watched.values() for draft in each.drafts.values())
+
+    def recent(self) -> list[IncidentSummary]:
+        return _newest(self.archive.in_memory(), RECENT_INCIDENTS)
+
+    async def incidents(self, query: Query) -> tuple[list[IncidentSummary], str | None]:
+        """With the reason, if the list holds only what is in memory."""
+        try:
+            stored, fault = await self.archive.read(lambda tables: tables.incidents(query)), None
+        except HistoryUnavailable as error:
+            stored, fault = [], str(error)
+        return _newest(
+            [*stored, *filter(query.matches, self.archive.in_memory())], query.limit
+        ), fault
+
+    async def incident(self, incident_id: str) -> IncidentRecord | None:
+        for draft in self._drafts():
+            if draft.head.id == incident_id:
+                return self.archive.whole(draft.record())
+        return await self.archive.get(incident_id)
+
+    async def events(self, query: Query) -> list[PastEvent]:
+        return await self.archive.read(lambda tables: tables.events(query))
+
+
+def _newest(incidents: Iterable[IncidentSummary], most: int) -> list[IncidentSummary]:
+    """Of two with one id, the later one counts."""
+    by_id = {each.id: each for each in incidents}
+    return heapq.nlargest(most, by_id.values(), key=lambda each: each.place)

@@ -1,0 +1,118 @@
+"""Reads and writes the history's tables. Every call blocks, and the caller commits."""
+
+import sqlite3
+import zlib
+from collections.abc import Iterable
+from typing import TypeVar
+
+import msgspec
+
+from redismon.facts.events import Event
+from redismon.report.history import IncidentRecord, IncidentSummary, PastEvent, Query
+from redismon.storage.state import Unreadable
+
+EVENT_BYTES = 250  # about what one takes in the file
+EVENTS_SHARE = 0.25  # of the file, so that a flapping link does not push out the incidents
+DELETED_AT_ONCE = 10
+
+T = TypeVar("T")
+
+
+class DamagedRecord(Exception):
+    """The rest of the file may be sound."""
+
+
+class HistoryTables:
+    def __init__(self, database: sqlite3.Connection) -> None:
+        self.database = database
+
+    def put(self, record: IncidentRecord) -> None:
+        row = *msgspec.structs.astuple(record.summary()), zlib.compress(msgspec.json.encode(record))
+        self.database.execute("REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+    def add_events(self, events: Iterable[tuple[str, Event]]) -> None:
+        rows = ((name, event.time, msgspec.json.encode(event).decode()) for name, event in events)
+        self.database.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?)", rows)
+
+    def get(self, incident_id: str) -> IncidentRecord | None:
+        found = self.database.execute("SELECT record FROM incidents WHERE id = ?", (incident_id,))
+        if (row := found.fetchone()) is None:
+            return None
+        try:
+            return msgspec.json.decode(zlib.decompress(row[0]), type=IncidentRecord)
+        except (zlib.error, msgspec.MsgspecError, TypeError):
+            raise DamagedRecord from None
+
+    def open_ids(self) -> list[str]:
+        rows = self.database.execute("SELECT id FROM incidents WHERE ended_at IS NULL")
+        return [incident_id for (incident_id,) in rows]
+
+    def end_at_its_start(self, incident_id: str) -> None:
+        """For one whose record is damaged."""
+        update = "UPDATE incidents SET ended_at = started_at WHERE id = ?"
+        self.database.execute(update, (incident_id,))
+
+    def incidents(self, query: Query) -> list[IncidentSummary]:
+        rows = self.database.execute(
+            """
+            SELECT id, deployment, rule, severity, summary, started_at, ended_at FROM incidents
+            WHERE (started_at, id) < (?, ?) AND coalesce(ended_at >= ?, TRUE)
+                AND coalesce(deployment = ?, TRUE)
+            ORDER BY started_at DESC, id DESC LIMIT ?
+            """,
+            (*(query.after or (float("inf"), "")), query.since, query.deployment, query.limit),
+        )
+        fields = IncidentSummary.__struct_fields__
+        return _checked(
+            [dict(zip(fields, row, strict=True)) for row in rows], list[IncidentSummary]
+        )
+
+    def events(self, query: Query) -> list[PastEvent]:
+        rows = self.database.execute(
+            """
+            SELECT number, deployment, event FROM events
+            WHERE number < ? AND coalesce(time >= ?, TRUE) AND coalesce(deployment = ?, TRUE)
+            ORDER BY number DESC LIMIT ?
+            """,
+            (query.after[0] if query.after else 2**62, query.since, query.deployment, query.limit),
+        )
+        try:
+            return [
+                PastEvent(number, _checked(name, str), msgspec.json.decode(text, type=Event))
+                for number, name, text in rows
+            ]
+        except (msgspec.MsgspecError, TypeError):
+            raise Unreadable("is damaged (an event cannot be read)") from None
+
+    def prune(self, oldest: float, most_bytes: int) -> None:
+        """Open incidents always stay."""
+        run = self.database.execute
+        run("DELETE FROM incidents WHERE ended_at < ?", (oldest,))
+        run("DELETE FROM events WHERE time < ?", (oldest,))
+        most_events = int(most_bytes * EVENTS_SHARE / EVENT_BYTES)
+        run(
+            "DELETE FROM events WHERE number <= (SELECT max(number) FROM events) - ?",
+            (most_events,),
+        )
+        for deletion in (
+            "DELETE FROM incidents WHERE id IN "
+            "(SELECT id FROM incidents WHERE ended_at NOT NULL ORDER BY ended_at LIMIT ?)",
+            "DELETE FROM events WHERE number < (SELECT min(number) FROM events) + ?",
+        ):
+            while self._bytes_used() > most_bytes:
+                if not run(deletion, (DELETED_AT_ONCE,)).rowcount:
+                    break
+
+    def _bytes_used(self) -> int:
+        pages, free, size = (
+            self.database.execute(f"PRAGMA {name}").fetchone()[0]
+            for name in ("page_count", "freelist_count", "page_size")
+        )
+        return int((pages - free) * size)
+
+
+def _checked(value: object, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError:
+        raise Unreadable("is damaged (a row cannot be read)") from None

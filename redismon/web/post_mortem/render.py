@@ -1,0 +1,45 @@
+"""Renders the page of one incident, in the status page's style and without a script."""
+
+from importlib.resources import files
+
+from jinja2 import PackageLoader
+
+from redismon.output import post_mortem
+from redismon.report.history import IncidentRecord
+from redismon.web.page.render import asset, make_environment, security_headers
+from redismon.web.post_mortem import chart
+
+PACKAGE = "redismon.web.post_mortem"
+
+
+class IncidentPage:
+    def __init__(self) -> None:
+        style = asset("page.css") + (files(PACKAGE) / "page.css").read_text("utf-8")
+        self.headers = security_headers(style) | {
+            "Cache-Control": "no-store",
+            "X-Content-Type-Options": "nosniff",
+        }
+        environment = make_environment(style)
+        environment.loader = PackageLoader(PACKAGE)
+        environment.globals.update(
+            chart=chart,
+            subject=post_mortem.subject,
+            NOTHING_LOST=post_mortem.NOTHING_LOST,
+            OLD_ADVICE=post_mortem.OLD_ADVICE,
+            SHORTENED=post_mortem.SHORTENED,
+        )
+        # Compiling is slow, so it happens before polling begins.
+        names = environment.list_templates()
+        self._templates = {name: environment.get_template(name) for name in names}
+
+    def of(self, record: IncidentRecord) -> str:
+        story = post_mortem.story_of(record)
+        return self._templates["incident.html"].render(
+            story=story,
+            lead=next((each for each in story.findings if each.id == record.peak.lead), None),
+            began=record.started_at,
+            axis=chart.Axis.of(record),
+        )
+
+    def missing(self, status: int, reason: str) -> str:
+        return self._templates["missing.html"].render(status=status, reason=reason)

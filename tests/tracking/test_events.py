@@ -1,0 +1,63 @@
+"""Each event is told once, and in order."""
+
+import json
+import logging
+import random
+
+import pytest
+
+from redismon.output.json_report import report_document
+from redismon.report.result import Report
+from redismon.service.event_log import log_events
+from redismon.service.logs import JsonFormatter
+from tests.synthetic import pair
+
+RESYNC = ["full_sync_started", "full_sync_finished", "connected"]
+
+
+def kinds(world):
+    return [event.kind for event in world.report.events]
+
+
+def test_a_healthy_pair_has_none():
+    assert kinds(pair()[0].run(300)) == []
+
+
+def test_a_link_goes_down_and_up():
+    world, _, replica = pair()
+    replica.cut = True
+    assert kinds(world.run(10)) == ["disconnected"]
+    replica.cut = False
+    assert kinds(world.run(10)) == ["disconnected", "partial_sync", "connected"]
+
+
+@pytest.mark.parametrize("seed", [None, *range(12)])
+@pytest.mark.parametrize("sync_takes", [(0, 0, 0), (3, 3, 3)], ids=["between-polls", "slow"])
+def test_a_master_that_restarts_after_6_s(sync_takes, seed):
+    world, master, _ = pair(sync_takes=sync_takes)
+    world.dice = None if seed is None else random.Random(seed)
+    master.kill()
+    world.run(6)
+    master.start_empty()
+    told = kinds(world.run(40))
+    assert sorted(told[:2]) == ["disconnected", "restarted"]
+    assert told[2:] == RESYNC
+
+
+def test_changed_settings_have_both_values_in_the_report_and_the_log(caplog):
+    world, master, _ = pair()
+    master.info["maxmemory"] = 0
+    world.run(2)
+    master.config |= {"repl-timeout": "90", "requirepass": "hunter2"}
+    master.limit, master.info["maxmemory"] = (1, 2, 3), 10**12
+    events = report_document(Report((world.run(130).report,)))["events"]
+    assert {e["setting"]: (e["old"], e["new"]) for e in events} == {
+        "maxmemory": ("0", "1000000000000"),
+        "repl-timeout": ("60", "90"),
+        "client-output-buffer-limit replica": ("268435456 67108864 60", "1 2 3"),
+    }
+    with caplog.at_level(logging.INFO):
+        log_events("test", world.report.events)
+    line = json.loads(JsonFormatter().format(caplog.records[1]))
+    assert (line["event"], line["old"], line["new"]) == ("setting_changed", "60", "90")
+    assert f'repl-timeout on {master.address} changed from "60" to "90"' in line["message"]
