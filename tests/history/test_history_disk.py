@@ -3,6 +3,8 @@
 import random
 import shutil
 import sqlite3
+import subprocess
+import sys
 import threading
 import time
 from contextlib import closing, contextmanager
@@ -194,3 +196,33 @@ def test_the_file_keeps_to_its_size_by_dropping_the_oldest(path):
     assert most * 0.8 < path.stat().st_size <= most
     assert 50 < len(kept) < 200
     assert kept == [f"i{199 - number}" for number in range(len(kept))]
+
+
+WRITER = """
+import itertools, pathlib, sys
+from tests.history.stage import Stage
+with Stage(pathlib.Path(sys.argv[1])) as stage:
+    for number in itertools.count():
+        stage.play(name := f"{sys.argv[2]}-{number}")
+        stage.wait_stored(name)
+        print(name, flush=True)
+        for _ in range(50):  # keeps the disk busy, so that a kill often falls inside a write
+            stage.play("busy")
+"""
+
+
+def test_a_kill_in_the_middle_of_writing_loses_nothing_that_was_stored(path):
+    dice, stored = random.Random(7), set()
+    for run in range(6):
+        command = [sys.executable, "-c", WRITER, path, str(run)]
+        with subprocess.Popen(command, stdout=subprocess.PIPE, cwd=PINNED.parents[2]) as writer:
+            try:
+                stored |= {
+                    writer.stdout.readline().decode().strip() for _ in range(dice.randint(1, 4))
+                }
+                wait_until(Path(f"{path}-journal").exists, "a write", every=0)
+            finally:
+                writer.kill()
+    with Stage(path) as stage:
+        assert {stage.story(name)["ending"] for name in stored} == {"resolved"}
+        assert stage.archive.fault is None
