@@ -42,7 +42,8 @@ def page_of(
     if not members:
         return Page(head, incident.severity, repeat=incident.repeat)
     roots = [each for each in members if each.caused_by not in incident.members]
-    roots.sort(key=lambda each: (-each.severity.rank, not each.advice, each.started_at))
+    # The one with the most advice has the warnings that the others lack.
+    roots.sort(key=lambda each: (-each.severity.rank, -len(each.advice), each.started_at))
     lead = roots[0]
     felt = _felt_most(members)
     slots = _unserved_slots(members, causes)

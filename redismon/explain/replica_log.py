@@ -29,6 +29,7 @@ _OPEN_FAULTS = (*_NOBODY_THERE, "orphan")
 Hints = Mapping[str, tuple[LinkFault, LogLine]]
 HINT_HOLDS = 3600.0
 RETRIES_WITHIN = 120.0  # an attempt to connect times out after 60 s by default
+_REFUSALS = ("no_password", "auth", "acl", "no_sync")
 
 
 class ReplicaLog:
@@ -122,7 +123,9 @@ class ReplicaLog:
     def _failed(self, line: LogLine) -> None:
         if not self._reports or line.message in self._reports:
             self._reports.clear()
-            if self.link.sync is None:
+            # Valkey starts to download even after the master has refused it.
+            was_refused = self.link.cause is not None and self.link.cause.fault in _REFUSALS
+            if self.link.sync is None and not was_refused:
                 self.link.blame(line)
                 self.link.sync_failed(line)
         self._reports.append(line.message)

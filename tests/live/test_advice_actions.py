@@ -70,7 +70,7 @@ def test_dropping_a_slow_subscriber_frees_its_buffer(lab, watch):
     master.fill(10)
     daemon = watch(master, rules={"client_buffer_growth": {"for": "1s", "keep_firing_for": "0s"}})
     send(lab, master, "SUBSCRIBE", "news")
-    lab.traffic(master, [pack("PUBLISH", "news", "x" * 20_000)], 100)
+    lab.traffic(master, [pack("PUBLISH", "news", "x" * 10_000)], 200)
     apply(wait_advice(daemon, "client_buffer_growth", cures.KILL_CLIENT), cures.KILL_CLIENT)
     daemon.wait_resolved("client_buffer_growth")
     assert master.client.dbsize() == 10

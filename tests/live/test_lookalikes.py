@@ -111,9 +111,12 @@ def test_idle_master(lab, watch_calmly):
 
 def test_failover(lab, watch_calmly):
     master, heir, _ = servers = group(lab, replicas=2)
-    lab.load(master)
+    load = lab.load(master)
     daemon = watch_calmly(*servers)
     master.call("FAILOVER", "TO", "127.0.0.1", heir.port)
+    wait_until(lambda: role(heir) == "master", "the failover")
+    load.stop()
+    lab.load(heir)
     assert_harmless(daemon, *servers)
     assert (role(master), role(heir)) == ("slave", "master")
 

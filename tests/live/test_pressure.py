@@ -12,7 +12,6 @@ from tests.live.harness import check, matching, redismon
 from tests.live.scenarios import stage
 
 NEW_RULES = ("memory_pressure", "writes_refused", "server_blocked", "restart_loop")
-BUSY_FOR = "local s = redis.call('TIME')[1] while redis.call('TIME')[1] - s < {} do end"
 
 
 def paging(daemon):
@@ -111,18 +110,20 @@ def test_clients_turned_away_while_our_connection_stays(lab, watch):
 
 @pytest.mark.seconds(35)
 def test_a_command_that_causes_a_failover_is_named(lab, watch):
-    master = lab.server(lua_time_limit=60_000)
+    # Some versions stop their clock during a script, so DEBUG SLEEP is the slow command.
+    is_locked = not lab.server().info()["redis_version"].startswith("6.")
+    master = lab.server(**{"enable_debug_command": "yes"} if is_locked else {})
     replica = lab.replica(master)
     sentinels = guard(lab, master, replica)
     lab.load(master, size=100)
     daemon = watch(*sentinels, timeout="20s")
     daemon.wait_healthy()
-    master.call("EVAL", BUSY_FOR.format(12), 0)
+    master.call("DEBUG", "SLEEP", 12)
     assert role(replica) == "master"
     blocked = daemon.wait_firing("server_blocked", node=master)
-    assert blocked["summary"].startswith(f"EVAL blocked {master.address}")
-    assert blocked["evidence"]["blocked_seconds"] == pytest.approx(11.5, abs=1.5)
-    assert f"EVAL had blocked {master.address}" in daemon.wait_firing("writes_lost")["summary"]
+    assert blocked["summary"].startswith(f"DEBUG blocked {master.address}")
+    assert blocked["evidence"]["blocked_seconds"] == pytest.approx(12, abs=1.5)
+    assert f"DEBUG had blocked {master.address}" in daemon.wait_firing("writes_lost")["summary"]
 
 
 @pytest.mark.seconds(25)

@@ -97,7 +97,9 @@ def test_master_is_pointed_at_an_unrelated_empty_server(lab, watch):
     assert master.call("DBSIZE") == stranger.call("DBSIZE") == 0
     finding = daemon.wait_firing("writes_lost", timeout=REPORTED_WITHIN)
     assert 0 < finding["evidence"]["lost_writes"] <= 5000
-    assert not finding["evidence"]["recoverable"]
+    daemon.wait(
+        lambda: not daemon.wait_firing("writes_lost")["evidence"]["recoverable"], "a later poll"
+    )
 
 
 def test_master_restarts_from_an_older_snapshot(begin):

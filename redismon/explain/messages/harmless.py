@@ -28,6 +28,7 @@ _PATTERNS = (
     f"All {_M} replication stream processed|{_R} rank updated|Migrating to orphaned",
     r"Discarding UPDATE message about myself|\[WARNING\] The following slots are open",
     # Sentinel
+    r"(?:<lua> )?Unable to determine 'lua-enable-insecure-api'",
     r"\+(?:new-epoch|set|config-update-from|selected-slave|failover-(?:end|state-[a-z-]{1,30})) ",
     r"Executing user requested FAILOVER|wait(?:pid|3)\(\) returned a pid",
 )
