@@ -8,6 +8,7 @@ rule_files: [rules.yml]
 
 scrape_configs:
   - job_name: redismon    # rules.yml expects this name
+    honor_labels: true    # `node` stays the Redis node, even if the target has a label of that name
     static_configs:
       - targets: [127.0.0.1:19121]    # every daemon: each shard, and each of a pair
 

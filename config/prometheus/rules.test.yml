@@ -47,6 +47,53 @@ tests:
               incident: http://a/incidents/1f
               runbook: http://a/runbook/node_down
 
+  - name: a pair whose job renames our labels makes one alert, under our labels, and ends it
+    interval: 30s
+    input_series:
+      - series: redismon_page_firing{job="pods", instance="a", pod="a", node="worker-7", replica="0", deployment="monitor", rule="x", severity="low", exported_rule="link_down", exported_severity="warning", exported_deployment="shop", exported_node="m:6379", exported_replica="r:6379", team="web"}
+        values: 1 1 stale
+      - series: redismon_page_firing{job="pods", instance="b", pod="b", node="worker-8", replica="1", rule="link_down", severity="warning", deployment="shop", exported_node="m:6379", exported_replica="r:6379", team="web"}
+        values: 1 1 stale
+      - series: redismon_deployment_status{job="pods", instance="a", pod="a", node="worker-7", replica="0", deployment="monitor", rule="x", severity="low", exported_deployment="shop", team="web"}
+        values: 1 1 0
+      - series: redismon_start_time_seconds{job="pods", instance="a", pod="a", node="worker-7", replica="0", deployment="monitor", rule="x", severity="low"}
+        values: 0x2
+      - series: redismon_start_time_seconds{job="pods", instance="b", pod="b", node="worker-8", replica="1"}
+        values: 0x2
+    alert_rule_test:
+      - {eval_time: 30s, alertname: RedisLinkDown, exp_alerts: *firing}
+      - {eval_time: 1m, alertname: RedisLinkDown}
+
+  - name: deployments of one name stay apart if another target label tells them apart
+    interval: 30s
+    input_series:
+      - series: redismon_page_firing{job="redismon", instance="a", region="eu", rule="node_down", deployment="shop", node="m:6379"}
+        values: 1 1
+      - series: redismon_page_firing{job="redismon", instance="b", region="us", rule="node_down", deployment="shop", node="m:6379"}
+        values: 1 1
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="RedisNodeDown"})
+        eval_time: 30s
+        exp_samples: [{labels: "{}", value: 2}]
+
+  - name: a deployment keeps a `pod` of its own, and a `job` of its own does not hold its page open
+    interval: 30s
+    input_series:
+      - series: redismon_page_firing{job="redis", instance="a", pod="redis-0", rule="node_down", deployment="shop", node="m:6379"}
+        values: 1 1 stale
+      - series: redismon_deployment_status{job="redis", instance="a", pod="redis-0", deployment="shop"}
+        values: 2 2 0
+      - series: redismon_last_judgement_timestamp_seconds{job="redismon", instance="a", pod="monitor", deployment="shop"}
+        values: 0 30 60
+      - series: redismon_start_time_seconds{job="redismon", instance="a", pod="monitor"}
+        values: 0x2
+    promql_expr_test:
+      - expr: count by (pod) (ALERTS{alertname="RedisNodeDown"})
+        eval_time: 30s
+        exp_samples: [{labels: '{pod="redis-0"}', value: 1}]
+    alert_rule_test:
+      - {eval_time: 1m, alertname: RedisNodeDown}
+
   - name: a page outlasts a restart, and the time to find it again
     interval: 30s
     input_series:
@@ -144,6 +191,22 @@ tests:
             exp_annotations:
               summary: redismon at a refused its new configuration and runs the old one.
               runbook: *itself
+
+  - name: a history that cannot be written warns, unless it recovers within 5 minutes
+    interval: 1m
+    input_series:
+      - {series: 'redismon_history_ok{instance="a"}', values: 0x5 1}
+      - {series: 'redismon_history_ok{instance="b"}', values: 0x3 1x2}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: RedismonHistoryFailing}
+      - eval_time: 5m
+        alertname: RedismonHistoryFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: redismon at a cannot write its history of incidents.
+              runbook: *itself
+      - {eval_time: 6m, alertname: RedismonHistoryFailing}
 
   - name: an effect that another alert explains pages nobody
     interval: 30s

@@ -6,19 +6,60 @@ groups:
   # rule's `for`, grouped the findings into incidents, and left out planned work.
   - name: redismon-pages
     rules:
+      # A job without `honor_labels` renames our `node` to `exported_node` if the target has a
+      # `node` too. These two rules undo that. Not every page has a `replica`, so the target's own
+      # is told from ours by redismon_start_time_seconds, which has the target's labels only.
+      - record: redismon:page_scraped
+        expr: |
+          label_replace(label_replace(label_replace(label_replace(
+            label_replace(
+              timestamp(redismon_page_firing) and on (job, instance, replica) redismon_start_time_seconds,
+              "replica", "$1", "exported_replica", "(.*)"
+            )
+            or timestamp(redismon_page_firing) unless on (job, instance, replica) redismon_start_time_seconds,
+            "deployment", "$1", "exported_deployment", "(.+)"),
+            "node", "$1", "exported_node", "(.+)"),
+            "rule", "$1", "exported_rule", "(.+)"),
+            "severity", "$1", "exported_severity", "(.+)")
+
+      - record: redismon:incident_info
+        expr: |
+          label_replace(label_replace(label_replace(label_replace(
+            label_replace(
+              redismon_incident_info and on (job, instance, replica) redismon_start_time_seconds,
+              "replica", "$1", "exported_replica", "(.*)"
+            )
+            or redismon_incident_info unless on (job, instance, replica) redismon_start_time_seconds,
+            "deployment", "$1", "exported_deployment", "(.+)"),
+            "node", "$1", "exported_node", "(.+)"),
+            "rule", "$1", "exported_rule", "(.+)"),
+            "severity", "$1", "exported_severity", "(.+)")
+
+      # The second metric serves a deployment whose own labels include `job` or `instance`.
       - record: redismon:watching_since
         expr: |
-          min by (deployment) (
-            redismon_start_time_seconds
-            + on (job, instance) group_right () 0 * redismon_deployment_status
-          )
+          min by (deployment) (label_replace(
+            redismon_start_time_seconds + on (job, instance) group_right ()
+              0 * (redismon_deployment_status or redismon_last_judgement_timestamp_seconds),
+            "deployment", "$1", "exported_deployment", "(.+)"
+          ))
 
-      # When each page was last scraped. Without `job` and `instance`, two daemons make one alert.
+      # When each page was last scraped. Without the labels that say where a daemon runs, two
+      # daemons make one alert. If your targets have more of those, add them after `without`.
       # A page that has vanished is kept for up to 5 minutes, unless the daemon that watches its
       # deployment has been up since before it vanished, or has had a minute to find it again.
       - record: redismon:page_seen
         expr: |
-          max without (job, instance) (timestamp(redismon_page_firing))
+          max without (
+            job, instance, kubernetes_node, kubernetes_pod_name, pod_template_hash, exported_pod,
+            exported_deployment, exported_node, exported_replica, exported_rule, exported_severity
+          ) (
+            label_replace(
+              redismon:page_scraped and on (job, instance, pod) redismon_start_time_seconds,
+              "pod", "$1", "exported_pod", "(.*)"
+            )
+            or redismon:page_scraped unless on (job, instance, pod) redismon_start_time_seconds
+          )
           or ignoring (severity) (
             redismon:page_seen > time() - 300
             unless redismon:page_seen > on (deployment) group_left () redismon:watching_since
@@ -33,16 +74,16 @@ groups:
             ({{ $labels.deployment }}).
           # Every alert shares these three.
           description: &shared_cause >-
-            {{ with printf "redismon_incident_info{deployment=%q,rule=%q,node=%q,replica=%q,incident_repeat=%q}"
+            {{ with printf "redismon:incident_info{deployment=%q,rule=%q,node=%q,replica=%q,incident_repeat=%q}"
             $labels.deployment $labels.rule $labels.node $labels.replica $labels.incident_repeat | query
             }}{{ with . | first | label "shared_cause" }}{{ . }} {{ end }}{{ end
             }}The evidence and the advice are on the incident's page.
           incident: &incident >-
-            {{ with printf "redismon_incident_info{deployment=%q,rule=%q,node=%q,replica=%q,incident_repeat=%q}"
+            {{ with printf "redismon:incident_info{deployment=%q,rule=%q,node=%q,replica=%q,incident_repeat=%q}"
             $labels.deployment $labels.rule $labels.node $labels.replica $labels.incident_repeat | query
             }}{{ . | first | label "url" }}{{ else }}unknown{{ end }}
           runbook: &runbook >-
-            {{ with printf "redismon_incident_info{deployment=%q,rule=%q,node=%q,replica=%q,incident_repeat=%q}"
+            {{ with printf "redismon:incident_info{deployment=%q,rule=%q,node=%q,replica=%q,incident_repeat=%q}"
             $labels.deployment $labels.rule $labels.node $labels.replica $labels.incident_repeat | query
             }}{{ . | first | label "runbook" }}{{ else }}docs/runbook.md#{{ $labels.rule }}{{ end }}
 
@@ -147,7 +188,7 @@ groups:
         annotations:
           summary: >-
             {{ $labels.node }} does not answer ({{ $labels.deployment }}).
-            {{- with printf "redismon_incident_info{deployment=%q,rule=%q,node=%q,shared_cause!=''}"
+            {{- with printf "redismon:incident_info{deployment=%q,rule=%q,node=%q,shared_cause!=''}"
             $labels.deployment $labels.rule $labels.node | query
             }} {{ . | first | label "shared_cause" }}{{ end }}
           description: *shared_cause
@@ -315,4 +356,14 @@ groups:
         annotations:
           summary: >-
             redismon at {{ $labels.instance }} refused its new configuration and runs the old one.
+          runbook: docs/alerting.md#when-redismon-itself-fails
+
+      - alert: RedismonHistoryFailing
+        expr: redismon_history_ok == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            redismon at {{ $labels.instance }} cannot write its history of incidents.
           runbook: docs/alerting.md#when-redismon-itself-fails

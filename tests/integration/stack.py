@@ -2,6 +2,7 @@
 
 import http.client
 import json
+from itertools import zip_longest
 from pathlib import Path
 from urllib.parse import urlencode
 
@@ -57,11 +58,16 @@ class Alertmanager(Server):
 
 
 class Prometheus(Server):
-    def start(self, daemons, alertmanager=None):
+    def start(self, daemons, alertmanager=None, target_labels=(), **job):
+        """`target_labels` has a mapping for each daemon. Other keywords change the scrape job."""
         config = yaml.safe_load((CONFIG / "prometheus/prometheus.yml").read_text())
         config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
         config["rule_files"] = [str(CONFIG / "prometheus" / name) for name in config["rule_files"]]
-        config["scrape_configs"][0]["static_configs"] = [{"targets": [d.listen for d in daemons]}]
+        targets = [
+            {"targets": [daemon.listen], "labels": labels}
+            for daemon, labels in zip_longest(daemons, target_labels, fillvalue={})
+        ]
+        config["scrape_configs"][0] |= {"static_configs": targets, **job}
         managers = [{"targets": [alertmanager.listen]}] if alertmanager else []
         config["alerting"]["alertmanagers"][0]["static_configs"] = managers
         # Prometheus finds its Alertmanagers some seconds after it starts.

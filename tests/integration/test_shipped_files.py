@@ -12,7 +12,7 @@ from redismon.demo.lab.cluster import Cluster
 from redismon.demo.lab.process import wait_until
 from redismon.report.result import alert_name
 from redismon.rules.registry import RULES
-from tests.integration.stack import CONFIG, ROOT, Prometheus
+from tests.integration.stack import CONFIG, ROOT, Alertmanager, Prometheus
 from tests.live.scenarios import saving, stage
 
 DASHBOARD = json.loads((CONFIG / "grafana/dashboard.json").read_text())
@@ -47,6 +47,46 @@ def test_every_rule_that_can_page_has_an_alert():
     }
     manual = (ROOT / "docs/alerting.md").read_text()
     assert re.findall(r"`(Redismon\w+)`", manual) == [rule["alert"] for rule in itself["rules"]]
+
+
+@pytest.mark.seconds(25)
+@pytest.mark.parametrize("job", [{}, {"honor_labels": False}], ids=["shipped job", "own job"])
+def test_target_labels_neither_replace_ours_nor_split_a_pair(lab, watch, job):
+    master, lone = lab.server(), lab.server()
+    relay = lab.relay(master)
+    replica = lab.replica(relay)
+    daemons = [watch(master, replica, lone, deployment={"labels": {"team": "web"}}) for _ in "ab"]
+    theirs = [
+        {"node": f"k8s-worker-{n}", "pod": f"monitor-{n}", "replica": n, "deployment": "monitor"}
+        for n in "78"
+    ]
+    manager = Alertmanager(lab).start()
+    prometheus = Prometheus(lab).start(daemons, manager, theirs, **job)
+    for daemon in daemons:
+        daemon.wait_healthy()
+    lone.kill()
+    relay.cut()
+
+    def paged():
+        alerts = {each["labels"]["rule"]: each for each in manager.alerts()}
+        return len(prometheus.query("redismon:page_scraped")) == 4 and len(alerts) == 2 and alerts
+
+    alerts = daemons[0].wait(paged, "two pages from each daemon")
+    assert len(prometheus.query("redismon:page_seen")) == 2
+    for rule, subject in {
+        "node_down": {"node": lone.address},
+        "link_down": {"node": master.address, "replica": replica.address},
+    }.items():
+        labels, annotations = alerts[rule]["labels"], alerts[rule]["annotations"]
+        assert labels.pop("severity") in ("warning", "critical")
+        ours = {"alertname": alert_name(rule), "rule": rule, "deployment": "default", "team": "web"}
+        assert labels == ours | subject
+        assert subject["node"] in annotations["summary"]
+        assert "/incidents/" in annotations["incident"]
+    # The dashboard reads the metrics as they were scraped.
+    assert len(prometheus.query(f'redismon_node_up{{node="{lone.address}"}}')) == (0 if job else 2)
+    lone.start()
+    daemons[0].wait(lambda: not prometheus.query('ALERTS{rule="node_down"}'), "the resolution")
 
 
 def test_dashboard_has_the_structure_that_grafana_documents():
