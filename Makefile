@@ -64,6 +64,9 @@ bench: live-tools ## Measure the cost of 1,000 nodes, beside the Redis exporter;
 soak: live-tools ## Watch load, restarts and failovers for 20 minutes
 	@$(BIN)/python -m tests.bench.soak
 
+churn: live-tools ## Change a tenth of 1,000 listed targets every 10 s, for 6 minutes
+	@$(BIN)/python -m tests.bench.churn
+
 recordings: live-tools ## Record each incident anew, for the demo and the quick tests
 	@$(BIN)/python -m tests.live.recordings
 

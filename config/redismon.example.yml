@@ -43,6 +43,12 @@ deployments:
   #   rules:
   #     link_down: {for: 1m}
 
+# More deployments, from the target lists of Prometheus.
+# inventory:
+#   - files: [/etc/prometheus/targets/redis-*.json]    # or `url:` for http_sd
+#     name_label: deployment
+#     password_file: redis.password
+
 # Where `redismon run` sends pages. Try them with: redismon test-alert --config redismon.yml
 # alertmanager:
 #   urls: [http://alertmanager.example.com:9093]    # every instance

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from redismon.cli.options import DURATION, format_option, target_options
+from redismon.cli.options import DURATION, format_option, only_deployment_option, target_options
 from redismon.errors import UserError
 
 DEFAULT_WINDOW = 5.0
@@ -85,6 +85,7 @@ def refuse_with_watch(
 
 @click.command(cls=PluginCommand)
 @target_options
+@only_deployment_option
 @click.option("--window", type=DURATION, help="How long to sample.  [default: 5s]")
 @format_option("nagios")
 @click.option(
@@ -106,6 +107,7 @@ def command(
     targets: tuple[str, ...],
     config_path: Path | None,
     no_discover: bool,
+    deployment: str | None,
     window: float | None,
     output_format: str,
     timeout: float | None,
@@ -126,13 +128,13 @@ def command(
 
     import asyncio
 
-    from redismon.config.loading import load_config
+    from redismon.cli.one_shot_config import load_once
     from redismon.output.json_report import render_json
     from redismon.output.nagios import render_nagios
     from redismon.output.progress import progress_bar
     from redismon.output.terminal import print_report
 
-    config = load_config(config_path, targets, discover=False if no_discover else None)
+    config = load_once(config_path, targets, no_discover=no_discover, deployment=deployment)
 
     if watch:
         from redismon.collect.monitor import Monitor

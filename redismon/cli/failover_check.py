@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from redismon.cli.options import DURATION, format_option, target_options
+from redismon.cli.options import DURATION, format_option, only_deployment_option, target_options
 from redismon.errors import UserError
 
 EXIT_NOT_SAFE = 2
@@ -15,6 +15,7 @@ SLOW_NODES_GET = 25.0
 
 @click.command()
 @target_options
+@only_deployment_option
 @format_option()
 @click.option("--node", metavar="ADDRESS", help="Ask instead whether this node can be stopped.")
 @click.option("--wait", type=DURATION, default="0s", help="Look for up to this long, until safe.")
@@ -25,6 +26,7 @@ def command(
     targets: tuple[str, ...],
     config_path: Path | None,
     no_discover: bool,
+    deployment: str | None,
     output_format: str,
     node: str | None,
     wait: float,
@@ -40,6 +42,7 @@ def command(
 
     import asyncio
 
+    from redismon.cli.one_shot_config import load_once
     from redismon.collect.look import Look
     from redismon.config.loading import load_config
     from redismon.engine.failover import assess
@@ -57,7 +60,7 @@ def command(
         return address is not None and not any(core.find(address) for core in look.cores)
 
     def take_look(targets: tuple[str, ...], may_add_node: bool) -> tuple[Look, Report]:
-        config = load_config(config_path, targets, discover=False if no_discover else None)
+        config = load_once(config_path, targets, no_discover=no_discover, deployment=deployment)
         look = Look(config, window)
 
         def keep_going() -> bool:

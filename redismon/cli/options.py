@@ -75,3 +75,8 @@ def daemon_options(command: CommandT) -> CommandT:
 def deployment_option(command: CommandT) -> CommandT:
     help = "The deployment's name. Not needed if there is only one, or the node is in only one."
     return click.option("--deployment", metavar="NAME", help=help)(command)
+
+
+def only_deployment_option(command: CommandT) -> CommandT:
+    help = "Only this one of the deployments in --config."
+    return click.option("--deployment", metavar="NAME", help=help)(command)

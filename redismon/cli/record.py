@@ -44,13 +44,14 @@ def command(
     import asyncio
     import signal
 
-    from redismon.config.loading import load_config
+    from redismon.cli.one_shot_config import load_once
     from redismon.facts.text import printable
     from redismon.recording.record import Recording
     from redismon.report.units import format_bytes, format_seconds, plural
 
-    discover = False if no_discover else None
-    recording = Recording(load_config(config_path, targets, discover=discover, interval=interval))
+    recording = Recording(
+        load_once(config_path, targets, no_discover=no_discover, interval=interval)
+    )
 
     def say(text: str) -> None:
         print(printable(text), file=sys.stderr, flush=True)

@@ -45,26 +45,22 @@ def command(
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
 
     import asyncio
+    from functools import partial
 
-    from redismon.config.loading import load_config
-    from redismon.config.schema import Config
-    from redismon.service.settings import for_daemon
+    from redismon.config.loading import config_loader
+    from redismon.service.settings import Settings
     from redismon.service.shard import Shard
 
     share = Shard.parse(shard)
     discover = False if no_discover else None
-
-    def load() -> Config:
-        whole = load_config(
-            config_path, targets, discover=discover, interval=interval, listen=listen
-        )
-        return for_daemon(whole, share, log_format)
-
-    config = load()
+    read = partial(
+        config_loader, config_path, targets, discover=discover, interval=interval, listen=listen
+    )
+    settings = Settings.read(read, share, log_format)
 
     from redismon.service.daemon import serve
     from redismon.service.logs import start_logging
 
-    start_logging(config.log_format)
+    start_logging(settings.written.log_format)
     gc.freeze()  # what is loaded by now stays, so no collection need pause polling to look at it
-    asyncio.run(serve(config, load, share))
+    asyncio.run(serve(settings))

@@ -12,15 +12,18 @@ from redismon.facts.text import printable
 @click.command("validate")
 @config_option("The YAML file to check.", required=True)
 def command(config_path: Path) -> None:
-    """Check a config file, with its secrets and certificates.
+    """Check a config file, with its secrets, certificates and inventory.
 
-    No server is contacted.
+    No Redis server is contacted.
     """
     from redismon.config.loading import load_config
     from redismon.config.tls import check_certificates
+    from redismon.inventory.deployments import read_once
     from redismon.report.units import plural
 
-    config = load_config(config_path)
+    config, faults = read_once(load_config(config_path))
+    if faults:
+        raise UserError("\n".join(faults))
     try:
         check_certificates(config)
     except UserError as error:

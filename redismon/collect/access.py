@@ -1,8 +1,9 @@
 """Which addresses may be dialled, and with which credentials and TLS settings."""
 
+import json
 import ssl
 from fnmatch import fnmatchcase
-from ipaddress import ip_address, ip_network
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 from redismon.config.schema import Credentials, Deployment, Tls
 from redismon.config.tls import ssl_context
@@ -10,11 +11,21 @@ from redismon.facts.address import ip_of, split_address
 from redismon.facts.observations import Poll
 
 SENTINEL_PORT = 26379
-_METADATA_SERVICES = (ip_address("fd00:ec2::254"), ip_address("100.100.100.200"))
+# Those that are not link-local, and lie inside networks that are allowed by default.
+_METADATA_SERVICES = tuple(
+    map(ip_address, ("100.100.100.200", "fd00:ec2::254", "fd00:ec2::23", "fd20:ce::254"))
+)
 
 
 class Access:
     def __init__(self, deployment: Deployment) -> None:
+        self._deployment = deployment
+        self._earlier: Credentials | None = None
+        self.adopt(deployment)
+
+    def adopt(self, deployment: Deployment) -> None:
+        if deployment.credentials != self._deployment.credentials:
+            self._earlier = self._deployment.credentials
         self._deployment = deployment
         self._targets = {target.address: target for target in deployment.targets}
         self._networks = []
@@ -44,12 +55,20 @@ class Access:
             return None
         if not ip_of(host) and any(fnmatchcase(host.lower(), p) for p in self._patterns):
             return None
+        allowed = json.dumps([*self._deployment.discovery.allow, str(_network_of(ip))])
         return (
-            "not dialled: discovery.allow does not permit it; add it there or name it as a target"
+            "discovery.allow does not permit this address, so it is not polled. To watch it, give "
+            f"its deployment this line: discovery: {{allow: {allowed}}}"
         )
 
     def credentials(self, poll: Poll) -> list[Credentials | None]:
-        """In the order to try them. A named target may prove to be a Sentinel."""
+        """In the order to try them. A server may not have been given a new password yet."""
+        choices = self._present_credentials(poll)
+        is_rotating = self._earlier is not None and self._deployment.credentials in choices
+        return [*choices, self._earlier] if is_rotating else choices
+
+    def _present_credentials(self, poll: Poll) -> list[Credentials | None]:
+        """A named target may prove to be a Sentinel."""
         deployment = self._deployment
         target = self._targets.get(poll.target or "")
         if target is not None and target.credentials is not None:
@@ -73,3 +92,8 @@ class Access:
             return None
         host = split_address(poll.target or poll.address)[0]
         return self._context, self._tls.server_name or poll.server_name or host
+
+
+def _network_of(ip: IPv4Address | IPv6Address) -> IPv4Network | IPv6Network:
+    """Wide enough for its neighbours, as a pod network gives each node a /24 or a part of a /64."""
+    return ip_network((ip.packed, 24 if ip.version == 4 else 64), strict=False)

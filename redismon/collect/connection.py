@@ -90,7 +90,12 @@ def _pack(*words: str) -> bytes:
 
 @lru_cache(maxsize=256)
 def pack_commands(commands: tuple[str, ...]) -> bytes:
-    return b"".join(_pack(*command.split(" ")) for command in commands)
+    return b"".join(_pack(*_words(command)) for command in commands)
+
+
+def _words(command: str) -> list[str]:
+    """The last argument of SENTINEL is a group's name, which may hold spaces."""
+    return command.split(" ", 2 if command.startswith("SENTINEL ") else -1)
 
 
 def pack_auth(credentials: Credentials) -> bytes:

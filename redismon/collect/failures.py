@@ -14,6 +14,8 @@ from redismon.facts.text import printable
 
 PROBE_SECONDS = 2.0
 _OUR_LIMITS = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
+_SPEAKS_PLAIN = "it does not speak TLS; use redis:// and leave out `tls`"
+_SPEAKS_TLS = "it speaks TLS; use rediss:// or set `tls`"
 _NO_PASSWORD_SET = ("without any password configured", "no password is set")
 
 
@@ -56,8 +58,19 @@ def _tls_detail(error: ssl.SSLError) -> str:
     if "ALERT" in name and ("CERTIFICATE" in name or "UNKNOWN_CA" in name):
         return "it rejects our TLS client certificate; check tls.cert_file"
     if "WRONG_VERSION" in name or "RECORD_LAYER" in name:
-        return "it does not speak TLS; use redis:// and leave out `tls`"
+        return _SPEAKS_PLAIN
     return f"the TLS handshake failed ({name.lower().replace('_', ' ') or 'no reason given'})"
+
+
+def as_wrong_port(failure: Failure) -> Failure:
+    """For a discovered address. Servers that have both kinds of port announce only one."""
+    if failure.detail == _SPEAKS_PLAIN:
+        detail = "it announces a port without TLS; name its TLS port as a target"
+    elif failure.kind is FailureKind.TLS and "speaks TLS" in failure.detail:
+        detail = "it announces its TLS port; set `tls`, or name its other port as a target"
+    else:
+        return failure
+    return Failure(FailureKind.UNREACHABLE, detail)
 
 
 def auth_failure(error: str, credentials: Credentials) -> Failure | None:
@@ -93,5 +106,5 @@ async def probe_tls_mismatch(host: str, port: int, used_tls: bool) -> Failure | 
     finally:
         wire.close()
     if used_tls:
-        return Failure(FailureKind.TLS, "it does not speak TLS; use redis:// and leave out `tls`")
-    return Failure(FailureKind.TLS, "it speaks TLS; use rediss:// or set `tls`")
+        return Failure(FailureKind.TLS, _SPEAKS_PLAIN)
+    return Failure(FailureKind.TLS, _SPEAKS_TLS)

@@ -73,8 +73,12 @@ class Monitor:
         finally:
             self._tasks = None
 
-    def reconfigure(self, config: Config) -> None:
-        """Deployments that stay keep their history and alerts. A UserError changes nothing."""
+    def reconfigure(self, config: Config, *, reconnect: bool = True) -> None:
+        """Deployments that stay keep their history and alerts. A UserError changes nothing.
+
+        Without `reconnect`, new passwords and certificates are for the next connections only: the
+        servers may not have them yet.
+        """
         contexts = [tls_context(each) for each in config.deployments]
         self._shared.room = room_for_nodes(config)
         self._was_ready = self.ready
@@ -86,11 +90,16 @@ class Monitor:
         watches = {}
         for deployment, tls in zip(config.deployments, contexts, strict=True):
             old = self._watches.get(deployment.name)
-            watches[deployment.name] = (
-                self._watch(deployment, None)
-                if old is None
-                else self._carry_on(old, deployment, same_pace and tls is old.tls)
-            )
+            if old is None:
+                watches[deployment.name] = self._watch(deployment, None)
+            elif reconnect:
+                watches[deployment.name] = self._carry_on(
+                    old, deployment, same_pace and tls is old.tls
+                )
+            else:
+                if deployment != old.watcher.core.deployment or tls is not old.tls:
+                    old.watcher.adopt(deployment)
+                watches[deployment.name], old.tls = old, tls
         for name, old in self._watches.items():
             if old.task is not None and watches.get(name) is not old:
                 old.task.cancel()

@@ -6,7 +6,7 @@ from typing import Any
 from redismon.collect.access import Access
 from redismon.collect.clock import Clock
 from redismon.collect.connection import Wire, pack_auth, pack_commands
-from redismon.collect.failures import auth_failure, failure_of, probe_tls_mismatch
+from redismon.collect.failures import as_wrong_port, auth_failure, failure_of, probe_tls_mismatch
 from redismon.collect.resolver import LookupFailed, Resolver
 from redismon.collect.resp import BadReply, ErrorReply
 from redismon.config.schema import Credentials
@@ -19,6 +19,8 @@ from redismon.report.units import format_seconds
 MOST_ADDRESSES = 4  # of one name, tried in turn
 # A server that waits for its disk takes one more turn of its event loop to accept a connection.
 NEW_CONNECTION = 4 / 3
+# A single check does not wait for a discovered address, and must still say why it is silent.
+FIRST_CONNECTION_OF_A_CHECK = 2.5
 _CONNECTION_ERRORS = (OSError, EOFError, BadReply, LookupFailed)
 
 
@@ -44,11 +46,15 @@ class Session:
         self._stage = ""
         self._worked: Credentials | None = None
         self._mismatch: Failure | None = None
-        self.has_answered = False
+        self.has_answered = self._was_tried = False
+        self._connects_within: float | None = None
 
     async def poll(self, poll: Poll, deadline: float = float("inf")) -> Scrape:
         started = self._clock.now()
         timeout = min(self._timeout * (1 if self._wire else NEW_CONNECTION), deadline - started)
+        is_a_guess = deadline < float("inf") and poll.target is None and not self._was_tried
+        self._connects_within = FIRST_CONNECTION_OF_A_CHECK if is_a_guess else None
+        self._was_tried = True
         try:
             async with asyncio.timeout(timeout) as limit:
                 replies, is_new = await self._ask(poll)
@@ -71,6 +77,8 @@ class Session:
             )
         self.close()
         failure = await self._second_opinion(poll, failure)
+        if poll.target is None and not self.has_answered:
+            failure = as_wrong_port(failure)
         finished = self._clock.now()
         return Scrape(self._address, started, finished, failure=failure, resolved=self._resolved)
 
@@ -152,8 +160,11 @@ class Session:
             self._use(ip, allowed)
             self._wire = Wire.tcp(ip, self._port, self._access.tls(poll))
             try:
-                await self._wire.open()
+                async with asyncio.timeout(self._connects_within) as limit:
+                    await self._wire.open()
             except OSError as error:
+                if limit.expired():
+                    raise _Failed(self._timed_out(FIRST_CONNECTION_OF_A_CHECK)) from None
                 self.close()
                 errors.append(error)
             else:

@@ -15,6 +15,7 @@ from redismon.collect.descriptors import PLENTY, REMEDY
 from redismon.collect.histogram import Histogram
 from redismon.collect.resolver import Resolver
 from redismon.collect.session import Session
+from redismon.config.schema import Deployment
 from redismon.engine.core import Core
 from redismon.facts.address import ip_of, join_address, split_address
 from redismon.facts.observations import (
@@ -90,10 +91,7 @@ class Watcher:
         self._observed: list[Observation] = []
         self._awaited: set[str] = set()
         self._answered = asyncio.Event()
-        names = (split_address(target.address) for target in core.deployment.targets)
-        self._names: dict[tuple[str, int], tuple[str, ...]] = {
-            (host, port): () for host, port in names if port and not ip_of(host)
-        }
+        self._names = _host_names(core.deployment)
         self.report, self._plan = core.evaluate(shared.clock.now(), time.time())
 
     async def run(self, phase: float = 0.0) -> None:
@@ -159,6 +157,19 @@ class Watcher:
         for slot in self._slots.values():
             slot.retry_at = 0.0
         self.core.ask_again()
+
+    def adopt(self, deployment: Deployment) -> None:
+        """Other targets, labels or secrets. The connections that work are kept."""
+        has_polled = self.judged_at is not None
+        if has_polled:
+            self.evaluate()  # so that no sample is left half taken in
+        self._access.adopt(deployment)
+        self._names = {key: self._names.get(key, ()) for key in _host_names(deployment)}
+        self.core = Core(deployment, self.interval, memory=self.core.memory)
+        for slot in self._slots.values():
+            slot.retry_at = 0.0
+        if has_polled:
+            self.evaluate()
 
     def tell(self, announcement: Window | Retirement) -> None:
         self._observe(announcement)
@@ -307,3 +318,9 @@ class Watcher:
         if slot.task is not None:
             slot.task.cancel()
         slot.session.close()
+
+
+def _host_names(deployment: Deployment) -> dict[tuple[str, int], tuple[str, ...]]:
+    """The targets that are names, each with the addresses that it last resolved to."""
+    names = (split_address(target.address) for target in deployment.targets)
+    return {(host, port): () for host, port in names if port and not ip_of(host)}

@@ -55,18 +55,30 @@ def _username(text: str) -> str:
 
 
 def parse_name(text: str) -> str:
-    return _label_value(_username(text))
+    return parse_label_value(_username(text))
 
 
-def _label_value(text: str) -> str:
+def parse_label_value(text: str) -> str:
     # Queries and silences are typed with composed accents; some editors save them apart.
     return unicodedata.normalize("NFC", text)
+
+
+def is_free_label(name: str) -> bool:
+    return name not in RESERVED_LABELS and bool(re.fullmatch(r"(?!__)[A-Za-z_][A-Za-z0-9_]*", name))
+
+
+def _file_pattern(path: Path) -> Path:
+    if path.suffix.lower() not in (".json", ".yml", ".yaml"):
+        raise ValueError("the name must end in .json, .yml or .yaml")
+    if re.search(r"[*?]", str(path.parent)):
+        raise ValueError("only the file's name may have a wildcard, not its directory")
+    return path
 
 
 def _label_name(text: str) -> str:
     if text in RESERVED_LABELS:
         raise ValueError(f"redismon sets this label itself; reserved: {', '.join(RESERVED_LABELS)}")
-    if not re.fullmatch(r"(?!__)[A-Za-z_][A-Za-z0-9_]*", text):
+    if not is_free_label(text):
         raise ValueError(
             "a label name has only letters, digits and _, and starts with neither a digit nor __"
         )
@@ -76,7 +88,7 @@ def _label_name(text: str) -> str:
 Period = Annotated[float, Meta(extra={"parse": _period})]
 Name = Annotated[str, Meta(extra={"parse": parse_name})]
 Username = Annotated[str, Meta(extra={"parse": _username})]
-LabelValue = Annotated[str, Meta(extra={"parse": _label_value})]
+LabelValue = Annotated[str, Meta(extra={"parse": parse_label_value})]
 LabelName = Annotated[str, Meta(extra={"parse": _label_name})]
 Host = Annotated[str, Meta(extra={"parse": addresses.parse_host})]
 Listen = Annotated[str, Meta(extra={"parse": addresses.parse_listen})]
@@ -84,6 +96,7 @@ Allowed = Annotated[str, Meta(extra={"parse": addresses.parse_allowed})]
 MappedAddress = Annotated[str, Meta(extra={"parse": addresses.parse_mapped_address})]
 ReadableFile = Annotated[Path, Meta(extra={"parse": files.readable_file, "path": True})]
 Directory = Annotated[Path, Meta(extra={"parse": files.directory, "path": True})]
+FilePattern = Annotated[Path, Meta(extra={"parse": _file_pattern, "path": True})]
 PublicUrl = Annotated[str, Meta(extra={"parse": urls.parse_public_url})]
 BaseUrl = Annotated[str, Meta(extra={"parse": urls.parse_base_url, "secret": True})]
 SecretUrl = Annotated[str, Meta(extra={"parse": urls.parse_http_url, "secret": True})]

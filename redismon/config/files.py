@@ -2,11 +2,15 @@
 
 import codecs
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from redismon.facts.quantities import KIB
 
 MAX_SECRET_BYTES = 64 * KIB
+_secret_files: ContextVar[dict[Path, object]] = ContextVar("secret_files")
 
 # UTF-32 first, since its little-endian mark begins with that of UTF-16.
 _MARKS = (
@@ -46,7 +50,31 @@ def _encoding_of(data: bytes) -> str:
     return "utf-8"
 
 
+def version_of(path: Path) -> tuple[int, ...] | None:
+    """It changes with the file, also where a symbolic link is pointed at another."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_ctime_ns
+
+
+@contextmanager
+def noting_secret_files() -> Iterator[dict[Path, object]]:
+    """Gives the versions of the passwords and certificates that are read inside the block."""
+    token = _secret_files.set({})
+    try:
+        yield _secret_files.get()
+    finally:
+        _secret_files.reset(token)
+
+
+def _note(path: Path) -> None:
+    _secret_files.get({}).setdefault(path, version_of(path))
+
+
 def readable_file(path: Path) -> Path:
+    _note(path)
     try:
         # Without O_NONBLOCK, a named pipe would wait here for a writer.
         os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
@@ -65,6 +93,7 @@ def directory(path: Path) -> Path:
 
 
 def read_password(path: Path, key: str = "password") -> str:
+    _note(path)
     # A name that leads nowhere may be the password itself, put under the wrong key.
     name = str(path) if os.path.lexists(path) else f"the file named here (in {path.parent})"
     try:

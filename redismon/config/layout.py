@@ -63,9 +63,10 @@ def _declared(node: YamlNode) -> ServerSettings:
     return structs.replace(settings, **in_words)
 
 
-class DeploymentKeys(Login, frozen=True, kw_only=True):
+class SharedKeys(Login, frozen=True, kw_only=True):
+    """Those of a deployment, whether it is written out or comes from an inventory."""
+
     name: fields.Name | None = None
-    targets: Annotated[tuple[Target, ...], Meta(extra={"decode": _targets})]
     sentinel: Login = field(default_factory=Login)
     tls: Annotated[Tls, Meta(extra={"decode": _tls})] | None = None
     labels: Mapping[fields.LabelName, fields.LabelValue] = {}
@@ -75,11 +76,28 @@ class DeploymentKeys(Login, frozen=True, kw_only=True):
     rules: YamlNode | None = None
 
 
+class DeploymentKeys(SharedKeys, frozen=True, kw_only=True):
+    targets: Annotated[tuple[Target, ...], Meta(extra={"decode": _targets})]
+
+
+class InventoryKeys(SharedKeys, frozen=True, kw_only=True):
+    files: tuple[fields.FilePattern, ...] = ()
+    url: fields.SecretUrl | None = None
+    refresh: fields.Period = 30.0
+    name_label: fields.Name = "deployment"
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if bool(self.files) == bool(self.url):
+            raise ValueError("give either `files` or `url`")
+
+
 class FileKeys(Struct, frozen=True, kw_only=True):
     interval: fields.Period | None = None
     timeout: fields.Period | None = None
     listen: fields.Listen | None = None
     deployments: tuple[YamlNode, ...] = ()
+    inventory: tuple[YamlNode, ...] = ()
     rules: YamlNode | None = None
     alertmanager: AlertmanagerKeys | None = None
     webhook: WebhookKeys | None = None

@@ -11,9 +11,10 @@ from redismon.config.addresses import parse_listen
 from redismon.config.decoding import decode, entries_of, fields_of, items_of, known_entries, text_of
 from redismon.config.document import YamlNode
 from redismon.config.fields import check_period, parse_name
-from redismon.config.layout import DeploymentKeys, FileKeys
+from redismon.config.files import noting_secret_files
+from redismon.config.layout import DeploymentKeys, FileKeys, InventoryKeys, SharedKeys
 from redismon.config.login import Login
-from redismon.config.schema import Config, Deployment
+from redismon.config.schema import Config, Deployment, Inventory
 from redismon.config.targets import parse_target
 from redismon.config.thresholds import Settings, Thresholds, merge_rules
 from redismon.errors import UserError
@@ -33,14 +34,43 @@ def load_config(
     interval: float | None = None,
     listen: str | None = None,
 ) -> Config:
-    """Flags override the file, and `targets` take the place of its deployments."""
+    """Flags override the file, and `targets` take the place of its deployments and inventory."""
+    return config_loader(path, targets, discover=discover, interval=interval, listen=listen)()
+
+
+def config_loader(
+    path: Path | None,
+    targets: Sequence[str] = (),
+    *,
+    discover: bool | None = None,
+    interval: float | None = None,
+    listen: str | None = None,
+) -> Callable[[], Config]:
+    """Reads the file now. Each call of the result reads its passwords and certificates again."""
     root = _read(path) if path else None
+
+    def load() -> Config:
+        with noting_secret_files() as secret_files:
+            config = _build(root, targets, discover, interval, listen)
+        return structs.replace(config, secret_files=secret_files)
+
+    return load
+
+
+def _build(
+    root: YamlNode | None,
+    targets: Sequence[str],
+    discover: bool | None,
+    interval: float | None,
+    listen: str | None,
+) -> Config:
     keys = decode(root, FileKeys) if root else FileKeys()
-    rules = merge_rules(keys.rules, {})
+    rules, inventory = merge_rules(keys.rules, {}), []
     if targets or root is None:
         deployments = [_from_command_line(targets or [DEFAULT_TARGET], rules)]
-    elif keys.deployments:
+    elif keys.deployments or keys.inventory:
         deployments = _from_file(keys.deployments, rules)
+        inventory = [_inventory(node, rules, discover) for node in keys.inventory]
     else:
         raise root.error("nothing to watch; add `deployments: [{targets: [localhost:6379]}]`")
     if discover is not None:
@@ -67,7 +97,7 @@ def load_config(
     if listen is not None:
         given["listen"] = _argument("--listen", parse_listen, listen)
     settings = {key: value for key, value in given.items() if value is not None}
-    return Config(deployments=tuple(deployments), **settings)
+    return Config(deployments=tuple(deployments), inventory=tuple(inventory), **settings)
 
 
 def load_thresholds(path: Path) -> Thresholds:
@@ -159,6 +189,22 @@ def _names(nodes: Sequence[YamlNode]) -> list[str]:
 
 def _deployment(node: YamlNode, name: str, rules: Settings) -> Deployment:
     keys = decode(node, DeploymentKeys)
+    return structs.replace(_template(node, keys, name, rules), targets=keys.targets)
+
+
+def _inventory(node: YamlNode, rules: Settings, discover: bool | None) -> Inventory:
+    keys = decode(node, InventoryKeys)
+    template = _template(node, keys, keys.name or DEFAULT_NAME, rules)
+    return Inventory(
+        files=keys.files,
+        url=keys.url,
+        refresh=keys.refresh,
+        name_label=keys.name_label,
+        template=template if discover is None else structs.replace(template, discover=discover),
+    )
+
+
+def _template(node: YamlNode, keys: SharedKeys, name: str, rules: Settings) -> Deployment:
     place = node
     try:
         credentials = keys.credentials(from_environment=True)
@@ -168,7 +214,7 @@ def _deployment(node: YamlNode, name: str, rules: Settings) -> Deployment:
         raise place.error(str(error)) from None
     return Deployment(
         name=name,
-        targets=keys.targets,
+        targets=(),
         credentials=credentials,
         sentinel_credentials=sentinel_credentials,
         tls=keys.tls,

@@ -15,7 +15,10 @@ from redismon.rules.base import RuleSettings
 LogFormat = Literal["text", "json"]
 ReceiverKind = Literal["alertmanager", "webhook", "slack"]
 
-DEFAULT_ALLOW = ("127.0.0.0/8", "::1", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7")
+DEFAULT_ALLOW = (
+    *("127.0.0.0/8", "::1", "10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "fc00::/7"),
+    *("100.64.0.0/10", "198.18.0.0/15"),  # pod networks
+)
 
 
 class Credentials(Struct, frozen=True):
@@ -70,6 +73,22 @@ class Deployment(Struct, frozen=True, kw_only=True):
     @property
     def uses_tls(self) -> bool:
         return self.tls is not None or any(target.tls for target in self.targets)
+
+
+class Inventory(Struct, frozen=True, kw_only=True):
+    """Target lists, and the settings of each deployment that they name."""
+
+    files: tuple[Path, ...] = ()  # a name may have wildcards
+    url: str | None = None
+    refresh: float = 30.0  # of the URL
+    name_label: str = "deployment"
+    template: Deployment
+
+    def __repr__(self) -> str:
+        return f"Inventory(files={self.files!r}, ...)"
+
+    def has_sources_of(self, other: "Inventory") -> bool:
+        return (self.files, self.url, self.refresh) == (other.files, other.url, other.refresh)
 
 
 class Receiver(Struct, frozen=True):
@@ -131,3 +150,6 @@ class Config(Struct, frozen=True, kw_only=True):
     web: Web = Web()
     recorder: Recorder | None = None
     history: Retention = Retention()
+    inventory: tuple[Inventory, ...] = ()
+    # The passwords, tokens and certificates that it names, each as it was when it was read.
+    secret_files: Mapping[Path, object] = {}

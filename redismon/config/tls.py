@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NoReturn
 
+from redismon.config.files import version_of
 from redismon.config.schema import Config, Receiver, ServerTls, Tls
 from redismon.errors import UserError
 
@@ -12,7 +13,7 @@ from redismon.errors import UserError
 def ssl_context(tls: Tls) -> ssl.SSLContext:
     """Shared between equal settings until a file changes, so do not modify it."""
     files = (tls.ca_file, tls.cert_file, tls.key_file)
-    return _context(*files, tls.verify, tuple(_version(file) for file in files if file))
+    return _context(*files, tls.verify, tuple(version_of(file) for file in files if file))
 
 
 def receiver_context(receiver: Receiver) -> ssl.SSLContext:
@@ -33,7 +34,7 @@ def server_context(tls: ServerTls) -> ssl.SSLContext:
 
 def check_certificates(config: Config) -> None:
     """Raises UserError unless every certificate and key can be used."""
-    for deployment in config.deployments:
+    for deployment in (*config.deployments, *(each.template for each in config.inventory)):
         try:
             if deployment.tls:
                 ssl_context(deployment.tls)
@@ -44,14 +45,6 @@ def check_certificates(config: Config) -> None:
             receiver_context(receiver)
     if config.web.tls:
         server_context(config.web.tls)
-
-
-def _version(file: Path) -> tuple[int, ...]:
-    try:
-        status = file.stat()
-    except OSError as error:
-        raise UserError(f"{file} cannot be read: {error.strerror}") from None
-    return status.st_ino, status.st_size, status.st_ctime_ns
 
 
 @lru_cache(maxsize=1024)

@@ -16,8 +16,6 @@ from redismon.rules.shared_causes import (
     STOPS_A_NODE,
     Joins,
     SharedCauses,
-    is_recovering,
-    node_of,
 )
 
 WAITS_FOR_A_CAUSE = 15.0  # that is still pending
@@ -49,7 +47,7 @@ class Grouping:
         wall: float,
     ) -> None:
         self._all, self._caused_by, self._muted = alerts, caused_by, muted
-        self._snapshot, self._now, self._wall = causes.snapshot, causes.snapshot.now, wall
+        self._causes, self._now, self._wall = causes, causes.snapshot.now, wall
         # Oldest first, so that a fault opens its incident before its consequences look for one.
         self.alerts = {
             alert.id: alert
@@ -91,15 +89,11 @@ class Grouping:
         for alert in members:
             self._join(alert, incident)
         for name, held_at in list(incident.ties.items()):
-            if self._is_mending(name):
+            if self._causes.is_recovering(name):
                 incident.ties[name] = self._now
             elif self._now - held_at > TIE_LASTS:
                 del incident.ties[name]
         return bool(members) or not has_been_muted
-
-    def _is_mending(self, tie_name: str) -> bool:
-        address = node_of(tie_name)
-        return address is not None and is_recovering(address, self._snapshot)
 
     def _join(self, alert: Alert, incident: Incident | None) -> None:
         if incident is None:
@@ -171,4 +165,4 @@ class Grouping:
         if self._now - incident.active_at > LONGEST_RECOVERY:
             return False
         is_awaited = any(self.belongs(alert, incident) for alert in self.unplaced_roots())
-        return is_awaited or any(map(self._is_mending, incident.ties))
+        return is_awaited or any(map(self._causes.is_recovering, incident.ties))

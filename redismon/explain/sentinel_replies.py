@@ -8,10 +8,9 @@ from msgspec import Struct
 from redismon.explain.quotes import Quote
 from redismon.explain.scene import Lines, Scene
 from redismon.explain.trouble_log import trouble_scene
-from redismon.facts.address import join_address
+from redismon.facts.address import is_host, join_address
 from redismon.facts.logged import Trouble, TroubleKind
 from redismon.facts.unknown import below
-from redismon.parse.info import is_host
 from redismon.parse.numbers import amount, port_number
 
 MOST_RECORDS = 1000

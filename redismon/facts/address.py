@@ -1,9 +1,20 @@
 """Addresses as text: `host:port`, `[v6]:port` or `unix:///path`."""
 
+import re
 from functools import lru_cache
 from ipaddress import IPv4Address, IPv6Address, ip_address
 
 UNIX_PREFIX = "unix://"
+_HOST = re.compile(r"[\w.:%-]{1,255}", re.ASCII)
+
+
+def is_host(text: str) -> bool:
+    return _HOST.fullmatch(text) is not None
+
+
+def is_unusable(address: str) -> bool:
+    """What a node announces in place of a host is kept in quotes."""
+    return address.startswith(('"', '["'))
 
 
 def join_address(host: str, port: int) -> str:

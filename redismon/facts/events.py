@@ -23,6 +23,7 @@ class EventKind(StrEnum):
     MAINTENANCE_STARTED = "maintenance_started"
     MAINTENANCE_ENDED = "maintenance_ended"
     FORGOTTEN = "forgotten"
+    ENDPOINT_MOVED = "endpoint_moved"
 
 
 class Event(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -42,7 +43,7 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
     # A long log is kept in bounded memory, so one event can stand for several since `first_time`.
     count: int = 1
     first_time: float | None = None
-    # The name of a changed setting, and its values.
+    # The name of a changed setting, and its values; or the servers that an endpoint led to.
     setting: str | None = None
     old: str | None = None
     new: str | None = None
@@ -70,6 +71,10 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
             EventKind.MAINTENANCE_STARTED: f"{work} began{reason}",
             EventKind.MAINTENANCE_ENDED: f"{work} ended",
             EventKind.FORGOTTEN: f"an operator said that {node} is gone on purpose",
+            EventKind.ENDPOINT_MOVED: (
+                f"{node} now leads to {self.new or 'another server'}"
+                + (f", and no longer to {self.old}" if self.old else "")
+            ),
         }[self.kind]
 
 

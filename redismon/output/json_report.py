@@ -54,7 +54,11 @@ def timestamp(unix_time: float) -> str:
 
 
 def _head(report: Report) -> Document:
-    return {"schema": SCHEMA, "status": report.status.value}
+    return {
+        "schema": SCHEMA,
+        "status": report.status.value,
+        "input_faults": list(report.input_faults),
+    }
 
 
 def _lists(report: Report) -> Iterator[tuple[str, Iterator[Document]]]:

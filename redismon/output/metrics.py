@@ -56,6 +56,11 @@ class ReportCollector(Collector):
             [({}, source.config_reload_ok)],
         )
         yield _family(
+            "input_faults",
+            "Inventories, listed targets and secrets that cannot be read or used.",
+            [({}, len(source.report().input_faults))],
+        )
+        yield _family(
             "recordings_total", "Files that the recorder has begun.", [({}, source.recordings)]
         )
         yield _family(

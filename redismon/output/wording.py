@@ -9,6 +9,7 @@ from typing import Literal
 
 from redismon.facts.events import Event, EventKind
 from redismon.report.result import (
+    DeploymentReport,
     Evidence,
     Finding,
     LinkReport,
@@ -210,6 +211,9 @@ def overview_parts(
     parts = [_verdict(problems, report.status)]
     if nodes:
         parts.append(f"{sum(map(is_up, nodes)):,} of {plural(len(nodes), 'node')} up")
+    watched, known = map(sum, zip((0, 0), *map(_coverage, report.deployments), strict=True))
+    if watched < known:
+        parts.append(f"only {watched:,} of {known:,} nodes watched")
     if links:
         online = sum(link.state == "online" for link in links)
         parts.append(f"{online:,} of {plural(len(links), 'link')} online")
@@ -222,6 +226,14 @@ def overview_parts(
     if notes := len(findings) - problems.total() - pending:
         parts.append(plural(notes, "note"))
     return parts
+
+
+def _coverage(deployment: DeploymentReport) -> tuple[int, int]:
+    """The nodes that redismon polls or has reached, and all that it has heard of."""
+    ends = {address for link in deployment.links for address in (link.upstream, link.replica)}
+    left_out = sum(node.up is None and bool(node.condition) for node in deployment.nodes)
+    known = ends.union(node.address for node in deployment.nodes)
+    return len(deployment.nodes) - left_out, len(known)
 
 
 def _verdict(problems: Counter[Severity], status: Status) -> str:

@@ -3,9 +3,9 @@
 from functools import lru_cache
 from zlib import crc32
 
-from redismon.facts.address import join_address
+from redismon.facts.address import is_host, join_address
 from redismon.facts.cluster import SLOTS, Member
-from redismon.parse.info import is_host
+from redismon.parse.info import announced_host
 from redismon.parse.numbers import amount, port_number
 
 MOST_MEMBERS = 5000
@@ -32,7 +32,7 @@ def parse_member(line: str) -> Member | None:
     moving = (amount(word[1:].partition("-")[0]) for word in slots if word.startswith("["))
     return Member(
         id=words[0],
-        address=join_address(host, port) if port and is_host(host) else None,
+        address=join_address(announced_host(host), port) if port and host else None,
         flags=flags,
         master_id=None if words[3] == "-" else words[3][:64],
         slots=min(sum(map(_slot_count, ranges)), SLOTS),

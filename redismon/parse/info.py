@@ -6,17 +6,21 @@ from itertools import groupby
 
 import msgspec
 
+from redismon.facts.address import is_host
 from redismon.facts.info import Info
 from redismon.facts.sample import CommandStats, ReplicaLine, Role, Sample
+from redismon.facts.text import printable
 from redismon.parse.numbers import amount, port_number
 from redismon.parse.write_commands import WRITE_COMMANDS
 
 MOST_REPLICAS = 1024
 MOST_GROUPS = 1024
 LONGEST_COMMAND = 64
+LONGEST_ANNOUNCED = 80
 _ROLES: dict[str | None, Role] = {"master": "master", "slave": "replica", "replica": "replica"}
 _FIELD_TYPES = {field.name: field.type for field in msgspec.structs.fields(Info)}
-_HOST = re.compile(r"[\w.:%-]{1,255}", re.ASCII)
+# A group's name may hold commas, spaces and equals signs.
+_GROUP = re.compile(r"name=(.{1,1024}),status=\w*,address=([^,]*)", re.DOTALL)
 _KEYS = re.compile(r"\r\ndb\d+:keys=(\d{1,18})\b(?:,expires=(\d{1,18})\b)?", re.ASCII)
 _COMMAND = re.compile(r"^cmdstat_([^:\s]+):calls=(\d{1,18}),usec=(\d{1,18})\b", re.ASCII | re.M)
 _OUTCOMES = re.compile(
@@ -119,17 +123,21 @@ def replica_lines(fields: Mapping[str, str]) -> tuple[ReplicaLine, ...]:
 
 
 def parse_replica_line(text: str) -> ReplicaLine | None:
-    """None for what is no replica: a backup tool has port 0."""
-    parts = _pairs(text) or dict(zip(("ip", "port", "state"), text.split(","), strict=False))
-    host, port = parts.get("ip", ""), port_number(parts.get("port"))
-    if port is None or not is_host(host):
+    """None for a backup tool, which has port 0. A line that cannot be read is still a replica."""
+    host, found, rest = text.removeprefix("ip=").rpartition(",port=")
+    parts = _pairs(f"port={rest}") | {"ip": host} if found else _pairs(text)
+    parts = parts or dict(zip(("ip", "port", "state"), text.split(","), strict=False))
+    if parts.get("port") == "0":
         return None
-    state = parts.get("state", "")[:32]
-    return ReplicaLine(host, port, state, amount(parts.get("offset")), amount(parts.get("lag")))
+    port = port_number(parts.get("port"))
+    host = announced_host(parts.get("ip", "") if port else text)
+    state, offset = parts.get("state", "")[:32], amount(parts.get("offset"))
+    return ReplicaLine(host, port or 0, state, offset, amount(parts.get("lag")))
 
 
-def is_host(text: str) -> bool:
-    return _HOST.fullmatch(text) is not None
+def announced_host(text: str) -> str:
+    """A server repeats whatever it was told to announce. Such text is shown, and never dialled."""
+    return text if is_host(text) else f'"{printable(text, LONGEST_ANNOUNCED)}"'
 
 
 def _pairs(text: str) -> dict[str, str]:
@@ -139,11 +147,10 @@ def _pairs(text: str) -> dict[str, str]:
 def _groups(fields: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
     groups = []
     for number in range(MOST_GROUPS):
-        parts = _pairs(fields.get(f"master{number}", ""))
-        if not parts:
+        if (text := fields.get(f"master{number}")) is None:
             break
-        if parts.get("name") and parts["name"].isprintable() and " " not in parts["name"]:
-            groups.append((parts["name"], parts.get("address", "")))
+        if group := _GROUP.match(text):
+            groups.append((group[1], group[2]))
     return tuple(groups)
 
 

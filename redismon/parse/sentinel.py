@@ -5,7 +5,7 @@ from redismon.facts.address import join_address
 from redismon.facts.observations import Scrape
 from redismon.facts.sample import Sample
 from redismon.facts.sentinel import Group, Instance
-from redismon.parse.info import MOST_REPLICAS, is_host
+from redismon.parse.info import MOST_REPLICAS, announced_host
 from redismon.parse.numbers import amount, port_number
 
 
@@ -53,10 +53,10 @@ def _instances(reply: object) -> tuple[Instance, ...]:
 
 def _instance(record: dict[str, str]) -> Instance | None:
     host, port = record.get("ip", ""), port_number(record.get("port"))
-    if port is None or not is_host(host):
+    if port is None or not host:
         return None
     return Instance(
-        join_address(host, port),
+        join_address(announced_host(host), port),
         frozenset(record.get("flags", "")[:128].split(",")),
         amount(record.get("slave-priority")),
         _seconds(record.get("master-link-down-time")),

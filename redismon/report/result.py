@@ -241,6 +241,7 @@ class DeploymentReport(Struct, frozen=True, kw_only=True):
 
 class Report(Struct, frozen=True):
     deployments: tuple[DeploymentReport, ...]
+    input_faults: tuple[str, ...] = ()  # inventories and secrets that the daemon cannot read
 
     @property
     def status(self) -> Status:

@@ -1,12 +1,15 @@
-"""A node answers, but cannot be judged."""
+"""A node answers but cannot be read, or is part of the deployment and is not watched."""
 
-from redismon.facts.observations import FailureKind
+from collections.abc import Iterator
+
+from redismon.facts.observations import NOT_A_TARGET, Failure, FailureKind
 from redismon.facts.quantities import Duration
 from redismon.report.result import Severity
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
 from redismon.snapshot.node import Node
-from redismon.snapshot.snapshot import Snapshot, watched_nodes
+from redismon.snapshot.snapshot import Snapshot
 
+_UNSEEN = "Until then, a fault on this node goes unseen."
 _ADVICE = {
     FailureKind.AUTH: "Check `username` and the password of this deployment (`sentinel` for "
     "Sentinels), or REDISMON_USERNAME and REDISMON_PASSWORD.",
@@ -21,16 +24,57 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     for_: Duration = 10.0
 
 
+def members(snapshot: Snapshot) -> Iterator[Node]:
+    yield from snapshot.watched
+    if len(snapshot.watched) < len(snapshot.nodes):
+        nodes = snapshot.nodes.values()
+        yield from (n for n in nodes if n.is_polled and n.unwatched not in (None, NOT_A_TARGET))
+
+
 def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     failure = node.failure
-    if failure is None or not failure.blinds:
-        return CLEAR if node.current or failure else WAITING
+    if failure is not None and failure.blinds:
+        return _unreadable(node, failure)
+    if node.unwatched or (failure is not None and node.only_heard_of):
+        return _left_out(node)
+    if node.spreads_connections:
+        return _spreads_connections(node)
+    return CLEAR if node.current or failure else WAITING
+
+
+def _unreadable(node: Node, failure: Failure) -> Problem:
     return Problem(
         Severity.WARNING,
         f"redismon cannot judge {node.address}: {failure.detail}.",
         {"reason": failure.kind.value},
-        (_ADVICE[failure.kind], "Until then, a fault on this node goes unseen."),
+        (_ADVICE[failure.kind], _UNSEEN),
         since=node.failing_since,
+    )
+
+
+def _left_out(node: Node) -> Verdict:
+    if node.declared_dead:
+        return CLEAR  # other rules say that it is down
+    was_tried = node.failure is not None and node.failure.kind is not FailureKind.NOT_ALLOWED
+    advice = (
+        "If it runs, name an address at which redismon can reach it as a target, or translate this "
+        "one in discovery.address_map."
+    )
+    return Problem(
+        Severity.INFO,
+        f"{node.address} is part of the deployment, and is not watched: {node.condition}",
+        {"reason": node.failure.kind.value if node.failure else "not_polled"},
+        (*[advice] * was_tried, "Only what its peers say of it is checked."),
+    )
+
+
+def _spreads_connections(node: Node) -> Problem:
+    return Problem(
+        Severity.INFO,
+        f"{node.address} leads to another server from one connection to the next, so it cannot "
+        "give a full picture by itself.",
+        {"reason": "round_robin"},
+        ("Turn discovery on, or name each server as a target.",),
     )
 
 
@@ -38,6 +82,6 @@ RULE = Rule(
     "monitor_blind",
     "A node answers but cannot be judged: credentials or INFO are refused, or TLS fails.",
     Settings,
-    watched_nodes,
+    members,
     evaluate,
 )

@@ -1,6 +1,7 @@
 """A master has lost a replica, or has too few."""
 
 from collections.abc import Iterator
+from shlex import quote
 
 from redismon.facts.quantities import Count, Duration
 from redismon.facts.sample import Sample
@@ -68,6 +69,8 @@ def _lost(link: Link, snapshot: Snapshot) -> Verdict:
         headline = f"{opening(link.replica)} was disconnected from {link.upstream}"
         return still_out(link, link.outage, snapshot, headline)
     replica, missing_for = snapshot.nodes[link.replica], snapshot.now - link.state_since
+    if replica.left_by == link.upstream and link.online_at and link.state_since <= link.online_at:
+        return _left_behind(link, missing_for, snapshot)
     promoted = replica.role == "master" and not replica.is_down
     lasting = missing_for >= (FAILOVER_TAKES if promoted else PASSES_WITHIN)
     lasting = lasting or replica.declared_dead
@@ -87,6 +90,20 @@ def _lost(link: Link, snapshot: Snapshot) -> Verdict:
         },
         (advice, _IF_RETIRED),
         only_if(promoted, Doubt.MAY_BE_FAILOVER),
+    )
+
+
+def _left_behind(link: Link, missing_for: float, snapshot: Snapshot) -> Problem:
+    return Problem(
+        critical_if(snapshot.is_last_copy(link)),
+        f"{link.upstream} leads to a new master, and the old one, {link.replica}, has not become "
+        "its replica.",
+        {
+            "missing_seconds": missing_for,
+            "working_replicas": snapshot.working_replicas(link.upstream),
+        },
+        (f"Check {link.replica}: it has probably died.", _IF_RETIRED),
+        Doubt.MAY_BE_FAILOVER,
     )
 
 
@@ -156,7 +173,7 @@ def _never_reached(node: Node, snapshot: Snapshot) -> Verdict:
     if not says.is_down or "slave" not in says.flags:
         return CLEAR
     groups = [g for each in snapshot.sentinels for g in each.groups if says in g.replicas]
-    name = groups[0].name if groups else "GROUP"
+    name = quote(groups[0].name) if groups else "GROUP"
     return Problem(
         critical_if(any(all(r.is_down for r in group.replicas) for group in groups)),
         f"Sentinel has lost the replica {node.address}, and redismon has not reached it in "

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from redismon.facts.quantities import Duration
 from redismon.facts.sentinel import SentinelSet
+from redismon.facts.text import printable
 from redismon.report.result import Severity
 from redismon.report.units import plural
 from redismon.rules.base import (
@@ -14,6 +15,7 @@ from redismon.rules.base import (
     Problem,
     Rule,
     RuleSettings,
+    Unknown,
     Verdict,
     critical_if,
 )
@@ -42,14 +44,25 @@ def evaluate(sentinels: SentinelSet | Node, snapshot: Snapshot, settings: Settin
     all_down = bool(nodes) and all(node.is_down for node in nodes)
     if not all_down and not any(node.current for node in nodes):
         return WAITING
-    is_complete = all(group.peers is not None for group in sentinels.groups)
     return (
         _too_few(sentinels, all_down)
         or _cut_off(sentinels, snapshot)
         or _different_masters(sentinels, snapshot)
         or _forgotten_by_some(sentinels)
         or _in_tilt(sentinels, snapshot)
-        or (CLEAR if is_complete else WAITING)
+        or _unlisted(sentinels, nodes)
+    )
+
+
+def _unlisted(sentinels: SentinelSet, nodes: list[Node]) -> Verdict:
+    odd = next((group.name for group in sentinels.groups if group.peers is None), None)
+    if odd is None:
+        return CLEAR
+    if any(node.refuses("SENTINEL") for node in nodes):
+        return WAITING  # that is reported for each node
+    return Unknown(
+        f"Sentinel does not list the members of the group {printable(odd, 80)}; if its name has "
+        "bytes that are not UTF-8, rename it in sentinel.conf"
     )
 
 

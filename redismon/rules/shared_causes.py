@@ -6,6 +6,7 @@ from enum import Enum, auto
 from functools import cached_property
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from redismon.facts.address import split_address
 from redismon.report.result import Evidence
@@ -108,6 +109,28 @@ class SharedCauses:
         self.snapshot = snapshot
 
     def ties(self, key: AlertKey, evidence: Evidence) -> list[Tie]:
+        return [self._by_server(tie) for tie in self._ties(key, evidence)]
+
+    def _by_server(self, tie: Tie) -> Tie:
+        """A target may come to lead to another server, and the fault stays with this one."""
+        node = self.snapshot.nodes.get(tie.place) if node_of(tie.name) else None
+        return replace(tie, place=node.own_address) if node and node.own_address else tie
+
+    def is_recovering(self, tie_name: str) -> bool:
+        """The tie's node answers, and it or one of its replicas is not yet level."""
+        address, snapshot = node_of(tie_name), self.snapshot
+        node = address and (snapshot.nodes.get(address) or self._by_own_address.get(address))
+        if not node or node.current is None:
+            return False
+        links = [snapshot.above.get(node.address), *snapshot.links_below(node.address)]
+        is_behind = any(link.sync or link.catching_up for link in links if link)
+        return is_behind or bool(node.current.info.loading)
+
+    @cached_property
+    def _by_own_address(self) -> dict[str, Node]:
+        return {node.own_address: node for node in self.snapshot.watched if node.own_address}
+
+    def _ties(self, key: AlertKey, evidence: Evidence) -> list[Tie]:
         rule, address, replica = key
         node = self.snapshot.nodes.get(address)
         if replica is not None:
@@ -202,12 +225,3 @@ def is_silent(node: Node) -> bool:
     if node.failure is None:
         return node.waiting_for >= node_down.SLOW_ANSWER
     return not node.failure.blinds and not node.failure.turns_clients_away
-
-
-def is_recovering(address: str, snapshot: Snapshot) -> bool:
-    """It answers, and it or one of its replicas is not yet level."""
-    node = snapshot.nodes.get(address)
-    if node is None or node.current is None:
-        return False
-    links = [*filter(None, [snapshot.above.get(address)]), *snapshot.links_below(address)]
-    return bool(node.current.info.loading) or any(link.sync or link.catching_up for link in links)

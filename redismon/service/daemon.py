@@ -5,25 +5,21 @@ import logging
 import signal
 import ssl
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Coroutine
 from typing import Any
 
 from redismon import __version__
-from redismon.config.schema import Config
-from redismon.config.tls import server_context
-from redismon.errors import UserError
 from redismon.output.wording import format_duration
 from redismon.report.units import plural
 from redismon.service import probe
 from redismon.service.admin import Admin
 from redismon.service.history.disk import Disk
-from redismon.service.logs import start_logging
 from redismon.service.parts import Parts
-from redismon.service.shard import Shard
+from redismon.service.reloader import Reloader
+from redismon.service.settings import Settings
 from redismon.service.signals import Signals
 from redismon.service.state_saver import StateSaver
 from redismon.service.systemd import Systemd
-from redismon.service.threads import in_thread
 from redismon.web.admin import add_admin_routes
 from redismon.web.http import make_app, serving
 from redismon.web.post_mortem.routes import add_history_routes
@@ -31,34 +27,30 @@ from redismon.web.post_mortem.routes import add_history_routes
 log = logging.getLogger(__name__)
 
 READY_WITHIN = 30.0  # systemd gives up on a start after 90 s, which a first round can outlast
-RELOAD_TAKES = 30.0
 STATUS_EVERY = 1.0
 
 
-async def serve(config: Config, load: Callable[[], Config], shard: Shard) -> None:
+async def serve(settings: Settings) -> None:
     """Returns after a stop signal. If a part fails it raises: old results must not be served."""
     with Signals() as signals:
-        await Daemon(config, load, shard, signals).run()
+        await Daemon(settings, signals).run()
     log.info("stopped on %s", signals.stop.result().name)
 
 
 class Daemon:
-    def __init__(
-        self, config: Config, load: Callable[[], Config], shard: Shard, signals: Signals
-    ) -> None:
-        self._started_with = config
-        self._load = load
-        self._shard = shard
+    def __init__(self, settings: Settings, signals: Signals) -> None:
+        config, faults = settings.whole()
+        self._shard = shard = settings.shard
         self._signals = signals
         self._systemd = Systemd()
         self._announced = asyncio.Event()
         self._saver = StateSaver(config.state_directory, shard, config.listen)
         disk = Disk(self._saver.history_path if config.state_directory else None)
         self._parts = Parts(config, self._saver.load(), disk)
-        self._certificate = server_context(config.web.tls) if config.web.tls else None
+        self._reloader = Reloader(settings, self._parts, faults)
 
     async def run(self) -> None:
-        parts, saver, tls = self._parts, self._saver, self._certificate
+        parts, saver, tls = self._parts, self._saver, self._reloader.certificate
         if tls is not None:
             tls.sni_callback = self._use_latest_certificate
         admin = Admin(parts.monitor, lambda: saver.save_now(parts.monitor, parts.notifier.save))
@@ -79,6 +71,7 @@ class Daemon:
                 saver.run(parts.monitor, parts.notifier.save, parts.changed),
                 self._report_to_systemd(),
                 self._reload_on_hangup(),
+                self._reloader.follow(),
             )
             self._systemd.stopping()
             await asyncio.gather(
@@ -89,14 +82,15 @@ class Daemon:
     def _use_latest_certificate(
         self, connection: ssl.SSLSocket | ssl.SSLObject, *_: object
     ) -> None:
-        if self._certificate is not None:
-            connection.context = self._certificate
+        if self._reloader.certificate is not None:
+            connection.context = self._reloader.certificate
 
     def _duty(self) -> str:
         config = self._parts.config
         shard = f" as shard {self._shard}" if self._shard.total > 1 else ""
         if not config.deployments:
-            return f"polls nothing{shard}: every deployment belongs to another shard"
+            why = "every deployment belongs to another shard" if shard else "no target is listed"
+            return f"polls nothing{shard}: {why}"
         deployments = plural(len(config.deployments), "deployment")
         return f"polls {deployments} every {format_duration(config.interval)}{shard}"
 
@@ -109,6 +103,7 @@ class Daemon:
             parts.history.archive.fault,
             parts.recorder.fault,
             parts.reload_fault,
+            *parts.input_faults[:1],
         ]
         return "; ".join(filter(None, remarks))
 
@@ -130,40 +125,14 @@ class Daemon:
         while await self._signals.hangup.wait():
             self._signals.hangup.clear()
             self._systemd.reloading()
-            fault = await self._reload()
-            if fault is not None:
+            fault = await self._reloader.reload()
+            if fault is None:
+                log.info("reloaded the configuration; %s", self._duty())
+            else:
                 fault = f"reload failed, so the old configuration stays: {fault}"
                 log.error("%s", fault)
             self._parts.reload_fault = fault
             self._systemd.ready(self._status())
-
-    async def _reload(self) -> str | None:
-        """What went wrong, if anything."""
-        try:
-            config = await asyncio.wait_for(in_thread(self._load), RELOAD_TAKES)
-            certificate = server_context(config.web.tls) if config.web.tls else None
-            if (certificate is None) != (self._certificate is None):
-                # Going on would leave someone who has just asked for TLS without it.
-                raise UserError("turning web.tls on or off needs a restart")
-        except TimeoutError:
-            return f"its files were not read within {format_duration(RELOAD_TAKES)}"
-        except UserError as error:
-            return " ".join(str(error).split("\n"))
-        except Exception as error:
-            return f"reading it failed with {type(error).__name__}; please report this bug"
-        before = self._parts.config
-        try:
-            self._parts.reconfigure(config)
-        except UserError as error:
-            return str(error)
-        self._certificate = certificate
-        if config.log_format != before.log_format:
-            start_logging(config.log_format)
-        for key in ("listen", "state_directory"):
-            if getattr(config, key) != getattr(self._started_with, key):
-                log.warning("the change to `%s` takes effect only after a restart", key)
-        log.info("reloaded the configuration; %s", self._duty())
-        return None
 
 
 async def _run_until(

@@ -32,6 +32,7 @@ class Parts:
     def __init__(self, config: Config, saved: Saved, disk: Disk | None = None) -> None:
         self.config = config
         self.reload_fault: str | None = None
+        self.input_faults: tuple[str, ...] = ()  # of the inventory and the secrets
         self.trends = Trends()
         self.notifier = Notifier(config, saved.notifier)
         # Set when something happens that a restart must not forget.
@@ -70,12 +71,12 @@ class Parts:
         self.notifier.note(report)
         self.trends.note(report)
 
-    def reconfigure(self, config: Config) -> None:
+    def reconfigure(self, config: Config, *, reconnect: bool = True) -> None:
         """A UserError changes nothing."""
         check_certificates(config)
         room_for_nodes(config)
         self.notifier.reconfigure(config)
-        self.monitor.reconfigure(config)
+        self.monitor.reconfigure(config, reconnect=reconnect)
         self.recorder.reconfigure(config)
         self.history.archive.reconfigure(config.history)
         self.config = config
@@ -88,7 +89,7 @@ class Parts:
         self.history.retain(names)
 
     def report(self) -> Report:
-        return self.monitor.report()
+        return Report(self.monitor.report().deployments, self.input_faults)
 
     async def can_stop(self, address: str) -> NodeVerdict | None:
         return await gate.can_stop(self.monitor, address)

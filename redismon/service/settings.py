@@ -1,23 +1,64 @@
-"""What the daemon adds to a loaded configuration."""
+"""The daemon's configuration: the file, its secrets, its inventory, and this shard's part."""
 
 import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec import structs
 
 from redismon.config.schema import Config
 from redismon.config.tls import check_certificates
+from redismon.inventory.deployments import with_inventory
+from redismon.service.following import FollowedInventory, follow_inventories
 from redismon.service.shard import Shard
 
+Loader = Callable[[], Config]
 
-def for_daemon(config: Config, shard: Shard, log_format: str | None) -> Config:
+
+@dataclass(frozen=True)
+class Settings:
+    """Each method blocks, and raises UserError for a file that cannot be used."""
+
+    read_file: Callable[[], Loader]
+    shard: Shard
+    log_format: str | None
+    load: Loader
+    written: Config  # without what the inventory lists
+    inventories: Sequence[FollowedInventory]
+
+    @classmethod
+    def read(
+        cls,
+        read_file: Callable[[], Loader],
+        shard: Shard,
+        log_format: str | None,
+        known: Sequence[FollowedInventory] = (),
+    ) -> "Settings":
+        load = read_file()
+        written = _for_daemon(load(), log_format)
+        return cls(read_file, shard, log_format, load, written, follow_inventories(written, known))
+
+    def reread(self) -> "Settings":
+        return self.read(self.read_file, self.shard, self.log_format, self.inventories)
+
+    def with_new_secrets(self) -> "Settings":
+        """The file stays as it was read: someone may be half way through editing it."""
+        return replace(self, written=_for_daemon(self.load(), self.log_format))
+
+    def whole(self) -> tuple[Config, list[str]]:
+        """What this daemon watches, and the faults of the inventory."""
+        config, faults = with_inventory(self.written, [each.reading for each in self.inventories])
+        ours = tuple(each for each in config.deployments if self.shard.holds(each.name))
+        return structs.replace(config, deployments=ours), faults
+
+
+def _for_daemon(config: Config, log_format: str | None) -> Config:
     # systemd lists the directories of StateDirectory= with colons between them.
     given = os.environ.get("STATE_DIRECTORY", "").partition(":")[0]
-    config = replace(
+    check_certificates(config)
+    return structs.replace(
         config,
-        deployments=tuple(each for each in config.deployments if shard.holds(each.name)),
         state_directory=config.state_directory or (Path(given) if given else None),
         log_format=log_format or config.log_format,
     )
-    check_certificates(config)
-    return config

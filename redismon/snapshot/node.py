@@ -27,6 +27,9 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     named: bool = False  # it is a target
     unwatched: str | None = None  # why it is never polled, if so
     only_heard_of: bool = False  # discovered, and never reached from here
+    own_address: str | None = None  # where its server listens, if this is a proxy or shared name
+    spreads_connections: bool = False  # it keeps coming to lead to another server
+    left_by: str | None = None  # the target that led to this master until another took its place
 
     role: Role | None = None  # by its own last word
     sample: Sample | None = None  # the last good one, however old

@@ -1,6 +1,6 @@
 """Finds the addresses that lead to the same process."""
 
-from redismon.facts.address import split_address
+from redismon.facts.address import join_address, split_address
 from redismon.tracking.directory import Directory
 from redismon.tracking.endpoint import Endpoint
 
@@ -24,6 +24,8 @@ def merge_aliases(directory: Directory) -> None:
             directory.merge(merged, kept)
     unreached = [each for each in endpoints.values() if each.only_heard_of and not each.same_as]
     if unreached:
+        for endpoint in endpoints.values():
+            _note_other_port(endpoint, directory)
         _merge_by_address(unreached, directory)
 
 
@@ -52,13 +54,30 @@ def _review_alias(alias: Endpoint, directory: Directory) -> None:
         directory.separate(alias)
 
 
+def _note_other_port(endpoint: Endpoint, directory: Directory) -> None:
+    """A server with a plain and a TLS port is announced at the one that replication uses."""
+    server = endpoint.server
+    if server is None or not server.settings.tls_port or not server.sample.info.tcp_port:
+        return
+    ports = {server.settings.tls_port, server.sample.info.tcp_port}
+    for host, port in map(split_address, (endpoint.address, *endpoint.resolved)):
+        for other in ports - {port} if port in ports else ():
+            if join_address(host, other) not in endpoint.aliases:
+                directory.add_alias(endpoint, join_address(host, other))
+
+
 def _merge_by_address(unreached: list[Endpoint], directory: Directory) -> None:
     """An address that never answered is no new node if another node is known to have it."""
     known = {
         address: endpoint
         for endpoint in directory.endpoints.values()
         if not endpoint.only_heard_of
-        for address in (endpoint.address, *endpoint.resolved, *endpoint.aliases)
+        for address in (
+            endpoint.address,
+            *endpoint.resolved,
+            *endpoint.aliases,
+            endpoint.own_address,
+        )
     }
     for endpoint in unreached:
         for address in (endpoint.address, *endpoint.resolved):

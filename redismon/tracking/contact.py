@@ -76,6 +76,10 @@ class Contact(Struct):
         command = commands.SENTINEL_MASTERS
         return sample.role == "sentinel" and (scrape.has_sent(command) or command in self.refused)
 
+    def handed_on(self) -> "Contact":
+        """For the server's own address. It has not been asked yet, so it is polled at once."""
+        return Contact(failure=self.failure, failing_since=self.failing_since)
+
     def go_stale(self) -> None:
         self.is_fresh = False
 

@@ -8,6 +8,7 @@ from redismon.facts.unknown import above, below, difference, known
 HELLO = 512
 HELLO_BYTES_A_SECOND = 4096  # assumed where the server does not count its PUBLISH calls
 UPTIME_SLACK = 5.0
+ROUNDING = 1.5  # a server counts its uptime in whole seconds
 
 
 def has_restarted(before: Sample, after: Sample) -> bool:
@@ -20,6 +21,11 @@ def is_another_server(before: Sample, after: Sample) -> bool:
     """A new process that is older than the last sample is no restart: the address has moved."""
     was_running = above(after.info.uptime_in_seconds, after.time - before.time + UPTIME_SLACK)
     return was_running and has_restarted(before, after)
+
+
+def ran_side_by_side(before: Sample, after: Sample) -> bool:
+    """For two processes behind one target: whether the second was running beside the first."""
+    return above(after.info.uptime_in_seconds, after.time - before.time + ROUNDING)
 
 
 def _fell(old: int | None, new: int | None) -> bool:

@@ -22,6 +22,10 @@ class Presence(Struct):
     replicas: tuple[str, ...] = ()  # the last that worked
     uncopied_since: float | None = None
 
+    def rename(self, old: str, new: str) -> None:
+        self.neighbours = tuple(new if each == old else each for each in self.neighbours)
+        self.replicas = tuple(new if each == old else each for each in self.replicas)
+
 
 class Departures:
     """One round."""

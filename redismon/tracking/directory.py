@@ -1,17 +1,27 @@
 """The endpoints of a deployment, and which of them an address means."""
 
 from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
 
-from redismon.facts.address import is_loopback, join_address, split_address
-from redismon.facts.observations import Origin, Resolution
+from msgspec.structs import replace
+
+from redismon.facts.address import ip_of, is_loopback, is_unusable, join_address, split_address
+from redismon.facts.observations import BAD_ADDRESS, NOT_A_TARGET, Origin, Resolution
 from redismon.facts.sample import Sample
-from redismon.tracking.counters import has_restarted, is_another_server
-from redismon.tracking.endpoint import Endpoint
+from redismon.tracking.counters import has_restarted, is_another_server, ran_side_by_side
+from redismon.tracking.endpoint import MOVES_OFTEN, Endpoint
 from redismon.tracking.server import Server
 
 MOST_ALIASES = 8
 
 Pools = dict[str, tuple[str, ...]]  # the addresses behind each named target that has several
+
+
+class Rename(NamedTuple):
+    """A server is known by another address from now on."""
+
+    old: str
+    new: str
 
 
 class Directory:
@@ -35,6 +45,8 @@ class Directory:
         # The addresses that some node has named in this round.
         self.mentioned: set[str] = set()
         self.turned_away = 0
+        self.renames: list[Rename] = []  # since the last round, in order
+        self._were_at: dict[str, str] = {}  # what a name resolved to before its last change
 
     def begin_round(self, now: float) -> None:
         self._now = now
@@ -96,8 +108,10 @@ class Directory:
         return endpoint
 
     def _why_unwatched(self, address: str, connect: bool) -> str | None:
+        if is_unusable(address):
+            return BAD_ADDRESS
         if not self._discover:
-            return "not a target, and discovery is off"
+            return NOT_A_TARGET
         if not split_address(address)[1] or "@" in address:
             return "a loopback address of another machine is never dialled; name it as a target"
         return None if connect else "not among the members that CLUSTER NODES gives"
@@ -128,16 +142,69 @@ class Directory:
             del self.pools[name]
 
     def note_resolved(self, endpoint: Endpoint, resolved: tuple[str, ...]) -> None:
+        if resolved and endpoint.resolved and resolved[0] not in endpoint.resolved:
+            self._were_at[endpoint.address] = endpoint.resolved[0]
         endpoint.resolved = resolved or endpoint.resolved
 
+    def note_own_address(self, endpoint: Endpoint, address: str) -> None:
+        """A peer, or the server itself, has given this as the address of a target's server."""
+        sample = endpoint.sample
+        is_own_port = sample is not None and split_address(address)[1] == sample.info.tcp_port
+        is_elsewhere = address != endpoint.address and address not in endpoint.resolved
+        if endpoint.named and is_own_port and is_elsewhere and not endpoint.own_address_answers:
+            endpoint.own_address = address
+
     def server_behind(self, endpoint: Endpoint, sample: Sample) -> Server:
-        """The server that has answered at the endpoint: the one from before, or a new one."""
-        server = endpoint.server
+        """The server that has answered at the endpoint: the one from before, or another."""
+        server, was_at = endpoint.server, self._were_at.pop(endpoint.address, None)
         if server is not None and has_restarted(server.sample, sample):
-            endpoint.aliases = ()
-        if server is None or is_another_server(server.sample, sample):
-            server = endpoint.server = Server(sample.info.run_id or endpoint.address, sample)
-        return server
+            if endpoint.named and ran_side_by_side(server.sample, sample):
+                self._move(endpoint, server, sample, was_at)
+            elif is_another_server(server.sample, sample):
+                endpoint.server = None
+            if endpoint.server is server or endpoint.server is None:
+                endpoint.aliases, endpoint.own_address_tried = (), not endpoint.named
+                endpoint.own_address, endpoint.own_address_answers = None, False
+        if endpoint.server is None:
+            endpoint.server = Server(sample.info.run_id or endpoint.address, sample)
+        return endpoint.server
+
+    def _move(self, target: Endpoint, old: Server, sample: Sample, was_at: str | None) -> None:
+        """The target leads to another server. Each of the two keeps its own records."""
+        target.moved_at = (*target.moved_at[1 - MOVES_OFTEN :], sample.time)
+        if not target.same_as:
+            self._leave(target, old, sample, was_at)
+        target.server = target.same_as = None
+        for home in self.endpoints.values():
+            if home.sample and not home.same_as and not has_restarted(home.sample, sample):
+                self._arrive(target, home)
+                return
+
+    def _leave(self, target: Endpoint, old: Server, new: Sample, was_at: str | None) -> None:
+        address = target.own_address or was_at
+        taken = self.endpoints.get(address or "")
+        if address is None or (taken is not None and taken.server is not None):
+            return
+        name = split_address(target.address)[0]
+        origin = Origin(None, False, target.reached_over_loopback, old.sample.role == "sentinel")
+        origin = origin if ip_of(name) else replace(origin, server_name=name)
+        home = Endpoint(address, target.first_seen, origin, self._why_unwatched(address, True))
+        if not home.unwatched and (target.own_address_answers or address == was_at):
+            home.server, home.contact = old, target.contact.handed_on()
+        if old.sample.role == new.role == "master" and new.parent_replid == old.sample.stream:
+            home.left_by = target.address
+        self.endpoints[address] = home
+        self.renames.append(Rename(target.address, address))
+
+    def _arrive(self, target: Endpoint, home: Endpoint) -> None:
+        if home.origin.target is not None:
+            target.same_as = home.address
+            return
+        target.server, target.first_seen = home.server, home.first_seen
+        target.aliases = (*home.aliases, home.address)
+        target.own_address, target.own_address_answers = home.address, True
+        del self.endpoints[home.address]
+        self.renames.append(Rename(home.address, target.address))
 
     def follow_member(self, endpoint: Endpoint, member_id: str) -> None:
         """Cluster members that restart together can come back at each other's addresses."""
@@ -157,6 +224,11 @@ class Directory:
         """Two addresses have turned out to lead to one server."""
         kept.same_as = None
         kept.own_address_tried |= merged.own_address_tried
+        if not merged.same_as:
+            self.renames.append(Rename(merged.address, kept.address))
+        if merged.origin.target is None:
+            self.note_own_address(kept, merged.address)
+            kept.own_address_answers |= kept.own_address == merged.address and bool(merged.server)
         if merged.origin.target is not None:
             merged.same_as = kept.address  # still polled, since a name can move to another server
         else:
@@ -167,11 +239,15 @@ class Directory:
         alias.same_as = None
 
     def try_own_address(self, endpoint: Endpoint, own: str) -> None:
-        """A server that was found through a tunnel is tried, once, at the address that it gives."""
+        """A server behind a tunnel or a proxy is tried, once, at the address that it gives."""
         endpoint.own_address_tried = True
         origin, port = endpoint.origin, split_address(own)[1]
-        if origin.target or origin.mapped or port in (0, split_address(endpoint.address)[1]):
+        is_behind_a_proxy = endpoint.named and own not in (endpoint.address, *endpoint.resolved)
+        is_behind_a_tunnel = origin.target is None and port != split_address(endpoint.address)[1]
+        if origin.mapped or not port or not (is_behind_a_proxy or is_behind_a_tunnel):
             return
         own = self.localise(own, endpoint)
-        if self.find(own) is None and (guess := self.mention(own, endpoint)):
+        if endpoint.own_address is None:
+            self.note_own_address(endpoint, own)
+        if self._discover and self.find(own) is None and (guess := self.mention(own, endpoint)):
             guess.same_as = endpoint.address

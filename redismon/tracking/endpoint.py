@@ -8,6 +8,9 @@ from redismon.facts.sample import Role, Sample
 from redismon.tracking.contact import Contact
 from redismon.tracking.server import Server
 
+MOVES_OFTEN = 3  # a failover and a failback are two
+MOVES_COUNT_FOR = 3600.0
+
 
 class Endpoint(Struct, eq=False):
     """Only the Directory changes these fields. `contact` and `server` look after their own."""
@@ -23,6 +26,11 @@ class Endpoint(Struct, eq=False):
     # Set on a second address of a server. It is shown nowhere.
     same_as: str | None = None
     own_address_tried: bool = False
+    # For a target that is a proxy or a shared name: where its present server really listens.
+    own_address: str | None = None
+    own_address_answers: bool = False
+    moved_at: tuple[float, ...] = ()  # the latest times that it came to lead to another server
+    left_by: str | None = None  # the target that led to this master until another took its place
     contact: Contact = field(default_factory=Contact)
     server: Server | None = None
 
@@ -39,6 +47,9 @@ class Endpoint(Struct, eq=False):
     @property
     def failure(self) -> Failure | None:
         return self.contact.failure
+
+    def spreads_connections(self, now: float) -> bool:
+        return len(self.moved_at) == MOVES_OFTEN and now - self.moved_at[0] < MOVES_COUNT_FOR
 
     @property
     def named(self) -> bool:

@@ -20,6 +20,12 @@ SPARE_LOSSES = 256  # besides one for each timeline
 class Losses(Struct):
     found: tuple[Loss, ...] = ()  # oldest first
 
+    def rename(self, old: str, new: str) -> None:
+        """The heir stays, since it labels an alert that may have paged."""
+        self.found = tuple(
+            replace(each, old_master=new) if each.old_master == old else each for each in self.found
+        )
+
     def update(self, present: Round) -> None:
         timelines = present.timelines.by_id
         confirmed = [

@@ -31,6 +31,7 @@ class Pairing:
         # Each upstream's lines, with the localised address and the node that is known there.
         self._lines: dict[str, list[tuple[ReplicaLine, str, Endpoint | None]]] = {}
         self._listed_by: dict[str, Endpoint] = {}
+        self._in_a_line: set[str] = set()  # also those that are only heard of
         self._followers: dict[str, list[Endpoint]] = defaultdict(list)
         self._upstream: dict[str, Endpoint] = {}
 
@@ -145,10 +146,13 @@ class Pairing:
         pair, sample, source = link.pair, replica.sample, upstream.sample
         pair.replica_sample = replica.current
         claim = sample.master if sample else None
+        if claim and upstream.named and claim != upstream.address:
+            self._directory.note_own_address(upstream, self._directory.localise(claim, replica))
         unsettled = claim and pair.via is None and link.progress.state == "unknown"
         if claim != pair.dialled or unsettled:
             port = source.info.tcp_port if source else None
-            other_port = sample and port and sample.info.master_port != port
+            ports = (port, upstream.server.settings.tls_port if upstream.server else None)
+            other_port = sample and port and sample.info.master_port not in ports
             pair.dialled = claim
             pair.via = claim if other_port and claim != upstream.address else None
 
@@ -185,12 +189,17 @@ class Pairing:
 
     def _fill_in(self, upstream: Endpoint, source: Sample, lines: dict[str, ReplicaLine]) -> None:
         clients = clients_of(lines, source)
+        self._in_a_line.update(lines)
         links = [self._link(upstream, replica) for replica in lines]
         connections = {link.pair.connection for link in links}
         for link in links:
             pair, progress = link.pair, link.progress
             pair.line = line = lines[pair.replica]
             pair.listed_as, pair.client = line.address, clients.get(pair.replica)
+            replica = self._directory.endpoints[pair.replica]
+            if replica.named and line.address != replica.address:
+                listed = self._directory.localise(line.address, upstream)
+                self._directory.note_own_address(replica, listed)
             if source.time <= progress.sampled_at:
                 continue
             connection = f"{source.info.run_id} {pair.client.id}" if pair.client else None
@@ -265,7 +274,11 @@ class Pairing:
             return False
         if pair.line is not None:
             return follows is not None and replica.current is not None
-        if follows is not None or pair.replica in self._listed_by:
+        if (
+            follows is not None
+            or pair.replica in self._listed_by
+            or pair.replica in self._in_a_line
+        ):
             return True
         if pair.replica in self._memberships or pair.replica in self._left_cluster:
             return True  # promoted, or gone from the cluster

@@ -172,6 +172,11 @@ class Timelines(Struct):
         is_same = left is holding.left and fed_by == holding.fed_by
         return holding if is_same else replace(holding, left=left, fed_by=fed_by)
 
+    def rename(self, old: str, new: str) -> None:
+        for name, timeline in self.by_id.items():
+            if timeline.master == old:
+                self.by_id[name] = replace(timeline, master=new)
+
     def close_move(self, server: str) -> None:
         self.holdings[server] = replace(self.holdings[server], left=None)
 

@@ -23,6 +23,7 @@ from redismon.tracking.groups import Listings
 from redismon.tracking.leaders import Leaders
 from redismon.tracking.link import Links, Wiring
 from redismon.tracking.pairing import Pairing
+from redismon.tracking.renames import apply_renames
 from redismon.tracking.retarget import adopt_targets
 from redismon.tracking.round import Round
 from redismon.tracking.server import Server
@@ -86,7 +87,10 @@ class Tracker:
         myself = next((member for member in members.values() if "myself" in member.flags), None)
         if myself is not None and endpoint.sample and has_restarted(endpoint.sample, sample):
             self.directory.follow_member(endpoint, myself.id)
+        moved_at, left = endpoint.moved_at, endpoint.own_address
         server = self.directory.server_behind(endpoint, sample)
+        if endpoint.moved_at != moved_at:
+            self._note_move(endpoint, left, sample.time)
         own_calls = int(commands.CLUSTER_NODES in scrape.replies)
         events = server.take_sample(sample, address, own_calls, contact.stalled_for(sample.time))
         if not endpoint.same_as and sample.role != "sentinel":
@@ -101,6 +105,14 @@ class Tracker:
         if myself is not None:
             server.note_member_id(myself.id)
             self.tracked.groups.add_cluster_view(endpoint, members, sample.time, self.directory)
+
+    def _note_move(self, target: Endpoint, left: str | None, now: float) -> None:
+        apply_renames(self.directory, self.tracked, self._links, now)
+        # A round-robin endpoint would fill the history with these.
+        if not target.spreads_connections(now):
+            reached = target.own_address or target.same_as
+            moved = Event(EventKind.ENDPOINT_MOVED, now, target.address, old=left, new=reached)
+            self._events.append(moved)
 
     def _upstream_server(self, address: str) -> str | None:
         link = self._wiring.above.get(address)
@@ -122,6 +134,7 @@ class Tracker:
             if endpoint.current and now - endpoint.current.time > self._scope.stale_after:
                 endpoint.contact.go_stale()
         merge_aliases(directory)
+        apply_renames(directory, tracked, self._links, now)
         directory.begin_round(now)
         listings = tracked.groups.list_nodes(directory)
         Pairing(directory, self._links, listings).run()

@@ -3,6 +3,7 @@
 import pytest
 
 from redismon.collect.access import Access
+from redismon.config.loading import load_config
 from redismon.config.schema import Credentials, Deployment, Discovery, Target
 from redismon.facts.observations import Poll
 
@@ -57,3 +58,24 @@ def test_credentials_suit_the_kind_of_node():
 def test_peers_inherit_the_credentials_of_a_url():
     from_url = access(Target("seed.test:6379", credentials=URL))
     assert from_url.credentials(Poll("a:6379", ())) == [URL]
+
+
+@pytest.mark.parametrize("ip", ["100.64.0.1", "100.127.255.254", "198.18.0.1", "198.19.7.7"])
+def test_pod_networks_are_allowed_by_default(ip):
+    assert access().objection(Poll(f"{ip}:6379", ()), ip, ip) is None
+
+
+@pytest.mark.parametrize(
+    "ip", ["100.100.100.200", "fd00:ec2::254", "169.254.169.254", "fd20:ce::254"]
+)
+def test_metadata_addresses_are_never_allowed(ip):
+    assert "metadata" in access().objection(Poll("peer.test:6379", ()), "peer.test", ip)
+
+
+@pytest.mark.parametrize("ip", ["34.118.224.7", "2001:db8:5:6::9"])
+def test_the_line_that_an_objection_gives_allows_the_address(ip, tmp_path):
+    poll = Poll("peer.test:6379", ())
+    line = access().objection(poll, "peer.test", ip).partition("this line: ")[2]
+    (path := tmp_path / "redismon.yml").write_text(f"deployments:\n  - targets: a\n    {line}\n")
+    fixed = Access(load_config(path).deployments[0])
+    assert [fixed.objection(poll, "peer.test", each) for each in (ip, "10.1.2.3")] == [None, None]

@@ -67,7 +67,7 @@ def test_replica_lines_read_back(lines, tail):
             ["ip=h,port=1,state=x,type=rdb-channel", "ip=h,port=1,state=y,type=main-channel"],
             ["h:1"],
         ),
-        (["ip=<b>,port=1,state=online"], []),
+        (["ip=<b>,port=1,state=online"], ['"<b>":1']),
     ],
     ids=["positional", "backup tool", "two channels", "no host"],
 )

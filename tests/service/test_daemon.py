@@ -11,6 +11,7 @@ import pytest
 from redismon.collect.monitor import Monitor
 from redismon.config.schema import Config
 from redismon.service.daemon import serve
+from redismon.service.settings import Settings
 from redismon.service.shard import Shard
 
 IDLE = Config(deployments=(), listen="127.0.0.1:0")
@@ -62,4 +63,4 @@ def test_it_ends_if_polling_fails(monkeypatch):
 
     monkeypatch.setattr(Monitor, "run", broken)
     with pytest.raises(ZeroDivisionError):
-        asyncio.run(serve(IDLE, lambda: IDLE, Shard()))
+        asyncio.run(serve(Settings.read(lambda: lambda: IDLE, Shard(), None)))

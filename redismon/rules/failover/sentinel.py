@@ -1,5 +1,7 @@
 """What Sentinel would do, as sentinel.c decides it. Any Sentinel may lead, on its own view."""
 
+from shlex import quote
+
 from redismon.facts.sentinel import Group, Instance, SentinelSet
 from redismon.facts.unknown import above, known
 from redismon.rules.failover.obstacles import Election, Kind, Obstacle, no_replica, unread
@@ -18,8 +20,8 @@ END_TILT = "Find what stalls the Sentinels or moves their clocks. TILT ends 30 s
 
 def forget_retired(group: str) -> str:
     return (
-        f"Retired ones count toward the majority until you send SENTINEL RESET {group} to each of "
-        "the others, 30 s apart."
+        f"Retired ones count toward the majority until you send SENTINEL RESET {quote(group)} to "
+        "each of the others, 30 s apart."
     )
 
 

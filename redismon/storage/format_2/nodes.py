@@ -198,6 +198,10 @@ class StoredEndpoint(Stored):
     aliases: tuple[str, ...] = ()
     same_as: str | None = None
     own_address_tried: bool = False
+    own_address: str | None = None
+    own_address_answers: bool = False
+    moved_at: tuple[float, ...] = ()
+    left_by: str | None = None
 
 
 class StoredPresence(Stored):

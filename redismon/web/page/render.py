@@ -123,6 +123,7 @@ class StatusPage:
             headline=found.headline() if search.text else fleet,
             ready=ready,
             stalled=stalled,
+            input_faults=report.input_faults,
             now=now,
             judged_at=min((each.judged_at for each in report.deployments), default=now),
             several=len(report.deployments) > 1,

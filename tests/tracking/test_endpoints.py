@@ -1,0 +1,96 @@
+"""A target that is a proxy or a shared name."""
+
+import itertools
+
+import pytest
+
+from tests.synthetic import KB, World
+
+PRIMARY, READER = "10.9.0.1:7000", "10.9.0.2:7001"
+either_way = pytest.mark.parametrize("discover", [True, False])
+
+
+def behind_a_proxy(*targets, replicas=2, **settings):
+    world = World()
+    master = world.add(writes=10 * KB)
+    others = [world.add(master) for _ in range(replicas)]
+    world.routes = {PRIMARY: master, READER: others[0]}
+    return world.watch(*targets, **settings).run(20), master, *others
+
+
+def fail_over(world, heir, *followers):
+    heir.promote()
+    heir.writes = 10 * KB
+    for each in followers:
+        each.follow(heir)
+    world.routes[PRIMARY] = heir
+
+
+def incidents(world):
+    return len({page.finding.id for page in world.sent})
+
+
+@either_way
+@pytest.mark.parametrize("takes", [2, 30])
+def test_a_master_that_dies_behind_a_proxy_pages_once(discover, takes):
+    world, master, heir, other = behind_a_proxy(PRIMARY, discover=discover)
+    master.kill()
+    fail_over(world.run(takes), heir, other)
+    (page,) = world.run(200).report.pages
+    assert master.address in page.finding.summary
+    assert "endpoint_moved" in [event.kind for event in world.report.events]
+    master.follow(heir)
+    master.restart()
+    assert world.run(60).report.pages == ()
+    assert (incidents(world), len(world.links)) == (1, 2)
+
+
+@either_way
+def test_a_planned_failover_behind_a_proxy_pages_nobody(discover):
+    world, master, heir, other = behind_a_proxy(PRIMARY, discover=discover)
+    master.writes = 0
+    fail_over(world.run(4), heir, other)
+    world.run(11)
+    master.follow(heir)
+    assert world.run(120).sent == []
+    assert set(world.links.values()) == {"online"}
+
+
+@either_way
+def test_both_replicas_die_behind_a_reader_endpoint(discover):
+    world, master, first, second = behind_a_proxy(PRIMARY, READER, discover=discover)
+    first.kill()
+    world.routes[READER] = second
+    world.run(4)
+    second.kill()
+    world.routes[READER] = master
+    world.run(60)
+    assert "critical" in [page.severity for page in world.report.pages]
+    assert {f.replica for f in world.firing("replica_missing")} >= {first.address, second.address}
+    for each in (first, second):
+        each.restart()
+    world.routes[READER] = first
+    assert world.run(90).report.pages == ()
+
+
+@either_way
+@pytest.mark.parametrize("every", [2, 6, 20])
+def test_a_round_robin_endpoint_pages_nobody_and_is_named_once(discover, every):
+    world, *servers = behind_a_proxy(PRIMARY, discover=discover)
+    for server in itertools.islice(itertools.cycle(servers), 240 // every):
+        world.routes[PRIMARY] = server
+        world.run(every)
+    assert world.noise == []
+    (note,) = world.alerts("monitor_blind")
+    assert "cannot give a full picture" in note.summary
+
+
+def test_lost_writes_name_the_master_that_the_proxy_left():
+    world, master, heir, other = behind_a_proxy(PRIMARY)
+    heir.swallowed = other.swallowed = True
+    world.run(4)
+    master.kill()
+    other.swallowed = False
+    fail_over(world.run(4), heir, other)
+    finding = world.run(20).finding("writes_lost")
+    assert (finding.node, master.address in finding.summary) == (PRIMARY, True)
