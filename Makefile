@@ -8,7 +8,7 @@ HISTORIES ?= 2000
 EPISODES ?= 50
 MODE ?= alerts
 FUZZ_SECONDS ?= 30
-FUZZ_TARGETS ?= replies config recordings pastes
+FUZZ_TARGETS ?= replies config recordings pastes inventory logs admin
 
 BIN := .venv/bin
 VENV := .venv/.installed
