@@ -34,8 +34,8 @@ COMMAND = re.compile(r"(?:^|[$|] )redismon ([^#&|\n]+)", flags=re.M)
 def test_runbook_has_an_entry_for_each_rule():
     assert list(RUNBOOK) == list(RULES)
     for entry in RUNBOOK.values():
-        assert "**Confirm:**" in entry
-        assert "**Cure:**" in entry
+        lead_ins = re.findall(r"^\*\*(.*?):\*\*", entry, flags=re.M)
+        assert lead_ins == ["What it means", "How to confirm it", "What to do"]
 
 
 def anchors(page):

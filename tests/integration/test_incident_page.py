@@ -45,7 +45,7 @@ def test_an_alerts_link_works_during_after_and_after_a_restart(lab, watch, page)
     assert page.locator(".line").first.bounding_box()["height"] > 20
     assert fits(page)
     page.get_by_text("Runbook for output_buffer_growth").first.click()
-    expect(page.locator("main")).to_contain_text("Cure:")
+    expect(page.locator("main")).to_contain_text("How to confirm it:")
 
 
 @pytest.mark.seconds(10)

@@ -26,7 +26,7 @@ def test_the_text_is_the_manuals():
 @pytest.mark.parametrize("rule", RULES)
 def test_each_rule_has_a_page_whose_links_lead_to_other_rules(rule):
     html = entry(rule)
-    assert "<strong>Cure:</strong>" in html
+    assert "<strong>What to do:</strong>" in html
     assert set(re.findall(r'href="([^"]*)"', html)) <= set(RULES)
     assert html.count("<a ") == html.count("</a>")
     assert not re.search(r"`|\]\(|\|---", html)
