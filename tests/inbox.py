@@ -18,6 +18,10 @@ class Post:
     status: int
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128
+
+
 class Inbox:
     """`status` is the answer: a number, `HANG`, or a function of the body."""
 
@@ -34,7 +38,7 @@ class Inbox:
             def log_message(self, *arguments):
                 pass
 
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server = _Server(("127.0.0.1", 0), Handler)
         if tls:
             self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.url = f"{'https' if tls else 'http'}://127.0.0.1:{self._server.server_port}"

@@ -183,6 +183,7 @@ class FixedMonitor:
     config_reload_ok: bool = True
     recordings: int = 0
     recorder_failures: int = 0
+    log_lines_dropped: int = 0
     receivers: tuple = ()
     incidents: tuple = ()
     verdicts: dict = field(default_factory=dict)

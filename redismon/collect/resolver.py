@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from redismon.facts.address import ip_of
 
 REFRESH_AFTER = 5.0
+OLD_AFTER = 60.0  # a receiver's name may not have been needed for days
+WAITS_FOR_A_NEWER = 0.5
 FORGET_AFTER = 600.0
 MOST_LOOKUPS = 128  # each has a thread, since getaddrinfo cannot be cancelled
 
@@ -39,12 +41,17 @@ class Resolver:
     async def resolve(self, host: str) -> tuple[str, ...]:
         if ip_of(host):
             return (host,)
+        last, now = self._names.get(host), asyncio.get_running_loop().time()
+        is_old = last is not None and now - last.asked_at > OLD_AFTER
         name = self._refresh(host)
         while not name.addresses and name.lookup is None and name.asked_at == float("-inf"):
             await asyncio.sleep(0.05)  # every thread is taken
             name = self._refresh(host)
         if not name.addresses and name.lookup is not None:
             await name.lookup.wait()
+        elif is_old and name.lookup is not None:
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(name.lookup.wait(), WAITS_FOR_A_NEWER)
         if not name.addresses:
             raise LookupFailed(name.error)
         return name.addresses

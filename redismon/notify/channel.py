@@ -1,7 +1,8 @@
 """Delivery to one receiver.
 
 What fires is read from the board at each attempt, so a receiver that was away gets the present
-and not a backlog. Only endings are queued.
+and not a backlog. Only endings are queued. Requests of different lanes run side by side, and those
+of one lane run in turn, which keeps each alert's messages in order.
 """
 
 import asyncio
@@ -25,6 +26,7 @@ MAX_ENDED = 10_000
 BACKOFF = (0.5, 1.0, 2.0, 4.0, 5.0)
 LONGEST_GATHERING = 3  # quiet periods, so that a steady trickle cannot hold a page back
 LOG_AGAIN_AFTER = 300.0
+PLANS_EVERY = 0.02  # at most, since each plan goes through all the alerts
 
 
 class Ledger(Struct):
@@ -45,7 +47,14 @@ class Channel:
     ) -> None:
         self.endpoint, self.format, self.ledger = endpoint, format, ledger
         self._board, self._on_change = board, on_change
-        self._news = asyncio.Event()
+        self._wake = asyncio.Event()
+        self._busy: set[str] = set()  # the lanes that have a request under way
+        self._not_before = self._failed_at = float("-inf")
+        self._news_since: float | None = None
+        self._news_at = 0.0
+        self._to_repeat: set[str] = set()  # fingerprints
+        self._repeat_at = 0.0
+        self._skip = 0
         self._up: bool | None = None
         self._sent = self._failed = self._dropped = 0
         self._failures_in_a_row = 0
@@ -62,8 +71,8 @@ class Channel:
 
     def _wants(self, alert: Notification) -> bool:
         """What it has been told is seen through to its end, even if min_severity has risen."""
-        is_grave = alert.page.severity.rank >= self.endpoint.receiver.min_severity.rank
-        return is_grave or alert.fingerprint in self.ledger.told
+        is_severe = alert.page.severity.rank >= self.endpoint.receiver.min_severity.rank
+        return is_severe or alert.fingerprint in self.ledger.told
 
     def note(self, begun: Iterable[Notification], ended: Iterable[Notification]) -> None:
         told, queue = self.ledger.told, self.ledger.ended
@@ -79,46 +88,74 @@ class Channel:
             for fingerprint in list(queue)[:excess]:
                 del queue[fingerprint]
                 told.discard(fingerprint)
-        self._news.set()
+        self._news_at = time.monotonic()
+        self._news_since = self._news_since or self._news_at
+        self._wake.set()
 
     async def run(self) -> None:
-        async with new_session() as session:
-            await self._gather()
+        async with new_session() as session, asyncio.TaskGroup() as requests:
             while True:
-                self._news.clear()
-                try:
-                    await self._deliver(session)
-                except Exception as error:
-                    await asyncio.sleep(self._back_off(error))
-                    continue
-                self._failures_in_a_row = 0
-                if await self._hear_news(self.format.resend_every):
-                    await self._gather()
+                self._wake.clear()
+                now = time.monotonic()
+                wake_at = self._next_turn()
+                if wake_at <= now:
+                    for batch in self._next_batches(now):
+                        self._busy.add(self.format.lane(batch))
+                        requests.create_task(self._send(session, batch))
+                    wake_at = self._repeat_at
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(wake_at - now if wake_at > now else None):
+                        await self._wake.wait()
+                await asyncio.sleep(PLANS_EVERY)
 
-    async def _hear_news(self, within: float | None) -> bool:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(within):
-                await self._news.wait()
-        return self._news.is_set()
-
-    async def _gather(self) -> None:
+    def _next_turn(self) -> float:
+        """When a request may start."""
+        if self._news_since is None:
+            return self._not_before
         quiet = self.format.quiet
-        deadline = time.monotonic() + LONGEST_GATHERING * quiet
-        while self._news.is_set() and (left := deadline - time.monotonic()) > 0:
-            self._news.clear()
-            await self._hear_news(min(quiet, left))
+        gathered_at = min(self._news_at + quiet, self._news_since + LONGEST_GATHERING * quiet)
+        return max(self._not_before, gathered_at)
 
-    async def _deliver(self, session: aiohttp.ClientSession) -> None:
-        ledger = self.ledger
-        firing, ended = self._firing(), list(ledger.ended.values())
-        batches = self.format.batches(firing, ended, ledger.told)
+    def _next_batches(self, now: float) -> list[Batch]:
+        format, ledger = self.format, self.ledger
+        if format.resend_every is not None and now >= self._repeat_at:
+            self._to_repeat, self._repeat_at = set(ledger.told), now + format.resend_every
+        # A receiver that is failing gets one request at a time.
+        room = (1 if self._up is False else format.most_requests) - len(self._busy)
+        if room <= 0:
+            return []
+        self._news_since = None
+        firing = sorted(self._firing(), key=self._urgency)
+        batches = format.batches(firing, list(ledger.ended.values()), ledger.told - self._to_repeat)
         # Each retry starts one further on, so that a refused batch does not block the rest.
-        first = self._failures_in_a_row % len(batches) if batches else 0
+        first = self._skip % len(batches) if batches else 0
+        chosen: dict[str, Batch] = {}
         for batch in batches[first:] + batches[:first]:
-            body = self.format.body(batch, ledger.told, time.time())
+            if len(chosen) < room and (lane := format.lane(batch)) not in self._busy:
+                chosen.setdefault(lane, batch)
+        return list(chosen.values())
+
+    def _urgency(self, alert: Notification) -> tuple[bool, int, float]:
+        """New before known, then critical before warning, then the oldest."""
+        page = alert.page
+        return alert.fingerprint in self.ledger.told, -page.severity.rank, page.finding.started_at
+
+    async def _send(self, session: aiohttp.ClientSession, batch: Batch) -> None:
+        began = time.monotonic()
+        try:
+            body = self.format.body(batch, self.ledger.told, time.time())
             if body is not None:
                 await self._post(session, batch, body)
+                self._wait(self.format.gap)
             self._record(batch)
+        except Exception as error:
+            self._back_off(error, began)
+        finally:
+            self._busy.discard(self.format.lane(batch))
+            self._wake.set()
+
+    def _wait(self, seconds: float) -> None:
+        self._not_before = max(self._not_before, time.monotonic() + seconds)
 
     async def _post(self, session: aiohttp.ClientSession, batch: Batch, body: object) -> None:
         try:
@@ -131,11 +168,13 @@ class Channel:
         if self._up is False:
             log.info("%s takes alerts again", self.endpoint.title)
         self._up, self._logged = True, None
+        self._failures_in_a_row = self._skip = 0
 
     def _record(self, batch: Batch) -> None:
         ledger = self.ledger
         new = {alert.fingerprint for alert in batch.firing} - ledger.told
         ledger.told |= new
+        self._to_repeat.difference_update(alert.fingerprint for alert in batch.firing)
         for alert in batch.ended:
             ledger.told.discard(alert.fingerprint)
             if ledger.ended.get(alert.fingerprint) is alert:
@@ -143,18 +182,19 @@ class Channel:
         if new or batch.ended:
             self._on_change()
 
-    def _back_off(self, error: Exception) -> float:
-        """Counts and logs a failure, and gives the time until the next attempt."""
-        wait = BACKOFF[min(self._failures_in_a_row, len(BACKOFF) - 1)]
-        self._failures_in_a_row += 1
-        self._failed += 1
-        self._up = False
-        if isinstance(error, Undelivered):
-            reason, wait = str(error), max(wait, error.retry_after)
-        else:
-            reason = f"internal error, please report it: {type(error).__name__}"
+    def _back_off(self, error: Exception, began: float) -> None:
         now, last = time.monotonic(), self._logged
+        if isinstance(error, Undelivered):
+            reason, retry_after = str(error), error.retry_after
+        else:
+            reason, retry_after = f"internal error, please report it: {type(error).__name__}", 0.0
+        # Requests that were under way together count as one attempt.
+        if began >= self._failed_at:
+            self._wait(BACKOFF[min(self._failures_in_a_row, len(BACKOFF) - 1)])
+            self._failures_in_a_row += 1
+            self._skip += not retry_after
+        self._wait(max(retry_after, self.format.gap))
+        self._failed, self._failed_at, self._up = self._failed + 1, now, False
         if last is None or last[0] != reason or now - last[1] > LOG_AGAIN_AFTER:
             self._logged = reason, now
             log.error("cannot deliver to %s, and will keep trying: %s", self.endpoint.title, reason)
-        return wait

@@ -18,6 +18,8 @@ class Format:
     resend_every: float | None = None
     backdated_by = 0.0  # an end that lies in the receiver's future ends nothing
     quiet = 0.0  # a change waits until none has followed it for this long
+    gap = 0.0  # between one request's end and the next one's start
+    most_requests = 1  # at once
 
     def __init__(self, config: Config) -> None:
         self.base_url = public_url(config)
@@ -25,8 +27,11 @@ class Format:
     def batches(
         self, firing: list[Notification], ended: list[Notification], told: Set[str]
     ) -> list[Batch]:
-        """`told` holds the fingerprints that the receiver knows to be firing."""
+        """The most urgent first, as in `firing`. `told` holds what not to send again."""
         raise NotImplementedError
+
+    def lane(self, batch: Batch) -> str:
+        return ""
 
     def body(self, batch: Batch, told: Set[str], now: float) -> object | None:
         """The JSON to post; None if there is nothing to say."""
@@ -55,7 +60,7 @@ class Alertmanager(Format):
     def batches(
         self, firing: list[Notification], ended: list[Notification], told: Set[str]
     ) -> list[Batch]:
-        alerts = [*firing, *ended]
+        alerts = [*(alert for alert in firing if alert.fingerprint not in told), *ended]
         parts = (
             alerts[start : start + ALERTS_PER_REQUEST]
             for start in range(0, len(alerts), ALERTS_PER_REQUEST)
@@ -74,6 +79,11 @@ class Alertmanager(Format):
 
 class Webhook(Format):
     """A deployment is a group, sent whole on each change, so `status` holds for all of it."""
+
+    most_requests = 32
+
+    def lane(self, batch: Batch) -> str:
+        return (batch.firing or batch.ended)[0].labels["deployment"]
 
     def batches(
         self, firing: list[Notification], ended: list[Notification], told: Set[str]
@@ -107,9 +117,11 @@ class Webhook(Format):
 
 
 class Slack(Format):
+    gap = 1.0  # Slack allows one message a second
+
     def __init__(self, config: Config) -> None:
         super().__init__(config)
-        # Deployments are judged in turn, and a node's failure may be seen a round late.
+        # Deployments are checked in turn, and a node's failure may be seen a round late.
         self.quiet = min(2 * config.interval + 1, 10.0)
 
     def batches(

@@ -4,6 +4,7 @@ import json
 import math
 import os
 import re
+import socket
 import ssl
 import time
 from base64 import b64encode
@@ -12,8 +13,10 @@ from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+from aiohttp.abc import AbstractResolver, ResolveResult
 
 from redismon import __version__
+from redismon.collect.resolver import LookupFailed, Resolver
 from redismon.config.schema import Receiver
 from redismon.config.tls import receiver_context
 from redismon.facts.text import printable
@@ -33,11 +36,39 @@ class Undelivered(Exception):
         self.retry_after = retry_after
 
 
+class _Lookups(AbstractResolver):
+    """aiohttp's own share a few threads, which the process waits for when it ends."""
+
+    def __init__(self) -> None:
+        self._resolver = Resolver()
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        try:
+            found = await self._resolver.resolve(host)
+        except LookupFailed as error:
+            raise OSError(None, str(error)) from None
+        return [
+            ResolveResult(
+                hostname=host,
+                host=ip,
+                port=port,
+                family=socket.AF_INET6 if ":" in ip else socket.AF_INET,
+                proto=0,
+                flags=socket.AI_NUMERICHOST,
+            )
+            for ip in found
+        ]
+
+    async def close(self) -> None:
+        pass
+
+
 def new_session() -> aiohttp.ClientSession:
     # A kept connection that the other end has closed would pass for a failure.
-    return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(force_close=True), cookie_jar=aiohttp.DummyCookieJar()
-    )
+    connector = aiohttp.TCPConnector(force_close=True, resolver=_Lookups(), use_dns_cache=False)
+    return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
 
 class Endpoint:

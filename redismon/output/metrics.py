@@ -68,6 +68,11 @@ class ReportCollector(Collector):
             "Times that the recorder could not save.",
             [({}, source.recorder_failures)],
         )
+        yield _family(
+            "log_lines_dropped_total",
+            "Log lines that were dropped because the log was not read or could not be written.",
+            [({}, source.log_lines_dropped)],
+        )
         history = source.history_stats()
         for name, about, value in (
             ("history_ok", "1 unless the latest write to the history failed or hangs.", history.ok),

@@ -5,10 +5,12 @@ This half runs on the event loop and only decides. A thread does the packing and
 
 import asyncio
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from queue import SimpleQueue
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -25,8 +27,29 @@ from redismon.storage.state import freeze
 
 CHECKPOINTS = 5  # within `before`; a file starts at one, so up to this fraction earlier
 LONGEST_TAKE = 5  # times `after`, however many alerts join it
-CLOSING_TAKES = 5.0
+CLOSING_TAKES = 3.0
+PAGE_WAITS = 0.3  # at most, for its recording to be written, so that it can name the file
+CHECKS_FILES_EVERY = 5.0
 _OVERHEAD = 500  # bytes of a queued job or observation, besides its text
+
+
+class _Entry(NamedTuple):
+    """Where an alert is recorded."""
+
+    take: Take
+    step_at: float
+
+    @property
+    def is_written(self) -> bool:
+        return self.take.holds(self.step_at)
+
+    @property
+    def is_awaited(self) -> bool:
+        return not (self.is_written or self.take.has_failed or self.take.is_deleted)
+
+    @property
+    def went_to_a_deleted_file(self) -> bool:
+        return self.take.is_deleted and self.take.written_to < self.step_at
 
 
 @dataclass
@@ -34,7 +57,10 @@ class _Watched:
     core: Core | None = None  # None: the buffer has a hole, and must start again
     checkpoint_at: float = 0.0
     take: Take | None = None
-    takes: dict[str, Take] = field(default_factory=dict)  # by the id of each firing alert
+    entries: dict[str, _Entry] = field(default_factory=dict)  # by the id of each firing alert
+    checked_at: float = 0.0
+    waits_until: float = 0.0
+    held: Callable[[], None] | None = None  # passes on a report that waits for its recording
 
 
 class FlightRecorder:
@@ -65,7 +91,8 @@ class FlightRecorder:
         before, settings = self._settings, config.recorder
         self._settings = settings
         names = {each.name for each in config.deployments} if settings else set()
-        self._watched = {name: each for name, each in self._watched.items() if name in names}
+        for name in self._watched.keys() - names:
+            _release(self._watched.pop(name))
         if settings and before and settings.directory != before.directory:
             for watched in self._watched.values():
                 watched.take = None
@@ -77,21 +104,45 @@ class FlightRecorder:
             self._later(partial(self._buffers.configure, latest, names))
 
     def note(self, step: Judged) -> DeploymentReport:
-        """The step's report, with each alert naming its recording."""
+        """The step's report, with each alert naming its recording once that is written."""
         settings, buffers, report = self._settings, self._buffers, step.report
         if settings is None or buffers is None:
             return report
         watched = self._watched.setdefault(report.name, _Watched())
         firing = [f for f in report.findings if f.state == "firing"]
-        watched.takes = {f.id: watched.takes[f.id] for f in firing if f.id in watched.takes}
-        new = [f.id for f in firing if f.severity != Severity.INFO and f.id not in watched.takes]
+        watched.entries = entries = {
+            f.id: entry
+            for f in firing
+            if (entry := watched.entries.get(f.id)) and not entry.went_to_a_deleted_file
+        }
+        new = [f.id for f in firing if f.severity != Severity.INFO and f.id not in entries]
         if self._queued - self._done > settings.max_memory * QUEUE_SHARE:
             if watched.core is not None:
                 buffers.failed(TimeoutError(0, "the disk or the processor cannot keep up"))
             watched.core = None
         else:
             self._record(step, watched, new, settings, buffers)
-        return _naming(report, watched.takes)
+        return _naming(report, entries)
+
+    def pass_on(self, report: DeploymentReport, pager: Callable[[DeploymentReport], None]) -> None:
+        """A webhook hears of a page only once, so the page waits a moment for its recording."""
+        watched = self._watched.get(report.name)
+        if watched is None:
+            pager(report)
+            return
+        _release(watched)
+        if not _must_wait(watched):
+            pager(_naming(report, watched.entries))
+            return
+        watched.held = held = lambda: pager(_naming(report, watched.entries))
+
+        def check() -> None:
+            if watched.held is held and _must_wait(watched):
+                asyncio.get_running_loop().call_later(0.03, check)
+            elif watched.held is held:
+                _release(watched)
+
+        check()
 
     def _record(
         self,
@@ -105,8 +156,14 @@ class FlightRecorder:
         follows_on, watched.core = watched.core is step.core, step.core
         if follows_on:
             seen = step.observations
-            self._later(lambda: buffers.step(name, step_lines(name, seen, now, wall)), _size(seen))
-        if watched.take and (now > watched.take.until or watched.take.lost):
+            self._later(
+                lambda: buffers.step(name, now, step_lines(name, seen, now, wall)), _size(seen)
+            )
+        if watched.entries and now - watched.checked_at >= CHECKS_FILES_EVERY:
+            watched.checked_at = now
+            for each in {id(e.take): e.take for e in watched.entries.values()}.values():
+                self._later(each.check)
+        if watched.take and (now > watched.take.until or watched.take.has_failed):
             watched.take = None
             self._later(partial(buffers.finish, name))
         opens = bool(new) and watched.take is None
@@ -122,12 +179,11 @@ class FlightRecorder:
             self._later(checkpoint, len(state), trim=not opens)
         if opens:
             watched.take = Take(settings.directory / file_name(name, wall), now, now)
-            # A page should not name a file that is unlikely to appear.
-            watched.take.named = buffers.fault is None
             self._later(partial(buffers.save, name, watched.take))
         if new and (take := watched.take):
             take.until = min(now + settings.after, take.began + LONGEST_TAKE * settings.after)
-            watched.takes |= dict.fromkeys(new, take)
+            watched.entries.update(dict.fromkeys(new, _Entry(take, now)))
+            watched.waits_until = time.monotonic() + PAGE_WAITS
 
     async def close(self) -> None:
         if self._buffers is not None:
@@ -157,6 +213,17 @@ class FlightRecorder:
             self._done += size
 
 
+def _must_wait(watched: _Watched) -> bool:
+    is_awaited = any(entry.is_awaited for entry in watched.entries.values())
+    return is_awaited and time.monotonic() < watched.waits_until
+
+
+def _release(watched: _Watched) -> None:
+    held, watched.held = watched.held, None
+    if held is not None:
+        held()
+
+
 def _size(observations: list[Observation]) -> int:
     replies = (
         r for each in observations if isinstance(each, Scrape) for r in each.replies.values()
@@ -164,15 +231,15 @@ def _size(observations: list[Observation]) -> int:
     return _OVERHEAD * len(observations) + sum(len(r) for r in replies if isinstance(r, str))
 
 
-def _naming(report: DeploymentReport, takes: dict[str, Take]) -> DeploymentReport:
-    if not takes:
+def _naming(report: DeploymentReport, entries: dict[str, _Entry]) -> DeploymentReport:
+    if not entries:
         return report
 
     def named(finding: Finding, alert_id: str | None = None) -> Finding:
-        take = takes.get(alert_id or finding.id)
-        if take is None or not take.named:
+        entry = entries.get(alert_id or finding.id)
+        if entry is None or not entry.is_written or "recording" in finding.evidence:
             return finding
-        return replace(finding, evidence={**finding.evidence, "recording": str(take.path)})
+        return replace(finding, evidence={**finding.evidence, "recording": str(entry.take.path)})
 
     return replace(
         report,

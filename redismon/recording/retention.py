@@ -15,6 +15,7 @@ from redismon.recording.records import Header
 from redismon.recording.writer import Writer, header
 
 MADE_BY = "flight-recorder"
+LISTS_EVERY = 10.0  # to see what people, and daemons that share the directory, have done to it
 _OWN_NAME = re.compile(r"redismon-\d{8}T\d{6}Z-[\w-]*-[0-9a-f]{6}\.jsonl\.gz", re.ASCII)
 
 
@@ -32,6 +33,8 @@ class Retention:
         self.directory = directory
         self.cap = cap
         self._used = 0
+        self._sizes: dict[Path, int] = {}  # of the recorder's files, oldest first
+        self._listed_at = float("-inf")
 
     def prepare(self) -> None:
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -41,32 +44,48 @@ class Retention:
 
     def create(self, path: Path, members: bytes) -> Writer:
         content = header(MADE_BY) + members
-        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        if not self.directory.is_dir():
+            self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self._list()
         self._make_room(len(content))
-        self._used += len(content)
-        return Writer.create(path, content)
+        writer = Writer.create(path, content)
+        self._count(path, len(content))
+        return writer
 
-    def append(self, writer: Writer, members: bytes) -> None:
+    def append(self, path: Path, writer: Writer, members: bytes) -> None:
+        if not path.exists():
+            raise FileNotFoundError(errno.ENOENT, "a recording was deleted while it was written")
         if self._used + len(members) > self.cap:
             self._make_room(len(members))
         writer.write(members)
-        self._used += len(members)
+        self._count(path, len(members))
+
+    def _count(self, path: Path, size: int) -> None:
+        self._sizes[path] = self._sizes.pop(path, 0) + size
+        self._used += size
 
     def _make_room(self, size: int) -> None:
         if size > self.cap:
             raise OSError(errno.EDQUOT, "recorder.max_disk is too small")
+        if time.monotonic() - self._listed_at > LISTS_EVERY:
+            self._list()
+        while self._used + size > self.cap:
+            removed = next(filter(_remove_unless_open, self._sizes), None)
+            if removed is None:
+                break
+            self._used -= self._sizes.pop(removed)
+        if size and self._used + size > self.cap:
+            raise OSError(errno.EDQUOT, "recorder.max_disk is too small")
+
+    def _list(self) -> None:
         own = []
         for path in self.directory.iterdir():
-            if _OWN_NAME.fullmatch(path.name) and _is_own(path):
+            if path in self._sizes or (_OWN_NAME.fullmatch(path.name) and _is_own(path)):
                 with suppress(FileNotFoundError):  # to a daemon that shares the directory
                     status = path.stat()
                     own.append((status.st_mtime_ns, path, status.st_size))
-        self._used = sum(held for _, _, held in own)
-        for _, path, held in sorted(own):
-            if self._used + size > self.cap and _remove_unless_open(path):
-                self._used -= held
-        if size and self._used + size > self.cap:
-            raise OSError(errno.EDQUOT, "recorder.max_disk is too small")
+        self._sizes = {path: size for _, path, size in sorted(own)}
+        self._used, self._listed_at = sum(self._sizes.values()), time.monotonic()
 
 
 def _is_own(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """The flight recorder's slow half: packs recent steps, and saves them. It runs in one thread."""
 
 import logging
+import os
 from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -25,8 +26,15 @@ class Take:
     path: Path
     began: float
     until: float
-    named: bool = True
-    lost: bool = False
+    written_to: float = float("-inf")  # the time of the latest step in the file
+    has_failed: bool = False  # nothing more will be written
+    is_deleted: bool = False
+
+    def holds(self, step_at: float) -> bool:
+        return self.written_to >= step_at and not self.is_deleted
+
+    def check(self) -> None:
+        self.is_deleted = self.written_to >= self.began and not os.path.exists(self.path)
 
 
 @dataclass
@@ -44,6 +52,8 @@ class _Buffer:
     stretches: deque[_Stretch] = field(default_factory=deque)
     lines: bytearray = field(default_factory=bytearray)  # not packed yet
     size: int = 0
+    latest: float = 0.0  # the time of the latest step
+    take: Take | None = None
     writer: Writer | None = None
 
 
@@ -74,6 +84,7 @@ class RingBuffers:
     def checkpoint(self, name: str, now: float, lines: bytes, follows_on: bool) -> None:
         buffer = self._buffers.setdefault(name, _Buffer())
         self._pack(buffer)
+        buffer.latest = now
         stretches, start = buffer.stretches, pack(lines)
         stretches.append(_Stretch(now, start, follows_on))
         self._grow(buffer, len(start))
@@ -82,10 +93,11 @@ class RingBuffers:
         while len(stretches) > 1 and stretches[1].began <= now - self._settings.before:
             self._drop_oldest(buffer)
 
-    def step(self, name: str, lines: bytes) -> None:
+    def step(self, name: str, now: float, lines: bytes) -> None:
         buffer = self._buffers.get(name)
         if buffer is not None and (buffer.stretches or buffer.writer):
             buffer.lines += lines
+            buffer.latest = now
             self._grow(buffer, len(lines))
             if buffer.writer or len(buffer.lines) >= PACK_FROM:
                 self._pack(buffer)
@@ -100,10 +112,10 @@ class RingBuffers:
         try:
             buffer.writer = self._retention.create(take.path, b"".join(members))
         except OSError as error:
-            take.named, take.lost = False, True
+            take.has_failed = True
             self.failed(error)
         else:
-            take.named = True
+            buffer.take, take.written_to = take, buffer.latest
             self.saved, self.fault = self.saved + 1, None
             log.info("recording to %s", take.path)
 
@@ -148,16 +160,21 @@ class RingBuffers:
         self._write(buffer, members)
 
     def _write(self, buffer: _Buffer, members: bytes) -> None:
-        if buffer.writer is None or not members:
+        take = buffer.take
+        if buffer.writer is None or take is None or not members:
             return
         try:
-            self._retention.append(buffer.writer, members)
+            self._retention.append(take.path, buffer.writer, members)
         except OSError as error:
-            # The file ends here: steps after a hole would be judged wrongly.
+            # The file ends here: steps after a hole would be replayed wrongly.
             with suppress(OSError):
                 buffer.writer.close()
             buffer.writer = None
+            take.check()
+            take.has_failed = True
             self.failed(error)
+        else:
+            take.written_to = buffer.latest
 
     def _drop_oldest(self, buffer: _Buffer) -> None:
         stretch = buffer.stretches.popleft()

@@ -75,9 +75,10 @@ class Daemon:
             )
             self._systemd.stopping()
             await asyncio.gather(
-                saver.close(parts.monitor, parts.notifier.save), parts.history.close()
+                saver.close(parts.monitor, parts.notifier.save),
+                parts.history.close(),
+                parts.recorder.close(),
             )
-            await parts.recorder.close()
 
     def _use_latest_certificate(
         self, connection: ssl.SSLSocket | ssl.SSLObject, *_: object

@@ -4,8 +4,10 @@ import json
 import logging
 import os
 import time
+from functools import cache
 
 from redismon.facts.text import printable
+from redismon.service.log_writer import LogWriter
 
 _PRIORITIES = {logging.CRITICAL: 2, logging.ERROR: 3, logging.WARNING: 4, logging.INFO: 6}
 
@@ -58,9 +60,15 @@ def _writes_to_journal() -> bool:
     return os.environ.get("JOURNAL_STREAM") == f"{stream.st_dev}:{stream.st_ino}"
 
 
+@cache
+def standard_error() -> LogWriter:
+    return LogWriter(descriptor=2)
+
+
 def start_logging(log_format: str = "text") -> None:
-    handler = logging.StreamHandler()
+    handler = standard_error()
     formatter = JsonFormatter if log_format == "json" else LineFormatter
     handler.setFormatter(formatter(_writes_to_journal()))
-    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger().handlers = [handler]
     logging.getLogger("redismon").setLevel(logging.INFO)
+    logging.captureWarnings(True)

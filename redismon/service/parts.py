@@ -21,6 +21,7 @@ from redismon.service.event_log import log_events
 from redismon.service.history.archive import Archive
 from redismon.service.history.disk import Disk
 from redismon.service.history.history import History
+from redismon.service.logs import standard_error
 from redismon.storage.state import Saved
 
 log = logging.getLogger(__name__)
@@ -68,7 +69,7 @@ class Parts:
         self.alert_log.note(report)
         if self.alert_log.changes != logged:
             self.changed.set()
-        self.notifier.note(report)
+        self.recorder.pass_on(report, self.notifier.note)
         self.trends.note(report)
 
     def reconfigure(self, config: Config, *, reconnect: bool = True) -> None:
@@ -125,6 +126,10 @@ class Parts:
     @property
     def recorder_failures(self) -> int:
         return self.recorder.failures
+
+    @property
+    def log_lines_dropped(self) -> int:
+        return standard_error().dropped
 
     def deliveries(self) -> Sequence[DeliveryStats]:
         return self.notifier.stats()

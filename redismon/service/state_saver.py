@@ -25,7 +25,7 @@ REST = 10  # times as long as each save took
 REST_OWED = 30.0
 SHORTEST_REST = 1.0
 ASKED_SAVE_TAKES = 5.0
-LAST_SAVE_TAKES = 10.0
+LAST_SAVE_TAKES = 5.0  # of waiting for the disk
 USABLE_FOR = 3600.0  # after that, old alerts would page again only to resolve
 MOST_TWINS = 16
 
@@ -105,14 +105,16 @@ class StateSaver:
         return False
 
     async def close(self, monitor: Monitor, notifier: Callable[[], bytes]) -> None:
-        try:
-            async with asyncio.timeout(LAST_SAVE_TAKES):
-                await self._save(monitor, notifier)
-        except TimeoutError:
-            log.error("cannot save state in %s: the disk does not answer", self._directory)
-        else:
-            if self._file is not None:
-                self._file.unlock()
+        saving = asyncio.create_task(self._save(monitor, notifier))
+        # A large fleet takes seconds to pack. Only time that is spent idle is the disk's.
+        began = time.monotonic() - time.process_time()
+        while not (await asyncio.wait([saving], timeout=0.1))[0]:
+            if time.monotonic() - time.process_time() - began > LAST_SAVE_TAKES:
+                log.error("cannot save state in %s: the disk does not answer", self._directory)
+                saving.cancel()
+                return
+        if self._file is not None:
+            self._file.unlock()
 
     async def _save(self, monitor: Monitor, notifier: Callable[[], bytes]) -> None:
         directory = self._directory

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import os
+import shutil
 import threading
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from msgspec.structs import replace
 from redismon.collect.monitor import Judged
 from redismon.config.schema import Config, Recorder
 from redismon.engine.core import Core
+from redismon.recording import retention
 from redismon.recording.flight import FlightRecorder
 from redismon.recording.reader import Reader
 from redismon.recording.records import End, Step
@@ -39,8 +41,7 @@ class Flight:
             if isinstance(record, Step):
                 report, _ = self.core.step(seen, record.clock, record.time)
                 step = Judged(self.core, 2, seen, record.clock, report)
-                self.reports.append(self.recorder.note(step))
-                asyncio.run(self.recorder.catch_up(patience))
+                asyncio.run(self._note(step, patience))
                 seen = []
                 each_step()
             elif not isinstance(record, End):
@@ -48,6 +49,12 @@ class Flight:
         if patience:
             asyncio.run(self.recorder.close())
         return self
+
+    async def _note(self, step, patience):
+        report, passed_on = self.recorder.note(step), asyncio.Event()
+        await self.recorder.catch_up(patience)
+        self.recorder.pass_on(report, lambda each: (self.reports.append(each), passed_on.set()))
+        await passed_on.wait()
 
     @property
     def alerts(self):
@@ -143,6 +150,51 @@ def test_a_hung_disk_holds_nothing_up(tmp_path, monkeypatch):
     answers.set()
     asyncio.run(flight.recorder.close())
     assert flight.alerts and failures and backlog < 100_000
+    assert not any("recording" in alert.evidence for alert in flight.alerts.values())
+
+
+def named_files(report):
+    return {Path(f.evidence["recording"]) for f in report.findings if "recording" in f.evidence}
+
+
+@pytest.mark.parametrize("after", [2, 300], ids=["finished", "still open"])
+def test_a_deleted_recording_is_no_longer_named(tmp_path, after):
+    flight, deleted_at = Flight("slow-link", tmp_path / "in", after=after), []
+
+    def delete_once():
+        if named_files(flight.reports[-1]) and not deleted_at:
+            shutil.rmtree(tmp_path / "in")
+            deleted_at.append(flight.reports[-1].judged_at)
+
+    later = [r for r in flight.fly(delete_once).reports if r.judged_at > deleted_at[0] + 8]
+    assert any(report.pages for report in later)
+    assert all(path.exists() for report in later for path in named_files(report))
+
+
+def test_an_alert_does_not_name_a_file_that_the_full_disk_cut_short(tmp_path, monkeypatch):
+    flight, first = Flight("frozen-replica", tmp_path), set()
+
+    def fail(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    def fill_the_disk():
+        if not first and named_files(flight.reports[-1]):
+            first.update(flight.alerts)
+            monkeypatch.setattr(os, "pwrite", fail)
+
+    findings = [f for report in flight.fly(fill_the_disk).reports for f in report.findings]
+    assert flight.alerts.keys() > first
+    assert {f.id for f in findings if "recording" in f.evidence} == first
+
+
+def test_a_new_file_opens_no_old_one(tmp_path, monkeypatch):
+    opened, open_path = [], Path.open
+    monkeypatch.setattr(Path, "open", lambda *a, **k: opened.append(a[0]) or open_path(*a, **k))
+    monkeypatch.setattr(retention, "LISTS_EVERY", 0)
+    directory = retention.Retention(tmp_path, cap=50 * len(header(MADE_BY)))
+    for number in range(100):
+        directory.create(tmp_path / file_name("a", number), b"").close()
+    assert (len(list(tmp_path.iterdir())), len(opened)) == (50, 50)  # each to delete it
 
 
 def test_reloads(tmp_path):

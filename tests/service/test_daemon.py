@@ -1,18 +1,23 @@
 import asyncio
+import json
+import os
 import re
 import signal
 import socket
 import subprocess
 import sys
+from contextlib import suppress
 from http.client import HTTPConnection
 
 import pytest
 
 from redismon.collect.monitor import Monitor
 from redismon.config.schema import Config
+from redismon.demo.lab.process import wait_until
 from redismon.service.daemon import serve
 from redismon.service.settings import Settings
 from redismon.service.shard import Shard
+from tests.inbox import Inbox
 
 IDLE = Config(deployments=(), listen="127.0.0.1:0")
 
@@ -55,6 +60,27 @@ def test_it_serves_on_the_port_it_logs_and_stops_cleanly(daemon, dead_target, st
     assert log.endswith(f"stopped on {stop.name}\n")
     assert "Traceback" not in log
     assert daemon.stdout.read() == ""
+
+
+@pytest.mark.timeout(90)
+def test_a_log_reader_that_stops_holds_up_no_page_and_no_shutdown(dead_target, tmp_path):
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    with suppress(BlockingIOError):
+        while os.write(writing, b"x"):
+            pass
+    os.set_blocking(writing, True)
+    with Inbox() as inbox, open(reading), open(writing, "w") as log:
+        settings = {"webhook": {"urls": [inbox.url]}, "rules": {"node_down": {"for": "1s"}}}
+        (config := tmp_path / "redismon.yml").write_text(json.dumps(settings))
+        command = [sys.executable, "-m", "redismon", "run", dead_target, "--config", config]
+        with subprocess.Popen([*command, "--listen", "127.0.0.1:0"], stderr=log) as process:
+            try:
+                wait_until(lambda: inbox.taken, "the page", 60)
+                process.terminate()
+                assert process.wait() == 0
+            finally:
+                process.kill()
 
 
 def test_it_ends_if_polling_fails(monkeypatch):

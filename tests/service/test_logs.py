@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from redismon.service import log_writer
 from redismon.service.alert_log import AlertLog
 from redismon.service.logs import JsonFormatter
 from tests import reports
@@ -37,3 +38,20 @@ def test_json_names_the_alert_in_fields(caplog):
     assert entry["event"] == "firing"
     assert {"time", "level", "message", "id", "rule", "severity", "deployment"} <= entry.keys()
     assert all(value.isprintable() for value in entry.values())
+
+
+def test_lines_that_nobody_reads_are_counted_and_admitted(monkeypatch):
+    monkeypatch.setattr(log_writer, "MOST_WAITING", 10_000)
+    reading, writing = os.pipe()
+    writer = log_writer.LogWriter(writing)
+    for _ in range(2000):
+        writer.handle(logging.makeLogRecord({"msg": "x" * 1000}))
+    arrived = admitted = 0
+    with open(reading) as lines:
+        while arrived + admitted < 2000:
+            line = lines.readline()
+            arrived += line.startswith("x")
+            admitted += 0 if line.startswith("x") else int(line.split()[0].replace(",", ""))
+    os.close(writing)
+    assert (arrived + admitted, admitted) == (2000, writer.dropped)
+    assert admitted > 1800
