@@ -1,24 +1,16 @@
 """Reading the files that a configuration consists of. Faults raise ValueError."""
 
-import codecs
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 
+from redismon.config.encoding import encoding_of
 from redismon.facts.quantities import KIB
 
 MAX_SECRET_BYTES = 64 * KIB
 _secret_files: ContextVar[dict[Path, object]] = ContextVar("secret_files")
-
-# UTF-32 first, since its little-endian mark begins with that of UTF-16.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
 def read_text(path: Path, limit: int) -> str:
@@ -30,24 +22,19 @@ def read_text(path: Path, limit: int) -> str:
         raise ValueError(f"cannot be read: {error.strerror}") from None
     if len(data) > limit:
         raise ValueError(f"is larger than the limit of {limit // KIB:,} KiB")
-    encoding = _encoding_of(data)
+    return decode_text(data)
+
+
+def decode_text(data: bytes) -> str:
+    encoding = encoding_of(data)
     try:
         text = data.decode(encoding)
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
+        line = error.object[: error.start].decode(encoding, "replace").count("\n") + 1
         raise ValueError(
-            f"is not valid {encoding.upper()} at line {line}; save it as UTF-8"
+            f"is not valid {error.encoding.upper()} at line {line}; save it as UTF-8"
         ) from None
     return text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n").removesuffix("\x1a")
-
-
-def _encoding_of(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    if len(data) >= 2 and (data[0] == 0) != (data[1] == 0):
-        return "utf-16-be" if data[0] == 0 else "utf-16-le"
-    return "utf-8"
 
 
 def version_of(path: Path) -> tuple[int, ...] | None:
@@ -103,6 +90,8 @@ def read_password(path: Path, key: str = "password") -> str:
     lines = [line for line in text.split("\n") if line.strip()]
     if not lines:
         raise ValueError(f"{path} is empty")
+    if "\0" in text:
+        raise ValueError(f"{path} contains a NUL character; save it as UTF-8")
     if len(lines) > 1:
         raise ValueError(f"{path} has {len(lines)} lines; it must hold the {key} alone")
     # Spaces can be part of a password, and never of a URL.

@@ -32,6 +32,10 @@ def read_document(path: Path) -> YamlNode:
         text = read_text(path, MAX_FILE_BYTES)
     except ValueError as error:
         raise UserError(f"{path} {error}") from None
+    return parse_document(text, path)
+
+
+def parse_document(text: str, path: Path) -> YamlNode:
     if control := _CONTROL.search(text):
         line = text.count("\n", 0, control.start()) + 1
         raise UserError(f"{path}:{line}: holds a control character; is this a text file?")

@@ -2,12 +2,14 @@
 
 import codecs
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import nullcontext
 from typing import BinaryIO
 
+from redismon.config.encoding import encoding_of
 from redismon.errors import UserError
 from redismon.facts.quantities import MIB
 
@@ -15,13 +17,9 @@ MOST_BYTES = 1024 * MIB
 LONGEST_LINE = MIB  # characters; a whole reply can be escaped into one line
 CHUNK = 256 * 1024
 _GZIP = b"\x1f\x8b"
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
-# NUL is judged apart: a crash or a log rotation leaves runs of it in a log.
+# Rotation with copytruncate leaves one at the start of a log.
+_HOLE = re.compile(rb"\A\0{3,}")
+# NUL is handled separately: a crash or a log rotation leaves runs of it in a log.
 _CONTROLS = frozenset(map(chr, range(1, 32))) - frozenset("\t\n\r\f\x1b")
 
 
@@ -47,7 +45,8 @@ def _too_large(name: str) -> UserError:
 
 def _decode(stream: BinaryIO, name: str) -> Iterator[str]:
     chunk = stream.read(CHUNK)
-    encoding = _encoding(chunk)
+    chunk = _HOLE.sub(b"", chunk) or chunk
+    encoding = encoding_of(chunk)
     _refuse_unless_text(chunk, encoding, name)
     decoder, total = codecs.getincrementaldecoder(encoding)("replace"), 0
     while chunk:
@@ -56,17 +55,6 @@ def _decode(stream: BinaryIO, name: str) -> Iterator[str]:
             raise _too_large(name)
         yield decoder.decode(chunk).replace("\0", "")
         chunk = stream.read(CHUNK)
-
-
-def _encoding(head: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if head.startswith(mark):
-            return encoding
-    even, odd = head[:4096:2], head[1:4096:2]
-    for high, low, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if high.count(0) > 0.7 * len(high) and low.count(0) < 0.1 * len(low):
-            return encoding
-    return "utf-8-sig"
 
 
 def _refuse_unless_text(head: bytes, encoding: str, name: str) -> None:

@@ -61,3 +61,15 @@ def test_memory_does_not_grow_with_the_log(explain):
             tracemalloc.stop()
 
     assert peak(24_000) < 1.2 * peak(8_000)
+
+
+@pytest.mark.parametrize("hole", [3, 4096, 9001])
+def test_a_rotated_log_may_begin_with_a_hole(explain, hole):
+    assert explain(bytes(hole) + LOST.encode()).rules == {"link_down"}
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-16", "utf-32"])
+@pytest.mark.parametrize("prompt", ["$", "\u279c"])
+def test_a_paste_from_a_windows_terminal(explain, prompt, encoding):
+    text = f"{prompt} tail redis.log\n{LOST}"
+    assert explain(text.encode(encoding)).rules == {"link_down"}
