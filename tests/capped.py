@@ -7,11 +7,14 @@ MEMORY_KB = 1024 * 1024  # of address space, which includes each thread's stack
 CPU_SECONDS = 20
 
 
-def capped(*arguments, files=1024):
-    limits = f"ulimit -v {MEMORY_KB}; ulimit -t {CPU_SECONDS}; ulimit -n {files}"
-    command = [sys.executable, "-m", "redismon", *map(str, arguments)]
+def limited(command, *, files=1024, memory_kb=MEMORY_KB):
+    limits = f"ulimit -v {memory_kb}; ulimit -t {CPU_SECONDS}; ulimit -n {files}"
+    return ["sh", "-c", f'{limits}; exec "$@"', "sh", *map(str, command)]
+
+
+def capped(*arguments, **limits):
     done = subprocess.run(
-        ["sh", "-c", f'{limits}; exec "$@"', "sh", *command],
+        limited([sys.executable, "-m", "redismon", *arguments], **limits),
         stdin=subprocess.DEVNULL,
         capture_output=True,
         text=True,

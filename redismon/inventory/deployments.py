@@ -70,7 +70,7 @@ def _add(group: Group, inventory: Inventory, listed: dict[str, Listed]) -> Itera
         yield f"left out, for its label {inventory.name_label}: {error}"
         return
     targets = []
-    for number, text in enumerate(group.targets or (), 1):
+    for number, text in enumerate(group.targets, 1):
         try:
             targets.append(_target(text, is_local=inventory.url is None))
         except ValueError as error:

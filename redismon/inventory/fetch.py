@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from redismon import __version__
-from redismon.config.files import read_text
+from redismon.config.files import decode_text, read_text
 from redismon.config.urls import split_login
 from redismon.facts.quantities import MIB
 from redismon.inventory.lists import LARGEST_LIST, Group, parse_list
@@ -19,7 +19,7 @@ HTTP_TAKES = 10.0
 def read_file(path: Path) -> tuple[Group, ...]:
     if path.exists() and not path.is_file():
         raise ValueError("is not a file")
-    return parse_list(read_text(path, LARGEST_LIST), is_json=path.suffix.lower() == ".json")
+    return parse_list(read_text(path, LARGEST_LIST), path)
 
 
 def files_matching(pattern: Path) -> list[Path]:
@@ -59,7 +59,7 @@ def read_url(url: str) -> tuple[Group, ...]:
         raise ValueError(f"cannot be read: {reason}") from None
     finally:
         connection.close()
-    return parse_list(body.decode("utf-8-sig", "replace"), is_json=True)
+    return parse_list(decode_text(bytes(body)))
 
 
 def title_of(url: str) -> str:

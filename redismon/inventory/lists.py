@@ -1,45 +1,56 @@
 """One target list. Faults raise ValueError, and repeat no target, which may hold a password."""
 
+from pathlib import Path
+
 import msgspec
-import yaml
 from msgspec import Struct
 
+from redismon.config.document import YamlNode
+from redismon.config.loading import MAX_TARGETS
+from redismon.errors import UserError
 from redismon.facts.quantities import MIB
 
 LARGEST_LIST = 16 * MIB
-DEEPEST = 8
 
-_Loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)  # every value stays text
 _SHAPE = "expected a list of groups, each with `targets` and optional `labels`"
 
 
 class Group(Struct, frozen=True):
-    targets: tuple[str, ...] | None = None
+    targets: tuple[str, ...]
     labels: dict[str, str | int | float | bool | None] | None = None
 
 
-def parse_list(text: str, is_json: bool) -> tuple[Group, ...]:
+def parse_list(text: str, path: Path | None = None) -> tuple[Group, ...]:
+    """It is JSON, unless the file's name says that it is YAML."""
     if not text.strip():
         raise ValueError("is empty; write [] for a list with no targets")
     try:
-        document = msgspec.json.decode(text) if is_json else _load_yaml(text)
-    except (msgspec.DecodeError, yaml.YAMLError, RecursionError, UnicodeError):
-        raise ValueError(f"is not valid {'JSON' if is_json else 'YAML'}, or is cut short") from None
-    try:
-        groups = msgspec.convert(document, tuple[Group, ...])
+        if path is None or path.suffix.lower() == ".json":
+            groups = msgspec.json.decode(text, type=tuple[Group, ...])
+        else:
+            groups = msgspec.convert(_load_yaml(text, path), tuple[Group, ...])
     except msgspec.ValidationError:
-        raise ValueError(f"is not a target list: {_SHAPE}") from None
-    if any(group.targets is None for group in groups):
-        raise ValueError(f"is not a target list, or is cut short: {_SHAPE}")
+        raise ValueError(f"is not a target list, or is incomplete: {_SHAPE}") from None
+    except (msgspec.DecodeError, RecursionError):
+        raise ValueError("is not valid JSON, or is incomplete") from None
+    if sum(len(group.targets) for group in groups) > MAX_TARGETS:
+        raise ValueError(f"has more than {MAX_TARGETS:,} targets, which is the limit")
     return groups
 
 
-def _load_yaml(text: str) -> object:
-    depth = 0
-    # The loader recurses, and in C that ends in a crash rather than an error.
-    for event in yaml.parse(text, _Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > DEEPEST:
-            raise RecursionError
-    return yaml.load(text, _Loader)
+def _load_yaml(text: str, path: Path) -> object:
+    """With the config's parser, for its limits on nesting and on what aliases expand to."""
+    from redismon.config.syntax import parse_document
+
+    try:
+        return _plain(parse_document(text, Path(path.name)))
+    except UserError as error:
+        raise ValueError(f"is not valid YAML, or is incomplete ({error})") from None
+
+
+def _plain(node: YamlNode) -> object:
+    if isinstance(node.value, list):
+        return [_plain(item) for item in node.value]
+    if isinstance(node.value, dict):
+        return {key: _plain(child) for key, child in node.value.items()}
+    return None if node.is_null and not node.value else node.value

@@ -11,6 +11,7 @@ from redismon.facts.text import printable
 from redismon.recording.records import FORMAT, End, Header, Record, decode
 
 LARGEST_MEMBER = 32 * MIB
+LARGEST_STATE = 20 * MIB  # in base64 it still fits in a member
 # Real replies pack by 10 to 50 times.
 LARGEST_RATIO = 300
 RATIO_APPLIES_FROM = 4 * MIB
@@ -39,6 +40,10 @@ class Reader:
             except ValueError as error:
                 self.damage = printable(str(error), 120)
                 break
+            except MemoryError:
+                raise UserError(
+                    f"{self.name} has a record that needs more memory than this process may use"
+                ) from None
             if isinstance(record, Header):
                 self._accept(record)
             if self.header is None:

@@ -1,6 +1,8 @@
 """Between records, which are public, and the program's own types, which are free to change."""
 
+import logging
 from collections.abc import Iterable
+from functools import lru_cache
 
 from msgspec import convert, to_builtins
 
@@ -15,6 +17,7 @@ from redismon.facts.observations import (
 )
 from redismon.facts.planned import Retirement, Window
 from redismon.facts.settings import ServerSettings
+from redismon.recording.reader import LARGEST_STATE
 from redismon.recording.records import (
     Forget,
     Lookup,
@@ -31,11 +34,16 @@ from redismon.recording.redact import redact_error, redact_reply
 from redismon.rules.registry import RULES
 from redismon.storage.state import FORMAT
 
+log = logging.getLogger(__name__)
+
 _FAILURE_KINDS = {kind.value: kind for kind in FailureKind}
 
 
 def start_record(deployment: Deployment, interval: float, state: bytes | None = None) -> Start:
     discovery = deployment.discovery
+    if state is not None and len(state) > LARGEST_STATE:
+        _warn_once_of_state(deployment.name)
+        state = b""  # not None, so that `replay` says that something is left out
     return Start(
         deployment=deployment.name,
         interval=interval,
@@ -57,6 +65,16 @@ def start_record(deployment: Deployment, interval: float, state: bytes | None = 
         },
         state=state,
         state_format=1 if state is None else FORMAT,
+    )
+
+
+@lru_cache
+def _warn_once_of_state(name: str) -> None:
+    log.warning(
+        "the state of %s is larger than %d MiB, so its recordings contain the polls only, "
+        "and not what was known before they began",
+        name,
+        LARGEST_STATE >> 20,
     )
 
 

@@ -5,14 +5,16 @@ import os
 import sqlite3
 import stat
 import struct
-from itertools import count
 from pathlib import Path
 
+from redismon.facts.quantities import MIB
+from redismon.storage import disk
 from redismon.storage.state import Unreadable
 
 APPLICATION_ID = int.from_bytes(b"rdmh")
 VERSION = 1
 LOCK_WAIT = 1.0
+LARGEST_RECORD = 16 * MIB  # of one incident or event, unpacked
 # SQLite's header: its signature, the user version at byte 60, and the application id at 68.
 _HEADER = struct.Struct(">16s44xI4xI")
 _SCHEMA = f"""
@@ -48,6 +50,8 @@ def connect(path: Path | None) -> sqlite3.Connection:
     if path is not None:
         _check_header(path)
     database = sqlite3.connect(path or ":memory:", timeout=LOCK_WAIT, check_same_thread=False)
+    # With room for the other columns of an incident's row.
+    database.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, LARGEST_RECORD + MIB)
     try:
         # Asked again, since a crash may have left a first transaction that is now undone.
         if database.execute("PRAGMA user_version").fetchone() == (0,):
@@ -77,13 +81,13 @@ def is_damage(error: sqlite3.Error) -> bool:
     """Otherwise the file is sound, and the disk is full, locked or failing."""
     # Text that is not UTF-8 gives no code, and a missing table gives the general one.
     code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_CORRUPT) & 0xFF
-    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+    return code in (
+        sqlite3.SQLITE_CORRUPT,
+        sqlite3.SQLITE_NOTADB,
+        sqlite3.SQLITE_ERROR,
+        sqlite3.SQLITE_TOOBIG,
+    )
 
 
 def set_aside(path: Path) -> Path:
-    names = (path.with_name(f"{path.name}.unreadable-{number}") for number in count(1))
-    aside = next(name for name in names if not os.path.lexists(name))
-    for suffix in ("-journal", "-wal", "-shm", ""):
-        if os.path.lexists(f"{path}{suffix}"):
-            os.rename(f"{path}{suffix}", f"{aside}{suffix}")
-    return aside
+    return disk.set_aside(path, ("-journal", "-wal", "-shm"))

@@ -1,5 +1,6 @@
 """Reads and writes the history's tables. Every call blocks, and the caller commits."""
 
+import logging
 import sqlite3
 import zlib
 from collections.abc import Iterable
@@ -9,7 +10,10 @@ import msgspec
 
 from redismon.facts.events import Event
 from redismon.report.history import IncidentRecord, IncidentSummary, PastEvent, Query
+from redismon.storage.history_file import LARGEST_RECORD
 from redismon.storage.state import Unreadable
+
+log = logging.getLogger(__name__)
 
 EVENT_BYTES = 250  # about what one takes in the file
 EVENTS_SHARE = 0.25  # of the file, so that a flapping link does not push out the incidents
@@ -27,7 +31,15 @@ class HistoryTables:
         self.database = database
 
     def put(self, record: IncidentRecord) -> None:
-        row = *msgspec.structs.astuple(record.summary()), zlib.compress(msgspec.json.encode(record))
+        data = msgspec.json.encode(record)
+        if len(data) > LARGEST_RECORD:
+            log.warning(
+                "incident %s is larger than the limit of %d MiB, so its history is not updated",
+                record.id,
+                LARGEST_RECORD >> 20,
+            )
+            return
+        row = *msgspec.structs.astuple(record.summary()), zlib.compress(data)
         self.database.execute("REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def add_events(self, events: Iterable[tuple[str, Event]]) -> None:
@@ -38,9 +50,13 @@ class HistoryTables:
         found = self.database.execute("SELECT record FROM incidents WHERE id = ?", (incident_id,))
         if (row := found.fetchone()) is None:
             return None
+        unpacker = zlib.decompressobj()
         try:
-            return msgspec.json.decode(zlib.decompress(row[0]), type=IncidentRecord)
-        except (zlib.error, msgspec.MsgspecError, TypeError):
+            data = unpacker.decompress(row[0], LARGEST_RECORD + 1)
+            if len(data) > LARGEST_RECORD or not unpacker.eof:
+                raise DamagedRecord
+            return msgspec.json.decode(data, type=IncidentRecord)
+        except (zlib.error, msgspec.MsgspecError, TypeError, UnicodeError, RecursionError):
             raise DamagedRecord from None
 
     def open_ids(self) -> list[str]:

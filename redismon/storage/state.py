@@ -1,22 +1,23 @@
 """Saved state as bytes: a line that names the format, then gzip of MessagePack."""
 
+import errno
 import gzip
 import io
 import re
 import zlib
 from collections.abc import Mapping
-from typing import Any
 
 from msgspec import MsgspecError, Raw, Struct, convert, msgpack
 
 from redismon.engine.memory import Memory
+from redismon.facts.quantities import MIB
 from redismon.facts.text import printable
 from redismon.storage import format_1
 from redismon.storage.format_2.memory import StoredMemory
 
 FORMAT = 2
 SIGNATURE = b"redismon state "
-LARGEST = 2**30  # bytes, unpacked
+LARGEST = 256 * MIB  # unpacked; a node takes about 25 KiB
 _HEADER = re.compile(SIGNATURE + rb"(\d{1,9})\n")
 # A migration finds damage as a record that has the wrong shape.
 _DAMAGE = (MsgspecError, ValueError, RecursionError, LookupError, TypeError, AttributeError)
@@ -46,16 +47,27 @@ def freeze(memory: Memory) -> Raw:
 def thaw(data: bytes | Raw, version: int = FORMAT) -> Memory:
     _check_format(version)
     try:
-        record: Any = msgpack.decode(data)
-        stored = convert(format_1.migrate(record) if version == 1 else record, StoredMemory)
+        if version == 1:
+            stored = convert(format_1.migrate(msgpack.decode(data)), StoredMemory)
+        else:
+            stored = msgpack.decode(data, type=StoredMemory)
         stored.check()
         return convert(stored, Memory, from_attributes=True)
     except _DAMAGE as error:
         raise _damaged(error) from None
+    except MemoryError:
+        raise Unreadable("needs more memory than this process may use") from None
 
 
 def pack(saved_at: float, deployments: Mapping[str, Raw], notifier: bytes | None = None) -> bytes:
+    """Raises OSError rather than make a file that `unpack` would refuse."""
     body = msgpack.encode(_Body(saved_at, dict(deployments), notifier))
+    if len(body) > LARGEST:
+        raise OSError(
+            errno.EFBIG,
+            f"the state is larger than the limit of {LARGEST >> 20:,} MiB; "
+            "divide the deployments between daemons with --shard",
+        )
     return SIGNATURE + b"%d\n" % FORMAT + gzip.compress(body, compresslevel=1, mtime=0)
 
 
@@ -75,14 +87,13 @@ def unpack(data: bytes) -> Saved:
     return Saved(body.saved_at, memories, body.notifier)
 
 
-def _unzipped(data: bytes) -> bytearray:
-    body = bytearray()
+def _unzipped(data: bytes) -> bytes:
     with gzip.open(io.BytesIO(data)) as stream:
-        while piece := stream.read(2**20):
-            body += piece
-            if len(body) > LARGEST:
-                raise Unreadable(f"unpacks to more than {LARGEST >> 20:,} MiB")
-    return body
+        # Seeking keeps nothing, so a file past the limit is refused in little memory.
+        if (size := stream.seek(LARGEST + 1)) > LARGEST:
+            raise Unreadable(f"unpacks to more than {LARGEST >> 20:,} MiB, which is the limit")
+        stream.seek(0)
+        return stream.read(size)
 
 
 def _check_format(version: int) -> None:

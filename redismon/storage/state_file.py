@@ -5,14 +5,16 @@ import fcntl
 import logging
 import os
 import stat
-from itertools import count
 from pathlib import Path
 from typing import BinaryIO
 
 from redismon.errors import UserError
+from redismon.storage.disk import replace_file, set_aside
 from redismon.storage.state import LARGEST, SIGNATURE, Saved, Unreadable, unpack
 
 log = logging.getLogger(__name__)
+
+LONGEST_OWNER = 1024
 
 
 class StateFile:
@@ -45,7 +47,8 @@ class StateFile:
 
     def last_owner(self) -> str | None:
         try:
-            return self._beside("lock").read_text(errors="replace")
+            with self._beside("lock").open(errors="replace") as file:
+                return file.read(LONGEST_OWNER)
         except OSError:
             return None
 
@@ -74,6 +77,8 @@ class StateFile:
             fault = f"cannot be read ({error.strerror})"
         except Unreadable as error:
             fault = str(error)
+        except MemoryError:
+            fault = "needs more memory than this process may use"
         self._in_the_way = True
         try:
             fate = f"it is kept as {self._set_aside().name}"
@@ -88,21 +93,12 @@ class StateFile:
             raise OSError(errno.EINVAL, "Not a regular file")
         if self._in_the_way:
             self._set_aside()
-        draft = self._beside("redismon-draft")
-        draft.unlink(missing_ok=True)
-        try:
-            with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "wb") as file:
-                file.write(data)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(self.path)
-        finally:
-            draft.unlink(missing_ok=True)
+        replace_file(self.path, data, self._beside("redismon-draft"))
 
     def _read(self) -> bytes:
         with self._open() as file:
             if os.fstat(file.fileno()).st_size > LARGEST:
-                raise Unreadable(f"is larger than {LARGEST >> 20:,} MiB")
+                raise Unreadable(f"is larger than {LARGEST >> 20:,} MiB, which is the limit")
             return file.read()
 
     def _open(self) -> BinaryIO:
@@ -112,10 +108,7 @@ class StateFile:
         return self.path.open("rb")
 
     def _set_aside(self) -> Path:
-        names = (self._beside(f"unreadable-{number}") for number in count(1))
-        aside = next(name for name in names if not os.path.lexists(name))
-        if os.path.lexists(self.path):
-            self.path.rename(aside)
+        aside = set_aside(self.path)
         self._in_the_way = False
         return aside
 

@@ -61,11 +61,12 @@ def test_target_that_never_answers_is_critical_within_the_timeout(check):
 def test_a_state_path_with_another_programs_file_is_refused(tmp_path, capsys, name, content):
     (tmp_path / "dump.rdb").write_bytes(content)
     (tmp_path / "link").symlink_to("dump.rdb")
+    (tmp_path / f"{name}.lock").write_bytes(b"4242")
     with FakeNode() as node:
         assert run(["check", node.address, "--state", str(tmp_path / name)]) == 3
     assert "is not a redismon state file. It was not changed." in capsys.readouterr().err
     files = {path.name: path.read_bytes() for path in tmp_path.iterdir()}
-    assert files == {"dump.rdb": content, "link": content}
+    assert files == {"dump.rdb": content, "link": content, f"{name}.lock": b"4242"}
 
 
 @pytest.mark.parametrize("content", [b"", b"redismon st", b"redismon state 1\ntorn"])

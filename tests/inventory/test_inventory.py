@@ -7,7 +7,7 @@ import pytest
 from redismon.cli.main import run
 from redismon.config.loading import load_config
 from redismon.errors import UserError
-from redismon.inventory import fetch
+from redismon.inventory import cache, fetch
 from redismon.inventory.cache import ListCache
 from redismon.inventory.deployments import read_once, with_inventory
 from redismon.inventory.sources import Sources
@@ -78,12 +78,15 @@ def test_a_list_as_windows_saves_it(fleet, encoding):
     ("content", "name", "words"),
     [
         ("", "redis-1.json", "is empty"),
-        (json.dumps([CACHE])[:-9], "redis-1.json", "cut short"),
+        (json.dumps([CACHE])[:-9], "redis-1.json", "incomplete"),
         ({"targets": ["a"]}, "redis-1.json", "not a target list"),
         (b"\xff\xfe\xfd", "redis-1.json", "not valid"),
         (" " * (17 << 20), "redis-1.json", "larger than"),
-        ("- labels: {a: b}\n", "redis-1.yml", "cut short"),
+        ("- labels: {a: b}\n", "redis-1.yml", "incomplete"),
         ("[" * 100_000, "redis-1.yml", "not valid"),
+        ("- targets:\n", "redis-1.yml", "incomplete"),
+        ("# no list yet\n", "redis-1.yml", "incomplete"),
+        ([{"targets": ["a"] * 100_001}], "redis-1.json", "more than 100,000 targets"),
     ],
     ids=lambda value: str(value)[:12],
 )
@@ -159,6 +162,28 @@ def test_a_url_that_fails_keeps_its_list_also_over_a_restart(tmp_path, http_sd, 
     fleet.sources = Sources(inventory, ListCache(tmp_path, inventory).load())
     assert (fleet.look(), len(fleet.faults)) == ({"queue": ["c:7000"]}, 1)
     assert "hunter2" not in fleet.faults[0] + repr(fleet.config)
+
+
+def test_an_answer_in_utf_16_is_read_and_one_in_a_code_page_is_refused(tmp_path, http_sd):
+    text = json.dumps([{"targets": ["a"], "labels": {"deployment": "café"}}], ensure_ascii=False)
+    http_sd.body = text.encode("utf-16")
+    assert Fleet(tmp_path, http_sd.keys).look() == {"café": ["a:6379"]}
+    http_sd.body = text.encode("cp1252")
+    fleet = Fleet(tmp_path, http_sd.keys)
+    assert (fleet.look(), "not valid UTF-8" in fleet.faults[0]) == ({}, True)
+
+
+def test_a_copy_past_the_limit_is_neither_written_nor_read(fleet, monkeypatch, caplog):
+    (inventory,) = fleet.config.inventory
+    lists = fleet.write([QUEUE]).sources.read().lists
+    ListCache(fleet.directory, inventory).save(lists)
+    (copy,) = fleet.directory.glob("inventory-*")
+    monkeypatch.setattr(cache, "LARGEST_COPY", copy.stat().st_size - 1)
+    assert ListCache(fleet.directory, inventory).load() == {}
+    assert "is larger than the limit" in caplog.text
+    copy.unlink()
+    ListCache(fleet.directory, inventory).save(lists)
+    assert ("cannot keep a copy" in caplog.text, copy.exists()) == (True, False)
 
 
 def test_an_answer_that_is_too_large(tmp_path, http_sd, monkeypatch):
