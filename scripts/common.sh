@@ -6,18 +6,11 @@ say() { echo "$*" >&2; }
 die() { say "$*"; exit 1; }
 have() { command -v "$1" >/dev/null 2>&1; }
 
-# apt_install PACKAGE...: only for packages that bring no service with them.
-apt_install() {
-    have apt-get || return 1
-    sudo=
-    if [ "$(id -u)" != 0 ]; then
-        have sudo || return 1
-        sudo=sudo
-    fi
-    say "Installing Debian's $*"
-    $sudo apt-get -qq update &&
-        $sudo env DEBIAN_FRONTEND=noninteractive \
-            apt-get -qq install -y --no-install-recommends "$@" >/dev/null
+# Waits for any other run that fills the cache. The lock ends with the script. macOS has no flock.
+lock_cache() {
+    mkdir -p "$cache"
+    exec 9>"$cache/lock"
+    ! have flock || flock 9
 }
 
 # conda_install DIRECTORY PACKAGE

@@ -33,7 +33,7 @@ MARKUP = '<img/src=x/onerror=document.title="owned"></script><b>'
 def page():
     """Fails the test on a script error, a breach of the policy or a request to another host."""
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "chromium is not on PATH; `make test-live` installs it"
+    assert chromium, "chromium is not on PATH; `make test-live` provides it"
     faults, hosts = [], set()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
