@@ -192,6 +192,24 @@ tests:
               summary: redismon at a refused its new configuration and runs the old one.
               runbook: *itself
 
+  - name: an input that cannot be read warns, unless it recovers within 5 minutes
+    interval: 1m
+    input_series:
+      - {series: 'redismon_input_faults{instance="a"}', values: 1x2 2x2 0}
+      - {series: 'redismon_input_faults{instance="b"}', values: 1x3 0x2}
+    alert_rule_test:
+      - {eval_time: 3m, alertname: RedismonInputUnreadable}
+      - eval_time: 5m
+        alertname: RedismonInputUnreadable
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: a}
+            exp_annotations:
+              summary: >-
+                redismon at a cannot use a target list, a listed target or a secret (2 in all).
+                It keeps the last good content.
+              runbook: *itself
+      - {eval_time: 6m, alertname: RedismonInputUnreadable}
+
   - name: a history that cannot be written warns, unless it recovers within 5 minutes
     interval: 1m
     input_series:

@@ -358,6 +358,17 @@ groups:
             redismon at {{ $labels.instance }} refused its new configuration and runs the old one.
           runbook: docs/alerting.md#when-redismon-itself-fails
 
+      - alert: RedismonInputUnreadable
+        expr: redismon_input_faults > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            redismon at {{ $labels.instance }} cannot use a target list, a listed target or a secret
+            ({{ $value }} in all). It keeps the last good content.
+          runbook: docs/alerting.md#when-redismon-itself-fails
+
       - alert: RedismonHistoryFailing
         expr: redismon_history_ok == 0
         for: 5m
