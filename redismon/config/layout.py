@@ -14,7 +14,10 @@ from redismon.config.login import Login
 from redismon.config.quantities import parse_boolean, parse_duration, parse_size
 from redismon.config.schema import Discovery, LogFormat, Recorder, Retention, Target, Tls
 from redismon.config.targets import parse_target
+from redismon.facts.quantities import KIB
 from redismon.facts.settings import BufferLimit, ServerSettings
+
+SMALLEST_RECORDING = 2 * KIB
 
 
 def _targets(node: YamlNode) -> tuple[Target, ...]:
@@ -63,6 +66,19 @@ def _declared(node: YamlNode) -> ServerSettings:
     return structs.replace(settings, **in_words)
 
 
+def _recorder(node: YamlNode) -> Recorder | None:
+    if node.is_null:
+        return None
+    recorder = decode(node, Recorder)
+    for key in ("max_disk", "max_memory"):
+        if getattr(recorder, key) < SMALLEST_RECORDING:
+            raise entries_of(node)[key].error(
+                "nothing can be recorded in so little space; write a size with its unit, such as "
+                "64mb. To turn the recorder off, remove the `recorder` section."
+            )
+    return recorder
+
+
 class SharedKeys(Login, frozen=True, kw_only=True):
     """Those of a deployment, whether it is written out or comes from an inventory."""
 
@@ -106,5 +122,5 @@ class FileKeys(Struct, frozen=True, kw_only=True):
     state_directory: fields.Directory | None = None
     log_format: LogFormat | None = None
     web: WebKeys | None = None
-    recorder: Recorder | None = None
+    recorder: Annotated[Recorder, Meta(extra={"decode": _recorder})] | None = None
     history: Retention | None = None

@@ -11,6 +11,8 @@ from msgspec import Struct, structs
 from redismon.config import quantities
 from redismon.config.decoding import decode, fields_of, known_entries, text_of, unwrap
 from redismon.config.document import YamlNode
+from redismon.config.rule_limits import mistakes
+from redismon.errors import UserError
 from redismon.rules.base import RuleSettings
 from redismon.rules.registry import RULES
 
@@ -32,8 +34,7 @@ def merge_rules(node: YamlNode | None, inherited: Settings) -> Settings:
         return inherited
     merged = dict(inherited)
     for rule_id, child in known_entries(node, RULES, "rule").items():
-        cls = RULES[rule_id].settings
-        base = inherited.get(rule_id) or cls()
+        base = inherited.get(rule_id) or RULES[rule_id].settings()
         if isinstance(child.value, str) and not child.is_null:
             try:
                 enabled = quantities.parse_boolean(text_of(child))
@@ -41,8 +42,32 @@ def merge_rules(node: YamlNode | None, inherited: Settings) -> Settings:
                 raise child.error("expected settings such as {for: 1m}, or false") from None
             merged[rule_id] = structs.replace(base, enabled=enabled)
         else:
-            merged[rule_id] = decode(child, cls, base)
+            merged[rule_id] = _decode(rule_id, child, base)
+        _refuse_mistakes(rule_id, merged[rule_id], child)
     return merged
+
+
+def _decode(rule_id: str, node: YamlNode, base: RuleSettings) -> RuleSettings:
+    known_entries(node, fields_of(type(base)))
+    try:
+        return decode(node, type(base), base)
+    except UserError as error:
+        # Values such as `count: 0`, `window: -1` and `for: never` are often meant as "off".
+        raise UserError(f"{error}. {_how_to_turn_off(rule_id)}") from None
+
+
+def _refuse_mistakes(rule_id: str, settings: RuleSettings, node: YamlNode) -> None:
+    given = node.value if isinstance(node.value, dict) else {}
+    for keys, demand in mistakes(rule_id, settings):
+        place = next((given[key] for key in keys if key in given), node)
+        raise place.error(
+            f"{demand}. With this value the rule would miss the problems that it checks for. "
+            f"{_how_to_turn_off(rule_id)}"
+        )
+
+
+def _how_to_turn_off(rule_id: str) -> str:
+    return f"To turn the rule off, write `{rule_id}: false`, or `enabled: false` among its keys."
 
 
 def as_yaml(thresholds: Thresholds) -> str:
