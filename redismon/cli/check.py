@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from redismon.cli.options import DURATION, format_option, only_deployment_option, target_options
-from redismon.errors import UserError
+from redismon.errors import UserError, hide_passwords
 
 DEFAULT_WINDOW = 5.0
 DEFAULT_TIMEOUT = 30.0
@@ -36,7 +36,7 @@ def _failures_reported(nagios: bool) -> Iterator[None]:
         if nagios:
             from redismon.output.nagios import render_failure
 
-            click.echo(render_failure(message))
+            click.echo(render_failure(hide_passwords(message)))
 
     try:
         yield
@@ -50,7 +50,7 @@ def _failures_reported(nagios: bool) -> Iterator[None]:
         raise
     except Exception as error:
         # Left alone, Python would exit with 1, which means a mere warning.
-        traceback.print_exc()
+        click.echo(hide_passwords(traceback.format_exc()), err=True, nl=False)
         message = f"internal error ({type(error).__name__}); please report it"
         announce(message)
         raise UserError(message) from error

@@ -1,6 +1,8 @@
 """The `redismon` command: finds the subcommand, and turns errors into exit code 3."""
 
 import gc
+import io
+import logging
 import os
 import sys
 import traceback
@@ -9,7 +11,7 @@ from importlib import import_module
 import click
 
 from redismon import __version__
-from redismon.errors import UserError
+from redismon.errors import UserError, hide_passwords
 from redismon.facts.text import printable
 
 COMMANDS = (
@@ -45,14 +47,21 @@ class LazyGroup(click.Group):
 @click.group(cls=LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(__version__, "-V", "--version", prog_name="redismon")
 def cli() -> None:
-    """Watch Redis and Valkey replication, and say what is wrong and how to cure it."""
+    """Watch Redis and Valkey replication, and report what is wrong and how to fix it."""
+
+
+class RecordWithoutPasswords(logging.LogRecord):
+    def getMessage(self) -> str:
+        return hide_passwords(super().getMessage())
 
 
 def run(arguments: list[str]) -> int:
+    logging.setLogRecordFactory(RecordWithoutPasswords)
     try:
         code = cli.main(arguments, prog_name="redismon", standalone_mode=False)
     except click.ClickException as error:
-        error.show()
+        error.show(usage := io.StringIO())
+        click.echo(hide_passwords(usage.getvalue()), err=True, nl=False)
         return EXIT_UNKNOWN
     except UserError as error:
         lines = "\n".join(printable(line) for line in str(error).split("\n"))
@@ -63,11 +72,14 @@ def run(arguments: list[str]) -> int:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return EXIT_UNKNOWN
+    except MemoryError:
+        click.echo("redismon: there is not enough memory; raise the limit of the process", err=True)
+        return EXIT_UNKNOWN
     except Exception as error:
         # Python's own exit code, 1, would pass a crash off as a warning.
         if os.environ.get("REDISMON_DEBUG"):
-            traceback.print_exc()
-        message = f"internal error, please report it: {printable(repr(error), 300)}"
+            click.echo(hide_passwords(traceback.format_exc()), err=True, nl=False)
+        message = f"internal error, please report it: {printable(hide_passwords(repr(error)), 300)}"
         click.echo(f"redismon: {message} (REDISMON_DEBUG=1 shows where)", err=True)
         return EXIT_UNKNOWN
     return code if isinstance(code, int) else 0

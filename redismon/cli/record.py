@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from redismon.cli.options import DURATION, target_options
-from redismon.errors import UserError
+from redismon.errors import UserError, hide_passwords
 
 
 @click.command()
@@ -54,7 +54,7 @@ def command(
     )
 
     def say(text: str) -> None:
-        print(printable(text), file=sys.stderr, flush=True)
+        print(printable(hide_passwords(text)), file=sys.stderr, flush=True)
 
     async def record() -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from redismon.collect.look import Look
 from redismon.config.loading import DEFAULT_NAME
 from redismon.config.schema import Config, Deployment
+from redismon.errors import hide_passwords
 from redismon.facts.unknown import above
 from redismon.report.result import DeploymentReport, Report, Status, Unchecked, worst_status
 from redismon.storage.state import Saved, freeze, pack
@@ -46,6 +47,7 @@ async def look_again(
     if fault is None:
         return report
     reason = f"{path} cannot be written ({fault.strerror}), so nothing is remembered between runs"
+    reason = hide_passwords(reason)
     log.warning("%s", reason)
     return Report(tuple(_forgetful(each, reason) for each in report.deployments))
 

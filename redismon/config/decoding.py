@@ -177,6 +177,8 @@ def _path(text: str, node: YamlNode) -> Path:
         raise ValueError("is empty")
     if "\n" in text.strip():
         raise ValueError("expected the path of a file, not its content")
+    if re.match(r"\s*\w+://", text):
+        raise ValueError("expected a path, not the URL")
     return node.file.absolute().parent / os.path.expanduser(text.strip())
 
 

@@ -52,4 +52,6 @@ def _shown(key: str) -> str:
     """A slip such as `password:secret` or a URL can put a secret into a key."""
     if "@" in key or "://" in key:
         return "..."
-    return printable(re.sub(r"(?is)((?:pass|pw|auth)\w*)\W.*", r"\1...", key[:100]), 60)
+    return printable(
+        re.sub(r"(?is)((?:pass|pw|auth|token|secret)\w*)\W.*", r"\1...", key[:100]), 60
+    )

@@ -9,6 +9,7 @@ from msgspec import Meta
 
 from redismon.config import addresses, files, urls
 from redismon.config.quantities import parse_duration, write_duration
+from redismon.errors import hide_passwords
 
 MIN_PERIOD = 0.01
 MAX_PERIOD = 3600.0
@@ -48,6 +49,12 @@ def _token_credential(name: str) -> str:
 
 
 def _username(text: str) -> str:
+    if _has_login(text):
+        raise ValueError("expected the name of a user, not a URL")
+    return _short_text(text)
+
+
+def _short_text(text: str) -> str:
     name = text.strip()
     if not name or len(name) > 256 or re.search("[\x00-\x1f\x7f-\x9f]", name):
         raise ValueError("expected 1 to 256 characters, without control characters")
@@ -55,12 +62,18 @@ def _username(text: str) -> str:
 
 
 def parse_name(text: str) -> str:
-    return parse_label_value(_username(text))
+    return parse_label_value(_short_text(text))
 
 
 def parse_label_value(text: str) -> str:
     # Queries and silences are typed with composed accents; some editors save them apart.
-    return unicodedata.normalize("NFC", text)
+    text = unicodedata.normalize("NFC", text)
+    # Names and labels go into every metric and page, and a label may be a target's URL.
+    return hide_passwords(text) if _has_login(text) else text
+
+
+def _has_login(text: str) -> bool:
+    return bool(re.search(r"://[^/@]{0,256}:.{0,256}@", text))
 
 
 def is_free_label(name: str) -> bool:

@@ -82,7 +82,8 @@ def directory(path: Path) -> Path:
 def read_password(path: Path, key: str = "password") -> str:
     _note(path)
     # A name that leads nowhere may be the password itself, put under the wrong key.
-    name = str(path) if os.path.lexists(path) else f"the file named here (in {path.parent})"
+    where = f" (in {path.parent})" if os.path.isdir(path.parent) else ""
+    name = str(path) if os.path.lexists(path) else f"the file named here{where}"
     try:
         text = read_text(path, MAX_SECRET_BYTES)
     except ValueError as error:

@@ -48,8 +48,6 @@ def split_login(url: str) -> tuple[str, tuple[str, str] | None]:
 
 
 def read_url(path: Path) -> str:
-    if {"http:", "https:"} & set(path.parts):
-        raise ValueError("expected the path of a file that holds the URL, not the URL")
     return parse_http_url(files.read_password(path, "webhook_url"))
 
 

@@ -9,6 +9,7 @@ from redismon.config.fields import is_free_label, parse_label_value, parse_name
 from redismon.config.loading import MAX_TARGETS
 from redismon.config.schema import Config, Deployment, Inventory, Target
 from redismon.config.targets import parse_target
+from redismon.errors import hide_passwords
 from redismon.facts.address import UNIX_PREFIX, ip_of, split_address
 from redismon.facts.text import printable
 from redismon.inventory.lists import Group
@@ -47,7 +48,7 @@ def with_inventory(config: Config, readings: Sequence[Reading]) -> tuple[Config,
                 deployments[name] = _deployment(name, each, inventory.template)
     if len(faults) > MOST_FAULTS:
         faults[MOST_FAULTS:] = [f"the inventory has {len(faults) - MOST_FAULTS:,} more faults"]
-    return replace(config, deployments=tuple(deployments.values())), faults
+    return replace(config, deployments=tuple(deployments.values())), [*map(hide_passwords, faults)]
 
 
 def read_once(config: Config) -> tuple[Config, list[str]]:

@@ -10,6 +10,7 @@ from aiohttp.typedefs import Handler
 from msgspec import Meta, Struct
 
 from redismon.config.targets import parse_target
+from redismon.errors import hide_passwords
 from redismon.facts.planned import Window
 from redismon.facts.text import printable
 from redismon.output.json_report import Document, window_document
@@ -26,7 +27,7 @@ RequestT = TypeVar("RequestT", bound=Struct)
 
 class Refusal(Exception):
     def __init__(self, status: int, reason: str) -> None:
-        super().__init__(reason)
+        super().__init__(hide_passwords(reason))
         self.status = status
 
 
@@ -65,7 +66,9 @@ def read_request(body: bytes, kind: type[RequestT]) -> RequestT:
     try:
         return msgspec.json.decode(body or b"{}", type=kind)
     except (msgspec.MsgspecError, UnicodeError, RecursionError) as error:
-        raise Refusal(400, f"the request is not valid: {printable(str(error), 200)}") from None
+        raise Refusal(
+            400, f"the request is not valid: {printable(hide_passwords(str(error)), 200)}"
+        ) from None
 
 
 class AdminRoutes:
@@ -83,7 +86,7 @@ class AdminRoutes:
             raise Refusal(400, "a window lasts for more than 0 s, and at most 30 days")
         if len(asked.reason) > LONGEST_REASON:
             raise Refusal(400, f"the reason is longer than {LONGEST_REASON} characters")
-        reason = printable(asked.reason.strip())
+        reason = printable(hide_passwords(asked.reason.strip()))
         begun = self._changes.start(asked.deployment, asked.address, asked.seconds, reason)
         return {"maintenance": [window_document(*begun)]}
 

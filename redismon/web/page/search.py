@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import urlencode
 
+from redismon.errors import hide_passwords
 from redismon.facts.text import printable
 from redismon.report.result import DeploymentReport, Severity
 from redismon.rules.registry import RULES
@@ -37,7 +38,7 @@ class Search:
     """
 
     def __init__(self, query: Mapping[str, str], deployments: Sequence[DeploymentReport]) -> None:
-        self.text = printable(" ".join(query.get("q", "")[:LONGEST_QUERY].split()))
+        self.text = printable(" ".join(hide_passwords(query.get("q", ""))[:LONGEST_QUERY].split()))
         page = query.get("page", "")
         self.page = max(int(page), 1) if page.isascii() and page.isdigit() and len(page) < 7 else 1
         names = {_plain(each.name) for each in deployments} if self.text else set()
