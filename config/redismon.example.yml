@@ -1,8 +1,8 @@
-# Only deployments[].targets is required. docs/configuration.md lists every key.
+# You need only `targets` in a deployment, or an `inventory`. docs/configuration.md lists every key.
 # Check your copy with: redismon validate --config redismon.yml
 
-interval: 2s               # between polls of a node
-timeout: 12s               # of one poll
+interval: 2s               # the time between polls of a node
+timeout: 12s               # the time limit for one poll
 listen: 127.0.0.1:19121    # where `redismon run` serves its status page and /metrics
 
 deployments:
@@ -30,41 +30,43 @@ deployments:
   #
   #   discover: true
   #   discovery:
-  #     allow: [10.0.0.0/8, '*.example.com']    # where credentials may be sent
-  #     address_map:                            # reported address: address to dial
+  #     allow: [10.0.0.0/8, '*.example.com']    # discovered addresses that may get the credentials
+  #     address_map:                            # reported address: address to connect to
   #       172.17.0.2:6379: redis-a.example.com:6379
   #
-  #   # Settings of servers that refuse CONFIG GET.
+  #   # If the servers refuse CONFIG GET, write their settings here.
   #   declared:
   #     replica_buffer: 256mb 64mb 60
   #     repl_timeout: 60s
+  #     memory_limit: 2gb    # the container's limit, which Redis can never see
   #
-  #   # Overrides the top level, key by key.
+  #   # These override the top-level rules, key by key.
   #   rules:
   #     link_down: {for: 1m}
 
-# More deployments, from the target lists of Prometheus.
+# redismon can also read deployments from the target lists of Prometheus.
 # inventory:
 #   - files: [/etc/prometheus/targets/redis-*.json]    # or `url:` for http_sd
 #     name_label: deployment
 #     password_file: redis.password
 
-# Where `redismon run` sends pages. Try them with: redismon test-alert --config redismon.yml
+# `redismon run` sends pages to these receivers. Test them with: redismon test-alert --config redismon.yml
 # alertmanager:
-#   urls: [http://alertmanager.example.com:9093]    # every instance
+#   urls: [http://alertmanager.example.com:9093]    # list every instance
 # webhook:
 #   urls: [https://pager.example.com/hook]
 # slack:
 #   webhook_url_file: slack.url
-# external_url: https://redismon.example.com    # for links in alerts
+# external_url: https://redismon.example.com    # links in alerts use this address
 
-# state_directory: /var/lib/redismon    # so that a restart repeats no page
-# history: {max_age: 90d, max_size: 256mb}    # past incidents, kept in that directory
+# state_directory: /var/lib/redismon    # with this, a restart does not repeat pages
+# history: {max_age: 90d, max_size: 256mb}    # limits for past incidents in that directory
 # log_format: json
 # web:
 #   tls: {cert_file: server.pem, key_file: server.key}
 #   username: viewer
 #   password_file: web.password
+#   admin_token_file: admin.token    # needed for `redismon maintenance` and `redismon forget`
 # recorder:
 #   directory: /var/lib/redismon
 

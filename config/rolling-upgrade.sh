@@ -1,6 +1,6 @@
 #!/bin/sh
 # Restarts a Sentinel group or a cluster one node at a time, each only when redismon says that it
-# is safe to stop. docs/upgrading.md explains the steps.
+# is safe to stop. docs/rolling-upgrade.md explains the steps.
 #
 #   rolling-upgrade.sh RESTART HOST:PORT...
 #

@@ -5,6 +5,7 @@ import re
 import shlex
 import textwrap
 import tomllib
+from itertools import pairwise
 from pathlib import Path
 
 import click
@@ -97,7 +98,15 @@ def command_named(name):
 def test_readme_lists_every_page_and_command():
     readme = PAGES[0].read_text()
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
-    assert set(COMMANDS) <= set(first_column(readme))
+    assert set(COMMANDS) <= set(spans(readme.split("## Manual")[1]))
+
+
+def test_each_task_leads_to_the_next():
+    table = PAGES[0].read_text().split("| Task |")[1].split("\n\n")[0]
+    tasks = re.findall(r"\(docs/([\w-]+)\.md\)", table)
+    assert len(tasks) >= 6
+    for task, following in pairwise(tasks):
+        assert f"({following}.md)" in manual(task).rpartition("\nNext: ")[2]
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -107,15 +116,15 @@ def test_each_flag_is_on_the_page_of_its_command(name):
         "failover-check": section("checking", "failover-check"),
         "maintenance": manual("maintenance"),
         "forget": manual("maintenance"),
-        "history": manual("history"),
+        "history": manual("after-an-incident"),
         "run": manual("operating"),
         "record": section("recordings", "Record"),
         "replay": section("recordings", "Replay"),
         "explain": manual("explain"),
         "validate": manual("configuration"),
         "rules": manual("configuration"),
-        "test-alert": manual("alerting"),
-        "demo": manual("recordings"),
+        "test-alert": manual("first-page"),
+        "demo": manual("install"),
     }[name]
     command = command_named(name)
     options = [

@@ -79,7 +79,8 @@ def test_faults_are_named_without_the_secret(load, refusal, text, cause):
 
 
 def test_example_is_valid_with_everything_switched_on(write, tmp_path):
-    for name in ("slack.url", "server.pem", "server.key", "web.password", "redis.password"):
+    secrets = ("slack.url", "web.password", "redis.password", "admin.token")
+    for name in (*secrets, "server.pem", "server.key"):
         write(HOOK, name)
     example = (ROOT / "config/redismon.example.yml").read_text()
     config = load_config(write(re.sub(r"(?m)^# (?=  |\w+:)", "", example)))
