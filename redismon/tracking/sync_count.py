@@ -32,7 +32,7 @@ class SyncCount(Struct):
             if self.epoch is None:
                 is_new = _was_never_online(pair.replica_sample, upstream.current)
             else:
-                is_new = self.epoch != epoch
+                is_new = self.epoch != epoch or self._is_the_same_sync(pair)
             self.first_sync = is_new and self.attempts <= 1
             if self.attempts and not self.first_sync:
                 self.resynced_at = progress.sampled_at
@@ -42,6 +42,12 @@ class SyncCount(Struct):
         elif upstream.server and (event := self._expected_sync(pair, upstream.server, epoch)):
             upstream.server.mark_expected(event)
         self.epoch, self.attempts, self.first_sync = epoch, 0, False
+
+    def _is_the_same_sync(self, pair: Pair) -> bool:
+        """The upstream has counted no new sync, and only waits for the first acknowledgement."""
+        is_listed_online = pair.line is not None and pair.line.state == "online"
+        is_unchanged = not self.attempts and not pair.reconnected
+        return pair.replica_sample is None and is_listed_online and is_unchanged
 
     def _expected_sync(
         self, pair: Pair, upstream: Server, epoch: tuple[str | None, ...]
