@@ -13,11 +13,13 @@ _NUMERIC = re.compile(r"[.*]*[0-9][0-9.*]*")
 def parse_host_port(text: str, *, lowest_port: int = 1) -> tuple[str, int | None]:
     text = text.strip()
     if re.search(r"[\s,;]", text):
-        raise ValueError("an address holds no space or comma; give each one separately")
+        raise ValueError("an address cannot contain a space or a comma; give each one separately")
     if bracketed := re.fullmatch(r"\[([^\]]*)\](?::(.*))?", text):
         host, port = bracketed.groups()
     elif text.count(":") > 1:
-        raise ValueError("too many colons; an IPv6 address goes in brackets, as in [::1]:6379")
+        raise ValueError(
+            "there are too many colons; put an IPv6 address in brackets, as in [::1]:6379"
+        )
     else:
         host, colon, port = text.partition(":")
         port = port if colon else None
@@ -32,7 +34,7 @@ def parse_host(text: str) -> str:
     if not text:
         raise ValueError("the host is missing")
     if len(text) > 254:
-        raise ValueError("the host is longer than a name can be")
+        raise ValueError("the host name is too long")
     if text.isdigit():
         raise ValueError("a port needs its host, as in localhost:6379")
     if ":" in text or _NUMERIC.fullmatch(text):

@@ -20,7 +20,7 @@ class _BasicLogin(Login, frozen=True, kw_only=True):
         if login and not login.username:
             raise ValueError("a password needs a username")
         if ":" in (self.username or ""):
-            raise ValueError("HTTP basic authentication allows no colon in the username")
+            raise ValueError("HTTP basic authentication does not allow a colon in the username")
 
 
 class _ReceiverKeys(_BasicLogin, frozen=True, kw_only=True):

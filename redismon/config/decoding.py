@@ -93,7 +93,7 @@ def known_entries(node: YamlNode, known: Collection[str], noun: str = "key") -> 
         if key in known:
             continue
         if key[:1].isspace():
-            raise child.error("the line is indented with non-breaking spaces; use plain ones")
+            raise child.error("the line is indented with non-breaking spaces; use ordinary spaces")
         if nearest := get_close_matches(key[:100].lower(), known, n=1):
             raise child.error(f"unknown {noun}; did you mean `{nearest[0]}`?")
         raise child.error(f"unknown {noun}; expected one of {', '.join(known)}")
@@ -112,9 +112,9 @@ def text_of(node: YamlNode, *, secret: bool = False) -> str:
     if secret and node.hazard and not _VARIABLE.fullmatch(node.value):
         raise node.error(node.hazard)
     if node.is_null:
-        raise node.error("has no value; remove it, or put the value in single quotes")
+        raise node.error("the key has no value; remove it, or put the value in single quotes")
     if re.fullmatch("[\u2018\u201c].*[\u2019\u201d]", node.value) and node.plain:
-        raise node.error("is in typographic quotes; use straight ones")
+        raise node.error("the value is in typographic quotes; use straight quotes")
 
     def expand(match: re.Match[str]) -> str:
         if match[0] == "$${":
@@ -127,7 +127,7 @@ def text_of(node: YamlNode, *, secret: bool = False) -> str:
 
     text = _VARIABLE.sub(expand, node.value)
     if re.search("[\0\ud800-\udfff]", text):
-        raise node.error("holds a NUL, or bytes that are not UTF-8")
+        raise node.error("the value contains a NUL character, or bytes that are not UTF-8")
     return text
 
 
@@ -167,14 +167,14 @@ def _mapping(node: YamlNode, info: inspect.DictType) -> dict[str, Any]:
         except ValueError as error:
             raise child.error(str(error)) from None
         if key in mapping:
-            raise child.error("duplicate key, given above in another spelling")
+            raise child.error("this is a duplicate key; it is given above in another spelling")
         mapping[key] = _value(child, info.value_type)
     return mapping
 
 
 def _path(text: str, node: YamlNode) -> Path:
     if not text:
-        raise ValueError("is empty")
+        raise ValueError("the path is empty")
     if "\n" in text.strip():
         raise ValueError("expected the path of a file, not its content")
     if re.match(r"\s*\w+://", text):
@@ -192,11 +192,11 @@ def _choice(text: str, choices: tuple[Any, ...]) -> Any:
 def _within_bounds(value: Any, info: inspect.Type) -> Any:
     if isinstance(info, inspect.IntType | inspect.FloatType):
         if info.ge is not None and value < info.ge:
-            raise ValueError(f"must be at least {info.ge}")
+            raise ValueError(f"the value must be at least {info.ge}")
         if info.gt is not None and value <= info.gt:
-            raise ValueError(f"must be more than {info.gt}")
+            raise ValueError(f"the value must be more than {info.gt}")
         if info.le is not None and value > info.le:
-            raise ValueError(f"must be at most {info.le}")
+            raise ValueError(f"the value must be at most {info.le}")
         if info.lt is not None and value >= info.lt:
-            raise ValueError(f"must be less than {info.lt}")
+            raise ValueError(f"the value must be less than {info.lt}")
     return value

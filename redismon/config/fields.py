@@ -19,7 +19,7 @@ RESERVED_LABELS = ("alertname", "rule", "severity", "deployment", "node", "repli
 def check_period(seconds: float) -> float:
     if not MIN_PERIOD <= seconds <= MAX_PERIOD:
         bounds = f"{write_duration(MIN_PERIOD)} to {write_duration(MAX_PERIOD)}"
-        raise ValueError(f"must be from {bounds}; a number without a unit is seconds")
+        raise ValueError(f"the value must be from {bounds}; a number without a unit is seconds")
     return seconds
 
 
@@ -30,13 +30,15 @@ def _period(text: str) -> float:
 def _password(text: str) -> str:
     # A block scalar, or a variable filled from a file, ends in a line break.
     if not (password := text.rstrip("\r\n")):
-        raise ValueError("is empty; remove the key if the server needs no password")
+        raise ValueError("the password is empty; remove the key if the server needs no password")
     return password
 
 
 def parse_token(text: str) -> str:
     if not re.fullmatch("[!-~]{1,4096}", token := text.strip()):
-        raise ValueError("a token has only ASCII letters, digits and punctuation, and no spaces")
+        raise ValueError(
+            "a token may contain only ASCII letters, digits and punctuation, and no spaces"
+        )
     return token
 
 
@@ -84,16 +86,19 @@ def _file_pattern(path: Path) -> Path:
     if path.suffix.lower() not in (".json", ".yml", ".yaml"):
         raise ValueError("the name must end in .json, .yml or .yaml")
     if re.search(r"[*?]", str(path.parent)):
-        raise ValueError("only the file's name may have a wildcard, not its directory")
+        raise ValueError("a wildcard is allowed only in the file name, not in the directory")
     return path
 
 
 def _label_name(text: str) -> str:
     if text in RESERVED_LABELS:
-        raise ValueError(f"redismon sets this label itself; reserved: {', '.join(RESERVED_LABELS)}")
+        raise ValueError(
+            f"redismon sets this label itself; the reserved labels are {', '.join(RESERVED_LABELS)}"
+        )
     if not is_free_label(text):
         raise ValueError(
-            "a label name has only letters, digits and _, and starts with neither a digit nor __"
+            "a label name may contain only letters, digits and _, "
+            "and cannot start with a digit or with __"
         )
     return text
 

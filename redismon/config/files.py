@@ -94,7 +94,7 @@ def read_password(path: Path, key: str = "password") -> str:
     if "\0" in text:
         raise ValueError(f"{path} contains a NUL character; save it as UTF-8")
     if len(lines) > 1:
-        raise ValueError(f"{path} has {len(lines)} lines; it must hold the {key} alone")
+        raise ValueError(f"{path} has {len(lines)} lines; it must contain only the {key}")
     # Spaces can be part of a password, and never of a URL.
     if key == "password" and lines[0] != lines[0].strip():
         raise ValueError(

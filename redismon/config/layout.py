@@ -30,14 +30,14 @@ def _targets(node: YamlNode) -> tuple[Target, ...]:
         except ValueError as error:
             raise item.error(item.hazard or str(error)) from None
     if not targets:
-        raise ValueError("needs at least one target")
+        raise ValueError("the list needs at least one target")
     return tuple(dict.fromkeys(targets))
 
 
 def _tls(node: YamlNode) -> Tls | None:
     if node.is_null:
         # Read as "off", it would send the password in the clear.
-        raise ValueError("has no value; write true, false, or keys such as ca_file")
+        raise ValueError("the key has no value; write true, false, or keys such as ca_file")
     if isinstance(node.value, str):
         return Tls() if parse_boolean(text_of(node)) else None
     return decode(node, Tls)

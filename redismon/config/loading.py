@@ -72,7 +72,9 @@ def _build(
         deployments = _from_file(keys.deployments, rules)
         inventory = [_inventory(node, rules, discover) for node in keys.inventory]
     else:
-        raise root.error("nothing to watch; add `deployments: [{targets: [localhost:6379]}]`")
+        raise root.error(
+            "there is nothing to watch; add `deployments: [{targets: [localhost:6379]}]`"
+        )
     if discover is not None:
         deployments = [structs.replace(each, discover=discover) for each in deployments]
     given: dict[str, Any] = {
@@ -144,7 +146,7 @@ def _argument(name: str, parse: Callable[[Any], T], value: object) -> T:
 
 def _from_command_line(texts: Sequence[str], rules: Settings) -> Deployment:
     if len(texts) > MAX_TARGETS:
-        raise UserError(f"more than {MAX_TARGETS:,} targets")
+        raise UserError(f"there are more than {MAX_TARGETS:,} targets, which is the limit")
     # Named by position, since one that cannot be parsed cannot be rid of its password.
     targets = [_argument(f"target {n}", parse_target, text) for n, text in enumerate(texts, 1)]
     try:
@@ -165,7 +167,7 @@ def _from_file(nodes: Sequence[YamlNode], rules: Settings) -> list[Deployment]:
         if targets := known_entries(node, fields_of(DeploymentKeys)).get("targets"):
             count += len(items_of(targets))
             if count > MAX_TARGETS:
-                raise targets.error(f"more than {MAX_TARGETS:,} targets in all")
+                raise targets.error(f"there are more than {MAX_TARGETS:,} targets in total")
     return [_deployment(node, name, rules) for node, name in zip(nodes, _names(nodes), strict=True)]
 
 
@@ -175,7 +177,7 @@ def _names(nodes: Sequence[YamlNode]) -> list[str]:
         given = entries_of(node).get("name")
         if given is None or given.is_null:
             if len(nodes) > 1:
-                raise node.error("the key `name` is required where there are several deployments")
+                raise node.error("the key `name` is required when there are several deployments")
             return [DEFAULT_NAME]
         try:
             name = parse_name(text_of(given))

@@ -40,7 +40,7 @@ def parse_duration(text: str) -> float:
         raise ValueError(expected)
     seconds = float(sum(number * _SECONDS[unit] for number, unit in terms))
     if seconds > MAX_SECONDS:
-        raise ValueError("must be at most 3650d")
+        raise ValueError("the duration must be at most 3650d")
     return seconds
 
 
@@ -103,9 +103,9 @@ def _scaled(text: str, units: dict[str, int], expected: str) -> Decimal:
 def _terms(text: str, expected: str) -> list[tuple[Decimal, str]]:
     text = re.sub(r"(?<=[0-9])_(?=[0-9])", "", text.strip().lower().removeprefix("+"))
     if text.startswith("-"):
-        raise ValueError(f"{expected}, not below zero")
+        raise ValueError(f"{expected}; it cannot be below zero")
     if "," in text:
-        raise ValueError(f"{expected}; write it without a comma, and decimals with a point")
+        raise ValueError(f"{expected}; do not use a comma, and write decimals with a point")
     terms: list[tuple[Decimal, str]] = []
     position = 0
     while len(terms) < _MAX_TERMS and (match := _QUANTITY.match(text, position)):

@@ -50,7 +50,7 @@ class Target(Struct, frozen=True):
 class Discovery(Struct, frozen=True):
     # Networks, addresses and name patterns such as `*.example.com`.
     allow: tuple[Allowed, ...] = DEFAULT_ALLOW
-    # From a reported `host:port` or `host` to the one to dial.
+    # From a reported `host:port` or `host` to the one to connect to.
     address_map: Mapping[MappedAddress, MappedAddress] = {}
     max_nodes: PositiveCount = 2000
     forget_after: Duration = 60.0  # a node that left on purpose

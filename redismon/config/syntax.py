@@ -23,7 +23,7 @@ _CHARACTERS_PER_VALUE = 256  # so that aliases of a long text count for more
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _LINE_BREAK = re.compile("[\n\x85\u2028\u2029]")
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]")
-_TOO_DEEP = f"nested deeper than {MAX_DEPTH} levels"
+_TOO_DEEP = f"the values are nested deeper than {MAX_DEPTH} levels"
 _QUOTE_IT = "put the value in single quotes"
 
 
@@ -38,7 +38,9 @@ def read_document(path: Path) -> YamlNode:
 def parse_document(text: str, path: Path) -> YamlNode:
     if control := _CONTROL.search(text):
         line = text.count("\n", 0, control.start()) + 1
-        raise UserError(f"{path}:{line}: holds a control character; is this a text file?")
+        raise UserError(
+            f"{path}:{line}: the line contains a control character; is this a text file?"
+        )
     composer = _Composer(path, _LINE_BREAK.split(text))
     try:
         return composer.compose(text)
@@ -109,13 +111,13 @@ class _Composer:
             if after.startswith("#") and (after[1:2].strip() or not event.value):
                 node.hazard = f"YAML reads a # after a space as a comment; {_QUOTE_IT}"
             elif event.start_mark.line != end.line:
-                node.hazard = "the value runs on into the next line; check the indentation"
+                node.hazard = "the value continues on the next line; check the indentation"
 
     def alias(self, anchor: str, place: YamlNode) -> YamlNode:
         node = self.anchors.get(anchor)
         if node is None:
             raise place.error(
-                "YAML reads a leading * as an alias, and no such anchor is complete above; "
+                "YAML reads a leading * as an alias, but no such anchor is defined above; "
                 f"if this is text, {_QUOTE_IT}"
             )
         self.count(node.weight, place)
@@ -132,13 +134,13 @@ class _Composer:
                 raise key.error(f"a key must be text; if this is a value, {_QUOTE_IT}")
             key.key = key.value
             if key.value in entries:
-                raise key.error(f"duplicate key, first given on line {lines[key.value]}")
+                raise key.error(f"this is a duplicate key, first given on line {lines[key.value]}")
             event = self.next_event()
             if flow and _is_blank(event):
                 key.key = None  # it may be the part of a password after a comma
                 raise key.error(
                     "an entry in { } has no value; put a space after each colon, "
-                    "and quotes around a value that holds a comma"
+                    "and quotes around a value that contains a comma"
                 )
             lines[key.value] = key.line
             entries[key.value] = self.node(event, mapping, key.value, depth, key.line)
@@ -155,7 +157,9 @@ class _Composer:
     def count(self, values: int, node: YamlNode) -> None:
         self.values += values
         if self.values > MAX_VALUES:
-            raise node.error(f"more than {MAX_VALUES:,} keys and values, with aliases expanded")
+            raise node.error(
+                f"the file has more than {MAX_VALUES:,} keys and values, with aliases expanded"
+            )
 
     def explain(self, error: yaml.MarkedYAMLError) -> UserError:
         marks = [mark for mark in (error.problem_mark, error.context_mark) if mark]
@@ -184,9 +188,9 @@ def _likely_cause(line: str) -> str | None:
     if "\t" in indent:
         return "the line is indented with a tab; use spaces"
     if indent.strip(" "):
-        return "the line is indented with non-breaking spaces; use plain ones"
+        return "the line is indented with non-breaking spaces; use ordinary spaces"
     if ":\xa0" in line:
-        return "a non-breaking space follows the colon; use a plain one"
+        return "a non-breaking space follows the colon; use an ordinary space"
     if line.startswith("```"):
         return "remove the Markdown fence around the text"
     if re.search(r"[\[{].*\$\{", line):
@@ -198,5 +202,5 @@ def _likely_cause(line: str) -> str | None:
     if re.search(r'".*\\', line):
         return f"in double quotes a backslash starts an escape; {_QUOTE_IT}"
     if re.search(r"password:\s", line):
-        return f"check the indentation, and {_QUOTE_IT}, doubling any ' in it"
+        return f"check the indentation, and {_QUOTE_IT}, and write each ' inside it twice"
     return None

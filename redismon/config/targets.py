@@ -23,9 +23,9 @@ def parse_target(text: str, directory: Path = Path()) -> Target:
     """The target. A relative socket path starts from `directory`."""
     text = text.strip()
     if not text.isprintable():
-        raise ValueError("holds a control or invisible character, or is not UTF-8")
+        raise ValueError("the target contains a control or invisible character, or is not UTF-8")
     if len(re.findall(r"(?:^|[\s,;])(?:rediss?|valkeys?|unix)://", text)) > 1:
-        raise ValueError("holds several URLs; give each one separately")
+        raise ValueError("the target contains several URLs; give each one separately")
     match = _SCHEME.match(text)
     scheme, rest = (match[1].lower(), text[match.end() :]) if match else ("redis", text)
     if scheme == "unix" or text.startswith("/"):

@@ -69,7 +69,7 @@ def _trust(context: ssl.SSLContext, key: str, file: Path) -> None:
     try:
         context.load_verify_locations(file)
     except ssl.SSLError:
-        raise UserError(f"tls.{key}: {file} holds no certificate in PEM form") from None
+        raise UserError(f"tls.{key}: {file} contains no certificate in PEM form") from None
     except OSError as error:
         raise UserError(f"tls.{key}: {file} cannot be read: {error.strerror}") from None
 
@@ -91,6 +91,6 @@ def _identify(context: ssl.SSLContext, cert_file: Path, key_file: Path | None) -
         if "TOO_SMALL" in reason or "TOO_WEAK" in reason:
             raise UserError(f"tls.cert_file: {cert_file} is too weak ({reason})") from None
         remedy = "" if key_file else "; set key_file"
-        raise UserError(f"{holder} holds no private key in PEM form{remedy}") from None
+        raise UserError(f"{holder} contains no private key in PEM form{remedy}") from None
     except OSError as error:
         raise UserError(f"{holder} cannot be read: {error.strerror}") from None

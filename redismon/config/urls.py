@@ -13,13 +13,15 @@ def parse_http_url(text: str) -> str:
     if not re.match(r"(?i)https?://", url):
         raise ValueError("expected a URL that starts with http:// or https://")
     if not url.isprintable() or re.search(r"\s|,https?://", url):
-        raise ValueError("a URL holds no space or control character; give each one separately")
+        raise ValueError(
+            "a URL cannot contain a space or a control character; give each one separately"
+        )
     authority = re.split(r"[/?#]", url.partition("//")[2])[0]
     parse_host_port(authority.rpartition("@")[2])
     try:
         urlsplit(url)
     except ValueError:
-        raise ValueError("is not a valid URL; percent-encode any password in it") from None
+        raise ValueError("this is not a valid URL; percent-encode any password in it") from None
     return url
 
 
@@ -34,7 +36,7 @@ def parse_base_url(text: str) -> str:
 def parse_public_url(text: str) -> str:
     url = parse_base_url(text)
     if "@" in urlsplit(url).netloc:
-        raise ValueError("is shown in every alert, so it may not hold credentials")
+        raise ValueError("this URL is shown in every alert, so it must not contain credentials")
     return url
 
 

@@ -38,7 +38,7 @@ def read_lines(path: str) -> Iterator[tuple[int, str]]:
 
 def _too_large(name: str) -> UserError:
     return UserError(
-        f"{name} is larger than {MOST_BYTES // MIB:,} MiB, the limit; "
+        f"{name} is larger than {MOST_BYTES // MIB:,} MiB, which is the limit; "
         "pass the part around the incident, as in `tail -n 100000 FILE | redismon explain -`"
     )
 
@@ -59,7 +59,7 @@ def _decode(stream: BinaryIO, name: str) -> Iterator[str]:
 
 def _refuse_unless_text(head: bytes, encoding: str, name: str) -> None:
     if _is_recording(head):
-        raise UserError(f"{name} is a recording; judge it with `redismon replay`")
+        raise UserError(f"{name} is a recording; open it with `redismon replay`")
     if head.startswith(_GZIP):
         raise UserError(f"{name} is compressed; use `zcat FILE | redismon explain -`")
     text = head.decode(encoding, "replace").replace("\0", "")[:4096]

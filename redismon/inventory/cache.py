@@ -50,7 +50,9 @@ class ListCache:
         try:
             data = msgspec.json.encode(lists)
             if len(data) > LARGEST_COPY:
-                raise OSError(errno.EFBIG, f"it is past the limit of {LARGEST_COPY // MIB} MiB")
+                raise OSError(
+                    errno.EFBIG, f"it is larger than the limit of {LARGEST_COPY // MIB} MiB"
+                )
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             # The two daemons of a pair may share the directory.
             replace_file(self._path, data, self._path.with_suffix(f".{os.getpid()}"))

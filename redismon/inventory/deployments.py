@@ -40,14 +40,20 @@ def with_inventory(config: Config, readings: Sequence[Reading]) -> tuple[Config,
             )
         for name, each in listed.items():
             if name in deployments:
-                faults.append(f"the inventory's deployment {name} is left out: the name is taken")
+                faults.append(
+                    f"the inventory's deployment {name} is ignored, because another deployment "
+                    "has the same name"
+                )
             elif len(each.targets) > room:
-                faults.append(f"the inventory's deployment {name} is past {MAX_TARGETS:,} targets")
+                faults.append(
+                    f"the inventory's deployment {name} is ignored, because the total would be "
+                    f"more than {MAX_TARGETS:,} targets"
+                )
             else:
                 room -= len(each.targets)
                 deployments[name] = _deployment(name, each, inventory.template)
     if len(faults) > MOST_FAULTS:
-        faults[MOST_FAULTS:] = [f"the inventory has {len(faults) - MOST_FAULTS:,} more faults"]
+        faults[MOST_FAULTS:] = [f"the inventory has {len(faults) - MOST_FAULTS:,} more errors"]
     return replace(config, deployments=tuple(deployments.values())), [*map(hide_passwords, faults)]
 
 
@@ -68,14 +74,14 @@ def _add(group: Group, inventory: Inventory, listed: dict[str, Listed]) -> Itera
     try:
         name = parse_name(given.get(inventory.name_label) or inventory.template.name)
     except ValueError as error:
-        yield f"left out, for its label {inventory.name_label}: {error}"
+        yield f"it is ignored, because its label {inventory.name_label} is not valid: {error}"
         return
     targets = []
     for number, text in enumerate(group.targets, 1):
         try:
             targets.append(_target(text, is_local=inventory.url is None))
         except ValueError as error:
-            yield f"target {number} is left out: {error}"
+            yield f"target {number} is ignored: {error}"
     if targets:
         labels = _labels(given)
         each = listed.setdefault(name, Listed({}, labels))
@@ -99,8 +105,8 @@ def _labels(given: Mapping[str, str]) -> dict[str, str]:
 def _target(text: str, *, is_local: bool) -> Target:
     target = parse_target(text)
     if target.address.startswith(UNIX_PREFIX) and not is_local:
-        raise ValueError("a URL's list may not name a Unix socket")
+        raise ValueError("a list that comes from a URL cannot name a Unix socket")
     ip = ip_of(split_address(target.address)[0])
     if ip is not None and ip.is_link_local:
-        raise ValueError("a link-local address is never polled for an inventory")
+        raise ValueError("an inventory cannot name a link-local address")
     return target

@@ -53,7 +53,7 @@ def read_url(url: str) -> tuple[Group, ...]:
             if len(body) > LARGEST_LIST:
                 raise ValueError(f"is larger than the limit of {LARGEST_LIST // MIB} MiB")
             if time.monotonic() > deadline:
-                raise TimeoutError(0, f"it took over {HTTP_TAKES:g} s")
+                raise TimeoutError(0, f"it took more than {HTTP_TAKES:g} s")
     except (OSError, UnicodeError, http.client.HTTPException) as error:
         reason = getattr(error, "strerror", None) or type(error).__name__
         raise ValueError(f"cannot be read: {reason}") from None

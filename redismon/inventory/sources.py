@@ -28,19 +28,19 @@ class Sources:
         self._inventory = inventory
         self._lists = dict(lists or {})
         self._faults: dict[str, str] = {}
-        self._seen: dict[str, object] = {}  # each file's version at the last look
+        self._seen: dict[str, object] = {}  # each file's version at the last check
         self._read: dict[str, object] = {}  # and when it was last read
         self._fetched_at = float("-inf")
-        self._has_looked = False
+        self._has_checked = False
 
     def read(self) -> Reading:
-        """After the first time, a file counts once it has stayed the same for two looks."""
+        """After the first time, a file counts once it has stayed the same for two checks."""
         present: dict[str, object] = {}
         for pattern in self._inventory.files:
             present |= self._files_of(pattern)
         for name in present.keys() | self._read.keys():
             version = present.get(name)
-            has_settled = not self._has_looked or self._seen.get(name) == version
+            has_settled = not self._has_checked or self._seen.get(name) == version
             if has_settled and version != self._read.get(name):
                 self._take_file(name, version)
         if url := self._inventory.url:
@@ -48,10 +48,10 @@ class Sources:
             if time.monotonic() - self._fetched_at >= self._inventory.refresh:
                 self._fetched_at = time.monotonic()
                 self._take(fetch.title_of(url), partial(fetch.read_url, url))
-        if not self._has_looked:
+        if not self._has_checked:
             self._lists = {name: each for name, each in self._lists.items() if name in present}
         self._seen = {name: each for name, each in present.items() if each is not None}
-        self._has_looked = True
+        self._has_checked = True
         return Reading(dict(self._lists), tuple(self._describe(name) for name in self._faults))
 
     def _files_of(self, pattern: Path) -> dict[str, object]:
@@ -83,5 +83,5 @@ class Sources:
             self._faults.pop(name, None)
 
     def _describe(self, name: str) -> str:
-        kept = "; its last good list stays in use" if name in self._lists else ""
+        kept = "; redismon continues to use its last good list" if name in self._lists else ""
         return printable(f"the inventory {name} {self._faults[name]}{kept}")

@@ -71,7 +71,7 @@ class Reader:
                 try:
                     piece = unpacker.decompress(data, LARGEST_MEMBER + 1 - len(member))
                 except zlib.error:
-                    self.damage = f"the data after byte {self.whole_size:,} does not unpack"
+                    self.damage = f"the data after byte {self.whole_size:,} cannot be decompressed"
                     return
                 member += piece
                 self._unpacked += len(piece)
@@ -88,11 +88,11 @@ class Reader:
     def _check_size(self, member: int, read: int) -> None:
         if self._unpacked > max(RATIO_APPLIES_FROM, LARGEST_RATIO * read):
             raise UserError(
-                f"{self.name} unpacks to over {LARGEST_RATIO} times its size, "
-                "which no recording does"
+                f"{self.name} unpacks to more than {LARGEST_RATIO} times its size, "
+                "which is the limit"
             )
         if member > LARGEST_MEMBER:
             raise UserError(
-                f"{self.name} holds a record or gzip member of over {LARGEST_MEMBER // MIB} MiB, "
-                "which is the limit"
+                f"{self.name} has a record or gzip member of more than "
+                f"{LARGEST_MEMBER // MIB} MiB, which is the limit"
             )

@@ -19,7 +19,7 @@ _PRIVATE_LINE = re.compile(
     rf"\r\n(?:executable:|listener\d|errorstat_(?!(?:{_KNOWN_ERRORS}):count=\d+\r))[^\r]*"
 )
 _CONFIG_PATH = re.compile(r"(?<=\r\nconfig_file:)[^\r]+")
-_JUDGED_LINE = re.compile(
+_NEEDED_LINE = re.compile(
     rf"(?:{'|'.join(Info.__struct_fields__)}):(?:count=)?[\w.:%-]*|(?:db|slave)\d+:[\w=,.:%-]*",
     re.ASCII,
 )
@@ -75,7 +75,7 @@ def _info(text: str) -> str:
         if trusted and title in _SECTIONS:
             kept.append(section)
             continue
-        lines = [line for line in body.split("\r\n") if _JUDGED_LINE.fullmatch(line)]
+        lines = [line for line in body.split("\r\n") if _NEEDED_LINE.fullmatch(line)]
         if lines or title in _SECTIONS:
             is_known = title in _SECTIONS or title == "Errorstats"
             kept.append("\r\n".join([title if is_known else "Other", *lines, ""]))

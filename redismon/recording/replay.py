@@ -1,4 +1,4 @@
-"""Feeds a recording to the same core that judges live polls."""
+"""Feeds a recording to the same core that evaluates live polls."""
 
 from typing import IO
 
@@ -33,14 +33,14 @@ def replay(stream: IO[bytes], name: str, thresholds: Thresholds | None = None) -
             break
     if damage := damage or reader.damage:
         digest.incomplete = True
-        digest.warn(f"{name} is damaged ({damage}); only the part before that is judged")
+        digest.warn(f"{name} is damaged ({damage}); only the part before the damage is evaluated")
     elif reader.salvage is not None or not reader.finished:
         digest.warn(
             f"{name} is cut off, or is still being written; "
-            "it is judged up to its last whole record"
+            "it is evaluated up to its last complete record"
         )
     if not digest.steps:
-        digest.warn(f"{name} holds no polls")
+        digest.warn(f"{name} contains no polls")
     return digest
 
 
@@ -70,7 +70,9 @@ class _Player:
     def _start(self, start: Start) -> None:
         name = start.deployment
         if name not in self._cores and len(self._cores) >= MOST_DEPLOYMENTS:
-            raise UserError(f"the recording has over {MOST_DEPLOYMENTS:,} deployments, the limit")
+            raise UserError(
+                f"the recording has more than {MOST_DEPLOYMENTS:,} deployments, which is the limit"
+            )
         deployment, memory = deployment_of(start), self._memory(start)
         if self._thresholds is not None:
             old, new = deployment.rules, self._thresholds.of(name)
@@ -86,5 +88,7 @@ class _Player:
         try:
             return None if start.state is None else thaw(start.state, start.state_format)
         except Unreadable:
-            self.digest.warn("the history from before the recording is unreadable, and left out")
+            self.digest.warn(
+                "the state from before the recording is missing or unreadable, so it is left out"
+            )
             return None

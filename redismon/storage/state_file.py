@@ -84,7 +84,7 @@ class StateFile:
             fate = f"it is kept as {self._set_aside().name}"
         except OSError as error:
             fate = f"it cannot be moved ({error.strerror})"
-        log.warning("%s %s; %s, and history starts afresh", self.path, fault, fate)
+        log.warning("%s %s; %s, and redismon starts with an empty state", self.path, fault, fate)
         return Saved()
 
     def write(self, data: bytes) -> None:

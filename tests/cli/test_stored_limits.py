@@ -93,7 +93,7 @@ def test_a_state_that_would_be_refused_is_not_written(monkeypatch):
     ("make", "words"),
     [
         (lambda: gzip.compress(HEADER) + bomb(), "times its size"),
-        (lambda: gzip.compress(HEADER + b" " * 33 * MIB, 0), "over 32 MiB"),
+        (lambda: gzip.compress(HEADER + b" " * 33 * MIB, 0), "more than 32 MiB"),
         (lambda: recording_of({"declared": {"a": [[]] * 5 * MIB}}), "needs more memory"),
         (lambda: recording_of({"state": b64encode(empty_lists(8 * MIB)).decode()}), "left out"),
     ],

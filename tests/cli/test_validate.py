@@ -24,7 +24,7 @@ def test_certificates_are_loaded(tmp_path, capsys):
     path = tmp_path / "c.yml"
     path.write_text("deployments: [{name: pay, targets: a, tls: {ca_file: c.yml}}]")
     assert run(["validate", "-c", str(path)]) == 3
-    assert f"deployment pay: tls.ca_file: {path} holds no certificate" in capsys.readouterr().err
+    assert f"deployment pay: tls.ca_file: {path} contains no certificate" in capsys.readouterr().err
 
 
 def test_yaml_is_not_imported_without_a_file():

@@ -27,7 +27,9 @@ def test_flags_override_the_file(write):
 
 
 def test_bad_flags(refusal):
-    assert refusal(load_config, None, interval=0).startswith("--interval: must be from 10ms")
+    assert refusal(load_config, None, interval=0).startswith(
+        "--interval: the value must be from 10ms"
+    )
     assert refusal(load_config, None, listen="host").startswith("--listen: expected host:port")
 
 
@@ -62,16 +64,16 @@ def test_nested_sections(deployment, write):
     ("line", "message"),
     [
         ("discovr: true", "discovr: unknown key; did you mean `discover`?"),
-        ("targets: b", "targets: duplicate key, first given on line 2"),
+        ("targets: b", "targets: this is a duplicate key, first given on line 2"),
         ("discover: perhaps", "discover: expected true or false"),
         ("tls: {ca_file: absent}", "tls.ca_file: absent cannot be read"),
         ("tls: {key_file: redismon.yml}", "tls: key_file needs a cert_file"),
-        ("tls:", "tls: has no value; write true"),
+        ("tls:", "tls: the key has no value; write true"),
         ("labels: {node: x}", "labels.node: redismon sets this label"),
         ("labels: {my-team: x}", "labels.my-team: a label name"),
         ("labels: {__x: x}", "labels.__x: a label name"),
         ("labels: [a]", "labels: expected `key: value` entries"),
-        ("discovery: {max_nodes: 0}", "discovery.max_nodes: must be at least 1"),
+        ("discovery: {max_nodes: 0}", "discovery.max_nodes: the value must be at least 1"),
         ("discovery: {allow: [10.0.0.0/33]}", "discovery.allow[0]: expected a network"),
         ("declared: {replica_buffer: 1mb}", "declared.replica_buffer: expected hard limit"),
         ("declared: {appendfsync: often}", "declared.appendfsync: expected one of always"),

@@ -47,7 +47,7 @@ REFUSED = {
     "IPv6": "deployments:\n  - targets: [::1]:6379",
     "second YAML document": "interval: 1s\n---\ninterval: 2s",
     "UTF-8 at line 2": b"interval: 1s\n# caf\xe9\n",
-    ":2: holds a control": "interval: 1s\n\x1b",
+    ":2: the line contains a control": "interval: 1s\n\x1b",
     "no such anchor": "x-a: &a [*a]",
     "<< takes a mapping": "<<: 1",
     "deeper than 32": "x-a: " + "[" * 100_000,

@@ -58,7 +58,7 @@ def test_encoded_credentials(username, password):
         ("6379", "needs its host"),
         ("10.0.0.256", "IP address"),
         ("a..b", "valid name"),
-        pytest.param("1" * 100_000 + "x", "longer", id="long"),
+        pytest.param("1" * 100_000 + "x", "too long", id="long"),
         ("a\x1b[2J", "control"),
     ],
 )

@@ -48,12 +48,12 @@ def test_shared_until_a_file_changes(files):
 @pytest.mark.parametrize(
     ("names", "message"),
     [
-        ("junk cert key", "tls.ca_file: junk holds no certificate"),
-        ("ca key key", "tls.cert_file: key holds no certificate"),
-        ("ca cert junk", "tls.key_file: junk holds no private key"),
+        ("junk cert key", "tls.ca_file: junk contains no certificate"),
+        ("ca key key", "tls.cert_file: key contains no certificate"),
+        ("ca cert junk", "tls.key_file: junk contains no private key"),
         ("ca cert other", "tls.key_file: other is not the key of the certificate cert"),
         ("ca cert locked", "tls.key_file: locked needs a passphrase"),
-        ("ca cert", "tls.cert_file: cert holds no private key in PEM form; set key_file"),
+        ("ca cert", "tls.cert_file: cert contains no private key in PEM form; set key_file"),
     ],
 )
 def test_names_the_file_at_fault(files, refusal, names, message):

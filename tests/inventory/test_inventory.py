@@ -130,7 +130,7 @@ def test_a_written_deployment_keeps_its_name(tmp_path):
     (tmp_path / "c.yml").write_text(text)
     config, (fault,) = read_once(load_config(tmp_path / "c.yml"))
     assert [target.address for target in config.deployments[0].targets] == ["z:6379"]
-    assert "the name is taken" in fault
+    assert "has the same name" in fault
 
 
 @pytest.fixture

@@ -50,7 +50,7 @@ def test_the_daemon_follows_its_files(lab, watch):
     neighbour.kill()
     path.write_text(path.read_text()[:-20])
     daemon.wait(lambda: daemon.report["input_faults"], "the half-written file to be reported")
-    assert (daemon.metric("redismon_input_faults"), "cut short" in daemon.get("/")[1]) == (
+    assert (daemon.metric("redismon_input_faults"), "incomplete" in daemon.get("/")[1]) == (
         [1],
         True,
     )

@@ -78,7 +78,7 @@ def test_damage_is_never_healthy(replayed):
         (lambda: pack(b'{"type":"redismon-recording","format":7,"version":[]}\n'), "format 7"),
         (lambda: FORMAT_1 + gzip.compress(bytes(2**24)) * 1000, "times its size"),
         (lambda: FORMAT_1 + gzip.compress(b"\n" * 2**20) * 1000, "damaged"),
-        (lambda: FORMAT_1 + gzip.compress(bytes(33 * 2**20), 0), "over 32 MiB"),
+        (lambda: FORMAT_1 + gzip.compress(bytes(33 * 2**20), 0), "more than 32 MiB"),
     ],
 )
 def test_refusals(replayed, make, message):
@@ -136,5 +136,5 @@ def test_a_snapshot_with_impossible_times_is_left_out(replayed):
     memory = Memory(events=[Event(EventKind.RESTARTED, float("nan"), "a:1")])
     start = json.loads(LINES[1]) | {"state": b64encode(msgpack.encode(memory)).decode()}
     result = replayed(pack(b"".join([LINES[0], json.dumps(start).encode() + b"\n", *LINES[2:]])))
-    assert "history from before the recording is unreadable" in result.err
+    assert "state from before the recording is missing or unreadable" in result.err
     assert "link_down" in rules(result)
