@@ -75,8 +75,8 @@ def refuse_with_watch(
 ) -> None:
     if output_format != "text":
         raise UserError(
-            f"--watch shows text, so it cannot be combined with --format {output_format}. "
-            "To follow the servers from a program, read /api/v1/report of `redismon run`."
+            f"--watch shows text, so it cannot be combined with --format {output_format}. To get "
+            "the data in a program, read /api/v1/report from `redismon run`."
         )
     for flag, value in (("--window", window), ("--timeout", timeout), ("--state", state)):
         if value is not None:
@@ -92,16 +92,16 @@ def refuse_with_watch(
     "-t",
     "--timeout",
     type=DURATION,
-    help="Limit on the whole run.  [default: 30s, or more for a longer window]",
+    help="Time limit for the whole run.  [default: 30s, or more for a longer window]",
 )
 @click.option(
     "--state",
     "state_path",
     type=click.Path(path_type=Path, readable=False),
     metavar="FILE",
-    help="Remember counters here, to see what happens between runs.",
+    help="Save counters in this file, to detect what happens between runs.",
 )
-@click.option("--tree", is_flag=True, help="Draw every node, also of a large deployment.")
+@click.option("--tree", is_flag=True, help="Show every node, even in a large deployment.")
 @click.option("--watch", is_flag=True, help="Keep polling, and show changes until Ctrl-C.")
 def command(
     targets: tuple[str, ...],
@@ -118,7 +118,7 @@ def command(
     """Sample the servers for a few seconds, and say what is wrong.
 
     A TARGET is host, host:port, [v6]:port, or a redis://, rediss://, valkey://, valkeys:// or
-    unix:// URL. With no target and no config, it is localhost:6379.
+    unix:// URL. With no target and no config, the default is localhost:6379.
 
     Exits with 0 (ok), 1 (warning), 2 (critical) or 3 (unknown).
     """

@@ -72,7 +72,7 @@ class Daemon:
                 return msgspec.json.decode(answer, type=kind)
             reason = msgspec.json.decode(answer, type=_Failure).error
         except (msgspec.MsgspecError, UnicodeError, RecursionError):
-            reason = f"its answer (HTTP {status}) is not one of this version of redismon"
+            reason = f"its answer (HTTP {status}) does not match this version of redismon"
             if status == 401:
                 reason = "the login or the admin token is missing or wrong"
         raise UserError(f"{self.url}: {reason}")
@@ -106,7 +106,7 @@ def find_daemons(urls: Sequence[str], config_path: Path | None) -> list[Daemon]:
     except ValueError as error:
         raise UserError(f"--url: {error}") from None
     if (url := listen_url(config, "localhost")) is None:
-        raise UserError(f"{config_path} lets the system choose the port; give --url")
+        raise UserError(f"{config_path} lets the system choose the port, so you must give --url")
     return [Daemon(url, config, token, is_local=True)]
 
 

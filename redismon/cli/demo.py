@@ -10,11 +10,11 @@ INCIDENTS = ("slow-link", "link-down", "resync-loop", "cluster-slots", "fsync-st
     "incident", type=click.Choice(INCIDENTS), default=INCIDENTS[0], metavar="[INCIDENT]"
 )
 def command(incident: str) -> None:
-    """Start real servers on loopback, cause an incident, and show it caught and cured.
+    """Start real servers on loopback, cause an incident, and show how it is detected and resolved.
 
     INCIDENT is slow-link (the default), link-down, resync-loop, cluster-slots or fsync-stall.
-    It runs redis-server or valkey-server from PATH, or the server that REDISMON_SERVER names.
-    Everything that it starts is removed at the end, also on Ctrl-C. Where no server is
+    The demo runs redis-server or valkey-server from PATH, or the server that REDISMON_SERVER names.
+    Everything that it starts is removed at the end, also on Ctrl-C. If no server is
     installed, it plays a recording of the incident.
     """
     from redismon.demo.show import show

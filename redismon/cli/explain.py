@@ -11,11 +11,11 @@ from redismon.cli.options import format_option
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @format_option()
 def command(files: tuple[str, ...], output_format: str) -> None:
-    """Judge pasted INFO, CLIENT LIST, CLUSTER NODES and logs.
+    """Find problems in pasted INFO, CLIENT LIST, CLUSTER NODES and logs.
 
-    A FILE of - is standard input. No server is contacted.
+    Give - as FILE to read standard input. No server is contacted.
 
-    Exits with 0 (ok), 1 (warning), 2 (critical) or 3 (nothing to judge).
+    Exits with 0 (ok), 1 (warning), 2 (critical) or 3 (nothing to evaluate).
     """
     from redismon.explain.explanation import explain
     from redismon.output.explained import show_explanation

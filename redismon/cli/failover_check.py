@@ -17,8 +17,13 @@ SLOW_NODES_GET = 25.0
 @target_options
 @only_deployment_option
 @format_option()
-@click.option("--node", metavar="ADDRESS", help="Ask instead whether this node can be stopped.")
-@click.option("--wait", type=DURATION, default="0s", help="Look for up to this long, until safe.")
+@click.option("--node", metavar="ADDRESS", help="Check only whether it is safe to stop this node.")
+@click.option(
+    "--wait",
+    type=DURATION,
+    default="0s",
+    help="Keep checking until it is safe, for at most this long.",
+)
 @click.option(
     "--window", type=DURATION, default="3s", show_default=True, help="How long to sample."
 )

@@ -21,9 +21,9 @@ class Answer(Struct):
 def command(
     address: str, deployment: str | None, urls: tuple[str, ...], config_path: Path | None
 ) -> int:
-    """Tell the daemon that a node is gone on purpose, which resolves its alerts.
+    """Tell the daemon that a node was removed on purpose. This resolves its alerts.
 
-    If the node joins the deployment again, it is watched again.
+    If the node joins the deployment again, it is monitored again.
     """
 
     def tell(daemon: Daemon) -> list[str]:

@@ -48,9 +48,9 @@ class _Event(msgspec.Struct):
 @click.command()
 @click.argument("incident", metavar="[ID]", required=False)
 @click.option(
-    "--since", type=DURATION, default="24h", show_default=True, help="How far back to list."
+    "--since", type=DURATION, default="24h", show_default=True, help="How far back in time to list."
 )
-@click.option("--deployment", metavar="NAME", help="List only this deployment's.")
+@click.option("--deployment", metavar="NAME", help="List only this deployment.")
 @click.option("--events", is_flag=True, help="List events, such as failovers and restarts.")
 @format_option("markdown")
 @daemon_options
@@ -63,7 +63,7 @@ def command(
     urls: tuple[str, ...],
     config_path: Path | None,
 ) -> int:
-    """List a daemon's past incidents, or tell the story of one.
+    """List a daemon's past incidents, or show the details of one.
 
     ID is the last part of the link in an alert.
     """
@@ -146,7 +146,7 @@ def _as(document: object, kind: type[T]) -> T:
     try:
         return msgspec.convert(document, kind)
     except msgspec.ValidationError:
-        raise UserError("the daemon's answer is not one of this version of redismon") from None
+        raise UserError("the daemon's answer does not match this version of redismon") from None
 
 
 def _print(text: str) -> None:

@@ -9,7 +9,9 @@ from msgspec import Struct, to_builtins
 from redismon.cli.daemon_client import Daemon, find_daemons, tell_each
 from redismon.cli.options import DURATION, daemon_options, deployment_option, format_option
 
-NOT_SAVED = "A restart of the daemon would end this window: it has no usable state_directory."
+NOT_SAVED = (
+    "A restart of the daemon would end this window, because it has no usable state_directory."
+)
 _node_option = click.option("--node", metavar="ADDRESS", help="One node of the deployment.")
 
 
@@ -39,15 +41,26 @@ class Answer(Struct):
 def command() -> None:
     """Tell the daemon about planned work, so that it does not page for it.
 
-    Lost writes and a split brain still page, and so does a fault elsewhere.
+    Lost writes and a split brain still page, and so do problems on other nodes.
     """
 
 
 @command.command()
-@click.option("--for", "seconds", type=DURATION, required=True, help="Such as 30m or 2h.")
+@click.option(
+    "--for",
+    "seconds",
+    type=DURATION,
+    required=True,
+    help="How long the window lasts, such as 30m or 2h.",
+)
 @deployment_option
 @_node_option
-@click.option("--reason", default="", metavar="TEXT", help="For the status page and the history.")
+@click.option(
+    "--reason",
+    default="",
+    metavar="TEXT",
+    help="Text to show on the status page and in the history.",
+)
 @daemon_options
 def start(
     seconds: float,
@@ -57,7 +70,10 @@ def start(
     urls: tuple[str, ...],
     config_path: Path | None,
 ) -> int:
-    """Open a window for a node or a deployment, or give its open window a new end."""
+    """Start a maintenance window for a node or a deployment.
+
+    If it already has an open window, this changes the end time of that window.
+    """
 
     def tell(daemon: Daemon) -> list[str]:
         fields: dict[str, object] = {"deployment": deployment, "node": node}
@@ -75,7 +91,10 @@ def start(
 def end(
     deployment: str | None, node: str | None, urls: tuple[str, ...], config_path: Path | None
 ) -> int:
-    """End the windows of a node, of a deployment, or else all. What is still wrong then pages."""
+    """End maintenance windows.
+
+    With no options, this ends all windows. Problems that remain will then page.
+    """
 
     def tell(daemon: Daemon) -> list[str]:
         fields: dict[str, object] = {"deployment": deployment, "node": node}

@@ -23,7 +23,9 @@ def load_once(
 ) -> Config:
     """A fault of the inventory is an error: an OK for a part of the fleet would be false."""
     if deployment is not None and (targets or path is None):
-        raise UserError("--deployment chooses from --config, and cannot be combined with a target")
+        raise UserError(
+            "--deployment selects a deployment from --config, and cannot be combined with a target"
+        )
     config = load_config(path, targets, discover=False if no_discover else None, interval=interval)
     if any(each.name == deployment for each in config.deployments):
         config = replace(config, inventory=())
@@ -34,7 +36,9 @@ def load_once(
     for fault in faults:
         click.echo(f"redismon: {fault}", err=True)
     if not chosen and deployment is None:
-        raise UserError(f"{path}: nothing to watch, since the inventory lists no target")
+        raise UserError(
+            f"{path}: there is nothing to monitor, because the inventory lists no target"
+        )
     if not chosen:
         nearest = get_close_matches(deployment or "", [each.name for each in config.deployments], 1)
         hint = f"; did you mean {nearest[0]}?" if nearest else ""

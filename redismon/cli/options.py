@@ -54,7 +54,9 @@ def format_option(*others: str) -> Callable[[CommandT], CommandT]:
 def target_options(command: CommandT) -> CommandT:
     """Adds `targets`, `config_path` and `no_discover`."""
     command = click.option(
-        "--no-discover", is_flag=True, help="Watch only the named targets, not their peers."
+        "--no-discover",
+        is_flag=True,
+        help="Monitor only the named targets, and do not discover other nodes.",
     )(command)
     command = config_option("Read deployments and thresholds from this YAML file.")(command)
     return click.argument("targets", nargs=-1, metavar="[TARGET]...")(command)
@@ -68,15 +70,19 @@ def daemon_options(command: CommandT) -> CommandT:
         "urls",
         multiple=True,
         metavar="URL",
-        help="Where the daemon listens. Repeat it for a pair.  [default: http://127.0.0.1:19121]",
+        help="The daemon's URL. Give it twice for a pair of daemons.  [default: "
+        "http://127.0.0.1:19121]",
     )(command)
 
 
 def deployment_option(command: CommandT) -> CommandT:
-    help = "The deployment's name. Not needed if there is only one, or the node is in only one."
+    help = (
+        "The deployment's name. You can omit it if there is only one deployment, or if the node "
+        "belongs to only one."
+    )
     return click.option("--deployment", metavar="NAME", help=help)(command)
 
 
 def only_deployment_option(command: CommandT) -> CommandT:
-    help = "Only this one of the deployments in --config."
+    help = "Use only this deployment from --config."
     return click.option("--deployment", metavar="NAME", help=help)(command)

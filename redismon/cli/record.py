@@ -17,7 +17,7 @@ from redismon.errors import UserError, hide_passwords
     type=click.Path(path_type=Path, readable=False),
     metavar="FILE",
     required=True,
-    help="Where to save. An existing recording is appended to.",
+    help="The file to write. If it is already a recording, redismon appends to it.",
 )
 @click.option(
     "--duration", type=DURATION, default="60s", show_default=True, help="How long to record."
@@ -33,8 +33,8 @@ def command(
 ) -> None:
     """Save the servers' replies to a file, for `redismon replay`.
 
-    The file holds no password, key name or command argument. Ctrl-C ends the recording early.
-    A TARGET is written as for `redismon check`.
+    The file has no passwords, key names or command arguments. Ctrl-C ends the recording early.
+    A TARGET has the same form as in `redismon check`.
 
     Exits with 0, or with 3 if the file cannot be written or no poll succeeded.
     """

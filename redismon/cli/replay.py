@@ -11,14 +11,14 @@ from redismon.errors import UserError
 
 @click.command()
 @click.argument("file")
-@config_option("Judge by the thresholds in this YAML file, not by the recorded ones.")
+@config_option("Use the thresholds in this YAML file instead of the recorded ones.")
 @format_option()
 def command(file: str, config_path: Path | None, output_format: str) -> None:
-    """Judge a recording, and show what fired and resolved when.
+    """Run the rules on a recording, and show when each alert fired and resolved.
 
     FILE comes from `redismon record` or from the daemon's recorder; `-` is standard input.
 
-    Exits with the worst that fired: 0 (ok), 1 (warning), 2 (critical) or 3 (unknown).
+    Exits with the highest severity: 0 (ok), 1 (warning), 2 (critical) or 3 (unknown).
     """
     from redismon.config.loading import load_thresholds
     from redismon.facts.text import printable

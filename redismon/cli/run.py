@@ -13,17 +13,17 @@ from redismon.cli.options import DURATION, target_options
 @click.option(
     "--listen",
     metavar="HOST:PORT",
-    help="Where to serve HTTP; port 0 takes a free one.  [default: 127.0.0.1:19121]",
+    help="Where to serve HTTP; port 0 selects a free port.  [default: 127.0.0.1:19121]",
 )
 @click.option("--interval", type=DURATION, help="Time between polls of a node.  [default: 2s]")
 @click.option(
     "--shard",
     metavar="I/N",
     default="0/1",
-    help="Watch only this daemon's share of the deployments; I counts from 0.",
+    help="Monitor only this daemon's share of the deployments. I counts from 0.",
 )
 @click.option(
-    "--log-format", type=click.Choice(["text", "json"]), help="How to log.  [default: text]"
+    "--log-format", type=click.Choice(["text", "json"]), help="The log format.  [default: text]"
 )
 def command(
     targets: tuple[str, ...],
@@ -34,10 +34,10 @@ def command(
     shard: str,
     log_format: str | None,
 ) -> None:
-    """Watch the servers until stopped, and publish metrics and alerts.
+    """Monitor the servers continuously, and publish metrics and alerts.
 
     Serves a status page, /metrics, /api/v1/report, /healthz and /readyz, and pages the configured
-    receivers. SIGHUP reloads the configuration. A TARGET is written as for `redismon check`.
+    receivers. SIGHUP reloads the configuration. A TARGET has the same form as in `redismon check`.
     """
     import signal
 

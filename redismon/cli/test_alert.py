@@ -16,7 +16,7 @@ def command(config_path: Path) -> int:
     """Send a test alert to every receiver, and say whether it arrived.
 
     The alert is a warning named RedisTest, and ends by itself. No Redis server is contacted.
-    Exits 2 if any receiver did not take it.
+    Exits with 2 if any receiver did not accept it.
     """
     import asyncio
 

@@ -14,8 +14,9 @@ def play(name: str, story: type[Scenario]) -> None:
         digest = replay(stream, f"the bundled recording {name}")
     screen = Screen.fitting(sys.stdout)
     screen.paragraph(
-        "Found neither redis-server nor valkey-server on PATH, so this is a recording of real "
-        "servers, judged now by the same rules. Install one to see the incident live.",
+        "Neither redis-server nor valkey-server is on PATH, so this demo plays a recording of "
+        "real servers and evaluates it with the same rules. Install one of them to see the "
+        "incident live.",
         "dim",
     )
     screen.gap()

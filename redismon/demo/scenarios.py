@@ -31,7 +31,7 @@ class Scenario(ABC):
 class LinkIncident(Scenario):
     """A replica that reaches its upstream through a relay, under `rate` writes a second."""
 
-    scene = "A master takes steady writes, and a replica follows it through a TCP relay."
+    scene = "A master receives steady writes, and a replica is connected to it through a TCP relay."
 
     def __init__(
         self,
@@ -62,7 +62,7 @@ class LinkIncident(Scenario):
 
 class SlowLink(LinkIncident):
     rule = "output_buffer_growth"
-    fault = "The link now carries a tenth of the writes. Redis goes on calling it online."
+    fault = "The link now carries only a tenth of the writes. Redis still reports it as online."
     remedy = "The link has its bandwidth back."
 
     def start(self) -> None:
@@ -80,7 +80,7 @@ class LinkDown(LinkIncident):
 
 class BlackHole(LinkIncident):
     rule = "link_silent"
-    fault = "The link now drops everything and closes nothing. Both ends go on calling it up."
+    fault = "The link now drops all data but stays open. Both servers still report it as up."
     remedy = "The link carries data again."
 
     def start(self) -> None:
@@ -91,7 +91,7 @@ class ResyncLoop(LinkIncident):
     """With 500 keys no sync gets through; with 50 each does, and the link is mostly up."""
 
     rule = "full_resync_loop"
-    fault = "The link now carries half the writes, so the replica overruns its 2 MB buffer limit."
+    fault = "The link now carries half the writes, so the replica exceeds its 2 MB buffer limit."
     remedy = "The link has its bandwidth back, and the buffer limit is 256 MB."
 
     def __init__(self, lab: Lab, *, rate: int = 100, keys: int = 500) -> None:
@@ -122,8 +122,11 @@ class FrozenReplica(LinkIncident):
 
 class ClusterSlots(Scenario):
     rule = "cluster_slots_cpu"
-    scene = "A cluster of three masters and three replicas serves 200 requests a second a master."
-    fault = "The clients of two masters now ask CLUSTER SLOTS before every request."
+    scene = (
+        "A cluster has three masters and three replicas. Each master serves 200 requests per "
+        "second."
+    )
+    fault = "The clients of two masters now send CLUSTER SLOTS before every request."
     remedy = "The clients cache the slot map."
 
     def __init__(self, lab: Lab) -> None:
@@ -151,7 +154,7 @@ class FsyncStall(Scenario):
     rule = "fsync_stall"
     scene = "A master appends its writes to an AOF."
     fault = "A BGSAVE keeps the disk so busy that each fsync takes 5 seconds."
-    remedy = "The disk is quick again."
+    remedy = "The disk is fast again."
 
     def __init__(self, lab: Lab, *, appendfsync: str = "everysec", saving: bool = True) -> None:
         self.disk = lab.slow_disk()

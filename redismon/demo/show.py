@@ -53,7 +53,7 @@ def show(name: str) -> None:
     _say(f"Starting {server} on loopback. Ctrl-C stops the demo.", "dim")
     with Lab() as lab:
         asyncio.run(_Story(RECIPES[name](lab)).tell())
-    _say("The servers are stopped, and their files removed.", "dim")
+    _say("The servers are stopped, and their files are removed.", "dim")
 
 
 class _Story:
@@ -75,7 +75,7 @@ class _Story:
         _say(f"2. {incident.fault}", gap=True)
         incident.start()
         seconds = await self._until(self._caught, f"raise {incident.rule}")
-        _say(f"redismon caught it after {seconds:.0f} s:", gap=True)
+        _say(f"redismon detected it after {seconds:.0f} s:", gap=True)
         self._print()
         await asyncio.sleep(TIME_TO_READ)
 

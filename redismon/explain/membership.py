@@ -81,7 +81,7 @@ def _of_the_replicas(printout: Printout) -> _Found:
 
 def _members(printout: Printout) -> Scene:
     scene, members = Scene(0.0), printout.members
-    anchor = scene.name(None, "the member that was asked")
+    anchor = scene.name(None, "the node that produced this output")
     names = {key: scene.name(member.address, key[:8]) for key, member in members.items()}
     cluster = Cluster(anchor, addresses=names).with_view(ClusterView(anchor, 0.0, members))
     quotes = {name: printout.quotes_of(key) for key, name in names.items()}

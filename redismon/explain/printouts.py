@@ -150,8 +150,8 @@ class Printouts:
         self._entries += key is not None
         if len(self.all) > MOST_PRINTOUTS or self._entries > MOST_ENTRIES:
             raise UserError(
-                f"the text holds over {MOST_PRINTOUTS:,} snapshots or {MOST_ENTRIES:,} fields, "
-                "the limit; pass those around the incident"
+                f"the text has more than {MOST_PRINTOUTS:,} snapshots or {MOST_ENTRIES:,} fields, "
+                "which is the limit; pass only the part near the time of the incident"
             )
         return printout
 

@@ -41,8 +41,8 @@ class UnknownWarnings:
         if self._count:
             places = ", ".join(self._places) + " and more" * (self._count > PLACES_NAMED)
             reason = (
-                f"the text has {plural(self._count, 'warning')} that redismon does not know, which "
-                f"may show a fault; read {places}"
+                f"the text has {plural(self._count, 'warning')} that redismon does not recognise, "
+                f"which may indicate a problem; read {places}"
             )
             yield from (Unchecked(rule, DEPLOYMENT, None, reason) for rule in _MAY_BE_MISSED)
 
@@ -68,13 +68,13 @@ class Reading:
         self.lines = {kind: count for kind, count in counts.items() if count}
         if not self.lines:
             raise UserError(
-                "found no line of INFO, CLIENT LIST, CLUSTER NODES, SENTINEL or a Redis or Valkey "
-                "log to judge"
+                "found nothing to evaluate: the text has no line of INFO, CLIENT LIST, CLUSTER "
+                "NODES, SENTINEL or a Redis or Valkey log"
             )
         if self.lines.keys() == {"log"} and not self.logs.understood:
             raise UserError(
-                "the log holds no message that redismon knows to show a fault or health; "
-                "paste more of it, or INFO"
+                "the log has no message that tells redismon whether the server is healthy; paste "
+                "more of the log, or paste INFO"
             )
 
     def _read(self, line: str, file: str, number: int) -> None:

@@ -56,7 +56,7 @@ class Scene:
 
     def close(self, links: Sequence[Link] = (), **facts: Any) -> "Scene":
         for name in self.addresses.keys() - self._nodes.keys():
-            self.add(name, unwatched="the text only names it")
+            self.add(name, unwatched="the text only mentions this node")
         self.snapshot = assemble(replace(self.snapshot, **facts), self._nodes, links)
         return self
 

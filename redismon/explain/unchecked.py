@@ -28,7 +28,8 @@ def unchecked(nodes: list[PastedNode], has_log: bool, left_out: bool) -> Iterato
         (
             not any(node.span for node in nodes),
             _TRENDS,
-            "rates need two INFO ALL of one node, some seconds apart, each with its Server section",
+            "to measure rates, paste INFO ALL twice from one node, a few seconds apart, each "
+            "with its Server section",
         ),
         ("rdb_last_bgsave_status" not in keys, _DISK, "paste INFO persistence"),
         (
@@ -41,23 +42,28 @@ def unchecked(nodes: list[PastedNode], has_log: bool, left_out: bool) -> Iterato
             ("full_resync_loop", "link_flapping"),
             "paste the logs of the master and a replica",
         ),
-        (syncing, ("link_down",), "a full sync is under way; paste INFO again to show its end"),
+        (
+            syncing,
+            ("link_down",),
+            "a full sync is in progress; paste INFO again to show whether it finishes",
+        ),
         (
             (clustered and not slots) or any(count < SLOTS for count in slots),
             ("cluster_degraded",),
-            "paste the whole of CLUSTER NODES, and CLUSTER INFO",
+            "paste the complete output of CLUSTER NODES and CLUSTER INFO",
         ),
         (
             left_out,
             _REPLICATION,
-            "the log names more servers or replicas than are followed at once; pass it in parts",
+            "the log names more servers or replicas than redismon can track at once; pass it in "
+            "parts",
         ),
         (
             bool(impossible),
             ("link_down", "link_silent", "bgsave_stall"),
-            f"no server is old enough for its {' or '.join(impossible)}, so that value is unknown",
+            f"the value of {' or '.join(impossible)} is impossibly large, so it is ignored",
         ),
-        (True, _LIVE, "text shows only the past; run `redismon check` on the servers"),
+        (True, _LIVE, "pasted text shows only the past; run `redismon check` on the servers"),
     ):
         if missing:
             yield from (Unchecked(rule, DEPLOYMENT, None, reason) for rule in rules)

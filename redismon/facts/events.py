@@ -70,10 +70,10 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
             EventKind.BLOCKED: f"{node} was blocked by a command",
             EventKind.MAINTENANCE_STARTED: f"{work} began{reason}",
             EventKind.MAINTENANCE_ENDED: f"{work} ended",
-            EventKind.FORGOTTEN: f"an operator said that {node} is gone on purpose",
+            EventKind.FORGOTTEN: f"an operator marked {node} as removed on purpose",
             EventKind.ENDPOINT_MOVED: (
                 f"{node} now leads to {self.new or 'another server'}"
-                + (f", and no longer to {self.old}" if self.old else "")
+                + (f" instead of {self.old}" if self.old else "")
             ),
         }[self.kind]
 

@@ -38,8 +38,8 @@ _BLINDING = frozenset(
 # Two of the reasons why a node is never polled.
 NOT_A_TARGET = "not a target, and discovery is off"
 BAD_ADDRESS = (
-    "it announces something that is not an address; fix its replica-announce-ip, "
-    "cluster-announce-ip or `sentinel announce-ip`, or name it as a target"
+    "it announces an invalid address; fix its replica-announce-ip, cluster-announce-ip or "
+    "`sentinel announce-ip`, or name it as a target"
 )
 
 # A BUSY reply names the command that would end it.

@@ -24,7 +24,7 @@ def show_explanation(screen: Screen, explanation: Explanation) -> None:
         alone = replace(whole, findings=(replace(finding, evidence=evidence),))
         FindingsText(screen, Report((alone,)), full_lists=True).show_findings()
         if cause := rules.get(finding.caused_by or ""):
-            screen.paragraph(f"It follows from {cause}.", "dim", indent=2)
+            screen.paragraph(f"It is caused by {cause}.", "dim", indent=2)
         for line in lines if isinstance(lines, list) else ():
             screen.line(("  > ", "dim"), (line, "dim"))
     if explanation.findings_left_out:

@@ -131,7 +131,9 @@ class FindingsText:
     def _show_other_advice(self, findings: Sequence[Finding], indent: int) -> None:
         """Folded findings advise the same steps, each with its own addresses and figures."""
         if findings and self._limit is not None:
-            note = "The others have this advice with their own figures; --tree prints each."
+            note = (
+                "The others have the same advice with their own figures; --tree shows it for each."
+            )
             self._screen.paragraph(note, "dim", indent=indent)
             return
         for finding in findings:
@@ -151,16 +153,16 @@ class FindingsText:
         hit = {f.node for f in self._findings if self._cluster_hit(f) == cluster}
         members = [n for n in self._nodes.values() if (n.deployment, n.cluster) == cluster]
         members.sort(key=lambda node: -(node.cluster_command_time_ratio or 0))
-        groups: dict[str, list[str]] = {"Hit": [], "Not hit": [], "Not measured": []}
+        groups: dict[str, list[str]] = {"Affected": [], "Not affected": [], "Not measured": []}
         for node in members:
             ratio = node.cluster_command_time_ratio
             if node.address in hit:
                 share = "" if ratio is None else f" ({format_share(ratio)})"
-                groups["Hit"].append(node.address + share)
+                groups["Affected"].append(node.address + share)
             else:
                 # An idle node has a call rate, but no command time to take a share of.
                 measured = ratio is not None or node.cluster_calls_per_second is not None
-                groups["Not hit" if measured else "Not measured"].append(node.address)
+                groups["Not affected" if measured else "Not measured"].append(node.address)
         for label, addresses in groups.items():
             lead = f"{label}, {len(addresses):,} of {len(members):,}: "
             self._screen.listing(

@@ -19,11 +19,13 @@ from redismon.report.units import format_bytes, format_seconds
 
 NOTHING_LOST = "redismon saw no lost writes while this incident was open."
 OLD_ADVICE = "The incident has ended, so this advice may be out of date. Check before you use it."
-SHORTENED = "This incident had more findings, events or advice than are kept. Some are left out."
+SHORTENED = (
+    "This incident had more findings, events or advice than redismon stores. Some are left out."
+)
 _ENDINGS = {
     "resolved": "The incident was resolved.",
     "maintenance": "The incident was closed, because a maintenance window covers it.",
-    "removed": "The incident was closed, because its deployment is no longer watched.",
+    "removed": "The incident was closed, because its deployment is no longer monitored.",
     "unwatched": "redismon stopped while the incident was open. Its real end is not known.",
 }
 

@@ -129,7 +129,7 @@ def show_replay(
     findings = FindingsText(screen, report, full_lists=False)
     if any(map(is_problem, report.findings)):
         screen.gap()
-        screen.line(("Each finding at its worst", "bold"))
+        screen.line(("Each finding at its highest severity", "bold"))
     findings.show_findings(brief=True)
     findings.show_unchecked()
 
@@ -166,7 +166,7 @@ def _show_moment(screen: Screen, moment: Moment, timeline: Timeline, several: bo
         return
     if finding is None:
         which = f" of {moment.deployment}" if several else ""
-        screen.line((f"{clock}a new recording{which} begins, and is judged afresh", "dim"))
+        screen.line((f"{clock}a new recording{which} begins, and is evaluated separately", "dim"))
         return
     badge: Span = (f"{finding.severity.upper():<10}", finding.severity.value)
     if moment.what == "resolved":
@@ -200,4 +200,4 @@ def _show_charts(screen: Screen, timeline: Timeline, several: bool) -> None:
             remark = f"peak {format_bytes(most)}" if most >= 0 else "unknown"
             screen.line((f"    {label:<8}", "dim"), (line, "plain"), (f"  {remark}", "dim"))
     if len(links) > CHARTS_SHOWN:
-        screen.line((f"  and {plural(len(links) - CHARTS_SHOWN, 'calmer link')}", "dim"))
+        screen.line((f"  and {plural(len(links) - CHARTS_SHOWN, 'more link')}", "dim"))

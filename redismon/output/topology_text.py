@@ -44,8 +44,8 @@ def show_topology(screen: Screen, report: Report, *, full_tree: bool) -> None:
         healthy = sum(deployment.status is Status.OK for deployment in left_out)
         screen.gap()
         screen.paragraph(
-            f"Not drawn: {plural(len(left_out), 'deployment')}, {healthy:,} of them OK. "
-            "--tree shows every node.",
+            f"Not shown: {plural(len(left_out), 'deployment')}, {healthy:,} of them OK. --tree "
+            "shows every node.",
             "dim",
         )
 
@@ -65,7 +65,7 @@ def _show_deployment(screen: Screen, deployment: DeploymentReport, full_tree: bo
         screen.table(HEADINGS, [_cells(row, marks, screen.unicode) for row in shown])
     if len(shown) < len(rows):
         hidden = plural(len(rows) - len(shown), "node")
-        screen.paragraph(f"Not drawn: {hidden}. --tree shows every node.", "dim")
+        screen.paragraph(f"Not shown: {hidden}. --tree shows every node.", "dim")
 
 
 def _troubled_rows(shards: Sequence[Shard], marks: dict[str, Severity]) -> list[Row]:
@@ -89,12 +89,12 @@ def _show_summary(screen: Screen, deployment: DeploymentReport, shards: Sequence
     loads = {shard[0].address: load for shard in data_shards if (load := _load(shard)) is not None}
     summary = f"{plural(len(deployment.nodes), 'node')} in {plural(len(data_shards), 'shard')}"
     if loads:
-        summary += f", {format_number(sum(loads.values()))} operations a second"
+        summary += f", {format_number(sum(loads.values()))} operations per second"
     screen.paragraph(summary)
     if len(loads) > 1:
-        for label, pick in (("Busiest shard: ", max), ("Idlest shard:  ", min)):
+        for label, pick in (("Busiest shard:  ", max), ("Quietest shard: ", min)):
             root = pick(loads, key=loads.__getitem__)
-            screen.paragraph(f"{label}{root}, {format_number(loads[root])} a second")
+            screen.paragraph(f"{label}{root}, {format_number(loads[root])} per second")
 
 
 def _load(shard: Shard) -> float | None:
@@ -139,7 +139,7 @@ def _notes(row: Row) -> Iterator[str]:
     if row.repeated:
         yield "also listed above"
     if link and row.depth > len(row.followed):
-        yield f"follows {link.upstream}"
+        yield f"replicates from {link.upstream}"
     if node is None:
         yield "not polled"
     elif condition := describe_condition(node):

@@ -149,7 +149,7 @@ def describe_failover(prediction: Prediction) -> str:
     who = {"sentinel": "Sentinel", "cluster": "the cluster"}.get(prediction.manager)
     heirs = " or ".join(prediction.tie)
     if who is None:
-        action = f"someone would have to promote {heirs}" if heirs else "nobody could take over"
+        action = f"someone would have to promote {heirs}" if heirs else "no replica could take over"
     elif prediction.would_happen is False:
         action = f"{who} would not fail it over"
     else:
@@ -159,7 +159,14 @@ def describe_failover(prediction: Prediction) -> str:
         action += ", losing only the writes in flight"
     elif prediction.reasons:
         action += f"{', but' if heirs else ':'} {'; '.join(prediction.reasons)}"
-    strands = f" That would strand {', '.join(prediction.strands)}." if prediction.strands else ""
+    strands = (
+        (
+            f" After that, {', '.join(prediction.strands)} could not load a full sync from the new "
+            "master."
+        )
+        if prediction.strands
+        else ""
+    )
     return f"If {prediction.master} died now, {action}.{strands}"
 
 
@@ -213,7 +220,7 @@ def overview_parts(
         parts.append(f"{sum(map(is_up, nodes)):,} of {plural(len(nodes), 'node')} up")
     watched, known = map(sum, zip((0, 0), *map(_coverage, report.deployments), strict=True))
     if watched < known:
-        parts.append(f"only {watched:,} of {known:,} nodes watched")
+        parts.append(f"only {watched:,} of {known:,} nodes monitored")
     if links:
         online = sum(link.state == "online" for link in links)
         parts.append(f"{online:,} of {plural(len(links), 'link')} online")
@@ -222,7 +229,7 @@ def overview_parts(
     if unchecked:
         parts.append(f"{plural(len(unchecked), 'rule')} not fully checked")
     if pending:
-        parts.append(f"watching {plural(pending, 'unconfirmed sign')}")
+        parts.append(f"{plural(pending, 'possible problem')} not confirmed yet")
     if notes := len(findings) - problems.total() - pending:
         parts.append(plural(notes, "note"))
     return parts
@@ -239,7 +246,7 @@ def _coverage(deployment: DeploymentReport) -> tuple[int, int]:
 def _verdict(problems: Counter[Severity], status: Status) -> str:
     kinds = [kind for kind in reversed(Severity) if problems[kind]]
     if not kinds:
-        return "could not be judged" if status is Status.UNKNOWN else "no problem found"
+        return "could not be checked" if status is Status.UNKNOWN else "no problem found"
     if len(kinds) == 1:
         return plural(problems.total(), f"{kinds[0]} finding")
     return f"{problems.total():,} findings ({', '.join(f'{problems[k]:,} {k}' for k in kinds)})"

@@ -21,7 +21,7 @@ SHORT_SAVE = 5.0
 FORK_MATTERS_FOR = 300.0
 FIND_THE_CHILD = (
     "Find the child process with `ps -o pid,stat,wchan,cmd --ppid PID`. State D means a stuck "
-    "disk. State T means that it was stopped, and `kill -CONT` on the child lets it go on.",
+    "disk. State T means that it was stopped, and `kill -CONT` on the child lets it continue.",
     "`kill -USR1` ends a child that is running. Any other signal counts as a failed save, which "
     "makes the server refuse writes.",
 )
@@ -141,8 +141,8 @@ def _slow_fork(node: Node, sample: Sample, settings: Settings) -> Verdict:
         f"Forking for a save paused {node.address} and all its clients for {pause * 1000:,.0f} ms.",
         {"fork_seconds": pause, "memory_bytes": sample.info.used_memory_rss},
         (
-            "Turn off transparent huge pages. A fork takes longer the more memory there is, so "
-            "use smaller shards, or leave saving to a replica.",
+            "Turn off transparent huge pages. A fork takes longer when the server uses more "
+            "memory, so use smaller shards, or save on a replica.",
         ),
     )
 

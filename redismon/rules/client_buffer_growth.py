@@ -25,7 +25,7 @@ from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, servers
 
 SURVEY_HOLDS = 35.0
-_READ_FASTER = "Make that client read faster, or send it less."
+_READ_FASTER = "Make that client read faster, or send it less data."
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -59,12 +59,14 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     }
     advice = [_READ_FASTER]
     if client is None:
-        advice = ["Find the client with the largest omem in CLIENT LIST; redismon could not."]
+        advice = [
+            "Find the client with the largest omem in CLIENT LIST. redismon could not identify it."
+        ]
     else:
         evidence |= {"client": client.address, "client_name": client.name or None}
         if client.id.isascii() and client.id.isdigit():
             advice += advise(
-                KILL_CLIENT, "Or drop it now.", [Step(node, {"id": client.id})], snapshot
+                KILL_CLIENT, "Or disconnect it now.", [Step(node, {"id": client.id})], snapshot
             )
     limit = node.settings.pubsub_buffer
     if client is not None and client.subscribed and limit is not None and limit.hard:
@@ -72,7 +74,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     return Problem(
         Severity.WARNING,
         f"{opening(node.address)} holds {format_bytes(held)} of replies that {_describe(client)} "
-        "is not reading; no replica is at fault.",
+        "is not reading; the problem is not a replica.",
         evidence,
         tuple(advice),
         only_if(series.last_step < -held / 10 and node.is_polled, Doubt.FADING),
@@ -80,11 +82,12 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
 
 
 def _dropped(node: Node, overflow: Overflow) -> Problem:
-    size = f", holding up to {format_bytes(overflow.largest)}" if overflow.largest else ""
+    size = f", with a buffer of up to {format_bytes(overflow.largest)}" if overflow.largest else ""
     return Problem(
         Severity.WARNING,
-        f"{opening(node.address)} dropped a client at its output buffer limit"
-        f"{times(overflow.count, overflow.seconds, node)}{size}; no replica is at fault.",
+        f"{opening(node.address)} disconnected a client at its output buffer "
+        f"limit{times(overflow.count, overflow.seconds, node)}{size}; the problem is not a "
+        "replica.",
         {"disconnects": overflow.count, "buffer_bytes": overflow.largest},
         (_READ_FASTER,),
     )
@@ -102,7 +105,7 @@ def _describe(client: Client | None) -> str:
 
 RULE = Rule(
     "client_buffer_growth",
-    "A subscriber, MONITOR or other client lets its output buffer grow.",
+    "The output buffer of a subscriber, a MONITOR client or another client is growing.",
     Settings,
     servers,
     evaluate,

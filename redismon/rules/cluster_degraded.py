@@ -29,8 +29,8 @@ from redismon.snapshot.snapshot import Snapshot
 VIEW_HOLDS = 120.0
 SMALLEST_CLUSTER = 3
 _FIND_THE_SLOTS = (
-    "Find them with `redis-cli --cluster check`. If their master is only down, bring it back: "
-    "assigning them to another node gives up their keys."
+    "Find the slots with `redis-cli --cluster check`. If their master is only down, bring it "
+    "back. If you assign the slots to another node, their keys are lost."
 )
 
 
@@ -63,7 +63,7 @@ def evaluate(part: Part | Node, snapshot: Snapshot, settings: Settings) -> Verdi
         return reported(part, RULE.id)
     cluster, address = part.cluster, part.key[0]
     if snapshot.now - cluster.views[-1].time > VIEW_HOLDS:
-        return Unknown("no member has described the cluster lately")
+        return Unknown("no node has answered CLUSTER NODES recently")
     anchor = snapshot.nodes.get(cluster.anchor)
     is_pasted = anchor is not None and not anchor.is_polled
     if not is_pasted and (apart := members_apart(cluster, snapshot)):
@@ -75,7 +75,7 @@ def evaluate(part: Part | Node, snapshot: Snapshot, settings: Settings) -> Verdi
         return Problem(
             Severity.CRITICAL,
             f"The cluster of {address} has {plural(unassigned, 'slot')} that no master serves, so "
-            "their keys are refused, and by default all others too.",
+            "requests for their keys are refused. By default, all other requests are refused too.",
             {"unassigned_slots": unassigned},
             (_FIND_THE_SLOTS,),
             stands_alone=True,
@@ -92,11 +92,11 @@ def _unlisted_slots(cluster: Cluster) -> Verdict:
     has_itself = any("myself" in member.flags for member in members)
     has_each_master = all(member.master_id in (None, *masters) for member in members)
     if len(masters) < SMALLEST_CLUSTER or not has_itself or not has_each_master:
-        return Unknown("the text may hold only a part of CLUSTER NODES")
+        return Unknown("the text may have only a part of CLUSTER NODES")
     return Problem(
         Severity.WARNING,
-        f"The masters listed serve {cluster.covered_slots:,} of the {SLOTS:,} slots. Unless lines "
-        "are missing from the paste, the keys of the others are refused.",
+        f"The listed masters serve {cluster.covered_slots:,} of the {SLOTS:,} slots. Unless lines "
+        "are missing from the paste, requests for keys in the other slots are refused.",
         {"slots_listed": cluster.covered_slots},
         (_FIND_THE_SLOTS,),
     )
@@ -109,19 +109,21 @@ def _failed(
         # Polls ask several members, and go by the majority.
         serves = f", the master of {plural(member.slots, 'slot')}" if member.slots else ""
         summary = (
-            f"The member that was asked cannot reach {address}{serves}; the others have not "
-            "confirmed it (`fail?`)."
+            f"The node that produced this output cannot reach {address}{serves}; the other nodes "
+            "have not confirmed it (`fail?`)."
         )
     elif not member.slots:
         summary = f"The cluster has marked {address}, which serves no slots, as failed."
     else:
         summary = (
-            f"The cluster's master {address} has failed, and nobody serves its "
+            f"The cluster's master {address} has failed, and no node serves its "
             f"{plural(member.slots, 'slot')}."
         )
     advice = list(_advice(address, member, cluster, is_pasted, snapshot))
     if is_pasted and "noaddr" in member.flags:
-        advice.append("It has no known address. If it runs under a new one, use CLUSTER MEET.")
+        advice.append(
+            "It has no known address. If it is running at a new address, use CLUSTER MEET."
+        )
     evidence: Evidence = {
         "member_id": member.id,
         "slots": member.slots,
@@ -151,23 +153,24 @@ def _advice(
     heir = holder_of_most(heirs, snapshot) if len(heirs) == len(living) and not is_pasted else None
     if heir is None:
         return (
-            "Bring it back. No replica is known to hold its data, so compare their offsets and key "
-            "counts before you force a failover: the others copy the one that takes over.",
+            "Bring it back. No replica is known to have its data, so compare their offsets and "
+            "key counts before you force a failover. The other replicas will copy the one that "
+            "takes over.",
         )
     voters = snapshot.voters[cluster.anchor]
     if voters.count - len(voters.failed) >= voters.needed:
         return (
-            f"The cluster should elect a replica, and {heir.address} holds the most. If none takes "
-            "over, their data is too old, or cluster-replica-no-failover is set.",
+            f"The cluster should elect a replica, and {heir.address} has the most data. If none "
+            "takes over, their data is too old, or cluster-replica-no-failover is set.",
         )
     if node is None or not node.has_stopped:
-        return ("Bring it back. Too few masters are left to vote, and it may still take writes.",)
+        return ("Bring it back. Too few masters are left to vote, and it may still accept writes.",)
     return ("Bring it back: too few masters are left to vote.", *take_over(heir, snapshot))
 
 
 RULE = Rule(
     "cluster_degraded",
-    "A cluster has slots that nobody serves, or members that have failed.",
+    "A cluster has slots that no master serves, or nodes that have failed.",
     Settings,
     parts,
     evaluate,

@@ -27,7 +27,8 @@ NEEDS = 2.0  # seconds of samples
 COSTLY_SECONDS = 10.0  # for a total whose age is not known
 CALLS_PER_POLL = 3  # monitors send CLUSTER too, and INFO with it
 _CACHE_THE_MAP = (
-    "Cache the map, or keep one client object per process (phpredis: redis.clusters.cache_slots=1)."
+    "Cache the slot map, or keep one client object per process (phpredis: "
+    "redis.clusters.cache_slots=1)."
 )
 
 
@@ -47,21 +48,23 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if not sample.info.cluster_enabled and not history.cluster_calls.times:
         return CLEAR
     if sample.stats is None:
-        return WAITING if node.refuses("INFO") else Unknown("INFO COMMANDSTATS gives nothing")
+        return WAITING if node.refuses("INFO") else Unknown("INFO COMMANDSTATS returned no data")
     load = cluster_load(history, window)
     if not node.is_polled and (load is None or not _lists_other_commands(sample.stats)):
         return _since_start(node, sample.stats, sample.info.uptime_in_seconds, settings)
     if load is None or history.cluster_calls.span < min(NEEDS, window / 2):
-        return Unknown("too few samples for a rate; use a longer window", needs_time=True)
+        return Unknown("too few samples to measure a rate; use a longer window", needs_time=True)
     if load.calls < settings.min_calls_per_second or load.share < settings.min_share:
         return CLEAR
     requests = difference(history.commands.rate(window), load.calls)
-    against = "" if requests is None else f", against {requests:,.0f} other requests"
+    against = "" if requests is None else f", compared with {requests:,.0f} other requests"
     cores = history.cpu.rate(window) or load.cores
     survey = node.survey
     advice = [
-        f"Clients ask for the slot map {load.calls:,.0f} times a second{against}. {_CACHE_THE_MAP}",
-        "Clients ask the nodes of their seed list, so the nodes that are hit point to that list.",
+        f"Clients ask for the slot map {load.calls:,.0f} times per second{against}. "
+        f"{_CACHE_THE_MAP}",
+        "Clients ask the nodes in their seed list, so look for clients whose seed list has the "
+        "affected nodes.",
     ]
     evidence: dict[str, float | list[str] | None] = {
         "command_time_ratio": load.share,
@@ -73,13 +76,13 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if survey is not None and survey.hosts:
         evidence["client_hosts"] = list(survey.hosts)
         using = f", using {', '.join(survey.libraries)}" if survey.libraries else ""
-        advice.append(f"The likeliest callers are on {', '.join(survey.hosts)}{using}.")
+        advice.append(f"The most likely callers are on {', '.join(survey.hosts)}{using}.")
     # One burst, as when every client refreshes after a failover, is no habit.
     habit = history.cluster_calls.rises_throughout(window, settings.min_calls_per_second / 2)
     return Problem(
         critical_if(cores >= settings.busy_cores),
-        f"CLUSTER SLOTS and its kin take {load.share:.0%} of the command time on {node.address}, "
-        f"which is {load.cores:.1%} of a core.",
+        f"CLUSTER SLOTS and similar commands take {load.share:.0%} of the command time on "
+        f"{node.address}, which is {load.cores:.1%} of a core.",
         evidence,
         tuple(advice),
         only_if(not habit, Doubt.FADING),
@@ -100,9 +103,9 @@ def _since_start(
     share = stats.cluster_usec / stats.work_usec if _lists_other_commands(stats) else None
     if by_monitors or not busy or below(share, settings.min_share):
         return CLEAR
-    outcome = "Without the other commands' lines, their share of its work is not known."
+    outcome = "The text has no lines for other commands, so the share of these calls is not known."
     if share is not None:
-        outcome = f"That is {share:.0%} of the time of the commands pasted."
+        outcome = f"That is {share:.0%} of the time of all commands in the text."
     return Problem(
         Severity.INFO if share is None else Severity.WARNING,
         f"{opening(node.address)} has spent {format_seconds(seconds)} on {calls:,} CLUSTER calls. "
@@ -110,7 +113,7 @@ def _since_start(
         {"calls": calls, "command_seconds": seconds, "command_time_ratio": share},
         (
             f"Clients ask for the slot map too often. {_CACHE_THE_MAP}",
-            "Two whole INFO ALL, some seconds apart, give the present share.",
+            "To measure the current share, paste the complete INFO ALL twice, a few seconds apart.",
         ),
     )
 

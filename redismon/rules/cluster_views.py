@@ -29,10 +29,10 @@ def _half_moved(opinions: dict[str, Opinion], now: float) -> Verdict:
     named = [str(slot) for slot in slots[:SLOTS_NAMED]]
     return Problem(
         Severity.WARNING,
-        f"The cluster has {plural(len(slots), 'slot')} left half moved, migrating or importing on "
-        f"{', '.join(map(str, members))}: {', '.join(named)}{more}.",
+        f"The cluster has {plural(len(slots), 'slot')} with an unfinished migration, marked as "
+        f"migrating or importing on {', '.join(map(str, members))}: {', '.join(named)}{more}.",
         {"open_slots": named},
-        ("If no resharding is running, finish the move with `redis-cli --cluster fix`.",),
+        ("If no resharding is running, finish the migration with `redis-cli --cluster fix`.",),
         Doubt.MAY_BE_RECONFIGURING,
         since=now - max(open_for for _, open_for, _ in moving),
         stands_alone=True,
@@ -51,10 +51,10 @@ def _disagreement(opinions: dict[str, Opinion], now: float) -> Verdict:
     about = "which masters serve which slots" if ours.slots != theirs.slots else "config epochs"
     return Problem(
         Severity.WARNING,
-        f"The cluster members {one} and {other} disagree about {about}.",
+        f"The cluster nodes {one} and {other} disagree about {about}.",
         {"members": [one, other]},
         (
-            "Compare CLUSTER NODES on the two, and check that they can reach each other's bus "
+            "Compare CLUSTER NODES on both nodes, and check that they can reach each other's bus "
             "port. `redis-cli --cluster check` shows the difference.",
         ),
         Doubt.MAY_BE_RECONFIGURING,

@@ -83,7 +83,7 @@ def _doubt(master: Node, snapshot: Snapshot) -> Doubt:
 
 RULE = Rule(
     "failover_blocked",
-    "Sentinel or the cluster would not fail a master over now, or would lose data in doing so.",
+    "Sentinel or the cluster would not fail over a master now, or the failover would lose data.",
     Settings,
     managed_masters,
     evaluate,

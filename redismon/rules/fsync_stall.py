@@ -28,7 +28,10 @@ from redismon.snapshot.snapshot import Snapshot, servers
 BELONG_TOGETHER = 300.0
 UNKNOWN_SAVE_PERIOD = 120.0
 STUCK_AFTER = 4.0
-CHECK_THE_DISK = "Look at the disk with `iostat -x 1`: other writers, or spent IOPS credit."
+CHECK_THE_DISK = (
+    "Check the disk with `iostat -x 1`. Look for other processes that write to it, or IOPS "
+    "credits that have run out."
+)
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -85,8 +88,8 @@ def _delayed(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings)
     }
     return Problem(
         Severity.WARNING,
-        f"The disk of {node.address} holds up AOF fsync: {plural(count, 'write')}{when} could not "
-        f"wait for it{during}.",
+        f"The disk of {node.address} delays AOF fsync: {plural(count, 'write')}{when} went ahead "
+        f"before the previous fsync finished{during}.",
         {name: value for name, value in evidence.items() if value is not None},
         (*[CHECK_THE_DISK] * only_some, *_advice(node, snapshot, overlap)),
         # One delay alone is a hiccup, unless it comes with a save and so will come again.
@@ -153,7 +156,7 @@ def _blocking(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings
         },
         (
             *_advice(node, snapshot, sample.saving),
-            *change_everywhere(FSYNC_EVERY_SECOND, "Or fsync once a second.", node, snapshot),
+            *change_everywhere(FSYNC_EVERY_SECOND, "Or fsync once per second.", node, snapshot),
         ),
         only_if(not again, Doubt.THIN_EVIDENCE),
     )
@@ -175,7 +178,7 @@ def _advice(node: Node, snapshot: Snapshot, overlap: str | None) -> tuple[str, .
 
 RULE = Rule(
     "fsync_stall",
-    "AOF fsync is delayed or stuck, under `everysec` or `always`.",
+    "AOF fsync is delayed or stuck, with appendfsync `everysec` or `always`.",
     Settings,
     servers,
     evaluate,

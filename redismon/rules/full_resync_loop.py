@@ -145,7 +145,7 @@ def _from_the_counter(upstream: Node, snapshot: Snapshot) -> Verdict:
     if any(is_looping(link, snapshot) for link in snapshot.links_below(upstream.address)):
         return CLEAR
     normal = likely_replicas(upstream) + (upstream.current.backups if upstream.current else 0)
-    advice = "Paste its log for the cause."
+    advice = "Paste its log to find the cause."
     return counted_too_often(upstream, EventKind.FULL_SYNC_STARTED, normal, advice)
 
 
@@ -158,7 +158,7 @@ def _from_one_look(suspect: Suspect, snapshot: Snapshot, settings: Settings) -> 
     if repeats < max(settings.count - 1, 1):
         return CLEAR
     if uptime is None:
-        return Unknown("INFO gives no uptime to set its full syncs against")
+        return Unknown("INFO has no uptime, so the rate of full syncs is unknown")
     history = f"{plural(syncs, 'full sync')} in the {format_seconds(uptime)} since it started"
     frequent = uptime / repeats < settings.max_gap / settings.count
     # Between two attempts the upstream lists no replica at all.
@@ -167,8 +167,8 @@ def _from_one_look(suspect: Suspect, snapshot: Snapshot, settings: Settings) -> 
     if link is None and not between:
         settled = links and all(e.client and above(e.client.age, settings.max_gap) for e in links)
         reason = (
-            f"it has served {history}, and one look cannot tell whether they go on; "
-            "use `check --sample FILE` or `run`"
+            f"it has served {history}, and a single check cannot tell whether they continue; use "
+            "`check --state FILE` or `run`"
         )
         return CLEAR if settled else Unknown(reason, needs_time=True, is_only_a_note=True)
     if link is not None and not (frequent and _syncs_again(link)):
@@ -195,7 +195,7 @@ def _syncs_again(link: Link) -> bool:
 
 RULE = Rule(
     "full_resync_loop",
-    "Full syncs repeat; only a new replica's completed sync, or a backup tool's, is ignored.",
+    "Full syncs keep repeating. A completed sync of a new replica or a backup tool does not count.",
     Settings,
     suspects,
     evaluate,

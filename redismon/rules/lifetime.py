@@ -15,7 +15,7 @@ _COUNTERS = {
     EventKind.PARTIAL_SYNC: ("sync_partial_ok", "reconnect"),
     EventKind.FSYNC_DELAYED: ("aof_delayed_fsync", "delayed AOF fsync"),
 }
-_AGAIN = "Paste a second INFO, taken some seconds later, to show whether it goes on."
+_AGAIN = "Paste a second INFO, taken a few seconds later, to show whether this continues."
 
 
 def likely_replicas(node: Node) -> int:
@@ -33,9 +33,9 @@ def counted_too_often(node: Node, kind: EventKind, normal: int, advice: str) -> 
     often = extra >= 3 and uptime / extra < OFTEN if uptime else extra >= MANY
     if not often and extra < (MANY if normal else 1):
         return CLEAR
-    when, has_stopped = "The counter does not say when.", False
+    when, has_stopped = "The counter does not show when they happened.", False
     if watched and not node.history.of_kind(kind):
-        when = f"None came in the {format_seconds(watched)} between the snapshots."
+        when = f"None happened in the {format_seconds(watched)} between the snapshots."
         has_stopped = not above(uptime, watched * extra)
     since = f"in the {format_seconds(uptime)} since it started" if uptime else "since it started"
     return Problem(

@@ -59,10 +59,12 @@ def evaluate(link: Link | Node, snapshot: Snapshot, settings: Settings) -> Verdi
     if sample is None and (sync is None or not upstream.is_polled):
         return WAITING  # node_down and replica_missing speak for a replica that cannot
     if sample is not None and link.state == "unknown":
-        return WAITING if sample.link_up else Unknown("its INFO gives no master_link_status")
+        return WAITING if sample.link_up else Unknown("its INFO has no master_link_status")
     stalled = _is_stalled(link, snapshot, settings)
     if sync is not None and link.first_sync and not stalled:
-        unsure = Unknown("a first sync seems to be under way; watch its upstream to confirm it")
+        unsure = Unknown(
+            "a first sync seems to be in progress; monitor its upstream too, to confirm that"
+        )
         return CLEAR if sync.confirmed else unsure
     higher = snapshot.above.get(link.upstream)
     if higher is not None and higher.sync is not None and higher.first_sync:
@@ -102,7 +104,7 @@ def _logged(link: Link, outage: Outage, snapshot: Snapshot, settings: Settings) 
         return still_out(link, outage, snapshot, f"{replica} has no link to {link.upstream}")
     if seconds is None or seconds < settings.resync_wait:
         return CLEAR
-    summary = f"{replica} went without its link for {format_seconds(seconds)}; that ended."
+    summary = f"{replica} had no link for {format_seconds(seconds)}, and then recovered."
     return Problem(Severity.INFO, summary, {"down_seconds": seconds}, ())
 
 
@@ -178,19 +180,19 @@ def _summary(link: Link, down_for: float | None, stalled: bool) -> str:
     duration = "" if down_for is None else f" for {format_seconds(down_for)}"
     if link.sync is not None:
         doing = "is stuck in" if stalled else "is repeating" if duration else "is in"
-        outcome = f"has been down{duration}" if duration else "gets no writes meanwhile"
+        outcome = f"has been down{duration}" if duration else "receives no writes until it ends"
         return f"{replica} {doing} a full sync from {route}, and {outcome}."
     if sample is not None and link.online_at is None:
         is_given = bool(duration) or sample.info.master_link_down_since_seconds is not None
         if is_given and sample.link_down_seconds is None:
-            return f"{replica} has not managed to sync from {route}, so it holds no copy."
+            return f"{replica} has not managed to sync from {route}, so it has no copy of the data."
     has = "has had" if duration else "has"
     return f"{replica} {has} no link to {route}{duration}, so it gets no writes."
 
 
 RULE = Rule(
     "link_down",
-    "A replica's link is down, other than for a first sync that is under way.",
+    "A replica's link is down. A first sync that is in progress does not count.",
     Settings,
     links_and_troubled,
     evaluate,

@@ -14,9 +14,9 @@ from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, links_and_excerpts
 
 ADVICE = (
-    "Read both servers' logs. Look for packet loss, a proxy's idle timeout, or a "
-    "repl-timeout that is not well above repl-ping-replica-period.",
-    "A break that outlasts the backlog costs a full sync.",
+    "Read both servers' logs. Look for packet loss, a proxy's idle timeout, or a repl-timeout "
+    "that is not much longer than repl-ping-replica-period.",
+    "A disconnection that is longer than the backlog covers causes a full sync.",
 )
 
 

@@ -45,8 +45,8 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
         critical_if(
             silent_for >= settings.silence + settings.for_ - 1 and snapshot.is_last_copy(link)
         ),
-        f"Nothing has crossed the link from {link.upstream} to {link.replica} for "
-        f"{format_seconds(silent_for)}, although it says that it is up.",
+        f"No data has passed over the link from {link.upstream} to {link.replica} for "
+        f"{format_seconds(silent_for)}, although the link is reported as up.",
         {"silent_seconds": silent_for, "lag_bytes": link.lag.bytes},
         (f"{_LOOK_FOR}, or a slow command that blocks the replica.{notices}", DO_NOT_PROMOTE),
     )
@@ -72,7 +72,7 @@ def _given_up(link: Link, snapshot: Snapshot) -> Problem:
     """When Redis at last drops a silent link it is the same incident, and the same page."""
     return Problem(
         critical_if(snapshot.is_last_copy(link)),
-        f"The link from {link.upstream} to {link.replica} fell silent, and is now down.",
+        f"The link from {link.upstream} to {link.replica} stopped carrying data, and is now down.",
         {"down_seconds": snapshot.now - link.state_since, "lag_bytes": link.lag.bytes},
         (f"{_LOOK_FOR}.", DO_NOT_PROMOTE),
         Doubt.FADING,
@@ -80,5 +80,9 @@ def _given_up(link: Link, snapshot: Snapshot) -> Problem:
 
 
 RULE = Rule(
-    "link_silent", "A link says that it is up, and nothing crosses it.", Settings, links, evaluate
+    "link_silent",
+    "A link is reported as up, but no data passes over it.",
+    Settings,
+    links,
+    evaluate,
 )

@@ -64,7 +64,7 @@ def recovery_from(trouble: Trouble | None) -> tuple[Severity, str] | None:
         return None
     if trouble.recovery == "restarted":
         return Severity.WARNING, "; it was restarted later"
-    return Severity.INFO, "; that ended later"
+    return Severity.INFO, "; this ended later"
 
 
 def still_out(link: Link, outage: Outage, snapshot: Snapshot, headline: str) -> Verdict:
@@ -80,11 +80,11 @@ def still_out(link: Link, outage: Outage, snapshot: Snapshot, headline: str) -> 
     is_coming_back = outage.is_resyncing and not is_looping and not at_least(seconds, RESYNC_TAKES)
     is_replaced = outage.may_be_replaced and not is_looping and link.overflow is None
     later = f", {format_seconds(seconds)} later," if seconds and seconds >= 1 else ""
-    state = "a full sync is under way" if outage.is_resyncing else "it is not back in sync"
-    heir = " Another address synced later, which may be its replacement." * is_replaced
+    state = "a full sync is in progress" if outage.is_resyncing else "it is not back in sync"
+    heir = " A replica at another address synced later, and may be its replacement." * is_replaced
     return Problem(
         Severity.INFO if is_coming_back or is_replaced else Severity.WARNING,
-        f"{headline}{reason}. Where the log ends{later} {state}.{heir}",
+        f"{headline}{reason}. At the end of the log{later or ','} {state}.{heir}",
         {"down_at_least_seconds": seconds},
         advice,
     )

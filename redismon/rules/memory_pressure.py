@@ -51,7 +51,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if sample is None:
         return no_sample(node)
     if sample.info.used_memory is None:
-        return Unknown("INFO gives no used_memory")
+        return Unknown("INFO has no used_memory")
     limits = [*filter(None, [refusing_limit(sample)]), *fatal_limits(node)]
     fullest = max(limits, key=lambda limit: limit.used / limit.size, default=None)
     if fullest is None:
@@ -124,7 +124,7 @@ def _nearly_full(node: Node, limit: Limit, snapshot: Snapshot) -> Problem:
     else:
         who = "is on a host whose servers use" if limit.kind == "host" else "uses"
         share = f"{limit.used / limit.size:.0%}"
-        state = f"{who} {share} of {name}, at which it would {_outcome(limit)}"
+        state = f"{who} {share} of {name}, and at that limit it would {_outcome(limit)}"
     return Problem(
         critical_if(is_full),
         f"{opening(node.address)} {state}.",
@@ -140,7 +140,7 @@ def _no_room_to_copy(node: Node, sample: Sample, snapshot: Snapshot) -> Verdict:
     link = snapshot.above.get(node.address) if sample.role == "replica" else None
     source = snapshot.nodes[link.upstream].current if link else None
     if source and source.data_bytes and source.data_bytes > limit.size:
-        what, needs = "A full sync would not fit: its upstream's data takes", source.data_bytes
+        what, needs = "A full sync would not fit: its upstream's data needs", source.data_bytes
         return _would_not_fit(node, limit, what, needs, snapshot)
     links = snapshot.links_below(node.address)
     forks = bool(links or node.settings.save or sample.info.aof_enabled or sample.saving)
@@ -185,7 +185,8 @@ def _would_not_fit(
 
 RULE = Rule(
     "memory_pressure",
-    "A server will soon refuse writes or be killed for lack of memory, or a fork would not fit.",
+    "A server will soon refuse writes or be killed because it runs out of memory, or a fork "
+    "would not fit.",
     Settings,
     servers,
     evaluate,

@@ -9,13 +9,13 @@ from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Ver
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
-_UNSEEN = "Until then, a fault on this node goes unseen."
+_UNSEEN = "Until then, redismon cannot detect problems on this node."
 _ADVICE = {
     FailureKind.AUTH: "Check `username` and the password of this deployment (`sentinel` for "
     "Sentinels), or REDISMON_USERNAME and REDISMON_PASSWORD.",
     FailureKind.FORBIDDEN: "Grant the user +info; config/redis-acl.conf has the whole line.",
     FailureKind.TLS: "Check the deployment's `tls` settings against the server's.",
-    FailureKind.PROTOCOL: "Check that a Redis or Valkey server is what listens at this address.",
+    FailureKind.PROTOCOL: "Check that the program at this address is a Redis or Valkey server.",
     FailureKind.LOCAL: "Check redismon's log and its limits, such as `ulimit -n`.",
 }
 
@@ -45,7 +45,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
 def _unreadable(node: Node, failure: Failure) -> Problem:
     return Problem(
         Severity.WARNING,
-        f"redismon cannot judge {node.address}: {failure.detail}.",
+        f"redismon cannot check {node.address}: {failure.detail}.",
         {"reason": failure.kind.value},
         (_ADVICE[failure.kind], _UNSEEN),
         since=node.failing_since,
@@ -57,22 +57,22 @@ def _left_out(node: Node) -> Verdict:
         return CLEAR  # other rules say that it is down
     was_tried = node.failure is not None and node.failure.kind is not FailureKind.NOT_ALLOWED
     advice = (
-        "If it runs, name an address at which redismon can reach it as a target, or translate this "
-        "one in discovery.address_map."
+        "If it is running, add a target with an address that redismon can reach, or translate "
+        "this address in discovery.address_map."
     )
     return Problem(
         Severity.INFO,
-        f"{node.address} is part of the deployment, and is not watched: {node.condition}",
+        f"{node.address} is part of the deployment, but is not monitored: {node.condition}",
         {"reason": node.failure.kind.value if node.failure else "not_polled"},
-        (*[advice] * was_tried, "Only what its peers say of it is checked."),
+        (*[advice] * was_tried, "redismon checks only what the other nodes report about it."),
     )
 
 
 def _spreads_connections(node: Node) -> Problem:
     return Problem(
         Severity.INFO,
-        f"{node.address} leads to another server from one connection to the next, so it cannot "
-        "give a full picture by itself.",
+        f"{node.address} leads to a different server on each connection, so redismon cannot "
+        "monitor the deployment through this address alone.",
         {"reason": "round_robin"},
         ("Turn discovery on, or name each server as a target.",),
     )
@@ -80,7 +80,7 @@ def _spreads_connections(node: Node) -> Problem:
 
 RULE = Rule(
     "monitor_blind",
-    "A node answers but cannot be judged: credentials or INFO are refused, or TLS fails.",
+    "A node answers but cannot be checked: it refuses the credentials or INFO, or TLS fails.",
     Settings,
     members,
     evaluate,

@@ -88,7 +88,8 @@ def _slow(node: Node, snapshot: Snapshot) -> Problem:
     """It never fires, but its effects wait for the poll's outcome before they page."""
     return Problem(
         Severity.WARNING,
-        f"{_title(node, snapshot)} has kept a poll waiting for {format_seconds(node.waiting_for)}.",
+        f"{_title(node, snapshot)} has not replied to a poll for "
+        f"{format_seconds(node.waiting_for)}.",
         {"waiting_seconds": node.waiting_for},
         (),
         Doubt.ANSWER_AWAITED,
@@ -106,9 +107,10 @@ def _loading(node: Node, sample: Sample, snapshot: Snapshot) -> Verdict:
     lasting = snapshot.now - min(known(node.loading_since, sample.started_at)) >= PASSES_WITHIN
     return Problem(
         critical_if(lasting and _is_critical(node, snapshot, Witnesses())),
-        f"{_title(node, snapshot)} is loading its data{progress}, and serves no client meanwhile.",
+        f"{_title(node, snapshot)} is loading its data{progress}, and serves no clients until it "
+        "finishes.",
         {"reason": "loading", "loaded_bytes": done, "total_bytes": size},
-        ("Let it finish: a restart begins the load again.",),
+        ("Let it finish. After a restart, loading starts again from the beginning.",),
         since=node.loading_since,
         stands_alone=True,
     )
@@ -146,15 +148,20 @@ def _is_critical(node: Node, snapshot: Snapshot, said: Witnesses) -> bool:
 def _testimony(said: Witnesses) -> str:
     losers, hearers = " and ".join(said.lost), " and ".join(said.hear)
     if losers:
-        return f"; {losers} lost it too" + f", but it is still heard by {hearers}" * bool(hearers)
+        return (
+            f"; {losers} lost contact with it too"
+            + f", but it is still in contact with {hearers}" * bool(hearers)
+        )
     if hearers:
-        return f"; only this monitor cannot reach it, as it is still heard by {hearers}"
+        return f"; only this monitor cannot reach it, because it is still in contact with {hearers}"
     return ""
 
 
 def _advice(kind: FailureKind) -> tuple[str, ...]:
     if kind is FailureKind.BUSY:
-        return ("It serves no client until that ends. A restart loses all that is not on disk.",)
+        return (
+            "It serves no clients until that ends. A restart loses all data that is not on disk.",
+        )
     if kind is FailureKind.MAX_CLIENTS:
         return ("Find the client that leaks connections, or raise maxclients.",)
     if kind is FailureKind.DNS:
@@ -167,13 +174,14 @@ def _before_a_promotion(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
         return ()
     return (
         "Before you promote a replica, see what each would lose with `redismon failover-check`. "
-        "If the master has no persistence, do not let it restart: it would wipe its replicas.",
+        "If the master has no persistence, do not let it restart: it would erase the data on its "
+        "replicas.",
     )
 
 
 RULE = Rule(
     "node_down",
-    "A node does not answer, or is loading, busy or out of connections.",
+    "A node does not answer, is loading its data, is busy, or has reached its connection limit.",
     Settings,
     watched_nodes,
     evaluate,

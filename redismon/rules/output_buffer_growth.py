@@ -72,7 +72,7 @@ def _by_trend(link: Link, upstream: Node, snapshot: Snapshot, settings: Settings
 def _while_online(link: Link, upstream: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     gap, window = link.lag.bytes, settings.window
     if gap is None:
-        return Unknown("neither end of the link gives an offset")
+        return Unknown("neither end of the link reports an offset")
     if gap < settings.min_bytes:
         return CLEAR
     growth, written = (
@@ -132,7 +132,7 @@ def _while_syncing(link: Link, upstream: Node, snapshot: Snapshot, settings: Set
     if written:
         unproven = unproven_link(link, upstream, written, [link.sync.phase])
         cure = unproven or buffer_cure(upstream, snapshot, written, 2 * lasts)
-    bound = "end of its upstream's memory" if ahead.bound == "memory" else ahead.bound
+    bound = "limit of its upstream's memory" if ahead.bound == "memory" else ahead.bound
     unsure = left < TOO_LATE or (needs is None and not link.first_sync)
     remaining = f", which needs {format_seconds(needs)} more," if needs else ""
     return Problem(
@@ -163,12 +163,14 @@ def _by_size(link: Link, upstream: Node, source: Sample) -> Verdict:
         held, evidence = buffered, {"buffer_bytes": buffered}
     else:
         return CLEAR
-    trend = "One snapshot does not show whether that grows."
+    trend = "One snapshot does not show whether this is growing."
     if written is not None and carried is not None:
-        trend = f"The link carried {format_rate(carried)} of {format_rate(written)} written."
+        trend = (
+            f"The link carried {format_rate(carried)}, and the writes were {format_rate(written)}."
+        )
     return Problem(
         Severity.WARNING,
-        f"{opening(link.replica)} has yet to take {format_bytes(held)} of writes from "
+        f"{opening(link.replica)} has not yet received {format_bytes(held)} of writes from "
         f"{link.upstream}. {trend}",
         {**evidence, **({"client": link.client.address} if link.client else {})},
         (*BUFFER_CURE, _DO_NOT_PROMOTE),
@@ -192,12 +194,12 @@ def _unowned(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
 
 
 def _dropped(link: Link, overflow: Overflow, upstream: Node) -> Problem:
-    size = f", holding up to {format_bytes(overflow.largest)}" if overflow.largest else ""
-    shared = ["From 7.0 the replicas share one buffer, so do not add their sizes."]
+    size = f", with a buffer of up to {format_bytes(overflow.largest)}" if overflow.largest else ""
+    shared = ["In Redis 7.0 and later, the replicas share one buffer, so do not add their sizes."]
     return Problem(
         Severity.WARNING,
-        f"{opening(link.upstream)} dropped {link.replica} at its output buffer limit"
-        f"{times(overflow.count, overflow.seconds, upstream)}{size}.",
+        f"{opening(link.upstream)} disconnected {link.replica} at its output buffer "
+        f"limit{times(overflow.count, overflow.seconds, upstream)}{size}.",
         {"disconnects": overflow.count, "buffer_bytes": overflow.largest},
         (*BUFFER_CURE, *shared * overflow.with_others),
     )
@@ -208,10 +210,10 @@ def _outlook(ahead: Forecast, growth: float) -> str:
         when = format_seconds(ahead.disconnect_in)
         if ahead.bound == "memory":
             return f", and the upstream runs out of memory in {when}"
-        return f", and will be dropped at the {ahead.bound} in {when}"
+        return f", and will be disconnected at the {ahead.bound} in {when}"
     if ahead.catch_up_in is not None:
         return f", and should catch up in {format_seconds(ahead.catch_up_in)}"
-    return f" and losing {format_rate(growth)}" if growth > 0 else ""
+    return f" and falling further behind by {format_rate(growth)}" if growth > 0 else ""
 
 
 def _buffer_evidence(link: Link, upstream: Node, ahead: Forecast) -> Evidence:

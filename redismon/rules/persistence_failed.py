@@ -37,7 +37,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     rewrite = info.aof_last_bgrewrite_status == "err"
     if not (save or write or rewrite):
         known = info.rdb_last_bgsave_status or info.aof_last_write_status
-        return CLEAR if known else Unknown("INFO gives no status of the last save")
+        return CLEAR if known else Unknown("INFO has no status for the last save")
     failed = ["save"] * save + ["AOF write"] * write + ["AOF rewrite"] * rewrite
     refusing = node.role == "master" and node.disk_stops_writes
     certain = write or node.settings.stop_writes_on_bgsave_error is not None

@@ -44,7 +44,7 @@ def evaluate(master: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     clauses, cures = zip(*risks[:MOST_RISKS], strict=True)
     return Problem(
         Severity.INFO,
-        f"One failure can defeat the redundancy of {master.address}: {'; '.join(clauses)}.",
+        f"One failure can leave {master.address} without a usable replica: {'; '.join(clauses)}.",
         {"replicas": len(replicas)},
         tuple(dict.fromkeys(cures)),
     )
@@ -57,7 +57,9 @@ def _of_the_layout(master: Node, replicas: list[Node], snapshot: Snapshot) -> It
         yield f"all its copies are on one host, {master.host}", "Move a replica to another host."
     voters = snapshot.voters[master.membership.cluster.anchor] if master.membership else None
     if voters is not None and voters.count < FEWEST_MASTERS:
-        clause = f"its cluster has {plural(voters.count, 'master')}, too few to vote in a replica"
+        clause = (
+            f"its cluster has {plural(voters.count, 'master')}, which is too few to elect a replica"
+        )
         yield clause, f"Spread the slots over at least {FEWEST_MASTERS} masters."
 
 
@@ -80,15 +82,15 @@ def _of_the_replicas(master: Node, replicas: list[Node]) -> Iterator[Risk]:
             yield clause, "Upgrade the replicas before their master."
         if is_mixed and (stranded := stranded_by(replica, [master, *replicas])):
             clause = (
-                f"promoting {address} ({product_and_version(sample)}) would strand "
-                f"{', '.join(stranded)}, which cannot load a full sync from it"
+                f"promoting {address} ({product_and_version(sample)}) would leave "
+                f"{', '.join(stranded)} unable to load a full sync"
             )
             yield clause, "Upgrade every replica before you fail over, and then the old master."
 
 
 RULE = Rule(
     "redundancy_risk",
-    "A master's redundancy is built so that one failure defeats it.",
+    "The deployment is set up so that one failure can leave a master without a usable replica.",
     Settings,
     masters_in_use,
     evaluate,

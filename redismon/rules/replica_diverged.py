@@ -24,7 +24,7 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
     return Problem(
         Severity.WARNING,
         f"The data of {link.replica} {'may differ' if may_be_over else 'differs'} from that of "
-        f"{link.upstream}, although it follows it: it {describe_drift(drift)}.",
+        f"{link.upstream}, although it is replicating: the replica {describe_drift(drift)}.",
         {
             "extra_keys": drift.extra_keys,
             "evicted_keys": drift.evicted_keys,
@@ -37,8 +37,9 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
 
 
 _RESYNC = (
-    "Do not promote it. Only a full sync repairs it, and that discards what it alone holds: stop "
-    "it, move its RDB and AOF away, and start it again."
+    "Do not promote it. Only a full sync repairs it, and that deletes any data that only this "
+    "replica has. To force one, stop the replica, move its RDB and AOF files away, and start it "
+    "again."
 )
 
 
@@ -50,15 +51,17 @@ def _stop_the_cause(link: Link, may_be_over: bool) -> list[str]:
     if may_be_over:
         advice.append("If it has had a full sync since then, CONFIG RESETSTAT clears the count.")
     if info is not None and info.slave_read_only is False:
-        advice.append("It takes writes from clients. Set replica-read-only to yes.")
+        advice.append("It accepts writes from clients. Set replica-read-only to yes.")
     if info is not None and info.evicted_keys:
-        advice.append("Give it as much maxmemory as its master, and replica-ignore-maxmemory yes.")
+        advice.append(
+            "Give it as much maxmemory as its master, and set replica-ignore-maxmemory to yes."
+        )
     return advice
 
 
 RULE = Rule(
     "replica_diverged",
-    "A replica's data differs from its upstream's, although its offset agrees.",
+    "A replica's data differs from its upstream's, although their offsets match.",
     Settings,
     links,
     evaluate,

@@ -36,7 +36,7 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
         root = snapshot.root_of(link)
         if root.current is None and not root.is_down:
             return Unknown(
-                f"its master {root.address} is not seen: {root.condition or 'no sample'}"
+                f"its master {root.address} cannot be read: {root.condition or 'no sample'}"
             )
         return WAITING
     # Nothing has arrived since the first sample, so there is no telling how old the gap is.
@@ -45,7 +45,7 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
         return CLEAR
     master, slow = snapshot.root_of(link).address, snapshot.slowest_hop(link)
     where = (
-        "" if master == link.upstream else f"; the slow hop is {slow.upstream} to {slow.replica}"
+        "" if master == link.upstream else f"; the slow link is {slow.upstream} to {slow.replica}"
     )
     if slow.forecast.catch_up_in is not None:
         where += f", and it should catch up in {format_seconds(slow.forecast.catch_up_in)}"
@@ -64,7 +64,8 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
         (
             f"Check the bandwidth from {slow.upstream} to {slow.replica}, and the CPU and SLOWLOG "
             f"of {slow.replica}.",
-            "Its reads are that stale, and promoting it would lose those writes.",
+            "Reads from it return old data, and promoting it would lose the writes that it has "
+            "not received.",
         ),
         Doubt.FADING if _is_behind_by_design(slow) else doubt,
     )
@@ -79,7 +80,7 @@ def _is_behind_by_design(link: Link) -> bool:
 
 RULE = Rule(
     "replica_lag",
-    "A replica is seconds behind the root master, by offset history.",
+    "A replica is seconds behind the master at the top of its chain, measured from their offsets.",
     Settings,
     links,
     evaluate,

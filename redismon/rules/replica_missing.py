@@ -29,9 +29,9 @@ from redismon.snapshot.snapshot import Snapshot
 
 PASSES_WITHIN = 7.0  # a quick restart, and the reconnect after it
 UNCOPIED_FOR = 60.0  # no sync or restart makes it all right for longer
-_IF_RETIRED = "If it left on purpose, say so with `redismon forget`."
+_IF_RETIRED = "If you removed it on purpose, run `redismon forget`."
 _ONCE_HAD = Unknown(
-    "it has served a replica before and has none now; set min_replicas if it should have one",
+    "it had a replica before and has none now; set min_replicas if it should have one",
     is_only_a_note=True,
 )
 
@@ -75,10 +75,10 @@ def _lost(link: Link, snapshot: Snapshot) -> Verdict:
     lasting = missing_for >= (FAILOVER_TAKES if promoted else PASSES_WITHIN)
     lasting = lasting or replica.declared_dead
     advice = (
-        f"If {link.replica} was detached by mistake, point it back with REPLICAOF, which "
-        "discards the writes that it has taken since."
+        f"If {link.replica} was detached by mistake, point it back with REPLICAOF, which discards "
+        "the writes that it has accepted since then."
         if promoted
-        else f"Check {link.replica}, and its way to {link.upstream}."
+        else f"Check {link.replica}, and its network path to {link.upstream}."
     )
     return Problem(
         critical_if(lasting and snapshot.is_last_copy(link)),
@@ -116,7 +116,7 @@ def _uncopied(node: Node, snapshot: Snapshot) -> Verdict:
     advice = "Bring a replica back, or add one."
     moved = [each for each in node.lost_replicas if not links and each in snapshot.above]
     if moved:
-        advice += f" {moved[0]} follows another master now. {_IF_RETIRED}"
+        advice += f" {moved[0]} replicates from another master now. {_IF_RETIRED}"
     if syncing:
         advice = f"{syncing[0]} is still in its full sync. Check the bandwidth of its link."
     return Problem(
@@ -150,7 +150,7 @@ def _too_few(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings)
     if refusing and good is not None:
         summary = (
             f"{opening(node.address)} refuses writes: it has {plural(good, 'good replica')}, and "
-            f"min-replicas-to-write asks for {required}."
+            f"min-replicas-to-write requires {required}."
         )
     else:
         summary = (
@@ -176,12 +176,12 @@ def _never_reached(node: Node, snapshot: Snapshot) -> Verdict:
     name = quote(groups[0].name) if groups else "GROUP"
     return Problem(
         critical_if(any(all(r.is_down for r in group.replicas) for group in groups)),
-        f"Sentinel has lost the replica {node.address}, and redismon has not reached it in "
+        f"Sentinel has lost the replica {node.address}, and redismon has not reached it for "
         f"{format_seconds(snapshot.now - node.first_seen)} either.",
         {"sentinel_flags": sorted(says.flags)},
         (
-            f"Bring it back. If it was retired, send SENTINEL RESET {name} to each Sentinel, 30 s "
-            "apart, while the master is up.",
+            f"Bring it back. If it was removed on purpose, send SENTINEL RESET {name} to each "
+            "Sentinel, 30 s apart, while the master is up.",
         ),
         stands_alone=True,
     )

@@ -45,7 +45,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         # No size helps a link that does not keep up.
         keeps_up = any(link.working and not link.lag.is_behind for link in links)
         if covers is not None and covers < settings.min_backlog:
-            risks.append(f"its backlog covers a break of only {format_seconds(covers)}")
+            risks.append(f"its backlog covers a disconnection of only {format_seconds(covers)}")
             should_cover = max(2 * settings.min_backlog, sizes.BACKLOG_SHOULD_COVER)
             beside = sizes.buffer_size(node, rate, needs) if fits is False else 0
             if keeps_up:
@@ -60,7 +60,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
             if keeps_up:
                 advice += sizes.buffer_cure(node, snapshot, rate, needs)
     if sample.role == "master" and node.settings.save == "" and sample.info.aof_enabled is False:
-        risks.append("it has no persistence, so a restart would wipe its replicas")
+        risks.append("it has no persistence, so a restart would erase the data on its replicas")
         advice += turn_on_aof(node, snapshot)
     if not risks:
         return CLEAR
@@ -78,7 +78,8 @@ def _sync_fits(node: Node, rate: float, takes: float) -> bool | None:
 
 RULE = Rule(
     "resync_risk",
-    "The backlog, buffer limit or persistence setting would turn a blip into a loop or a wipe.",
+    "A backlog, buffer limit or persistence setting could turn a short outage into a resync loop "
+    "or data loss.",
     Settings,
     upstreams,
     evaluate,

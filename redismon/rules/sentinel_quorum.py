@@ -81,8 +81,8 @@ def _too_few(sentinels: SentinelSet, all_down: bool) -> Verdict:
     more = f" and {len(short) - GROUPS_NAMED} more" if len(short) > GROUPS_NAMED else ""
     return Problem(
         Severity.CRITICAL,
-        f"Sentinel cannot fail over {names}{more}: {usable} of {known} Sentinels can vote, and it "
-        f"takes {first.needed}.",
+        f"Sentinel cannot fail over {names}{more}: {usable} of {known} Sentinels can vote, and a "
+        f"failover needs {first.needed}.",
         {"usable_sentinels": usable, "known_sentinels": known, "quorum": first.quorum},
         (f"Bring the other Sentinels back. {forget_retired(first.name)}",),
     )
@@ -98,10 +98,13 @@ def _cut_off(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
         if master and sample and sample.role == "master" and not sample.info.loading:
             return Problem(
                 critical_if(all(replica.is_down for replica in group.replicas)),
-                f"Sentinel holds {master.address}, the master of {group.name}, to be down, though "
-                "it answers redismon.",
+                f"Sentinel has marked {master.address}, the master of {group.name}, as down, "
+                "although it answers redismon.",
                 {"sentinel_flags": sorted(group.master.flags)},
-                ("Check `sentinel auth-pass` and `auth-user`, and the Sentinels' way to it.",),
+                (
+                    "Check `sentinel auth-pass` and `auth-user`, and the network path from the "
+                    "Sentinels to the master.",
+                ),
                 stands_alone=True,
             )
     return CLEAR
@@ -125,7 +128,8 @@ def _different_masters(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
                 (
                     "Check that the Sentinels can reach each other. Then send SENTINEL REMOVE and "
                     "SENTINEL MONITOR to each one that is wrong.",
-                    "If they are separate groups of one name, put them in separate deployments.",
+                    "If they are separate groups with the same name, put them in separate "
+                    "deployments.",
                 ),
                 Doubt.MAY_BE_RECONFIGURING,
             )
@@ -149,8 +153,8 @@ def _forgotten_by_some(sentinels: SentinelSet) -> Verdict:
             observers, peers = (sorted({pair[i] for pair in dead}) for i in (0, 1))
             return Problem(
                 Severity.WARNING,
-                f"Dead Sentinels count against the majority for {name} on {', '.join(observers)}, "
-                f"and the others do not list them: {', '.join(peers)}.",
+                f"Dead Sentinels raise the majority needed for {name} on {', '.join(observers)}, "
+                f"and the other Sentinels do not list them: {', '.join(peers)}.",
                 {"dead_peers": peers},
                 (f"Bring them back. {forget_retired(name)}",),
                 Doubt.MAY_BE_RECONFIGURING,
@@ -179,7 +183,7 @@ def _in_tilt(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
 
 RULE = Rule(
     "sentinel_quorum",
-    "Too few Sentinels are left to fail a master over, or their views do not agree.",
+    "Too few Sentinels are left for a failover, or the Sentinels disagree.",
     Settings,
     sentinel_sets,
     evaluate,

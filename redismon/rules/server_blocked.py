@@ -95,7 +95,7 @@ def _saturated(node: Node, settings: Settings) -> Verdict:
     return Problem(
         Severity.WARNING,
         f"Commands keep {node.address} busy {share:.0%} of the time, so its clients wait. "
-        f"{command_name(name)} takes the most.",
+        f"{command_name(name)} takes the most time.",
         {"command": name, "busy_ratio": share},
         (*_advice(name), "If the load is meant to be this high, spread it over more shards."),
     )
@@ -107,7 +107,7 @@ def _advice(name: str) -> tuple[str, ...]:
 
 RULE = Rule(
     "server_blocked",
-    "Commands hold a server's main thread for seconds, or keep it busy all the time.",
+    "Commands block a server's main thread for seconds, or keep it busy all the time.",
     Settings,
     servers,
     evaluate,

@@ -27,15 +27,15 @@ def describe_shared(
         case Shared.OUT_OF_SIGHT:
             return f"Only this monitor cannot reach {number:,} nodes: {named}.", ()
         case Shared.CLUSTER:
-            check = "Look for what these members share: a host, a rack or a zone."
-            return f"{number:,} members of the cluster failed together: {named}.", (check,)
+            check = "Check what these nodes have in common: a host, a rack or a zone."
+            return f"{number:,} nodes of the cluster failed together: {named}.", (check,)
         case Shared.SENTINELS:
             return f"{number:,} Sentinels of one group do not answer: {named}.", ()
         case Shared.UPSTREAM:
             state = "is cut off from"
             if snapshot.working_replicas(place):
                 state = "writes faster than it can send to"
-            check = f"Look at {place} and its network first, since none of its links is well."
+            check = f"Check {place} and its network first, because none of its links is healthy."
             return f"{place} {state} all its replicas: {named}.", (check,)
         case Shared.DISK:
             return f"{number:,} nodes on the host {place} have disk trouble: {named}.", ()
@@ -45,17 +45,17 @@ def describe_shared(
             return f"Clients on {place} do not read the replies of {number:,} nodes: {named}.", ()
         case Shared.COMMAND:
             return f"{command_name(place)} blocks {number:,} nodes: {named}.", ()
-    return f"{number:,} nodes have the same fault: {named}.", ()
+    return f"{number:,} nodes have the same problem: {named}.", ()
 
 
 def _nothing_answers(hosts: str, named: str, have_stopped: bool) -> tuple[str, tuple[str, ...]]:
-    sentence = f"redismon reaches no node of this deployment, on any of its {hosts}: {named}."
+    sentence = f"redismon cannot reach any node of this deployment, on any of its {hosts}: {named}."
     if have_stopped:
         return f"{sentence} They all refuse connections.", (
-            "Either every server was stopped, or a firewall rejects this monitor. Try a node from "
-            "another machine. Start a master that has no persistence last: it would wipe its "
-            "replicas.",
+            "Either every server was stopped, or a firewall rejects this monitor. Try a node "
+            "from another machine. Start a master that has no persistence last: it would erase "
+            "the data on its replicas.",
         )
     return f"{sentence} The likely cause is the network between them and this monitor.", (
-        "Try a node from another machine. Do not fail over on this alert alone.",
+        "Try a node from another machine. Do not fail over only because of this alert.",
     )

@@ -25,8 +25,8 @@ from redismon.snapshot.snapshot import Snapshot
 
 WRITES_GO_ON_FOR = 30.0
 ADVICE = (
-    "Point every client at one of them. Save what only the other holds, then make it a "
-    "replica with REPLICAOF, which discards its writes since the fork.",
+    "Point every client at one of them. Save the data that only the other one has. Then make the "
+    "other one a replica with REPLICAOF, which discards its writes since the split.",
     "If they were split on purpose, put them in separate deployments.",
 )
 
@@ -67,7 +67,7 @@ def _namesakes(group: Namesakes, now: float) -> Verdict:
         return CLEAR if all(node.current for node in group.masters) else WAITING
     return Problem(
         Severity.CRITICAL,
-        f"{' and '.join(writers)} are both taking writes as the master of the Sentinel group "
+        f"{' and '.join(writers)} are both accepting writes as the master of the Sentinel group "
         f"{group.name}.",
         {"other_master": writers[0]},
         ADVICE,
@@ -113,16 +113,20 @@ def _outcome(own: dict[Node, bool | None], now: float) -> str:
     masters, writers = list(own), [node for node in own if own[node]]
     unsure = " or ".join(node.address for node in own if own[node] is None)
     if unsure and not writers:
-        return f"it is not known whether {unsure} has taken writes since"
+        return f"it is not known whether {unsure} has accepted writes since the split"
     if unsure and len(writers) == 1:
-        return f"{writers[0].address} has taken writes since, and {unsure} may have too"
+        return (
+            f"{writers[0].address} has accepted writes since the split, and {unsure} may have too"
+        )
     if not writers:
-        return f"{'neither' if len(masters) == 2 else 'none'} has taken a write since"
+        return f"{'neither' if len(masters) == 2 else 'none'} has accepted a write since the split"
     if len(writers) == 1:
-        return f"only {writers[0].address} has taken writes since"
+        return f"only {writers[0].address} has accepted writes since the split"
     who = "both" if len(masters) == 2 else " and ".join(node.address for node in writers)
     going_on = all(above(node.history.wrote_at, now - WRITES_GO_ON_FOR) for node in writers)
-    return f"{who} are taking writes" if going_on else f"{who} have taken writes since"
+    return (
+        f"{who} are accepting writes" if going_on else f"{who} have accepted writes since the split"
+    )
 
 
 RULE = Rule("split_brain", "Two masters serve one data set.", Settings, splits, evaluate)

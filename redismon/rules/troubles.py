@@ -8,23 +8,30 @@ from redismon.rules.advice.trouble_causes import KEEP_THE_FILES
 
 INFO, WARNING, CRITICAL = Severity.INFO, Severity.WARNING, Severity.CRITICAL
 BRING_BACK_MEMBER = (
-    "Bring it back. If it is gone for good, send CLUSTER FORGET to every other member."
+    "Bring it back. If it is gone permanently, send CLUSTER FORGET to every other node."
 )
 _RESET = (
-    "Sentinels that are gone count toward the majority until SENTINEL RESET with the group's name "
-    "drops them. Send that only while the master is up, since it drops the replicas too, and to "
-    "one Sentinel at a time, 30 s apart."
+    "Sentinels that are gone count toward the majority until you send SENTINEL RESET with the "
+    "group's name. Send it only while the master is up, because it also makes Sentinel forget "
+    "the replicas. Send it to one Sentinel at a time, 30 s apart."
 )
-_ANNOUNCE = "Set replica-announce-ip on every node to an address of its own that the others reach."
+_ANNOUNCE = (
+    "On every node, set replica-announce-ip to that node's own address. The other nodes must be "
+    "able to reach it."
+)
 _NAMES = (
-    "A slow or failed name lookup stalls Sentinel. Make every node's name resolve while that node "
-    "is down too, or use IP addresses that do not change."
+    "A slow or failed DNS lookup stalls Sentinel. Make sure that every node's name resolves even "
+    "while that node is down, or use IP addresses that do not change."
 )
 _MERGE = (
     "A master that is made a replica loses its own data, so first check which one has the data, "
-    "and save what only the other holds. Under Sentinel, keep the one that Sentinel names."
+    "and save the data that only the other one has. With Sentinel, keep the master that Sentinel "
+    "names."
 )
-_BUS = "Check that the members reach each other's bus port, by default the port plus 10000."
+_BUS = (
+    "Check that the nodes can reach each other's bus port. By default, that is the client port "
+    "plus 10000."
+)
 
 
 class Row(Struct, frozen=True):
@@ -40,7 +47,10 @@ TROUBLES: dict[TroubleKind, Row] = {
         "node_down",
         WARNING,
         "{Server} crashed",
-        ("The bug report in its log says where. Check the version's known bugs, and the memory.",),
+        (
+            "The bug report in its log shows where it crashed. Check the known bugs of this "
+            "version, and check the memory.",
+        ),
     ),
     "start": Row(
         "node_down",
@@ -52,14 +62,17 @@ TROUBLES: dict[TroubleKind, Row] = {
         "node_down",
         WARNING,
         "A client could not connect to {about}",
-        ("Check that the server runs and still has that address, and then the firewall.",),
+        ("Check that the server is running and still has that address. Then check the firewall.",),
         is_ordinary=True,
     ),
     "aof_cut": Row(
         "persistence_failed",
         WARNING,
-        "{Server} found its AOF cut short, and dropped the incomplete write at its end",
-        ("That follows a crash or a full disk. Find out which; the last writes may be lost.",),
+        "{Server} found that its AOF was truncated, and dropped the incomplete write at its end",
+        (
+            "This happens after a crash or when the disk is full. Find out which it was. The "
+            "last writes may be lost.",
+        ),
     ),
     "config": Row(
         "persistence_failed",
@@ -70,39 +83,40 @@ TROUBLES: dict[TroubleKind, Row] = {
     "handshake": Row(
         "link_down",
         WARNING,
-        "{Server} turned connections away in the TLS handshake",
+        "{Server} rejected connections during the TLS handshake",
         ("Find out who connects: a replica, a Sentinel, an application, or only a TCP probe.",),
     ),
     "lagging": Row(
         "writes_lost",
         WARNING,
-        "{Server} shut down while the replica {about} lacked {size}, by its last "
+        "{Server} shut down while the replica {about} was {size} behind, according to its last "
         "acknowledgement; a failover to that replica now loses those writes",
         (
-            "If the master saved its data, keep a copy of its files: once it follows that "
+            "If the master saved its data, keep a copy of its files. When it syncs from that "
             "replica, it discards the writes. Next time, fail over before you stop a master.",
         ),
     ),
     "cluster": Row(
         "cluster_degraded",
         CRITICAL,
-        "{Server} found its cluster to be down, which makes it refuse requests",
-        ("CLUSTER NODES shows which members have failed, and which slots have no master.",),
+        "{Server} marked its cluster as down, which makes it refuse requests",
+        ("CLUSTER NODES shows which nodes have failed, and which slots have no master.",),
     ),
     "member": Row(
         "cluster_degraded",
         WARNING,
-        "The cluster marked its member {about} as failed",
+        "The cluster marked its node {about} as failed",
         (BRING_BACK_MEMBER,),
     ),
     "isolated": Row(
         "cluster_degraded",
         CRITICAL,
-        "{Server} hears no peer in its cluster: their addresses have changed, it is cut off from "
-        "them, or they are all down",
+        "{Server} has no contact with the other nodes of its cluster: their addresses have "
+        "changed, it is cut off from them, or they are all down",
         (
-            "Compare the addresses in CLUSTER NODES with those that the members have now. If they "
-            "changed, as when all pods restart, send this node CLUSTER MEET with each new one.",
+            "Compare the addresses in CLUSTER NODES with those that the nodes have now. If they "
+            "changed, for example after all pods restarted, send this node CLUSTER MEET with "
+            "each new address.",
             _BUS,
         ),
     ),
@@ -111,28 +125,31 @@ TROUBLES: dict[TroubleKind, Row] = {
         WARNING,
         "{Server} has no bus connection to {about}, whose address may be stale or wrong",
         (
-            "If they run at other addresses now, introduce those with CLUSTER MEET.",
-            "If an address is not one that the others reach, set cluster-announce-ip on that node.",
+            "If they are running at other addresses now, announce the new addresses with CLUSTER "
+            "MEET.",
+            "If the other nodes cannot reach a node's address, set cluster-announce-ip on that "
+            "node.",
             _BUS,
         ),
     ),
     "uncovered": Row(
         "cluster_degraded",
         CRITICAL,
-        "The cluster has slots that no reachable master serves, so their keys are refused",
-        ("Bring their master back first. Slots that are assigned to another start empty.",),
+        "The cluster has slots that no reachable master serves, so requests for their keys are "
+        "refused",
+        ("Bring their master back first. Slots that you assign to another master start empty.",),
     ),
     "disagreement": Row(
         "cluster_degraded",
         WARNING,
-        "The cluster's members disagree about which masters serve which slots",
-        ("Compare CLUSTER NODES on each.", _BUS),
+        "The cluster's nodes disagree about which masters serve which slots",
+        ("Compare CLUSTER NODES on each node.", _BUS),
     ),
     "joining": Row(
         "cluster_degraded",
         WARNING,
-        "The new cluster's members have not joined where the text ends",
-        (_BUS, "Behind NAT or Docker's port mapping they need cluster-announce-ip."),
+        "The nodes of the new cluster have not joined it by the end of the text",
+        (_BUS, "Behind NAT or Docker's port mapping, they need cluster-announce-ip."),
         is_ordinary=True,
     ),
     "election": Row(
@@ -148,38 +165,43 @@ TROUBLES: dict[TroubleKind, Row] = {
         "Sentinel marked the master {about} as down",
         (
             "Send PING from Sentinel's host to the address that it monitors. If that answers, "
-            "check `sentinel auth-pass` and TLS. If not, the master is down or has a new address.",
-            "If it has no persistence, do not let it restart before a failover: it would wipe "
-            "its replicas.",
+            "check `sentinel auth-pass` and TLS. If it does not answer, the master is down or "
+            "has a new address.",
+            "If it has no persistence, do not let it restart before a failover: it would erase "
+            "the data on its replicas.",
         ),
     ),
     "replica": Row(
         "replica_missing",
         WARNING,
         "Sentinel lost the replica {about}",
-        ("Bring it back. If it runs, check that Sentinel can reach the address it announces.",),
+        (
+            "Bring it back. If it is running, check that Sentinel can reach the address that it "
+            "announces.",
+        ),
     ),
     "peers": Row(
         "sentinel_quorum",
         WARNING,
-        "{Server} has lost its peers at {about}, which still count toward the majority",
-        ("If they run, check their announced address, port and password.", _RESET),
+        "{Server} has lost the other Sentinels at {about}, which still count toward the majority",
+        ("If they are running, check their announced address, port and password.", _RESET),
     ),
     "peer_ports": Row(
         "sentinel_quorum",
         WARNING,
-        "The Sentinels at {about} are alive, as their hellos are fresh, but {server} cannot reach "
-        "their port or is refused there, so it gets no votes from them",
+        "The Sentinels at {about} are running, because their hello messages still arrive, but "
+        "{server} cannot reach their port or is refused there, so it gets no votes from them",
         (
-            "Send PING to that address from this Sentinel's host. No connection means a firewall, "
-            "`bind` or `sentinel announce-ip`; an error means protected-mode or a password.",
+            "Send PING to that address from this Sentinel's host. If you cannot connect, check "
+            "the firewall, `bind` and `sentinel announce-ip`. If you get an error, check "
+            "protected-mode and the password.",
         ),
     ),
     "peer_clash": Row(
         "sentinel_quorum",
         WARNING,
-        "{Server} keeps replacing one peer with another, so they most likely share an id or an "
-        "announced address",
+        "{Server} keeps replacing one Sentinel with another, so they most likely share an id or "
+        "an announced address",
         ("Give each Sentinel its own config file, `sentinel myid` and `sentinel announce-ip`.",),
     ),
     "not_elected": Row(
@@ -187,7 +209,10 @@ TROUBLES: dict[TroubleKind, Row] = {
         CRITICAL,
         "{Server} was not elected to fail over {about}: it got {votes}, and needs the quorum and "
         "a majority of all the Sentinels that it knows",
-        ("SENTINEL SENTINELS shows which ones it counts. Bring those back that are down.", _RESET),
+        (
+            "SENTINEL SENTINELS shows which ones it counts. Bring back the ones that are down.",
+            _RESET,
+        ),
         is_ordinary=True,
     ),
     "no_quorum": Row(
@@ -199,10 +224,11 @@ TROUBLES: dict[TroubleKind, Row] = {
     "tilt": Row(
         "failover_blocked",
         WARNING,
-        "{Server} was in TILT mode, where it does not fail over{name}{lost}",
+        "{Server} was in TILT mode, in which it does not fail over{name}{lost}",
         (
-            "TILT follows a stall of 2 s or a jump of the clock, and ends 30 s after the last. "
-            "Time a lookup of each node's name; if those are quick, check CPU limits and the disk.",
+            "TILT starts after a stall of 2 s or a jump of the clock, and ends 30 s after the "
+            "last one. Measure how long the DNS lookup of each node's name takes. If the lookups "
+            "are fast, check CPU limits and the disk.",
             _NAMES,
         ),
     ),
@@ -210,21 +236,21 @@ TROUBLES: dict[TroubleKind, Row] = {
         "failover_blocked",
         WARNING,
         "{Server} cannot resolve the name {about}, which can keep it from failing over",
-        (_NAMES, "Sentinel takes names only with `sentinel resolve-hostnames yes`."),
+        (_NAMES, "Sentinel accepts host names only with `sentinel resolve-hostnames yes`."),
     ),
     "no_candidate": Row(
         "failover_blocked",
         CRITICAL,
-        "Sentinel found no replica fit to promote for {about}",
+        "Sentinel found no replica that it could promote for {about}",
         (
-            "SENTINEL REPLICAS shows why: each is down or unreachable at its announced address, "
-            "has priority 0, or has been without its master for too long.",
+            "SENTINEL REPLICAS shows why: each replica is down or unreachable at its announced "
+            "address, has priority 0, or has been disconnected from its master for too long.",
         ),
     ),
     "not_promoted": Row(
         "failover_blocked",
         CRITICAL,
-        "Sentinel gave up the failover of {about}: the replica that it chose did not become master",
+        "Sentinel aborted the failover of {about}: the replica that it chose did not become master",
         (
             "Read that replica's log. If it shows no promotion, check that its announced address "
             "leads to it, and that no ACL or rename-command blocks SLAVEOF, CONFIG or CLIENT.",
@@ -233,8 +259,8 @@ TROUBLES: dict[TroubleKind, Row] = {
     "own_master": Row(
         "failover_blocked",
         WARNING,
-        "Sentinel lists the master's own address, {about}, as a replica, so it can make the master "
-        "follow itself",
+        "Sentinel lists the master's own address, {about}, as a replica, so it can make the "
+        "master replicate from itself",
         (_ANNOUNCE, "Then, while the master is up, send SENTINEL RESET with the group's name."),
     ),
     "repointing": Row(
@@ -248,25 +274,28 @@ TROUBLES: dict[TroubleKind, Row] = {
         "redundancy_risk",
         INFO,
         "{Server} knows no other Sentinel for {about}",
-        ("Sentinels meet through the master. Check that all monitor one address and group name.",),
+        (
+            "Sentinels find each other through the master. Check that they all monitor the same "
+            "address and group name.",
+        ),
     ),
     "no_replica": Row(
         "redundancy_risk",
         INFO,
         "{Server} knows no replica of {about}, so it has none to promote",
-        ("Sentinel learns of replicas from the master. Check INFO replication there.",),
+        ("Sentinel learns about replicas from the master. Check INFO replication there.",),
     ),
     "shared_address": Row(
         "redundancy_risk",
         INFO,
-        "Several replicas of {server} show one address, {about}, so Sentinel could not tell them "
-        "apart and may be able to promote none of them",
+        "Several replicas of {server} have the same address, {about}, so Sentinel could not tell "
+        "them apart and may not be able to promote any of them",
         (f"A proxy, a service mesh or NAT hides their addresses. {_ANNOUNCE}",),
     ),
     "bad_address": Row(
         "redundancy_risk",
         INFO,
-        "A replica of {server} announces a variable that was never expanded, not an address, so "
+        "A replica of {server} announces an unexpanded variable instead of an address, so "
         "Sentinel could not promote it",
         (_ANNOUNCE,),
     ),
@@ -280,9 +309,12 @@ TROUBLES: dict[TroubleKind, Row] = {
     "masters": Row(
         "split_brain",
         INFO,
-        "The text shows several masters with no shared history that it can see: {about}. That is "
-        "a fault if they are meant to be one group",
-        (_MERGE, "A node that restarts needs a start-up script that asks who the master is."),
+        "The text shows several masters with no visible shared history: {about}. This is a "
+        "problem if they are meant to be one group",
+        (
+            _MERGE,
+            "A node that restarts needs a start-up script that asks which node is the master.",
+        ),
     ),
     "forked_masters": Row(
         "split_brain",

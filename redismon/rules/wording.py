@@ -4,7 +4,7 @@ from redismon.report.units import format_bytes, format_seconds, plural
 from redismon.snapshot.memory import Limit
 from redismon.snapshot.node import Node
 
-DO_NOT_PROMOTE = "Do not promote it: it lacks the writes made since."
+DO_NOT_PROMOTE = "Do not promote it: it does not have the writes made since then."
 INSTANT = 0.05  # log lines without a time all seem to be of one moment
 
 

@@ -24,9 +24,9 @@ _STORIES = {
     "was_behind": "{heir} took over from {old} while it was behind",
     "older_snapshot": "{old} restarted from an older snapshot",
     "empty_restart": "{old} restarted without its {keys}",
-    "demoted": "{old}, which took them as a master, was made a replica of {heir}",
-    "left_behind": "{old}, which took them as a master, gave way to {heir}",
-    "other_data": "{heir}, which has other data, took the place of {old}",
+    "demoted": "{old}, which accepted them as a master, was made a replica of {heir}",
+    "left_behind": "{old}, which accepted them as a master, was replaced by {heir}",
+    "other_data": "{heir}, which has different data, replaced {old}",
 }
 
 
@@ -86,9 +86,9 @@ def _summary(loss: Loss, writes: int, size: int, keeper: Node | None, unanswered
     amount = plural(writes, "write") + (f" ({format_bytes(size)})" if is_measured else "")
     summary = f"At least {amount} {'was' if writes == 1 else 'were'} lost when {story}."
     if unanswered:
-        summary += " Clients may never have had a reply to those that it ran after a stall."
+        summary += " Clients may not have received a reply to the writes that it ran after a stall."
     if keeper is not None:
-        summary += f" {opening(keeper.address)} still holds {'it' if writes == 1 else 'them'}."
+        summary += f" {opening(keeper.address)} still has {'it' if writes == 1 else 'them'}."
     return summary
 
 
@@ -105,7 +105,8 @@ def _what_led_to(loss: Loss, snapshot: Snapshot) -> str:
 
 RULE = Rule(
     "writes_lost",
-    "A failover, a REPLICAOF or a master's restart without its data dropped writes.",
+    "Writes were lost in a failover, after a REPLICAOF, or when a master restarted without its "
+    "data.",
     Settings,
     heirs,
     evaluate,

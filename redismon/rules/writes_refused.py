@@ -70,7 +70,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
 def _count(tally: Tally, streak: Streak) -> str:
     within = f" in {format_seconds(streak.seconds)}" if streak.seconds >= 1 else ""
     if tally is Tally.REJECTED_CONNECTIONS:
-        return f"has turned away {plural(streak.count, 'client')}{within}"
+        return f"has rejected {plural(streak.count, 'client')}{within}"
     return f"has refused {plural(streak.count, 'write')} with {tally}{within}"
 
 
@@ -93,7 +93,7 @@ def _out_of_memory(node: Node, sample: Sample, snapshot: Snapshot) -> Explained 
     )
     if not size or used is None or (used < size / 2 and not _is_fresh(node, Tally.OOM)):
         return None
-    frees = "it evicts nothing" if policy == "noeviction" else "it finds too little to evict"
+    frees = "it evicts nothing" if policy == "noeviction" else "it finds too few keys to evict"
     under = f" under maxmemory-policy {policy}" if policy else ""
     return (
         f"it is at its maxmemory of {format_bytes(size)}, and {frees}{under}",
@@ -111,12 +111,12 @@ def _too_few_replicas(node: Node, sample: Sample) -> Explained | None:
     if not is_short and not _is_fresh(node, Tally.NOREPLICAS):
         return None
     has = f"it has {plural(good, 'good replica')}" if good is not None and is_short else "at times"
-    asks = f"asks for {needed}" if needed else "asks for more"
+    asks = f"requires {needed}" if needed else "requires more"
     joint = ", and " if is_short else " it has too few good replicas: "
     return (
         f"{has}{joint}min-replicas-to-write {asks}",
         (
-            "Bring a replica back. Lowering min-replicas-to-write lets writes in again, but a "
+            "Bring a replica back. Lowering min-replicas-to-write allows writes again, but a "
             "failover can then lose them.",
         ),
     )
@@ -150,7 +150,7 @@ def _out_of_connections(sample: Sample) -> Explained:
 
 RULE = Rule(
     "writes_refused",
-    "Clients keep getting OOM, NOREPLICAS or READONLY, or are turned away at maxclients.",
+    "Clients keep getting OOM, NOREPLICAS or READONLY, or are rejected because of maxclients.",
     Settings,
     servers,
     evaluate,

@@ -54,7 +54,7 @@ class Place(Struct, kw_only=True, forbid_unknown_fields=True):
         try:
             return None if self.node is None else parse_target(self.node, Path()).address
         except ValueError:
-            raise Refusal(400, "give the node's address as in 10.0.0.5:6379") from None
+            raise Refusal(400, "give the node's address in the form 10.0.0.5:6379") from None
 
 
 class Start(Place, kw_only=True, forbid_unknown_fields=True):
@@ -83,7 +83,7 @@ class AdminRoutes:
     def start(self, body: bytes) -> Document:
         asked = read_request(body, Start)
         if not 0 < asked.seconds <= LONGEST_WINDOW:
-            raise Refusal(400, "a window lasts for more than 0 s, and at most 30 days")
+            raise Refusal(400, "a window must last more than 0 s and at most 30 days")
         if len(asked.reason) > LONGEST_REASON:
             raise Refusal(400, f"the reason is longer than {LONGEST_REASON} characters")
         reason = printable(hide_passwords(asked.reason.strip()))
@@ -124,7 +124,7 @@ def _check_access(request: web.Request, settings: Settings) -> None:
         )
     # A browser names the page that sends a POST, and redismon's own pages send none.
     if hdrs.ORIGIN in request.headers:
-        raise Refusal(403, "a web page may not change anything")
+        raise Refusal(403, "requests from a web page cannot change anything")
     if not has_token(request, settings()):
         raise Refusal(401, "the admin token is missing or wrong")
 

@@ -73,12 +73,12 @@ class Routes:
         try:
             address = parse_target(request.query.get("node", ""), Path()).address
         except ValueError:
-            return _refusal(400, "give the node's address, as in ?node=10.0.0.5:6379")
+            return _refusal(400, "give the node's address, for example ?node=10.0.0.5:6379")
         verdict = await self._source.can_stop(address)
         if verdict is None and not self._source.ready:
             return _refusal(503, "redismon is waiting for its first polls")
         if verdict is None:
-            return _refusal(404, f"{address} is not among the nodes that are watched")
+            return _refusal(404, f"{address} is not one of the monitored nodes")
         return json_answer(200 if verdict.safe else 503, verdict_document(verdict))
 
     async def healthz(self, request: web.Request) -> web.Response:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from tests.chaos.ledger import WRITE_BYTES, Truth
 from tests.chaos.plan import Plan
 
-NO_REPLY = "may never have had a reply"
+NO_REPLY = "may not have received a reply"
 LONG_OUTAGE = 30
 PAGE_ALONE = ("writes_lost", "split_brain")
 

@@ -32,7 +32,7 @@ def loss(summary="Writes were lost.", **evidence):
     return ({"summary": summary, "evidence": evidence},)
 
 
-UNANSWERED_LOSS = loss("Their clients may never have had a reply.", lost_writes=5)
+UNANSWERED_LOSS = loss("Their clients may not have received a reply.", lost_writes=5)
 
 
 @pytest.mark.parametrize(
@@ -80,7 +80,7 @@ def test_table():
     )
     assert "| 3; 1 missed although polls saw the writes, 1 between two polls |" in table
     assert "no acknowledged write lost | 1 of 2 |" in table
-    assert "had a reply | 1; 0 wrong |" in table
+    assert "received a reply | 1; 0 wrong |" in table
     assert "above the truth | 1 of 3 |" in table
     assert "twice the truth | 1 |" in table
 

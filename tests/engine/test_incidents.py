@@ -65,7 +65,7 @@ def test_a_third_of_a_cluster_dies():
     (page,) = world.sent
     slots = sum(each.slots for each in masters[:15])
     assert page.finding.summary.startswith(f"{slots:,} of the cluster's 16,384 slots are not")
-    assert "30 members of the cluster failed together" in page.finding.summary
+    assert "30 nodes of the cluster failed together" in page.finding.summary
 
 
 @pytest.mark.parametrize("how", [FailureKind.TIMEOUT, FailureKind.UNREACHABLE])
@@ -74,7 +74,7 @@ def test_only_the_monitor_is_cut_off(how):
     for each in servers:
         each.fails = how
     page = the_page(world.run(60))
-    assert page.finding.summary.startswith("redismon reaches no node")
+    assert page.finding.summary.startswith("redismon cannot reach any node")
     assert "promote" not in " ".join(page.finding.advice)
     for each in servers:
         each.fails = None
@@ -123,7 +123,7 @@ def test_a_master_that_one_replica_still_hears_is_not_dead(writes):
     master.fails, cut.cut = FailureKind.UNREACHABLE, True
     page = the_page(world.run(90))
     assert page.severity == "warning"
-    assert "still heard by 1 of its 2 replicas" in page.finding.summary
+    assert "still in contact with 1 of its 2 replicas" in page.finding.summary
     assert "promote" not in " ".join(page.finding.advice)
 
 

@@ -13,26 +13,26 @@ with (CAUSES / "expected.tsv").open() as table:
 
 # The table's last column in the product's words: those of the summary, then those of the advice.
 WORDS = {
-    "replica-of-itself": ("follows itself", ""),
-    "dead-pod-address": ("nothing is at that address", "If the master moved"),
+    "replica-of-itself": ("replicates from itself", ""),
+    "dead-pod-address": ("nothing is at that address", "If the master has moved"),
     "master-name-unresolvable": ("does not resolve", "unrelated error"),
     "follows-a-replica-csv": ("Sentinel lists that address as a replica", ""),
     "demoted-master-no-masterauth": ("masterauth is not set", ""),
     "valkey-bio-disk-full": ("the replica's disk is full", ""),
-    "rdb-downgrade-at-start": ("cannot start: its RDB is from a newer version", ""),
+    "rdb-downgrade-at-start": ("cannot start: its RDB file has the format of a newer version", ""),
     "rdb-corrupt-at-start": ("cannot start: its RDB is damaged", ""),
     "buffer-limit-during-sync": ("output buffer limit", ""),
-    "shutdown-leaves-writes": ("lacked 502 KB", ""),
+    "shutdown-leaves-writes": ("was 502 KB behind", ""),
     "replica-rejects-a-write": ("rejected 1 replicated write", ""),
-    "sentinel-tilt": ("TILT mode, where it does not fail over, and lost 2 peers", ""),
+    "sentinel-tilt": ("TILT mode, in which it does not fail over, and lost 2 peers", ""),
     "stale-sentinels-not-elected": ("got 2 votes", "SENTINEL RESET"),
-    "sentinel-peers-unreachable": ("192.0.2.22:26379 are alive", "firewall"),
+    "sentinel-peers-unreachable": ("192.0.2.22:26379 are running", "firewall"),
     "sentinel-config-unsaved": ("cannot save its config", "Mount the directory, not the file"),
     "sentinel-demotes-own-master": ("master's own address", "replica-announce-ip"),
-    "replicas-share-one-address": ("one address", "replica-announce-ip"),
-    "two-masters-after-restart": ("no shared history", ""),
-    "cluster-all-addresses-changed": ("hears no peer", "CLUSTER MEET"),
-    "cluster-open-slot": ("half moved", "--cluster fix"),
+    "replicas-share-one-address": ("the same address", "replica-announce-ip"),
+    "two-masters-after-restart": ("no visible shared history", ""),
+    "cluster-all-addresses-changed": ("no contact with the other nodes", "CLUSTER MEET"),
+    "cluster-open-slot": ("unfinished migration", "--cluster fix"),
 }
 
 

@@ -15,8 +15,8 @@ RECORDING = Path(__file__).parents[1] / "data/format-1.jsonl.gz"
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "found no line"),
-        (b"Redis is slow.\nrole: admin\nloading: true\n", "found no line"),
+        (b"", "found nothing to evaluate"),
+        (b"Redis is slow.\nrole: admin\nloading: true\n", "found nothing to evaluate"),
         (random.Random(1).randbytes(5000), "binary"),
         (bytes(5000), "binary"),
         (b"REDIS0011 role:master", "binary"),

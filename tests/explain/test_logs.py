@@ -161,7 +161,7 @@ def test_quotes_hold_no_password_and_no_control_character(explain, output):
 
 def test_a_log_of_unknown_messages_is_not_healthy(explain):
     verdict = explain(log("Something that a later version says"))
-    assert (verdict.code, "no message that redismon knows" in verdict.err) == (3, True)
+    assert (verdict.code, "no message that tells redismon" in verdict.err) == (3, True)
 
 
 def test_a_long_run_is_counted_in_full(explain):

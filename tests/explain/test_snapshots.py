@@ -225,14 +225,14 @@ def test_an_excerpt_proves_nothing_about_a_failover(explain, text):
 def test_a_duration_of_centuries_is_unknown(explain, field):
     verdict = explain(info(field, role="slave", master_link_status="up"))
     assert verdict.rules == set()
-    assert f"no server is old enough for its {field.partition(':')[0]}" in verdict.out
+    assert f"{field.partition(':')[0]} is impossibly large" in verdict.out
 
 
 def test_a_link_that_is_down_for_centuries_is_down_for_an_unknown_time(explain):
     text = info(role="slave", master_link_down_since_seconds=9223372036)
     finding = explain(text).only("link_down")
     assert finding["evidence"]["down_seconds"] is None
-    assert "holds no copy" not in finding["summary"]
+    assert "has no copy" not in finding["summary"]
     assert explain(SLAVE.format(5, 9223372036)).rules == set()
 
 

@@ -141,7 +141,7 @@ def test_commands_that_queued_up_in_a_freeze_may_never_have_had_a_reply():
     master.thaw()
     finding = world.run(30).finding("writes_lost")
     assert 0 < finding.evidence["lost_writes"] <= lacks(sentinels.master, master.written)
-    assert all("may never have had a reply" in f.summary for f in world.alerts("writes_lost"))
+    assert all("may not have received a reply" in f.summary for f in world.alerts("writes_lost"))
 
 
 def test_sentinel_replaces_a_master_that_is_cut_off_from_its_replicas():

@@ -233,7 +233,7 @@ def test_members_at_new_addresses_meet_again(lab, watch):
         member.start()
     daemon = watch(*cluster.members)
     finding = wait_advice(daemon, "cluster_degraded", cures.MEET)
-    assert "none hears another" in finding["summary"]
+    assert "no contact with each other" in finding["summary"]
     assert "new addresses" in finding["summary"]
     daemon.observe(5)
     causes = [f for f in daemon.firing if f["severity"] != "info" and not f["caused_by"]]

@@ -77,7 +77,7 @@ def test_a_round_robin_endpoint_pages_nobody(lab, watch, discover):
     proxy = HAProxy(lab, master, lab.replica(master), lab.replica(master), idle="300ms")
     lab.load(master, size=100)
     daemon = watch(proxy.anyone, interval="1s", deployment={"discover": discover})
-    assert "cannot give a full picture" in daemon.wait_firing("monitor_blind")["summary"]
+    assert "leads to a different server" in daemon.wait_firing("monitor_blind")["summary"]
     daemon.assert_silent(20)
     daemon.assert_unbroken("monitor_blind", node=proxy.anyone)
 

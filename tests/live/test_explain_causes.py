@@ -21,7 +21,7 @@ def assert_cause(path, rule, words):
         ({"requirepass": "right"}, {}, "masterauth is not set"),
         ({}, {"masterauth": "needless"}, "the master has no password"),
         ({"user": "default on nopass ~* +@all -psync -sync"}, {}, "ACL"),
-        ({"rename_command": ['PSYNC ""', 'SYNC ""']}, {}, "does not offer replication"),
+        ({"rename_command": ['PSYNC ""', 'SYNC ""']}, {}, "does not support replication"),
     ],
     ids=["no-masterauth", "needless-masterauth", "acl", "no-psync"],
 )
@@ -37,7 +37,7 @@ def test_a_replica_of_itself(lab):
     reply(server, "REPLICAOF", "127.0.0.1", str(server.port))
     wait_logged(server, "NOMASTERLINK")
     for path in (server.log, paste(lab, reply(server, "INFO"))):
-        assert_cause(path, "link_down", "follows itself")
+        assert_cause(path, "link_down", "replicates from itself")
 
 
 @pytest.mark.parametrize(
@@ -103,7 +103,7 @@ def test_a_sentinel_without_a_replica_to_promote(lab):
     sentinel.call("SENTINEL", "SET", "main", "down-after-milliseconds", 1000)
     master.kill()
     wait_logged(sentinel, "-failover-abort-no-good")
-    assert_cause(sentinel.log, "failover_blocked", "no replica fit to promote")
+    assert_cause(sentinel.log, "failover_blocked", "no replica that it could promote")
     assert_cause(paste(lab, reply(sentinel, "SENTINEL", "MASTERS")), "node_down", "main")
 
 
@@ -120,4 +120,4 @@ def test_a_planned_cluster_failover_is_nothing(lab):
     result = explain(*(member.log for member in cluster.members))
     assert result.code == 0
     # Valkey logs that a new cluster is down until its slots are assigned.
-    assert all("that ended later" in finding["summary"] for finding in result.findings)
+    assert all("this ended later" in finding["summary"] for finding in result.findings)

@@ -50,7 +50,7 @@ def test_ranks_replicas_with_and_without_their_master(lab):
     assert ranking(result) == [(good.address, False), (slow.address, False)]
     best, worst = result.report["candidates"]
     assert best["at_risk_bytes"] is None
-    assert "cannot be known" in " ".join(best["reasons"])
+    assert "last writes are unknown" in " ".join(best["reasons"])
     assert f"behind {good.address}" in " ".join(worst["reasons"])
     assert result.code == 2
     assert "NOT SAFE" in redismon("failover-check", slow, good, "--window", "1s").stdout

@@ -14,7 +14,7 @@ def test_promoting_a_newer_replica_strands_the_older_ones(lab, use_version):
     master.fill(500)
     wait_copied(master, older, newer)
     [risk] = matching(check(master).findings, "redundancy_risk", severity="info")
-    assert_names(risk["summary"], f"promoting {newer.address} .* would strand .*{older.address}")
+    assert_names(risk["summary"], f"promoting {newer.address} .* would leave .*{older.address}")
     predicted = prediction(allowed(master, noting=[older, "full sync"]), master)
     assert (predicted["replica"], predicted["strands"]) == (newer.address, [older.address])
 

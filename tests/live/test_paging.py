@@ -93,7 +93,7 @@ def test_slack_hears_first_of_the_slots(lab, watch, pager):
     heading, summary, link, *_ = message["text"].split("\n")
     assert heading.startswith("CRITICAL RedisNodeDown")
     assert summary.startswith("4,096 of the cluster's 16,384 slots are not served")
-    assert "3 members of the cluster failed together" in summary
+    assert "3 nodes of the cluster failed together" in summary
     assert link == f"Incident: {pager.only_incident()['generatorURL']}"
 
 
@@ -179,7 +179,7 @@ def test_a_master_that_one_replica_still_hears(lab, watch, pager):
     daemon.wait(lambda: pager.pages, "the page")
     daemon.observe(8)
     page = pager.only_incident()
-    assert "still heard by 1 of its 2 replicas" in summary_of(page)
+    assert "still in contact with 1 of its 2 replicas" in summary_of(page)
     assert page["labels"]["severity"] == "warning"
     assert "promote" not in page["annotations"]["advice"]
 

@@ -94,7 +94,7 @@ def test_too_few_replicas_is_one_page(lab, watch):
     daemon = watch(master)
     daemon.wait_healthy()
     replica.kill()
-    assert "min-replicas-to-write asks for 1" in daemon.wait_firing("writes_refused")["summary"]
+    assert "min-replicas-to-write requires 1" in daemon.wait_firing("writes_refused")["summary"]
     daemon.wait(lambda: paging(daemon) == ["node_down"], "one cause")
 
 

@@ -65,7 +65,7 @@ def test_an_incident_reads_from_status_to_what_was_not_checked():
 
 def test_what_could_not_be_judged_does_not_read_as_healthy():
     text = show(report([node(up=None, role=None)], status=Status.UNKNOWN))
-    assert text.startswith("UNKNOWN  could not be judged")
+    assert text.startswith("UNKNOWN  could not be checked")
     assert "not reached" in text
 
 
@@ -112,7 +112,7 @@ def test_a_very_deep_chain_of_nodes_and_causes_stays_narrow():
     findings = [finding(node=n, id=n, caused_by=f"n{i - 1}") for i, n in enumerate(names)]
     sample = report(map(node, names), map(link, names, names[1:]), findings)
     text = show(sample, full_tree=True)
-    assert re.search(r"^ {,30}└─ n1499 .* follows n1498$", text, re.MULTILINE)
+    assert re.search(r"^ {,30}└─ n1499 .* replicates from n1498$", text, re.MULTILINE)
     assert text.count("link_down is found") == 2
     assert len(show(sample).splitlines()) < 40
 
@@ -147,11 +147,11 @@ def test_many_findings_of_a_rule_fold_but_a_worse_one_stands_alone():
 def test_a_large_cluster_is_a_summary_and_its_troubled_shards():
     sample = reports.cluster(192, hit=3)
     text = show(sample)
-    assert "384 nodes in 192 shards, 210,336 operations a second" in text
-    assert f"Busiest shard: {shard_address(191)}" in text
-    assert f"Idlest shard:  {shard_address(0)}" in text
-    assert f"Hit, 3 of 384: {shard_address(0)} (60%), {shard_address(1)} (60%)" in text
-    assert "Not hit, 381 of 384" in text
+    assert "384 nodes in 192 shards, 210,336 operations per second" in text
+    assert f"Busiest shard:  {shard_address(191)}" in text
+    assert f"Quietest shard: {shard_address(0)}" in text
+    assert f"Affected, 3 of 384: {shard_address(0)} (60%), {shard_address(1)} (60%)" in text
+    assert "Not affected, 381 of 384" in text
     assert text.count("└─") == 3
     assert show(sample, full_tree=True).count("└─") == 192
 
@@ -193,7 +193,7 @@ def test_findings_that_page_nobody_leave_the_headline_calm():
     findings = [finding(state="pending"), finding("resync_risk", severity="info")]
     text = show(report([node()], [], findings))
     assert text.startswith(
-        "OK  no problem found; 1 of 1 node up; watching 1 unconfirmed sign; 1 note\n"
+        "OK  no problem found; 1 of 1 node up; 1 possible problem not confirmed yet; 1 note\n"
     )
     assert "PENDING  link_down" in text
     assert "CRITICAL" not in text

@@ -50,7 +50,7 @@ def test_a_small_window_says_what_it_leaves_out():
 
 def test_a_stall_does_not_read_as_healthy():
     first, second, *_ = shown(reports.healthy_pair(), stalled=True)
-    assert first == "STALE  polling has stalled; what follows is up to 60 s old"
+    assert first == "STALE  polling has stalled; the data below is up to 60 s old"
     assert second.startswith("was OK")
 
 

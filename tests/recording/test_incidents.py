@@ -54,7 +54,7 @@ def test_text_has_a_timeline_and_charts(cli):
 
 
 def test_text_shows_nothing_from_after_the_cure(cli):
-    assert re.search(r"Hit, 2 of 6: \S+ \(9\d%\)", cli("replay", path_of("cluster-slots")).out)
+    assert re.search(r"Affected, 2 of 6: \S+ \(9\d%\)", cli("replay", path_of("cluster-slots")).out)
     assert "hard limit: 2.1 MB" in cli("replay", path_of("resync-loop")).out
 
 

@@ -108,7 +108,7 @@ def test_senseless_values_never_crash(cli, tmp_path):
 def test_a_later_recording_is_judged_afresh(cli, tmp_path):
     (path := tmp_path / "both").write_bytes(path_of("slow-link").read_bytes() + FORMAT_1)
     assert {"output_buffer_growth", "link_down"} <= rules(cli("replay", path, "--format", "json"))
-    assert "judged afresh" in cli("replay", path).out
+    assert "evaluated separately" in cli("replay", path).out
 
 
 def test_memory_is_bounded(monkeypatch):

@@ -40,7 +40,7 @@ def test_a_loop_driven_by_repl_timeout(first_sync):
     replica.disconnect()
     master.offset += 2 * MB
     finding = run_until_syncs(world, master, 3).finding(RULE)
-    assert "outlasts the repl-timeout of 60 s" in finding.summary
+    assert "takes longer than the repl-timeout of 60 s" in finding.summary
     assert finding.evidence["cycle_seconds"] == pytest.approx(62, abs=2)
     assert world.run(300).alerts(RULE) == world.firing(RULE)
     commands = [line for line in finding.advice if "CONFIG SET repl-timeout" in line]

@@ -27,7 +27,7 @@ def test_notes_say_what_is_left_to_do():
 
 def test_a_master_without_persistence_must_stay_stopped():
     world, master, _ = pair(config={"save": "", "repl-timeout": "60"})
-    assert "restart would wipe its replicas" in notes(world, master)
+    assert "would erase the data on its replicas" in notes(world, master)
 
 
 def test_a_master_with_no_replica():
@@ -137,13 +137,13 @@ def test_a_second_master_of_a_cluster_of_three():
     world, masters, _ = clustered()
     masters[1].kill()
     masters[1].failed = True
-    assert "lack its quorum" in refusal(world.run(10), masters[0])
+    assert "have no quorum" in refusal(world.run(10), masters[0])
 
 
 def test_a_master_with_a_slot_half_moved():
     world, masters, _ = clustered()
     masters[0].migrating = [77]
-    assert "half moved (77)" in refusal(world.run(10), masters[0])
+    assert "being migrated (77)" in refusal(world.run(10), masters[0])
 
 
 def test_every_reason_is_listed():

@@ -50,7 +50,7 @@ def test_a_first_sync_that_stalls_is_a_fault():
 def test_a_replica_that_never_synced_holds_no_copy():
     world = World()
     replica = world.add(world.add(), synced=False, cut=True)
-    assert "holds no copy" in world.watch(replica).run(20).finding(RULE).summary
+    assert "has no copy" in world.watch(replica).run(20).finding(RULE).summary
 
 
 def test_a_link_whose_status_is_missing_is_unchecked():

@@ -9,9 +9,9 @@ RULE = "node_down"
 @pytest.mark.parametrize(
     ("replicas", "victim", "severity", "witness"),
     [
-        (2, 0, "critical", "its 2 replicas lost it too"),
-        (2, 1, "warning", "its upstream 10.0.0.1:6379 lost it too"),
-        (1, 1, "critical", "lost it too"),
+        (2, 0, "critical", "its 2 replicas lost contact with it too"),
+        (2, 1, "warning", "its upstream 10.0.0.1:6379 lost contact with it too"),
+        (1, 1, "critical", "lost contact with it too"),
         (0, 0, "critical", "refused"),
     ],
 )

@@ -75,7 +75,7 @@ def test_the_advice_states_both_rates_and_the_hourly_growth():
     world, _, replica = pair(needed)
     replica.bandwidth = needed * 0.75
     advice = " ".join(world.run(30).finding(RULE).advice)
-    for figure in ("need 23 Mbit/s", "carries 17 Mbit/s", "2.6 GB piles up an hour"):
+    for figure in ("need 23 Mbit/s", "carries 17 Mbit/s", "grows by about 2.6 GB per hour"):
         assert figure in advice
 
 

@@ -59,5 +59,5 @@ def test_an_older_replica():
 def test_the_nodes_that_a_promotion_would_strand_are_named(older, newer, strands):
     world, master, upgraded, other = group(2)
     master.info, other.info, upgraded.info = older, older, newer
-    named = f"would strand {master.address}, {other.address}"
+    named = f"would leave {master.address}, {other.address} unable"
     assert [named in f.summary for f in world.run(14).firing(RULE)] == [True] * strands

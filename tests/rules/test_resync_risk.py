@@ -12,7 +12,7 @@ RULE = "resync_risk"
         (0, {}, None, None),
         (10 * KB, {}, None, None),
         (1 * MB, {"backlog": 64 << 20}, None, None),
-        (1 * MB, {}, "covers a break of only 1 s", "CONFIG SET repl-backlog-size 64mb"),
+        (1 * MB, {}, "covers a disconnection of only 1 s", "CONFIG SET repl-backlog-size 64mb"),
         (1 * MB, {"refuses": ("CONFIG",)}, "only 1 s", "set repl-backlog-size to 64mb"),
         (
             5 * MB,

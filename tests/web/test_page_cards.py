@@ -78,7 +78,7 @@ def test_folded_findings_keep_their_own_commands():
     assert page.count('class="quiet"') == 1
     assert all(each.advice[1] in page for each in findings)
     assert all(each.advice[1] in terminal(sample, full_tree=True) for each in findings)
-    assert "--tree prints each" in terminal(sample)
+    assert "--tree shows it for each" in terminal(sample)
 
 
 @pytest.mark.parametrize(
@@ -110,7 +110,7 @@ def test_a_monitor_that_is_cut_off_does_not_advise_a_promotion():
     for each in servers:
         each.fails = FailureKind.TIMEOUT
     (card,) = cards(rendered(world.run(60)))
-    assert "redismon reaches no node" in card
+    assert "redismon cannot reach any node" in card
     assert "promote" not in card
 
 

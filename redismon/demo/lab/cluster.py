@@ -29,7 +29,9 @@ class Cluster:
             master.call("CLUSTER", "ADDSLOTS", *slots)
         for one, other in itertools.combinations(self.members, 2):
             one.call("CLUSTER", "MEET", LOOPBACK, other.port)
-        wait_until(lambda: self._all_see(len(self.members), 0), "the cluster's members to meet")
+        wait_until(
+            lambda: self._all_see(len(self.members), 0), "the cluster's nodes to find each other"
+        )
         for replica, master in zip(self.replicas, itertools.cycle(self.masters)):
             replica.call("CLUSTER", "REPLICATE", master.call("CLUSTER", "MYID"))
         for replica in self.replicas:
@@ -42,7 +44,7 @@ class Cluster:
                 self._all_see(len(self.masters), len(self.replicas))
                 and all("cluster_state:ok" in m.call("CLUSTER", "INFO") for m in self.members)
             ),
-            "the cluster to settle",
+            "the cluster to become ready",
         )
 
     def key_on(self, master: Server) -> str:

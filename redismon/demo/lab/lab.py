@@ -64,7 +64,7 @@ class Lab(ExitStack):
             views = (each.info("sentinel")["master0"] for each in group)
             return all((v["sentinels"], v["slaves"]) == (count, replicas) for v in views)
 
-        wait_until(acquainted, "the Sentinels to meet")
+        wait_until(acquainted, "the Sentinels to find each other")
         return group
 
     def _start(self, server: Server) -> Server:

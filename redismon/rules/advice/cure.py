@@ -83,8 +83,9 @@ def _how_to_keep(nodes: list[Node]) -> list[str]:
     lines = []
     if without:
         lines.append(
-            f"A restart undoes this on {', '.join(without)}, where no configuration file is known. "
-            "Put it in the command line, the unit or the chart's values too."
+            f"A restart undoes this on {', '.join(without)}, because no configuration file is "
+            "known there. Also add the setting to the command line, the systemd unit or the Helm "
+            "values."
         )
     if len(without) < len(nodes):
         lines.append("If the configuration file is read-only or generated, change its source too.")

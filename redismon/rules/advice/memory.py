@@ -15,16 +15,18 @@ DATA_SHARE = 0.75  # of a memory limit; forks, buffers and fragmentation need th
 
 _STOP_GROWTH = {
     Part.DATA: "Find the clients that add keys, and slow them down or give the keys an expiry.",
-    Part.REPLICA_BUFFERS: "A replica takes the writes more slowly than they come. Fix its link or "
-    "throttle the writes. A client-output-buffer-limit for replicas that fits in memory would drop "
-    "the replica instead of killing this server.",
+    Part.REPLICA_BUFFERS: (
+        "A replica receives the writes more slowly than they are made. Fix its link or throttle "
+        "the writes. If client-output-buffer-limit for replicas fits in memory, the replica is "
+        "disconnected before this server is killed."
+    ),
     Part.CLIENT_BUFFERS: "Find the client with the largest tot-mem in CLIENT LIST, and make it "
     "read its replies.",
     Part.BACKLOG: "Lower repl-backlog-size: the backlog does not fit.",
 }
 _DELETE_OR_EVICT = (
-    "Delete keys that are not needed, or add shards. Choose an evicting maxmemory-policy only for "
-    "a cache: it deletes keys."
+    "Delete keys that you do not need, or add shards. Choose a maxmemory-policy that evicts only "
+    "if this is a cache, because it deletes keys."
 )
 
 
@@ -42,8 +44,8 @@ def more_memory(node: Node, limit: Limit, snapshot: Snapshot) -> tuple[str, ...]
 def _raise_maxmemory(node: Node, limit: Limit, snapshot: Snapshot) -> tuple[str, ...]:
     if not node.settings.memory_limit:
         return (
-            "Raise maxmemory if the server has memory to spare. Redis cannot see a container's "
-            "limit, so no value is given without declared.memory_limit.",
+            "Raise maxmemory if the server has free memory. Redis cannot see a container's "
+            "limit, so redismon recommends a value only if you set declared.memory_limit.",
         )
     group = with_its_replicas(node, snapshot)
     for factor in RAISES:

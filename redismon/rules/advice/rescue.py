@@ -12,13 +12,17 @@ from redismon.snapshot.snapshot import Snapshot
 STILL_WRITING = 5.0
 
 _PREVENTION = {
-    "was_behind": "To lose less next time, make clients use WAIT, set min-replicas-to-write, and "
-    "run `redismon failover-check` before a planned failover.",
+    "was_behind": (
+        "To lose fewer writes next time, make clients use WAIT, set min-replicas-to-write, and "
+        "run `redismon failover-check` before a planned failover."
+    ),
     "older_snapshot": "With AOF on, a restart keeps the latest writes.",
-    "empty_restart": "Turn on persistence, or keep this master from restarting by itself.",
+    "empty_restart": "Turn on persistence, or do not let this master restart automatically.",
     "demoted": "Next time, save a master's data before you send it REPLICAOF.",
-    "left_behind": "Find the clients that wrote to it. With min-replicas-to-write, a master "
-    "that has lost its replicas refuses them.",
+    "left_behind": (
+        "Find the clients that wrote to it. With min-replicas-to-write, a master that has lost "
+        "its replicas refuses such writes."
+    ),
     "other_data": "Check that the replicas point at the right master.",
 }
 _CHECK_FIRST = (
@@ -33,7 +37,10 @@ def rescue(
     if keeper is not None:
         steps = _from_live_node(keeper, snapshot)
     elif partial := _holder_of_most(loss, snapshot):
-        note = f"No live node is known to hold them all, but {partial.address} holds some of them."
+        note = (
+            f"No running node is known to have all the lost writes, but {partial.address} has "
+            "some of them."
+        )
         steps = (note, *_from_live_node(partial, snapshot))
     else:
         steps = _from_elsewhere(loss, snapshot)
@@ -60,7 +67,7 @@ def _from_live_node(keeper: Node, snapshot: Snapshot) -> tuple[str, ...]:
         is_written_to = above(keeper.history.wrote_at, snapshot.now - STILL_WRITING)
         move = f"Clients still write to {address}. Point them at the new master first."
         purpose = (
-            f"Copy the data of {address} now. It is overwritten once that node is made a replica."
+            f"Copy the data of {address} now. It is overwritten when that node is made a replica."
         )
         return (*[move] * is_written_to, *advise(COPY_DATA, purpose, [Step(keeper)], snapshot))
     too_late = "After that sync, restore from a backup or replay the writes from their source."
@@ -78,8 +85,12 @@ def _from_elsewhere(loss: Loss, snapshot: Snapshot) -> tuple[str, ...]:
     old = snapshot.nodes.get(loss.old_master)
     is_untouched = old and old.failure and old.position == Position(loss.timeline)
     if not is_untouched:
-        return ("No live node holds them all. Restore a backup, or replay them from their source.",)
+        return (
+            "No running node has all the lost writes. Restore a backup, or replay the writes "
+            "from their source.",
+        )
     return (
-        f"{loss.old_master} does not answer, and may still have them in memory, in its AOF or in "
-        "its RDB. Copy its data before it rejoins as a replica, or replay them from their source.",
+        f"{loss.old_master} does not answer, but it may still have the lost writes in memory, in "
+        "its AOF or in its RDB. Copy its data before it rejoins as a replica, or replay the "
+        "writes from their source.",
     )

@@ -60,8 +60,8 @@ def diagnose(
     restarts = replica.history.of_kind(EventKind.RESTARTED) if replica else []
     if link is None or any(event.time >= since for event in restarts):
         advice = (
-            "The upstream's log names the replica, and says why each sync ended. If it dies, the "
-            "usual causes are too little memory for the snapshot, and a liveness probe that fails "
+            "The upstream's log names the replica, and says why each sync ended. If the replica "
+            "dies, it usually has too little memory for the snapshot, or a liveness probe fails "
             "while it loads.",
         )
         return Diagnosis(", because it keeps restarting" if link else "", evidence, advice)
@@ -105,14 +105,17 @@ def _by_settings(
     if times_out:
         advice += _longer_timeout(upstream, snapshot, needs)
     if overflows and limit is not None and not times_out:
-        reason = f", because its buffer passes the {sizes.describe_limit(limit)}"
+        reason = f", because its buffer exceeds the {sizes.describe_limit(limit)}"
     elif times_out and timeout and not overflows:
-        reason = f", because each outlasts the repl-timeout of {timeout:.0f} s"
+        reason = f", because each sync takes longer than the repl-timeout of {timeout:.0f} s"
     elif not overflows and not times_out:
-        advice = ("Read both servers' logs for what breaks the link each time.",)
+        advice = ("Read both servers' logs to find out what breaks the link each time.",)
         starts = upstream.history.of_kind(EventKind.FULL_SYNC_STARTED)
         if drops and not syncs_fail and starts and starts[-1].during:
-            reason = ", because the backlog no longer holds what it misses in each break"
+            reason = (
+                ", because the backlog is too small for the writes that it misses during each "
+                "disconnection"
+            )
     if rate and (overflows or not times_out):
         advice += sizes.backlog_cure(upstream, snapshot, rate, sizes.BACKLOG_SHOULD_COVER, buffer)
     return reason, advice
@@ -122,8 +125,8 @@ def _longer_timeout(upstream: Node, snapshot: Snapshot, needs: float) -> tuple[s
     timeout = upstream.settings.repl_timeout
     longer = 10 * math.ceil(max(known(needs, timeout and 2 * timeout)) / 10)
     steps = [Step(node, {"value": longer}) for node in with_its_replicas(upstream, snapshot)]
-    purpose = "Let a sync be silent for longer before either end gives up."
-    old = "what it was" if timeout is None else f"{timeout:.0f}"
+    purpose = "Raise the time that a sync may send no data before it is disconnected."
+    old = "its previous value" if timeout is None else f"{timeout:.0f}"
     return advise(REPL_TIMEOUT, purpose, steps, snapshot, old=old)
 
 

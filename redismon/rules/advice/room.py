@@ -22,10 +22,7 @@ def lack_of_room(node: Node, size: float, group: Sequence[Node], snapshot: Snaps
     """Why the node cannot take `size` more, beside a fork. All of `group` take it together."""
     limits = fatal_limits(node)
     if not limits:
-        return (
-            f"The memory that {node.address} may use is not known; give it as "
-            "declared.memory_limit."
-        )
+        return f"The memory limit of {node.address} is not known; set it as declared.memory_limit."
     fork = fork_needs(node)
     # The other shards on its host will be given the same advice.
     sharing = {*snapshot.upstreams_on_host(node), *(n for n in group if n.host == node.host)}
@@ -35,7 +32,7 @@ def lack_of_room(node: Node, size: float, group: Sequence[Node], snapshot: Snaps
         if size * takers > room:
             each = f" for each of {plural(takers, 'server')}" if takers > 1 else ""
             return (
-                f"It needs {format_bytes(size)}{each}, and on {node.address} "
+                f"This needs {format_bytes(size)}{each}, and on {node.address} "
                 f"{describe_memory_limit(limit)} leaves room for {format_bytes(room)}."
             )
     return None
@@ -55,7 +52,7 @@ def fork_does_not_fit(node: Node) -> str | None:
 def left_out(lacks: dict[Node, str | None]) -> tuple[str, ...]:
     """For the replicas that cannot be given the same setting as their master."""
     return tuple(
-        f"{node.address} is left out, so a failover to it undoes this. {lack}"
+        f"{node.address} is skipped, so a failover to it undoes this. {lack}"
         for node, lack in lacks.items()
         if lack
     )

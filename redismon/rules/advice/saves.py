@@ -37,8 +37,8 @@ def save_choices(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
         choices = ("No save rule is set, so look for the job that sends BGSAVE.",)
     return (
         *choices,
-        "Or save on a replica instead (its snapshots trail by its lag), use a faster disk, or "
-        "split the data over more shards so that each save is shorter.",
+        "Or save on a replica instead, use a faster disk, or split the data over more shards so "
+        "that each save is shorter. A replica's snapshots are older by its lag.",
     )
 
 
@@ -59,10 +59,10 @@ def turn_on_aof(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
     group = with_its_replicas(node, snapshot)
     lacks = {each: fork_does_not_fit(each) for each in group}
     if lacks[node]:
-        return (f"Keep it from restarting by itself. AOF cannot be turned on now. {lacks[node]}",)
+        return (f"Do not let it restart automatically. AOF cannot be turned on now. {lacks[node]}",)
     without = (each for each in group if each.sample and not each.sample.info.aof_enabled)
     steps = [Step(each) for each in without if not lacks[each]]
-    purpose = "Keep it from restarting by itself, or turn on AOF."
+    purpose = "Do not let it restart automatically, or turn on AOF."
     return (*advise(TURN_ON_AOF, purpose, steps, snapshot), *left_out(lacks))
 
 
@@ -70,4 +70,4 @@ def try_again(node: Node, is_save: bool, snapshot: Snapshot) -> tuple[str, ...]:
     if lack := fork_does_not_fit(node):
         return (f"Free some memory before it tries again. {lack}",)
     cure = SAVE_AGAIN if is_save else REWRITE_AGAIN
-    return advise(cure, "Once that is fixed, try again.", [Step(node)], snapshot)
+    return advise(cure, "When that is fixed, try again.", [Step(node)], snapshot)

@@ -22,8 +22,8 @@ CARRIES_NOTHING = 0.01  # of the writes
 KEEPS_UP = 0.9
 
 SLOW_THE_WRITES = (
-    "Until then, throttle the writes; or make clients use WAIT, so that they slow down instead of "
-    "leaving writes uncopied."
+    "Until then, throttle the writes. Or make clients use WAIT, so that they slow down until "
+    "their writes are replicated."
 )
 
 
@@ -52,16 +52,16 @@ def sync_seconds(upstream: Node, links: Sequence[Link]) -> tuple[float, bool]:
 def bandwidth_cure(needed: float, seen: float) -> tuple[str, ...]:
     if seen < CARRIES_NOTHING * needed:
         return (
-            f"The writes need {format_mbit(needed)} and the link carries next to nothing.",
+            f"The writes need {format_mbit(needed)}, but the link carries almost nothing.",
             "Look for a tunnel that has stalled, a firewall that drops the connection's packets, "
-            "or a replica that is blocked. No buffer size helps.",
+            "or a replica that is blocked. A larger buffer does not help.",
         )
     return (
-        f"The writes need {format_mbit(needed)} and the link carries {format_mbit(seen)}, "
-        f"so about {format_bytes((needed - seen) * 3600)} piles up an hour.",
-        "No buffer size cures a link that is slower than the writes. Compress it (an SSH tunnel "
-        "with -C) or give it more bandwidth; if the network is idle, the replica's CPU is the "
-        "limit.",
+        f"The writes need {format_mbit(needed)}, but the link carries {format_mbit(seen)}, so the "
+        f"buffer grows by about {format_bytes((needed - seen) * 3600)} per hour.",
+        "A larger buffer does not help when the link is slower than the writes. Compress the "
+        "link (an SSH tunnel with -C) or give it more bandwidth. If the network is idle, the "
+        "replica's CPU is the bottleneck.",
     )
 
 
@@ -76,10 +76,11 @@ def unproven_link(
         return ()
     seen = f" It has carried {format_mbit(link.most_carried)} at most." if link.most_carried else ""
     return (
-        f"A larger buffer helps only if the link can carry the writes, {format_mbit(write_rate)}. "
-        f"That is not known, so no size is given.{seen}",
+        "A larger buffer helps only if the link can carry the writes "
+        f"({format_mbit(write_rate)}). redismon does not know whether it can, so it recommends no "
+        f"size.{seen}",
         f"Measure the bandwidth from {link.upstream} to {link.replica}, for example with iperf3. "
-        "If it is lower, compress the link or give it more.",
+        "If it is lower than the write rate, compress the link or give it more bandwidth.",
     )
 
 
@@ -99,7 +100,7 @@ def buffer_cure(
     lacks = {node: lack_of_room(node, cost, group, snapshot) for node in group}
     if lacks[upstream]:
         return (
-            f"No safe buffer limit can be given for this. {lacks[upstream]}",
+            f"redismon cannot recommend a safe buffer limit. {lacks[upstream]}",
             "Make the shards smaller, or add memory.",
             SLOW_THE_WRITES,
         )
@@ -109,11 +110,11 @@ def buffer_cure(
     value = f"{kind} {hard // MIB}mb {hard // MIB // 2}mb {soft_seconds}"
     old = f'"{kind} {present.hard} {present.soft} {present.soft_seconds:.0f}"' if present else None
     purpose = (
-        f"Let the buffer hold the writes of a whole sync ({format_bytes(write_rate)}/s for "
-        f"{seconds:.0f} s, twice over)."
+        "Make the buffer large enough for the writes of a whole sync "
+        f"({format_bytes(write_rate)}/s for {seconds:.0f} s, times two)."
     )
     steps = [Step(node, {"value": value}) for node in group if not lacks[node]]
-    facts = {"memory": format_bytes(cost), "old": old or "what it was"}
+    facts = {"memory": format_bytes(cost), "old": old or "its previous value"}
     return (*advise(BUFFER_LIMIT, purpose, steps, snapshot, **facts), *left_out(lacks))
 
 
@@ -134,13 +135,14 @@ def backlog_cure(
             f"A backlog for {seconds:.0f} s of writes does not fit in memory. {lacks[upstream]}",
         )
     purpose = (
-        f"Let the backlog cover {seconds:.0f} s of writes, so that a break needs no full sync."
+        f"Make the backlog large enough for {seconds:.0f} s of writes, so that a short "
+        "disconnection needs no full sync."
     )
     smaller = (
         n for n in group if not (n.sample and at_least(n.sample.info.repl_backlog_size, size))
     )
     steps = [Step(node, {"value": f"{size // MIB}mb"}) for node in smaller if not lacks[node]]
-    facts = {"memory": format_bytes(size), "old": str(present or "what it was")}
+    facts = {"memory": format_bytes(size), "old": str(present or "its previous value")}
     return (*advise(BACKLOG, purpose, steps, snapshot, **facts), *left_out(lacks))
 
 
@@ -150,7 +152,10 @@ def _harm_at_maxmemory(node: Node, backlog: int) -> str | None:
     if info is None or not info.maxmemory:
         return None
     if info.used_memory is None:
-        return "It counts toward maxmemory, and the server does not say how much of that is free."
+        return (
+            "The backlog counts toward maxmemory, and the server does not say how much of that "
+            "is free."
+        )
     # The present backlog may still be empty, so none of it is counted as already paid for.
     room = max(USABLE * info.maxmemory - info.used_memory, 0)
     if backlog <= room:
@@ -162,6 +167,7 @@ def _harm_at_maxmemory(node: Node, backlog: int) -> str | None:
     else:
         outcome = f"evict keys ({info.maxmemory_policy})"
     return (
-        f"It needs {format_bytes(backlog)}, and maxmemory ({format_bytes(info.maxmemory)}) leaves "
-        f"room for {format_bytes(room)}, so the server would {outcome}. Raise maxmemory first."
+        f"The backlog needs {format_bytes(backlog)}, and maxmemory "
+        f"({format_bytes(info.maxmemory)}) leaves room for {format_bytes(room)}, so the server "
+        f"would {outcome}. Raise maxmemory first."
     )

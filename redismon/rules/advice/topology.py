@@ -27,8 +27,8 @@ def repoint(replica: Node, master: Node, snapshot: Snapshot) -> tuple[str, ...]:
     is_sure = not ancestry.is_inferred(master.position, replica.position)
     if not (is_sure and ancestry.holds(master.position, replica.position) and port):
         return (
-            f"It may hold writes that {master.address} lacks, and a full sync would drop them. "
-            "Save its data first, and then point it at that master.",
+            f"It may have writes that {master.address} does not have, and a full sync would "
+            "delete them. Save its data first, and then point it at that master.",
         )
     old = replica.sample.master if replica.sample else None
     step = Step(replica, {"host": host, "port": port})
@@ -65,14 +65,17 @@ def promote_one_of(ring: list[Node], snapshot: Snapshot) -> tuple[str, ...]:
     best = holder_of_most(ring, snapshot)
     if best is None:
         return (
-            "It is not known which of them holds the most data. Compare their offsets and key "
-            "counts, and promote that one: the others lose what it lacks.",
+            "It is not known which of them has the most data. Compare their offsets and key "
+            "counts, and promote the one with the most. The others lose any data that it does "
+            "not have.",
         )
-    return advise(PROMOTE, f"Promote {best.address}, which holds the most.", [Step(best)], snapshot)
+    return advise(
+        PROMOTE, f"Promote {best.address}, which has the most data.", [Step(best)], snapshot
+    )
 
 
 def take_over(heir: Node, snapshot: Snapshot) -> tuple[str, ...]:
-    purpose = f"Or let {heir.address}, the replica that holds the most, take over without a vote."
+    purpose = f"Or let {heir.address}, the replica with the most data, take over without a vote."
     return advise(TAKE_OVER, purpose, [Step(heir)], snapshot)
 
 
@@ -84,6 +87,6 @@ def introduce(greeter: Node, members: list[Node], snapshot: Snapshot) -> tuple[s
         if ip_of(each.host)
     ]
     if not steps:
-        return ("Send CLUSTER MEET to one member, with the new IP address of each of the others.",)
-    rest = ("Do the same for the other members.",) * (len(members) > len(steps))
+        return ("Send CLUSTER MEET to one node, with the new IP address of each of the others.",)
+    rest = ("Do the same for the other nodes.",) * (len(members) > len(steps))
     return (*advise(MEET, "Tell the cluster the new addresses.", steps, snapshot), *rest)

@@ -31,7 +31,7 @@ def candidates(deployment: str, master: Node, snapshot: Snapshot) -> list[Candid
         elif safe:
             reasons.append("in sync: only the writes in flight are at risk")
             if replica.current is None:
-                reasons.append("judged from its upstream alone; its priority is unknown")
+                reasons.append("only its upstream's data was checked, so its priority is unknown")
         seconds = link.root_lag.seconds
         candidate = Candidate(
             deployment, master.address, link.replica, safe, at_risk, seconds, (*reasons,)
@@ -73,7 +73,7 @@ def _bars(link: Link, master: Node, snapshot: Snapshot) -> list[str]:
         bar = cluster.exclusion(link, replica)
     else:
         bar = _sentinel_bar(link, replica, master, snapshot)
-    return [f"barred: {bar}"] if bar else []
+    return [f"not eligible: {bar}"] if bar else []
 
 
 def _sentinel_bar(link: Link, replica: Node, master: Node, snapshot: Snapshot) -> str | None:
@@ -104,9 +104,9 @@ def _among_survivors(replica: Node, siblings: list[Node], snapshot: Snapshot) ->
             if ancestry.branch(ours.timeline, theirs.timeline):
                 continue
             kind = "diverged" if ancestry.holds(theirs, ours) is False else "behind"
-            return [f"{kind}: another replica follows a later history"]
+            return [f"{kind}: another replica has a newer replication history"]
         if other.current and (lead := difference(other.current.offset, offset)):
             leads.append((lead, other.address))
     if leads:
         return [f"behind {max(leads)[1]} by {format_bytes(max(leads)[0])}"]
-    return [f"no replica holds more than this one, at offset {offset}"]
+    return [f"no replica has more data than this one, which is at offset {offset}"]

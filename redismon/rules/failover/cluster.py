@@ -23,8 +23,10 @@ def cluster_election(master: Node, membership: Membership, snapshot: Snapshot) -
         obstacles.append(no_replica(master.address))
     elif not eligible:
         excluded = ", ".join(f"{link.replica} ({why})" for link, why in whys.items())
-        reason = f"no replica of {master.address} would stand for election: {excluded}"
-        obstacles.append(Obstacle(Kind.NO_CHOICE, reason, "Give it a working replica that may."))
+        reason = f"no replica of {master.address} is eligible for election: {excluded}"
+        obstacles.append(
+            Obstacle(Kind.NO_CHOICE, reason, "Give it a working replica that is eligible.")
+        )
     return Election(furthest(eligible, snapshot), tuple(obstacles))
 
 
@@ -32,20 +34,18 @@ def _vote_obstacles(master: Node, membership: Membership, snapshot: Snapshot) ->
     voters = snapshot.voters[membership.cluster.anchor]
     if voters.count < FEWEST_MASTERS:
         reason = (
-            f"a cluster of {plural(voters.count, 'master')} cannot elect a replica: it takes the "
-            f"votes of {voters.needed}, and {voters.count - 1} would be left"
+            f"a cluster of {plural(voters.count, 'master')} cannot elect a replica: an election "
+            f"needs the votes of {voters.needed}, and {voters.count - 1} would be left"
         )
-        remedy = (
-            "Hand over with CLUSTER FAILOVER on its replica first, or add masters to have three."
-        )
+        remedy = "Run CLUSTER FAILOVER on its replica first, or add masters until there are three."
         return [Obstacle(Kind.TOO_SMALL, reason, remedy)]
     failed = [address for address in voters.failed if address != master.address]
     doubtful = [address for address in voters.unread if address != master.address]
     left = voters.count - 1 - len(failed)
     if left < voters.needed:
         reason = (
-            f"the cluster would lack its quorum: an election takes the votes of {voters.needed} "
-            f"masters, and {left} would be left, since {', '.join(failed)} failed"
+            f"the cluster would have no quorum: an election needs the votes of {voters.needed} "
+            f"masters, and {left} would be left, because {', '.join(failed)} failed"
         )
         return [Obstacle(Kind.VOTES, reason, "Bring the failed masters back, or replace them.")]
     if left - len(doubtful) < voters.needed:
@@ -69,5 +69,5 @@ def exclusion(link: Link, replica: Node) -> str | None:
     # One node timeout is taken off its link's age, and one passes before the election.
     valid_for = (settings.repl_ping_period or DEFAULT_PING_PERIOD) + timeout * factor
     if sample.link_down_seconds is None or sample.link_down_seconds > valid_for:
-        return "unlinked for longer than cluster-replica-validity-factor allows"
+        return "it has been disconnected for longer than cluster-replica-validity-factor allows"
     return None

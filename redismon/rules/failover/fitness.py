@@ -31,13 +31,13 @@ def shortfalls(link: Link, master: Node, snapshot: Snapshot) -> list[str]:
     if snapshot.has_been_promoted(link):
         reasons.append("detached: it is a master itself")
     elif sample is not None and sample.offset is None:
-        reasons.append("never synced: it does not hold this master's data")
+        reasons.append("never synced: it does not have this master's data")
     else:
         reasons += divergence(link, master, snapshot)
     if link.state == "syncing":
-        reasons.append("syncing: a full sync is under way")
+        reasons.append("syncing: a full sync is in progress")
     if master.current is None:
-        return [*reasons, "the master does not answer, so its last writes cannot be known"]
+        return [*reasons, "the master does not answer, so its last writes are unknown"]
     return reasons + _behind(link, snapshot)
 
 
@@ -51,9 +51,9 @@ def divergence(link: Link, master: Node, snapshot: Snapshot) -> list[str]:
         return []
     holds = snapshot.ancestry.holds(master.position, replica.position)
     if holds is False:
-        return ["diverged: it holds writes that the master lacks"]
+        return ["diverged: it has writes that the master does not have"]
     if holds is None and not is_fed(link, snapshot):
-        return ["may have diverged: its data is not known to be from the master's history"]
+        return ["may have diverged: redismon cannot confirm that its data came from this master"]
     return []
 
 
@@ -63,7 +63,10 @@ def describe_drift(drift: Drift) -> str:
         (keys < 0, f"has {plural(-keys, 'key')} fewer than its upstream"),
         (keys > 0, f"has {plural(keys, 'key')} more than its upstream"),
         (drift.evicted_keys, f"has evicted {plural(drift.evicted_keys, 'key')} at its maxmemory"),
-        (drift.own_writes, f"has taken {plural(drift.own_writes, 'write')} from its own clients"),
+        (
+            drift.own_writes,
+            f"has accepted {plural(drift.own_writes, 'write')} from its own clients",
+        ),
         (rejected, f"has rejected {plural(rejected, 'replicated write')}"),
     )
     return " and ".join(words for shown, words in signs if shown)
@@ -118,7 +121,7 @@ def overflow(replica: Node, master: Node) -> Obstacle | None:
     refuses = info.maxmemory_policy == "noeviction"
     return Obstacle(
         Kind.WRITES if refuses else Kind.DATA,
-        f"{replica.address} holds {format_bytes(used)} and has a maxmemory of "
+        f"{replica.address} uses {format_bytes(used)} and has a maxmemory of "
         f"{format_bytes(info.maxmemory)}, so as a master it would "
         f"{'refuse writes' if refuses else 'evict keys'}",
         f"Raise maxmemory on {replica.address} to that of {master.address}.",
@@ -146,7 +149,7 @@ def refusals(replica: Node, followers: int) -> Iterator[Obstacle]:
     if replica.current is not None and replica.disk_stops_writes:
         yield Obstacle(
             Kind.WRITES,
-            f"{address} would refuse writes as a master, since it cannot write to its disk",
+            f"{address} would refuse writes as a master, because it cannot write to its disk",
             f"Fix the failed save or AOF write on {address}.",
         )
 

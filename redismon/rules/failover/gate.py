@@ -46,7 +46,7 @@ def _sentinel(node: Node, snapshot: Snapshot) -> NodeVerdict:
             obstacles += vote_obstacles(sentinels, views, snapshot, without=node.address)
             obstacles += under_way(views)
     if not own_sets and (node.current is None or node.current.groups):
-        obstacles.append(unread(node.address, node.condition or "it has not described its groups"))
+        obstacles.append(unread(node.address, node.condition or "it has not reported its groups"))
     return _verdict(node, obstacles, "the other Sentinels keep their quorum without it")
 
 
@@ -59,13 +59,16 @@ def _replica(node: Node, link: Link, snapshot: Snapshot) -> NodeVerdict:
     ]
     notes = list(_assumed(snapshot.nodes[link.upstream])) if link.upstream == master.address else []
     if link.working and snapshot.is_last_copy(link):
-        notes.append(f"{master.address} will have no working replica, so no redundancy, meanwhile.")
+        notes.append(
+            f"{master.address} will have no working replica, and so no redundancy, while this "
+            "node is stopped."
+        )
     good = master.current.info.min_slaves_good_slaves if master.current else None
     if good is not None and good < replicas_needed(master)[0]:
-        notes.append(f"{master.address} already refuses writes, under min-replicas-to-write.")
+        notes.append(f"{master.address} already refuses writes because of min-replicas-to-write.")
     if below := [each.replica for each in snapshot.links_below(node.address)]:
-        notes.append(f"Its own replicas get no writes meanwhile: {', '.join(below)}.")
-    why_safe = f"its master {master.address} holds all of its data"
+        notes.append(f"Its own replicas receive no writes while it is stopped: {', '.join(below)}.")
+    why_safe = f"its master {master.address} has all of its data"
     return _verdict(node, obstacles, "it has stopped" if node.has_stopped else why_safe, notes)
 
 
@@ -75,19 +78,19 @@ def _only_copy(node: Node, link: Link, master: Node, snapshot: Snapshot) -> Iter
         return
     source, why = master.current, snapshot.why_unread(master)
     if source is None or why or source.info.loading or source.role != "master":
-        why = why or master.condition or "it is no master"
-        reason = f"its master {master.address} cannot be read ({why}), so it may hold the best copy"
-        yield Obstacle(Kind.UNREAD, reason, f"Bring {master.address} back, or fail over, first.")
+        why = why or master.condition or "it is not a master"
+        reason = f"its master {master.address} cannot be read ({why}), so it may have the best copy"
+        yield Obstacle(Kind.UNREAD, reason, f"First bring {master.address} back, or fail over.")
     if why := snapshot.why_unread(node):
         yield unread(node.address, why)
     elif source is not None and not node.holds_nothing:
         holds = snapshot.ancestry.holds(master.position, node.position)
         is_unsure = holds is None or snapshot.ancestry.is_inferred(master.position, node.position)
         if holds is False or link.drift.extra_keys > 0 or link.drift.own_writes:
-            reason = f"it holds data that its master {master.address} lacks"
+            reason = f"it has data that its master {master.address} does not have"
             yield Obstacle(Kind.DATA, reason, _SAVE_FIRST)
         elif is_unsure and not is_fed(link, snapshot):
-            reason = f"it is not known whether its master {master.address} holds all of its data"
+            reason = f"it is not known whether its master {master.address} has all of its data"
             yield Obstacle(Kind.DATA, reason, "Wait until its link is online, or copy its data.")
 
 
@@ -96,7 +99,11 @@ def _needed_for_a_failover(master: Node, snapshot: Snapshot) -> Iterator[Obstacl
         yield from under_way(views)
     if master.declared_dead and master.current is not None:
         reason = f"its master {master.address} is marked as down, so a failover may need it"
-        yield Obstacle(Kind.UNDER_WAY, reason, "Wait for the failover, or for that mark to clear.")
+        yield Obstacle(
+            Kind.UNDER_WAY,
+            reason,
+            "Wait for the failover, or until the master is no longer marked as down.",
+        )
 
 
 def _last_good_replica(link: Link, snapshot: Snapshot) -> Iterator[Obstacle]:
@@ -124,12 +131,12 @@ def _assumed(node: Node) -> Iterator[str]:
     if replicas_needed(node)[1]:
         yield (
             f"CONFIG cannot be read on {node.address}, so its min-replicas-to-write is assumed to "
-            "be 1. If it is higher, give it under `declared`."
+            "be 1. If it is higher, set it under `declared`."
         )
     elif node.refuses("CONFIG"):
         yield (
-            f"CONFIG is refused on {node.address}, so settings that neither INFO nor `declared` "
-            "gives are assumed to be the defaults."
+            f"CONFIG is refused on {node.address}, so redismon assumes the default for each "
+            "setting that is not in INFO or `declared`."
         )
 
 
@@ -139,7 +146,10 @@ def _idle_master(node: Node, snapshot: Snapshot) -> NodeVerdict:
     is_held = heir is not None and snapshot.ancestry.holds(heir.position, node.position)
     obstacles = list(_open_slots(node))
     if not (node.holds_nothing or is_held):
-        reason = "it is no longer in charge, but no other master is known to hold all of its data"
+        reason = (
+            "it is no longer the active master, but no other master is known to have all of its "
+            "data"
+        )
         obstacles.append(Obstacle(Kind.DATA, reason, "Copy its data before you stop it."))
     why_safe = (
         f"{heir.address} has taken over, with all of its data" if heir else "it serves no slots"
@@ -151,8 +161,12 @@ def _open_slots(node: Node) -> Iterator[Obstacle]:
     opinion = node.membership.cluster.opinions.get(node.address) if node.membership else None
     if opinion is not None and opinion.moving:
         slots = ", ".join(str(slot) for slot, _ in opinion.moving[:10])
-        reason = f"it has slots that are half moved ({slots}), and a failover would interrupt that"
-        yield Obstacle(Kind.UNDER_WAY, reason, "Let the resharding end, or run `--cluster fix`.")
+        reason = (
+            f"it has slots that are being migrated ({slots}), and a failover would interrupt that"
+        )
+        yield Obstacle(
+            Kind.UNDER_WAY, reason, "Wait for the resharding to finish, or run `--cluster fix`."
+        )
 
 
 def _master(node: Node, snapshot: Snapshot) -> NodeVerdict:
@@ -161,7 +175,7 @@ def _master(node: Node, snapshot: Snapshot) -> NodeVerdict:
     if node.current is not None and node.current.info.loading:
         obstacles.append(unread(node.address, "it is loading its data"))
     if not outcome.chosen and not obstacles:
-        obstacles.append(unread(node.address, "none of its replicas is known"))
+        obstacles.append(unread(node.address, "redismon does not know any of its replicas"))
     heirs = [snapshot.nodes[link.replica] for link in outcome.chosen]
     notes = [note for heir in heirs for note in _assumed(heir)]
     if outcome.strands:
@@ -169,7 +183,9 @@ def _master(node: Node, snapshot: Snapshot) -> NodeVerdict:
             f"{', '.join(outcome.strands)} could not load a full sync from the new master."
         )
     if outcome.manager == "nobody" and heirs and not obstacles:
-        notes.append(f"No Sentinel is known for it: someone has to promote {heirs[0].address}.")
+        notes.append(
+            f"redismon knows no Sentinel for it, so someone has to promote {heirs[0].address}."
+        )
     if heirs and not obstacles:
         notes.append(_keep_it_stopped(node))
     return _verdict(node, obstacles, _what_follows(outcome), notes)
@@ -179,15 +195,17 @@ def _keep_it_stopped(master: Node) -> str:
     """A master that is back before the failover stays the master, with whatever it has loaded."""
     has_aof = master.sample is not None and master.sample.info.aof_enabled
     if master.settings.save == "" and not has_aof:
-        risk = "It has no persistence, so an earlier restart would wipe its replicas."
+        risk = (
+            "It has no persistence, so a restart before then would erase the data on its replicas."
+        )
     else:
-        risk = "If it restarts earlier from older data, its replicas copy that."
+        risk = "If it restarts before then with older data, its replicas will copy that data."
     return f"Keep it stopped until a replica has taken over. {risk}"
 
 
 def _what_follows(outcome: Outcome) -> str:
     heirs = " or ".join(link.replica for link in outcome.chosen)
     if outcome.manager == "nobody":
-        return f"{heirs} holds a safe copy, but someone has to promote it"
+        return f"{heirs} has a safe copy, but someone has to promote it"
     who = "Sentinel" if outcome.manager == "sentinel" else "the cluster"
-    return f"{who} would promote {heirs}, which holds a safe copy"
+    return f"{who} would promote {heirs}, which has a safe copy"

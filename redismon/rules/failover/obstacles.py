@@ -35,7 +35,8 @@ def unread(address: str, why: str) -> Obstacle:
     return Obstacle(
         Kind.UNREAD,
         f"{address} cannot be read ({why}), and the answer depends on it",
-        f"Make {address} answer redismon: check its process, its login and the network.",
+        f"Check the process of {address}, the credentials for it and the network, so that "
+        "redismon can read it.",
     )
 
 

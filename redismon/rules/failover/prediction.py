@@ -60,12 +60,12 @@ def _election(master: Node, links: list[Link], snapshot: Snapshot) -> tuple[Mana
     for sentinels, views in snapshot.sentinel_views(master.address) if master.is_managed else ():
         return "sentinel", sentinel_election(master, sentinels, views, snapshot)
     if master.sample is not None and master.sample.info.cluster_enabled:
-        unseen = unread(master.address, "it has not described its cluster")
+        unseen = unread(master.address, "it has not reported its cluster")
         return "cluster", _unseen(master, unseen, snapshot)
     if master.survey is not None and master.survey.sentinel_hosts and not master.is_managed:
         hosts = ", ".join(master.survey.sentinel_hosts)
-        reason = f"Sentinels on {hosts} watch {master.address}, and none of them is a target"
-        unseen = Obstacle(Kind.UNREAD, reason, "Name one of the Sentinels as a target.")
+        reason = f"Sentinels on {hosts} monitor {master.address}, but none of them is a target"
+        unseen = Obstacle(Kind.UNREAD, reason, "Add one of the Sentinels as a target.")
         return "sentinel", _unseen(master, unseen, snapshot)
     return "nobody", _best(master, links, snapshot)
 
@@ -115,8 +115,8 @@ def _repair(link: Link, master: Node, snapshot: Snapshot) -> str:
     if not divergence(link, master, snapshot):
         return f"Let {link.replica} catch up, or make another replica the first choice."
     return (
-        f"Make another replica the first choice, or give {link.replica} a full sync. Copy its data "
-        "first, since that discards what it alone holds."
+        f"Make another replica the first choice, or give {link.replica} a full sync. Copy its "
+        "data first, because a full sync deletes any data that only this replica has."
     )
 
 

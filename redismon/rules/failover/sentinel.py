@@ -15,20 +15,23 @@ PING_VALID_FOR = 5.0
 LINK_DOWN_TIMES = 9
 DEFAULT_PRIORITY = 100
 VIEW_HOLDS = 30.0
-END_TILT = "Find what stalls the Sentinels or moves their clocks. TILT ends 30 s after that."
+END_TILT = (
+    "Find what stalls the Sentinels or moves their clocks. TILT ends 30 s after the last stall "
+    "or clock change."
+)
 
 
 def forget_retired(group: str) -> str:
     return (
-        f"Retired ones count toward the majority until you send SENTINEL RESET {quote(group)} to "
-        "each of the others, 30 s apart."
+        "Removed Sentinels count toward the majority until you send SENTINEL RESET "
+        f"{quote(group)} to each of the others, 30 s apart."
     )
 
 
 def under_way(views: tuple[Group, ...]) -> list[Obstacle]:
     if not any(view.is_failing_over for view in views):
         return []
-    reason = f"Sentinel is failing {views[0].name} over at this moment"
+    reason = f"Sentinel is running a failover of {views[0].name} right now"
     return [Obstacle(Kind.UNDER_WAY, reason, "Wait for the failover to end.")]
 
 
@@ -58,7 +61,8 @@ def _lacks_config(replica: str) -> Obstacle:
         Kind.UNREAD,
         f"CONFIG is disabled or renamed on {replica}, so Sentinel cannot promote it unless it "
         "knows the new name",
-        "Restrict CONFIG with an ACL instead. Or fail over first, and stop it as a replica.",
+        "Restrict CONFIG with an ACL instead. Or fail over first, and stop the node when it is a "
+        "replica.",
     )
 
 
@@ -74,7 +78,7 @@ def vote_obstacles(
     if any(_can_lead(view, sentinels, views, snapshot, False, without) for view in views):
         whys = ((node, snapshot.why_unread(node)) for node in nodes if not node.has_stopped)
         missing = [unread(node.address, why) for node, why in whys if why]
-        return missing or [unread(views[0].observer, "it has not described its groups lately")]
+        return missing or [unread(views[0].observer, "it has not reported its groups recently")]
     best = min(views, key=lambda view: (view.observer == without, view.needed - view.usable))
     voters = _voters(best, sentinels, snapshot, False, without)
     tilted = [node.address for node in voters if node.is_in_tilt]
@@ -86,10 +90,15 @@ def vote_obstacles(
         return [Obstacle(Kind.VOTES, reason, END_TILT)]
     if len(voters) >= best.needed:
         reason = f"the Sentinels of {best.name} do not agree on which node is its master"
-        return [Obstacle(Kind.VOTES, reason, "Wait for them to agree, or correct the odd one.")]
+        return [
+            Obstacle(
+                Kind.VOTES, reason, "Wait for them to agree, or correct the Sentinel that is wrong."
+            )
+        ]
     reason = (
-        f"the Sentinels of {best.name} {'would lose' if without else 'lack'} their quorum: "
-        f"{len(voters)} of {len(best.peers or ()) + 1} could vote, and it takes {best.needed}"
+        f"the Sentinels of {best.name} {'would lose' if without else 'have lost'} their quorum: "
+        f"{len(voters)} of {len(best.peers or ()) + 1} could vote, and a failover needs "
+        f"{best.needed}"
     )
     remedy = f"Bring the other Sentinels back, or add one. {forget_retired(best.name)}"
     return [Obstacle(Kind.VOTES, reason, remedy)]

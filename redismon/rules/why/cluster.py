@@ -21,18 +21,21 @@ def members_apart(cluster: Cluster, snapshot: Snapshot) -> Problem | None:
         return None
     moved = [node for node in running if _is_known_elsewhere(node, cluster, snapshot)]
     summary = (
-        f"The cluster is down: {plural(len(running), 'member')} answer, and none hears another."
+        f"The cluster is down: {plural(len(running), 'node')} answer, but they have no contact "
+        "with each other."
     )
     evidence = {"answering_members": len(running), "moved_members": len(moved)}
     if not moved:
         advice = (
-            f"Their addresses are right, so check the network and the firewall to each {BUS_PORT}."
+            "Their addresses are correct, so check the network and the firewall to each "
+            f"{BUS_PORT}."
         )
         return Problem(Severity.CRITICAL, summary, evidence, (advice,), stands_alone=True)
     greeter, *others = running
     return Problem(
         Severity.CRITICAL,
-        f"{summary} The cause: they have new addresses, and look for each other at the old ones.",
+        f"{summary} The cause: they have new addresses, but still try to reach each other at the "
+        "old ones.",
         {"cause": "addresses_changed", **evidence},
         introduce(greeter, others, snapshot),
         stands_alone=True,

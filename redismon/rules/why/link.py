@@ -92,7 +92,9 @@ def _upstream_not_ready(
     if source is None:
         return None
     if source.info.loading:
-        advice = "It connects by itself once loading ends. Do not restart either of them."
+        advice = (
+            "The replica reconnects automatically when loading ends. Do not restart either server."
+        )
         return Cause("master_loading", f"{upstream.address} is loading its data", (advice,))
     if source.role == "replica" and not source.link_up:
         return Cause(
@@ -127,10 +129,10 @@ def _tls_mismatch(link: Link, upstream: Node, replica: Node, snapshot: Snapshot)
     if uses_tls == (port == tls_port):
         return None
     if uses_tls:
-        reason = f"it has tls-replication on, and port {port} of its upstream does not speak TLS"
+        reason = f"it has tls-replication on, and port {port} of its upstream does not use TLS"
         cure = f"Point it at the TLS port, {tls_port}." if tls_port else "Turn TLS on there."
     else:
-        reason = f"it has tls-replication off, and port {port} of its upstream speaks only TLS"
+        reason = f"it has tls-replication off, and port {port} of its upstream accepts only TLS"
         cure = "Give the replica a certificate, and set tls-replication to yes."
     return Cause("tls_mismatch", reason, (cure,), {"tls_replication": uses_tls})
 
@@ -148,15 +150,15 @@ def _disk_fails(link: Link, upstream: Node, replica: Node, snapshot: Snapshot) -
             "master_cannot_save",
             f"{upstream.address} cannot save the snapshot that a full sync needs",
             (
-                f"The log of {upstream.address} names a full disk, a directory that it cannot "
-                "write to, or a fork that failed for lack of memory.",
+                f"The log of {upstream.address} gives the cause: a full disk, a directory that it "
+                "cannot write to, or too little memory to fork.",
             ),
             is_certain=upstream.settings.diskless_sync is False,
         )
     if sample and sample.info.rdb_last_bgsave_status == "err":
         return Cause(
             "replica_cannot_save",
-            "it cannot write the snapshot to its disk, as its own saves fail too",
+            "it cannot write the snapshot to its disk, and its own saves fail too",
             (f"Check the free space and the permissions of `dir` on {replica.address}.",),
             is_certain=False,
         )
@@ -168,7 +170,7 @@ def _out_of_connections(
 ) -> Cause | None:
     if upstream.streak(Tally.REJECTED_CONNECTIONS, RECENTLY) is None:
         return None
-    reason = f"{upstream.address} turns new connections away at its maxclients"
+    reason = f"{upstream.address} rejects new connections because it has reached maxclients"
     advice = "Close the connections that leak, or raise maxclients."
     return Cause("max_clients", reason, (advice,), is_certain=False)
 
@@ -178,8 +180,9 @@ def _undecided(link: Link, snapshot: Snapshot) -> Cause:
         return Cause(
             None,
             advice=(
-                f"The log of {link.upstream} says what ended the last link: 'output buffer limits' "
-                f"or 'timedout'. If it names neither, read the log of {link.replica}.",
+                f"The log of {link.upstream} says what ended the last link: 'output buffer "
+                "limits' or 'timedout'. If it has neither message, read the log of "
+                f"{link.replica}.",
             ),
         )
     dialled, replica = link.dialled or link.upstream, snapshot.nodes[link.replica]
@@ -200,8 +203,8 @@ def _undecided(link: Link, snapshot: Snapshot) -> Cause:
         None,
         advice=(
             f"The servers do not show the cause. It may be {', or '.join(candidates)}.",
-            f"The log of {link.replica} tells them apart: it has one error for each attempt to "
-            f"reach {dialled}.",
+            f"The log of {link.replica} shows which one it is: it has one error for each attempt "
+            f"to reach {dialled}.",
         ),
     )
 

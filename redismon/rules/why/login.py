@@ -37,7 +37,7 @@ def refused_login(link: Link, upstream: Node, replica: Node, snapshot: Snapshot)
     elif Tally.FAILED_LOGINS in rising and Tally.WRONGPASS not in rising:
         name, error = "needless_masterauth", Tally.FAILED_LOGINS
         reason = f"it has a masterauth, and {address} has no password"
-        cure = f"Set requirepass on {address}, or empty masterauth on {link.replica}."
+        cure = f"Set requirepass on {address}, or clear masterauth on {link.replica}."
     else:
         return None
     signs = {f"{error.lower()}_errors" if error.isupper() else error.value: rising[error]}

@@ -15,7 +15,7 @@ from redismon.snapshot.snapshot import Snapshot
 
 NEAR_THE_LIMIT = 0.85  # it goes on growing after the last poll
 _LOOK_FOR_THE_KILL = (
-    "Confirm it in the kernel's log (`dmesg | grep -i oom`), or as OOMKilled in Kubernetes. Give "
+    "Confirm it in the kernel log (`dmesg | grep -i oom`), or as OOMKilled in Kubernetes. Give "
     "it more memory, or set maxmemory well below the limit."
 )
 
@@ -33,15 +33,18 @@ def why_it_is_down(node: Node, snapshot: Snapshot) -> Cause:
     if has_died and node.sample and (killed := _out_of_memory(node, footprint(node.sample.info))):
         return killed
     if has_died:
-        check = "Its process has stopped, or listens elsewhere. The end of its log, or else the "
-        return Cause(None, advice=(check + "kernel's, says why.",))
+        check = (
+            "Its process has stopped, or listens at another address. The end of its log, or else "
+            "the "
+        )
+        return Cause(None, advice=(check + "kernel log, says why.",))
     return Cause(
         None,
         advice=(
             "Its host may be down, the network may drop packets, or its process may be stopped, "
-            "swapping or running one slow command. Log in to its host and run `ps -o stat,pcpu,cmd "
-            "-C redis-server`: T is stopped, D waits for the disk, and R at 100% is a slow "
-            "command.",
+            "swapping or running one slow command. Log in to its host and run `ps -o "
+            "stat,pcpu,cmd -C redis-server`: T means stopped, D means waiting for the disk, and "
+            "R at 100% means a slow command.",
         ),
     )
 
@@ -65,17 +68,17 @@ def why_it_restarts(node: Node, restarts: Sequence[Event]) -> Cause:
             "killed_while_loading",
             "it is killed while it loads its data",
             (
-                "Either a liveness probe takes the LOADING reply for a failure, or the data does "
-                "not fit in its memory. Its exit reason tells them apart: OOMKilled means memory.",
+                "Either a liveness probe treats the LOADING reply as a failure, or the data does "
+                "not fit in its memory. Its exit reason shows which: OOMKilled means memory.",
             ),
             is_certain=False,
         )
     return Cause(
         None,
         advice=(
-            "Read the end of its log from before a restart. A bug report means a crash. 'Received "
-            "SIGTERM' means a supervisor or a failing probe. If the log just stops, it was killed, "
-            "most often for lack of memory.",
+            "Read the end of its log from before a restart. A bug report means a crash. "
+            "'Received SIGTERM' means that a supervisor or a failing probe stopped it. If the "
+            "log just stops, the server was killed, usually because it ran out of memory.",
         ),
     )
 
@@ -86,7 +89,7 @@ def _out_of_memory(node: Node, last_size: int | None) -> Cause | None:
         return None
     return Cause(
         "out_of_memory",
-        f"it was killed for lack of memory, as it last used {format_bytes(last_size)} of "
+        f"it was killed when it ran out of memory; it last used {format_bytes(last_size)} of "
         f"{describe_memory_limit(limit)}",
         (_LOOK_FOR_THE_KILL,),
         {"last_used_bytes": last_size, "limit_bytes": limit.size},

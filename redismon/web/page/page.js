@@ -94,7 +94,7 @@ async function refresh() {
 
 function showOffline(reason) {
   const since = new Date(answeredAt).toISOString().slice(0, 19).replace("T", " ");
-  const text = `Stale: ${reason}. What follows is from ${since} UTC. Still trying.`;
+  const text = `Stale: ${reason}. The data below is from ${since} UTC. This page keeps trying.`;
   if (offline.textContent !== text) offline.textContent = text;
   offline.hidden = false;
   document.title = "STALE · redismon";

@@ -19,7 +19,7 @@ _NAMES = ("limit", "since", "deployment", "cursor")
 def read_query(given: Mapping[str, str]) -> Query:
     if unknown := [name for name in given if name not in _NAMES]:
         name = printable(unknown[0], 40)
-        raise ValueError(f"there is no parameter `{name}`; the choice is {', '.join(_NAMES)}")
+        raise ValueError(f"there is no parameter `{name}`; the parameters are {', '.join(_NAMES)}")
     limit = given.get("limit", str(DEFAULT_LIMIT))
     if not (re.fullmatch("[0-9]{1,4}", limit) and 1 <= int(limit) <= LARGEST_LIMIT):
         raise ValueError(f"limit: expected a number from 1 to {LARGEST_LIMIT}")
@@ -40,7 +40,7 @@ def _place(cursor: str) -> tuple[float, str]:
     with suppress(ValueError):
         if separator and math.isfinite(float(number)):
             return float(number), printable(name)
-    raise ValueError("cursor: expected the next_cursor of the page before")
+    raise ValueError("cursor: expected the next_cursor of the previous page")
 
 
 def _since(text: str) -> float:
