@@ -115,7 +115,7 @@ def command(
     tree: bool,
     watch: bool,
 ) -> None:
-    """Sample the servers for a few seconds, and say what is wrong.
+    """Sample the servers briefly, and say what is wrong.
 
     A TARGET is host, host:port, [v6]:port, or a redis://, rediss://, valkey://, valkeys:// or
     unix:// URL. With no target and no config, the default is localhost:6379.

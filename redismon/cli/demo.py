@@ -10,7 +10,9 @@ INCIDENTS = ("slow-link", "link-down", "resync-loop", "cluster-slots", "fsync-st
     "incident", type=click.Choice(INCIDENTS), default=INCIDENTS[0], metavar="[INCIDENT]"
 )
 def command(incident: str) -> None:
-    """Start real servers on loopback, cause an incident, and show how it is detected and resolved.
+    """Show how redismon detects an incident on real servers.
+
+    The demo starts servers on loopback, causes the incident, and then fixes it.
 
     INCIDENT is slow-link (the default), link-down, resync-loop, cluster-slots or fsync-stall.
     The demo runs redis-server or valkey-server from PATH, or the server that REDISMON_SERVER names.

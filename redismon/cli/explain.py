@@ -11,7 +11,9 @@ from redismon.cli.options import format_option
 @click.argument("files", nargs=-1, required=True, metavar="FILE...")
 @format_option()
 def command(files: tuple[str, ...], output_format: str) -> None:
-    """Find problems in pasted INFO, CLIENT LIST, CLUSTER NODES and logs.
+    """Find problems in pasted command output and logs.
+
+    It reads INFO, CLIENT LIST, CLUSTER NODES, and server and Sentinel logs.
 
     Give - as FILE to read standard input. No server is contacted.
 

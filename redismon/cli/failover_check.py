@@ -37,7 +37,7 @@ def command(
     wait: float,
     window: float,
 ) -> None:
-    """Predict each failover, and say which replica is safe to promote.
+    """Predict each failover, and list the safe replicas.
 
     Exits with 0 when every master has a safe replica (with --node: when there is evidence that
     stopping that node does no harm), with 2 when not, and with 3 on bad usage.

@@ -63,7 +63,7 @@ def command(
     urls: tuple[str, ...],
     config_path: Path | None,
 ) -> int:
-    """List a daemon's past incidents, or show the details of one.
+    """List a daemon's past incidents, or show one of them.
 
     ID is the last part of the link in an alert.
     """

@@ -39,7 +39,7 @@ class Answer(Struct):
 
 @click.group("maintenance")
 def command() -> None:
-    """Tell the daemon about planned work, so that it does not page for it.
+    """Stop the daemon from paging for planned work.
 
     Lost writes and a split brain still page, and so do problems on other nodes.
     """
@@ -70,7 +70,7 @@ def start(
     urls: tuple[str, ...],
     config_path: Path | None,
 ) -> int:
-    """Start a maintenance window for a node or a deployment.
+    """Start a window for a node or a deployment.
 
     If it already has an open window, this changes the end time of that window.
     """

@@ -31,7 +31,7 @@ def command(
     duration: float,
     interval: float | None,
 ) -> None:
-    """Save the servers' replies to a file, for `redismon replay`.
+    """Record the servers' replies for `redismon replay`.
 
     The file has no passwords, key names or command arguments. Ctrl-C ends the recording early.
     A TARGET has the same form as in `redismon check`.

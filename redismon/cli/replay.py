@@ -14,7 +14,7 @@ from redismon.errors import UserError
 @config_option("Use the thresholds in this YAML file instead of the recorded ones.")
 @format_option()
 def command(file: str, config_path: Path | None, output_format: str) -> None:
-    """Run the rules on a recording, and show when each alert fired and resolved.
+    """Show when alerts fired and resolved in a recording.
 
     FILE comes from `redismon record` or from the daemon's recorder; `-` is standard input.
 

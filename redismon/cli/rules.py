@@ -10,7 +10,7 @@ from redismon.cli.options import config_option
 @click.command("rules")
 @config_option("Show the thresholds that this YAML file sets.")
 def command(config_path: Path | None) -> None:
-    """List the rules and their thresholds, in the syntax of the config file."""
+    """List the rules and their thresholds, in config syntax."""
     from redismon.config.loading import load_thresholds
     from redismon.config.thresholds import Thresholds, as_yaml
 

@@ -34,7 +34,7 @@ def command(
     shard: str,
     log_format: str | None,
 ) -> None:
-    """Monitor the servers continuously, and publish metrics and alerts.
+    """Monitor the servers, and publish metrics and alerts.
 
     Serves a status page, /metrics, /api/v1/report, /healthz and /readyz, and pages the configured
     receivers. SIGHUP reloads the configuration. A TARGET has the same form as in `redismon check`.

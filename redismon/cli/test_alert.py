@@ -13,7 +13,7 @@ EXIT_UNDELIVERED = 2
 @click.command("test-alert")
 @config_option("The YAML file that names the receivers.", required=True)
 def command(config_path: Path) -> int:
-    """Send a test alert to every receiver, and say whether it arrived.
+    """Check that a test alert reaches every receiver.
 
     The alert is a warning named RedisTest, and ends by itself. No Redis server is contacted.
     Exits with 2 if any receiver did not accept it.

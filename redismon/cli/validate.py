@@ -12,9 +12,9 @@ from redismon.facts.text import printable
 @click.command("validate")
 @config_option("The YAML file to check.", required=True)
 def command(config_path: Path) -> None:
-    """Check a config file, with its secrets, certificates and inventory.
+    """Check a config file.
 
-    No Redis server is contacted.
+    This also checks its secrets, certificates and inventory. No Redis server is contacted.
     """
     from redismon.config.loading import load_config
     from redismon.config.tls import check_certificates

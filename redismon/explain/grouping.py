@@ -25,7 +25,7 @@ def by_node(printouts: list[Printout]) -> list[list[Printout]]:
 
 
 def _lasting_keys(printout: Printout) -> set[str]:
-    """A reply without fields is never superseded; the keys of a broken link go when it mends."""
+    """A reply without fields is never superseded; the keys of a broken link go when it recovers."""
     passing = ("master_sync_", "master_link_down")
     keys = {key for key in printout.fields if not key.startswith(passing)}
     return keys | ({""} if printout.clients or not keys else set())

@@ -98,7 +98,7 @@ class Sample(Struct, frozen=True):
 
     @property
     def master(self) -> str | None:
-        """The address that a replica dials."""
+        """The address that a replica connects to."""
         host, port = self.info.master_host, self.info.master_port
         return join_address(host, port) if host and port and self.role == "replica" else None
 

@@ -89,7 +89,7 @@ class LinkReport(Struct, frozen=True, gc=False):
     buffer_bytes: int | None = None
     link_bytes_per_second: float | None = None
     ack_age_seconds: int | None = None
-    # The tunnel or proxy that the replica dials, where it differs from `upstream`.
+    # The tunnel or proxy that the replica connects to, where it differs from `upstream`.
     via: str | None = None
     disconnect_in_seconds: float | None = None
     catch_up_in_seconds: float | None = None

@@ -22,7 +22,7 @@ CARRIES_NOTHING = 0.01  # of the writes
 KEEPS_UP = 0.9
 
 SLOW_THE_WRITES = (
-    "Until then, throttle the writes. Or make clients use WAIT, so that they slow down until "
+    "Meanwhile, throttle the writes. Or make clients use WAIT, so that they slow down until "
     "their writes are replicated."
 )
 

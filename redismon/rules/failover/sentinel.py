@@ -166,7 +166,7 @@ def _choice(view: Group, master: Node, sentinels: SentinelSet, snapshot: Snapsho
 
 
 def _priority(instance: Instance | None, node: Node) -> int:
-    """Sentinel reads each replica's INFO anew before it chooses."""
+    """Sentinel reads each replica's INFO again before it chooses."""
     own = node.current.info.slave_priority if node.current else None
     return known(own, instance.priority if instance else None, DEFAULT_PRIORITY)[0]
 
