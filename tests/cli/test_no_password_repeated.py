@@ -147,7 +147,7 @@ def with_each_part_replaced(node, text):
 
 def test_any_place_in_a_config(tmp_path, monkeypatch):
     every_key = list(fuzzed.seeds())[1].decode().replace("/etc/prometheus/targets/", "")
-    for name in (*fuzzed.FILES, "redis.password"):
+    for name in fuzzed.FILES:
         (tmp_path / name).write_text("https://example.com/hook")
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
     (path := tmp_path / "redismon.yml").write_text(every_key)

@@ -19,7 +19,8 @@ from tests.fuzz import damage
 LONGEST = 16384
 ROOT = Path(__file__).parents[2]
 FILES = ["payments.password", "sentinel.password", "web.password", "ca.pem", "client.pem"]
-FILES += ["client.key", "server.pem", "server.key", "slack.url", "payments"]
+FILES += ["client.key", "server.pem", "server.key", "slack.url", "payments", "admin.token"]
+FILES += ["redis.password"]
 WORDS = [
     *damage.WORDS,
     *("~", "~x", '"~\\0"', '"\\0"', '"\\ud800"', "{}", "[]", "[[a]]", "{a: b}", "true", "&a b"),
