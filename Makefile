@@ -16,7 +16,7 @@ VENV := .venv/.installed
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/$(BIN)
 
-.PHONY: help demo test test-quick test-live test-own-versions test-versions test-container histories chaos deadlines bench soak recordings fuzz lint live-tools
+.PHONY: help demo test test-quick test-live test-own-versions test-versions test-container test-chart histories chaos deadlines bench soak recordings fuzz lint live-tools
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -44,8 +44,11 @@ test-versions: test-own-versions ## Run tests/live on each server in VERSIONS
 	@scripts/test-versions "$(VERSIONS)" $(BIN)/pytest -q -n $(WORKERS) -m "not own_version" tests/live
 
 test-container: live-tools ## Build the image with buildah and test it; needs root
-	@scripts/need buildah debootstrap
 	@scripts/test-container $(BIN)/pytest -q tests/container/image.py
+
+test-chart: live-tools ## Test the Helm chart on a real Kubernetes API server; needs micromamba
+	@scripts/need helm kube-apiserver etcd promtool curl wget
+	$(BIN)/pytest -q tests/chart/rendered.py tests/chart/installed.py tests/chart/hook.py
 
 histories: $(VENV) ## Check the core on HISTORIES random histories of simulated servers, drawn from SEED
 	HISTORIES=$(HISTORIES) HISTORIES_SEED=$(SEED) $(BIN)/pytest -q -n auto --timeout 0 tests/histories
