@@ -1,3 +1,3 @@
 """A replication health monitor for Redis and Valkey."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

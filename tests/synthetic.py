@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from redismon.config.schema import Deployment, Target
 from redismon.engine.core import Core
+from redismon.engine.lull import Lull
 from redismon.facts.observations import Failure, FailureKind, Scrape, Waiting
 from redismon.rules.base import Problem
 from redismon.rules.registry import RULES
@@ -24,6 +25,7 @@ LATENESS = (0, 0, 0, 0, 1, 1, 3, 5)  # seconds
 
 class World:
     server_class = Server
+    has_lulls = False  # as in the daemon, rounds that show nothing new are not evaluated
 
     def __init__(self):
         self.now = START
@@ -32,6 +34,7 @@ class World:
         self.reports = []
         self.planned = set()
         self.dice = None  # with a Random, answers come late and in any order
+        self._lull = self._lull_of = None
         self._owed = {}
         self._connections = {}
 
@@ -81,7 +84,25 @@ class World:
             server.tick()
 
     def step(self, observations):
-        self.report, self.plan = self.core.step(observations, self.now)
+        for observation in observations:
+            self._observe(observation)
+        if not self.lull.skips_round(self.now, self.now):
+            self.lull.release()
+            self._evaluate(self.now, self.now)
+
+    @property
+    def lull(self):
+        if self._lull_of is not self.core:
+            self._lull, self._lull_of = Lull(INTERVAL, self.core.observe, self._evaluate), self.core
+        return self._lull
+
+    def _observe(self, observation):
+        self.lull.observe(observation)
+
+    def _evaluate(self, now, wall):
+        self.report, self.plan = self.core.evaluate(now, wall)
+        if self.has_lulls:
+            self.lull.note(self.core, self.report, now)
         self.reports.append(self.report)
         self.planned |= self.plan.keys()
 
@@ -110,7 +131,7 @@ class World:
         for poll, _, due in list(self._owed.values()):
             if due <= self.now:
                 del self._owed[poll.address]
-                self.core.observe(self.scrape(poll))
+                self._observe(self.scrape(poll))
 
     def scrape(self, poll):
         scrape = Scrape(poll.address, self.now - 0.0005, self.now)

@@ -66,7 +66,7 @@ class ExactWorld(World):
         for poll, sent in list(self._hanging.values()):
             if not self._is_frozen(poll) or round(self.now - sent) >= POLL_TIMEOUT:
                 del self._hanging[poll.address]
-                self.core.observe(replace(self.scrape(poll), started=sent))
+                self._observe(replace(self.scrape(poll), started=sent))
 
     def scrape(self, poll):
         if not self._is_frozen(poll):

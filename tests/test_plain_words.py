@@ -7,20 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-CHECKED = [  # files and directories
-    "redismon/cli",
-    "redismon/demo",
-    "redismon/explain",
-    "redismon/facts",
-    "redismon/output",
-    "redismon/report",
-    "redismon/rules",
-    "redismon/web",
-    "docs/advice.md",
-    "docs/explain.md",
-    "docs/metrics.md",
-    "docs/runbook.md",
-]
+CHECKED = ["redismon", "docs", "README.md"]
 PLAINER = {
     r"judg(?:e[ds]?|ing|e?ments?)": "evaluate, check",
     r"dial(?:s|l?ed|l?ing)?": "connect",

@@ -44,21 +44,21 @@ class Access:
             return None
         ip = ip_of(resolved)
         if ip is None or ip.is_link_local or ip in _METADATA_SERVICES:
-            return "a link-local or metadata address is never dialled"
+            return "a link-local or metadata address is never polled"
         if ip.is_unspecified or ip.is_multicast:
             return "it is not the address of one host"
         if poll.target is not None or poll.mapped:
             return None
         if ip.is_loopback and not poll.loopback_ok:
-            return "a loopback address that a remote node reports is never dialled"
+            return "a loopback address that a remote node reports is never polled"
         if any(ip in network for network in self._networks):
             return None
         if not ip_of(host) and any(fnmatchcase(host.lower(), p) for p in self._patterns):
             return None
         allowed = json.dumps([*self._deployment.discovery.allow, str(_network_of(ip))])
         return (
-            "discovery.allow does not permit this address, so it is not polled. To watch it, give "
-            f"its deployment this line: discovery: {{allow: {allowed}}}"
+            "discovery.allow does not permit this address, so it is not polled. To monitor it, "
+            f"give its deployment this line: discovery: {{allow: {allowed}}}"
         )
 
     def credentials(self, poll: Poll) -> list[Credentials | None]:

@@ -1,6 +1,7 @@
 """redis-py's asyncio connection, cut down to one pipelined round trip."""
 
 import ssl
+from asyncio.sslproto import SSLProtocol
 from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
@@ -19,6 +20,8 @@ _QUIET: dict[str, Any] = {
     "socket_connect_timeout": None,
 }
 RECEIVE_SIZE = 64 * 1024
+# asyncio keeps a buffer of this size for each TLS connection. Its own choice is 256 KB.
+SSLProtocol.max_size = 17 * 1024  # one TLS record
 
 
 class _TcpConnection(Connection):

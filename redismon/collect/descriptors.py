@@ -6,8 +6,9 @@ import resource
 from redismon.config.schema import Config
 from redismon.errors import UserError
 
-RESERVED = 32  # for files, lookups and receivers
+RESERVED = 32  # for files and lookups
 RESERVED_FOR_HTTP = 64
+RESERVED_FOR_A_RECEIVER = 32
 PLENTY = 1 << 20
 REMEDY = "raise it with `ulimit -n`, or with LimitNOFILE= under systemd"
 
@@ -21,10 +22,11 @@ def room_for_nodes(config: Config) -> int:
             resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
             soft = wanted
     limit = PLENTY if soft == resource.RLIM_INFINITY else soft
-    reserved = RESERVED + min(RESERVED_FOR_HTTP, limit // 8)
+    for_http = RESERVED_FOR_HTTP + RESERVED_FOR_A_RECEIVER * len(config.receivers)
+    reserved = RESERVED + min(for_http, limit // 8)
     targets = sum(len(deployment.targets) for deployment in config.deployments)
     if targets + reserved > limit:
-        needed = targets + RESERVED + RESERVED_FOR_HTTP
+        needed = targets + RESERVED + for_http
         raise UserError(
             f"{targets:,} targets need {needed:,} file descriptors, and the limit is {limit:,}; "
             f"{REMEDY}"

@@ -14,14 +14,14 @@ from redismon.facts.text import printable
 
 PROBE_SECONDS = 2.0
 _OUR_LIMITS = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
-_SPEAKS_PLAIN = "it does not speak TLS; use redis:// and leave out `tls`"
-_SPEAKS_TLS = "it speaks TLS; use rediss:// or set `tls`"
+_SPEAKS_PLAIN = "it does not use TLS; use redis:// and leave out `tls`"
+_SPEAKS_TLS = "it uses TLS; use rediss:// or set `tls`"
 _NO_PASSWORD_SET = ("without any password configured", "no password is set")
 
 
 def failure_of(error: Exception) -> Failure:
     if isinstance(error, BadReply):
-        kind = FailureKind.TLS if "speaks TLS" in str(error) else FailureKind.PROTOCOL
+        kind = FailureKind.TLS if "uses TLS" in str(error) else FailureKind.PROTOCOL
         return Failure(kind, str(error))
     if isinstance(error, LookupFailed):
         return Failure(FailureKind.DNS, f"its name does not resolve: {error}")
@@ -66,7 +66,7 @@ def as_wrong_port(failure: Failure) -> Failure:
     """For a discovered address. Servers that have both kinds of port announce only one."""
     if failure.detail == _SPEAKS_PLAIN:
         detail = "it announces a port without TLS; name its TLS port as a target"
-    elif failure.kind is FailureKind.TLS and "speaks TLS" in failure.detail:
+    elif failure.kind is FailureKind.TLS and "uses TLS" in failure.detail:
         detail = "it announces its TLS port; set `tls`, or name its other port as a target"
     else:
         return failure
@@ -78,7 +78,9 @@ def auth_failure(error: str, credentials: Credentials) -> Failure | None:
     if any(phrase in error for phrase in _NO_PASSWORD_SET):
         return None
     if "wrong number of arguments" in error:
-        return Failure(FailureKind.AUTH, "it has no ACL users (they need Redis 6); drop `username`")
+        return Failure(
+            FailureKind.AUTH, "it has no ACL users (they need Redis 6); remove `username`"
+        )
     if not error.startswith(("WRONGPASS", "ERR invalid password")):
         return Failure(FailureKind.AUTH, "it refuses the AUTH command")
     if credentials.username:

@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 from redismon.collect.clock import Clock
 from redismon.collect.descriptors import room_for_nodes
-from redismon.collect.watcher import Shared, Watcher
+from redismon.collect.shared import Shared
+from redismon.collect.watcher import Watcher
 from redismon.config.schema import Config
 from redismon.engine.core import Core
 from redismon.report.result import Report

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from redismon.collect.clock import Clock
 from redismon.collect.descriptors import room_for_nodes
 from redismon.collect.histogram import Histogram
-from redismon.collect.watcher import Shared, Watcher
+from redismon.collect.shared import Shared
+from redismon.collect.watcher import Watcher
 from redismon.config.schema import Config, Deployment, Tls
 from redismon.config.tls import ssl_context
 from redismon.engine.core import Core
@@ -22,7 +23,10 @@ from redismon.facts.planned import Retirement, Window
 from redismon.report.result import DeploymentReport, Report, Status
 from redismon.storage.state import Saved
 
-PHASES = 10  # deployments share this many start times an interval, which saves wake-ups
+# Deployments share a few start times in each interval. Work that is done together costs less.
+DEPLOYMENTS_A_PHASE = 25
+MOST_PHASES = 10
+KEEPS_ASKING_WITHIN = 2.5  # such a reader, as the status page is, gets every poll's figures
 STALLED_AFTER = 10.0  # seconds, on top of three intervals
 
 
@@ -51,6 +55,8 @@ class Monitor:
         on_report: Callable[[DeploymentReport], None],
         saved: Saved | None = None,
         on_judged: Callable[[Judged], DeploymentReport] | None = None,
+        *,
+        has_lulls: bool = False,
     ) -> None:
         """`on_judged` sees each step first, and gives the report that everyone else sees."""
         self._on_judged = on_judged
@@ -58,8 +64,10 @@ class Monitor:
         self._config = config
         self._on_report = on_report
         self._shared = Shared(Clock(not_before=saved.saved_at), room=room_for_nodes(config))
+        self._shared.has_lulls = has_lulls
         self._tasks: asyncio.TaskGroup | None = None
         self._was_ready = False
+        self._read_at = 0.0
         self._watches = {
             each.name: self._watch(each, saved.deployments.get(each.name))
             for each in config.deployments
@@ -144,14 +152,28 @@ class Monitor:
         watcher.report = self._on_judged(step)
 
     def _start_watching(self) -> None:
+        phases = min(len(self._watches) // DEPLOYMENTS_A_PHASE + 1, MOST_PHASES)
         for number, watch in enumerate(self._watches.values()):
             if watch.task is None and self._tasks is not None:
-                phase = number % PHASES / PHASES * watch.watcher.interval
+                phase = number % phases / phases * watch.watcher.interval
                 watch.task = self._tasks.create_task(watch.watcher.run(phase))
 
     def report(self) -> Report:
+        read_before, self._read_at = self._read_at, self.now()
+        if self._read_at - read_before < KEEPS_ASKING_WITHIN:
+            self.evaluate_next_round()
         watchers = (watch.watcher for watch in self._watches.values())
-        return Report(tuple(w.report if w.judged_at else _unpolled(w.report) for w in watchers))
+        return Report(
+            tuple(w.latest_report() if w.judged_at else _unpolled(w.report) for w in watchers)
+        )
+
+    def evaluate_next_round(self) -> None:
+        self._shared.wanted_at = self.now()
+
+    def catch_up(self, deployment: str) -> None:
+        """Gives the core the replies that a lull holds back."""
+        if watch := self._watches.get(deployment):
+            watch.watcher.catch_up()
 
     def cores(self) -> dict[str, Core]:
         return {name: watch.watcher.core for name, watch in self._watches.items()}

@@ -21,7 +21,8 @@ class BadReply(Exception):
 
 async def read_replies(stream: StreamReader, count: int, replies: list[Any]) -> None:
     """Append `count` replies. Those that were complete stay in `replies` if reading fails."""
-    data, at, total, items = b"", 0, 0, 0
+    data = await stream.read(_CHUNK)
+    at, total, items = 0, len(data), 0
     unfinished: list[tuple[list[Any], int]] = []
     while len(replies) < count:
         end = data.find(b"\r\n", at)
@@ -89,7 +90,7 @@ def _integer(line: bytes) -> int:
 
 
 def _length(line: bytes, limit: int, what: str) -> int:
-    size = _integer(line)
+    size = int(line) if len(line) < 10 and line.isdigit() else _integer(line)
     if size > limit:
         raise BadReply(f"it announced {what.format(size)}, over the limit of {limit:,}")
     return size
@@ -97,7 +98,7 @@ def _length(line: bytes, limit: int, what: str) -> int:
 
 def _not_resp(start: bytes) -> str:
     if start.startswith((b"H", b"<")):
-        return "it speaks HTTP, not the Redis protocol"
+        return "it uses HTTP, not the Redis protocol"
     if start.startswith((b"\x15", b"\x16")):
-        return "it speaks TLS; use rediss:// or set `tls`"
-    return "it does not speak the Redis protocol"
+        return "it uses TLS; use rediss:// or set `tls`"
+    return "it does not use the Redis protocol"

@@ -9,6 +9,7 @@ from redismon.collect.connection import Wire, pack_auth, pack_commands
 from redismon.collect.failures import as_wrong_port, auth_failure, failure_of, probe_tls_mismatch
 from redismon.collect.resolver import LookupFailed, Resolver
 from redismon.collect.resp import BadReply, ErrorReply
+from redismon.collect.time_limit import TimeLimit
 from redismon.config.schema import Credentials
 from redismon.facts.address import UNIX_PREFIX, ip_of, join_address, split_address
 from redismon.facts.commands import INFO
@@ -39,7 +40,7 @@ class Session:
         self._access = access
         self._resolver = resolver
         self._clock = clock
-        self._timeout = timeout
+        self._timeout, self._limit = timeout, TimeLimit()
         self._wire: Wire | None = None
         self._peer: str | None = None
         self._resolved: tuple[str, ...] = ()
@@ -56,12 +57,12 @@ class Session:
         self._connects_within = FIRST_CONNECTION_OF_A_CHECK if is_a_guess else None
         self._was_tried = True
         try:
-            async with asyncio.timeout(timeout) as limit:
+            with self._limit.of(timeout):
                 replies, is_new = await self._ask(poll)
         except _Failed as failed:
             failure = failed.failure
         except _CONNECTION_ERRORS as error:
-            failure = self._timed_out(timeout) if limit.expired() else failure_of(error)
+            failure = self._timed_out(timeout) if self._limit.has_expired else failure_of(error)
         except BaseException:
             self.close()
             raise
@@ -191,7 +192,7 @@ class Session:
             suspect = failure.kind is FailureKind.CLOSED
         if uses_tls and failure.kind is FailureKind.CLOSED and not self.has_answered:
             # Under TLS 1.3 the alert that says so can be lost to the reset that follows it.
-            hint = "; a missing or rejected TLS client certificate does that"
+            hint = "; the cause may be a missing or rejected TLS client certificate"
             if self._stage == "a reply":
                 return Failure(FailureKind.TLS, failure.detail + hint)
             suspect = True

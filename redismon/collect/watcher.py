@@ -2,21 +2,19 @@
 
 import asyncio
 import logging
-import random
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
 from redismon.collect.access import Access
-from redismon.collect.clock import Clock
-from redismon.collect.descriptors import PLENTY, REMEDY
-from redismon.collect.histogram import Histogram
-from redismon.collect.resolver import Resolver
+from redismon.collect.descriptors import REMEDY
 from redismon.collect.session import Session
+from redismon.collect.shared import Shared
+from redismon.collect.slot import Slot
 from redismon.config.schema import Deployment
 from redismon.engine.core import Core
+from redismon.engine.lull import Lull
 from redismon.facts.address import ip_of, join_address, split_address
 from redismon.facts.observations import (
     Failure,
@@ -33,37 +31,12 @@ from redismon.report.result import DeploymentReport, Status, worst_status
 log = logging.getLogger(__name__)
 
 BATCH = 50  # polls started together; a large deployment's are spread over the interval
-SPREAD_OVER = 0.6  # of the interval, which leaves room to wait for answers and to judge
+SPREAD_OVER = 0.6  # of the interval, which leaves room to wait for answers and to evaluate
 LONGEST_GRACE = 0.5
 URGENT_ROUNDS = 8
 PAUSE = 1.0  # a poll that spans a longer pause of this process says nothing of the server
-EAGER_RETRIES_FOR = 12.0  # so that a quick restart is seen to end before it can page
-LATENESS_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0)
 _TIMEOUTS = (FailureKind.TIMEOUT, FailureKind.DNS)
 _NO_DESCRIPTOR = Failure(FailureKind.LOCAL, f"the limit on file descriptors is reached; {REMEDY}")
-
-
-@dataclass
-class Shared:
-    """What the watchers of one process have in common."""
-
-    clock: Clock = field(default_factory=Clock)
-    resolver: Resolver = field(default_factory=Resolver)
-    lateness: Histogram = field(default_factory=lambda: Histogram(LATENESS_BOUNDS))
-    polls_skipped: int = 0
-    room: int = PLENTY  # connections that the limit on file descriptors allows
-    connections: int = 0
-
-
-@dataclass(slots=True)
-class _Slot:
-    session: Session
-    task: asyncio.Task[None] | None = None
-    started: float = 0.0
-    finished: float = 0.0
-    failing_since: float | None = None
-    retry_at: float = 0.0
-    completed: int = 0
 
 
 class Watcher:
@@ -87,20 +60,23 @@ class Watcher:
         self._shared = shared
         self._on_report = on_report
         self._access = Access(core.deployment)
-        self._slots: dict[str, _Slot] = {}
+        self._slots: dict[str, Slot] = {}
         self._observed: list[Observation] = []
         self._awaited: set[str] = set()
         self._answered = asyncio.Event()
         self._names = _host_names(core.deployment)
+        self._lull = Lull(interval, self._take, self._step)
+        self._skipped_at = 0.0  # Unix time
         self.report, self._plan = core.evaluate(shared.clock.now(), time.time())
 
     async def run(self, phase: float = 0.0) -> None:
-        """Poll until cancelled. After the first round, rounds start `phase` into the interval."""
+        """Poll until cancelled. After the first round, rounds start `phase` into each interval."""
         clock = self._shared.clock
         try:
             due = clock.now()
             await self.round(due)
-            due += phase
+            due += (phase - due) % self.interval
+            due -= self.interval if due - clock.now() > self.interval / 2 else 0
             while True:
                 due += self.interval
                 behind = clock.now() - due
@@ -157,6 +133,7 @@ class Watcher:
         for slot in self._slots.values():
             slot.retry_at = 0.0
         self.core.ask_again()
+        self.catch_up()
 
     def adopt(self, deployment: Deployment) -> None:
         """Other targets, labels or secrets. The connections that work are kept."""
@@ -198,7 +175,7 @@ class Watcher:
             session = Session(
                 poll.address, self._access, shared.resolver, shared.clock, self.timeout
             )
-            slot = self._slots[poll.address] = _Slot(session)
+            slot = self._slots[poll.address] = Slot(session)
         now = shared.clock.now()
         if slot.task is not None or now < slot.retry_at or now >= self.deadline:
             return False
@@ -209,7 +186,7 @@ class Watcher:
             self._awaited.add(poll.address)
         return True
 
-    async def _poll(self, slot: _Slot, poll: Poll) -> None:
+    async def _poll(self, slot: Slot, poll: Poll) -> None:
         clock = self._shared.clock
         lost = clock.lost(slot.started)
         try:
@@ -221,14 +198,14 @@ class Watcher:
             cut_short = scrape.failure and scrape.finished >= self.deadline - 0.01
             if cut_short and slot.completed and scrape.finished - slot.started < self.timeout:
                 return  # the run is over, and this poll was not given its time
-            self._note_outcome(slot, scrape)
+            slot.note(scrape, self.interval)
             self._observe(replace(scrape, started=scrape.started + lost) if lost else scrape)
         except Exception as error:
             log.error("reading %s failed: %r", poll.address, error)
             log.debug("where it failed", exc_info=error)
             failure = Failure(FailureKind.LOCAL, f"redismon failed with {type(error).__name__}")
             scrape = Scrape(poll.address, slot.started, clock.now(), failure=failure)
-            self._note_outcome(slot, scrape)
+            slot.note(scrape, self.interval)
             self._observe(scrape)
         finally:
             slot.task = None
@@ -236,29 +213,16 @@ class Watcher:
             if not self._awaited:
                 self._answered.set()
 
-    def _note_outcome(self, slot: _Slot, scrape: Scrape) -> None:
-        slot.completed += 1
-        slot.finished = scrape.finished
-        failure = scrape.failure
-        if failure is None:
-            slot.failing_since = None
-            return
-        if slot.failing_since is None:
-            slot.failing_since = scrape.started
-        failing_for = scrape.finished - slot.failing_since
-        if failure.blinds or failing_for > EAGER_RETRIES_FOR:
-            # Each refused login lands in the server's ACL log, so those back off furthest.
-            hopeless = failure.blinds or not slot.session.has_answered
-            longest = self.interval * (15 if hopeless else 3)
-            slot.retry_at = scrape.finished + min(failing_for / 2, longest) * random.random()
-
     def _observe(self, observation: Observation) -> None:
+        self._lull.observe(observation)
+
+    def _take(self, observation: Observation) -> None:
         self.core.observe(observation)
         if self.on_step is not None:
             self._observed.append(observation)
 
     async def _settle(self) -> None:
-        """Wait a little for the answers, then judge. A slow node is left to finish alone."""
+        """Wait a little for the answers, then evaluate. A slow node is left to finish alone."""
         if self._awaited:
             self._answered.clear()
             grace = min(self.interval * (1 - SPREAD_OVER) / 2, LONGEST_GRACE)
@@ -270,20 +234,43 @@ class Watcher:
             self._awaited.clear()
         else:
             await asyncio.sleep(0.005)  # long enough for a connection to be refused again
-        self.evaluate()
+        self._note_the_rest()
+        now, wall = self._shared.clock.now(), time.time()
+        is_wanted = self._shared.wanted_at >= (self.judged_at or 0)
+        if not is_wanted and self._lull.skips_round(now, wall):
+            self.judged_at, self._skipped_at = now, wall
+        else:
+            self._lull.release()
+            self._step(now, wall)
 
     def evaluate(self) -> None:
-        for address, slot in self._slots.items():
-            if slot.task is not None:
-                self._observe(Waiting(address, slot.started))
+        self._lull.release()
+        self._note_the_rest()
+        self._step(self._shared.clock.now(), time.time())
+
+    def catch_up(self) -> None:
+        if self._lull.is_holding:
+            self.evaluate()
+
+    def latest_report(self) -> DeploymentReport:
+        """A report also speaks for the later polls that showed nothing new."""
+        report = self._lull.with_every_poll(self.report)
+        return replace(report, judged_at=self._skipped_at) if self._skipped_at else report
+
+    def _note_the_rest(self) -> None:
+        for waiting in [Waiting(a, slot.started) for a, slot in self._slots.items() if slot.task]:
+            self._observe(waiting)
         self._follow_names()
-        now, wall = self._shared.clock.now(), time.time()
+
+    def _step(self, now: float, wall: float) -> None:
         try:
             self.report, self._plan = self.core.evaluate(now, wall)
         except Exception as error:
             self._judging_failed(error)
             return
-        self.judged_at, self._failing = now, False
+        self.judged_at, self._skipped_at, self._failing = now, 0.0, False
+        if self._shared.has_lulls:
+            self._lull.note(self.core, self.report, now)
         for address in self._slots.keys() - self._plan.keys():
             self._drop(address)
         if self.on_step is not None:
@@ -294,7 +281,7 @@ class Watcher:
     def _judging_failed(self, error: Exception) -> None:
         """The other deployments go on. This one shows as unknown, and soon as stalled."""
         if not self._failing:
-            log.error("judging %s failed; please report it: %r", self.report.name, error)
+            log.error("checking %s failed; please report this bug: %r", self.report.name, error)
             log.debug("where it failed", exc_info=error)
         self._failing = True
         self._observed.clear()

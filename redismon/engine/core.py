@@ -132,7 +132,7 @@ class Core:
         if self._tracker.directory.turned_away:
             reason = (
                 f"more nodes were found than the {self.deployment.discovery.max_nodes} "
-                "that are watched; raise discovery.max_nodes"
+                "that are monitored; raise discovery.max_nodes"
             )
             unchecked.append(Unchecked("node_down", name, None, reason))
         return DeploymentReport(

@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 _REMEDIES = {
     "CONFIG GET": "grant +config|get, or give the limits under `declared` in the configuration",
     "CLIENT LIST": "grant +client|list",
-    commands.CLUSTER_NODES: "grant +cluster|nodes, or name every member as a target",
+    commands.CLUSTER_NODES: "grant +cluster|nodes, or name every node as a target",
     commands.LATENCY: "grant +latency|latest",
     commands.COMMANDSTATS: "allow every section of INFO",
     "SENTINEL": "grant +sentinel|masters +sentinel|replicas +sentinel|sentinels",

@@ -15,7 +15,7 @@ def why_not_forget(node: Node, snapshot: Snapshot) -> str | None:
     if node.membership is not None:
         return (
             f"its cluster still lists {address}. Send CLUSTER FORGET {node.membership.member.id} "
-            "to every other member, and redismon forgets it too"
+            "to every other node, and redismon forgets it too"
         )
     if node.named:
         return f"{address} is a target. Remove it from the configuration, and reload"

@@ -65,8 +65,9 @@ def buffer_sizes(info: Info) -> dict[Part, int | None]:
 
 def footprint(info: Info) -> int | None:
     """What counts against the host's memory or a container's limit, a running fork included."""
-    own = max(known(info.used_memory_rss, info.used_memory), default=None)
-    return None if own is None else sum(known(own, info.current_cow_size))
+    resident, used, copied = info.used_memory_rss, info.used_memory, info.current_cow_size
+    own = used if resident is None or (used is not None and used > resident) else resident
+    return own if own is None or copied is None else own + copied
 
 
 def counted_for_maxmemory(info: Info) -> int | None:

@@ -166,7 +166,7 @@ class Channel:
             raise
         self._sent += 1
         if self._up is False:
-            log.info("%s takes alerts again", self.endpoint.title)
+            log.info("%s accepts alerts again", self.endpoint.title)
         self._up, self._logged = True, None
         self._failures_in_a_row = self._skip = 0
 

@@ -144,7 +144,7 @@ def _describe(error: Exception) -> str:
             detail = getattr(cause, "verify_message", "").partition(",")[0]
             return f"its certificate is not trusted ({detail}); check ca_file"
         case aiohttp.ClientSSLError() | ssl.SSLError():
-            return "the TLS handshake failed; check that the port speaks HTTPS"
+            return "the TLS handshake failed; check that the port uses HTTPS"
         case aiohttp.ClientProxyConnectionError() | aiohttp.ClientHttpProxyError():
             return "the proxy cannot be reached, or refuses the request"
         case aiohttp.ClientConnectorDNSError():

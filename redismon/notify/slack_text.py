@@ -16,7 +16,7 @@ _ENDINGS = {
     "resolved": "RESOLVED",
     "folded": "STILL FIRING, now paged under its cause:",
     "muted": "STILL FIRING, now under maintenance:",
-    "removed": "NO LONGER WATCHED",
+    "removed": "NO LONGER MONITORED",
 }
 _MISSED = "FIRED AND RESOLVED"
 

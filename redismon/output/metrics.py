@@ -16,6 +16,7 @@ from redismon.facts.text import printable
 from redismon.output import metric_table
 from redismon.output.metric_table import Labels, Series
 from redismon.output.source import Source
+from redismon.report.result import DeploymentReport, Report
 
 PREFIX = "redismon_"
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -23,29 +24,29 @@ SAMPLES_PER_PIECE = 250
 # process_start_time_seconds exists only on Linux, and is up to a second early.
 STARTED_AT = time.time()
 
+_ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+
 SubjectT = TypeVar("SubjectT")
+LabelsT = TypeVar("LabelsT")
 
 
-class ReportCollector(Collector):
+class ReportCollector:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._process = ProcessCollector(registry=None)
 
-    def collect(self) -> Iterator[Metric]:
-        for name, about, series in _report_series(self._source):
-            yield _family(name, about, series)
-        yield from self._own_health()
-
     def pieces(self) -> Iterator[bytes]:
-        """The text that `collect` would give, in pieces that each take little time to make."""
-        for name, about, series in _report_series(self._source):
-            yield _render(_family(name, about, islice(series, SAMPLES_PER_PIECE)))
-            while (family := _family(name, about, islice(series, SAMPLES_PER_PIECE))).samples:
-                _help, _type, samples = _render(family).split(b"\n", 2)
-                yield samples
-        yield _render(*self._own_health())
+        """The text format, in pieces that each take little time to make."""
+        report = self._source.report()
+        for name, about, series in _report_series(report, self._source.public_url):
+            name = PREFIX + name
+            head = f"# HELP {name} {about}\n# TYPE {name} {_kind(name)}\n"
+            while (lines := _lines(name, islice(series, SAMPLES_PER_PIECE))) or head:
+                yield (head + lines).encode()
+                head = ""
+        yield generate_latest(_Families(self._own_health(report)))
 
-    def _own_health(self) -> Iterator[Metric]:
+    def _own_health(self, report: Report) -> Iterator[Metric]:
         source = self._source
         versions = {"version": __version__, "python_version": platform.python_version()}
         yield _family("build_info", "Always 1; the labels give the versions.", [(versions, 1)])
@@ -58,10 +59,10 @@ class ReportCollector(Collector):
         yield _family(
             "input_faults",
             "Inventories, listed targets and secrets that cannot be read or used.",
-            [({}, len(source.report().input_faults))],
+            [({}, len(report.input_faults))],
         )
         yield _family(
-            "recordings_total", "Files that the recorder has begun.", [({}, source.recordings)]
+            "recordings_total", "Files that the recorder has started.", [({}, source.recordings)]
         )
         yield _family(
             "recorder_failures_total",
@@ -78,7 +79,7 @@ class ReportCollector(Collector):
             ("history_ok", "1 unless the latest write to the history failed or hangs.", history.ok),
             (
                 "history_failures_total",
-                "Writes to the history that failed or hung, and files that were set aside.",
+                "Writes to the history that failed or hung, and damaged files that were renamed.",
                 history.failures,
             ),
             (
@@ -115,60 +116,65 @@ class _Families(Collector):
         return self._families
 
 
-def _render(*families: Metric) -> bytes:
-    return generate_latest(_Families(families))
+def _lines(name: str, series: Iterable[tuple[str, float]]) -> str:
+    """prometheus_client checks and escapes each label of each sample, at five times the cost."""
+    return "".join([f"{name}{labels} {float(value)!r}\n" for labels, value in series])
+
+
+def _label_text(labels: Labels) -> str:
+    pairs = [f'{name}="{value.translate(_ESCAPES)}"' for name, value in sorted(labels.items())]
+    return "{" + ",".join(pairs) + "}"
+
+
+def _kind(name: str) -> str:
+    return "counter" if name.endswith("_total") else "gauge"
 
 
 def _family(name: str, about: str, series: Iterable[Series]) -> Metric:
     name = PREFIX + name
-    kind = "counter" if name.endswith("_total") else "gauge"
-    family = Metric(name.removesuffix("_total"), about, kind)
+    family = Metric(name.removesuffix("_total"), about, _kind(name))
     family.samples = [Sample(name, labels, value) for labels, value in series]
     return family
 
 
-def _report_series(source: Source) -> Iterator[tuple[str, str, Iterator[Series]]]:
-    deployments, base_url = source.report().deployments, source.public_url
+def _report_series(
+    report: Report, base_url: str | None
+) -> Iterator[tuple[str, str, Iterator[tuple[str, float]]]]:
+    deployments = report.deployments
     yield (
         "incident_info",
         "Always 1; the labels give each open incident's id, links and shared cause.",
-        (series for d in deployments for series in metric_table.incident_infos(d, base_url)),
+        _with_text(each for d in deployments for each in metric_table.incident_infos(d, base_url)),
     )
     for name, about, series_of in metric_table.DEPLOYMENT_METRICS:
-        yield name, about, (series for d in deployments for series in series_of(d))
-    nodes = [
-        ({"deployment": printable(d.name), "node": printable(node.address)}, node)
-        for d in deployments
-        for node in d.nodes
-    ]
+        yield name, about, _with_text(each for d in deployments for each in series_of(d))
+    nodes = [(_place(d, node=each.address), each) for d in deployments for each in d.nodes]
     for node_metric in metric_table.NODE_METRICS:
         yield node_metric.name, node_metric.about, _known(node_metric, nodes)
-    failovers = [
-        ({"deployment": printable(d.name), "node": printable(each.master)}, each)
-        for d in deployments
-        for each in d.failovers
-    ]
+    failovers = [(_place(d, node=each.master), each) for d in deployments for each in d.failovers]
     for metric in metric_table.FAILOVER_METRICS:
         yield metric.name, metric.about, _known(metric, failovers)
     links = [
-        (
-            {
-                "deployment": printable(d.name),
-                "node": printable(link.upstream),
-                "replica": printable(link.replica),
-            },
-            link,
-        )
+        (_place(d, node=each.upstream, replica=each.replica), each)
         for d in deployments
-        for link in d.links
+        for each in d.links
     ]
     for link_metric in metric_table.LINK_METRICS:
         yield link_metric.name, link_metric.about, _known(link_metric, links)
 
 
+def _place(deployment: DeploymentReport, **labels: str) -> str:
+    labels["deployment"] = deployment.name
+    return _label_text({name: printable(value) for name, value in labels.items()})
+
+
+def _with_text(series: Iterable[Series]) -> Iterator[tuple[str, float]]:
+    return ((_label_text(labels), value) for labels, value in series)
+
+
 def _known(
-    metric: metric_table.Metric[SubjectT], subjects: Iterable[tuple[Labels, SubjectT]]
-) -> Iterator[Series]:
+    metric: metric_table.Metric[SubjectT], subjects: Iterable[tuple[LabelsT, SubjectT]]
+) -> Iterator[tuple[LabelsT, float]]:
     for labels, subject in subjects:
         value = metric.read(subject)
         if value is not None and math.isfinite(value):

@@ -66,7 +66,7 @@ class Admin:
         ]
         found = [(core, node) for core, node in found if node or not address]
         if not found:
-            raise Refusal(404, f"{address or 'nothing'} is not among the nodes that are watched")
+            raise Refusal(404, f"{address or 'nothing'} is not among the nodes that are monitored")
         if len(found) > 1:
             names = _names([core.deployment.name for core, _ in found])
             raise Refusal(400, f"say which deployment is meant; {names}")
@@ -75,4 +75,4 @@ class Admin:
 
 def _names(names: list[str]) -> str:
     more = f" and {len(names) - NAMES_LISTED:,} more" if len(names) > NAMES_LISTED else ""
-    return f"the choice is {', '.join(names[:NAMES_LISTED])}{more}"
+    return f"choose from {', '.join(names[:NAMES_LISTED])}{more}"

@@ -39,8 +39,8 @@ class AlertLog:
                 self._say(logging.INFO, "resolved", finding, f" after {lasted}")
         for finding in firing.values():
             earlier = before.get(finding.id)
-            level = _LEVELS[finding.severity]
-            if earlier is None:
+            level = logging.INFO if finding.maintenance else _LEVELS[finding.severity]
+            if earlier is None or (earlier.maintenance and not finding.maintenance):
                 self._say(level, "firing", finding, f": {finding.summary}")
             elif earlier.severity is not finding.severity:
                 self._say(level, "changed", finding, f" was={earlier.severity}: {finding.summary}")
@@ -48,7 +48,7 @@ class AlertLog:
     def retain(self, deployments: Collection[str]) -> None:
         for name in [name for name in self._firing if name not in deployments]:
             for finding in self._firing.pop(name).values():
-                self._say(logging.INFO, "resolved", finding, ": no longer watched")
+                self._say(logging.INFO, "resolved", finding, ": no longer monitored")
 
     def _say(self, level: int, event: str, finding: Finding, rest: str) -> None:
         self.changes += 1
@@ -58,6 +58,7 @@ class AlertLog:
             "deployment": finding.deployment,
             "node": finding.node,
             "replica": finding.replica,
+            "maintenance": finding.maintenance,
         }
         labels = {key: printable(value) for key, value in labels.items() if value}
         identity = " ".join([finding.alertname, *(f"{k}={v}" for k, v in labels.items())])

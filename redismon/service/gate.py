@@ -13,6 +13,9 @@ LOOKS_EVERY = 0.05
 
 async def can_stop(monitor: Monitor, address: str) -> NodeVerdict | None:
     """A rollout asks just after it has stopped another node, so a yes waits for the next polls."""
+    for name, core in monitor.cores().items():
+        if core.find(address):
+            monitor.catch_up(name)
     asked_at = monitor.now()
     verdict = stop_verdict(list(monitor.cores().values()), address, asked_at)
     if verdict is None or not verdict.safe:
@@ -20,6 +23,7 @@ async def can_stop(monitor: Monitor, address: str) -> NodeVerdict | None:
     while monitor.now() < asked_at + LONGEST_WAIT and not all(
         _has_polled(core, asked_at) for core in monitor.cores().values() if core.find(address)
     ):
+        monitor.evaluate_next_round()
         await asyncio.sleep(LOOKS_EVERY)
     return stop_verdict(list(monitor.cores().values()), address, monitor.now(), since=asked_at)
 

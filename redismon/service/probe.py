@@ -30,7 +30,7 @@ def fault() -> str | None:
     try:
         scheme, _, address = Path(os.environ.get(URL_FILE, "")).read_text().partition("://")
     except OSError:
-        return "`redismon run` has not begun to listen"
+        return "`redismon run` is not listening yet"
     try:
         connection = http.client.HTTPConnection(address, timeout=TIMEOUT)
         if scheme == "https":

@@ -58,7 +58,7 @@ class Reloader:
         before = self._parts.config
         fault = await self._change(self._settings.with_new_secrets, reconnect=False)
         if fault is not None:
-            self._of_secrets = [f"the passwords and certificates stay as they were: {fault}"]
+            self._of_secrets = [f"the passwords and certificates were not changed: {fault}"]
             self._report_faults()
         elif self._parts.config != before:
             log.info("read the passwords and certificates again")

@@ -54,7 +54,7 @@ class StateSaver:
             return Saved()
         age = time.time() - saved.saved_at
         if saved.deployments and age > USABLE_FOR:
-            log.info("%s is %s old, so history starts afresh", file.path, format_seconds(age))
+            log.info("%s is %s old, so redismon starts without it", file.path, format_seconds(age))
             saved.deployments = {
                 name: Memory(maintenance=memory.maintenance)
                 for name, memory in saved.deployments.items()
@@ -105,6 +105,8 @@ class StateSaver:
         return False
 
     async def close(self, monitor: Monitor, notifier: Callable[[], bytes]) -> None:
+        for name in monitor.cores() if self._directory else ():
+            monitor.catch_up(name)
         saving = asyncio.create_task(self._save(monitor, notifier))
         # A large fleet takes seconds to pack. Only time that is spent idle is the disk's.
         began = time.monotonic() - time.process_time()

@@ -132,5 +132,5 @@ def _why_no_bound(upstream: Node) -> str | None:
     if limit is None:
         return "client-output-buffer-limit is unknown: grant +config|get, or declare it"
     if not limit.hard and not limit.soft:
-        return "no buffer limit is set, and the free memory is unknown or ample"
+        return "no buffer limit is set, and the free memory is unknown or large enough"
     return None

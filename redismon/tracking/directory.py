@@ -113,8 +113,8 @@ class Directory:
         if not self._discover:
             return NOT_A_TARGET
         if not split_address(address)[1] or "@" in address:
-            return "a loopback address of another machine is never dialled; name it as a target"
-        return None if connect else "not among the members that CLUSTER NODES gives"
+            return "a loopback address of another machine is never polled; name it as a target"
+        return None if connect else "not listed by CLUSTER NODES"
 
     def add_target(self, address: str, target: str, now: float) -> None:
         endpoint = self.endpoints.setdefault(address, Endpoint(address, now))

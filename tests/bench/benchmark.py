@@ -10,17 +10,21 @@ import time
 from contextlib import ExitStack
 
 from redismon.demo.lab.lab import Lab
-from redismon.demo.lab.process import LOOPBACK, wait_until
-from tests.bench.fleet import Fleet, Measured, cpu_seconds, memory_mb, spread
-from tests.live.harness import REDISMON, http_get
+from redismon.demo.lab.process import LOOPBACK
+from tests.bench.exporter import Exporter
+from tests.bench.fleet import Fleet, Measured, memory_mb, spread
+from tests.bench.storm import measure_storm
+from tests.live.harness import REDISMON
+from tests.live.pki import Pki
 
 FLEET = 1000
-HISTORY_FILLS_IN = 9  # rounds of 15 s, at one sample a second
+HISTORY_FILLS_IN = 9  # spans of 15 s, at one sample a second
+SETTLES_IN = 10
 misses = []
 
 
 def show(measure, figure, target="", met=True):
-    print(f"{measure:<58}{figure:<30}{target}{'' if met else '  MISSED'}", flush=True)
+    print(f"{measure:<66}{figure:<30}{target}{'' if met else '  MISSED'}", flush=True)
     if not met:
         misses.append(measure)
 
@@ -70,29 +74,60 @@ def _microseconds_a_poll(master):
 
 def beside_the_exporter(lab, fleet):
     fleet.grow_to(192)
-    listen = f"{LOOPBACK}:{lab.port()}"
-    command = ["prometheus-redis-exporter", "--redis.addr=", f"--web.listen-address={listen}"]
-    exporter = lab.spawn(command, lab.directory() / "exporter.log")
-    wait_until(lambda: socket.socket().connect_ex((LOOPBACK, int(listen.split(":")[1]))) == 0, "it")
-    theirs = []
-    for _ in range(5):
-        before = cpu_seconds(exporter.process.pid)
-        for server in fleet.servers(192):
-            page = http_get(listen, f"/scrape?target={server.address}")[1]
-            assert "\nredis_up 1" in page
-        theirs.append((cpu_seconds(exporter.process.pid) - before) / 192 * 1000)
-    exporter.kill()
-    with Measured(lab, fleet.deployments(192), 192) as daemon:
-        ours = list(daemon.rounds(3))
-        series = http_get(daemon.listen, "/metrics")[1].count('node="') / 192
-    ratio = median(ours, "ms_a_poll") / statistics.median(theirs)
-    their_series = sum(not line.startswith("#") for line in page.splitlines())
-    show(f"192 nodes: exporter, CPU ms a scrape ({their_series} series)", spread(theirs))
-    show(
-        f"192 nodes: redismon, CPU ms a poll ({series:.0f} series)",
-        spread(column(ours, "ms_a_poll")),
-    )
-    show("192 nodes: redismon over exporter", f"{ratio:.2f}", "<= 0.25", ratio <= 0.25)
+    exporter = Exporter(lab, fleet.servers(192))
+    shapes = {"96 deployments": True, "one deployment": False}
+    for name, apart in shapes.items():
+        with Measured(lab, fleet.deployments(192, each_pair_apart=apart), 192) as daemon:
+            _compare(f"192 nodes in {name}", daemon, exporter, target=0.10)
+    with Measured(lab, fleet.deployments(192, each_pair_apart=True), 192) as daemon:
+        with fleet.writing(192):
+            _compare("96 deployments that take writes", daemon, exporter, target=0.10)
+        with daemon.watched():
+            _compare("96 deployments, every round evaluated", daemon, exporter)
+    exporter.child.kill()
+
+
+def _compare(name, daemon, exporter, target=None):
+    """The exporter scrapes every server once in each of the daemon's spans."""
+    time.sleep(SETTLES_IN)
+    theirs, ours = [], []
+    for each in daemon.rounds(4, meanwhile=lambda: theirs.append(exporter.ms_a_scrape())):
+        ours.append(each["ms_a_poll"])
+    ratio = sum(ours) / sum(theirs)
+    show(f"{name}: CPU ms a poll", f"{statistics.mean(ours):.3f}")
+    show(f"{name}: exporter, ms", f"{statistics.mean(theirs):.2f}")
+    goal = f"<= {target:.2f}" if target else ""
+    show(f"{name}: ratio", f"{ratio:.3f}", goal, target is None or ratio <= target)
+
+
+def a_thousand_tls_connections(lab, fleet):
+    with Lab() as own:
+        pki = Pki(own)
+        secure = Fleet(own, pki)
+        secure.grow_to(FLEET)
+        [deployment] = secure.deployments(FLEET)
+        with Measured(own, [deployment | {"tls": pki.client}], FLEET) as daemon:
+            rounds = list(daemon.rounds(4))
+            peak = memory_mb(daemon.pid, "VmHWM")
+    show("1,000 TLS connections: CPU ms a poll", spread(column(rounds, "ms_a_poll")))
+    show("1,000 TLS connections: peak memory, MB", f"{peak:.0f}", "< 200", peak < 200)
+
+
+def a_storm(lab, fleet):
+    fleet.grow_to(FLEET)
+    storm = measure_storm(lab, fleet, FLEET)
+    core, made, waits = 100 * storm.core, 100 * storm.polls_made, storm.page_waits
+    pages, slowest = FLEET // 2, max(storm.scrapes)
+    show("Storm: share of a core over a minute, %", f"{core:.0f}", "< 70", core < 70)
+    show("Storm: the same in its worst 15 s, %", f"{100 * storm.worst_core:.0f}")
+    show("Storm: polls of the live nodes made, %", f"{made:.1f}", ">= 99", made >= 99)
+    show("Storm: p99 lateness, ms", f"<= {storm.lateness * 1000:.0f}", "< 1000", storm.lateness < 1)
+    show("Storm: /metrics answers in, s", spread(storm.scrapes), "< 1", slowest < 1)
+    show("Storm: deployments paged", f"{len(waits)}", f"{pages}", len(waits) == pages)
+    show("Storm: from the fault to the last page, s", f"{storm.last_page:.1f}")
+    show("Storm: from firing to the webhook, s", spread(waits), "< 15", max(waits) < 15)
+    show("Storm: recordings", f"{storm.recordings:.0f}", f"{pages}", storm.recordings == pages)
+    show("Storm: recorder failures", f"{storm.failures:.0f}", "0", not storm.failures)
 
 
 def show_fleet(name, rounds, daemon):
@@ -113,8 +148,11 @@ def a_thousand_nodes(lab, fleet):
     with Measured(lab, fleet.deployments(500), 500) as daemon:
         half = list(daemon.rounds(3))
     with Measured(lab, fleet.deployments(FLEET), FLEET) as daemon:
-        large = list(daemon.rounds(HISTORY_FILLS_IN + 4))
+        large = list(daemon.rounds(3))
         show_fleet("1,000 nodes", large, daemon)
+        with daemon.watched():
+            busy = list(daemon.rounds(HISTORY_FILLS_IN + 4))
+        show_fleet("1,000 nodes, every round evaluated", busy, daemon)
         assert daemon.alerts() == []
     growth = median(large, "ms_a_poll") / median(small, "ms_a_poll")
     show("100 nodes: CPU ms a poll", spread(column(small, "ms_a_poll")))
@@ -129,7 +167,7 @@ def a_thousand_nodes(lab, fleet):
         "linear",
         slopes[1] < 1.3 * slopes[0],
     )
-    full, last = large[HISTORY_FILLS_IN - 1]["mb"], large[-1]["mb"]
+    full, last = busy[HISTORY_FILLS_IN - 1]["mb"], busy[-1]["mb"]
     show(
         "Memory with history full, and a minute on, MB",
         f"{full:.0f}, {last:.0f}",
@@ -159,7 +197,8 @@ def incidents_in_the_fleet(lab, fleet):
     from tests.bench.incidents import time_incidents
 
     fleet.grow_to(FLEET)
-    for name, seconds, deadline in time_incidents(lab, fleet.deployments(FLEET), FLEET):
+    [deployment] = fleet.deployments(FLEET)
+    for name, seconds, deadline in time_incidents(lab, deployment["targets"], FLEET):
         figure = "never" if seconds is None else f"{seconds:.1f}"
         met = seconds is not None and seconds <= deadline
         show(f"Among 1,000 nodes: {name} fires after, s", figure, f"<= {deadline}", met)
@@ -183,6 +222,8 @@ PARTS = {
     "frozen": a_tenth_frozen,
     "incidents": incidents_in_the_fleet,
     "history": a_long_history,
+    "storm": a_storm,
+    "tls": a_thousand_tls_connections,
 }
 
 

@@ -4,11 +4,14 @@ import json
 import os
 import re
 import statistics
+import threading
 import time
 from collections import Counter
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
 from pathlib import Path
 
-from redismon.demo.lab.process import wait_until
+from redismon.demo.lab.process import LOOPBACK, wait_until
 from tests.live.harness import REDISMON, http_get
 
 SCRAPE_EVERY = 15
@@ -16,14 +19,22 @@ _SAMPLE = re.compile(r"^(\w+)(?:\{(.*)\})? (\S+)$", re.M)
 
 
 class Fleet:
-    def __init__(self, lab):
-        self._lab = lab
+    def __init__(self, lab, pki=None):
+        self._lab, self._pki = lab, pki
         self.pairs = []
+        self._addresses = {}  # at which redismon and the replica reach each master
+
+    def _start(self, **options):
+        # At the default hz of 10, a thousand idle servers alone would fill a core.
+        port = self._pki and self._lab.port()
+        tls = {**self._pki.server, "tls_port": port, "tls_replication": "yes"} if port else {}
+        server = self._lab.server(hz=1, **tls, **options)
+        self._addresses[server] = f"{LOOPBACK}:{port}" if port else server.address
+        return server
 
     def grow_to(self, nodes):
-        # At the default hz of 10, a thousand idle servers alone would fill a core.
-        masters = [self._lab.server(hz=1) for _ in range(nodes // 2 - len(self.pairs))]
-        pairs = [(master, self._lab.joining_replica(master, hz=1)) for master in masters]
+        masters = [self._start() for _ in range(nodes // 2 - len(self.pairs))]
+        pairs = [(m, self._start(replicaof=self._addresses[m].replace(":", " "))) for m in masters]
         for master, replica in pairs:
             master.fill(10)
             replica.wait_synced()
@@ -32,11 +43,32 @@ class Fleet:
     def servers(self, nodes):
         return [server for pair in self.pairs[: nodes // 2] for server in pair]
 
+    def writing(self, nodes):
+        """Each master takes two writes of 10 KB a second."""
+        masters, value = self.servers(nodes)[::2], os.urandom(10_000)
+        return _repeating(0.5, lambda: [each.call("SET", "key", value) for each in masters])
+
     def deployments(self, nodes, each_pair_apart=False):
-        masters = [master.address for master, _ in self.pairs[: nodes // 2]]
+        masters = [self._addresses[master] for master, _ in self.pairs[: nodes // 2]]
         if each_pair_apart:
             return [{"name": f"pair-{n}", "targets": [a]} for n, a in enumerate(masters)]
         return [{"name": "fleet", "targets": masters}]
+
+
+@contextmanager
+def _repeating(every, work):
+    over = threading.Event()
+
+    def repeat():
+        while not over.wait(every):
+            work()
+
+    (thread := threading.Thread(target=repeat)).start()
+    try:
+        yield
+    finally:
+        over.set()
+        thread.join()
 
 
 def cpu_seconds(pid):
@@ -79,10 +111,23 @@ class Measured:
         except OSError:
             return False
 
+    def watched(self):
+        """A reader who keeps asking has the daemon evaluate every round."""
+
+        def ask():
+            with closing(HTTPConnection(self.listen, timeout=30)) as connection:
+                connection.request("HEAD", "/api/v1/report")
+                connection.getresponse()
+
+        return _repeating(0.4, ask)
+
     def scrape(self):
         """Each metric's sum, each node's polls, and the lateness buckets."""
         sums, polls, buckets = Counter(), Counter(), Counter()
-        for name, labels, value in _SAMPLE.findall(http_get(self.listen, "/metrics")[1]):
+        began = time.monotonic()
+        page = http_get(self.listen, "/metrics")[1]
+        self._scrape_took = time.monotonic() - began
+        for name, labels, value in _SAMPLE.findall(page):
             sums[name] += float(value)
             if name == "redismon_polls_total":
                 polls[re.search('node="(.*?)"', labels)[1]] = float(value)
@@ -90,11 +135,12 @@ class Measured:
                 buckets[float(labels.split('"')[1])] = float(value)
         return sums, polls, buckets
 
-    def rounds(self, count, leave_out=()):
+    def rounds(self, count, leave_out=(), meanwhile=lambda: None):
         """Figures for `count` spans that each hold one scrape."""
         began, cpu = time.monotonic(), cpu_seconds(self.pid)
         _, polls, buckets = self.scrape()
         for _ in range(count):
+            meanwhile()
             time.sleep(max(began + SCRAPE_EVERY - time.monotonic(), 0))
             now, cpu_now = time.monotonic(), cpu_seconds(self.pid)
             _, polls_now, buckets_now = self.scrape()
@@ -106,6 +152,7 @@ class Measured:
                 "made": made,
                 "due": (now - began) * (self.nodes - len(leave_out)),
                 "p99": next(b for b, n in late.items() if n >= 0.99 * late[float("inf")]),
+                "scrape": self._scrape_took,
                 "mb": memory_mb(self.pid),
             }
             began, cpu, polls, buckets = now, cpu_now, polls_now, buckets_now

@@ -1,22 +1,22 @@
-"""Times each incident inside a large fleet, from the daemon's log, with default thresholds."""
+"""Times each incident, alone or in a large fleet, from the log of a daemon with defaults."""
 
 import time
 
 from tests.bench.fleet import Measured
 from tests.live.scenarios import SCENARIOS, full_syncs, stage
 
-HEALTHY_SECONDS = 12
+HEALTHY_SECONDS = 24  # long enough for a lull to begin
 GIVE_UP_AFTER = 120
 
 
-def time_incidents(lab, deployments, nodes):
-    incidents = {name: stage(name, lab) for name in SCENARIOS}
+def time_incidents(lab, targets, nodes, names=SCENARIOS):
+    incidents = {name: stage(name, lab) for name in names}
     servers = [server.address for each in incidents.values() for server in each.servers]
-    [fleet] = deployments
-    everything = [{**fleet, "targets": fleet["targets"] + servers}]
+    everything = [{"targets": targets + servers}]
     began, fired = {}, {}
     with Measured(lab, everything, nodes + len(servers), interval="2s") as daemon:
         time.sleep(HEALTHY_SECONDS)
+        assert daemon.alerts() == []
         loops = {n: each for n, each in incidents.items() if each.rule == "full_resync_loop"}
         third_sync = {name: full_syncs(each.master) + 3 for name, each in loops.items()}
         for name, incident in incidents.items():
@@ -33,7 +33,7 @@ def time_incidents(lab, deployments, nodes):
             for name, incident in incidents.items():
                 if name in began and name not in fired and _has_fired(incident, alerts):
                     fired[name] = time.monotonic() - began[name]
-    return [(name, fired.get(name), deadline) for name, (_, deadline) in SCENARIOS.items()]
+    return [(name, fired.get(name), SCENARIOS[name][1]) for name in names]
 
 
 def _has_fired(incident, alerts):

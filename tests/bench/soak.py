@@ -84,7 +84,7 @@ def main(minutes):
             {"name": "group", "targets": [group.servers[0].address]},
             {"name": "cluster", "targets": [cluster.masters[0].address]},
         ]
-        with Measured(lab, deployments, 9, interval="2s") as daemon:
+        with Measured(lab, deployments, 9, interval="2s", state_directory="state") as daemon:
             sizes = []
             for event in itertools.islice(
                 itertools.cycle(events), int(minutes * 60 / BETWEEN_EVENTS)

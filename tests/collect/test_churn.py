@@ -8,7 +8,8 @@ from contextlib import AsyncExitStack, suppress
 
 from msgspec import msgpack
 
-from redismon.collect.watcher import Shared, Watcher
+from redismon.collect.shared import Shared
+from redismon.collect.watcher import Watcher
 from redismon.config.schema import Deployment, Discovery, Target
 from redismon.engine.core import Core
 from tests.collect.test_bad_servers import bulk
@@ -121,7 +122,7 @@ def test_two_thousand_nodes_come_and_go():
 
 
 def test_reconnects_after_an_outage_are_spread_out(lab, monkeypatch):
-    monkeypatch.setattr("redismon.collect.watcher.EAGER_RETRIES_FOR", 0)
+    monkeypatch.setattr("redismon.collect.slot.EAGER_RETRIES_FOR", 0)
     targets = tuple(Target(f"127.0.0.1:{lab.port()}") for _ in range(40))
 
     async def run():

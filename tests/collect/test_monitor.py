@@ -5,7 +5,8 @@ import threading
 import pytest
 
 from redismon.collect.monitor import Monitor
-from redismon.collect.watcher import Shared, Watcher
+from redismon.collect.shared import Shared
+from redismon.collect.watcher import Watcher
 from redismon.config.schema import Config, Credentials, Deployment, Target
 from redismon.engine.core import Core
 from tests.fakes import play
@@ -153,4 +154,4 @@ def test_a_bug_in_judging_is_unknown_and_stops_nothing(pair, monkeypatch, caplog
         return watcher.report.status
 
     assert asyncio.run(run()) == "unknown"
-    assert caplog.text.count("judging test failed") == 1
+    assert caplog.text.count("checking test failed") == 1

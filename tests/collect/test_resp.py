@@ -46,7 +46,7 @@ def test_every_type_in_pieces_of_any_size(step):
         (b":" + b"9" * 5000 + b"\r\n", "malformed number"),
         (b"HTTP/1.1 400 Bad Request\r\n", "HTTP"),
         (b"\x15\x03\x03\x00\x02\x02\x46", "TLS"),
-        (b"SSH-2.0-OpenSSH\r\n", "does not speak the Redis protocol"),
+        (b"SSH-2.0-OpenSSH\r\n", "does not use the Redis protocol"),
         (b"+OK\r\n+OK\r\n", "more than it was asked"),
         (b"*9\r\n" + (b"$1000000\r\n" + b"x" * 1_000_000 + b"\r\n") * 9, "limit of 8 MB"),
     ],

@@ -59,7 +59,7 @@ def test_its_command_serves_and_its_health_check_follows(container, settings, la
     memory.chmod(0o777)
     volumes = [f"{etc}:/etc/redismon:ro", f"{memory}:/mnt"]
     probe = inside(container, *settings["Healthcheck"]["Test"][1:], volumes=volumes)
-    assert "has not begun to listen" in run(probe).stderr
+    assert "is not listening yet" in run(probe).stderr
 
     # A chroot shares this machine's network, so the daemon must keep to loopback.
     command = [word.replace("0.0.0.0:19121", listen) for word in settings["Cmd"]]

@@ -31,12 +31,13 @@ class Setup(NamedTuple):
     sync_takes: tuple[int, int, int]
     discovers: bool  # the monitor is given one address of each data set, instead of all
     lateness: int | None  # a seed, with which answers come late and in any order
+    lull: int = 0  # quiet seconds before the first event, with the daemon's lulls
 
 
 class Stage(ExactWorld):
     def __init__(self, setup):
         super().__init__()
-        self.setup = setup
+        self.setup, self.has_lulls = setup, setup.lull > 0
         self.data_nodes, self.data_sets = [], []
         self.sightings = defaultdict(list)
         self.failures = {}  # of each server's latest poll; None if it succeeded
@@ -69,7 +70,7 @@ class Stage(ExactWorld):
         if self.setup.discovers:
             sentinels = [server for server in self.servers if server.monitors]
             targets = sentinels[:1] or [each.servers[0] for each in self.data_sets]
-        self.watch(*targets, **settings).run(WARM_UP)
+        self.watch(*targets, **settings).run(WARM_UP + self.setup.lull)
         if self.setup.lateness is not None:
             self.dice = Random(self.setup.lateness)
         return self
@@ -92,7 +93,7 @@ class Stage(ExactWorld):
 
     def step(self, observations):
         super().step(observations)
-        for check in self.after_step:
+        for check in self.after_step if not self.lull.is_holding else ():
             check()
 
     def _tick(self):

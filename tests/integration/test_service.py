@@ -93,7 +93,7 @@ def test_a_reload_keeps_what_it_can(lab, watch):
     assert "resolved RedisLinkDown" not in daemon.log
 
     reload(daemon, lambda c: c["deployments"].pop(0))
-    assert "no longer watched" in daemon.log
+    assert "no longer monitored" in daemon.log
     assert master.address not in daemon.get("/metrics")[1]
     daemon.wait(lambda: not is_watched(master), "a closed connection")
 

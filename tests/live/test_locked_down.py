@@ -78,8 +78,8 @@ def test_each_tls_failure_is_named(lab):
         (secure, {**good, "server_name": "other.test"}, "for another name"),
         (secure, {"ca_file": pki.ca_file, "server_name": "redis.test"}, "client certificate"),
         (secure, {**good, **foreign}, "client certificate"),
-        (secure, False, "it speaks TLS"),
-        (server.address, good, "does not speak TLS"),
+        (secure, False, "it uses TLS"),
+        (server.address, good, "does not use TLS"),
     ):
         result = check_with(lab, target, tls=tls)
         [finding] = result.findings

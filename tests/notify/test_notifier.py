@@ -182,7 +182,7 @@ def test_failures_are_retried_counted_and_logged_once(inbox, caplog, monkeypatch
 
     asyncio.run(scenario())
     assert caplog.text.count(reason) == 1
-    assert "takes alerts again" in caplog.text
+    assert "accepts alerts again" in caplog.text
     assert SECRET not in caplog.text
 
 

@@ -56,7 +56,7 @@ def test_a_storm_fits_one_message_with_the_worst_first(width):
         ("resolved", False, "FIRED AND RESOLVED RedisLinkDown"),
         ("folded", True, "STILL FIRING, now paged under its cause: RedisLinkDown"),
         ("folded", False, ""),
-        ("removed", True, "NO LONGER WATCHED RedisLinkDown"),
+        ("removed", True, "NO LONGER MONITORED RedisLinkDown"),
     ],
 )
 def test_endings(ending, known, words):

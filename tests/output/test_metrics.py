@@ -1,6 +1,7 @@
 import re
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from prometheus_client import generate_latest
@@ -122,14 +123,16 @@ def test_the_monitor_reports_on_itself():
     assert [count for _, count in series(sample, "poll_lateness_seconds_bucket")] == [5, 7, 8]
 
 
-def test_small_pieces_add_up_to_the_whole_collection():
-    def ours(text):
-        return [line for line in text.splitlines() if b"redismon_" in line]
-
-    collector = ReportCollector(FixedMonitor(reports.cluster(250, hit=3)))
-    pieces = list(collector.pieces())
-    assert ours(b"".join(pieces)) == ours(generate_latest(collector))
-    assert max(piece.count(b"\n") for piece in pieces) == SAMPLES_PER_PIECE + 2
+@pytest.mark.parametrize(
+    "report", [reports.cluster(250, hit=3), reports.hostile()], ids=["large", "odd"]
+)
+def test_the_pieces_are_small_and_read_as_the_library_would_write_them(report):
+    pieces = list(ReportCollector(FixedMonitor(report)).pieces())
+    text = b"".join(pieces[:-1])
+    families = list(text_string_to_metric_families(text.decode()))
+    again = generate_latest(SimpleNamespace(collect=lambda: families))
+    assert re.sub(rb" [\d.e+]+\n", b"\n", again) == re.sub(rb" [\d.e+]+\n", b"\n", text)
+    assert max(piece.count(b"\n") for piece in pieces) <= SAMPLES_PER_PIECE + 2
 
 
 def test_deliveries_and_reloads_are_published():

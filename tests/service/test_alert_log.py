@@ -1,5 +1,7 @@
 import logging
 
+from msgspec.structs import replace
+
 from redismon.service.alert_log import AlertLog
 from redismon.service.logs import LineFormatter
 from tests import reports
@@ -20,6 +22,15 @@ def test_each_change_in_an_alerts_life_is_logged_once(caplog):
         ("CRITICAL", f"changed {alert % 'critical'} was=warning: Worse."),
         ("INFO", f"resolved {alert % 'critical'} after 30 s"),
     ]
+
+
+def test_planned_work_is_marked_and_logged_again_if_it_outlasts_its_window(caplog):
+    caplog.set_level(logging.INFO)
+    alerts = AlertLog()
+    for window in ("w1", "w1", None):
+        alerts.note(deployment(findings=[replace(finding(), maintenance=window)]))
+    marks = [(each.levelname, "maintenance=w1" in each.getMessage()) for each in caplog.records]
+    assert marks == [("INFO", True), ("CRITICAL", False)]
 
 
 def test_a_pending_alert_that_clears_is_not_logged(caplog):

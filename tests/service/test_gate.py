@@ -20,7 +20,12 @@ def ask(monkeypatch):
                 world.now += 1
 
         monkeypatch.setattr(gate, "asyncio", SimpleNamespace(sleep=pass_a_second))
-        monitor = SimpleNamespace(now=lambda: world.now, cores=lambda: {"test": world.core})
+        monitor = SimpleNamespace(
+            now=lambda: world.now,
+            cores=lambda: {"test": world.core},
+            catch_up=lambda name: None,
+            evaluate_next_round=lambda: None,
+        )
         world.now += 1
         return asyncio.run(gate.can_stop(monitor, getattr(server, "address", server)))
 

@@ -89,7 +89,7 @@ class Archive:
 
     def _drop(self, count: int) -> None:
         if not self._has_said_full:
-            log.error("too much waits to be written to the history, so some of it is dropped")
+            log.error("the history's write queue is full, so some records are dropped")
         self.dropped, self._has_said_full = self.dropped + count, True
 
     def whole(self, record: IncidentRecord) -> IncidentRecord:

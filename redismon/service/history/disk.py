@@ -63,7 +63,7 @@ class Disk:
                     raise
                 aside = history_file.set_aside(path)
                 self.set_aside.append(f"{path} {error}; it is kept as {aside.name}")
-                log.error("%s, and the history starts afresh", self.set_aside[-1])
+                log.error("%s, and a new history file is started", self.set_aside[-1])
             return self._attempt(path, work)
 
     def _attempt(self, path: Path | None, work: Callable[[HistoryTables], T]) -> T:

@@ -1,0 +1,37 @@
+"""One address's place in a watcher: its session, the poll under way, and when to try again."""
+
+import asyncio
+import random
+from dataclasses import dataclass
+
+from redismon.collect.session import Session
+from redismon.facts.observations import Scrape
+
+EAGER_RETRIES_FOR = 12.0  # so that a quick restart is seen to end before it can page
+
+
+@dataclass(slots=True)
+class Slot:
+    session: Session
+    task: asyncio.Task[None] | None = None
+    started: float = 0.0
+    finished: float = 0.0
+    failing_since: float | None = None
+    retry_at: float = 0.0
+    completed: int = 0
+
+    def note(self, scrape: Scrape, interval: float) -> None:
+        self.completed += 1
+        self.finished = scrape.finished
+        failure = scrape.failure
+        if failure is None:
+            self.failing_since = None
+            return
+        if self.failing_since is None:
+            self.failing_since = scrape.started
+        failing_for = scrape.finished - self.failing_since
+        if failure.blinds or failing_for > EAGER_RETRIES_FOR:
+            # Each refused login lands in the server's ACL log, so those back off furthest.
+            hopeless = failure.blinds or not self.session.has_answered
+            longest = interval * (15 if hopeless else 3)
+            self.retry_at = scrape.finished + min(failing_for / 2, longest) * random.random()

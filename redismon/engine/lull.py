@@ -1,0 +1,191 @@
+"""Saves the work of evaluating the rounds in which nothing happens.
+
+While a deployment is settled, each reply is only screened, and the latest is held. At the first
+reply that shows anything new, the core gets the held round and then that reply. So it always sees
+the last sample before a fault and the first one after it, as soon as it would have without this.
+"""
+
+from collections.abc import Callable
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from redismon.engine.alerts import State
+from redismon.engine.core import Core
+from redismon.facts.observations import Failure, Observation, Scrape, Waiting
+from redismon.parse.screen import Vitals, read_vitals, shows_nothing_new
+from redismon.report.result import DeploymentReport, Severity
+
+# The rules run at least this often, for what is too slow or too fine for the screen.
+MOST_ROUNDS = 10
+LONGEST = 10.0
+SETTLES_IN = 5.0
+
+
+class Polls(Struct, gc=False):
+    made: int = 0
+    failed: int = 0
+
+
+class _Node(Struct, gc=False):
+    latest: Scrape
+    vitals: Vitals | None = None
+    evaluated: Vitals | None = None
+    is_unread: bool = True  # `vitals` is older than `latest`
+
+
+class Lull:
+    def __init__(
+        self,
+        interval: float,
+        take: Callable[[Observation], None],
+        evaluate: Callable[[float, float], None],
+    ) -> None:
+        """`take` gives the core an observation. `evaluate` takes a steady time and a Unix time."""
+        self._take, self._evaluate = take, evaluate
+        self._most_rounds = min(MOST_ROUNDS, int(LONGEST / interval))
+        self._rounds_left = 0
+        self._nodes: dict[str, _Node] = {}
+        self._held: dict[str, Scrape] = {}  # from earlier rounds
+        self._held_at = 0.0, 0.0
+        self._arrived: list[Scrape] = []  # in this round
+        self._outline: object = None
+        self._changed_at = self._evaluated_at = 0.0
+        self._core: Core | None = None
+        self._unseen: dict[str, Polls] = {}  # the polls that the core has not counted, by address
+
+    @property
+    def is_holding(self) -> bool:
+        return bool(self._held or self._arrived)
+
+    def observe(self, observation: Observation) -> None:
+        if self._rounds_left and self._is_no_news(observation):
+            if isinstance(observation, Scrape):
+                self._arrived.append(observation)
+                self._count(observation, 1)
+            return
+        if self._rounds_left:
+            self._interrupt()
+        if isinstance(observation, Scrape):
+            self._remember(observation)
+        self._take(observation)
+
+    def skips_round(self, now: float, wall: float) -> bool:
+        """If not, the caller must `release` and evaluate."""
+        if self._rounds_left <= 1 or now - self._evaluated_at >= LONGEST:
+            return False
+        self._rounds_left -= 1
+        for scrape in self._arrived:
+            self._held[scrape.address] = scrape
+        self._arrived, self._held_at = [], (now, wall)
+        return True
+
+    def release(self) -> None:
+        """Gives the core each node's latest reply."""
+        latest = self._held | {scrape.address: scrape for scrape in self._arrived}
+        self._held, self._arrived, self._rounds_left = {}, [], 0
+        for scrape in latest.values():
+            self._hand_over(scrape)
+
+    def note(self, core: Core, report: DeploymentReport, now: float) -> None:
+        """After each evaluation."""
+        if core is not self._core:
+            self._core, self._unseen, self._outline = core, {}, None  # it counts from 0 again
+        self._evaluated_at = now
+        endpoints = core.memory.tracked.endpoints
+        for address in self._nodes.keys() - endpoints.keys():
+            del self._nodes[address]
+            self._unseen.pop(address, None)
+        outline = _outline(report) if _is_settled(core) else None
+        if outline is None or outline != self._outline:
+            self._outline, self._changed_at = outline, now
+        is_lull = now - self._changed_at >= SETTLES_IN and self._most_rounds > 1
+        self._rounds_left = self._most_rounds if is_lull else 0
+        for node in self._nodes.values() if is_lull else ():
+            if node.is_unread:
+                node.vitals, node.is_unread = read_vitals(node.latest, node.vitals), False
+            node.evaluated = node.vitals
+
+    def with_every_poll(self, report: DeploymentReport) -> DeploymentReport:
+        """The core counts only the polls that it was given."""
+        if not self._unseen:
+            return report
+        nodes = [
+            replace(
+                node, polls=node.polls + more.made, failed_polls=node.failed_polls + more.failed
+            )
+            if (more := self._unseen.get(node.address))
+            else node
+            for node in report.nodes
+        ]
+        return replace(report, nodes=tuple(nodes))
+
+    def _is_no_news(self, observation: Observation) -> bool:
+        if not isinstance(observation, Scrape | Waiting):
+            return False
+        node = self._nodes.get(observation.address)
+        if node is None:
+            return False
+        failure: Failure | None = node.latest.failure
+        if isinstance(observation, Waiting):
+            return failure is not None
+        if observation.resolved != node.latest.resolved or observation.new_connection:
+            return False
+        if failure is not None or observation.failure is not None:
+            return observation.failure == failure
+        before, evaluated = node.vitals, node.evaluated
+        vitals = read_vitals(observation, before)
+        if not (vitals and before and evaluated and shows_nothing_new(vitals, before, evaluated)):
+            return False
+        node.latest, node.vitals = observation, vitals
+        return True
+
+    def _remember(self, scrape: Scrape) -> None:
+        if (node := self._nodes.get(scrape.address)) is None:
+            self._nodes[scrape.address] = _Node(scrape)
+        else:
+            node.latest, node.is_unread = scrape, True
+
+    def _interrupt(self) -> None:
+        arrived, self._arrived = self._arrived, []
+        if self._held:
+            self.release()
+            self._evaluate(*self._held_at)
+        self._rounds_left = 0
+        for scrape in arrived:
+            self._hand_over(scrape)
+
+    def _hand_over(self, scrape: Scrape) -> None:
+        self._count(scrape, -1)
+        self._take(scrape)
+
+    def _count(self, scrape: Scrape, change: int) -> None:
+        polls = self._unseen.get(scrape.address) or self._unseen.setdefault(scrape.address, Polls())
+        polls.made += change
+        if scrape.failure is not None:
+            polls.failed += change
+
+
+def _is_settled(core: Core) -> bool:
+    """No timer is about to run out, and nothing waits for the next sample to confirm it."""
+    memory, snapshot = core.memory, core.snapshot
+    # Their members take turns to give their views, which only an evaluation plans and reads.
+    if snapshot.clusters or snapshot.sentinels or core.happened or memory.maintenance.windows:
+        return False
+    paged = {member for incident in memory.incidents for member in incident.members}
+    tracked = memory.tracked
+    return (
+        all(alert.state is State.FIRING for alert in memory.alerts)
+        and all(alert.severity is Severity.INFO or alert.id in paged for alert in memory.alerts)
+        and all(incident.members for incident in memory.incidents)
+        and not (tracked.losses.found or tracked.splits.found)
+        and not any(link.drift.suspected for link in tracked.links)
+    )
+
+
+def _outline(report: DeploymentReport) -> object:
+    return (
+        [(node.address, node.role, node.condition) for node in report.nodes],
+        [(link.upstream, link.replica, link.state) for link in report.links],
+        [(finding.id, finding.severity) for finding in report.findings],
+    )

@@ -1,0 +1,148 @@
+"""Tells whether a reply to INFO shows anything new, at a tenth of the cost of parsing it.
+
+Any field that redismon reads is news when it changes, unless it is listed here as moving.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import lru_cache
+from operator import itemgetter
+
+from msgspec import Struct
+
+from redismon.facts import commands
+from redismon.facts.info import Info
+from redismon.facts.observations import Scrape
+from redismon.facts.quantities import KIB, MIB
+
+SLOW_REPLY = 0.25
+BUSY_SHARE = 0.45  # of a core; a command that blocks for a second exceeds it
+LARGE_BUFFER = MIB
+MEMORY_STEP = 0.01
+ACK_TRAILS_BY = 1.5  # seconds of writes; a replica acknowledges once a second
+ACK_SLACK = 4 * KIB
+LATE_ACK = 3
+LATE_PING = 12  # a master pings about every 10 s
+
+# These move on a healthy server. Those that can show trouble are compared with a limit.
+_MEASURED = (
+    "used_cpu_sys",
+    "used_cpu_user",
+    "used_memory",
+    "total_commands_processed",
+    "master_repl_offset",
+    "client_recent_max_output_buffer",
+    "aof_pending_bio_fsync",
+    "master_last_io_seconds_ago",
+)
+_MOVING = {
+    *_MEASURED,
+    "uptime_in_seconds",
+    "connected_clients",
+    "total_connections_received",
+    "instantaneous_ops_per_sec",
+    "used_memory_rss",
+    "used_memory_dataset",
+    "mem_not_counted_for_evict",
+    "mem_clients_normal",
+    "mem_clients_slaves",
+    "mem_replication_backlog",
+    "mem_total_replication_buffers",
+    "rdb_changes_since_last_save",
+    "aof_current_size",
+    "slave_repl_offset",
+    "master_link_down_since_seconds",
+}
+_STEADY = frozenset(Info.__struct_fields__) - _MOVING
+_ROUTINE = {commands.INFO, commands.COMMANDSTATS, commands.REPLICA_CLIENTS}
+_REPLICA_KEY = re.compile(r"slave\d+")
+_REPLICA_LINE = re.compile(r"(.*,state=online),offset=(\d{1,19}),lag=(\d{1,9})\b")
+_CONFIG_CALLS = re.compile(r"cmdstat_config(?:\|set)?:calls=(\d+)")
+
+
+class Layout:
+    """Where the fields are among a reply's lines. It changes about as often as the version does."""
+
+    def __init__(self, keys: Sequence[str]) -> None:
+        self.length = len(keys)
+        # A cache evicts all the time, while a replica that evicts loses data.
+        steady = _STEADY if "master_host" in keys else _STEADY - {"evicted_keys"}
+        self.steady = itemgetter(0, 0, *(at for at, key in enumerate(keys) if key in steady))
+        self.replicas = [at for at, key in enumerate(keys) if _REPLICA_KEY.fullmatch(key)]
+        # The line and the start of the value. A field that the server does not have counts as 0.
+        self.measured = [
+            (keys.index(key), len(key) + 1) if key in keys else () for key in _MEASURED
+        ]
+
+
+@lru_cache(maxsize=64)
+def _layout(keys: tuple[str, ...]) -> Layout:
+    return Layout(keys)
+
+
+class Vitals(Struct, frozen=True, gc=False):
+    layout: Layout
+    steady: str  # the text that should not change
+    time: float
+    cpu: float
+    memory: float
+    commands: float
+    offset: float
+    unacknowledged: float  # by its slowest replica
+    is_alarming: bool  # whatever came before
+
+
+def read_vitals(scrape: Scrape, before: Vitals | None) -> Vitals | None:
+    """None if the reply needs to be parsed in any case."""
+    text = scrape.text(commands.INFO)
+    if text is None or scrape.errors or not scrape.replies.keys() <= _ROUTINE:
+        return None
+    lines = text.split("\r\n")
+    try:
+        if before is not None and before.layout.length == len(lines):
+            vitals = _vitals(scrape, lines, before.layout)
+            if vitals.steady == before.steady:
+                return vitals
+        return _vitals(scrape, lines, _layout(tuple([line.partition(":")[0] for line in lines])))
+    except ValueError:
+        return None
+
+
+def _vitals(scrape: Scrape, lines: list[str], layout: Layout) -> Vitals:
+    system, user, memory, ran, offset, buffer, fsyncs, silence = [
+        float(lines[place[0]][place[1] :]) if place else 0.0 for place in layout.measured
+    ]
+    steady = "\n".join(layout.steady(lines))
+    is_alarming = (
+        buffer >= LARGE_BUFFER
+        or fsyncs > 0
+        or silence >= LATE_PING
+        or scrape.finished - scrape.started > SLOW_REPLY
+        or "slave_read_only:0" in steady  # its own writes show only between close samples
+    )
+    acknowledged = offset
+    for at in layout.replicas:
+        if (line := _REPLICA_LINE.match(lines[at])) is None:
+            raise ValueError("a replica is not online")
+        steady += line[1]
+        acknowledged = min(acknowledged, int(line[2]))
+        is_alarming |= int(line[3]) >= LATE_ACK
+    if calls := _CONFIG_CALLS.search(scrape.text(commands.COMMANDSTATS) or ""):
+        steady += calls[1]
+    behind = offset - acknowledged
+    return Vitals(
+        layout, steady, scrape.finished, system + user, memory, ran, offset, behind, is_alarming
+    )
+
+
+def shows_nothing_new(now: Vitals, before: Vitals, evaluated: Vitals) -> bool:
+    """`before` is from the last poll, and `evaluated` from the last one that the rules saw."""
+    elapsed = now.time - before.time
+    if now.is_alarming or now.steady != before.steady or elapsed <= 0:
+        return False
+    has_reset = now.commands < before.commands or now.offset < before.offset
+    is_busy = now.cpu - before.cpu > BUSY_SHARE * elapsed
+    is_growing = now.memory - evaluated.memory > max(MEMORY_STEP * evaluated.memory, MIB)
+    write_rate = (now.offset - before.offset) / elapsed
+    is_behind = now.unacknowledged > ACK_TRAILS_BY * write_rate + ACK_SLACK
+    return not (has_reset or is_busy or is_growing or is_behind)

@@ -1,0 +1,64 @@
+"""A deployment in which nothing happens is evaluated less often, and pages no later for it."""
+
+import pytest
+
+from redismon.engine.lull import LONGEST
+from redismon.facts.observations import FailureKind
+from tests.synthetic import INTERVAL, KB, MB, World
+
+
+def quiet_pair(has_lulls=True, writes=100 * KB, seconds=40):
+    world = World()
+    world.has_lulls = has_lulls
+    master = world.add(writes=writes)
+    replica = world.add(master)
+    return world.watch(master).run(seconds), master, replica
+
+
+def evaluations(world, seconds):
+    before = len(world.reports)
+    return len(world.run(seconds).reports) - before
+
+
+@pytest.mark.parametrize("writes", [0, 100 * KB, 20 * MB])
+def test_the_rules_run_every_ten_seconds_and_every_poll_is_counted(writes):
+    world, *_ = quiet_pair(writes=writes)
+    assert evaluations(world, 60) == 60 / LONGEST
+    plain, *_ = quiet_pair(False, writes, 104)
+    counted = world.run(4).lull.with_every_poll(world.report)
+    assert [node.polls for node in counted.nodes] == [node.polls for node in plain.report.nodes]
+
+
+def test_a_lasting_outage_is_a_lull_too_and_its_end_is_seen_at_once():
+    world, master, _ = quiet_pair()
+    master.fails = FailureKind.REFUSED
+    assert world.run(40).paged == ["node_down"]
+    assert evaluations(world, 20) == 2
+    master.fails = None
+    assert [node.up for node in world.run(INTERVAL).report.nodes] == [True, True]
+
+
+FAULTS = {
+    "a dead master": lambda master, replica: master.kill(),
+    "a dead replica": lambda master, replica: replica.kill(),
+    "a refused login": lambda master, replica: setattr(master, "fails", FailureKind.AUTH),
+    "a cut link": lambda master, replica: setattr(replica, "cut", True),
+    "a slow link": lambda master, replica: setattr(replica, "bandwidth", 10 * KB),
+    "a silent link": lambda master, replica: setattr(replica, "bandwidth", 0),
+    "a master that restarts empty": lambda master, replica: master.start_empty(),
+}
+
+
+@pytest.mark.parametrize("quiet_for", range(40, 50, INTERVAL))
+@pytest.mark.parametrize("writes", [0, MB])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_pages_as_soon_as_without_lulls(fault, writes, quiet_for):
+    def pages(has_lulls):
+        world, master, replica = quiet_pair(has_lulls, writes, quiet_for)
+        FAULTS[fault](master, replica)
+        reports = reversed(world.run(60).reports)
+        return {(p.finding.rule, p.severity): r.judged_at for r in reports for p in r.pages}
+
+    plain = pages(False)
+    assert pages(True) == plain
+    assert plain or (fault, writes) == ("a slow link", 0)

@@ -1,0 +1,62 @@
+"""Faults that begin while the daemon only screens the replies. Nobody keeps reading its report."""
+
+import json
+
+import pytest
+
+from redismon.demo.lab.process import wait_until
+from tests.bench.fleet import Measured
+from tests.live.harness import http_get
+from tests.live.pager import Pager
+
+
+def wait_for_a_lull(daemon):
+    """The daemon goes on polling, yet its count of the servers' commands stands still."""
+    readings = []
+
+    def stands_still():
+        sums = daemon.scrape()[0]
+        readings.append((sums["redismon_commands_total"], sums["redismon_polls_total"]))
+        [(commands_before, polls_before), (commands, polls)] = [readings[0], *readings][-2:]
+        return 0 < commands == commands_before and polls >= polls_before + 4
+
+    wait_until(stands_still, "a lull", timeout=120, every=3)
+
+
+def wait_for_a_poll(master):
+    def polls():
+        return master.info("commandstats")["cmdstat_client|list" if is_split else "cmdstat_client"]
+
+    is_split = "cmdstat_client|list" in master.info("commandstats")
+    before = polls()["calls"]
+    wait_until(lambda: polls()["calls"] > before, "a poll")
+
+
+@pytest.mark.seconds(45)
+def test_a_loss_counts_the_writes_of_the_last_poll_that_was_only_screened(lab):
+    master, pager = lab.server(), Pager(lab)
+    replica = lab.replica(master)
+    master.fill(1000)
+    with Measured(lab, [{"targets": [master.address]}], 2, **pager.settings) as daemon:
+        wait_for_a_lull(daemon)
+        master.client.mset({f"late:{number}": 1 for number in range(20)})
+        keys = master.client.dbsize()
+        wait_for_a_poll(master)
+        master.kill()
+        master.start()
+        wait_until(lambda: replica.client.dbsize() == 0, "the replica to copy the empty master")
+        wait_until(lambda: "writes_lost" in json.dumps(pager.pages), "the page")
+    [page] = [each for each in pager.pages if each["labels"]["rule"] == "writes_lost"]
+    assert f"{keys:,}" in str(page["annotations"])
+
+
+@pytest.mark.seconds(30)
+def test_the_gate_answers_from_fresh_polls(lab):
+    master = lab.server()
+    replica = lab.replica(master)
+    with Measured(lab, [{"targets": [master.address]}], 2) as daemon:
+        wait_for_a_lull(daemon)
+        assert http_get(daemon.listen, f"/api/v1/can-stop?node={master.address}")[0] == 200
+        wait_for_a_lull(daemon)
+        replica.kill()
+        assert http_get(daemon.listen, f"/api/v1/can-stop?node={master.address}")[0] == 503
