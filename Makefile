@@ -16,7 +16,7 @@ VENV := .venv/.installed
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/$(BIN)
 
-.PHONY: help demo test test-quick test-live test-own-versions test-versions test-container test-chart histories chaos deadlines bench soak recordings fuzz lint live-tools
+.PHONY: help demo test test-quick test-live test-own-versions test-clients test-versions test-container test-chart histories chaos deadlines bench soak churn recordings fuzz lint live-tools
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -39,6 +39,9 @@ test-live: live-tools ## Run the tests on real servers and a real Prometheus
 test-own-versions: live-tools ## Run the live tests that are about one server version; needs micromamba
 	@scripts/need-servers $(OWN_VERSIONS) > /dev/null
 	$(BIN)/pytest -q -n $(WORKERS) -m own_version tests/live
+
+test-clients: live-tools ## Try the oldest and the newest redis-py that the project allows
+	@scripts/test-clients $(BIN)/pytest -q tests/live/test_client.py
 
 test-versions: test-own-versions ## Run tests/live on each server in VERSIONS
 	@scripts/test-versions "$(VERSIONS)" $(BIN)/pytest -q -n $(WORKERS) -m "not own_version" tests/live
