@@ -16,7 +16,7 @@ VENV := .venv/.installed
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/$(BIN)
 
-.PHONY: help demo test test-quick test-live test-own-versions test-clients test-versions test-container test-chart histories chaos deadlines bench soak churn recordings fuzz lint live-tools
+.PHONY: help demo test test-quick test-live test-own-versions test-clients test-versions test-container test-chart histories chaos deadlines bench soak churn recordings screenshot fuzz lint live-tools
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -73,8 +73,12 @@ soak: live-tools ## Watch load, restarts and failovers for 20 minutes
 churn: live-tools ## Change a tenth of 1,000 listed targets every 10 s, for 6 minutes
 	@$(BIN)/python -m tests.bench.churn
 
-recordings: live-tools ## Record each incident anew, for the demo and the quick tests
+recordings: live-tools ## Record each incident again, for the demo and the quick tests
 	@$(BIN)/python -m tests.live.recordings
+
+screenshot: live-tools ## Take the manual's picture of the status page
+	@scripts/need chromium
+	@$(BIN)/python -m tests.integration.screenshot
 
 fuzz: $(VENV) ## Fuzz each parser in FUZZ_TARGETS for FUZZ_SECONDS
 	@$(BIN)/pip install -q --disable-pip-version-check atheris==3.0.0

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
 from redismon.config.schema import Credentials, Deployment, Tls
-from redismon.config.tls import ssl_context
+from redismon.config.tls import loaded_context
 from redismon.facts.address import ip_of, split_address
 from redismon.facts.observations import Poll
 
@@ -36,7 +36,7 @@ class Access:
             except ValueError:
                 self._patterns.append(entry.lower())
         self._tls = deployment.tls or Tls()
-        self._context = ssl_context(self._tls) if deployment.uses_tls else None
+        self._context = loaded_context(self._tls) if deployment.uses_tls else None
 
     def objection(self, poll: Poll, host: str, resolved: str) -> str | None:
         """Why `resolved`, which `host` stands for, must not be dialled."""

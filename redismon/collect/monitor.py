@@ -15,7 +15,7 @@ from redismon.collect.histogram import Histogram
 from redismon.collect.shared import Shared
 from redismon.collect.watcher import Watcher
 from redismon.config.schema import Config, Deployment, Tls
-from redismon.config.tls import ssl_context
+from redismon.config.tls import loaded_context
 from redismon.engine.core import Core
 from redismon.engine.memory import Memory
 from redismon.facts.observations import Observation
@@ -205,7 +205,7 @@ class Monitor:
 
 
 def tls_context(deployment: Deployment) -> ssl.SSLContext | None:
-    return ssl_context(deployment.tls or Tls()) if deployment.uses_tls else None
+    return loaded_context(deployment.tls or Tls()) if deployment.uses_tls else None
 
 
 def _unpolled(report: DeploymentReport) -> DeploymentReport:

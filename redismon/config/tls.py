@@ -9,16 +9,25 @@ from redismon.config.files import version_of
 from redismon.config.schema import Config, Receiver, ServerTls, Tls
 from redismon.errors import UserError
 
+_latest: dict[Tls, ssl.SSLContext] = {}
+
 
 def ssl_context(tls: Tls) -> ssl.SSLContext:
     """Shared between equal settings until a file changes, so do not modify it."""
     files = (tls.ca_file, tls.cert_file, tls.key_file)
-    return _context(*files, tls.verify, tuple(version_of(file) for file in files if file))
+    versions = tuple(version_of(file) for file in files if file)
+    context = _latest[tls] = _context(*files, tls.verify, versions)
+    return context
 
 
-def receiver_context(receiver: Receiver) -> ssl.SSLContext:
+def loaded_context(tls: Tls) -> ssl.SSLContext:
+    """As `check_certificates` last read it. The event loop uses this, so no disk can delay it."""
+    return _latest.get(tls) or ssl_context(tls)
+
+
+def receiver_context(receiver: Receiver, *, reread: bool = False) -> ssl.SSLContext:
     try:
-        return ssl_context(receiver.tls)
+        return ssl_context(receiver.tls) if reread else loaded_context(receiver.tls)
     except UserError as error:
         raise UserError(f"{receiver.kind}: {str(error).removeprefix('tls.')}") from None
 
@@ -42,7 +51,7 @@ def check_certificates(config: Config) -> None:
             raise UserError(f"deployment {deployment.name}: {error}") from None
     for receiver in config.receivers:
         if receiver.tls.ca_file:
-            receiver_context(receiver)
+            receiver_context(receiver, reread=True)
     if config.web.tls:
         server_context(config.web.tls)
 

@@ -52,7 +52,11 @@ class Sources:
             self._lists = {name: each for name, each in self._lists.items() if name in present}
         self._seen = {name: each for name, each in present.items() if each is not None}
         self._has_checked = True
-        return Reading(dict(self._lists), tuple(self._describe(name) for name in self._faults))
+        faults = tuple(self._describe(name) for name in self._faults)
+        if not (self._lists or faults or present):
+            patterns = ", ".join(map(str, self._inventory.files))
+            faults = (printable(f"the inventory has no file that matches {patterns}"),)
+        return Reading(dict(self._lists), faults)
 
     def _files_of(self, pattern: Path) -> dict[str, object]:
         try:

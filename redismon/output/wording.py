@@ -72,7 +72,8 @@ def evidence_by_label(evidence: Evidence) -> dict[str, str]:
             suffix, show = next((u for u in _UNITS if key.endswith(u[0])), ("", format_number))
             key, shown = key.removesuffix(suffix), show(value)
         elif isinstance(value, list) and value:
-            shown = f"[{', '.join(at_most(value, LONGEST_EVIDENCE_LIST))}]"
+            listed = ", ".join(at_most(value, LONGEST_EVIDENCE_LIST))
+            shown = f"[{listed}]" if len(value) > 1 else listed
         elif isinstance(value, str) and value:
             shown = value
         else:

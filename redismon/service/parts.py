@@ -7,7 +7,6 @@ from redismon.collect.descriptors import room_for_nodes
 from redismon.collect.monitor import Judged, Monitor
 from redismon.config.links import public_url
 from redismon.config.schema import Config
-from redismon.config.tls import check_certificates
 from redismon.facts.events import EventKind, notable
 from redismon.notify.notifier import Notifier
 from redismon.output.source import DeliveryStats, Distribution, HistoryStats
@@ -73,8 +72,7 @@ class Parts:
         self.trends.note(report)
 
     def reconfigure(self, config: Config, *, reconnect: bool = True) -> None:
-        """A UserError changes nothing."""
-        check_certificates(config)
+        """Its certificates have been checked. A UserError changes nothing."""
         room_for_nodes(config)
         self.notifier.reconfigure(config)
         self.monitor.reconfigure(config, reconnect=reconnect)

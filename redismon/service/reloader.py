@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import ssl
 from collections.abc import Callable, Sequence
 
 from redismon.config.schema import Config
@@ -75,13 +76,16 @@ class Reloader:
             log.info("the inventory has changed: %d deployments, %d targets", len(after), targets)
 
     async def _change(self, read: Callable[[], Settings], *, reconnect: bool) -> str | None:
-        def prepare() -> tuple[Settings, Config, list[str]]:
+        def prepare() -> tuple[Settings, Config, list[str], ssl.SSLContext | None]:
             settings = read()
-            return settings, *settings.whole()
+            if settings is self._settings:
+                return settings, *settings.whole(), self.certificate
+            tls = settings.written.web.tls
+            return settings, *settings.whole(), server_context(tls) if tls else None
 
         try:
-            settings, config, faults = await asyncio.wait_for(in_thread(prepare), READING_TAKES)
-            certificate = server_context(config.web.tls) if config.web.tls else None
+            prepared = await asyncio.wait_for(in_thread(prepare), READING_TAKES)
+            settings, config, faults, certificate = prepared
             if (certificate is None) != (self.certificate is None):
                 # Going on would leave someone who has just asked for TLS without it.
                 raise UserError("turning web.tls on or off needs a restart")

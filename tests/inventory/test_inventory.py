@@ -40,6 +40,13 @@ def fleet(tmp_path):
     return Fleet(tmp_path)
 
 
+def test_patterns_that_match_no_file_are_reported(fleet):
+    assert fleet.look() == {}
+    assert "no file that matches" in fleet.faults[0]
+    fleet.write([]).look()
+    assert fleet.faults == []
+
+
 def test_a_label_names_the_deployment_and_the_others_carry_over(fleet):
     fleet.write([CACHE, {"targets": ["d"]}])
     fleet.write("- targets: [c:7000]\n  labels: {deployment: queue, shard: 07}\n", "redis-2.yml")
