@@ -16,7 +16,7 @@ VENV := .venv/.installed
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/$(BIN)
 
-.PHONY: help demo test test-quick test-live test-own-versions test-clients test-versions test-container test-chart histories chaos deadlines bench soak churn recordings screenshot fuzz lint live-tools
+.PHONY: help demo test test-quick test-live test-own-versions test-clients test-versions test-container test-chart test-systemd histories chaos deadlines bench soak churn recordings screenshot fuzz lint live-tools
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -52,6 +52,9 @@ test-container: live-tools ## Build the image with buildah and test it; needs ro
 test-chart: live-tools ## Test the Helm chart on a real Kubernetes API server; needs micromamba
 	@scripts/need helm kube-apiserver etcd promtool curl wget
 	$(BIN)/pytest -q tests/chart/rendered.py tests/chart/installed.py tests/chart/hook.py
+
+test-systemd: $(VENV) ## Run the unit under a real systemd, in QEMU; needs root
+	@scripts/test-systemd $(BIN)/pytest -q tests/systemd/unit.py
 
 histories: $(VENV) ## Check the core on HISTORIES random histories of simulated servers, drawn from SEED
 	HISTORIES=$(HISTORIES) HISTORIES_SEED=$(SEED) $(BIN)/pytest -q -n auto --timeout 0 tests/histories
