@@ -121,7 +121,7 @@ def test_a_recording_of_a_huge_deployment_can_be_replayed(caplog, size):
     [
         (bomb, 0, "zcat"),
         (lambda: b"role:master\n", 1536 * MIB, "larger than 1,024 MiB"),
-        (lambda: b"x" * 300 * MIB, 0, "found no line"),
+        (lambda: b"x" * 300 * MIB, 0, "the text has no line"),
     ],
     ids=["gzip", "size", "one line"],
 )

@@ -110,7 +110,9 @@ def test_a_change_counts_once_it_has_settled(fleet):
     assert list(fleet.write([CACHE]).look(1)) == ["queue"]
     assert list(fleet.look(1)) == ["cache"]
     (fleet.directory / "redis-1.json").unlink()
-    assert (list(fleet.look(1)), fleet.look(1), fleet.faults) == (["cache"], {}, [])
+    assert (list(fleet.look(1)), fleet.faults, fleet.look(1)) == (["cache"], [], {})
+    (fault,) = fleet.faults
+    assert "no file that matches" in fault
 
 
 @pytest.mark.parametrize("pattern", ["lists/*.json", "lists/redis-1.json"])
@@ -219,6 +221,8 @@ def test_a_one_shot_command_refuses_what_it_cannot_cover(fleet, command, capsys)
         assert run([command, "--config", str(fleet.path), *arguments]) == 3
         return capsys.readouterr().err
 
+    assert "no file that matches" in error()
+    fleet.write("[]")
     assert "lists no target" in error()
     fleet.write([CACHE])
     assert "did you mean cache?" in error("--deployment", "cach")

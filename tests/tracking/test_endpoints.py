@@ -82,7 +82,7 @@ def test_a_round_robin_endpoint_pages_nobody_and_is_named_once(discover, every):
         world.run(every)
     assert world.noise == []
     (note,) = world.alerts("monitor_blind")
-    assert "cannot give a full picture" in note.summary
+    assert "cannot monitor the deployment through this address alone" in note.summary
 
 
 def test_lost_writes_name_the_master_that_the_proxy_left():
