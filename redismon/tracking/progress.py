@@ -13,6 +13,8 @@ from redismon.tracking.endpoint import Endpoint
 from redismon.tracking.pair import Pair
 
 SAME_MOMENT = 0.25  # samples of the two ends this close together are compared directly
+# A save reports its first key, and then every 1,024th. The step from 0 to 1 gives no speed.
+KEYS_A_REPORT = 1024
 
 
 class Progress(Struct):
@@ -193,8 +195,8 @@ def _sync_position(
         return "loading" if line.state == "online" else "transferring", None, None, 0.0
     if source is None or not source.info.rdb_bgsave_in_progress:
         return "saving", None, None, 0.0
-    info = source.info
-    return "saving", info.current_save_keys_processed, info.current_save_keys_total, source.time
+    done, total = source.info.current_save_keys_processed, source.info.current_save_keys_total
+    return "saving", done and done - done % KEYS_A_REPORT, total, source.time
 
 
 def _received(sample: Sample) -> int | None:

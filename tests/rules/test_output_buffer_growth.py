@@ -114,6 +114,18 @@ def test_a_first_sync_of_50_gb_is_silent():
     assert replica.link_up
 
 
+def test_the_first_key_of_a_save_gives_no_speed():
+    world = World()
+    master = world.add(writes=200 * KB, keys=400, data_bytes=40 * MB)
+    master.sync_takes = 30, 14, 14
+    world.watch(master).run(10)
+    replica = world.add(master, synced=False, bandwidth=50 * MB)
+    world.run(4)
+    master.info["current_save_keys_processed"] = 1
+    assert world.run(80).noise == []
+    assert replica.link_up
+
+
 def test_a_first_sync_that_will_overflow_is_reported_beforehand():
     world, replica = first_sync_of_50_gb(writes=2 * MB)
     finding = world.run(40).finding(RULE)
