@@ -14,6 +14,7 @@ from redismon.rules.base import (
     Unknown,
     Verdict,
 )
+from redismon.rules.failover.fitness import is_only_late, shortfalls
 from redismon.rules.failover.obstacles import Kind
 from redismon.rules.failover.prediction import outcome_of
 from redismon.rules.logged import reported, troubled
@@ -53,6 +54,10 @@ def evaluate(master: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     blocking = [each for each in outcome.obstacles if each.kind in _BLOCKING]
     if not blocking:
         return Unknown(outcome.obstacles[0].reason) if outcome.obstacles else CLEAR
+    if len(blocking) == 1 and blocking[0].kind is Kind.DATA:
+        lacking = [link for link in outcome.chosen if shortfalls(link, master, snapshot)]
+        if lacking and all(is_only_late(link, master, snapshot) for link in lacking):
+            return WAITING
     if outcome.would_happen is False:
         effect = "it would not be failed over"
     else:

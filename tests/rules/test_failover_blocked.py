@@ -1,3 +1,6 @@
+import pytest
+
+from redismon.facts.address import split_address
 from redismon.facts.observations import FailureKind
 from tests.synthetic import pair
 from tests.synthetic_groups import clustered, guarded, needs_replicas
@@ -51,3 +54,15 @@ def test_unknown_while_the_replica_cannot_be_read():
 def test_how_a_deployment_was_built_is_no_alert():
     for world, *_ in (pair(), guarded(0), clustered(2)):
         assert world.run(40).alerts(RULE) == []
+
+
+@pytest.mark.parametrize(("age", "verdict"), [(1, "clear"), (2, "unknown"), (3, "warning")])
+def test_one_late_acknowledgement_is_no_loss(age, verdict):
+    world, master, (replica,), _ = guarded()
+    host, port = split_address(replica.address)
+
+    def acknowledge_late(_):
+        line = f"ip={host},port={port},state=online,offset={master.offset}"
+        master.info["slave0"] = f"{line},lag={age}"
+
+    assert world.run(4, acknowledge_late).says(RULE, master) == verdict

@@ -84,6 +84,12 @@ def is_acknowledging(link: Link, snapshot: Snapshot) -> bool:
     return link.working and not above(link.ack_age, allowed)
 
 
+def is_only_late(link: Link, master: Node, snapshot: Snapshot) -> bool:
+    """On a busy host, a healthy replica's acknowledgement can come a second late."""
+    is_just_late = link.state == "online" and link.ack_age == HEALTHY_ACK_AGE + 1
+    return is_just_late and not (link.lag.is_behind or divergence(link, master, snapshot))
+
+
 def _behind(link: Link, snapshot: Snapshot) -> list[str]:
     for hop in snapshot.path_up(link):
         where = "its link" if hop is link else f"the link above it, to {hop.replica},"
