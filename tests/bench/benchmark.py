@@ -19,7 +19,7 @@ from tests.live.pki import Pki
 
 FLEET = 1000
 HISTORY_FILLS_IN = 9  # spans of 15 s, at one sample a second
-SETTLES_IN = 10
+SETTLES_IN = 25  # the first findings wait 10 s, and no round is skipped until 5 s later
 misses = []
 
 

@@ -64,7 +64,7 @@ def test_interrupted(lab, scratch, name):
 def test_plays_a_recording_where_no_server_is_installed(scratch, name):
     result = redismon("demo", name, env={"PATH": str(scratch), "REDISMON_SERVER": ""})
     assert (result.code, result.stderr) == (0, "")
-    assert "plays a recording" in result.stdout
+    assert "plays a recording" in " ".join(result.stdout.split())
     assert re.search(f"(WARNING|CRITICAL) +{STORIES[name].rule} .* fired", result.stdout)
     assert re.search(f"RESOLVED +{STORIES[name].rule}", result.stdout)
 

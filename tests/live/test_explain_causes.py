@@ -1,5 +1,7 @@
 """`explain` names the cause from the log of a real server, in the words of its version."""
 
+import contextlib
+
 import pytest
 
 from redismon.demo.lab.cluster import Cluster
@@ -56,9 +58,15 @@ def test_an_rdb_that_cannot_be_loaded(lab, damage, words):
     server.kill()
     rdb = next(server.directory.glob("*.rdb"))
     rdb.write_bytes(damage(rdb.read_bytes()))
-    with pytest.raises(UserError):
-        server.start()
+    fail_to_start(server)
     assert_cause(server.log, "node_down", words)
+
+
+def fail_to_start(server):
+    """A server answers while it loads, so it may seem to start before it gives up."""
+    with contextlib.suppress(UserError):
+        server.start()
+    wait_until(lambda: not server.running, "the server to give up")
 
 
 def test_a_damaged_aof(lab):
@@ -67,8 +75,7 @@ def test_a_damaged_aof(lab):
     server.kill()
     aof = max(server.directory.rglob("*.aof"), key=lambda path: path.stat().st_size)
     aof.write_bytes(aof.read_bytes() + b"garbage\r\n")
-    with pytest.raises(UserError):
-        server.start()
+    fail_to_start(server)
     assert_cause(server.log, "node_down", "AOF is damaged")
 
 

@@ -39,7 +39,9 @@ def test_replay_of_the_daemons_file_gives_what_it_fired(lab, watch, tmp_path):
     daemon.child.process.send_signal(signal.SIGHUP)
     daemon.assert_silent(3)
     incident.start()
-    path = daemon.wait_firing("link_down")["evidence"]["recording"]
+    path = daemon.wait(
+        lambda: daemon.wait_firing("link_down")["evidence"].get("recording"), "the file's name"
+    )
     daemon.wait(lambda: inbox.taken and list(tmp_path.glob("*.gz")), "a page and a file")
     assert path in json.dumps(inbox.taken[0])
     assert matching(replay(path).findings, "link_down", state="firing")

@@ -180,7 +180,7 @@ def test_witnesses_tell_a_dead_master_from_a_blind_spot(lab, watch):
     [finding] = daemon.wait(lambda: says("only this monitor cannot reach it"), "the blind spot")
     assert finding["severity"] == "warning"
     master.kill()
-    daemon.wait(lambda: says("its 2 replicas lost it too"), "the witnesses")
+    daemon.wait(lambda: says("its 2 replicas lost contact with it too"), "the witnesses")
     daemon.wait_firing("node_down", node=way_in, severity="critical")
 
 

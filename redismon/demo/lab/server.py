@@ -88,6 +88,10 @@ class Server:
 
         wait_until(answers, f"{self.address} to start", every=0.02)
 
+    @property
+    def running(self) -> bool:
+        return self._child is not None and self._child.running
+
     def stop(self) -> None:
         """Shut down cleanly, as a service manager would."""
         if self._child:
