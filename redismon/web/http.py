@@ -7,6 +7,7 @@ import os
 import re
 import socket
 import ssl
+import time
 import zlib
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
@@ -31,6 +32,7 @@ from redismon.web.page.runbook import Runbook
 from redismon.web.prefix import PUBLIC_URL, accept_proxied_paths, root_of, without_trailing_slash
 
 HANDSHAKE_SECONDS = 5.0
+WORKS_AT_A_TIME = 0.025  # seconds on one body, before the polls get a turn
 GZIP_LEVEL = 1  # nearly as small as the default, at a third of the cost
 _GZIP_FORMAT = 16 + zlib.MAX_WBITS
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(?![.\d]*[1-9]))", re.IGNORECASE)
@@ -113,6 +115,7 @@ class Routes:
         if _ACCEPTS_GZIP.search(request.headers.get(hdrs.ACCEPT_ENCODING, "")):
             response.headers[hdrs.CONTENT_ENCODING] = "gzip"
             pieces = _gzipped(pieces)
+        pieces = _joined(pieces)
         response.force_close()
         await response.prepare(request)
         while request.method != hdrs.METH_HEAD:
@@ -129,6 +132,17 @@ class Routes:
 
 def _refusal(status: int, reason: str) -> web.Response:
     return json_answer(status, {"safe": False, "reasons": [reason]})
+
+
+def _joined(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """A pass of a busy loop is long, so a body must not need hundreds of them."""
+    ready, until = [], time.monotonic() + WORKS_AT_A_TIME
+    for piece in pieces:
+        ready.append(piece)
+        if time.monotonic() >= until:
+            yield b"".join(ready)
+            ready, until = [], time.monotonic() + WORKS_AT_A_TIME
+    yield b"".join(ready)
 
 
 def _gzipped(pieces: Iterator[bytes]) -> Iterator[bytes]:

@@ -106,7 +106,9 @@ def test_status_codes(method, path, state, status):
     assert get(path, FixedMonitor(**state), method=method)[0] == status
 
 
-def test_other_tasks_run_between_any_two_pieces_of_concurrent_scrapes(monkeypatch):
+@pytest.mark.parametrize("seconds", [0, 60], ids=["slow pieces", "quick pieces"])
+def test_concurrent_scrapes_take_turns_with_other_tasks(monkeypatch, seconds):
+    monkeypatch.setattr("redismon.web.http.WORKS_AT_A_TIME", seconds)
     passes, made_in = 0, []
     real_pieces = metrics.ReportCollector.pieces
 
@@ -126,7 +128,8 @@ def test_other_tasks_run_between_any_two_pieces_of_concurrent_scrapes(monkeypatc
 
     monkeypatch.setattr(metrics.ReportCollector, "pieces", pieces)
     asyncio.run(scenario())
-    assert len(set(made_in)) == len(made_in) > 200
+    assert len(made_in) > 200
+    assert len(set(made_in)) == (3 if seconds else len(made_in))
 
 
 @pytest.mark.parametrize("sent", [b"", b"GET /metrics HTTP/1.1\r\nHo"])
