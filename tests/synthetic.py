@@ -26,6 +26,7 @@ LATENESS = (0, 0, 0, 0, 1, 1, 3, 5)  # seconds
 class World:
     server_class = Server
     has_lulls = False  # as in the daemon, rounds that show nothing new are not evaluated
+    is_loaded = False  # as in a storm, even while an alert's timer runs
 
     def __init__(self):
         self.now = START
@@ -102,7 +103,7 @@ class World:
     def _evaluate(self, now, wall):
         self.report, self.plan = self.core.evaluate(now, wall)
         if self.has_lulls:
-            self.lull.note(self.core, self.report, now)
+            self.lull.note(self.core, self.report, now, self.is_loaded)
         self.reports.append(self.report)
         self.planned |= self.plan.keys()
 

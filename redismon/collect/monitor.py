@@ -160,7 +160,7 @@ class Monitor:
 
     def report(self) -> Report:
         read_before, self._read_at = self._read_at, self.now()
-        if self._read_at - read_before < KEEPS_ASKING_WITHIN:
+        if self._read_at - read_before < KEEPS_ASKING_WITHIN and not self._shared.load.is_high():
             self.evaluate_next_round()
         watchers = (watch.watcher for watch in self._watches.values())
         return Report(

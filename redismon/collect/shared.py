@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from redismon.collect.clock import Clock
 from redismon.collect.descriptors import PLENTY
 from redismon.collect.histogram import Histogram
+from redismon.collect.load import Load
 from redismon.collect.resolver import Resolver
 
 LATENESS_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0)
@@ -13,6 +14,7 @@ LATENESS_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0)
 @dataclass
 class Shared:
     clock: Clock = field(default_factory=Clock)
+    load: Load = field(default_factory=Load)
     resolver: Resolver = field(default_factory=Resolver)
     lateness: Histogram = field(default_factory=lambda: Histogram(LATENESS_BOUNDS))
     polls_skipped: int = 0

@@ -72,6 +72,7 @@ class Watcher:
     async def run(self, phase: float = 0.0) -> None:
         """Poll until cancelled. After the first round, rounds start `phase` into each interval."""
         clock = self._shared.clock
+        self._lull.stagger(phase / self.interval)
         try:
             due = clock.now()
             await self.round(due)
@@ -270,7 +271,7 @@ class Watcher:
             return
         self.judged_at, self._skipped_at, self._failing = now, 0.0, False
         if self._shared.has_lulls:
-            self._lull.note(self.core, self.report, now)
+            self._lull.note(self.core, self.report, now, self._shared.load.is_high())
         for address in self._slots.keys() - self._plan.keys():
             self._drop(address)
         if self.on_step is not None:

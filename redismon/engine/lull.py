@@ -20,6 +20,9 @@ from redismon.report.result import DeploymentReport, Severity
 MOST_ROUNDS = 10
 LONGEST = 10.0
 SETTLES_IN = 5.0
+# Under load, an alert's timer may be noticed this late. Longer gaps would make samples stale.
+MOST_ROUNDS_UNSETTLED = 3
+LONGEST_UNSETTLED = 4.0
 
 
 class Polls(Struct, gc=False):
@@ -44,7 +47,8 @@ class Lull:
         """`take` gives the core an observation. `evaluate` takes a steady time and a Unix time."""
         self._take, self._evaluate = take, evaluate
         self._most_rounds = min(MOST_ROUNDS, int(LONGEST / interval))
-        self._rounds_left = 0
+        self._most_unsettled = min(MOST_ROUNDS_UNSETTLED, int(LONGEST_UNSETTLED / interval))
+        self._round = self._rounds_left = 0
         self._nodes: dict[str, _Node] = {}
         self._held: dict[str, Scrape] = {}  # from earlier rounds
         self._held_at = 0.0, 0.0
@@ -57,6 +61,10 @@ class Lull:
     @property
     def is_holding(self) -> bool:
         return bool(self._held or self._arrived)
+
+    def stagger(self, share: float) -> None:
+        """Deployments with different shares, from 0 to 1, are evaluated in different rounds."""
+        self._round = round(share * MOST_ROUNDS)
 
     def observe(self, observation: Observation) -> None:
         if self._rounds_left and self._is_no_news(observation):
@@ -72,6 +80,7 @@ class Lull:
 
     def skips_round(self, now: float, wall: float) -> bool:
         """If not, the caller must `release` and evaluate."""
+        self._round += 1
         if self._rounds_left <= 1 or now - self._evaluated_at >= LONGEST:
             return False
         self._rounds_left -= 1
@@ -87,7 +96,9 @@ class Lull:
         for scrape in latest.values():
             self._hand_over(scrape)
 
-    def note(self, core: Core, report: DeploymentReport, now: float) -> None:
+    def note(
+        self, core: Core, report: DeploymentReport, now: float, is_loaded: bool = False
+    ) -> None:
         """After each evaluation."""
         if core is not self._core:
             self._core, self._unseen, self._outline = core, {}, None  # it counts from 0 again
@@ -96,12 +107,16 @@ class Lull:
         for address in self._nodes.keys() - endpoints.keys():
             del self._nodes[address]
             self._unseen.pop(address, None)
-        outline = _outline(report) if _is_settled(core) else None
+        may_skip = _may_skip(core)
+        outline = _outline(report) if may_skip and _is_settled(core) else None
         if outline is None or outline != self._outline:
             self._outline, self._changed_at = outline, now
-        is_lull = now - self._changed_at >= SETTLES_IN and self._most_rounds > 1
-        self._rounds_left = self._most_rounds if is_lull else 0
-        for node in self._nodes.values() if is_lull else ():
+        if now - self._changed_at >= SETTLES_IN:
+            every = self._most_rounds
+        else:
+            every = self._most_unsettled if may_skip and is_loaded else 1
+        self._rounds_left = every - self._round % every if every > 1 else 0
+        for node in self._nodes.values() if self._rounds_left else ():
             if node.is_unread:
                 node.vitals, node.is_unread = read_vitals(node.latest, node.vitals), False
             node.evaluated = node.vitals
@@ -166,20 +181,25 @@ class Lull:
             polls.failed += change
 
 
-def _is_settled(core: Core) -> bool:
-    """No timer is about to run out, and nothing waits for the next sample to confirm it."""
-    memory, snapshot = core.memory, core.snapshot
+def _may_skip(core: Core) -> bool:
+    """Nothing waits for the next sample to confirm it."""
+    snapshot, tracked = core.snapshot, core.memory.tracked
     # Their members take turns to give their views, which only an evaluation plans and reads.
-    if snapshot.clusters or snapshot.sentinels or core.happened or memory.maintenance.windows:
+    if snapshot.clusters or snapshot.sentinels or core.memory.maintenance.windows:
         return False
+    is_suspected = any(link.drift.suspected for link in tracked.links)
+    return not (is_suspected or tracked.losses.found or tracked.splits.found)
+
+
+def _is_settled(core: Core) -> bool:
+    """No timer is about to run out."""
+    memory = core.memory
     paged = {member for incident in memory.incidents for member in incident.members}
-    tracked = memory.tracked
     return (
-        all(alert.state is State.FIRING for alert in memory.alerts)
+        not core.happened
+        and all(alert.state is State.FIRING for alert in memory.alerts)
         and all(alert.severity is Severity.INFO or alert.id in paged for alert in memory.alerts)
         and all(incident.members for incident in memory.incidents)
-        and not (tracked.losses.found or tracked.splits.found)
-        and not any(link.drift.suspected for link in tracked.links)
     )
 
 

@@ -62,3 +62,37 @@ def test_a_fault_pages_as_soon_as_without_lulls(fault, writes, quiet_for):
     plain = pages(False)
     assert pages(True) == plain
     assert plain or (fault, writes) == ("a slow link", 0)
+
+
+@pytest.mark.parametrize("quiet_for", [40, 42])
+@pytest.mark.parametrize("fault", FAULTS)
+def test_under_load_the_same_pages_come_at_most_one_poll_later(fault, quiet_for):
+    def pages(is_loaded):
+        world, master, replica = quiet_pair(is_loaded, MB, quiet_for)
+        world.is_loaded = is_loaded
+        FAULTS[fault](master, replica)
+        reports = reversed(world.run(60).reports)
+        return {(p.finding.rule, p.severity): r.judged_at for r in reports for p in r.pages}
+
+    plain, loaded = pages(False), pages(True)
+    assert loaded.keys() == plain.keys() != set()
+    assert all(0 <= loaded[page] - plain[page] <= INTERVAL for page in plain)
+
+
+def test_under_load_a_pending_alert_needs_fewer_evaluations():
+    def while_pending(is_loaded):
+        world, master, _ = quiet_pair()
+        world.is_loaded = is_loaded
+        master.kill()
+        return evaluations(world.run(4), 8)
+
+    assert (while_pending(False), while_pending(True)) == (4, 2)
+
+
+def test_staggered_deployments_are_evaluated_in_different_rounds():
+    def evaluated_at(share):
+        world, *_ = quiet_pair()
+        world.lull.stagger(share)
+        return {report.judged_at for report in world.run(60).reports[-3:]}
+
+    assert not evaluated_at(0.0) & evaluated_at(0.2)
