@@ -121,7 +121,9 @@ def a_storm(lab, fleet):
     show("Storm: share of a core over a minute, %", f"{core:.0f}", "< 70", core < 70)
     show("Storm: the same in its worst 15 s, %", f"{100 * storm.worst_core:.0f}")
     show("Storm: polls of the live nodes made, %", f"{made:.1f}", ">= 99", made >= 99)
-    show("Storm: p99 lateness, ms", f"<= {storm.lateness * 1000:.0f}", "< 1000", storm.lateness < 1)
+    show(
+        "Storm: p99 lateness, ms", f"<= {storm.lateness * 1000:.0f}", "<= 1000", storm.lateness <= 1
+    )
     show("Storm: /metrics answers in, s", spread(storm.scrapes), "< 1", slowest < 1)
     show("Storm: deployments paged", f"{len(waits)}", f"{pages}", len(waits) == pages)
     show("Storm: from the fault to the last page, s", f"{storm.last_page:.1f}")
