@@ -59,8 +59,8 @@ def reported_fork(sample: Sample, earlier: Holding | None, ancestry: Ancestry) -
             seen_fork(sample, earlier, ancestry) or Fork(at, "unseen"), cause="promotion"
         )
     if held.is_whole:
-        cause = "new_id" if earlier.sample.role == "master" else "promotion"
-        return Fork(held, cause, kept_nothing=earlier.is_empty)
+        # Even if it was a master at both polls: only a promotion keeps the old id as the parent.
+        return Fork(held, "promotion", kept_nothing=earlier.is_empty)
     if held.offset != at.offset:
         held = replace(at, writes=writes_held(timeline, earlier, interval))
     emptied = earlier.is_empty and has_collapsed(timeline.keys, sample)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from redismon.facts.ancestry import Ancestry
 from redismon.facts.losses import Loss, Story
 from redismon.facts.timeline import Fork, Missing, Position, Timeline
-from redismon.facts.unknown import above, difference
+from redismon.facts.unknown import above, below, difference
 from redismon.tracking.leaders import QUICK_RESTART, Leader
 from redismon.tracking.round import Round
 from redismon.tracking.strangers import losses_to_strangers
@@ -85,9 +85,15 @@ def _kept_by(
     """How far the master's history follows the timeline, and the fork at which it leaves it."""
     if leader.timeline == timeline.id:
         return leader.position, None
-    forks = (fork for _, fork in ancestry.path(leader.position) if fork)
-    fork = next((fork for fork in forks if fork.at.timeline == timeline.id), None)
-    return fork.at if fork else None, fork
+    for child, fork in ancestry.path(leader.position):
+        if fork is not None and fork.at.timeline == timeline.id:
+            if fork.at.is_whole and not fork.proven:
+                # Wherever it left, it has no write that was made after it was first seen.
+                most = timeline.writes_by(ancestry.timelines[child.timeline].first_seen)
+                if below(most, timeline.writes):
+                    return replace(fork.at, writes=most), fork
+            return fork.at, fork
+    return None, None
 
 
 def _lacks(

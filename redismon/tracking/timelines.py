@@ -9,7 +9,7 @@ from redismon.facts.ancestry import Ancestry
 from redismon.facts.observations import FailureKind
 from redismon.facts.sample import Sample
 from redismon.facts.timeline import Fork, Keys, Position, Timeline
-from redismon.facts.unknown import difference
+from redismon.facts.unknown import above, difference, known
 from redismon.tracking.contact import Contact
 from redismon.tracking.counters import Interval, has_restarted
 from redismon.tracking.forks import Holding, reported_fork, seen_fork, writes_held
@@ -116,13 +116,27 @@ class Timelines(Struct):
         if fork is not None and fork.cause == "promotion" and self._was_fed(fork, interval):
             # Its counter mixes those with its own, so only the stream's length can show any.
             return 0, writes_end(interval, None, offset, slack=0)
-        return interval.fewest_writes(), writes_end(interval, timeline.start, offset)
+        writes = interval.fewest_writes()
+        if fork is not None and fork.cause == "new_id":
+            writes = max(writes - self._passed_on(fork.at.timeline), 0)
+        return writes, writes_end(interval, timeline.start, offset)
+
+    def _passed_on(self, name: str) -> int:
+        """The most writes that replicas got from a master after its last sample under this id."""
+        forks = [each.fork.at for each in self.by_id.values() if each.fork]
+        places = [*forks, *(each.position for each in self.holdings.values() if each.position)]
+        counts = known(*(each.writes for each in places if each.timeline == name))
+        counted_so_far = self.by_id[name].writes if name in self.by_id else 0
+        return max([counted_so_far, *counts]) - counted_so_far
 
     def _was_fed(self, fork: Fork, interval: Interval) -> bool:
         """Whether a replica may have been sent writes between its last sample and its promotion."""
         before, parent = interval.before, self.by_id.get(fork.at.timeline)
         if interval.restarted or before.stream != interval.after.parent_replid:
             return True
+        if before.role == "master":
+            # It was a replica in between, and may have taken writes of its own before that.
+            return above(difference(interval.after.info.second_repl_offset, before.offset), 1)
         if before.offset is None or fork.at.offset is None:
             return False
         return parent is None or not parent.is_quiet(before.offset, fork.at.offset)

@@ -8,6 +8,8 @@ from redismon.facts import commands
 from tests.histories.truth import union
 from tests.synthetic_store import NO_ID
 
+FEW_KEYS = 4
+
 
 class Sighting(NamedTuple):
     """One successful poll. All but `held` was in its replies."""
@@ -26,6 +28,8 @@ class Sighting(NamedTuple):
     has_aof: bool
     sets: int | None  # None where commandstats were not asked for
     repointed: int | None
+    saved_at: float
+    hellos: int
     held: int
 
     @classmethod
@@ -46,6 +50,8 @@ class Sighting(NamedTuple):
             server.persistence == "aof",
             calls["calls", "set"] if has_stats else None,
             calls["calls", "replicaof"] + calls["calls", "slaveof"] if has_stats else None,
+            server.saved_at,
+            calls["calls", "publish"],
             server.held,
         )
 
@@ -74,12 +80,16 @@ def visible_loss(sightings, final, lost):
     So they could not see writes that came and went between two polls, nor a 6.2 master that only
     overwrites keys and restarts from an RDB: that shows neither an edge nor a shortfall. Nor
     could they see the writes between a promotion and the next poll: the counter mixes those with
-    the ones that the node was fed, and the offset mixes them with Sentinel's hellos.
+    the ones that the node was fed, and the offset mixes them with Sentinel's hellos. A save
+    among hellos hides overwrites likewise, since a SET may change nothing. And a shortfall of a
+    few keys proves nothing after a master that no poll saw: its clients may have deleted them.
     """
     settled = [[each for each in seen if not each.loading] for seen in sightings]
     pairs = [pair for seen in settled for pair in pairwise(seen)]
     edges = _edges(sightings, pairs)
     kept = _path(final.replid, edges)
+    led = {each.replid for seen in sightings for each in seen if each.is_master}
+    has_unseen_master = bool(kept.keys() - led)
     proofs = [
         Proof(before, after, "counted writes off the final master's history")
         for before, after in pairs
@@ -90,6 +100,7 @@ def visible_loss(sightings, final, lost):
         for seen in settled
         for before, after in pairwise(each for each in seen if each.is_master or each.link_up)
         if _fell_short(before, after, lost, _held_when_promoted(seen))
+        and not (after.link_up and has_unseen_master and before.keys - after.keys < FEW_KEYS)
     ]
     return min(proofs, key=lambda proof: proof.after.time, default=None)
 
@@ -136,7 +147,9 @@ def _is_off(kept, sighting, edges):
 def _counted_lost_writes(before, after, lost):
     unbroken = (before.run_id, before.replid) == (after.run_id, after.replid)
     counted = None not in (before.sets, after.sets) and after.sets > before.sets
-    return unbroken and counted and bool(after.held & ~before.held & lost)
+    has_saved_among_hellos = after.saved_at != before.saved_at and after.hellos > before.hellos
+    is_hidden = has_saved_among_hellos and after.keys == before.keys
+    return unbroken and counted and not is_hidden and bool(after.held & ~before.held & lost)
 
 
 def _held_when_promoted(seen):
@@ -148,5 +161,7 @@ def _fell_short(before, after, lost, mixed_up):
     dropped = before.held & ~after.held
     if after.run_id == before.run_id and not dropped & ~mixed_up:
         return False
+    if after.has_aof and after.is_master and after.sets and after.keys and before.keys < FEW_KEYS:
+        return False  # a queue that was drained and filled again looks the same
     reloaded = after.link_up or (after.is_master and after.run_id != before.run_id)
     return before.is_master and reloaded and after.keys < before.keys and not dropped & ~lost

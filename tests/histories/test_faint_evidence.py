@@ -81,3 +81,18 @@ def test_rescue_names_a_replica_that_holds_nearly_all():
     assert any(b.address in str(x[2:]) for x in said(world, "writes_lost")), said(
         world, "writes_lost"
     )
+
+
+def test_writes_made_after_an_unseen_promotion_are_lost_wherever_it_forked():
+    world = ExactWorld()
+    old = world.add(load=Load(20, adds=False))
+    new = world.add(old, persistence="rdb")
+    world.watch(old, new).run(20)
+    new.promote()
+    new.stop()
+    new.restart()
+    world.run(20)
+    lost = (old.held & ~new.held).bit_count()
+    old.load = None
+    old.follow(new)
+    assert lost / 2 < world.run(20).finding("writes_lost").evidence["lost_writes"] <= lost

@@ -143,3 +143,26 @@ SLOWLY = Load(1, 30, adds=False)
 def test_a_rare_history(shape, keys, load, steps, winner):
     setup = Setup(shape, 7.0, ("rdb",) * 4, keys, load, (0, 0, 0), False, None)
     tells_the_truth(History(setup, steps, winner))
+
+
+TAKES_OVER_AND_BACK = [Event("take_over_as_planned", 1, (), 0), Event("promote", 0, (), 0)]
+RARE_COUNTS = {
+    "a master is demoted and promoted between two polls": [
+        Event("start_writes", 0, (SLOWLY,), 1),
+        *TAKES_OVER_AND_BACK,
+    ],
+    "it then takes writes": [*TAKES_OVER_AND_BACK, Event("start_writes", 0, (SLOWLY,), 1)],
+    "a frozen master returns under a new id": [
+        Event("promote", 1, (), 0),
+        Event("expire_backlog", 0, (), 0),
+        Event("kill", 1, (), 1),
+        Event("start_writes", 0, (Load(20, 30, adds=False),), 2),
+        Event("freeze", 0, (), 25),
+    ],
+}
+
+
+@pytest.mark.parametrize("name", RARE_COUNTS)
+def test_writes_are_counted_on_the_timeline_that_took_them(name):
+    setup = Setup("sentinel", 7.0, ("rdb",) * 4, 5000, None, (0, 0, 0), False, None)
+    tells_the_truth(History(setup, RARE_COUNTS[name], 0))
