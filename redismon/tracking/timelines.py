@@ -95,6 +95,8 @@ class Timelines(Struct):
         parent = self.by_id.get(timeline.fork.at.timeline) if timeline.fork else None
         if parent is not None and fork is not None and fork.cause == "restart":
             self.by_id[parent.id] = _as_saved(parent, fork, sample)
+        elif fork is not None and fork.at.is_whole and fork.proven:
+            self._extend_parent(timeline)
         return replace(timeline, keys=counted(parent.keys, sample, None)) if parent else timeline
 
     def _join_up(self, name: str, before: str, sample: Sample, earlier: Holding) -> None:
@@ -142,7 +144,9 @@ class Timelines(Struct):
         return parent is None or not parent.is_quiet(before.offset, fork.at.offset)
 
     def _follow(self, name: str, offset: int, sample: Sample, earlier: Holding | None) -> Holding:
-        timeline = self.by_id.get(name) or _named_by_replica(name, sample)
+        if (timeline := self.by_id.get(name)) is None:
+            timeline = _named_by_replica(name, sample)
+            self._extend_parent(timeline)
         interval = Interval(earlier.sample, sample) if earlier else None
         writes = written_to = None
         if earlier and interval and interval.before.stream == name and not interval.restarted:
@@ -159,6 +163,12 @@ class Timelines(Struct):
             led_at = sample.fed_at - 1 if sample.link_up and sample.fed_at else None
             self.by_id[name] = extended(timeline, sample, offset, written_to, led_at)
         return Holding(sample, Position(name, offset, writes), is_empty=is_empty, fed_by=fed_by)
+
+    def _extend_parent(self, timeline: Timeline) -> None:
+        """The parent went on to the fork, even if no poll saw it get that far."""
+        parent = self.by_id.get(timeline.fork.at.timeline) if timeline.fork else None
+        if parent is not None and timeline.start > parent.end:
+            self.by_id[parent.id] = replace(parent, end=timeline.start)
 
     def _without_offset(
         self, sample: Sample, earlier: Holding | None, upstream: Holding | None

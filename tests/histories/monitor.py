@@ -10,7 +10,7 @@ SHORT_TAILS = {
     "writes_lost": {"lasts": 30.0},
     "restart_loop": {"quiet": 10.0, "max_gap": 30.0},
     "link_flapping": {"quiet": 10.0},
-    "full_resync_loop": {"quiet": 10.0},
+    "full_resync_loop": {"quiet": 10.0, "max_gap": 50.0},
 }
 
 

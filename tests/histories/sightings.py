@@ -5,6 +5,7 @@ from math import inf
 from typing import NamedTuple
 
 from redismon.facts import commands
+from redismon.facts.timeline import PING
 from tests.histories.truth import union
 from tests.synthetic_store import NO_ID
 
@@ -81,8 +82,9 @@ def visible_loss(sightings, final, lost):
     overwrites keys and restarts from an RDB: that shows neither an edge nor a shortfall. Nor
     could they see the writes between a promotion and the next poll: the counter mixes those with
     the ones that the node was fed, and the offset mixes them with Sentinel's hellos. A save
-    among hellos hides overwrites likewise, since a SET may change nothing. And a shortfall of a
-    few keys proves nothing after a master that no poll saw: its clients may have deleted them.
+    among hellos or pings hides overwrites likewise, since a SET may change nothing. And a
+    shortfall of a few keys proves nothing after a master that no poll saw, or with a refilled AOF:
+    clients may have deleted them.
     """
     settled = [[each for each in seen if not each.loading] for seen in sightings]
     pairs = [pair for seen in settled for pair in pairwise(seen)]
@@ -147,8 +149,9 @@ def _is_off(kept, sighting, edges):
 def _counted_lost_writes(before, after, lost):
     unbroken = (before.run_id, before.replid) == (after.run_id, after.replid)
     counted = None not in (before.sets, after.sets) and after.sets > before.sets
-    has_saved_among_hellos = after.saved_at != before.saved_at and after.hellos > before.hellos
-    is_hidden = has_saved_among_hellos and after.keys == before.keys
+    may_be_pings = after.offset - before.offset <= PING * (after.time - before.time + 1)
+    may_be_chatter = may_be_pings or after.hellos > before.hellos
+    is_hidden = after.saved_at != before.saved_at and may_be_chatter and after.keys == before.keys
     return unbroken and counted and not is_hidden and bool(after.held & ~before.held & lost)
 
 

@@ -166,3 +166,14 @@ RARE_COUNTS = {
 def test_writes_are_counted_on_the_timeline_that_took_them(name):
     setup = Setup("sentinel", 7.0, ("rdb",) * 4, 5000, None, (0, 0, 0), False, None)
     tells_the_truth(History(setup, RARE_COUNTS[name], 0))
+
+
+def test_a_replica_that_changed_over_past_the_last_poll_may_have_the_only_copy():
+    setup = Setup("pair", 7.0, ("rdb",) * 4, 5000, None, (0, 0, 0), False, None)
+    steps = [
+        Event("write_once", 0, (False,), 0),
+        Event("take_over_as_planned", 1, (), 1),
+        Event("black_hole", 1, (), 0),
+        Event("kill", 1, (), 0),
+    ]
+    tells_the_truth(History(setup, steps, 0))
