@@ -50,7 +50,7 @@ def command(
     from redismon.cli.one_shot_config import load_once
     from redismon.collect.look import Look
     from redismon.config.loading import load_config
-    from redismon.engine.failover import assess
+    from redismon.engine.failover import assess, needs_another_poll
     from redismon.output.failover_text import render_failover_json, show_failover
     from redismon.output.progress import progress_bar
     from redismon.output.screen import Screen
@@ -70,7 +70,8 @@ def command(
 
         def keep_going() -> bool:
             is_futile = time.monotonic() >= give_up_at or (may_add_node and is_missing(look))
-            return not is_futile and not assess(look.cores, address).safe
+            may_change = not is_futile or needs_another_poll(look.cores)
+            return may_change and not assess(look.cores, address).safe
 
         with progress_bar("Sampling", sys.stderr) as on_progress:
             timeout = max(window, wait) + SLOW_NODES_GET

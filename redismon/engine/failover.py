@@ -1,6 +1,6 @@
 """The answers of `failover-check` and of the daemon's gate, over every deployment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import inf
 
 from msgspec.structs import replace
@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from redismon.engine.core import Core
 from redismon.report.result import FailoverReport, MasterVerdict, NodeVerdict
 from redismon.rules.failover.candidates import candidates
+from redismon.rules.failover.fitness import is_just_late
 from redismon.rules.failover.gate import can_stop
 from redismon.rules.failover.prediction import predict
 from redismon.snapshot.roots import masters
@@ -52,3 +53,8 @@ def stop_verdict(
                 snapshot = replace(snapshot, now=now, fresh_for=fresh_for)
             verdicts.append(can_stop(node, snapshot))
     return min(verdicts, key=lambda verdict: verdict.safe, default=None)
+
+
+def needs_another_poll(cores: Iterable[Core]) -> bool:
+    """The next poll shows whether a late acknowledgement is the start of a silence."""
+    return any(is_just_late(link) for core in cores for link in core.snapshot.links)

@@ -4,7 +4,7 @@ import asyncio
 
 from redismon.collect.monitor import Monitor
 from redismon.engine.core import Core
-from redismon.engine.failover import stop_verdict
+from redismon.engine.failover import needs_another_poll, stop_verdict
 from redismon.report.result import NodeVerdict
 
 LONGEST_WAIT = 20.0  # a connection lasts for 30 s
@@ -18,7 +18,8 @@ async def can_stop(monitor: Monitor, address: str) -> NodeVerdict | None:
             monitor.catch_up(name)
     asked_at = monitor.now()
     verdict = stop_verdict(list(monitor.cores().values()), address, asked_at)
-    if verdict is None or not verdict.safe:
+    its_cores = (core for core in monitor.cores().values() if core.find(address))
+    if verdict is None or not (verdict.safe or needs_another_poll(its_cores)):
         return verdict
     while monitor.now() < asked_at + LONGEST_WAIT and not all(
         _has_polled(core, asked_at) for core in monitor.cores().values() if core.find(address)

@@ -138,7 +138,7 @@ def test_killing_the_daemon_at_random_loses_no_incident_and_repeats_no_page(lab,
     master, replica, relay = linked
     dice, directory, inbox = random.Random(13), lab.directory(), lab.enter_context(Inbox())
     settings = {"state_directory": str(directory), "webhook": {"urls": [inbox.url]}}
-    settings |= {"rules": QUICK_LINK}
+    settings |= {"rules": QUICK_LINK | {"link_flapping": {"enabled": False}}}  # it does flap
     daemon = watch(master, replica, **settings)
     daemon.wait_healthy()
     for _ in range(4):

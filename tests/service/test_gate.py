@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from redismon.facts.address import split_address
 from redismon.service import gate
 from tests.synthetic import pair
 from tests.synthetic_groups import guarded
@@ -64,3 +65,14 @@ def test_nothing_is_safe_once_polling_stops(ask, monkeypatch, longest_wait):
 def test_an_unknown_node(ask):
     world, *_ = pair()
     assert ask(world, "10.9.9.9:6379") is None
+
+
+@pytest.mark.parametrize("stays_silent", [False, True])
+def test_one_late_acknowledgement_gets_another_poll(ask, stays_silent):
+    world, master, replica = pair()
+    host, port = split_address(replica.address)
+    line = f"ip={host},port={port},state=online,offset={master.offset}"
+    master.info["slave0"] = f"{line},lag=2"
+    world.run(2)
+    master.info["slave0"] = f"{line},lag={4 if stays_silent else 0}"
+    assert ask(world, master).safe is not stays_silent

@@ -84,10 +84,13 @@ def is_acknowledging(link: Link, snapshot: Snapshot) -> bool:
     return link.working and not above(link.ack_age, allowed)
 
 
-def is_only_late(link: Link, master: Node, snapshot: Snapshot) -> bool:
+def is_just_late(link: Link) -> bool:
     """On a busy host, a healthy replica's acknowledgement can come a second late."""
-    is_just_late = link.state == "online" and link.ack_age == HEALTHY_ACK_AGE + 1
-    return is_just_late and not (link.lag.is_behind or divergence(link, master, snapshot))
+    return link.state == "online" and link.ack_age == HEALTHY_ACK_AGE + 1
+
+
+def is_only_late(link: Link, master: Node, snapshot: Snapshot) -> bool:
+    return is_just_late(link) and not (link.lag.is_behind or divergence(link, master, snapshot))
 
 
 def _behind(link: Link, snapshot: Snapshot) -> list[str]:
