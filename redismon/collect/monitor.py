@@ -111,6 +111,7 @@ class Monitor:
         for name, old in self._watches.items():
             if old.task is not None and watches.get(name) is not old:
                 old.task.cancel()
+                old.task.add_done_callback(old.watcher.discard)
         self._watches = watches
         self._start_watching()
 

@@ -161,6 +161,10 @@ class Watcher:
             self._drop(address)
         await asyncio.gather(*tasks, return_exceptions=True)
 
+    def discard(self, _: object) -> None:
+        """Both refer back to this watcher, which would keep it until a full collection."""
+        del self._lull, self.on_step
+
     def _is_idle(self, poll: Poll) -> bool:
         slot = self._slots.get(poll.address)
         return slot is None or (slot.task is None and slot.failing_since is None)

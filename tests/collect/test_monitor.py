@@ -1,6 +1,8 @@
 import asyncio
+import gc
 import socket
 import threading
+import weakref
 
 import pytest
 
@@ -155,3 +157,27 @@ def test_a_bug_in_judging_is_unknown_and_stops_nothing(pair, monkeypatch, caplog
 
     assert asyncio.run(run()) == "unknown"
     assert caplog.text.count("checking test failed") == 1
+
+
+def test_a_removed_deployment_is_freed_without_a_collection(pair):
+    deployment = Deployment(name="test", targets=(Target(pair[0].address),))
+
+    async def run():
+        config = Config(deployments=(deployment,), interval=0.05)
+        monitor = Monitor(config, lambda _: None, on_judged=lambda step: step.report)
+        task = asyncio.create_task(monitor.run())
+        core = weakref.ref(monitor.cores()["test"])
+        async with asyncio.timeout(20):
+            while not monitor.ready:
+                await asyncio.sleep(0.01)
+            monitor.reconfigure(Config(deployments=()))
+            while core() is not None:
+                await asyncio.sleep(0.01)
+        assert not task.done()
+        task.cancel()
+
+    gc.disable()
+    try:
+        asyncio.run(run())
+    finally:
+        gc.enable()
