@@ -21,10 +21,7 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 
 
 def upstreams(snapshot: Snapshot) -> Iterator[Node]:
-    for node in snapshot.servers:
-        # A master that is cut off goes on listing a replica that has been promoted.
-        if not all(map(snapshot.has_been_promoted, snapshot.links_below(node.address))):
-            yield node
+    return (node for node in snapshot.servers if node.address in snapshot.below)
 
 
 def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:

@@ -2,7 +2,6 @@ import pytest
 from pytest import approx
 
 from tests.synthetic import GB, KB, MB, World, pair
-from tests.synthetic_exact_world import ExactWorld
 
 RULE = "resync_risk"
 
@@ -59,13 +58,3 @@ def test_no_backlog_is_advised_that_maxmemory_cannot_hold(maxmemory, policy, out
     advice = " ".join(world.finding(RULE).advice)
     assert ("repl-backlog-size" in advice) == (outcome is None)
     assert outcome is None or f"would {outcome}." in advice
-
-
-def test_a_promoted_replica_that_is_still_listed_is_at_no_risk():
-    world = ExactWorld()
-    master = world.add(persistence="none")
-    replica = world.add(master)
-    assert world.watch(master, replica).run(20).says(RULE, master) == "info"
-    replica.cut = True
-    replica.promote()
-    assert world.run(4).says(RULE, master) == "clear"
