@@ -62,7 +62,5 @@ def command(
     from redismon.service.logs import start_logging
 
     start_logging(settings.written.log_format)
-    # Failed polls leave cycles, and only a full collection frees those that have aged.
-    gc.set_threshold(10_000, 2, 2)
     gc.freeze()  # what is loaded by now stays, so no collection need pause polling to look at it
     asyncio.run(serve(settings))

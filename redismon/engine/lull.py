@@ -23,6 +23,9 @@ SETTLES_IN = 5.0
 # Under load, an alert's timer may be noticed this late. Longer gaps would make samples stale.
 MOST_ROUNDS_UNSETTLED = 3
 LONGEST_UNSETTLED = 4.0
+SLOW_REPLY = 0.25
+# Under load, replies wait for this process. If that ended the lulls, the load would never fall.
+SLOW_REPLY_UNDER_LOAD = 2.0
 
 
 class Polls(Struct, gc=False):
@@ -49,6 +52,7 @@ class Lull:
         self._most_rounds = min(MOST_ROUNDS, int(LONGEST / interval))
         self._most_unsettled = min(MOST_ROUNDS_UNSETTLED, int(LONGEST_UNSETTLED / interval))
         self._round = self._rounds_left = 0
+        self._slow_reply = SLOW_REPLY
         self._nodes: dict[str, _Node] = {}
         self._held: dict[str, Scrape] = {}  # from earlier rounds
         self._held_at = 0.0, 0.0
@@ -103,6 +107,7 @@ class Lull:
         if core is not self._core:
             self._core, self._unseen, self._outline = core, {}, None  # it counts from 0 again
         self._evaluated_at = now
+        self._slow_reply = SLOW_REPLY_UNDER_LOAD if is_loaded else SLOW_REPLY
         endpoints = core.memory.tracked.endpoints
         for address in self._nodes.keys() - endpoints.keys():
             del self._nodes[address]
@@ -148,6 +153,8 @@ class Lull:
             return False
         if failure is not None or observation.failure is not None:
             return observation.failure == failure
+        if observation.finished - observation.started > self._slow_reply:
+            return False
         before, evaluated = node.vitals, node.evaluated
         vitals = read_vitals(observation, before)
         if not (vitals and before and evaluated and shows_nothing_new(vitals, before, evaluated)):

@@ -15,7 +15,6 @@ from redismon.facts.info import Info
 from redismon.facts.observations import Scrape
 from redismon.facts.quantities import KIB, MIB
 
-SLOW_REPLY = 0.25
 BUSY_SHARE = 0.45  # of a core; a command that blocks for a second exceeds it
 LARGE_BUFFER = MIB
 MEMORY_STEP = 0.01
@@ -117,7 +116,6 @@ def _vitals(scrape: Scrape, lines: list[str], layout: Layout) -> Vitals:
         buffer >= LARGE_BUFFER
         or fsyncs > 0
         or silence >= LATE_PING
-        or scrape.finished - scrape.started > SLOW_REPLY
         or "slave_read_only:0" in steady  # its own writes show only between close samples
     )
     acknowledged = offset

@@ -1,6 +1,7 @@
 """A deployment in which nothing happens is evaluated less often, and pages no later for it."""
 
 import pytest
+from msgspec.structs import replace
 
 from redismon.engine.lull import LONGEST
 from redismon.facts.observations import FailureKind
@@ -96,3 +97,13 @@ def test_staggered_deployments_are_evaluated_in_different_rounds():
         return {report.judged_at for report in world.run(60).reports[-3:]}
 
     assert not evaluated_at(0.0) & evaluated_at(0.2)
+
+
+@pytest.mark.parametrize(("is_loaded", "is_news"), [(False, True), (True, False)])
+def test_a_slow_reply_is_news_unless_the_daemon_itself_is_slow(is_loaded, is_news):
+    world, *_ = quiet_pair()
+    world.is_loaded = is_loaded
+    lull = world.run(20).lull
+    observe = lull.observe
+    lull.observe = lambda scrape: observe(replace(scrape, started=scrape.finished - 0.5))
+    assert (evaluations(world, 20) > 2) is is_news
