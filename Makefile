@@ -66,14 +66,14 @@ chaos: $(VENV) ## Score the daemon, or with MODE=gate failover-check, on EPISODE
 deadlines: live-tools ## Time how soon each incident fires with default settings
 	@$(BIN)/python -m tests.live.deadlines
 
-bench: live-tools ## Measure the cost of 1,000 nodes, beside the Redis exporter; 15 minutes
+bench: live-tools ## Measure the cost of 1,000 nodes, beside the Redis exporter; 25 minutes
 	@scripts/need prometheus-redis-exporter
 	@$(BIN)/python -m tests.bench.benchmark $(PARTS)
 
 soak: live-tools ## Watch load, restarts and failovers for 20 minutes
 	@$(BIN)/python -m tests.bench.soak
 
-churn: live-tools ## Change a tenth of 1,000 listed targets every 10 s, for 6 minutes
+churn: live-tools ## Change a tenth of 1,000 listed targets every 10 s, for 11 minutes
 	@$(BIN)/python -m tests.bench.churn
 
 recordings: live-tools ## Record each incident again, for the demo and the quick tests

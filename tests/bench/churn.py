@@ -10,7 +10,7 @@ from tests.live.pager import Pager
 
 TARGETS, CHANGING, EVERY = 1000, 100, 10
 SERVERS_A_BATCH = 2
-WARMS_UP_IN = 0.5  # of the run: each deployment's history grows until it is removed
+WARMS_UP_IN = 0.55  # of the run: the first save of a full state, after 5 minutes, takes memory
 
 
 def main(minutes):
@@ -58,9 +58,10 @@ def main(minutes):
     warm = sizes[int(len(sizes) * WARMS_UP_IN)]
     print(f"{len(sizes)} changes: {pages} pages, {errors} errors, {up:.0f} nodes up at the end")
     print(f"Memory, MB: {sizes[0]:.1f} at first, {warm:.1f} once warm, {sizes[-1]:.1f} at the end")
+    print("Each minute:", *(f"{size:.0f}" for size in sizes[:: 60 // EVERY]))
     print(f"CPU: {core:.0%} of a core")
     return 1 if pages or errors or up != TARGETS or sizes[-1] > 1.03 * warm else 0
 
 
 if __name__ == "__main__":
-    sys.exit(main(float(sys.argv[1]) if len(sys.argv) > 1 else 6))
+    sys.exit(main(float(sys.argv[1]) if len(sys.argv) > 1 else 11))
