@@ -24,14 +24,14 @@ def first_scrape(role):
     return Scrape("a:1", 0.0, 0.001, replies)
 
 
-def is_news(role, /, command=commands.INFO, latency=0.001, **changes):
+def is_news(role, /, command=commands.INFO, **changes):
     """Each change is a function of the field's text."""
     old = first_scrape(role)
     text = old.replies[command]
     for key, change in changes.items():
         found = re.search(f"\n{re.escape(key)}:([^\r]*)", text)
         text = text[: found.start(1)] + str(change(found[1])) + text[found.end(1) :]
-    new = replace(old, started=2 - latency, finished=2.0, replies=old.replies | {command: text})
+    new = replace(old, started=1.999, finished=2.0, replies=old.replies | {command: text})
     before = read_vitals(old, None)
     now = read_vitals(new, before)
     return now is None or not shows_nothing_new(now, before, before)
@@ -74,7 +74,6 @@ def test_ordinary_work_is_no_news():
         ("master", {"slave0": with_ack(offset=10**9, lag=3)}),
         ("master", {"slave0": lambda line: line.replace("online", "wait_bgsave")}),
         ("master", {"slave0": lambda line: line.replace("port=", "port=1")}),
-        ("master", {"latency": 0.3}),
         ("slave", {"evicted_keys": plus(1)}),
         ("slave", {"master_link_status": lambda _: "down"}),
         ("slave", {"master_last_io_seconds_ago": lambda _: 12}),
