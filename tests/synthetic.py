@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from redismon.config.schema import Deployment, Target
 from redismon.engine.core import Core
-from redismon.engine.lull import Lull
+from redismon.engine.lull import Lull, RoundEnd
 from redismon.facts.observations import Failure, FailureKind, Scrape, Waiting
 from redismon.rules.base import Problem
 from redismon.rules.registry import RULES
@@ -27,6 +27,7 @@ class World:
     server_class = Server
     has_lulls = False  # as in the daemon, rounds that show nothing new are not evaluated
     is_loaded = False  # as in a storm, even while an alert's timer runs
+    is_behind = False  # as in a storm, later rounds already wait to be evaluated
 
     def __init__(self):
         self.now = START
@@ -87,20 +88,28 @@ class World:
     def step(self, observations):
         for observation in observations:
             self._observe(observation)
-        if self.lull.skips_round(self.now, self.now):
+        if self.lull.may_skip(end := RoundEnd(self.now, self.now), not self.is_behind):
+            self.give(self.lull.skip(end))
             self.plan = self.lull.next_plan(self.plan)
         else:
-            self.lull.release()
+            self.give(self.lull.release())
             self._evaluate(self.now, self.now)
 
     @property
     def lull(self):
         if self._lull_of is not self.core:
-            self._lull, self._lull_of = Lull(INTERVAL, self.core.observe, self._evaluate), self.core
+            self._lull, self._lull_of = Lull(INTERVAL), self.core
         return self._lull
 
     def _observe(self, observation):
-        self.lull.observe(observation)
+        self.give(self.lull.observe(observation))
+
+    def give(self, items):
+        for item in items:
+            if isinstance(item, RoundEnd):
+                self._evaluate(*item)
+            else:
+                self.core.observe(item)
 
     def _evaluate(self, now, wall):
         self.report, self.plan = self.core.evaluate(now, wall)

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import Any
 
 from redis.asyncio.connection import Connection, UnixDomainSocketConnection
+from redis.event import EventDispatcher
 from redis.exceptions import RedisError
 
 from redismon.collect.resp import read_replies
@@ -18,6 +19,7 @@ _QUIET: dict[str, Any] = {
     "driver_info": None,
     "socket_timeout": None,
     "socket_connect_timeout": None,
+    "event_dispatcher": EventDispatcher(),  # unused, and costly to make for each connection
 }
 RECEIVE_SIZE = 64 * 1024
 # asyncio keeps a buffer of this size for each TLS connection. Its own choice is 256 KB.
@@ -80,6 +82,7 @@ class Wire:
 
 
 def _underlying(error: BaseException) -> OSError:
+    error.__traceback__ = None  # its frames refer to it, which would keep them until a collection
     cause: BaseException | None = error
     while cause is not None and not isinstance(cause, OSError):
         cause = cause.__cause__ or cause.__context__

@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import logging
 import os
 import ssl
 
@@ -11,6 +12,8 @@ from redismon.collect.resp import BadReply
 from redismon.config.schema import Credentials
 from redismon.facts.observations import Failure, FailureKind
 from redismon.facts.text import printable
+
+log = logging.getLogger(__name__)
 
 PROBE_SECONDS = 2.0
 _OUR_LIMITS = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
@@ -42,6 +45,13 @@ def failure_of(error: Exception) -> Failure:
         isinstance(error, EOFError) and error.args != (0,)
     )
     return Failure(FailureKind.CLOSED, f"it closed the connection{' mid-reply' if began else ''}")
+
+
+def own_failure(address: str, error: Exception) -> Failure:
+    """A bug in redismon must cost no more than this poll."""
+    log.error("reading %s failed: %r", address, error)
+    log.debug("where it failed", exc_info=error)
+    return Failure(FailureKind.LOCAL, f"redismon failed with {type(error).__name__}")
 
 
 def _tls_detail(error: ssl.SSLError) -> str:

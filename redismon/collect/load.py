@@ -2,13 +2,17 @@
 
 import time
 
+from redismon.collect.turns import Turns
+
 HIGH_SHARE = 0.6  # of a core
 MEASURED_OVER = 0.5
+LONG_WAIT = 0.5  # for evaluation; under a CPU limit, the share may never be reached
 LASTS = 10.0  # the work that is saved meanwhile must not end it at once
 
 
 class Load:
-    def __init__(self) -> None:
+    def __init__(self, turns: Turns) -> None:
+        self._turns = turns
         self._since, self._cpu = time.monotonic(), time.process_time()
         self._high_until = 0.0
 
@@ -16,7 +20,8 @@ class Load:
         now = time.monotonic()
         if now - self._since >= MEASURED_OVER:
             cpu = time.process_time()
-            if cpu - self._cpu > HIGH_SHARE * (now - self._since):
+            is_busy = cpu - self._cpu > HIGH_SHARE * (now - self._since)
+            if is_busy or self._turns.longest_wait() > LONG_WAIT:
                 self._high_until = now + LASTS
             self._since, self._cpu = now, cpu
         return now < self._high_until

@@ -66,4 +66,4 @@ class Look:
         finally:
             beat.cancel()
             await asyncio.gather(*(watcher.close() for watcher in watchers))
-        return Report(tuple(watcher.report for watcher in watchers))
+        return Report(tuple(watcher.evaluator.report for watcher in watchers))

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from redismon.collect.clock import Clock
 from redismon.collect.descriptors import room_for_nodes
+from redismon.collect.evaluator import Evaluator
 from redismon.collect.histogram import Histogram
 from redismon.collect.shared import Shared
 from redismon.collect.watcher import Watcher
@@ -47,6 +48,16 @@ class _Watch:
     began: float
     task: asyncio.Task[None] | None = None
 
+    @property
+    def evaluator(self) -> Evaluator:
+        return self.watcher.evaluator
+
+    def stop(self) -> None:
+        if self.task is not None:
+            self.watcher.stop()
+            self.task.cancel()
+            self.task.add_done_callback(lambda _: self.evaluator.discard())
+
 
 class Monitor:
     def __init__(
@@ -77,6 +88,7 @@ class Monitor:
         try:
             async with asyncio.TaskGroup() as self._tasks:
                 self._tasks.create_task(self._shared.clock.beat())
+                self._tasks.create_task(self._shared.turns.run())
                 self._start_watching()
         finally:
             self._tasks = None
@@ -105,19 +117,18 @@ class Monitor:
                     old, deployment, same_pace and tls is old.tls
                 )
             else:
-                if deployment != old.watcher.core.deployment or tls is not old.tls:
+                if deployment != old.evaluator.core.deployment or tls is not old.tls:
                     old.watcher.adopt(deployment)
                 watches[deployment.name], old.tls = old, tls
         for name, old in self._watches.items():
-            if old.task is not None and watches.get(name) is not old:
-                old.task.cancel()
-                old.task.add_done_callback(old.watcher.discard)
+            if watches.get(name) is not old:
+                old.stop()
         self._watches = watches
         self._start_watching()
 
     def _carry_on(self, watch: _Watch, deployment: Deployment, may_stay: bool) -> _Watch:
-        watcher = watch.watcher
-        before, has_polled = watcher.core.deployment, watcher.judged_at is not None
+        watcher, evaluator = watch.watcher, watch.evaluator
+        before, has_polled = evaluator.core.deployment, evaluator.judged_at is not None
         if may_stay and deployment == before:
             watcher.retry()
             return watch
@@ -127,14 +138,14 @@ class Monitor:
             deployment, rules=before.rules, labels=before.labels, declared=before.declared
         )
         if may_stay and judged_alike == before:
-            watcher.core = Core(deployment, watcher.interval, memory=watcher.core.memory)
+            evaluator.core = Core(deployment, watcher.interval, memory=evaluator.core.memory)
             if has_polled:
                 watcher.evaluate()
         else:
-            watch = self._watch(deployment, watcher.core.memory)
+            watch = self._watch(deployment, evaluator.core.memory)
             if has_polled:
-                watch.watcher.judged_at = watch.began
-                self._on_report(watch.watcher.report)
+                watch.evaluator.judged_at = watch.began
+                self._on_report(watch.evaluator.report)
         watch.watcher.retry()
         return watch
 
@@ -143,14 +154,15 @@ class Monitor:
         core = Core(deployment, config.interval, memory=memory)
         watcher = Watcher(core, shared, config.interval, config.timeout, self._on_report)
         if self._on_judged is not None:
-            watcher.on_step = partial(self._note_step, watcher)
-            self._note_step(watcher, [], core.snapshot.now, watcher.report.judged_at)
+            watcher.evaluator.on_step = partial(self._note_step, watcher)
+            self._note_step(watcher, [], core.snapshot.now, watcher.evaluator.report.judged_at)
         return _Watch(watcher, tls_context(deployment), shared.clock.now())
 
     def _note_step(self, watcher: Watcher, seen: list[Observation], now: float, _: float) -> None:
         assert self._on_judged is not None
-        step = Judged(watcher.core, watcher.interval, seen, now, watcher.report)
-        watcher.report = self._on_judged(step)
+        evaluator = watcher.evaluator
+        step = Judged(evaluator.core, watcher.interval, seen, now, evaluator.report)
+        evaluator.report = self._on_judged(step)
 
     def _start_watching(self) -> None:
         phases = min(len(self._watches) // DEPLOYMENTS_A_PHASE + 1, MOST_PHASES)
@@ -163,21 +175,26 @@ class Monitor:
         read_before, self._read_at = self._read_at, self.now()
         if self._read_at - read_before < KEEPS_ASKING_WITHIN and not self._shared.load.is_high():
             self.evaluate_next_round()
-        watchers = (watch.watcher for watch in self._watches.values())
+        evaluators = (watch.evaluator for watch in self._watches.values())
         return Report(
-            tuple(w.latest_report() if w.judged_at else _unpolled(w.report) for w in watchers)
+            tuple(e.latest_report() if e.judged_at else _unpolled(e.report) for e in evaluators)
         )
 
     def evaluate_next_round(self) -> None:
         self._shared.wanted_at = self.now()
 
     def catch_up(self, deployment: str) -> None:
-        """Gives the core the replies that a lull holds back."""
+        """Gives the core the replies that are held back."""
         if watch := self._watches.get(deployment):
             watch.watcher.catch_up()
 
     def cores(self) -> dict[str, Core]:
-        return {name: watch.watcher.core for name, watch in self._watches.items()}
+        """They may be read until the next `await`."""
+        return {name: watch.evaluator.core for name, watch in self._watches.items()}
+
+    def core(self, deployment: str) -> Core | None:
+        watch = self._watches.get(deployment)
+        return watch.evaluator.core if watch else None
 
     def tell(self, deployment: str, announcement: Window | Retirement) -> None:
         self._watches[deployment].watcher.tell(announcement)
@@ -188,11 +205,11 @@ class Monitor:
     @property
     def ready(self) -> bool:
         """A deployment that a reload adds does not take the others out of service."""
-        return self._was_ready or all(w.watcher.judged_at for w in self._watches.values())
+        return self._was_ready or all(w.evaluator.judged_at for w in self._watches.values())
 
     @property
     def stalled(self) -> bool:
-        times = (w.watcher.judged_at or w.began for w in self._watches.values())
+        times = (w.evaluator.judged_at or w.began for w in self._watches.values())
         oldest = min(times, default=float("inf"))
         return self.now() - oldest > 3 * self._config.interval + STALLED_AFTER
 

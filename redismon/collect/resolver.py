@@ -7,6 +7,7 @@ import threading
 from dataclasses import dataclass
 
 from redismon.facts.address import ip_of
+from redismon.waiting import wait_at_most
 
 REFRESH_AFTER = 5.0
 OLD_AFTER = 60.0  # a receiver's name may not have been needed for days
@@ -50,9 +51,7 @@ class Resolver:
         if not name.addresses and name.lookup is not None:
             await name.lookup.wait()
         elif is_old and name.lookup is not None:
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(WAITS_FOR_A_NEWER):
-                    await name.lookup.wait()
+            await wait_at_most(name.lookup, WAITS_FOR_A_NEWER)
         if not name.addresses:
             raise LookupFailed(name.error)
         return name.addresses

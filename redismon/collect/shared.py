@@ -7,6 +7,7 @@ from redismon.collect.descriptors import PLENTY
 from redismon.collect.histogram import Histogram
 from redismon.collect.load import Load
 from redismon.collect.resolver import Resolver
+from redismon.collect.turns import Turns
 
 LATENESS_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0)
 
@@ -14,11 +15,15 @@ LATENESS_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0)
 @dataclass
 class Shared:
     clock: Clock = field(default_factory=Clock)
-    load: Load = field(default_factory=Load)
+    load: Load = field(init=False)
     resolver: Resolver = field(default_factory=Resolver)
     lateness: Histogram = field(default_factory=lambda: Histogram(LATENESS_BOUNDS))
+    turns: Turns = field(default_factory=Turns)
     polls_skipped: int = 0
     room: int = PLENTY  # connections that the limit on file descriptors allows
     connections: int = 0
     has_lulls: bool = False  # whether rounds that show nothing new may go unevaluated
     wanted_at: float = 0.0  # the first round after this is evaluated in any case
+
+    def __post_init__(self) -> None:
+        self.load = Load(self.turns)

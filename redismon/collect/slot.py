@@ -5,7 +5,7 @@ import random
 from dataclasses import dataclass
 
 from redismon.collect.session import Session
-from redismon.facts.observations import Scrape
+from redismon.facts.observations import Poll, Scrape
 
 EAGER_RETRIES_FOR = 12.0  # so that a quick restart is seen to end before it can page
 # A connection costs several polls. The default interval is enough for a node that is down.
@@ -16,6 +16,7 @@ INTERVAL_UNDER_LOAD = 2.0
 class Slot:
     session: Session
     task: asyncio.Task[None] | None = None
+    planned: Poll | None = None  # what the plan asked of the latest poll
     started: float = 0.0
     finished: float = 0.0
     failing_since: float | None = None

@@ -1,11 +1,11 @@
 """One deployment's core: observations in, a report and a poll plan out. No I/O and no clock."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
 
 from redismon.config.schema import Deployment
-from redismon.engine.alerts import Pace
+from redismon.engine.alerts import Alert, Pace
 from redismon.engine.attribution import attribute
 from redismon.engine.evaluation import Evaluation
 from redismon.engine.incidents import Grouping
@@ -72,6 +72,13 @@ class Core:
             self._tracker.observe(observation)
 
     def evaluate(self, now: float, wall: float) -> tuple[DeploymentReport, Plan]:
+        [outcome] = filter(None, self.evaluate_in_stages(now, wall))
+        return outcome
+
+    def evaluate_in_stages(
+        self, now: float, wall: float
+    ) -> Iterator[tuple[DeploymentReport, Plan] | None]:
+        """None after each stage, then the outcome. Between stages, nothing may use this core."""
         memory = self.memory
         if memory.judged_at is not None and now - memory.judged_at > 2 * self._pace.stale_after:
             for alert in memory.alerts:
@@ -85,10 +92,16 @@ class Core:
         if memory.maintenance.windows:
             self._remember(memory.maintenance.expire(wall), 0.0)
         self._drop_old_events(wall)
+        yield None
         self.snapshot = snapshot = take_snapshot(
             memory.tracked, present, self._tls, self._fresh_for
         )
-        return self._report(snapshot, wall), make_plan(snapshot, memory.tracked.endpoints, {})
+        yield None
+        ended, unchecked = self._evaluation.run(snapshot, wall)
+        yield None
+        report = self._report(snapshot, wall, ended, unchecked)
+        yield None
+        yield report, make_plan(snapshot, memory.tracked.endpoints, {})
 
     def pass_turns(self, viewed_at: Mapping[str, float]) -> Plan:
         """The plan after a round that was not evaluated, with the next nodes to give a view."""
@@ -123,9 +136,10 @@ class Core:
         while len(kept) > EVENTS_KEPT and wall - kept[0].time > EVENTS_STAY_FOR:
             del kept[0]
 
-    def _report(self, snapshot: Snapshot, wall: float) -> DeploymentReport:
+    def _report(
+        self, snapshot: Snapshot, wall: float, ended: list[Alert], unchecked: list[Unchecked]
+    ) -> DeploymentReport:
         name, evaluation, memory = self.deployment.name, self._evaluation, self.memory
-        ended, unchecked = evaluation.run(snapshot, wall)
         was_in = {member: each.id for each in memory.incidents for member in each.members}
         resolved = tuple(
             each.finding(name, memory.caused_by.get(each.id), wall, incident=was_in.get(each.id))

@@ -5,7 +5,8 @@ reply that shows anything new, the core gets the held round and then that reply.
 the last sample before a fault and the first one after it, as soon as it would have without this.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -24,9 +25,15 @@ SETTLES_IN = 5.0
 # Under load, an alert's timer may be noticed this late. Longer gaps would make samples stale.
 MOST_ROUNDS_UNSETTLED = 3
 LONGEST_UNSETTLED = 4.0
+LONGEST_BEHIND = 6.0  # while later rounds already wait to be evaluated
 SLOW_REPLY = 0.25
 # Under load, replies wait for this process. If that ended the lulls, the load would never fall.
 SLOW_REPLY_UNDER_LOAD = 2.0
+
+
+class RoundEnd(NamedTuple):
+    now: float  # on the steady clock
+    wall: float
 
 
 class Polls(Struct, gc=False):
@@ -43,26 +50,23 @@ class _Node(Struct, gc=False):
 
 
 class Lull:
-    def __init__(
-        self,
-        interval: float,
-        take: Callable[[Observation], None],
-        evaluate: Callable[[float, float], None],
-    ) -> None:
-        """`take` gives the core an observation. `evaluate` takes a steady time and a Unix time."""
-        self._take, self._evaluate = take, evaluate
+    """It yields what the core must take, and where the core must evaluate, before it goes on."""
+
+    def __init__(self, interval: float) -> None:
         self._most_rounds = min(MOST_ROUNDS, int(LONGEST / interval))
         self._most_unsettled = min(MOST_ROUNDS_UNSETTLED, int(LONGEST_UNSETTLED / interval))
+        self._longest_behind = min(2 * MOST_ROUNDS_UNSETTLED * interval, LONGEST_BEHIND)
         self._round = self._rounds_left = 0
         self._slow_reply = SLOW_REPLY
         self._nodes: dict[str, _Node] = {}
         self._held: dict[str, Scrape] = {}  # from earlier rounds
-        self._held_at = 0.0, 0.0
+        self._held_at = RoundEnd(0.0, 0.0)
         self._arrived: list[Scrape] = []  # in this round
         self._outline: object = None
         self._changed_at = self._evaluated_at = 0.0
         self._core: Core | None = None
         self._unseen: dict[str, Polls] = {}  # the polls that the core has not counted, by address
+        self._given: dict[str, Polls] = {}  # those of them that its next report will count
 
     @property
     def is_holding(self) -> bool:
@@ -72,27 +76,30 @@ class Lull:
         """Deployments with different shares, from 0 to 1, are evaluated in different rounds."""
         self._round = round(share * MOST_ROUNDS)
 
-    def observe(self, observation: Observation) -> None:
+    def observe(self, observation: Observation) -> Iterator[Observation | RoundEnd]:
         if self._rounds_left and self._is_no_news(observation):
             if isinstance(observation, Scrape):
                 self._arrived.append(observation)
-                self._count(observation, 1)
+                _count(observation, self._unseen)
             return
         if self._rounds_left:
-            self._interrupt()
+            yield from self._interrupt()
         if isinstance(observation, Scrape):
             self._remember(observation)
-        self._take(observation)
+        yield observation
 
-    def skips_round(self, now: float, wall: float) -> bool:
-        """If not, the caller must `release` and evaluate."""
+    def may_skip(self, end: RoundEnd, is_latest: bool) -> bool:
+        """Asked once in a round. Then the caller must `skip`, or `release` and evaluate."""
         self._round += 1
-        if self._rounds_left <= 1 or now - self._evaluated_at >= LONGEST:
-            return False
-        self._rounds_left -= 1
-        self._hold_arrived()
-        self._held_at = now, wall
-        return True
+        gap = end.now - self._evaluated_at
+        if self._rounds_left == 1 and not is_latest:
+            return gap < self._longest_behind
+        return self._rounds_left > 1 and gap < LONGEST
+
+    def skip(self, end: RoundEnd) -> Iterator[Scrape]:
+        self._rounds_left = max(self._rounds_left - 1, 1)
+        self._held_at = end
+        return self._hold_arrived()
 
     def next_plan(self, plan: Plan) -> Plan:
         """After a skipped round. Cluster members and Sentinels go on taking turns."""
@@ -103,25 +110,28 @@ class Lull:
             {a: each.finished for a, each in self._held.items() if has_view(each)}
         )
 
-    def _hold_arrived(self) -> None:
+    def _hold_arrived(self) -> Iterator[Scrape]:
         arrived, self._arrived = self._arrived, []
         for scrape in arrived:
             earlier = self._held.get(scrape.address)
             if earlier is not None and has_view(earlier) and not has_view(scrape):
-                self._hand_over(earlier)  # or the core's views would grow old
+                yield self._hand_over(earlier)  # or the core's views would grow old
             self._held[scrape.address] = scrape
 
-    def release(self) -> None:
-        """Gives the core each node's latest reply."""
-        self._hold_arrived()
+    def release(self) -> Iterator[Scrape]:
+        """Each node's latest reply."""
+        yield from self._hold_arrived()
         latest, self._held, self._rounds_left = self._held, {}, 0
-        for scrape in latest.values():
-            self._hand_over(scrape)
+        yield from map(self._hand_over, latest.values())
 
     def note(
         self, core: Core, report: DeploymentReport, now: float, is_loaded: bool = False
     ) -> None:
         """After each evaluation."""
+        given, self._given = self._given, {}
+        for address in given.keys() & self._unseen.keys():
+            self._unseen[address].made -= given[address].made
+            self._unseen[address].failed -= given[address].failed
         if core is not self._core:
             self._core, self._unseen, self._outline = core, {}, None  # it counts from 0 again
         self._evaluated_at = now
@@ -130,7 +140,7 @@ class Lull:
         for address in self._nodes.keys() - endpoints.keys():
             del self._nodes[address]
             self._unseen.pop(address, None)
-        may_skip = _may_skip(core)
+        may_skip = _allows_gaps(core)
         outline = _outline(report) if may_skip and _is_settled(core) else None
         if outline is None or outline != self._outline:
             self._outline, self._changed_at = outline, now
@@ -189,27 +199,27 @@ class Lull:
         if has_view(scrape):
             node.view = steady_view(scrape)
 
-    def _interrupt(self) -> None:
+    def _interrupt(self) -> Iterator[Scrape | RoundEnd]:
         arrived, self._arrived = self._arrived, []
         if self._held:
-            self.release()
-            self._evaluate(*self._held_at)
+            yield from self.release()
+            yield self._held_at
         self._rounds_left = 0
-        for scrape in arrived:
-            self._hand_over(scrape)
+        yield from map(self._hand_over, arrived)
 
-    def _hand_over(self, scrape: Scrape) -> None:
-        self._count(scrape, -1)
-        self._take(scrape)
-
-    def _count(self, scrape: Scrape, change: int) -> None:
-        polls = self._unseen.get(scrape.address) or self._unseen.setdefault(scrape.address, Polls())
-        polls.made += change
-        if scrape.failure is not None:
-            polls.failed += change
+    def _hand_over(self, scrape: Scrape) -> Scrape:
+        _count(scrape, self._given)
+        return scrape
 
 
-def _may_skip(core: Core) -> bool:
+def _count(scrape: Scrape, counts: dict[str, Polls]) -> None:
+    polls = counts.get(scrape.address) or counts.setdefault(scrape.address, Polls())
+    polls.made += 1
+    if scrape.failure is not None:
+        polls.failed += 1
+
+
+def _allows_gaps(core: Core) -> bool:
     """Nothing waits for the next sample to confirm it."""
     tracked = core.memory.tracked
     if core.memory.maintenance.windows:

@@ -12,3 +12,10 @@ SENTINEL_MASTERS = "SENTINEL MASTERS"
 SENTINEL_REPLICAS = "SENTINEL REPLICAS "
 SENTINEL_SLAVES = "SENTINEL SLAVES "
 SENTINEL_PEERS = "SENTINEL SENTINELS "
+
+EVERY_POLL = frozenset({INFO, COMMANDSTATS, REPLICA_CLIENTS})
+
+
+def is_occasional(command: str) -> bool:
+    """Not sent with every poll, and not by turns to the members of a group either."""
+    return command not in EVERY_POLL and not command.startswith((CLUSTER_NODES, "SENTINEL "))

@@ -9,7 +9,6 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Iterable
-from contextlib import suppress
 
 import aiohttp
 from msgspec import Struct
@@ -19,6 +18,7 @@ from redismon.notify.formats import Format
 from redismon.notify.notification import Batch, Notification
 from redismon.notify.post import Endpoint, Undelivered, new_session
 from redismon.output.source import DeliveryStats
+from redismon.waiting import wait_at_most
 
 log = logging.getLogger(__name__)
 
@@ -103,9 +103,7 @@ class Channel:
                         self._busy.add(self.format.lane(batch))
                         requests.create_task(self._send(session, batch))
                     wake_at = self._repeat_at
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(wake_at - now if wake_at > now else None):
-                        await self._wake.wait()
+                await wait_at_most(self._wake, wake_at - now if wake_at > now else None)
                 await asyncio.sleep(PLANS_EVERY)
 
     def _next_turn(self) -> float:

@@ -17,6 +17,7 @@ from redismon.output.topology_text import show_topology
 from redismon.output.trends import Trends
 from redismon.output.watch_text import cells_of, frame, show_headline
 from redismon.report.result import DeploymentReport, Report, Status
+from redismon.waiting import wait_at_most
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 REDRAW_SECONDS = 1.0
@@ -61,9 +62,7 @@ class Watch:
                     self._take_over(terminal)
                 while not self._stopping:
                     (self._draw if live else self._log_changes)(monitor)
-                    with suppress(TimeoutError):
-                        async with asyncio.timeout(REDRAW_SECONDS):
-                            await self._wake.wait()
+                    await wait_at_most(self._wake, REDRAW_SECONDS)
                     self._wake.clear()
         finally:
             polling.cancel()

@@ -54,8 +54,6 @@ _MOVING = {
     "master_link_down_since_seconds",
 }
 _STEADY = frozenset(Info.__struct_fields__) - _MOVING
-_ROUTINE = {commands.INFO, commands.COMMANDSTATS, commands.REPLICA_CLIENTS}
-_VIEWS = (commands.CLUSTER_NODES, "SENTINEL ")
 _GROUP_KEY = re.compile(r"master\d+")  # of a Sentinel
 _REPLICA_KEY = re.compile(r"slave\d+")
 _REPLICA_LINE = re.compile(r"(.*,state=online),offset=(\d{1,19}),lag=(\d{1,9})\b")
@@ -102,7 +100,7 @@ def read_vitals(scrape: Scrape, before: Vitals | None) -> Vitals | None:
     text = scrape.text(commands.INFO)
     if text is None or scrape.errors:
         return None
-    if not all(command.startswith(_VIEWS) for command in scrape.replies.keys() - _ROUTINE):
+    if any(map(commands.is_occasional, scrape.replies.keys() - commands.EVERY_POLL)):
         return None
     lines = text.split("\r\n")
     try:

@@ -14,6 +14,7 @@ from redismon.recording.records import End, encode
 from redismon.recording.translate import start_record, step_lines
 from redismon.recording.writer import Writer, pack
 from redismon.report.result import DeploymentReport
+from redismon.waiting import wait_at_most
 
 # Steps that are written together pack better, and a crash loses them together.
 LONGEST_HOLD = 5.0
@@ -58,9 +59,7 @@ class Recording:
         try:
             while not stop.is_set() and not polling.done():
                 hold = min(max((time.monotonic() - began) / 10, SHORTEST_HOLD), LONGEST_HOLD)
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(hold):
-                        await stop.wait()
+                await wait_at_most(stop, hold)
                 await self._flush(writer)
         finally:
             polling.cancel()

@@ -8,6 +8,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec import Raw
+
 from redismon.collect.monitor import Monitor
 from redismon.engine.memory import Memory
 from redismon.report.units import format_seconds
@@ -15,6 +17,7 @@ from redismon.service.shard import Shard
 from redismon.service.threads import in_thread
 from redismon.storage.state import Saved, freeze, pack
 from redismon.storage.state_file import StateFile
+from redismon.waiting import wait_at_most
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +31,7 @@ ASKED_SAVE_TAKES = 5.0
 LAST_SAVE_TAKES = 5.0  # of waiting for the disk
 USABLE_FOR = 3600.0  # after that, old alerts would page again only to resolve
 MOST_TWINS = 16
+WORKS_AT_A_TIME = 0.005  # before the polls get a turn
 
 
 class StateSaver:
@@ -86,9 +90,7 @@ class StateSaver:
         """Save now and then, and at once after a change: a page that is not saved is sent again."""
         patience, rested_at = RETRY_AFTER, 0.0
         while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(patience):
-                    await changed.wait()
+            await wait_at_most(changed, patience)
             changed.clear()
             began = time.monotonic()
             await self._save(monitor, notifier)
@@ -134,10 +136,7 @@ class StateSaver:
     ) -> None:
         try:
             # The notifier first, so that it knows of no page whose alert was not saved.
-            sent, frozen = notifier(), {}
-            for name, core in monitor.cores().items():
-                frozen[name] = freeze(core.memory)
-                await asyncio.sleep(0)
+            sent, frozen = notifier(), await _frozen(monitor)
             now = monitor.now()
             if self.before_writing is not None:
                 await self.before_writing()
@@ -162,3 +161,14 @@ class StateSaver:
         if fault != self.fault:
             log.error("%s; monitoring goes on, but a restart may repeat pages", fault)
         self.fault = fault
+
+
+async def _frozen(monitor: Monitor) -> dict[str, Raw]:
+    frozen, until = {}, time.monotonic() + WORKS_AT_A_TIME
+    for name in monitor.cores():
+        if core := monitor.core(name):  # a reload may have removed it meanwhile
+            frozen[name] = freeze(core.memory)
+        if time.monotonic() >= until:
+            await asyncio.sleep(0)
+            until = time.monotonic() + WORKS_AT_A_TIME
+    return frozen

@@ -31,7 +31,6 @@ from redismon.tracking.state import Tracked
 from redismon.tracking.syncs import sync_events
 
 PRUNE_EVERY = 60.0
-_ROUTINE = {commands.INFO, commands.COMMANDSTATS, commands.REPLICA_CLIENTS}
 
 
 class Scope(Struct, frozen=True, kw_only=True):
@@ -100,7 +99,8 @@ class Tracker:
         if endpoint.same_as:
             return
         self._events += events
-        if scrape.errors or sample.role == "sentinel" or not scrape.replies.keys() <= _ROUTINE:
+        has_extras = not scrape.replies.keys() <= commands.EVERY_POLL
+        if has_extras or scrape.errors or sample.role == "sentinel":
             self._take_extras(endpoint, server, scrape)
         if myself is not None:
             server.note_member_id(myself.id)

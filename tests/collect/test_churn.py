@@ -100,7 +100,9 @@ def test_two_thousand_nodes_come_and_go():
                 await pods.replace_replicas()
                 expected = {(f"127.0.0.1:{port}", True) for port in pods.ports}
                 deadline = time.monotonic() + PATIENCE
-                while (nodes := {(n.address, n.up) for n in watcher.report.nodes}) != expected:
+                while (
+                    nodes := {(n.address, n.up) for n in watcher.evaluator.report.nodes}
+                ) != expected:
                     assert time.monotonic() < deadline, nodes ^ expected
                     await watcher.round(shared.clock.now())
                 pods.release(keep=pods.ports)
@@ -113,7 +115,7 @@ def test_two_thousand_nodes_come_and_go():
                 assert all(task.cancelling() for task in left_behind)
                 assert shared.connections == AT_ONCE + 1
                 sizes.append(len(msgpack.encode(core.memory)))
-        return sizes, watcher.report
+        return sizes, watcher.evaluator.report
 
     sizes, report = asyncio.run(run())
     assert sizes[-1] < 1.5 * sizes[4]
@@ -129,10 +131,10 @@ def test_reconnects_after_an_outage_are_spread_out(lab, monkeypatch):
         shared = Shared()
         core = Core(Deployment(name="outage", targets=targets), 0.02)
         watcher = Watcher(core, shared, 0.02, 30.0, lambda _: None)
-        while max(node.polls for node in watcher.report.nodes) < 40:
+        while max(node.polls for node in watcher.evaluator.report.nodes) < 40:
             await watcher.round(shared.clock.now())
         await watcher.close()
-        return watcher.report
+        return watcher.evaluator.report
 
     report = asyncio.run(asyncio.wait_for(run(), 60))
     assert {node.up for node in report.nodes} == {False}

@@ -147,13 +147,13 @@ def test_a_bug_in_judging_is_unknown_and_stops_nothing(pair, monkeypatch, caplog
         shared = Shared()
         core = Core(Deployment(name="test", targets=(Target(pair[0].address),)), 5.0)
         watcher = Watcher(core, shared, 5.0, 30.0, lambda _: None)
-        while watcher.report.status != "ok":
+        while watcher.evaluator.report.status != "ok":
             await watcher.round(shared.clock.now())
-        monkeypatch.setattr(core, "evaluate", lambda *_: 1 / 0)
+        monkeypatch.setattr(core, "evaluate_in_stages", lambda *_: 1 / 0)
         for _ in range(2):
             await watcher.round(shared.clock.now())
         await watcher.close()
-        return watcher.report.status
+        return watcher.evaluator.report.status
 
     assert asyncio.run(run()) == "unknown"
     assert caplog.text.count("checking test failed") == 1

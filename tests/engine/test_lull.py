@@ -90,6 +90,23 @@ def test_under_load_a_pending_alert_needs_fewer_evaluations():
     assert (while_pending(False), while_pending(True)) == (4, 2)
 
 
+def test_when_evaluation_is_behind_only_rounds_without_news_are_left_out():
+    world, master, _ = quiet_pair()
+    world.is_loaded = world.is_behind = True
+    master.kill()
+    assert [node.up for node in world.run(INTERVAL).report.nodes] == [False, True]
+    assert evaluations(world.run(2), 6) == 1
+
+
+def test_the_count_of_polls_never_falls():
+    world, *_ = quiet_pair()
+    while not world.lull.is_holding:
+        world.run(INTERVAL)
+    before = world.lull.with_every_poll(world.report)
+    world.give(world.lull.release())
+    assert world.lull.with_every_poll(world.report) == before
+
+
 def test_staggered_deployments_are_evaluated_in_different_rounds():
     def evaluated_at(share):
         world, *_ = quiet_pair()

@@ -21,7 +21,7 @@ def short_tails():
 def restart_monitor(world, away):
     deployment = world.core.deployment
     if world.lull.is_holding:
-        world.lull.release()
+        world.give(world.lull.release())
         world.step([])
     data = pack(world.now, {"test": freeze(world.core.memory)}, b"{}")
     del world.core

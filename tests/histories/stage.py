@@ -31,13 +31,15 @@ class Setup(NamedTuple):
     sync_takes: tuple[int, int, int]
     discovers: bool  # the monitor is given one address of each data set, instead of all
     lateness: int | None  # a seed, with which answers come late and in any order
-    lull: int = 0  # quiet seconds before the first event, with lulls; past 10, under load too
+    # Quiet seconds before the first event, with lulls. Past 10, under load; past 12, behind too.
+    lull: int = 0
 
 
 class Stage(ExactWorld):
     def __init__(self, setup):
         super().__init__()
         self.setup, self.has_lulls, self.is_loaded = setup, setup.lull > 0, setup.lull > 10
+        self.is_behind = setup.lull > 12
         self.data_nodes, self.data_sets = [], []
         self.sightings = defaultdict(list)
         self.failures = {}  # of each server's latest poll; None if it succeeded

@@ -5,7 +5,6 @@ import logging
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
 from typing import TypeVar
 
 from redismon.config.schema import Retention
@@ -16,6 +15,7 @@ from redismon.service.history.keeping import joined
 from redismon.service.threads import in_thread
 from redismon.storage.history_tables import DamagedRecord, HistoryTables
 from redismon.storage.state import Unreadable
+from redismon.waiting import wait_at_most
 
 log = logging.getLogger(__name__)
 
@@ -136,9 +136,7 @@ class Archive:
             if self._failure is not None:
                 await asyncio.sleep(RETRY_AFTER)
                 continue
-            with suppress(TimeoutError):
-                async with asyncio.timeout(PRUNE_EVERY):
-                    await self._has_work.wait()
+            await wait_at_most(self._has_work, PRUNE_EVERY)
 
     async def wait_for_endings(self) -> None:
         """Briefly. Saved state that drops an incident first would leave its end unknown."""

@@ -1,0 +1,77 @@
+"""One deployment's observations and ends of rounds that wait, in order, to be evaluated."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+
+from redismon.collect.turns import Turns
+from redismon.engine.lull import RoundEnd
+from redismon.facts.observations import Observation
+
+Stages = Iterator[None]  # work that may be paused wherever it yields
+
+
+def finish(stages: Stages) -> None:
+    for _ in stages:
+        pass
+
+
+class Backlog:
+    def __init__(
+        self,
+        turns: Turns,
+        take: Callable[[Observation], Stages],
+        end_round: Callable[[RoundEnd, bool], Stages],
+    ) -> None:
+        """`end_round` is also told whether that round is the latest to have ended."""
+        self._turns, self._take, self._end_round = turns, take, end_round
+        self._items: deque[Observation | RoundEnd] = deque()
+        self._paused: Stages | None = None
+        self._latest_end: RoundEnd | None = None
+        self.has_caught_up = asyncio.Event()  # with the latest end of a round
+
+    def __bool__(self) -> bool:
+        return bool(self._items or self._paused)
+
+    def add(self, item: Observation | RoundEnd) -> None:
+        if isinstance(item, RoundEnd):
+            self._latest_end = item
+            self.has_caught_up.clear()
+        self._items.append(item)
+        self._turns.do(self._work)
+
+    def finish_item(self) -> None:
+        """The one that is half done, if there is one."""
+        stages, self._paused = self._paused, None
+        if stages is not None:
+            finish(stages)
+
+    def flush(self) -> None:
+        """Hands over every observation now, for a caller that evaluates them itself."""
+        self._latest_end = None
+        self._work(float("inf"))
+        self.has_caught_up.set()
+
+    def clear(self) -> None:
+        self._items.clear()
+        self._paused = None
+
+    def _work(self, until: float) -> bool:
+        while self:
+            stages, self._paused = self._paused or self._begin(self._items.popleft()), None
+            for _ in stages:
+                if time.monotonic() >= until:
+                    self._paused = stages
+                    return False
+            if time.monotonic() >= until:
+                break
+        return not self
+
+    def _begin(self, item: Observation | RoundEnd) -> Stages:
+        return self._close(item) if isinstance(item, RoundEnd) else self._take(item)
+
+    def _close(self, end: RoundEnd) -> Stages:
+        yield from self._end_round(end, end is self._latest_end)
+        if end is self._latest_end:
+            self.has_caught_up.set()

@@ -1,0 +1,131 @@
+"""Gives one deployment's observations to its core, and keeps the latest report and plan."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable
+
+from msgspec.structs import replace
+
+from redismon.collect.backlog import Backlog, Stages, finish
+from redismon.collect.failures import own_failure
+from redismon.collect.shared import Shared
+from redismon.engine.core import Core
+from redismon.engine.lull import Lull, RoundEnd
+from redismon.facts.observations import Observation, Scrape
+from redismon.report.result import DeploymentReport, Status, worst_status
+
+log = logging.getLogger(__name__)
+
+
+class Evaluator:
+    def __init__(
+        self,
+        core: Core,
+        shared: Shared,
+        interval: float,
+        on_report: Callable[[DeploymentReport], None],
+    ) -> None:
+        self._core = core
+        self.judged_at: float | None = None
+        # Called with each step's observations, steady time and Unix time, for recordings.
+        self.on_step: Callable[[list[Observation], float, float], None] | None = None
+        self.lull = Lull(interval)
+        self.backlog = Backlog(shared.turns, self._screen, self._end_round)
+        self._shared = shared
+        self._on_report = on_report
+        self._observed: list[Observation] = []
+        self._failing = False
+        self._skipped_at = 0.0  # Unix time
+        self.report, self.plan = core.evaluate(shared.clock.now(), time.time())
+
+    @property
+    def core(self) -> Core:
+        """Never in the middle of an evaluation."""
+        self.backlog.finish_item()
+        return self._core
+
+    @core.setter
+    def core(self, core: Core) -> None:
+        self.backlog.finish_item()
+        self._core = core
+
+    @property
+    def is_behind(self) -> bool:
+        return self.lull.is_holding or bool(self.backlog)
+
+    def evaluate(self, latest: Iterable[Observation] = ()) -> None:
+        """At once, with everything that has been observed."""
+        self.backlog.flush()
+        finish(self._give(self.lull.release()))
+        for observation in latest:
+            finish(self._screen(observation))
+        finish(self._step(RoundEnd(self._shared.clock.now(), time.time())))
+
+    def latest_report(self) -> DeploymentReport:
+        """A report also speaks for the later polls that showed nothing new."""
+        report = self.lull.with_every_poll(self.report)
+        return replace(report, judged_at=self._skipped_at) if self._skipped_at else report
+
+    def discard(self) -> None:
+        """Both refer back to this evaluator, which would keep it until a full collection."""
+        del self.backlog, self.on_step
+
+    def _screen(self, observation: Observation) -> Stages:
+        try:
+            yield from self._give(self.lull.observe(observation))
+        except Exception as error:
+            if not isinstance(observation, Scrape):
+                raise
+            address, started = observation.address, observation.started
+            failure = own_failure(address, error)
+            failed = Scrape(address, started, observation.finished, failure=failure)
+            yield from self._give(self.lull.observe(failed))
+
+    def _end_round(self, end: RoundEnd, is_latest: bool) -> Stages:
+        is_wanted = is_latest and self._shared.wanted_at >= (self.judged_at or 0)
+        if not is_wanted and self.lull.may_skip(end, is_latest):
+            yield from self._give(self.lull.skip(end))
+            self.judged_at, self._skipped_at = end
+            self.plan = self.lull.next_plan(self.plan)
+        else:
+            yield from self._give(self.lull.release())
+            yield from self._step(end)
+
+    def _give(self, items: Iterable[Observation | RoundEnd]) -> Stages:
+        for item in items:
+            if isinstance(item, RoundEnd):
+                yield from self._step(item)
+                continue
+            self._core.observe(item)
+            if self.on_step is not None:
+                self._observed.append(item)
+            yield
+
+    def _step(self, end: RoundEnd) -> Stages:
+        try:
+            for outcome in self._core.evaluate_in_stages(*end):
+                if outcome is None:
+                    yield
+                else:
+                    self.report, self.plan = outcome
+        except Exception as error:
+            self._failed(error)
+            return
+        self.judged_at, self._skipped_at, self._failing = end.now, 0.0, False
+        if self._shared.has_lulls:
+            self.lull.note(self._core, self.report, end.now, self._shared.load.is_high())
+        if self.on_step is not None:
+            observed, self._observed = self._observed, []
+            self.on_step(observed, *end)
+        self._on_report(self.report)
+
+    def _failed(self, error: Exception) -> None:
+        """The other deployments go on. This one shows as unknown, and soon as stalled."""
+        if not self._failing:
+            log.error("checking %s failed; please report this bug: %r", self.report.name, error)
+            log.debug("where it failed", exc_info=error)
+        self._failing = True
+        self._observed.clear()
+        self.report = replace(
+            self.report, status=worst_status((self.report.status, Status.UNKNOWN))
+        )

@@ -1,0 +1,55 @@
+"""Shares the event loop between evaluation and everything else.
+
+When hundreds of deployments fail at once, their evaluation takes seconds. It is done a little in
+each pass of the loop, so that polls, pages and HTTP requests go on meanwhile.
+"""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+TURN = 0.01
+# A busy loop must not put evaluation off for ever, so a job that is overdue lengthens the turn.
+OVERDUE_AFTER = 3.0
+TURN_GROWS_BY = 0.1  # for each further second
+
+# Works until the given `time.monotonic()`, and says whether it has finished.
+Job = Callable[[float], bool]
+
+
+class Turns:
+    """Until it runs, every job is done at once."""
+
+    def __init__(self) -> None:
+        self._waiting_since: dict[Job, float] = {}
+        self._left = float("inf")  # of this pass's turn
+        self._was_used = asyncio.Event()
+
+    def do(self, job: Job) -> None:
+        """Now if the turn has time left, or else after the jobs that already wait."""
+        if self._waiting_since or self._left <= 0 or not self._work_on(job):
+            self._waiting_since.setdefault(job, time.monotonic())
+        self._was_used.set()
+
+    def longest_wait(self) -> float:
+        now = time.monotonic()
+        return now - next(iter(self._waiting_since.values()), now)
+
+    async def run(self) -> None:
+        waiting = self._waiting_since
+        while True:
+            self._left = TURN + TURN_GROWS_BY * max(self.longest_wait() - OVERDUE_AFTER, 0)
+            while waiting and self._left > 0:
+                if self._work_on(job := next(iter(waiting))):
+                    del waiting[job]
+            if waiting:
+                await asyncio.sleep(0)
+            else:
+                self._was_used.clear()
+                await self._was_used.wait()
+
+    def _work_on(self, job: Job) -> bool:
+        began = time.monotonic()
+        has_finished = job(began + self._left)
+        self._left -= time.monotonic() - began
+        return has_finished

@@ -1,0 +1,155 @@
+"""Evaluation takes turns with the polls, and may fall behind them."""
+
+import asyncio
+from contextlib import asynccontextmanager
+from itertools import pairwise
+from types import SimpleNamespace
+
+import pytest
+
+from redismon.collect import turns
+from redismon.collect.monitor import Monitor
+from redismon.config.schema import Config, Deployment, Target
+
+
+async def until(condition):
+    while not condition():
+        await asyncio.sleep(0)
+
+
+@asynccontextmanager
+async def running(part):
+    task = asyncio.create_task(part.run())
+    try:
+        async with asyncio.timeout(30):
+            await asyncio.sleep(0)
+            yield part
+        assert not task.done()
+    finally:
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(turns, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    return clock
+
+
+def jobs_done_in_each_pass(clock, count, waited=0.0):
+    """Each job takes a little over half a turn."""
+    done = []
+
+    def job(number):
+        def work(_):
+            clock.now += 0.6 * turns.TURN
+            done.append(number)
+            return True
+
+        return work
+
+    async def run():
+        async with running(turns.Turns()) as queue:
+            for number in range(count):
+                queue.do(job(number))
+            clock.now += waited
+            totals = [0, len(done)]
+            while len(done) < count:
+                await asyncio.sleep(0)
+                totals.append(len(done))
+        return [after - before for before, after in pairwise(totals)]
+
+    passes = asyncio.run(run())
+    assert done == list(range(count))
+    return passes
+
+
+def test_jobs_are_done_in_order_and_a_turn_in_each_pass(clock):
+    assert jobs_done_in_each_pass(clock, 8) == [2, 2, 2, 2]
+
+
+def test_jobs_that_are_overdue_get_a_longer_turn(clock):
+    assert jobs_done_in_each_pass(clock, 12, waited=turns.OVERDUE_AFTER + 1) == [2, 10]
+
+
+def monitor_of(master, on_report=lambda _: None, **options):
+    deployment = Deployment(name="test", targets=(Target(master.address),))
+    return Monitor(Config(deployments=(deployment,), interval=0.05), on_report, **options)
+
+
+def polls_of(monitor):
+    return monitor.report().deployments[0].nodes[0].polls
+
+
+def test_polls_go_on_while_evaluation_waits_and_none_is_lost(pair, monkeypatch):
+    master, reports = pair[0], []
+
+    def replies():
+        return master.received.count("INFO")
+
+    def stop_evaluating_at_first(report):
+        if not reports:
+            monkeypatch.setattr(turns, "TURN", 0.0)
+            monkeypatch.setattr(turns, "TURN_GROWS_BY", 0.0)
+            clock.now += 1  # which uses up this turn
+        reports.append(report)
+
+    clock = SimpleNamespace(now=0.0)
+    monkeypatch.setattr(turns, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr("redismon.collect.backlog.time", turns.time)
+
+    async def run():
+        async with running(monitor_of(master, stop_evaluating_at_first)) as monitor:
+            await until(lambda: reports and replies() >= 10)
+            assert len(reports) == 1
+            monkeypatch.setattr(turns, "TURN", 1.0)
+            await until(lambda: len(reports) > 1)
+            return polls_of(monitor)
+
+    assert asyncio.run(run()) >= 8
+    assert master.received.count("CONFIG GET repl-timeout") == 1
+
+
+@pytest.fixture
+def one_stage_in_each_pass(monkeypatch):
+    monkeypatch.setattr(turns, "TURN", 1e-9)
+
+
+@pytest.mark.usefixtures("one_stage_in_each_pass")
+def test_no_reader_sees_a_core_in_the_middle_of_an_evaluation(pair):
+    steps = []
+
+    def note(step):
+        steps.append(step.now)
+        return step.report
+
+    def has_stepped_enough(monitor):
+        core = monitor.cores()["test"]
+        assert core.memory.judged_at == core.snapshot.now == steps[-1]
+        return len(steps) > 10
+
+    async def run():
+        async with running(monitor_of(pair[0], on_judged=note)) as monitor:
+            await until(lambda: has_stepped_enough(monitor))
+
+    asyncio.run(run())
+
+
+@pytest.mark.usefixtures("one_stage_in_each_pass")
+@pytest.mark.parametrize("passes", range(0, 12, 2))
+def test_a_removed_deployment_reports_nothing_more(pair, passes):
+    master, reports = pair[0], []
+
+    async def run():
+        async with running(monitor_of(master, reports.append)) as monitor:
+            await until(lambda: master.received.count("INFO") >= 3)
+            for _ in range(passes):
+                await asyncio.sleep(0)
+            monitor.reconfigure(Config(deployments=()))
+            before = len(reports)
+            for _ in range(100):
+                await asyncio.sleep(0)
+            return len(reports) - before
+
+    assert asyncio.run(run()) == 0
