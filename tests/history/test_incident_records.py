@@ -148,6 +148,22 @@ def test_every_event_of_a_large_step_is_stored_once(stage):
     assert sorted(e.node for e in world.report.events if e.kind == "restarted") == expected
 
 
+def test_the_list_does_not_say_that_writes_can_be_saved_after_a_restart_of_the_daemon(path):
+    world = World()
+    world.add(master := world.add(writes=0, sync_takes=(10, 1, 1)))
+    with Stage(path) as stage:
+        stage.follow(world).watch(master).run(30)
+        master.start_empty()
+        world.run(6)
+    del world.step
+    with Stage(path, first=[world.report]) as stage:
+        stage.follow(world).run(30)
+        stage.play("last")
+        stage.wait_stored("last")
+        (listed,) = (each for each in stage.listed() if each["rule"] == "writes_lost")
+    assert "still has them" not in listed["summary"]
+
+
 def test_the_story_does_not_say_that_writes_can_be_saved_once_they_are_gone(stage):
     world = World()
     world.add(master := world.add(writes=0, sync_takes=(10, 1, 1)))

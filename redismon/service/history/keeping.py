@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from redismon.facts.events import Event
 from redismon.facts.text import printable
 from redismon.facts.unknown import known
-from redismon.report.history import Advice, Ending, IncidentRecord, LinkSeries, PastFinding
+from redismon.report.history import Advice, Ending, IncidentRecord, LinkSeries, PastFinding, Peak
 from redismon.report.result import Finding
 from redismon.rules import writes_lost
 from redismon.service.history.series import Track
@@ -88,6 +88,12 @@ def ended(record: IncidentRecord, time: float, ending: Ending) -> IncidentRecord
     return replace(record, ended_at=time, ending=ending, present=None, findings=findings)
 
 
+def joined_peak(earlier: IncidentRecord, later: IncidentRecord) -> Peak:
+    """The worse one. Of two that are as bad, lost writes keep the later: it may be a correction."""
+    is_correction = later.rule == writes_lost.RULE.id and later.peak.weight == earlier.peak.weight
+    return later.peak if is_correction or later.peak.weight > earlier.peak.weight else earlier.peak
+
+
 def joined(earlier: IncidentRecord | None, later: IncidentRecord) -> IncidentRecord:
     """One record of an incident that went on through a restart of the daemon."""
     if earlier is None:
@@ -104,14 +110,9 @@ def joined(earlier: IncidentRecord | None, later: IncidentRecord) -> IncidentRec
         for point in series.points:
             track.add(point)
     is_over = len(findings) > MOST_FINDINGS or len(events) > MOST_EVENTS or len(said) > MOST_ADVICE
-    peaks = (
-        (later.peak, earlier.peak)
-        if later.rule == writes_lost.RULE.id
-        else (earlier.peak, later.peak)
-    )
     return replace(
         later,
-        peak=max(peaks, key=lambda peak: peak.weight),
+        peak=joined_peak(earlier, later),
         opened_at=earlier.opened_at,
         critical_at=min(known(earlier.critical_at, later.critical_at), default=None),
         findings=tuple(findings[:MOST_FINDINGS]),
