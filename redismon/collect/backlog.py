@@ -29,6 +29,7 @@ class Backlog:
         self._items: deque[Observation | RoundEnd] = deque()
         self._paused: Stages | None = None
         self._latest_end: RoundEnd | None = None
+        self.rounds = 0  # that have ended, and wait
         self.has_caught_up = asyncio.Event()  # with the latest end of a round
 
     def __bool__(self) -> bool:
@@ -36,7 +37,7 @@ class Backlog:
 
     def add(self, item: Observation | RoundEnd) -> None:
         if isinstance(item, RoundEnd):
-            self._latest_end = item
+            self._latest_end, self.rounds = item, self.rounds + 1
             self.has_caught_up.clear()
         self._items.append(item)
         self._turns.do(self._work)
@@ -73,5 +74,6 @@ class Backlog:
 
     def _close(self, end: RoundEnd) -> Stages:
         yield from self._end_round(end, end is self._latest_end)
+        self.rounds -= 1
         if end is self._latest_end:
             self.has_caught_up.set()

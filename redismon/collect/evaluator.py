@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from redismon.collect.backlog import Backlog, Stages, finish
 from redismon.collect.failures import own_failure
+from redismon.collect.poll_counts import PollCounts
 from redismon.collect.shared import Shared
 from redismon.engine.core import Core
 from redismon.engine.lull import Lull, RoundEnd
@@ -33,7 +34,8 @@ class Evaluator:
         self.backlog = Backlog(shared.turns, self._screen, self._end_round)
         self._shared = shared
         self._on_report = on_report
-        self._observed: list[Observation] = []
+        self._observed: list[Observation] = []  # by the core, since the latest report
+        self._polls = PollCounts()
         self._failing = False
         self._skipped_at = 0.0  # Unix time
         self.report, self.plan = core.evaluate(shared.clock.now(), time.time())
@@ -47,11 +49,16 @@ class Evaluator:
     @core.setter
     def core(self, core: Core) -> None:
         self.backlog.finish_item()
-        self._core = core
+        self._core, self._polls = core, PollCounts()  # it counts from 0 again
 
     @property
     def is_behind(self) -> bool:
         return self.lull.is_holding or bool(self.backlog)
+
+    def observe(self, item: Observation | RoundEnd) -> None:
+        if isinstance(item, Scrape):
+            self._polls.add(item)
+        self.backlog.add(item)
 
     def evaluate(self, latest: Iterable[Observation] = ()) -> None:
         """At once, with everything that has been observed."""
@@ -63,7 +70,7 @@ class Evaluator:
 
     def latest_report(self) -> DeploymentReport:
         """A report also speaks for the later polls that showed nothing new."""
-        report = self.lull.with_every_poll(self.report)
+        report = self._polls.added_to(self.report)
         return replace(report, judged_at=self._skipped_at) if self._skipped_at else report
 
     def discard(self) -> None:
@@ -97,8 +104,7 @@ class Evaluator:
                 yield from self._step(item)
                 continue
             self._core.observe(item)
-            if self.on_step is not None:
-                self._observed.append(item)
+            self._observed.append(item)
             yield
 
     def _step(self, end: RoundEnd) -> Stages:
@@ -114,8 +120,12 @@ class Evaluator:
         self.judged_at, self._skipped_at, self._failing = end.now, 0.0, False
         if self._shared.has_lulls:
             self.lull.note(self._core, self.report, end.now, self._shared.load.is_high())
+        observed, self._observed = self._observed, []
+        for each in observed:
+            if isinstance(each, Scrape):
+                self._polls.add(each, -1)
+        self._polls.keep_only(self.plan)
         if self.on_step is not None:
-            observed, self._observed = self._observed, []
             self.on_step(observed, *end)
         self._on_report(self.report)
 

@@ -5,7 +5,8 @@ import random
 from dataclasses import dataclass
 
 from redismon.collect.session import Session
-from redismon.facts.observations import Poll, Scrape
+from redismon.facts.commands import has_occasional
+from redismon.facts.observations import Scrape
 
 EAGER_RETRIES_FOR = 12.0  # so that a quick restart is seen to end before it can page
 # A connection costs several polls. The default interval is enough for a node that is down.
@@ -16,9 +17,9 @@ INTERVAL_UNDER_LOAD = 2.0
 class Slot:
     session: Session
     task: asyncio.Task[None] | None = None
-    planned: Poll | None = None  # what the plan asked of the latest poll
     started: float = 0.0
     finished: float = 0.0
+    occasional_at: float = 0.0  # when it last answered a command that is seldom sent
     failing_since: float | None = None
     retry_at: float = 0.0
     completed: int = 0
@@ -34,6 +35,8 @@ class Slot:
         failure = scrape.failure
         if failure is None:
             self.failing_since = None
+            if scrape.errors or has_occasional(scrape.replies.keys()):
+                self.occasional_at = scrape.finished
             return
         if self.failing_since is None:
             self.failing_since = scrape.started

@@ -9,9 +9,9 @@ import time
 from collections.abc import Callable
 
 TURN = 0.01
-# A busy loop must not put evaluation off for ever, so a job that is overdue lengthens the turn.
+# HTTP clients must not crowd evaluation out, so a job that is overdue lengthens the turn.
 OVERDUE_AFTER = 3.0
-TURN_GROWS_BY = 0.1  # for each further second
+TURN_GROWS_BY = 0.005  # for each further second
 
 # Works until the given `time.monotonic()`, and says whether it has finished.
 Job = Callable[[float], bool]
@@ -36,17 +36,19 @@ class Turns:
         return now - next(iter(self._waiting_since.values()), now)
 
     async def run(self) -> None:
-        waiting = self._waiting_since
         while True:
-            self._left = TURN + TURN_GROWS_BY * max(self.longest_wait() - OVERDUE_AFTER, 0)
-            while waiting and self._left > 0:
-                if self._work_on(job := next(iter(waiting))):
-                    del waiting[job]
-            if waiting:
+            self._begin_turn()
+            if self._waiting_since:
                 await asyncio.sleep(0)
             else:
                 self._was_used.clear()
                 await self._was_used.wait()
+
+    def _begin_turn(self) -> None:
+        self._left = TURN + TURN_GROWS_BY * max(self.longest_wait() - OVERDUE_AFTER, 0)
+        while self._waiting_since and self._left > 0:
+            if self._work_on(job := next(iter(self._waiting_since))):
+                del self._waiting_since[job]
 
     def _work_on(self, job: Job) -> bool:
         began = time.monotonic()

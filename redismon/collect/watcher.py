@@ -36,6 +36,7 @@ BATCH = 50  # polls started together; a large deployment's are spread over the i
 SPREAD_OVER = 0.6  # of the interval, which leaves room to wait for answers and to evaluate
 LONGEST_GRACE = 0.5
 URGENT_ROUNDS = 8
+LONGEST_BACKLOG = 8.0  # seconds of rounds; more polls would only make every page later
 PAUSE = 1.0  # a poll that spans a longer pause of this process says nothing of the server
 _TIMEOUTS = (FailureKind.TIMEOUT, FailureKind.DNS)
 _NO_DESCRIPTOR = Failure(FailureKind.LOCAL, f"the limit on file descriptors is reached; {REMEDY}")
@@ -61,7 +62,7 @@ class Watcher:
         self._awaited: set[str] = set()
         self._answered = asyncio.Event()
         self._names = _host_names(core.deployment)
-        self._observe = self.evaluator.backlog.add
+        self._observe = self.evaluator.observe
 
     async def run(self, phase: float = 0.0) -> None:
         """Poll until cancelled. After the first round, rounds start `phase` into each interval."""
@@ -80,7 +81,10 @@ class Watcher:
                     self._shared.polls_skipped += missed * len(self.evaluator.plan)
                     due += missed * self.interval
                 await asyncio.sleep(max(due - clock.now(), 0))
-                await self.round(due)
+                if self.evaluator.backlog.rounds * self.interval > LONGEST_BACKLOG:
+                    self._shared.polls_skipped += len(self.evaluator.plan)
+                else:
+                    await self.round(due)
         finally:
             await self.close()
 
@@ -192,20 +196,18 @@ class Watcher:
         is_loaded = shared.has_lulls and shared.load.is_high()
         if slot.task or slot.is_resting(now, self.interval, is_loaded) or now >= self.deadline:
             return False
-        needed = self._still_needed(poll, slot)
-        slot.planned, slot.started = poll, now
-        slot.task = asyncio.create_task(self._poll(slot, needed))
+        poll = self._still_needed(poll, slot)
+        slot.started, slot.task = now, asyncio.create_task(self._poll(slot, poll))
         if slot.failing_since is None:
             self._awaited.add(poll.address)
         return True
 
     def _still_needed(self, poll: Poll, slot: Slot) -> Poll:
         """The plan may be older than the node's last answer."""
-        evaluator = self.evaluator
+        evaluator, planned_at = self.evaluator, self.evaluator.judged_at or 0
         if not evaluator.backlog:
-            is_outdated = slot.finished > (evaluator.judged_at or 0)
-            return evaluator.core.replan(poll) if is_outdated else poll
-        if slot.planned is poll and slot.failing_since is None:
+            return evaluator.core.replan(poll) if slot.finished > planned_at else poll
+        if slot.occasional_at > planned_at:
             return replace(poll, commands=tuple(filterfalse(is_occasional, poll.commands)))
         return poll
 

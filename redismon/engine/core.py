@@ -97,8 +97,7 @@ class Core:
             memory.tracked, present, self._tls, self._fresh_for
         )
         yield None
-        ended, unchecked = self._evaluation.run(snapshot, wall)
-        yield None
+        ended, unchecked = yield from self._evaluation.run(snapshot, wall)
         report = self._report(snapshot, wall, ended, unchecked)
         yield None
         yield report, make_plan(snapshot, memory.tracked.endpoints, {})

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping
 
 from msgspec.structs import replace
 
@@ -47,8 +47,10 @@ class Evaluation:
         self.alerts: dict[AlertKey, Alert] = {alert.key: alert for alert in alerts}
         self.errors: Counter[str] = Counter()
 
-    def run(self, snapshot: Snapshot, wall: float) -> tuple[list[Alert], list[Unchecked]]:
-        """The alerts that have just resolved, and what could not be checked."""
+    def run(
+        self, snapshot: Snapshot, wall: float
+    ) -> Generator[None, None, tuple[list[Alert], list[Unchecked]]]:
+        """Yields after each rule. Returns what has resolved, and what could not be checked."""
         unchecked: list[Unchecked] = []
         were_firing = [alert for alert in self.alerts.values() if alert.firing]
         alerting = {alert.rule for alert in self.alerts.values()}
@@ -66,6 +68,7 @@ class Evaluation:
                     Unchecked(rule.id, self._deployment, None, self._failed(rule, error))
                 )
                 kept |= {key: alert for key, alert in self.alerts.items() if key[0] == rule.id}
+            yield
         self.alerts = kept
         for node in snapshot.watched:
             if node.refused:

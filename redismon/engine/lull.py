@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from redismon.engine.alerts import State
 from redismon.engine.core import Core
+from redismon.facts.commands import has_occasional
 from redismon.facts.observations import Failure, Observation, Plan, Scrape, Waiting
-from redismon.parse.screen import Vitals, read_vitals, shows_nothing_new
+from redismon.parse.screen import Vitals, read_vitals, shows_nothing_new, shows_the_same_trouble
 from redismon.parse.view_screen import has_view, steady_view
 from redismon.report.result import DeploymentReport, Severity
 
@@ -36,16 +36,12 @@ class RoundEnd(NamedTuple):
     wall: float
 
 
-class Polls(Struct, gc=False):
-    made: int = 0
-    failed: int = 0
-
-
 class _Node(Struct, gc=False):
     latest: Scrape
     vitals: Vitals | None = None
     evaluated: Vitals | None = None
     is_unread: bool = True  # `vitals` is older than `latest`
+    waits_since: float | None = None
     view: int | None = None  # the last that it gave of its cluster or its Sentinel groups
 
 
@@ -57,7 +53,7 @@ class Lull:
         self._most_unsettled = min(MOST_ROUNDS_UNSETTLED, int(LONGEST_UNSETTLED / interval))
         self._longest_behind = min(2 * MOST_ROUNDS_UNSETTLED * interval, LONGEST_BEHIND)
         self._round = self._rounds_left = 0
-        self._slow_reply = SLOW_REPLY
+        self._is_loaded = False
         self._nodes: dict[str, _Node] = {}
         self._held: dict[str, Scrape] = {}  # from earlier rounds
         self._held_at = RoundEnd(0.0, 0.0)
@@ -65,8 +61,6 @@ class Lull:
         self._outline: object = None
         self._changed_at = self._evaluated_at = 0.0
         self._core: Core | None = None
-        self._unseen: dict[str, Polls] = {}  # the polls that the core has not counted, by address
-        self._given: dict[str, Polls] = {}  # those of them that its next report will count
 
     @property
     def is_holding(self) -> bool:
@@ -80,7 +74,6 @@ class Lull:
         if self._rounds_left and self._is_no_news(observation):
             if isinstance(observation, Scrape):
                 self._arrived.append(observation)
-                _count(observation, self._unseen)
             return
         if self._rounds_left:
             yield from self._interrupt()
@@ -115,31 +108,26 @@ class Lull:
         for scrape in arrived:
             earlier = self._held.get(scrape.address)
             if earlier is not None and has_view(earlier) and not has_view(scrape):
-                yield self._hand_over(earlier)  # or the core's views would grow old
+                yield earlier  # or the core's views would grow old
             self._held[scrape.address] = scrape
 
     def release(self) -> Iterator[Scrape]:
         """Each node's latest reply."""
         yield from self._hold_arrived()
         latest, self._held, self._rounds_left = self._held, {}, 0
-        yield from map(self._hand_over, latest.values())
+        yield from latest.values()
 
     def note(
         self, core: Core, report: DeploymentReport, now: float, is_loaded: bool = False
     ) -> None:
         """After each evaluation."""
-        given, self._given = self._given, {}
-        for address in given.keys() & self._unseen.keys():
-            self._unseen[address].made -= given[address].made
-            self._unseen[address].failed -= given[address].failed
         if core is not self._core:
-            self._core, self._unseen, self._outline = core, {}, None  # it counts from 0 again
+            self._core, self._outline = core, None
         self._evaluated_at = now
-        self._slow_reply = SLOW_REPLY_UNDER_LOAD if is_loaded else SLOW_REPLY
+        self._is_loaded = is_loaded
         endpoints = core.memory.tracked.endpoints
         for address in self._nodes.keys() - endpoints.keys():
             del self._nodes[address]
-            self._unseen.pop(address, None)
         may_skip = _allows_gaps(core)
         outline = _outline(report) if may_skip and _is_settled(core) else None
         if outline is None or outline != self._outline:
@@ -154,20 +142,6 @@ class Lull:
                 node.vitals, node.is_unread = read_vitals(node.latest, node.vitals), False
             node.evaluated = node.vitals
 
-    def with_every_poll(self, report: DeploymentReport) -> DeploymentReport:
-        """The core counts only the polls that it was given."""
-        if not self._unseen:
-            return report
-        nodes = [
-            replace(
-                node, polls=node.polls + more.made, failed_polls=node.failed_polls + more.failed
-            )
-            if (more := self._unseen.get(node.address))
-            else node
-            for node in report.nodes
-        ]
-        return replace(report, nodes=tuple(nodes))
-
     def _is_no_news(self, observation: Observation) -> bool:
         if not isinstance(observation, Scrape | Waiting):
             return False
@@ -176,20 +150,36 @@ class Lull:
             return False
         failure: Failure | None = node.latest.failure
         if isinstance(observation, Waiting):
-            return failure is not None
+            # Under load, an answer may only be waiting for this process to read it.
+            is_first_wait, node.waits_since = (
+                node.waits_since != observation.started,
+                observation.started,
+            )
+            return failure is not None or (self._is_loaded and is_first_wait)
         if observation.resolved != node.latest.resolved or observation.new_connection:
             return False
         if failure is not None or observation.failure is not None:
             return observation.failure == failure
-        if observation.finished - observation.started > self._slow_reply:
+        slow_reply = SLOW_REPLY_UNDER_LOAD if self._is_loaded else SLOW_REPLY
+        if observation.finished - observation.started > slow_reply:
+            return False
+        if has_occasional(observation.replies.keys()):
             return False
         if has_view(observation) and steady_view(observation) != node.view:
             return False
+        return self._passes_screen(node, observation)
+
+    def _passes_screen(self, node: _Node, scrape: Scrape) -> bool:
         before, evaluated = node.vitals, node.evaluated
-        vitals = read_vitals(observation, before)
-        if not (vitals and before and evaluated and shows_nothing_new(vitals, before, evaluated)):
+        vitals = read_vitals(scrape, before)
+        if not (vitals and before and evaluated):
             return False
-        node.latest, node.vitals = observation, vitals
+        if not shows_nothing_new(vitals, before, evaluated):
+            may_wait = self._is_loaded and self._most_unsettled > 1
+            if not (may_wait and shows_the_same_trouble(vitals, before, evaluated)):
+                return False
+            self._rounds_left = min(self._rounds_left, self._most_unsettled)
+        node.latest, node.vitals = scrape, vitals
         return True
 
     def _remember(self, scrape: Scrape) -> None:
@@ -205,18 +195,7 @@ class Lull:
             yield from self.release()
             yield self._held_at
         self._rounds_left = 0
-        yield from map(self._hand_over, arrived)
-
-    def _hand_over(self, scrape: Scrape) -> Scrape:
-        _count(scrape, self._given)
-        return scrape
-
-
-def _count(scrape: Scrape, counts: dict[str, Polls]) -> None:
-    polls = counts.get(scrape.address) or counts.setdefault(scrape.address, Polls())
-    polls.made += 1
-    if scrape.failure is not None:
-        polls.failed += 1
+        yield from arrived
 
 
 def _allows_gaps(core: Core) -> bool:

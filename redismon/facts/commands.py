@@ -1,5 +1,7 @@
 """The commands that are sent. Each is its words joined by spaces, and the key of its reply."""
 
+from collections.abc import Set
+
 INFO = "INFO"
 COMMANDSTATS = "INFO COMMANDSTATS"
 REPLICA_CLIENTS = "CLIENT LIST TYPE replica"
@@ -19,3 +21,7 @@ EVERY_POLL = frozenset({INFO, COMMANDSTATS, REPLICA_CLIENTS})
 def is_occasional(command: str) -> bool:
     """Not sent with every poll, and not by turns to the members of a group either."""
     return command not in EVERY_POLL and not command.startswith((CLUSTER_NODES, "SENTINEL "))
+
+
+def has_occasional(commands: Set[str]) -> bool:
+    return not commands <= EVERY_POLL and any(map(is_occasional, commands))

@@ -29,7 +29,7 @@ _OUTCOMES = re.compile(
 )
 _ERROR_COUNTS = tuple(name for name in _FIELD_TYPES if name.startswith("errorstat_"))
 COSTLY_USEC = 100_000
-_TOPOLOGY_COMMANDS = frozenset(
+TOPOLOGY_COMMANDS = frozenset(
     {"cluster", "cluster|slots", "cluster|nodes", "cluster|shards"},
 )
 # What monitors send, and EXEC, whose time is also counted under the commands in it.
@@ -170,7 +170,7 @@ def parse_commandstats(text: str) -> CommandStats | None:
             costly[name[:LONGEST_COMMAND]] = int(calls), spent
         if name in WRITE_COMMANDS:
             writes += int(calls)
-        elif name in _TOPOLOGY_COMMANDS:
+        elif name in TOPOLOGY_COMMANDS:
             cluster_usec += int(usec)
             cluster_calls += int(calls)
         elif name == "sync":

@@ -14,6 +14,7 @@ from redismon.facts import commands
 from redismon.facts.info import Info
 from redismon.facts.observations import Scrape
 from redismon.facts.quantities import KIB, MIB
+from redismon.parse.info import TOPOLOGY_COMMANDS
 
 BUSY_SHARE = 0.45  # of a core; a command that blocks for a second exceeds it
 LARGE_BUFFER = MIB
@@ -58,7 +59,9 @@ _GROUP_KEY = re.compile(r"master\d+")  # of a Sentinel
 _REPLICA_KEY = re.compile(r"slave\d+")
 _REPLICA_LINE = re.compile(r"(.*,state=online),offset=(\d{1,19}),lag=(\d{1,9})\b")
 _CONFIG_CALLS = re.compile(r"cmdstat_config(?:\|set)?:calls=(\d+)")
-_CLUSTER_CALLS = re.compile(r"cmdstat_cluster(?:\|slots|\|nodes|\|shards)?:calls=(\d{1,19})")
+_CLUSTER_CALLS = re.compile(
+    rf"cmdstat_(?:{'|'.join(map(re.escape, sorted(TOPOLOGY_COMMANDS)))}):calls=(\d{{1,19}})"
+)
 
 
 class Layout:
@@ -93,14 +96,13 @@ class Vitals(Struct, frozen=True, gc=False):
     offset: float
     unacknowledged: float  # by its slowest replica
     is_alarming: bool  # whatever came before
+    needs_every_sample: bool
 
 
 def read_vitals(scrape: Scrape, before: Vitals | None) -> Vitals | None:
     """None if the reply needs to be parsed in any case."""
     text = scrape.text(commands.INFO)
     if text is None or scrape.errors:
-        return None
-    if any(map(commands.is_occasional, scrape.replies.keys() - commands.EVERY_POLL)):
         return None
     lines = text.split("\r\n")
     try:
@@ -118,12 +120,9 @@ def _vitals(scrape: Scrape, lines: list[str], layout: Layout) -> Vitals:
         float(lines[place[0]][place[1] :]) if place else 0.0 for place in layout.measured
     ]
     steady = "\n".join(layout.steady(lines))
-    is_alarming = (
-        buffer >= LARGE_BUFFER
-        or fsyncs > 0
-        or silence >= LATE_PING
-        or "slave_read_only:0" in steady  # its own writes show only between close samples
-    )
+    # A stalled fsync and a replica's own writes show only between close samples.
+    needs_every_sample = fsyncs > 0 or "slave_read_only:0" in steady
+    is_alarming = needs_every_sample or buffer >= LARGE_BUFFER or silence >= LATE_PING
     acknowledged = offset
     for at in layout.replicas:
         if (line := _REPLICA_LINE.match(lines[at])) is None:
@@ -137,19 +136,39 @@ def _vitals(scrape: Scrape, lines: list[str], layout: Layout) -> Vitals:
     asked = sum(map(int, _CLUSTER_CALLS.findall(stats)))
     cpu, behind = system + user, offset - acknowledged
     return Vitals(
-        layout, steady, scrape.finished, cpu, memory, ran, asked, offset, behind, is_alarming
+        layout,
+        steady,
+        scrape.finished,
+        cpu,
+        memory,
+        ran,
+        asked,
+        offset,
+        behind,
+        is_alarming,
+        needs_every_sample,
     )
+
+
+def shows_the_same_trouble(now: Vitals, before: Vitals, evaluated: Vitals) -> bool:
+    """The rules have seen it, and only its figures move, as those of a silent link do."""
+    goes_on = evaluated.is_alarming and now.is_alarming and not now.needs_every_sample
+    return goes_on and _follows_on(now, before)
+
+
+def _follows_on(now: Vitals, before: Vitals) -> bool:
+    has_reset = now.commands < before.commands or now.offset < before.offset
+    return now.steady == before.steady and now.time > before.time and not has_reset
 
 
 def shows_nothing_new(now: Vitals, before: Vitals, evaluated: Vitals) -> bool:
     """`before` is from the last poll, and `evaluated` from the last one that the rules saw."""
-    elapsed = now.time - before.time
-    if now.is_alarming or now.steady != before.steady or elapsed <= 0:
+    if now.is_alarming or not _follows_on(now, before):
         return False
-    has_reset = now.commands < before.commands or now.offset < before.offset
+    elapsed = now.time - before.time
     is_busy = now.cpu - before.cpu > BUSY_SHARE * elapsed
     is_growing = now.memory - evaluated.memory > max(MEMORY_STEP * evaluated.memory, MIB)
     write_rate = (now.offset - before.offset) / elapsed
     is_behind = now.unacknowledged > ACK_TRAILS_BY * write_rate + ACK_SLACK
     is_pestered = now.cluster_calls - before.cluster_calls > MANY_CLUSTER_CALLS * elapsed
-    return not (has_reset or is_busy or is_growing or is_behind or is_pestered)
+    return not (is_busy or is_growing or is_behind or is_pestered)

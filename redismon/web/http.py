@@ -32,7 +32,7 @@ from redismon.web.page.runbook import Runbook
 from redismon.web.prefix import PUBLIC_URL, accept_proxied_paths, root_of, without_trailing_slash
 
 HANDSHAKE_SECONDS = 5.0
-WORKS_AT_A_TIME = 0.025  # seconds on one body, before the polls get a turn
+WORKS_AT_A_TIME = 0.04  # seconds on one body, before the polls get a turn
 GZIP_LEVEL = 1  # nearly as small as the default, at a third of the cost
 _GZIP_FORMAT = 16 + zlib.MAX_WBITS
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(?![.\d]*[1-9]))", re.IGNORECASE)

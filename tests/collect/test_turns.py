@@ -70,7 +70,7 @@ def test_jobs_are_done_in_order_and_a_turn_in_each_pass(clock):
 
 
 def test_jobs_that_are_overdue_get_a_longer_turn(clock):
-    assert jobs_done_in_each_pass(clock, 12, waited=turns.OVERDUE_AFTER + 1) == [2, 10]
+    assert jobs_done_in_each_pass(clock, 12, waited=turns.OVERDUE_AFTER + 4) == [2, 5, 5]
 
 
 def monitor_of(master, on_report=lambda _: None, **options):
@@ -82,7 +82,8 @@ def polls_of(monitor):
     return monitor.report().deployments[0].nodes[0].polls
 
 
-def test_polls_go_on_while_evaluation_waits_and_none_is_lost(pair, monkeypatch):
+def test_polls_go_on_while_evaluation_waits_until_the_backlog_is_too_long(pair, monkeypatch):
+    monkeypatch.setattr("redismon.collect.watcher.LONGEST_BACKLOG", 0.5)
     master, reports = pair[0], []
 
     def replies():
@@ -101,13 +102,13 @@ def test_polls_go_on_while_evaluation_waits_and_none_is_lost(pair, monkeypatch):
 
     async def run():
         async with running(monitor_of(master, stop_evaluating_at_first)) as monitor:
-            await until(lambda: reports and replies() >= 10)
+            await until(lambda: monitor.polls_skipped and replies() >= 10)
+            await until(lambda: polls_of(monitor) == replies())
             assert len(reports) == 1
             monkeypatch.setattr(turns, "TURN", 1.0)
-            await until(lambda: len(reports) > 1)
-            return polls_of(monitor)
+            await until(lambda: reports[-1].nodes[0].polls >= 10)
 
-    assert asyncio.run(run()) >= 8
+    asyncio.run(run())
     assert master.received.count("CONFIG GET repl-timeout") == 1
 
 
@@ -133,6 +134,24 @@ def test_no_reader_sees_a_core_in_the_middle_of_an_evaluation(pair):
         async with running(monitor_of(pair[0], on_judged=note)) as monitor:
             await until(lambda: has_stepped_enough(monitor))
 
+    asyncio.run(run())
+
+
+@pytest.mark.usefixtures("one_stage_in_each_pass")
+def test_every_poll_is_counted_once_whether_it_is_evaluated_or_not(pair, monkeypatch):
+    monkeypatch.setattr("redismon.engine.lull.SETTLES_IN", 0.0)
+    master, counts = pair[0], [0]
+
+    def has_counted_all(monitor):
+        counts.append(polls_of(monitor))
+        assert counts[-2] <= counts[-1] <= master.received.count("INFO")
+        return counts[-1] == master.received.count("INFO") > 25
+
+    async def run():
+        async with running(monitor_of(master, has_lulls=True)) as monitor:
+            await until(lambda: has_counted_all(monitor))
+
+    monkeypatch.setattr("redismon.collect.monitor.KEEPS_ASKING_WITHIN", 0.0)
     asyncio.run(run())
 
 

@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from redismon.engine.lull import LONGEST
-from redismon.facts.observations import FailureKind
+from redismon.facts.observations import FailureKind, Waiting
 from tests.synthetic import INTERVAL, KB, MB, World
 
 
@@ -22,12 +22,9 @@ def evaluations(world, seconds):
 
 
 @pytest.mark.parametrize("writes", [0, 100 * KB, 20 * MB])
-def test_the_rules_run_every_ten_seconds_and_every_poll_is_counted(writes):
+def test_the_rules_run_every_ten_seconds(writes):
     world, *_ = quiet_pair(writes=writes)
     assert evaluations(world, 60) == 60 / LONGEST
-    plain, *_ = quiet_pair(False, writes, 104)
-    counted = world.run(4).lull.with_every_poll(world.report)
-    assert [node.polls for node in counted.nodes] == [node.polls for node in plain.report.nodes]
 
 
 def test_a_lasting_outage_is_a_lull_too_and_its_end_is_seen_at_once():
@@ -98,13 +95,20 @@ def test_when_evaluation_is_behind_only_rounds_without_news_are_left_out():
     assert evaluations(world.run(2), 6) == 1
 
 
-def test_the_count_of_polls_never_falls():
-    world, *_ = quiet_pair()
-    while not world.lull.is_holding:
-        world.run(INTERVAL)
-    before = world.lull.with_every_poll(world.report)
-    world.give(world.lull.release())
-    assert world.lull.with_every_poll(world.report) == before
+@pytest.mark.parametrize(("is_loaded", "expected"), [(False, 10), (True, 5)])
+def test_under_load_a_link_that_stays_silent_needs_fewer_evaluations(is_loaded, expected):
+    world, _, replica = quiet_pair()
+    world.is_loaded, replica.swallowed = is_loaded, True
+    assert evaluations(world.run(20), 20) == expected
+    assert world.paged
+
+
+@pytest.mark.parametrize(("is_loaded", "is_news"), [(False, [True]), (True, [False, True])])
+def test_under_load_an_unanswered_poll_is_news_in_its_second_round(is_loaded, is_news):
+    world, master, _ = quiet_pair()
+    world.is_loaded = is_loaded
+    lull, waiting = world.run(20).lull, Waiting(master.address, world.now)
+    assert [waiting in list(lull.observe(waiting)) for _ in is_news] == is_news
 
 
 def test_staggered_deployments_are_evaluated_in_different_rounds():
