@@ -6,6 +6,12 @@ from redismon.rules.troubles.row import CRITICAL, INFO, WARNING, Row
 
 _PROBES = "Read the pod's events for a failed liveness probe, or the journal for a timeout."
 
+_IF_NOT_CHOSEN = (
+    "If you did not choose that address, somebody may have sent REPLICAOF through an open "
+    "port. Then close the port and set a password first. Inspect the host, MODULE LIST, "
+    "`dir` and `dbfilename`, and restore any missing data from a backup."
+)
+
 ROWS: dict[TroubleKind, Row] = {
     "crash": Row(
         "node_down",
@@ -101,11 +107,7 @@ ROWS: dict[TroubleKind, Row] = {
         WARNING,
         "{Server} replicates from the public address {about}, which sent something that is not an "
         "RDB file. A known attack installs a module in this way",
-        (
-            "If you did not choose that address, somebody may have sent REPLICAOF through an open "
-            "port. Then close the port and set a password first. Inspect the host, MODULE LIST, "
-            "`dir` and `dbfilename`, and restore any missing data from a backup.",
-        ),
+        (_IF_NOT_CHOSEN,),
         is_ordinary=True,
     ),
     "public_master": Row(
@@ -113,11 +115,7 @@ ROWS: dict[TroubleKind, Row] = {
         INFO,
         "The master that {server} cannot sync from, {about}, is a public address. Check that you "
         "chose it",
-        (
-            "If you did not choose that address, somebody may have sent REPLICAOF through an open "
-            "port. Then close the port and set a password first. Inspect the host, MODULE LIST, "
-            "`dir` and `dbfilename`, and restore any missing data from a backup.",
-        ),
+        (_IF_NOT_CHOSEN,),
         is_ordinary=True,
     ),
     "handover": Row(
