@@ -48,10 +48,13 @@ class Backlog:
         if stages is not None:
             finish(stages)
 
+    def work_off(self) -> None:
+        self._work(float("inf"))
+
     def flush(self) -> None:
         """Hands over every observation now, for a caller that evaluates them itself."""
         self._latest_end = None
-        self._work(float("inf"))
+        self.work_off()
         self.has_caught_up.set()
 
     def clear(self) -> None:

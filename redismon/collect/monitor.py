@@ -88,7 +88,8 @@ class Monitor:
         try:
             async with asyncio.TaskGroup() as self._tasks:
                 self._tasks.create_task(self._shared.clock.beat())
-                self._tasks.create_task(self._shared.turns.run())
+                if self._shared.has_lulls:
+                    self._tasks.create_task(self._shared.turns.run())
                 self._start_watching()
         finally:
             self._tasks = None
@@ -187,6 +188,11 @@ class Monitor:
         """Gives the core the replies that are held back."""
         if watch := self._watches.get(deployment):
             watch.watcher.catch_up()
+
+    def work_off(self, deployment: str) -> None:
+        """Evaluates the rounds that have ended and still wait for their turn."""
+        if watch := self._watches.get(deployment):
+            watch.evaluator.backlog.work_off()
 
     def cores(self) -> dict[str, Core]:
         """They may be read until the next `await`."""

@@ -22,7 +22,8 @@ class Shared:
     polls_skipped: int = 0
     room: int = PLENTY  # connections that the limit on file descriptors allows
     connections: int = 0
-    has_lulls: bool = False  # whether rounds that show nothing new may go unevaluated
+    # Whether rounds that show nothing new may go unevaluated, and the others may wait their turn.
+    has_lulls: bool = False
     wanted_at: float = 0.0  # the first round after this is evaluated in any case
 
     def __post_init__(self) -> None:

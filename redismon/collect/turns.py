@@ -12,6 +12,8 @@ TURN = 0.01
 # HTTP clients must not crowd evaluation out, so a job that is overdue lengthens the turn.
 OVERDUE_AFTER = 3.0
 TURN_GROWS_BY = 0.005  # for each further second
+LONGEST_TURN = 0.05
+MOST_IN_A_ROW = 0.25  # for one job; a backlog that is filled as fast as it is emptied never ends
 
 # Works until the given `time.monotonic()`, and says whether it has finished.
 Job = Callable[[float], bool]
@@ -23,6 +25,7 @@ class Turns:
     def __init__(self) -> None:
         self._waiting_since: dict[Job, float] = {}
         self._left = float("inf")  # of this pass's turn
+        self._first_has_had = 0.0
         self._was_used = asyncio.Event()
 
     def do(self, job: Job) -> None:
@@ -33,7 +36,7 @@ class Turns:
 
     def longest_wait(self) -> float:
         now = time.monotonic()
-        return now - next(iter(self._waiting_since.values()), now)
+        return now - min(self._waiting_since.values(), default=now)
 
     async def run(self) -> None:
         while True:
@@ -45,10 +48,16 @@ class Turns:
                 await self._was_used.wait()
 
     def _begin_turn(self) -> None:
-        self._left = TURN + TURN_GROWS_BY * max(self.longest_wait() - OVERDUE_AFTER, 0)
+        overdue = max(self.longest_wait() - OVERDUE_AFTER, 0)
+        self._left = min(TURN + TURN_GROWS_BY * overdue, LONGEST_TURN)
         while self._waiting_since and self._left > 0:
-            if self._work_on(job := next(iter(self._waiting_since))):
-                del self._waiting_since[job]
+            job, left = next(iter(self._waiting_since)), self._left
+            has_finished = self._work_on(job)
+            self._first_has_had += left - self._left
+            if has_finished or self._first_has_had > MOST_IN_A_ROW:
+                since, self._first_has_had = self._waiting_since.pop(job), 0.0
+                if not has_finished:
+                    self._waiting_since[job] = since
 
     def _work_on(self, job: Job) -> bool:
         began = time.monotonic()

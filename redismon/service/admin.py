@@ -45,6 +45,7 @@ class Admin:
         return ended
 
     def forget(self, deployment: str | None, address: str) -> tuple[str, str]:
+        self._monitor.work_off(self._locate(deployment, address)[0].deployment.name)
         core, node = self._locate(deployment, address)
         assert node is not None
         if reason := why_not_forget(node, core.snapshot):

@@ -14,9 +14,8 @@ MOST_POLLS = 4  # while an acknowledgement is a second late
 
 async def can_stop(monitor: Monitor, address: str) -> NodeVerdict | None:
     """A rollout asks just after it has stopped another node, so a yes waits for the next polls."""
-    for name, core in monitor.cores().items():
-        if core.find(address):
-            monitor.catch_up(name)
+    for name in _deployments_of(monitor, address):
+        monitor.catch_up(name)
     asked_at = monitor.now()
     verdict = stop_verdict(list(monitor.cores().values()), address, asked_at)
     for polls in range(MOST_POLLS):
@@ -27,8 +26,14 @@ async def can_stop(monitor: Monitor, address: str) -> NodeVerdict | None:
             break
         since = monitor.now()
         await _next_polls(monitor, address, since, until=asked_at + LONGEST_WAIT)
+        for name in _deployments_of(monitor, address):
+            monitor.work_off(name)  # in a storm, later polls may wait to be evaluated
         verdict = stop_verdict(list(monitor.cores().values()), address, monitor.now(), since)
     return verdict
+
+
+def _deployments_of(monitor: Monitor, address: str) -> list[str]:
+    return [name for name, core in monitor.cores().items() if core.find(address)]
 
 
 def _may_be_late(monitor: Monitor, address: str) -> bool:

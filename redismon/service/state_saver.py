@@ -28,6 +28,7 @@ REST = 10  # times as long as each save took
 REST_OWED = 30.0
 SHORTEST_REST = 1.0
 ASKED_SAVE_TAKES = 5.0
+CATCHING_UP_TAKES = 2.0  # what is left is as if the daemon had stopped a little sooner
 LAST_SAVE_TAKES = 5.0  # of waiting for the disk
 USABLE_FOR = 3600.0  # after that, old alerts would page again only to resolve
 MOST_TWINS = 16
@@ -109,8 +110,10 @@ class StateSaver:
         return False
 
     async def close(self, monitor: Monitor, notifier: Callable[[], bytes]) -> None:
+        until = time.monotonic() + CATCHING_UP_TAKES
         for name in monitor.cores() if self._directory else ():
-            monitor.catch_up(name)
+            if time.monotonic() < until:
+                monitor.catch_up(name)
         saving = asyncio.create_task(self._save(monitor, notifier))
         # A large fleet takes seconds to pack. Only time that is spent idle is the disk's.
         began = time.monotonic() - time.process_time()

@@ -73,9 +73,27 @@ def test_jobs_that_are_overdue_get_a_longer_turn(clock):
     assert jobs_done_in_each_pass(clock, 12, waited=turns.OVERDUE_AFTER + 4) == [2, 5, 5]
 
 
+def test_a_job_that_never_ends_does_not_keep_the_others_waiting(clock):
+    done = []
+
+    def endless(until):
+        clock.now = until + 0.001
+        return False
+
+    async def run():
+        async with running(turns.Turns()) as queue:
+            queue.do(endless)
+            queue.do(lambda _: done.append(clock.now) or True)
+            await until(lambda: done)
+
+    asyncio.run(run())
+    assert done[0] < 2 * turns.MOST_IN_A_ROW
+
+
 def monitor_of(master, on_report=lambda _: None, **options):
     deployment = Deployment(name="test", targets=(Target(master.address),))
-    return Monitor(Config(deployments=(deployment,), interval=0.05), on_report, **options)
+    config = Config(deployments=(deployment,), interval=0.05)
+    return Monitor(config, on_report, has_lulls=True, **options)
 
 
 def polls_of(monitor):
@@ -90,6 +108,8 @@ def test_polls_go_on_while_evaluation_waits_until_the_backlog_is_too_long(pair, 
         return master.received.count("INFO")
 
     def stop_evaluating_at_first(report):
+        if not report.nodes[0].up:
+            return
         if not reports:
             monkeypatch.setattr(turns, "TURN", 0.0)
             monkeypatch.setattr(turns, "TURN_GROWS_BY", 0.0)
@@ -102,7 +122,7 @@ def test_polls_go_on_while_evaluation_waits_until_the_backlog_is_too_long(pair, 
 
     async def run():
         async with running(monitor_of(master, stop_evaluating_at_first)) as monitor:
-            await until(lambda: monitor.polls_skipped and replies() >= 10)
+            await until(lambda: reports and monitor.polls_skipped and replies() >= 10)
             await until(lambda: polls_of(monitor) == replies())
             assert len(reports) == 1
             monkeypatch.setattr(turns, "TURN", 1.0)
@@ -148,7 +168,7 @@ def test_every_poll_is_counted_once_whether_it_is_evaluated_or_not(pair, monkeyp
         return counts[-1] == master.received.count("INFO") > 25
 
     async def run():
-        async with running(monitor_of(master, has_lulls=True)) as monitor:
+        async with running(monitor_of(master)) as monitor:
             await until(lambda: has_counted_all(monitor))
 
     monkeypatch.setattr("redismon.collect.monitor.KEEPS_ASKING_WITHIN", 0.0)

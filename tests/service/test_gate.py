@@ -14,7 +14,7 @@ from tests.synthetic_groups import guarded
 
 @pytest.fixture
 def ask(monkeypatch):
-    def call(world, server, polls=True):
+    def call(world, server, polls=True, backlog=lambda: None):
         async def pass_a_second(_):
             if polls:
                 world.run(1)
@@ -26,6 +26,7 @@ def ask(monkeypatch):
             now=lambda: world.now + 0.1,  # after the polls of this second
             cores=lambda: {"test": world.core},
             catch_up=lambda name: None,
+            work_off=lambda name: backlog(),
             evaluate_next_round=lambda: None,
         )
         world.now += 1
@@ -39,6 +40,16 @@ def test_a_yes_waits_for_the_next_polls(ask):
     rounds = len(world.reports)
     assert ask(world, master).safe
     assert len(world.reports) > rounds
+
+
+def test_a_yes_is_not_given_while_later_polls_wait_to_be_evaluated(ask):
+    world, master, replica = pair()
+
+    def later_polls():
+        replica.kill()
+        world.run(2)
+
+    assert not ask(world, master, backlog=later_polls).safe
 
 
 def test_a_replica_that_died_since_the_last_poll_is_not_counted(ask):

@@ -86,7 +86,7 @@ def test_a_round_robin_endpoint_pages_nobody_and_is_named_once(discover, every):
 
 
 @either_way
-@pytest.mark.parametrize("order", itertools.permutations(range(3)))
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))))
 def test_a_round_robin_endpoint_of_servers_that_have_just_started(discover, order):
     """Their uptimes are too short to show that they run side by side."""
     world = World()
