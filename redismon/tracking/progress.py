@@ -15,6 +15,7 @@ from redismon.tracking.pair import Pair
 SAME_MOMENT = 0.25  # samples of the two ends this close together are compared directly
 # A save reports its first key, and then every 1,024th. The step from 0 to 1 gives no speed.
 KEYS_A_REPORT = 1024
+BURSTS_LAST = 1.5  # bytes arrive in bursts, so a shorter span says nothing of the bandwidth
 
 
 class Progress(Struct):
@@ -128,7 +129,7 @@ class Progress(Struct):
     def _note_rate(self, offsets: Series) -> None:
         sync, rate = self.sync, None
         if sync is not None and sync.phase == "transferring":
-            rate = sync.done.rate(RATE_WINDOW)
+            rate = sync.done.rate(RATE_WINDOW) if sync.done.span >= BURSTS_LAST else None
             if rate is not None and above(sync.total, 0):
                 self.most_carried = rate  # a finished file goes as fast as the link allows
         elif self.working and not self.lag.is_behind and self.lag.series.span >= TREND_NEEDS:
