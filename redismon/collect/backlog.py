@@ -31,6 +31,7 @@ class Backlog:
         self._latest_end: RoundEnd | None = None
         self.rounds = 0  # that have ended, and wait
         self.has_caught_up = asyncio.Event()  # with the latest end of a round
+        self.has_caught_up.set()
 
     def __bool__(self) -> bool:
         return bool(self._items or self._paused)

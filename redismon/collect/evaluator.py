@@ -55,10 +55,18 @@ class Evaluator:
     def is_behind(self) -> bool:
         return self.lull.is_holding or bool(self.backlog)
 
-    def observe(self, item: Observation | RoundEnd) -> None:
-        if isinstance(item, Scrape):
-            self._polls.add(item)
-        self.backlog.add(item)
+    def observe(self, observation: Observation) -> None:
+        """Most are no news, which costs less to find out than to queue."""
+        if isinstance(observation, Scrape):
+            self._polls.add(observation)
+        if self.backlog or not self.lull.absorbs(observation):
+            self.backlog.add(observation)
+
+    def end_round(self, end: RoundEnd) -> None:
+        if not self.backlog and self._may_skip(end, is_latest=True):
+            self._skip(end)
+        else:
+            self.backlog.add(end)
 
     def evaluate(self, latest: Iterable[Observation] = ()) -> None:
         """At once, with everything that has been observed."""
@@ -89,14 +97,21 @@ class Evaluator:
             yield from self._give(self.lull.observe(failed))
 
     def _end_round(self, end: RoundEnd, is_latest: bool) -> Stages:
-        is_wanted = is_latest and self._shared.wanted_at >= (self.judged_at or 0)
-        if not is_wanted and self.lull.may_skip(end, is_latest):
-            yield from self._give(self.lull.skip(end))
-            self.judged_at, self._skipped_at = end
-            self.plan = self.lull.next_plan(self.plan)
+        if self._may_skip(end, is_latest):
+            self._skip(end)
         else:
             yield from self._give(self.lull.release())
             yield from self._step(end)
+
+    def _may_skip(self, end: RoundEnd, is_latest: bool) -> bool:
+        is_wanted = is_latest and self._shared.wanted_at >= (self.judged_at or 0)
+        return not is_wanted and self.lull.may_skip(end, is_latest)
+
+    def _skip(self, end: RoundEnd) -> None:
+        if views := self.lull.skip(end):
+            finish(self._give(views))
+        self.judged_at, self._skipped_at = end
+        self.plan = self.lull.next_plan(self.plan)
 
     def _give(self, items: Iterable[Observation | RoundEnd]) -> Stages:
         for item in items:

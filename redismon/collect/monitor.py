@@ -25,7 +25,7 @@ from redismon.report.result import DeploymentReport, Report, Status
 from redismon.storage.state import Saved
 
 # Deployments share a few start times in each interval. Work that is done together costs less.
-DEPLOYMENTS_A_PHASE = 25
+DEPLOYMENTS_A_PHASE = 100
 MOST_PHASES = 10
 KEEPS_ASKING_WITHIN = 2.5  # such a reader, as the status page is, gets every poll's figures
 STALLED_AFTER = 10.0  # seconds, on top of three intervals

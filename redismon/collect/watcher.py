@@ -23,6 +23,7 @@ from redismon.facts.observations import (
     Failure,
     FailureKind,
     Observation,
+    Plan,
     Poll,
     Resolution,
     Scrape,
@@ -59,6 +60,7 @@ class Watcher:
         self._shared = shared
         self._access = Access(core.deployment)
         self._slots: dict[str, Slot] = {}
+        self._slots_follow: Plan | None = None
         self._awaited: set[str] = set()
         self._answered = asyncio.Event()
         self._names = _host_names(core.deployment)
@@ -158,7 +160,7 @@ class Watcher:
             slot.retry_at = 0.0  # a node that is back after its maintenance must be seen at once
 
     def evaluate(self) -> None:
-        self.evaluator.evaluate(self._unanswered() + self._new_resolutions())
+        self.evaluator.evaluate(self._the_rest())
         self._drop_unplanned()
 
     def catch_up(self) -> None:
@@ -194,7 +196,7 @@ class Watcher:
             )
             slot = self._slots[poll.address] = Slot(session)
         now = shared.clock.now()
-        is_loaded = shared.has_lulls and shared.load.is_high()
+        is_loaded = slot.failing_since is not None and shared.has_lulls and shared.load.is_high()
         if slot.task or slot.is_resting(now, self.interval, is_loaded) or now >= self.deadline:
             return False
         poll = self._still_needed(poll, slot)
@@ -254,19 +256,17 @@ class Watcher:
     async def _end_round(self, until: float) -> bool:
         """Whether it has been evaluated by `until`. The next round does not wait for that."""
         clock, has_caught_up = self._shared.clock, self.evaluator.backlog.has_caught_up
-        for observation in self._unanswered() + self._new_resolutions():
+        for observation in self._the_rest():
             self._observe(observation)
-        self._observe(RoundEnd(clock.now(), time.time()))
+        self.evaluator.end_round(RoundEnd(clock.now(), time.time()))
         if not has_caught_up.is_set() and self._shared.turns.longest_wait() < self.interval / 2:
             await wait_at_most(has_caught_up, until - clock.now())
         self._drop_unplanned()
         return has_caught_up.is_set()
 
-    def _unanswered(self) -> list[Observation]:
-        return [Waiting(a, slot.started) for a, slot in self._slots.items() if slot.task]
-
-    def _new_resolutions(self) -> list[Observation]:
-        resolutions: list[Observation] = []
+    def _the_rest(self) -> list[Observation]:
+        """The polls that are not answered yet, and the names that have moved."""
+        rest: list[Observation] = [Waiting(a, s.started) for a, s in self._slots.items() if s.task]
         for (host, port), before in self._names.items():
             found = self._shared.resolver.known(host)
             if found != before:
@@ -274,12 +274,14 @@ class Watcher:
                 # A host's IPv6 address is no second server.
                 family = [ip for ip in found if ":" not in ip] or found
                 members = tuple(join_address(ip, port) for ip in family)
-                resolutions.append(Resolution(join_address(host, port), members))
-        return resolutions
+                rest.append(Resolution(join_address(host, port), members))
+        return rest
 
     def _drop_unplanned(self) -> None:
-        for address in self._slots.keys() - self.evaluator.plan.keys():
-            self._drop(address)
+        if (plan := self.evaluator.plan) is not self._slots_follow:
+            self._slots_follow = plan
+            for address in self._slots.keys() - plan.keys():
+                self._drop(address)
 
     def _drop(self, address: str) -> None:
         slot = self._slots.pop(address)

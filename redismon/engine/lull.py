@@ -70,10 +70,16 @@ class Lull:
         """Deployments with different shares, from 0 to 1, are evaluated in different rounds."""
         self._round = round(share * MOST_ROUNDS)
 
+    def absorbs(self, observation: Observation) -> bool:
+        """Whether it is no news. If so, nothing more need be done with it."""
+        if not (self._rounds_left and self._is_no_news(observation)):
+            return False
+        if isinstance(observation, Scrape):
+            self._arrived.append(observation)
+        return True
+
     def observe(self, observation: Observation) -> Iterator[Observation | RoundEnd]:
-        if self._rounds_left and self._is_no_news(observation):
-            if isinstance(observation, Scrape):
-                self._arrived.append(observation)
+        if self.absorbs(observation):
             return
         if self._rounds_left:
             yield from self._interrupt()
@@ -82,14 +88,14 @@ class Lull:
         yield observation
 
     def may_skip(self, end: RoundEnd, is_latest: bool) -> bool:
-        """Asked once in a round. Then the caller must `skip`, or `release` and evaluate."""
-        self._round += 1
+        """If so, the caller must `skip`, and otherwise `release` and evaluate."""
         gap = end.now - self._evaluated_at
         if self._rounds_left == 1 and not is_latest:
             return gap < self._longest_behind
         return self._rounds_left > 1 and gap < LONGEST
 
-    def skip(self, end: RoundEnd) -> Iterator[Scrape]:
+    def skip(self, end: RoundEnd) -> list[Scrape]:
+        self._round += 1
         self._rounds_left = max(self._rounds_left - 1, 1)
         self._held_at = end
         return self._hold_arrived()
@@ -103,13 +109,15 @@ class Lull:
             {a: each.finished for a, each in self._held.items() if has_view(each)}
         )
 
-    def _hold_arrived(self) -> Iterator[Scrape]:
-        arrived, self._arrived = self._arrived, []
+    def _hold_arrived(self) -> list[Scrape]:
+        """Returns the views that they replace, or the core's views would grow old."""
+        arrived, self._arrived, views = self._arrived, [], []
         for scrape in arrived:
             earlier = self._held.get(scrape.address)
             if earlier is not None and has_view(earlier) and not has_view(scrape):
-                yield earlier  # or the core's views would grow old
+                views.append(earlier)
             self._held[scrape.address] = scrape
+        return views
 
     def release(self) -> Iterator[Scrape]:
         """Each node's latest reply."""
@@ -123,7 +131,7 @@ class Lull:
         """After each evaluation."""
         if core is not self._core:
             self._core, self._outline = core, None
-        self._evaluated_at = now
+        self._evaluated_at, self._round = now, self._round + 1
         self._is_loaded = is_loaded
         endpoints = core.memory.tracked.endpoints
         for address in self._nodes.keys() - endpoints.keys():

@@ -95,7 +95,7 @@ def test_when_evaluation_is_behind_only_rounds_without_news_are_left_out():
     assert evaluations(world.run(2), 6) == 1
 
 
-@pytest.mark.parametrize(("is_loaded", "expected"), [(False, 10), (True, 5)])
+@pytest.mark.parametrize(("is_loaded", "expected"), [(False, 10), (True, 6)])
 def test_under_load_a_link_that_stays_silent_needs_fewer_evaluations(is_loaded, expected):
     world, _, replica = quiet_pair()
     world.is_loaded, replica.swallowed = is_loaded, True
