@@ -177,7 +177,7 @@ def a_thousand_nodes(lab, fleet):
         show_fleet("1,000 nodes", large, daemon)
         with daemon.watched():
             busy = list(daemon.rounds(HISTORY_FILLS_IN + 4))
-        show_fleet("1,000 nodes, every round evaluated", busy, daemon)
+        show_fleet("1,000 nodes and a steady reader", busy, daemon)
         assert daemon.alerts() == []
     growth = median(large, "ms_a_poll") / median(small, "ms_a_poll")
     show("100 nodes: CPU ms a poll", spread(column(small, "ms_a_poll")))
