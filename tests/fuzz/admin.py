@@ -34,6 +34,9 @@ class SimulatedMonitor:
     def cores(self):
         return {"test": self.world.core}
 
+    def work_off(self, _deployment):
+        """No round of this world ever waits."""
+
     def tell(self, _deployment, announcement):
         self.world.step([announcement])
 
