@@ -5,7 +5,7 @@ A set of commands is an integer with one bit for each: `a & ~b` is what `a` has 
 
 from typing import NamedTuple
 
-PING_BYTES, HELLO_BYTES = 14, 140
+PING_BYTES, HELLO_BYTES = 14, 130
 
 
 class Load(NamedTuple):

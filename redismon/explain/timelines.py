@@ -12,6 +12,7 @@ from redismon.facts.unknown import lowest_if_unknown
 from redismon.tracking.contact import Contact
 from redismon.tracking.endpoint import Endpoint
 from redismon.tracking.groups import Listings
+from redismon.tracking.hellos import NO_HELLOS
 from redismon.tracking.leaders import PINGED_WITHIN, Leaders
 from redismon.tracking.link import Wiring
 from redismon.tracking.losses import Losses
@@ -34,7 +35,7 @@ def timeline_scene(nodes: Sequence[PastedNode]) -> Scene:
         is_heir = sample.role == "master" and sample.stream not in parents
         stand_in = "the new master" if is_heir else f"the old {sample.role or 'server'}"
         name = scene.name(node.latest.address, node.latest.label or stand_in)
-        timelines.observe(Server(name, sample), name, Contact(), None)
+        timelines.observe(Server(name, sample), name, Contact(), None, NO_HELLOS)
         position = timelines.holdings[name].position
         scene.add(name, current=sample, role=sample.role, position=position)
         if sample.offset == getattr(timelines.by_id.get(sample.stream or ""), "end", None):

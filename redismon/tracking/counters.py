@@ -3,9 +3,10 @@
 from redismon.facts.sample import Sample
 from redismon.facts.timeline import PING
 from redismon.facts.unknown import above, below, difference, known
+from redismon.tracking.hellos import NO_HELLOS, Hellos
 
 # Besides pings, these move a replication offset without being writes.
-HELLO = 512
+MESSAGE = 512  # allowed for a PUBLISH of unknown size
 HELLO_BYTES_A_SECOND = 4096  # assumed where the server does not count its PUBLISH calls
 UPTIME_SLACK = 5.0
 ROUNDING = 1.5  # a server counts its uptime in whole seconds
@@ -114,12 +115,14 @@ class Interval:
             return new.write_calls
         return self.rise(old.write_calls, new.write_calls) if old and new else None
 
-    def chatter(self) -> int:
+    def chatter(self, hellos: Hellos = NO_HELLOS) -> int:
         """The most bytes of the stream that can be other than writes."""
         old, new = self.before.stats, self.after.stats
         seconds = self.after.time - self.before.time
         if old is None or new is None:
-            hellos = HELLO_BYTES_A_SECOND * seconds
+            published = HELLO_BYTES_A_SECOND * seconds
         else:
-            hellos = HELLO * self.rise(old.publish_calls, new.publish_calls)
-        return int(PING * (seconds + 1) + hellos)  # pings come a second apart at most
+            messages = self.rise(old.publish_calls, new.publish_calls)
+            greetings = min(messages, hellos.sent_in(seconds))
+            published = greetings * hellos.size + (messages - greetings) * MESSAGE
+        return int(PING * (seconds + 1) + published)  # pings come a second apart at most

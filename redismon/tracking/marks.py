@@ -10,6 +10,7 @@ from redismon.facts.series import RECENT, thinned
 from redismon.facts.timeline import Mark, Timeline
 from redismon.facts.unknown import at_least, known
 from redismon.tracking.counters import Interval
+from redismon.tracking.hellos import NO_HELLOS, Hellos
 from redismon.tracking.keys import counted
 
 AFTER_A_WRITE = 128  # bytes of WAIT's requests for an acknowledgement
@@ -38,13 +39,17 @@ def unwatched_writes_end(sample: Sample, offset: int) -> WritesEnd | None:
 
 
 def writes_end(
-    interval: Interval, after: int | None, offset: int, slack: int = AFTER_A_WRITE
+    interval: Interval,
+    after: int | None,
+    offset: int,
+    slack: int = AFTER_A_WRITE,
+    hellos: Hellos = NO_HELLOS,
 ) -> WritesEnd | None:
     """For the writes of an interval, which began past `after`."""
     if not interval.fewest_changes() or (after is not None and offset <= after):
         return None
     earliest = None if after is None else after + 1
-    return WritesEnd(max(known(offset - interval.chatter() - slack, earliest)))
+    return WritesEnd(max(known(offset - interval.chatter(hellos) - slack, earliest)))
 
 
 def with_mark(

@@ -13,6 +13,7 @@ from redismon.facts.unknown import above, difference, known
 from redismon.tracking.contact import Contact
 from redismon.tracking.counters import Interval, has_restarted
 from redismon.tracking.forks import Holding, reported_fork, seen_fork, writes_held
+from redismon.tracking.hellos import Hellos
 from redismon.tracking.keys import counted, has_collapsed, has_keys_of_its_own
 from redismon.tracking.marks import WritesEnd, extended, unwatched_writes_end, with_mark, writes_end
 from redismon.tracking.server import Server
@@ -30,7 +31,9 @@ class Timelines(Struct):
     def ancestry(self) -> Ancestry:
         return Ancestry(self.by_id)
 
-    def observe(self, behind: Server, address: str, contact: Contact, followed: str | None) -> None:
+    def observe(
+        self, behind: Server, address: str, contact: Contact, followed: str | None, hellos: Hellos
+    ) -> None:
         """`contact` is as it was before this poll. `followed` is its upstream's server id."""
         server, sample = behind.id, behind.sample
         earlier = self.holdings.get(server)
@@ -47,7 +50,8 @@ class Timelines(Struct):
         if name is None:
             holding = Holding(sample)
         elif sample.role == "master" or (earlier and _is_demoted_from(name, earlier, sample)):
-            holding = self._lead(name, address, sample, earlier, _has_stalled(contact, sample))
+            stalled = _has_stalled(contact, sample)
+            holding = self._lead(name, address, sample, earlier, stalled, hellos)
         elif offset is not None:
             holding = self._follow(name, offset, sample, earlier)
         elif earlier and earlier.sample.stream != name and name in self.by_id:
@@ -57,7 +61,13 @@ class Timelines(Struct):
         self.holdings[server] = self._carried_on(holding, earlier) if earlier else holding
 
     def _lead(
-        self, name: str, address: str, sample: Sample, earlier: Holding | None, stalled: bool
+        self,
+        name: str,
+        address: str,
+        sample: Sample,
+        earlier: Holding | None,
+        stalled: bool,
+        hellos: Hellos,
     ) -> Holding:
         timeline = self.by_id.get(name) or Timeline(name, sample.time)
         offset = sample.info.master_repl_offset
@@ -72,7 +82,8 @@ class Timelines(Struct):
             interval = None
         elif interval is not None and interval.before.stream == name:
             writes = interval.fewest_writes()
-            written_to = writes_end(interval, interval.before.info.master_repl_offset, offset)
+            began_at = interval.before.info.master_repl_offset
+            written_to = writes_end(interval, began_at, offset, hellos=hellos)
         else:
             writes, written_to, interval, in_doubt = 0, None, None, True
         led_at = sample.time if sample.role == "master" else None

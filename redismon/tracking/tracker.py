@@ -20,6 +20,7 @@ from redismon.tracking.departures import Departures
 from redismon.tracking.directory import Directory
 from redismon.tracking.endpoint import Endpoint
 from redismon.tracking.groups import Listings
+from redismon.tracking.hellos import NO_HELLOS, hellos_by_node
 from redismon.tracking.leaders import Leaders
 from redismon.tracking.link import Links, Wiring
 from redismon.tracking.pairing import Pairing
@@ -51,6 +52,7 @@ class Tracker:
         self.tracked, self._scope, self._now = tracked, scope, now
         self._links: Links = {link.pair.key: link for link in tracked.links}
         self._wiring = Wiring(tracked.links)
+        self._hellos = hellos_by_node(tracked.groups.sentinels)
         self._events: list[Event] = []
         self._retired: set[str] = set()  # by an operator, since the last round
         self._pruned_at = 0.0
@@ -94,7 +96,8 @@ class Tracker:
         events = server.take_sample(sample, address, own_calls, contact.stalled_for(sample.time))
         if not endpoint.same_as and sample.role != "sentinel":
             followed = self._upstream_server(address)
-            self.tracked.timelines.observe(server, address, contact, followed)
+            hellos = self._hellos.get(address, NO_HELLOS)
+            self.tracked.timelines.observe(server, address, contact, followed, hellos)
         contact.succeed(scrape)
         if endpoint.same_as:
             return
@@ -137,6 +140,7 @@ class Tracker:
         apply_renames(directory, tracked, self._links, now)
         directory.begin_round(now)
         listings = tracked.groups.list_nodes(directory)
+        self._hellos = hellos_by_node(tracked.groups.sentinels)
         Pairing(directory, self._links, listings).run()
         try_own_addresses(directory)
         self._wiring = Wiring(self._links.values())

@@ -2,10 +2,12 @@
 
 import pytest
 
+from redismon.facts.observations import FailureKind
 from redismon.rules.writes_lost import Settings
 from tests.histories.scripted import said
 from tests.synthetic import World
 from tests.synthetic_exact_world import ExactWorld
+from tests.synthetic_failover import Sentinels
 from tests.synthetic_ledger import Load
 
 
@@ -131,3 +133,35 @@ def test_writes_that_run_just_after_the_poll_that_ends_a_stall_may_have_had_no_r
     world.run(2)
     old.follow(new)
     assert "may not have received a reply" in world.run(10).finding("writes_lost").summary
+
+
+def _fail_over_unwatched(lost, messages=0):
+    """Sentinel fails over 20 s into a pause of the polls, and the old master goes on as one."""
+    world = ExactWorld()
+    old = world.add(load=Load(20))
+    new = world.add(old)
+    sentinels = Sentinels(old, [old, new])
+    sentinels.corrects_after = 20
+    world.watch(*sentinels.members).run(20)
+    for server in world.servers:
+        server.fails = FailureKind.TIMEOUT
+    world.run(20)
+    sentinels.fail_over()
+    old.write(lost)
+    old.chatter("publish", messages, 500)
+    world.run(8)
+    for server in world.servers:
+        server.fails = None
+    world.run(40)
+    assert (old.written & ~new.held).bit_count() == lost
+    return world
+
+
+def test_hellos_hide_no_more_than_their_own_size():
+    world = _fail_over_unwatched(lost=200)
+    assert 0 < world.finding("writes_lost").evidence["lost_writes"] <= 200
+
+
+@pytest.mark.parametrize("messages", [0, 1, 10, 100])
+def test_hellos_and_messages_after_an_unwatched_failover_are_no_loss(messages):
+    assert _fail_over_unwatched(lost=0, messages=messages).alerts("writes_lost") == []

@@ -3,9 +3,13 @@
 import time
 
 import pytest
+import redis
 
+from redismon.demo.lab.load import pack
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from redismon.demo.lab.server import find_server
+from redismon.facts.sentinel import Group, Instance, SentinelSet
+from redismon.tracking.hellos import hellos_by_node
 from tests.chaos.network import BLACK_HOLE, CUT, Loop
 from tests.chaos.plan import Plan
 from tests.chaos.score import NO_REPLY
@@ -243,3 +247,16 @@ def test_master_without_a_working_replica_for_a_minute_alerts(lab, watch):
     assert master.call("DBSIZE") == 200
     daemon.wait(alerts, "an alert", timeout=due - time.monotonic())
     assert not matching(daemon.fired, "writes_lost")
+
+
+@pytest.mark.seconds(10)
+def test_a_real_hello_is_a_little_smaller_than_its_allowance(lab):
+    master = lab.server()
+    [sentinel] = lab.sentinels(master, 1, name="sessions-é")
+    with redis.Redis(LOOPBACK, master.port, protocol=2).pubsub() as listener:
+        listener.subscribe("__sentinel__:hello")
+        hello = wait_until(lambda: listener.get_message(ignore_subscribe_messages=True), "a hello")
+    group = Group("sessions-é", sentinel.address, 0, Instance(master.address, frozenset()))
+    allowed = hellos_by_node([SentinelSet(sentinel.address, {group.name: (group,)})])
+    size = len(pack("PUBLISH", hello["channel"].decode(), hello["data"].decode()))
+    assert 0 <= allowed[master.address].size - size < 16
