@@ -44,7 +44,7 @@ def _act(plan, stage, monitor, watch):
     saboteur = Saboteur(stage, monitor)
     for fault in plan.faults:
         saboteur.inflict(fault)
-    outage = time.monotonic() - saboteur.outage_since if saboteur.outage_since else 0
+    outage = saboteur.longest_outage
     stage.heal()
 
     stuck = _settle(stage, monitor, watch)

@@ -19,20 +19,43 @@ class Saboteur:
         self._stage, self._monitor = stage, monitor
         self._topology, self._network = stage.topology, stage.network
         self._note, self._wait = stage.note, stage.wait
-        # When a node, a link or the monitor's view first went out for the rest of the episode.
-        self.outage_since = None
+        # When a node, a link or the monitor's view went out.
+        self._outage_since = None
+        self._ended_outage = 0
+        self._only_links_are_out = True
+
+    @property
+    def longest_outage(self):
+        lasting = time.monotonic() - self._outage_since if self._outage_since else 0
+        return max(lasting, self._ended_outage)
 
     def inflict(self, fault):
         self._stage.audit()
+        began = time.monotonic()
         try:
             getattr(self, f"_{fault.kind}")(fault)
         except (ImpossibleError, redis.ResponseError) as error:
             self._note(f"{fault.kind} went no further: {error}")
         self._wait(fault.seconds)
+        if self._outage_since and self._is_outage_bypassed():
+            self._note("no replica uses a broken link any more")
+            self._ended_outage, self._outage_since = began - self._outage_since, None
+
+    def _is_outage_bypassed(self):
+        """A promotion can give each replica an upstream that it can reach."""
+        topology = self._topology
+        if topology.automatic or not self._only_links_are_out or not topology.whole():
+            return False
+        links = ((node, topology.at(node.upstream_host)) for node in self._stage.nodes)
+        return not any(self._network.is_impaired(*link) for link in links)
 
     def _outage(self, text):
+        self._only_links_are_out = False
+        self._link_outage(text)
+
+    def _link_outage(self, text):
         self._note(text)
-        self.outage_since = self.outage_since or time.monotonic()
+        self._outage_since = self._outage_since or time.monotonic()
 
     def _master(self):
         if not self._stage.master.answers:
@@ -69,10 +92,10 @@ class Saboteur:
         node.start()
 
     def _cut(self, fault):
-        self._impair_links(fault, CUT, self._outage)
+        self._impair_links(fault, CUT, self._link_outage)
 
     def _black_hole(self, fault):
-        self._impair_links(fault, BLACK_HOLE, self._outage)
+        self._impair_links(fault, BLACK_HOLE, self._link_outage)
 
     def _throttle(self, fault):
         self._impair_links(fault, THROTTLE, self._note)

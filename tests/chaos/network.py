@@ -85,6 +85,9 @@ class Network:
     def impair(self, one, others, fault):
         self._loop.run(self._impair({frozenset((one, other)) for other in others}, fault))
 
+    def is_impaired(self, one, other):
+        return frozenset((one, other)) in self._faults
+
     def restore(self):
         self._faults = {}
 
