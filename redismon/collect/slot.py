@@ -25,8 +25,8 @@ class Slot:
     completed: int = 0
 
     def is_resting(self, now: float, interval: float, is_loaded: bool) -> bool:
-        spares_it = is_loaded and self.failing_since is not None
-        is_too_soon = spares_it and now + interval / 2 < self.started + INTERVAL_UNDER_LOAD
+        """For one whose last poll failed."""
+        is_too_soon = is_loaded and now + interval / 2 < self.started + INTERVAL_UNDER_LOAD
         return now < self.retry_at or is_too_soon
 
     def note(self, scrape: Scrape, interval: float) -> None:

@@ -169,14 +169,12 @@ class Watcher:
 
     def stop(self) -> None:
         """Nothing more is observed or reported. Its task must be cancelled too."""
-        for address in list(self._slots):
-            self._drop(address)
+        self._drop(*self._slots)
         self.evaluator.backlog.clear()
 
     async def close(self) -> None:
         tasks = [slot.task for slot in self._slots.values() if slot.task]
-        for address in list(self._slots):
-            self._drop(address)
+        self._drop(*self._slots)
         await asyncio.gather(*tasks, return_exceptions=True)
 
     def _is_idle(self, poll: Poll) -> bool:
@@ -196,9 +194,12 @@ class Watcher:
             )
             slot = self._slots[poll.address] = Slot(session)
         now = shared.clock.now()
-        is_loaded = slot.failing_since is not None and shared.has_lulls and shared.load.is_high()
-        if slot.task or slot.is_resting(now, self.interval, is_loaded) or now >= self.deadline:
+        if slot.task or now >= self.deadline:
             return False
+        if slot.failing_since is not None:
+            is_loaded = shared.has_lulls and shared.load.is_high()
+            if slot.is_resting(now, self.interval, is_loaded):
+                return False
         poll = self._still_needed(poll, slot)
         slot.started, slot.task = now, asyncio.create_task(self._poll(slot, poll))
         if slot.failing_since is None:
@@ -280,15 +281,15 @@ class Watcher:
     def _drop_unplanned(self) -> None:
         if (plan := self.evaluator.plan) is not self._slots_follow:
             self._slots_follow = plan
-            for address in self._slots.keys() - plan.keys():
-                self._drop(address)
+            self._drop(*self._slots.keys() - plan.keys())
 
-    def _drop(self, address: str) -> None:
-        slot = self._slots.pop(address)
-        self._shared.connections -= 1
-        if slot.task is not None:
-            slot.task.cancel()
-        slot.session.close()
+    def _drop(self, *addresses: str) -> None:
+        for address in addresses:
+            slot = self._slots.pop(address)
+            self._shared.connections -= 1
+            if slot.task is not None:
+                slot.task.cancel()
+            slot.session.close()
 
 
 def _host_names(deployment: Deployment) -> dict[tuple[str, int], tuple[str, ...]]:

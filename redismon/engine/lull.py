@@ -159,10 +159,8 @@ class Lull:
         failure: Failure | None = node.latest.failure
         if isinstance(observation, Waiting):
             # Under load, an answer may only be waiting for this process to read it.
-            is_first_wait, node.waits_since = (
-                node.waits_since != observation.started,
-                observation.started,
-            )
+            is_first_wait = node.waits_since != observation.started
+            node.waits_since = observation.started
             return failure is not None or (self._is_loaded and is_first_wait)
         if observation.resolved != node.latest.resolved or observation.new_connection:
             return False

@@ -2,14 +2,17 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from functools import partial
 from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 
 from redismon.collect import turns
 from redismon.collect.monitor import Monitor
 from redismon.config.schema import Config, Deployment, Target
+from tests.fakes import play
 
 
 async def until(condition):
@@ -100,15 +103,13 @@ def polls_of(monitor):
     return monitor.report().deployments[0].nodes[0].polls
 
 
-def test_polls_go_on_while_evaluation_waits_until_the_backlog_is_too_long(pair, monkeypatch):
-    monkeypatch.setattr("redismon.collect.watcher.LONGEST_BACKLOG", 0.5)
-    master, reports = pair[0], []
-
-    def replies():
-        return master.received.count("INFO")
+@pytest.fixture
+def stalling(pair, clock, monkeypatch):
+    """A monitor that gets no turn to evaluate after its first sample, and its reports."""
+    reports = []
 
     def stop_evaluating_at_first(report):
-        if not report.nodes[0].up:
+        if not report.nodes[0].up and not reports:
             return
         if not reports:
             monkeypatch.setattr(turns, "TURN", 0.0)
@@ -116,12 +117,56 @@ def test_polls_go_on_while_evaluation_waits_until_the_backlog_is_too_long(pair, 
             clock.now += 1  # which uses up this turn
         reports.append(report)
 
-    clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(turns, "time", SimpleNamespace(monotonic=lambda: clock.now))
     monkeypatch.setattr("redismon.collect.backlog.time", turns.time)
+    return monitor_of(pair[0], stop_evaluating_at_first), reports
+
+
+def reload(monitor, reconnect=True, **changes):
+    deployment = replace(monitor.core("test").deployment, **changes)
+    monitor.reconfigure(Config(deployments=(deployment,), interval=0.05), reconnect=reconnect)
+
+
+@pytest.mark.parametrize(
+    "act",
+    [
+        pytest.param(lambda monitor: monitor.work_off("test"), id="forget"),
+        pytest.param(lambda monitor: monitor.catch_up("test"), id="shutdown"),
+        pytest.param(reload, id="reload"),
+        pytest.param(partial(reload, labels={"team": "a"}), id="new labels"),
+        pytest.param(partial(reload, discover=False), id="new scope"),
+        pytest.param(partial(reload, reconnect=False, discover=False), id="new inventory"),
+    ],
+)
+def test_replies_that_wait_are_evaluated_before_the_state_is_used(pair, stalling, act):
+    (master, replica), (monitor, reports) = pair, stalling
+
+    def role():
+        return monitor.core("test").snapshot.nodes[master.address].role
 
     async def run():
-        async with running(monitor_of(master, stop_evaluating_at_first)) as monitor:
+        async with running(monitor):
+            await until(lambda: reports)
+            play(replica, master, "healthy")
+            swapped_at = polls_of(monitor)
+            await until(lambda: polls_of(monitor) > swapped_at + 3)
+            assert role() == "master"
+            act(monitor)
+            assert role() == "replica"
+
+    asyncio.run(run())
+
+
+def test_polls_go_on_while_evaluation_waits_until_the_backlog_is_too_long(
+    pair, stalling, monkeypatch
+):
+    monkeypatch.setattr("redismon.collect.watcher.LONGEST_BACKLOG", 0.5)
+    master, (monitor, reports) = pair[0], stalling
+
+    def replies():
+        return master.received.count("INFO")
+
+    async def run():
+        async with running(monitor):
             await until(lambda: reports and monitor.polls_skipped and replies() >= 10)
             await until(lambda: polls_of(monitor) == replies())
             assert len(reports) == 1
