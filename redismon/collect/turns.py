@@ -13,6 +13,8 @@ TURN = 0.01
 OVERDUE_AFTER = 3.0
 TURN_GROWS_BY = 0.005  # for each further second
 LONGEST_TURN = 0.05
+# One stage of a large deployment takes many turns, and a poll needs several passes to start.
+MOST_TURNS_OWED = 6
 MOST_IN_A_ROW = 0.25  # for one job; a backlog that is filled as fast as it is emptied never ends
 
 # Works until the given `time.monotonic()`, and says whether it has finished.
@@ -41,13 +43,16 @@ class Turns:
     async def run(self) -> None:
         while True:
             self._begin_turn()
-            if self._waiting_since:
+            if self._waiting_since or self._left <= 0:
                 await asyncio.sleep(0)
             else:
                 self._was_used.clear()
                 await self._was_used.wait()
 
     def _begin_turn(self) -> None:
+        if self._left < -TURN:
+            self._left = max(self._left, -MOST_TURNS_OWED * TURN) + TURN
+            return
         overdue = max(self.longest_wait() - OVERDUE_AFTER, 0)
         self._left = min(TURN + TURN_GROWS_BY * overdue, LONGEST_TURN)
         while self._waiting_since and self._left > 0:

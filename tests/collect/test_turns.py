@@ -40,13 +40,12 @@ def clock(monkeypatch):
     return clock
 
 
-def jobs_done_in_each_pass(clock, count, waited=0.0):
-    """Each job takes a little over half a turn."""
+def jobs_done_in_each_pass(clock, count, waited=0.0, turns_each=0.6):
     done = []
 
     def job(number):
         def work(_):
-            clock.now += 0.6 * turns.TURN
+            clock.now += turns_each * turns.TURN
             done.append(number)
             return True
 
@@ -74,6 +73,12 @@ def test_jobs_are_done_in_order_and_a_turn_in_each_pass(clock):
 
 def test_jobs_that_are_overdue_get_a_longer_turn(clock):
     assert jobs_done_in_each_pass(clock, 12, waited=turns.OVERDUE_AFTER + 4) == [2, 5, 5]
+
+
+@pytest.mark.parametrize(("turns_each", "free_passes"), [(3.5, 2), (100, 5)])
+def test_a_job_that_takes_many_turns_leaves_the_next_passes_free(clock, turns_each, free_passes):
+    passes = jobs_done_in_each_pass(clock, 2, turns_each=turns_each)
+    assert passes == [1, *[0] * free_passes, 1]
 
 
 def test_a_job_that_never_ends_does_not_keep_the_others_waiting(clock):
