@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?=
 # Live tests mostly wait, so there are far more workers than cores.
 WORKERS ?= 16
 VERSIONS ?= redis-6.2 redis-7.0 redis-7.2 redis-7.4 redis-8.8 valkey-9.1

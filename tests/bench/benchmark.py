@@ -261,6 +261,7 @@ def main(names):
     # An installed package has its bytecode cached.
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     subprocess.run([sys.executable, "-m", "compileall", "-q", "redismon"], check=True)
+    print(f"Python {sys.version.split()[0]} from {sys.base_prefix}")
     show("Measure", "Median (least to most)", "Target")
     with Lab() as lab:
         fleet = Fleet(lab)
