@@ -28,3 +28,7 @@ class Shared:
 
     def __post_init__(self) -> None:
         self.load = Load(self.turns)
+
+    def is_loaded(self) -> bool:
+        """Only the daemon saves work when it is short of CPU time."""
+        return self.has_lulls and self.load.is_high()

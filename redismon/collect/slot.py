@@ -2,6 +2,7 @@
 
 import asyncio
 import random
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from redismon.collect.session import Session
@@ -24,9 +25,10 @@ class Slot:
     retry_at: float = 0.0
     completed: int = 0
 
-    def is_resting(self, now: float, interval: float, is_loaded: bool) -> bool:
-        """For one whose last poll failed."""
-        is_too_soon = is_loaded and now + interval / 2 < self.started + INTERVAL_UNDER_LOAD
+    def is_resting(self, now: float, interval: float, is_loaded: Callable[[], bool]) -> bool:
+        if self.failing_since is None:
+            return False
+        is_too_soon = is_loaded() and now + interval / 2 < self.started + INTERVAL_UNDER_LOAD
         return now < self.retry_at or is_too_soon
 
     def note(self, scrape: Scrape, interval: float) -> None:

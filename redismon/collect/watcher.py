@@ -196,10 +196,8 @@ class Watcher:
         now = shared.clock.now()
         if slot.task or now >= self.deadline:
             return False
-        if slot.failing_since is not None:
-            is_loaded = shared.has_lulls and shared.load.is_high()
-            if slot.is_resting(now, self.interval, is_loaded):
-                return False
+        if slot.is_resting(now, self.interval, shared.is_loaded):
+            return False
         poll = self._still_needed(poll, slot)
         slot.started, slot.task = now, asyncio.create_task(self._poll(slot, poll))
         if slot.failing_since is None:
