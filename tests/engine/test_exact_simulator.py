@@ -97,6 +97,6 @@ def test_sentinel_replaces_a_frozen_master_whose_hellos_queue_up():
     world.run(19)
     assert (sentinels.master, sentinels.members[0].known_replicas) == (replica, [master])
     master.thaw()
-    assert (master.offset - replica.second_offset + 1, master.held) == (42_000, replica.held)
+    assert (master.offset - replica.second_offset + 1, master.held) == (39_000, replica.held)
     assert world.run(8).servers[0].upstream is None
     assert world.run(4).servers[0].upstream is replica

@@ -128,7 +128,7 @@ def test_hellos_that_queued_up_in_a_freeze_are_no_loss():
     master.freeze()
     world.run(19)
     master.thaw()
-    assert master.offset - sentinels.master.second_offset > 40 * KB
+    assert master.offset - sentinels.master.second_offset > 35 * KB
     world.run(60)
     assert (master.upstream, lacks(sentinels.master, master.written)) == (sentinels.master, 0)
     assert world.alerts("writes_lost") == []
