@@ -16,7 +16,7 @@ VENV := .venv/.installed
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/$(BIN)
 
-.PHONY: help demo test test-quick test-live test-own-versions test-clients test-versions test-container test-chart test-systemd histories chaos deadlines bench soak churn recordings screenshot fuzz lint live-tools
+.PHONY: help demo test test-quick test-live test-own-versions test-clients test-versions test-container test-chart test-systemd histories chaos deadlines bench soak churn recordings screenshot fuzz lint live-tools test-tools own-servers
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -30,14 +30,12 @@ test: test-quick test-live ## Run every test
 
 test-quick: $(VENV) ## Run the tests that need no server
 	@scripts/need promtool
-	$(BIN)/pytest -q -n auto --maxprocesses 4 --ignore tests/live --ignore tests/integration
+	$(BIN)/pytest -q -n 4 --ignore tests/live --ignore tests/integration
 
-test-live: live-tools ## Run the tests on real servers and a real Prometheus
-	@scripts/need prometheus promtool prometheus-alertmanager amtool git chromium systemd-analyze
+test-live: test-tools ## Run the tests on real servers and a real Prometheus
 	$(BIN)/pytest -q -n $(WORKERS) -m "not own_version" tests/live tests/integration
 
-test-own-versions: live-tools ## Run the live tests that are about one server version; needs micromamba
-	@scripts/need-servers $(OWN_VERSIONS) > /dev/null
+test-own-versions: own-servers ## Run the live tests that are about one server version; needs micromamba
 	$(BIN)/pytest -q -n $(WORKERS) -m own_version tests/live
 
 test-clients: live-tools ## Try the oldest and the newest redis-py that the project allows
@@ -98,6 +96,12 @@ lint: $(VENV) ## Check style, types and layers
 
 live-tools: $(VENV)
 	@scripts/need redis-server redis-cli cc haproxy
+
+test-tools: live-tools
+	@scripts/need prometheus promtool prometheus-alertmanager amtool git chromium systemd-analyze
+
+own-servers: live-tools
+	@scripts/need-servers $(OWN_VERSIONS) > /dev/null
 
 $(VENV): pyproject.toml
 	@scripts/make-venv "$(PYTHON)"
