@@ -30,7 +30,7 @@ test: test-quick test-live ## Run every test
 
 test-quick: $(VENV) ## Run the tests that need no server
 	@scripts/need promtool
-	$(BIN)/pytest -q -n 4 --ignore tests/live --ignore tests/integration
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --ignore tests/live --ignore tests/integration
 
 test-live: test-tools ## Run the tests on real servers and a real Prometheus
 	$(BIN)/pytest -q -n $(WORKERS) -m "not own_version" tests/live tests/integration
