@@ -1,4 +1,4 @@
-"""One deployment's observations and ends of rounds that wait, in order, to be evaluated."""
+"""One deployment's observations, ends of rounds and other work, waiting in order for a turn."""
 
 import asyncio
 import time
@@ -10,6 +10,7 @@ from redismon.engine.lull import RoundEnd
 from redismon.facts.observations import Observation
 
 Stages = Iterator[None]  # work that may be paused wherever it yields
+Item = Observation | RoundEnd | Stages
 
 
 def finish(stages: Stages) -> None:
@@ -26,7 +27,7 @@ class Backlog:
     ) -> None:
         """`end_round` is also told whether that round is the latest to have ended."""
         self._turns, self._take, self._end_round = turns, take, end_round
-        self._items: deque[Observation | RoundEnd] = deque()
+        self._items: deque[Item] = deque()
         self._paused: Stages | None = None
         self._latest_end: RoundEnd | None = None
         self.rounds = 0  # that have ended, and wait
@@ -36,7 +37,7 @@ class Backlog:
     def __bool__(self) -> bool:
         return bool(self._items or self._paused)
 
-    def add(self, item: Observation | RoundEnd) -> None:
+    def add(self, item: Item) -> None:
         if isinstance(item, RoundEnd):
             self._latest_end, self.rounds = item, self.rounds + 1
             self.has_caught_up.clear()
@@ -73,8 +74,10 @@ class Backlog:
                 break
         return not self
 
-    def _begin(self, item: Observation | RoundEnd) -> Stages:
-        return self._close(item) if isinstance(item, RoundEnd) else self._take(item)
+    def _begin(self, item: Item) -> Stages:
+        if isinstance(item, RoundEnd):
+            return self._close(item)
+        return item if isinstance(item, Iterator) else self._take(item)
 
     def _close(self, end: RoundEnd) -> Stages:
         yield from self._end_round(end, end is self._latest_end)

@@ -76,6 +76,10 @@ class Evaluator:
             finish(self._screen(observation))
         finish(self._step(RoundEnd(self._shared.clock.now(), time.time())))
 
+    def ask_again(self) -> None:
+        """After the replies that wait, or a refusal among them would come back."""
+        self.backlog.add(self._ask_again())
+
     def latest_report(self) -> DeploymentReport:
         """A report also speaks for the later polls that showed nothing new."""
         report = self._polls.added_to(self.report)
@@ -95,6 +99,10 @@ class Evaluator:
             failure = own_failure(address, error)
             failed = Scrape(address, started, observation.finished, failure=failure)
             yield from self._give(self.lull.observe(failed))
+
+    def _ask_again(self) -> Stages:
+        yield from self._give(self.lull.interrupt())
+        self._core.ask_again()
 
     def _end_round(self, end: RoundEnd, is_latest: bool) -> Stages:
         if self._may_skip(end, is_latest):

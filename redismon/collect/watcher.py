@@ -135,9 +135,7 @@ class Watcher:
         """Try again what was refused, and read the settings anew: either may have been fixed."""
         for slot in self._slots.values():
             slot.retry_at = 0.0
-        self.evaluator.backlog.work_off()  # or a refusal that waits there would come back
-        self.evaluator.core.ask_again()
-        self.catch_up()
+        self.evaluator.ask_again()
 
     def adopt(self, deployment: Deployment) -> None:
         """Other targets, labels or secrets. The connections that work are kept."""

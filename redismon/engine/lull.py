@@ -82,10 +82,19 @@ class Lull:
         if self.absorbs(observation):
             return
         if self._rounds_left:
-            yield from self._interrupt()
+            yield from self.interrupt()
         if isinstance(observation, Scrape):
             self._remember(observation)
         yield observation
+
+    def interrupt(self) -> Iterator[Scrape | RoundEnd]:
+        """What is held. The present round will be evaluated."""
+        arrived, self._arrived = self._arrived, []
+        if self._held:
+            yield from self.release()
+            yield self._held_at
+        self._rounds_left = 0
+        yield from arrived
 
     def may_skip(self, end: RoundEnd, is_latest: bool) -> bool:
         """If so, the caller must `skip`, and otherwise `release` and evaluate."""
@@ -194,14 +203,6 @@ class Lull:
         node.latest, node.is_unread = scrape, True
         if has_view(scrape):
             node.view = steady_view(scrape)
-
-    def _interrupt(self) -> Iterator[Scrape | RoundEnd]:
-        arrived, self._arrived = self._arrived, []
-        if self._held:
-            yield from self.release()
-            yield self._held_at
-        self._rounds_left = 0
-        yield from arrived
 
 
 def _allows_gaps(core: Core) -> bool:

@@ -136,7 +136,6 @@ def reload(monitor, reconnect=True, **changes):
     [
         pytest.param(lambda monitor: monitor.work_off("test"), id="forget"),
         pytest.param(lambda monitor: monitor.catch_up("test"), id="shutdown"),
-        pytest.param(reload, id="reload"),
         pytest.param(partial(reload, labels={"team": "a"}), id="new labels"),
         pytest.param(partial(reload, discover=False), id="new scope"),
         pytest.param(partial(reload, reconnect=False, discover=False), id="new inventory"),
@@ -159,6 +158,33 @@ def test_replies_that_wait_are_evaluated_before_the_state_is_used(pair, stalling
             assert role() == "replica"
 
     asyncio.run(run())
+
+
+def test_a_reload_that_changes_nothing_waits_its_turn_and_then_asks_again(
+    pair, stalling, monkeypatch
+):
+    master, (monitor, reports) = pair[0], stalling
+    refused = "CLIENT LIST TYPE replica"
+
+    async def is_sent_again():
+        sent = master.received.count(refused)
+        await until(lambda: master.received.count(refused) > sent + 2)
+
+    async def run():
+        async with running(monitor):
+            await until(lambda: reports)
+            reply, master.replies[refused] = master.replies[refused], "-NOPERM no permissions"
+            await is_sent_again()
+            master.replies[refused] = reply
+            await is_sent_again()
+            reload(monitor)
+            assert len(reports) == 1
+            monkeypatch.setattr(turns, "TURN", 1.0)
+            await until(lambda: master.received.count("CONFIG GET repl-timeout") > 1)
+            await is_sent_again()
+
+    asyncio.run(run())
+    assert not any("is refused" in entry.reason for entry in reports[-1].unchecked)
 
 
 def test_polls_go_on_while_evaluation_waits_until_the_backlog_is_too_long(
