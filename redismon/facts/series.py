@@ -1,6 +1,9 @@
 """A bounded series of timed values."""
 
+from array import array
 from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import TypeVar
 
 from msgspec import Struct
@@ -11,36 +14,54 @@ RECENT = 64  # points kept in full; older ones are thinned, so that hours fit in
 
 
 class Series(Struct, frozen=True, gc=False):
-    times: tuple[float, ...] = ()
-    values: tuple[float, ...] = ()
+    """Packed, since tuples of floats would take several times the memory."""
+
+    packed_times: bytes = b""
+    packed_values: bytes = b""
+
+    @property
+    def times(self) -> tuple[float, ...]:
+        return tuple(self._times)
+
+    @property
+    def values(self) -> tuple[float, ...]:
+        return tuple(self._values)
+
+    @property
+    def _times(self) -> Sequence[float]:
+        return _unpacked(self.packed_times)
+
+    @property
+    def _values(self) -> Sequence[float]:
+        return _unpacked(self.packed_values)
 
     def plus(self, time: float, value: float) -> "Series":
-        times, values = self.times, self.values
+        times = self._times
         if times and time <= times[-1]:
             return self
-        if len(times) + 1 >= 2 * RECENT:
-            times, values = thinned(times), thinned(values)
-        return Series((*times, time), (*values, value))
+        return Series(_with_time(self.packed_times, time), _with_number(self.packed_values, value))
 
     def grown(self, time: float, amount: float) -> "Series":
         """For a running total: a float, since a whole number could outgrow saved state."""
-        return self.plus(time, (self.values[-1] if self.values else 0.0) + amount)
+        return self.plus(time, (self.last or 0.0) + amount)
 
     @property
     def last(self) -> float | None:
-        return self.values[-1] if self.values else None
+        return self._values[-1] if self.packed_values else None
 
     @property
     def span(self) -> float:
-        return self.times[-1] - self.times[0] if self.times else 0.0
+        times = self._times
+        return times[-1] - times[0] if times else 0.0
 
     @property
     def last_step(self) -> float:
-        return self.values[-1] - self.values[-2] if len(self.values) > 1 else 0.0
+        values = self._values
+        return values[-1] - values[-2] if len(values) > 1 else 0.0
 
     def ago(self, seconds: float) -> float:
         """The value that long before the last point, interpolated; the first where none is."""
-        times, values = self.times, self.values
+        times, values = self._times, self._values
         time = times[-1] - seconds
         after = bisect_right(times, time)
         if after == 0:
@@ -52,7 +73,7 @@ class Series(Struct, frozen=True, gc=False):
 
     def rate(self, window: float) -> float | None:
         """The change a second over the window, or over as much of it as there is."""
-        times, values = self.times, self.values
+        times, values = self._times, self._values
         if len(times) < 2 or window <= 0:
             return None
         span = times[-1] - times[0]
@@ -66,11 +87,11 @@ class Series(Struct, frozen=True, gc=False):
         if half <= 0:
             return False
         middle = self.ago(half)
-        return min(self.values[-1] - middle, middle - self.ago(2 * half)) > rate * half
+        return min(self._values[-1] - middle, middle - self.ago(2 * half)) > rate * half
 
     def time_passing(self, value: float) -> float | None:
         """When a series that never falls went past the value. None if not within the series."""
-        times, values = self.times, self.values
+        times, values = self._times, self._values
         after = bisect_right(values, value)
         if after in (0, len(values)):
             return None
@@ -79,7 +100,7 @@ class Series(Struct, frozen=True, gc=False):
 
     def seconds_above(self, value: float) -> float:
         """For how long it has been at or above the value."""
-        times, values = self.times, self.values
+        times, values = self._times, self._values
         if not values or values[-1] < value:
             return 0.0
         for i in range(len(values) - 2, -1, -1):
@@ -92,5 +113,23 @@ class Series(Struct, frozen=True, gc=False):
 NO_POINTS = Series()
 
 
-def thinned(points: tuple[Point, ...]) -> tuple[Point, ...]:
-    return points[:RECENT:2] + points[RECENT:]
+def packed(numbers: Iterable[float]) -> bytes:
+    return array("d", numbers).tobytes()
+
+
+def _unpacked(data: bytes) -> Sequence[float]:
+    return memoryview(data).cast("d")
+
+
+def _with_number(data: bytes, number: float) -> bytes:
+    if len(numbers := _unpacked(data)) + 1 >= 2 * RECENT:
+        data = packed(thinned(numbers))
+    return data + packed((number,))
+
+
+# A node's series grow one after the other, and most have the same times. They share one copy.
+_with_time = lru_cache(maxsize=8)(_with_number)
+
+
+def thinned(points: Sequence[Point]) -> tuple[Point, ...]:
+    return (*points[:RECENT:2], *points[RECENT:])

@@ -54,7 +54,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         # Large replies to clients that read them at once show in INFO too.
         return CLEAR if survey else WAITING
     evidence: dict[str, float | str | None] = {
-        "buffer_bytes": held,
+        "buffer_bytes": int(held),
         "growth_bytes_per_second": series.rate(settings.window),
     }
     advice = [_READ_FASTER]

@@ -1,3 +1,5 @@
+import tracemalloc
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
@@ -28,3 +30,18 @@ def test_a_series_ignores_time_that_runs_backward_and_one_jump_is_no_trend():
         series = series.plus(time, value)
     assert series.values == (0, 0, 100)
     assert not series.rises_throughout(8, 1)
+
+
+def test_the_series_of_a_node_take_little_more_than_their_values():
+    def node(start):
+        series = [Series()] * 8
+        for n in range(2 * RECENT - 1):
+            series = [each.plus(start + n, start + n * k) for k, each in enumerate(series)]
+        return series
+
+    tracemalloc.start()
+    nodes = [node(start / 7) for start in range(50)]
+    size, _ = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    points = sum(len(each.values) for series in nodes for each in series)
+    assert size / points < 12

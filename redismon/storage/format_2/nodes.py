@@ -8,6 +8,7 @@ from redismon.facts.events import EventKind
 from redismon.facts.info import Info
 from redismon.facts.memory import Part
 from redismon.facts.observations import FailureKind
+from redismon.facts.series import packed
 from redismon.facts.streaks import Tally
 
 
@@ -22,6 +23,14 @@ class StoredSeries(Stored):
     def __post_init__(self) -> None:
         if len(self.times) != len(self.values):
             raise ValueError("a series has more times than values, or fewer")
+
+    @property
+    def packed_times(self) -> bytes:
+        return packed(self.times)
+
+    @property
+    def packed_values(self) -> bytes:
+        return packed(self.values)
 
 
 class StoredEvent(Stored):
