@@ -23,7 +23,7 @@ _QUIET: dict[str, Any] = {
 }
 RECEIVE_SIZE = 64 * 1024
 # asyncio keeps a buffer of this size for each TLS connection. Its own choice is 256 KB.
-SSLProtocol.max_size = 17 * 1024  # one TLS record
+SSLProtocol.max_size = 8 * 1024  # the replies to a usual poll fit
 
 
 class _TcpConnection(Connection):
