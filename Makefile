@@ -64,7 +64,7 @@ chaos: $(VENV) ## Score the daemon, or with MODE=gate failover-check, on EPISODE
 deadlines: live-tools ## Time how soon each incident fires with default settings
 	@$(BIN)/python -m tests.live.deadlines
 
-bench: live-tools ## Measure the cost of 1,000 nodes, beside the Redis exporter; 25 minutes
+bench: live-tools ## Measure the cost of 1,000 nodes, beside the Redis exporter; 30 minutes
 	@scripts/need prometheus-redis-exporter
 	@$(BIN)/python -m tests.bench.benchmark $(PARTS)
 

@@ -20,7 +20,7 @@ from tests.live.pki import Pki
 
 FLEET = 1000
 GROUPS = 8
-HISTORY_FILLS_IN = 9  # spans of 15 s, at one sample a second
+HISTORY_FILLS_IN = 9  # spans of 15 s, if every round is evaluated
 SETTLES_IN = 25  # the first findings wait 10 s, and no round is skipped until 5 s later
 misses = []
 
@@ -130,9 +130,11 @@ def a_thousand_tls_connections(lab, fleet):
         secure.grow_to(FLEET)
         [deployment] = secure.deployments(FLEET)
         with Measured(own, [deployment | {"tls": pki.client}], FLEET) as daemon:
-            rounds = list(daemon.rounds(4))
+            daemon.evaluate_every_round()
+            rounds = list(daemon.rounds(HISTORY_FILLS_IN + 1))
             peak = memory_mb(daemon.pid, "VmHWM")
-    show("1,000 TLS connections: CPU ms a poll", spread(column(rounds, "ms_a_poll")))
+    cores = [100 * core for core in column(rounds, "core")]
+    show("1,000 TLS connections, every round evaluated: share of a core, %", spread(cores, 0))
     show("1,000 TLS connections: peak memory, MB", f"{peak:.0f}", "< 200", peak < 200)
 
 
@@ -176,9 +178,12 @@ def a_thousand_nodes(lab, fleet):
         large = list(daemon.rounds(3))
         show_fleet("1,000 nodes", large, daemon)
         with daemon.watched():
-            busy = list(daemon.rounds(HISTORY_FILLS_IN + 4))
-        show_fleet("1,000 nodes and a steady reader", busy, daemon)
+            read = list(daemon.rounds(4))
+        show_fleet("1,000 nodes and a steady reader", read, daemon)
         assert daemon.alerts() == []
+        daemon.evaluate_every_round()
+        busy = list(daemon.rounds(HISTORY_FILLS_IN + 4))
+        show_fleet("1,000 nodes, every round evaluated", busy, daemon)
     growth = median(large, "ms_a_poll") / median(small, "ms_a_poll")
     show("100 nodes: CPU ms a poll", spread(column(small, "ms_a_poll")))
     show("1,000 nodes: CPU ms a poll", spread(column(large, "ms_a_poll")))

@@ -3,7 +3,9 @@
 import json
 import os
 import re
+import secrets
 import statistics
+import subprocess
 import threading
 import time
 from collections import Counter
@@ -91,8 +93,12 @@ class Measured:
     def __init__(self, lab, deployments, nodes, **settings):
         self.nodes = nodes
         self.listen = f"127.0.0.1:{lab.port()}"
-        config = lab.directory() / "redismon.yml"
+        config = self._config = lab.directory() / "redismon.yml"
+        token = config.with_name("admin.token")
+        token.touch(0o600)
+        token.write_text(secrets.token_hex())
         settings = {"interval": "1s", "listen": self.listen, "deployments": deployments, **settings}
+        settings["web"] = {"admin_token_file": token.name}
         config.write_text(json.dumps(settings))
         self.log = config.with_suffix(".log")
         self.child = lab.spawn([*REDISMON, "run", "--config", config], self.log)
@@ -112,7 +118,7 @@ class Measured:
             return False
 
     def watched(self):
-        """A reader who keeps asking has the daemon evaluate every round."""
+        """A reader who keeps asking has every round evaluated, unless the load is high."""
 
         def ask():
             with closing(HTTPConnection(self.listen, timeout=30)) as connection:
@@ -120,6 +126,11 @@ class Measured:
                 connection.getresponse()
 
         return _repeating(0.4, ask)
+
+    def evaluate_every_round(self):
+        """A maintenance window does that whatever the load, and so fills the history."""
+        window = ["start", "--for", "1h", "--reason", "benchmark", "--config", self._config]
+        subprocess.run([*REDISMON, "maintenance", *window], check=True, capture_output=True)
 
     def scrape(self):
         """Each metric's sum, each node's polls, and the lateness buckets."""
