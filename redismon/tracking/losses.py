@@ -122,8 +122,8 @@ def _story(timeline: Timeline, heir: Leader, fork: Fork | None, present: Round) 
 
 
 def _maybe_unanswered(timeline: Timeline, kept: Position | None) -> bool:
-    had = 0 if kept is None else timeline.most_writes(kept)
-    return had is not None and above(timeline.queued_to, had)
+    surely_kept = timeline.fewest_writes(kept) if kept else None
+    return above(timeline.queued_to, surely_kept or 0)
 
 
 def _revised(loss: Loss, present: Round) -> Loss | None:
