@@ -14,6 +14,7 @@ from redismon.engine.core import Core
 from redismon.engine.lull import Lull, RoundEnd
 from redismon.facts.observations import Observation, Scrape
 from redismon.report.result import DeploymentReport, Status, worst_status
+from redismon.snapshot.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,11 @@ class Evaluator:
     def core(self, core: Core) -> None:
         self.backlog.finish_item()
         self._core, self._polls = core, PollCounts()  # it counts from 0 again
+
+    @property
+    def snapshot(self) -> Snapshot:
+        """It is frozen, so an evaluation that is under way need not be finished first."""
+        return self._core.snapshot
 
     @property
     def is_behind(self) -> bool:

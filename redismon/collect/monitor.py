@@ -22,6 +22,7 @@ from redismon.engine.memory import Memory
 from redismon.facts.observations import Observation
 from redismon.facts.planned import Retirement, Window
 from redismon.report.result import DeploymentReport, Report, Status
+from redismon.snapshot.snapshot import Snapshot
 from redismon.storage.state import Saved
 
 # Deployments share a few start times in each interval. Work that is done together costs less.
@@ -195,8 +196,11 @@ class Monitor:
             watch.evaluator.backlog.work_off()
 
     def cores(self) -> dict[str, Core]:
-        """They may be read until the next `await`."""
+        """They may be read until the next `await`. Evaluations under way are finished first."""
         return {name: watch.evaluator.core for name, watch in self._watches.items()}
+
+    def snapshots(self) -> dict[str, Snapshot]:
+        return {name: watch.evaluator.snapshot for name, watch in self._watches.items()}
 
     def core(self, deployment: str) -> Core | None:
         watch = self._watches.get(deployment)

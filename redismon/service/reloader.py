@@ -114,5 +114,5 @@ class Reloader:
         self._parts.input_faults = faults
 
     def _is_refused(self) -> bool:
-        nodes = (n for core in self._parts.monitor.cores().values() for n in core.snapshot.watched)
+        nodes = (n for each in self._parts.monitor.snapshots().values() for n in each.watched)
         return any(node.failure and node.failure.kind in _REFUSALS for node in nodes)

@@ -214,6 +214,23 @@ def one_stage_in_each_pass(monkeypatch):
 
 
 @pytest.mark.usefixtures("one_stage_in_each_pass")
+def test_reading_the_snapshots_does_not_hold_the_loop_for_an_evaluation(pair):
+    reports = []
+
+    def has_reported_enough(monitor):
+        before = len(reports)
+        snapshot = monitor.snapshots()["test"]
+        assert len(reports) == before
+        return before > 10 and len(snapshot.watched) == 2
+
+    async def run():
+        async with running(monitor_of(pair[0], reports.append)) as monitor:
+            await until(lambda: has_reported_enough(monitor))
+
+    asyncio.run(run())
+
+
+@pytest.mark.usefixtures("one_stage_in_each_pass")
 def test_no_reader_sees_a_core_in_the_middle_of_an_evaluation(pair):
     steps = []
 
