@@ -72,7 +72,7 @@ def deployment(nodes=(), links=(), findings=(), name="default", **fields):
     problems = [f for f in findings if f.state == "firing" and f.severity != "info"]
     defaults = {
         "status": worst_status([Status.OK, *(Status(f.severity.value) for f in problems)]),
-        "judged_at": NOW,
+        "evaluated_at": NOW,
         "pages": tuple(Page(f, f.severity) for f in problems if not (f.caused_by or f.maintenance)),
     }
     return DeploymentReport(

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from redismon.config.schema import Deployment, Target
 from redismon.engine.core import Core
-from redismon.engine.lull import Lull, RoundEnd
+from redismon.engine.quiet_filter import QuietFilter, RoundEnd
 from redismon.facts.observations import Failure, FailureKind, Scrape, Waiting
 from redismon.rules.base import Problem
 from redismon.rules.registry import RULES
@@ -25,7 +25,7 @@ LATENESS = (0, 0, 0, 0, 1, 1, 3, 5)  # seconds
 
 class World:
     server_class = Server
-    has_lulls = False  # as in the daemon, rounds that show nothing new are not evaluated
+    skips_quiet_rounds = False  # as in the daemon, rounds that show nothing new are not evaluated
     is_loaded = False  # as in a storm, even while an alert's timer runs
     is_behind = False  # as in a storm, later rounds already wait to be evaluated
 
@@ -36,7 +36,7 @@ class World:
         self.reports = []
         self.planned = set()
         self.dice = None  # with a Random, answers come late and in any order
-        self._lull = self._lull_of = None
+        self._quiet_filter = self._filtered_core = None
         self._owed = {}
         self._connections = {}
 
@@ -88,21 +88,21 @@ class World:
     def step(self, observations):
         for observation in observations:
             self._observe(observation)
-        if self.lull.may_skip(end := RoundEnd(self.now, self.now), not self.is_behind):
-            self.give(self.lull.skip(end))
-            self.plan = self.lull.next_plan(self.plan)
+        if self.quiet_filter.may_skip(end := RoundEnd(self.now, self.now), not self.is_behind):
+            self.give(self.quiet_filter.skip(end))
+            self.plan = self.quiet_filter.next_plan(self.plan)
         else:
-            self.give(self.lull.release())
+            self.give(self.quiet_filter.release())
             self._evaluate(self.now, self.now)
 
     @property
-    def lull(self):
-        if self._lull_of is not self.core:
-            self._lull, self._lull_of = Lull(INTERVAL), self.core
-        return self._lull
+    def quiet_filter(self):
+        if self._filtered_core is not self.core:
+            self._quiet_filter, self._filtered_core = QuietFilter(INTERVAL), self.core
+        return self._quiet_filter
 
     def _observe(self, observation):
-        self.give(self.lull.observe(observation))
+        self.give(self.quiet_filter.observe(observation))
 
     def give(self, items):
         for item in items:
@@ -113,8 +113,8 @@ class World:
 
     def _evaluate(self, now, wall):
         self.report, self.plan = self.core.evaluate(now, wall)
-        if self.has_lulls:
-            self.lull.note(self.core, self.report, now, self.is_loaded)
+        if self.skips_quiet_rounds:
+            self.quiet_filter.note(self.core, self.report, now, self.is_loaded)
         self.reports.append(self.report)
         self.planned |= self.plan.keys()
 

@@ -144,11 +144,11 @@ def command(
         status = asyncio.run(view.follow(Monitor(config, view.note)))
         click.get_current_context().exit(status.exit_code)
 
-    from redismon.collect.look import Look
+    from redismon.collect.one_shot_check import OneShotCheck
 
     with progress_bar("Sampling", sys.stderr) as on_progress:
         if state_path is None:
-            report = asyncio.run(Look(config, window).take(timeout, on_progress))
+            report = asyncio.run(OneShotCheck(config, window).take(timeout, on_progress))
         else:
             from redismon.collect.remembered import look_again
 

@@ -48,7 +48,7 @@ def command(
     import asyncio
 
     from redismon.cli.one_shot_config import load_once
-    from redismon.collect.look import Look
+    from redismon.collect.one_shot_check import OneShotCheck
     from redismon.config.loading import load_config
     from redismon.engine.failover import assess, needs_another_poll
     from redismon.output.failover_text import render_failover_json, show_failover
@@ -61,12 +61,12 @@ def command(
         targets = (node,)
     give_up_at = time.monotonic() + wait
 
-    def is_missing(look: Look) -> bool:
+    def is_missing(look: OneShotCheck) -> bool:
         return address is not None and not any(core.find(address) for core in look.cores)
 
-    def take_look(targets: tuple[str, ...], may_add_node: bool) -> tuple[Look, Report]:
+    def take_look(targets: tuple[str, ...], may_add_node: bool) -> tuple[OneShotCheck, Report]:
         config = load_once(config_path, targets, no_discover=no_discover, deployment=deployment)
-        look = Look(config, window)
+        look = OneShotCheck(config, window)
 
         def keep_going() -> bool:
             is_futile = time.monotonic() >= give_up_at or (may_add_node and is_missing(look))

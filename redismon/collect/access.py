@@ -1,4 +1,4 @@
-"""Which addresses may be dialled, and with which credentials and TLS settings."""
+"""Which addresses may be connected to, and with which credentials and TLS settings."""
 
 import json
 import ssl
@@ -39,7 +39,7 @@ class Access:
         self._context = loaded_context(self._tls) if deployment.uses_tls else None
 
     def objection(self, poll: Poll, host: str, resolved: str) -> str | None:
-        """Why `resolved`, which `host` stands for, must not be dialled."""
+        """Why `resolved`, which `host` stands for, must not be connected to."""
         if poll.target == poll.address:
             return None
         ip = ip_of(resolved)

@@ -5,8 +5,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 
-from redismon.collect.turns import Turns
-from redismon.engine.lull import RoundEnd
+from redismon.collect.work_scheduler import WorkScheduler
+from redismon.engine.quiet_filter import RoundEnd
 from redismon.facts.observations import Observation
 
 Stages = Iterator[None]  # work that may be paused wherever it yields
@@ -21,7 +21,7 @@ def finish(stages: Stages) -> None:
 class Backlog:
     def __init__(
         self,
-        turns: Turns,
+        turns: WorkScheduler,
         take: Callable[[Observation], Stages],
         end_round: Callable[[RoundEnd, bool], Stages],
     ) -> None:

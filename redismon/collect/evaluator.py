@@ -11,7 +11,7 @@ from redismon.collect.failures import own_failure
 from redismon.collect.poll_counts import PollCounts
 from redismon.collect.shared import Shared
 from redismon.engine.core import Core
-from redismon.engine.lull import Lull, RoundEnd
+from redismon.engine.quiet_filter import QuietFilter, RoundEnd
 from redismon.facts.observations import Observation, Scrape
 from redismon.report.result import DeploymentReport, Status, worst_status
 from redismon.snapshot.snapshot import Snapshot
@@ -28,10 +28,10 @@ class Evaluator:
         on_report: Callable[[DeploymentReport], None],
     ) -> None:
         self._core = core
-        self.judged_at: float | None = None
+        self.evaluated_at: float | None = None
         # Called with each step's observations, steady time and Unix time, for recordings.
         self.on_step: Callable[[list[Observation], float, float], None] | None = None
-        self.lull = Lull(interval)
+        self.quiet_filter = QuietFilter(interval)
         self.backlog = Backlog(shared.turns, self._screen, self._end_round)
         self._shared = shared
         self._on_report = on_report
@@ -59,13 +59,13 @@ class Evaluator:
 
     @property
     def is_behind(self) -> bool:
-        return self.lull.is_holding or bool(self.backlog)
+        return self.quiet_filter.is_holding or bool(self.backlog)
 
     def observe(self, observation: Observation) -> None:
         """Most are no news, which costs less to find out than to queue."""
         if isinstance(observation, Scrape):
             self._polls.add(observation)
-        if self.backlog or not self.lull.absorbs(observation):
+        if self.backlog or not self.quiet_filter.absorbs(observation):
             self.backlog.add(observation)
 
     def end_round(self, end: RoundEnd) -> None:
@@ -77,7 +77,7 @@ class Evaluator:
     def evaluate(self, latest: Iterable[Observation] = ()) -> None:
         """At once, with everything that has been observed."""
         self.backlog.flush()
-        finish(self._give(self.lull.release()))
+        finish(self._give(self.quiet_filter.release()))
         for observation in latest:
             finish(self._screen(observation))
         finish(self._step(RoundEnd(self._shared.clock.now(), time.time())))
@@ -89,7 +89,7 @@ class Evaluator:
     def latest_report(self) -> DeploymentReport:
         """A report also speaks for the later polls that showed nothing new."""
         report = self._polls.added_to(self.report)
-        return replace(report, judged_at=self._skipped_at) if self._skipped_at else report
+        return replace(report, evaluated_at=self._skipped_at) if self._skipped_at else report
 
     def discard(self) -> None:
         """Both refer back to this evaluator, which would keep it until a full collection."""
@@ -97,35 +97,35 @@ class Evaluator:
 
     def _screen(self, observation: Observation) -> Stages:
         try:
-            yield from self._give(self.lull.observe(observation))
+            yield from self._give(self.quiet_filter.observe(observation))
         except Exception as error:
             if not isinstance(observation, Scrape):
                 raise
             address, started = observation.address, observation.started
             failure = own_failure(address, error)
             failed = Scrape(address, started, observation.finished, failure=failure)
-            yield from self._give(self.lull.observe(failed))
+            yield from self._give(self.quiet_filter.observe(failed))
 
     def _ask_again(self) -> Stages:
-        yield from self._give(self.lull.interrupt())
+        yield from self._give(self.quiet_filter.interrupt())
         self._core.ask_again()
 
     def _end_round(self, end: RoundEnd, is_latest: bool) -> Stages:
         if self._may_skip(end, is_latest):
             self._skip(end)
         else:
-            yield from self._give(self.lull.release())
+            yield from self._give(self.quiet_filter.release())
             yield from self._step(end)
 
     def _may_skip(self, end: RoundEnd, is_latest: bool) -> bool:
-        is_wanted = is_latest and self._shared.wanted_at >= (self.judged_at or 0)
-        return not is_wanted and self.lull.may_skip(end, is_latest)
+        is_wanted = is_latest and self._shared.wanted_at >= (self.evaluated_at or 0)
+        return not is_wanted and self.quiet_filter.may_skip(end, is_latest)
 
     def _skip(self, end: RoundEnd) -> None:
-        if views := self.lull.skip(end):
+        if views := self.quiet_filter.skip(end):
             finish(self._give(views))
-        self.judged_at, self._skipped_at = end
-        self.plan = self.lull.next_plan(self.plan)
+        self.evaluated_at, self._skipped_at = end
+        self.plan = self.quiet_filter.next_plan(self.plan)
 
     def _give(self, items: Iterable[Observation | RoundEnd]) -> Stages:
         for item in items:
@@ -146,9 +146,9 @@ class Evaluator:
         except Exception as error:
             self._failed(error)
             return
-        self.judged_at, self._skipped_at, self._failing = end.now, 0.0, False
-        if self._shared.has_lulls:
-            self.lull.note(self._core, self.report, end.now, self._shared.load.is_high())
+        self.evaluated_at, self._skipped_at, self._failing = end.now, 0.0, False
+        if self._shared.skips_quiet_rounds:
+            self.quiet_filter.note(self._core, self.report, end.now, self._shared.load.is_high())
         observed, self._observed = self._observed, []
         for each in observed:
             if isinstance(each, Scrape):

@@ -2,7 +2,7 @@
 
 import time
 
-from redismon.collect.turns import Turns
+from redismon.collect.work_scheduler import WorkScheduler
 
 HIGH_SHARE = 0.6  # of a core
 MEASURED_OVER = 0.5
@@ -11,7 +11,7 @@ LASTS = 10.0  # the work that is saved meanwhile must not end it at once
 
 
 class Load:
-    def __init__(self, turns: Turns) -> None:
+    def __init__(self, turns: WorkScheduler) -> None:
         self._turns = turns
         self._since, self._cpu = time.monotonic(), time.process_time()
         self._high_until = 0.0

@@ -18,7 +18,7 @@ from redismon.collect.watcher import Watcher
 from redismon.config.schema import Config, Deployment, Tls
 from redismon.config.tls import loaded_context
 from redismon.engine.core import Core
-from redismon.engine.memory import Memory
+from redismon.engine.state import EngineState
 from redismon.facts.observations import Observation
 from redismon.facts.planned import Retirement, Window
 from redismon.report.result import DeploymentReport, Report, Status
@@ -68,7 +68,7 @@ class Monitor:
         saved: Saved | None = None,
         on_judged: Callable[[Judged], DeploymentReport] | None = None,
         *,
-        has_lulls: bool = False,
+        skips_quiet_rounds: bool = False,
     ) -> None:
         """`on_judged` sees each step first, and gives the report that everyone else sees."""
         self._on_judged = on_judged
@@ -76,7 +76,7 @@ class Monitor:
         self._config = config
         self._on_report = on_report
         self._shared = Shared(Clock(not_before=saved.saved_at), room=room_for_nodes(config))
-        self._shared.has_lulls = has_lulls
+        self._shared.skips_quiet_rounds = skips_quiet_rounds
         self._tasks: asyncio.TaskGroup | None = None
         self._was_ready = False
         self._read_at = 0.0
@@ -89,7 +89,7 @@ class Monitor:
         try:
             async with asyncio.TaskGroup() as self._tasks:
                 self._tasks.create_task(self._shared.clock.beat())
-                if self._shared.has_lulls:
+                if self._shared.skips_quiet_rounds:
                     self._tasks.create_task(self._shared.turns.run())
                 self._start_watching()
         finally:
@@ -130,7 +130,7 @@ class Monitor:
 
     def _carry_on(self, watch: _Watch, deployment: Deployment, may_stay: bool) -> _Watch:
         watcher, evaluator = watch.watcher, watch.evaluator
-        before, has_polled = evaluator.core.deployment, evaluator.judged_at is not None
+        before, has_polled = evaluator.core.deployment, evaluator.evaluated_at is not None
         if may_stay and deployment == before:
             watcher.retry()
             return watch
@@ -146,18 +146,18 @@ class Monitor:
         else:
             watch = self._watch(deployment, evaluator.core.memory)
             if has_polled:
-                watch.evaluator.judged_at = watch.began
+                watch.evaluator.evaluated_at = watch.began
                 self._on_report(watch.evaluator.report)
         watch.watcher.retry()
         return watch
 
-    def _watch(self, deployment: Deployment, memory: Memory | None) -> _Watch:
+    def _watch(self, deployment: Deployment, memory: EngineState | None) -> _Watch:
         config, shared = self._config, self._shared
         core = Core(deployment, config.interval, memory=memory)
         watcher = Watcher(core, shared, config.interval, config.timeout, self._on_report)
         if self._on_judged is not None:
             watcher.evaluator.on_step = partial(self._note_step, watcher)
-            self._note_step(watcher, [], core.snapshot.now, watcher.evaluator.report.judged_at)
+            self._note_step(watcher, [], core.snapshot.now, watcher.evaluator.report.evaluated_at)
         return _Watch(watcher, tls_context(deployment), shared.clock.now())
 
     def _note_step(self, watcher: Watcher, seen: list[Observation], now: float, _: float) -> None:
@@ -179,7 +179,7 @@ class Monitor:
             self.evaluate_next_round()
         evaluators = (watch.evaluator for watch in self._watches.values())
         return Report(
-            tuple(e.latest_report() if e.judged_at else _unpolled(e.report) for e in evaluators)
+            tuple(e.latest_report() if e.evaluated_at else _unpolled(e.report) for e in evaluators)
         )
 
     def evaluate_next_round(self) -> None:
@@ -215,11 +215,11 @@ class Monitor:
     @property
     def ready(self) -> bool:
         """A deployment that a reload adds does not take the others out of service."""
-        return self._was_ready or all(w.evaluator.judged_at for w in self._watches.values())
+        return self._was_ready or all(w.evaluator.evaluated_at for w in self._watches.values())
 
     @property
     def stalled(self) -> bool:
-        times = (w.evaluator.judged_at or w.began for w in self._watches.values())
+        times = (w.evaluator.evaluated_at or w.began for w in self._watches.values())
         oldest = min(times, default=float("inf"))
         return self.now() - oldest > 3 * self._config.interval + STALLED_AFTER
 

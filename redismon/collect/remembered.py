@@ -8,7 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from redismon.collect.look import Look
+from redismon.collect.one_shot_check import OneShotCheck
 from redismon.config.loading import DEFAULT_NAME
 from redismon.config.schema import Config, Deployment
 from redismon.errors import hide_passwords
@@ -41,7 +41,7 @@ async def look_again(
     }
     for memory in ours.values():
         memory.events.clear()
-    look = Look(config, window, Saved(saved.saved_at, ours))
+    look = OneShotCheck(config, window, Saved(saved.saved_at, ours))
     report = await look.take(timeout, on_progress)
     fault = await _save(file, look)
     if fault is None:
@@ -59,7 +59,7 @@ def _key(deployment: Deployment) -> str:
     return " ".join((DEFAULT_NAME, *sorted(target.address for target in deployment.targets)))
 
 
-async def _save(file: StateFile, look: Look) -> OSError | None:
+async def _save(file: StateFile, look: OneShotCheck) -> OSError | None:
     """Reads the file again under the lock, so that what an overlapping run saved is kept."""
     try:
         if file.path.exists() and not file.path.is_file():
@@ -74,7 +74,7 @@ async def _save(file: StateFile, look: Look) -> OSError | None:
         memories = {
             key: freeze(memory)
             for key, memory in saved.deployments.items()
-            if above(memory.judged_at, now - OTHERS_KEPT_FOR)
+            if above(memory.evaluated_at, now - OTHERS_KEPT_FOR)
         }
         memories |= {_key(core.deployment): freeze(core.memory) for core in look.cores}
         file.write(pack(max(now, saved.saved_at), memories, saved.notifier))

@@ -7,7 +7,7 @@ from redismon.collect.descriptors import PLENTY
 from redismon.collect.histogram import Histogram
 from redismon.collect.load import Load
 from redismon.collect.resolver import Resolver
-from redismon.collect.turns import Turns
+from redismon.collect.work_scheduler import WorkScheduler
 
 LATENESS_BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0)
 
@@ -18,12 +18,12 @@ class Shared:
     load: Load = field(init=False)
     resolver: Resolver = field(default_factory=Resolver)
     lateness: Histogram = field(default_factory=lambda: Histogram(LATENESS_BOUNDS))
-    turns: Turns = field(default_factory=Turns)
+    turns: WorkScheduler = field(default_factory=WorkScheduler)
     polls_skipped: int = 0
     room: int = PLENTY  # connections that the limit on file descriptors allows
     connections: int = 0
     # Whether rounds that show nothing new may go unevaluated, and the others may wait their turn.
-    has_lulls: bool = False
+    skips_quiet_rounds: bool = False
     wanted_at: float = 0.0  # the first round after this is evaluated in any case
 
     def __post_init__(self) -> None:
@@ -31,4 +31,4 @@ class Shared:
 
     def is_loaded(self) -> bool:
         """Only the daemon saves work when it is short of CPU time."""
-        return self.has_lulls and self.load.is_high()
+        return self.skips_quiet_rounds and self.load.is_high()

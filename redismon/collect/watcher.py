@@ -16,7 +16,7 @@ from redismon.collect.shared import Shared
 from redismon.collect.slot import Slot
 from redismon.config.schema import Deployment
 from redismon.engine.core import Core
-from redismon.engine.lull import RoundEnd
+from redismon.engine.quiet_filter import RoundEnd
 from redismon.facts.address import ip_of, join_address, split_address
 from redismon.facts.commands import is_occasional
 from redismon.facts.observations import (
@@ -69,7 +69,7 @@ class Watcher:
     async def run(self, phase: float = 0.0) -> None:
         """Poll until cancelled. After the first round, rounds start `phase` into each interval."""
         clock = self._shared.clock
-        self.evaluator.lull.stagger(phase / self.interval)
+        self.evaluator.quiet_filter.stagger(phase / self.interval)
         try:
             due = clock.now()
             await self.round(due)
@@ -140,7 +140,7 @@ class Watcher:
     def adopt(self, deployment: Deployment) -> None:
         """Other targets, labels or secrets. The connections that work are kept."""
         evaluator = self.evaluator
-        has_polled = evaluator.judged_at is not None
+        has_polled = evaluator.evaluated_at is not None
         if has_polled:
             self.evaluate()  # so that no sample is left half taken in
         self._access.adopt(deployment)
@@ -204,7 +204,7 @@ class Watcher:
 
     def _still_needed(self, poll: Poll, slot: Slot) -> Poll:
         """The plan may be older than the node's last answer."""
-        evaluator, planned_at = self.evaluator, self.evaluator.judged_at or 0
+        evaluator, planned_at = self.evaluator, self.evaluator.evaluated_at or 0
         if not evaluator.backlog:
             return evaluator.core.replan(poll) if slot.finished > planned_at else poll
         if slot.occasional_at > planned_at:

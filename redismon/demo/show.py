@@ -59,7 +59,7 @@ def show(name: str) -> None:
 class _Story:
     def __init__(self, incident: Scenario) -> None:
         self._incident = incident
-        self._report = DeploymentReport(name="demo", status=Status.UNKNOWN, judged_at=0)
+        self._report = DeploymentReport(name="demo", status=Status.UNKNOWN, evaluated_at=0)
 
     async def tell(self) -> None:
         incident = self._incident

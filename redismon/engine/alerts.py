@@ -11,7 +11,7 @@ from redismon.facts.unknown import above
 from redismon.report.result import Evidence, Finding, Severity
 from redismon.report.units import on_calendar
 from redismon.rules import link_down
-from redismon.rules.base import FAILOVER_TAKES, AlertKey, Doubt, Problem, RuleSettings
+from redismon.rules.base import FAILOVER_TAKES, AlertKey, GraceReason, Problem, RuleSettings
 
 PENDING_LASTS = 30.0
 CALMS_AFTER = 30.0  # a lower severity must last this long, since each change notifies anew
@@ -19,12 +19,12 @@ NEVER = float("inf")
 
 # For how long a problem must last under each doubt, where that is longer than its rule's `for`.
 _PATIENCE = {
-    Doubt.THIN_EVIDENCE: NEVER,
-    Doubt.ANSWER_AWAITED: NEVER,
-    Doubt.NO_WITNESS_YET: 13.0,  # until the next ping is overdue
-    Doubt.MAY_BE_FAILOVER: FAILOVER_TAKES,
-    Doubt.MAY_BE_RECONFIGURING: 30.0,
-    Doubt.MAY_BE_FLUSHING: 120.0,
+    GraceReason.THIN_EVIDENCE: NEVER,
+    GraceReason.ANSWER_AWAITED: NEVER,
+    GraceReason.NO_WITNESS_YET: 13.0,  # until the next ping is overdue
+    GraceReason.MAY_BE_FAILOVER: FAILOVER_TAKES,
+    GraceReason.MAY_BE_RECONFIGURING: 30.0,
+    GraceReason.MAY_BE_FLUSHING: 120.0,
 }
 
 
@@ -77,7 +77,7 @@ class Alert(Struct, eq=False):
         """What could page begins as a new alert, and waits out `for` like any other."""
         is_info = self.severity is Severity.INFO and problem.severity is not Severity.INFO
         is_another = self.firing and above(problem.happened_again_at, self.since)
-        return is_another or (is_info and problem.doubt is not Doubt.FADING)
+        return is_another or (is_info and problem.grace is not GraceReason.FADING)
 
     def describe(
         self, problem: Problem, causes: tuple[AlertKey, ...], now: float, pace: Pace
@@ -99,7 +99,7 @@ class Alert(Struct, eq=False):
         """`sampled_at` is the time of the oldest sample that shows the problem."""
         if self.state is State.CLEARING:
             self.state, self.since = State.FIRING, now
-        if problem.doubt is Doubt.FADING:
+        if problem.grace is GraceReason.FADING:
             self.on_unknown(settings, now)
             return
         unconfirmed, self.confirmed_at = now - self.confirmed_at, now
@@ -111,7 +111,7 @@ class Alert(Struct, eq=False):
             # A sample speaks only for as long as it is current.
             self.since = min(self.since + unconfirmed - pace.stale_after, now)
         # Steps come at slightly uneven times; one that is a moment early still counts.
-        needed = max(settings.for_, _patience(problem.doubt, settings)) * 0.98
+        needed = max(settings.for_, _patience(problem.grace, settings)) * 0.98
         # Without a later sample, those that began it have only been evaluated again.
         has_lasted = now - self.since >= needed and (not needed or sampled_at > self.since)
         if has_lasted or pace.one_shot:
@@ -164,10 +164,10 @@ class Alert(Struct, eq=False):
         )
 
 
-def _patience(doubt: Doubt | None, settings: RuleSettings) -> float:
-    if doubt is Doubt.MAY_BE_RESYNC and isinstance(settings, link_down.Settings):
+def _patience(grace: GraceReason | None, settings: RuleSettings) -> float:
+    if grace is GraceReason.MAY_BE_RESYNC and isinstance(settings, link_down.Settings):
         return settings.resync_wait
-    return 0.0 if doubt is None else _PATIENCE[doubt]
+    return 0.0 if grace is None else _PATIENCE[grace]
 
 
 def _shown(

@@ -9,10 +9,10 @@ from redismon.engine.alerts import Alert, Pace
 from redismon.engine.attribution import attribute
 from redismon.engine.evaluation import Evaluation
 from redismon.engine.incidents import Grouping
-from redismon.engine.memory import Memory
 from redismon.engine.pages import page_of
 from redismon.engine.planner import make_plan, plan_again
 from redismon.engine.reporting import link_report, node_report, status_of
+from redismon.engine.state import EngineState
 from redismon.facts.events import Event, EventKind
 from redismon.facts.observations import Observation, Plan, Poll
 from redismon.facts.planned import Window
@@ -43,10 +43,10 @@ class Core:
         interval: float,
         *,
         one_shot: bool = False,
-        memory: Memory | None = None,
+        memory: EngineState | None = None,
     ) -> None:
         self.deployment = deployment
-        self.memory = memory = memory or Memory()
+        self.memory = memory = memory or EngineState()
         self.snapshot = Snapshot(now=0.0)
         self.happened: list[Event] = []  # in the latest step, timed in Unix time
         self._fresh_for = interval + ANSWERS_WITHIN
@@ -54,7 +54,7 @@ class Core:
         self._announced: list[Window] = []
         self._pace = pace = Pace(one_shot, stale_after=2 * interval + 2)
         self._evaluation = Evaluation(deployment.name, deployment.rules, pace, memory.alerts)
-        began = 0.0 if memory.judged_at is None else memory.judged_at
+        began = 0.0 if memory.evaluated_at is None else memory.evaluated_at
         self._tracker = Tracker(memory.tracked, _scope(deployment, pace), began)
 
     def step(
@@ -80,10 +80,13 @@ class Core:
     ) -> Iterator[tuple[DeploymentReport, Plan] | None]:
         """None after each stage, then the outcome. Between stages, nothing may use this core."""
         memory = self.memory
-        if memory.judged_at is not None and now - memory.judged_at > 2 * self._pace.stale_after:
+        if (
+            memory.evaluated_at is not None
+            and now - memory.evaluated_at > 2 * self._pace.stale_after
+        ):
             for alert in memory.alerts:
                 alert.on_pause(now)
-        memory.judged_at = now
+        memory.evaluated_at = now
         present, events = self._tracker.settle(now)
         self.happened = []
         self._remember(events, wall - now)
@@ -119,8 +122,10 @@ class Core:
     def find(self, address: str) -> Node | None:
         """The node at any of its addresses."""
         endpoint = self._tracker.directory.find(address)
-        dialled = (link.upstream for link in self.snapshot.links if link.dialled == address)
-        return self.snapshot.nodes.get(endpoint.address if endpoint else next(dialled, ""))
+        connected_to = (
+            link.upstream for link in self.snapshot.links if link.connected_to == address
+        )
+        return self.snapshot.nodes.get(endpoint.address if endpoint else next(connected_to, ""))
 
     def _remember(self, events: list[Event], to_wall: float) -> None:
         new = [
@@ -155,7 +160,7 @@ class Core:
         return DeploymentReport(
             name=name,
             status=status_of(findings.values(), snapshot, self._pace.one_shot),
-            judged_at=wall,
+            evaluated_at=wall,
             labels=self.deployment.labels,
             nodes=tuple([node_report(name, node, snapshot) for node in snapshot.watched]),
             links=tuple([link_report(name, link, snapshot) for link in snapshot.links]),

@@ -13,7 +13,7 @@ from redismon.report.result import Unchecked
 from redismon.rules.base import (
     AlertKey,
     AnyRule,
-    Doubt,
+    GraceReason,
     Key,
     Problem,
     RuleSettings,
@@ -103,7 +103,11 @@ class Evaluation:
         alert, now, pace = self.alerts.get((rule.id, *key)), snapshot.now, self._pace
         if alert and isinstance(verdict, Problem) and alert.is_outgrown_by(verdict):
             alert = None
-        if alert is None and isinstance(verdict, Problem) and verdict.doubt is not Doubt.FADING:
+        if (
+            alert is None
+            and isinstance(verdict, Problem)
+            and verdict.grace is not GraceReason.FADING
+        ):
             alert = Alert.begin(self._deployment, (rule.id, *key), verdict, now, wall)
         if alert is None:
             return None

@@ -12,13 +12,13 @@ def is_masked(address: str) -> bool:
     return _MASK.search(split_address(address)[0]) is not None
 
 
-def is_name_of(dialled: str, pod: str | None) -> bool:
+def is_name_of(connected_to: str, pod: str | None) -> bool:
     """A StatefulSet's pod has a DNS name that begins with its own."""
-    return pod is not None and pod[-1].isdigit() and dialled.startswith(f"{pod}.")
+    return pod is not None and pod[-1].isdigit() and connected_to.startswith(f"{pod}.")
 
 
-def is_own(dialled: str, own: str | None, port: int | None) -> bool:
+def is_own(connected_to: str, own: str | None, port: int | None) -> bool:
     """Whether a server with this address, and listening on this port, connects to itself."""
-    if is_loopback(dialled):
-        return split_address(dialled)[1] == port
-    return dialled == own and not is_masked(dialled)
+    if is_loopback(connected_to):
+        return split_address(connected_to)[1] == port
+    return connected_to == own and not is_masked(connected_to)

@@ -26,37 +26,37 @@ class Comparison:
 
     def fault_above(self, printout: Printout, sample: Sample) -> LinkFault | None:
         """Why this replica's link is down, if the replies show that."""
-        dialled = printout.master
-        if dialled is None or sample.info.master_link_status != "down":
+        connected_to = printout.master
+        if connected_to is None or sample.info.master_link_status != "down":
             return None
         asked_at = split_address(printout.address or "")[1]
         port = sample.info.tcp_port or asked_at
         is_its_port = port in (0, sample.info.master_port)
-        if is_own(dialled, printout.address, port) or (
-            is_its_port and _leads_to(dialled, printout)
+        if is_own(connected_to, printout.address, port) or (
+            is_its_port and _leads_to(connected_to, printout)
         ):
             return "itself"
-        if is_masked(dialled):
+        if is_masked(connected_to):
             return None
         for other, upstream in self._nodes:
-            if _leads_to(dialled, other) and other is not printout:
+            if _leads_to(connected_to, other) and other is not printout:
                 if upstream.info.master_link_status == "down":
                     is_mutual = other.master and _leads_to(other.master, printout)
                     return "ring" if is_mutual else "orphan"
                 if upstream.info.loading:
                     return "loading"
                 return "format" if can_sync(sample, upstream) is False else None
-        return self._fault_by_history(dialled, sample)
+        return self._fault_by_history(connected_to, sample)
 
-    def _fault_by_history(self, dialled: str, sample: Sample) -> LinkFault | None:
+    def _fault_by_history(self, connected_to: str, sample: Sample) -> LinkFault | None:
         """A name, or a prompt on the loopback, may lead to the same server as the address does."""
         for other, master in self._masters:
             is_heir = sample.stream and sample.stream in (master.stream, master.parent_replid)
-            if is_heir and _is_plain_ip(other.address) and _is_plain_ip(dialled):
+            if is_heir and _is_plain_ip(other.address) and _is_plain_ip(connected_to):
                 return "moved"
         if len(self._masters) == 1 and can_sync(sample, self._masters[0][1]) is False:
             return "format"
-        return "no_pod" if self._pods.lacks(dialled) else None
+        return "no_pod" if self._pods.lacks(connected_to) else None
 
     def scenes(self) -> Iterator[Scene]:
         yield from self._forked_masters()
@@ -94,9 +94,9 @@ def _masters_scene(kind: TroubleKind, masters: list[Printout]) -> Scene:
     return trouble_scene(trouble, None, None, Lines(quotes))
 
 
-def _leads_to(dialled: str, printout: Printout) -> bool:
-    is_its_address = dialled == printout.address and not is_masked(dialled)
-    return is_its_address or is_name_of(dialled, printout.title)
+def _leads_to(connected_to: str, printout: Printout) -> bool:
+    is_its_address = connected_to == printout.address and not is_masked(connected_to)
+    return is_its_address or is_name_of(connected_to, printout.title)
 
 
 def _bare_role(printout: Printout) -> str | None:

@@ -45,7 +45,7 @@ def explain(paths: Sequence[str]) -> Explanation:
     deployment = DeploymentReport(
         name=DEPLOYMENT,
         status=worst_status(statuses or [Status.UNKNOWN if doubts else Status.OK]),
-        judged_at=UNDATED,
+        evaluated_at=UNDATED,
         nodes=tuple(_node_reports(nodes)),
         links=tuple(link for node in nodes for link in _link_reports(node.scene)),
         findings=tuple(findings[:MOST_FINDINGS]),

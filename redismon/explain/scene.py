@@ -11,7 +11,7 @@ from redismon.engine.alerts import Alert, Pace, State
 from redismon.explain.quotes import Quote, quoted
 from redismon.facts.text import printable
 from redismon.report.result import UNDATED, Finding
-from redismon.rules.base import AlertKey, Doubt, Problem
+from redismon.rules.base import AlertKey, GraceReason, Problem
 from redismon.rules.causes import causes_of
 from redismon.rules.logged import reported, troubled
 from redismon.rules.registry import RULES
@@ -81,7 +81,7 @@ class Scene:
                 continue
             for subject in rule.subjects(self.snapshot):
                 verdict = rule.evaluate(subject, self.snapshot, rule.settings())
-                if isinstance(verdict, Problem) and verdict.doubt is not Doubt.FADING:
+                if isinstance(verdict, Problem) and verdict.grace is not GraceReason.FADING:
                     node, replica = subject.key
                     yield (rule.id, node, replica), verdict
 

@@ -27,7 +27,7 @@ _LATER = EPOCH + 2 * PINGED_WITHIN
 def timeline_scene(nodes: Sequence[PastedNode]) -> Scene:
     scene, timelines = Scene(_LATER), Timelines()
     parents = {node.sample.parent_replid for node in nodes if node.sample.role == "master"}
-    heirs: dict[str, Endpoint] = {}
+    successors: dict[str, Endpoint] = {}
     quotes: dict[str, list[Quote]] = {}
     furthest: dict[str | None, PastedNode] = {}  # by timeline
     for node in sorted((each for each in nodes if each.sample.info.master_replid), key=_order):
@@ -41,15 +41,15 @@ def timeline_scene(nodes: Sequence[PastedNode]) -> Scene:
         if sample.offset == getattr(timelines.by_id.get(sample.stream or ""), "end", None):
             furthest.setdefault(sample.stream, node)
         if is_heir:
-            heirs[name] = Endpoint(name, EPOCH, server=Server(name, sample))
+            successors[name] = Endpoint(name, EPOCH, server=Server(name, sample))
             quotes[name] = node.latest.quotes_of("master_replid2", "second_repl_offset")
     listings, wiring, losses = Listings({}, {}, frozenset(), {}), Wiring(()), Losses()
-    leaders = Leaders(heirs.values(), timelines, listings, wiring, _LATER)
-    losses.update(Round(_LATER, heirs, wiring, listings, timelines, leaders))
+    leaders = Leaders(successors.values(), timelines, listings, wiring, _LATER)
+    losses.update(Round(_LATER, successors, wiring, listings, timelines, leaders))
     found = []
     for loss in losses.found:
         if old := furthest.get(loss.timeline):
-            quotes[loss.heir] += old.latest.quotes_of("master_replid", "master_repl_offset")
+            quotes[loss.successor] += old.latest.quotes_of("master_replid", "master_repl_offset")
         found.append(
             replace(loss, old_master=timelines.by_id[loss.timeline].master or "its master")
         )

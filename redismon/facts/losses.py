@@ -21,7 +21,7 @@ class Loss(Struct, frozen=True, gc=False):
     """Writes of one timeline that the master in charge lacks."""
 
     timeline: str
-    heir: str  # the address of that master when the loss was found
+    successor: str  # the address of that master when the loss was found
     old_master: str
     story: Story
     time: float  # when it was found, or last grew

@@ -51,7 +51,7 @@ class Board:
             ending: Ending = "replaced" if key in now else "folded" if key in folded else "resolved"
             if key not in now and not muted.isdisjoint(_subjects(alert, report)):
                 ending = "muted"
-            ended.append(replace(alert, ending=ending, ended_at=report.judged_at))
+            ended.append(replace(alert, ending=ending, ended_at=report.evaluated_at))
         self._firing[report.name], self._restored[report.name] = now, undecided
         return begun, ended
 
@@ -68,8 +68,8 @@ class Board:
     def _undecided(
         self, report: DeploymentReport, known: set[Subject]
     ) -> dict[Subject, Notification]:
-        first = self._first_judged.setdefault(report.name, report.judged_at)
-        settling = report.judged_at - first < SETTLES_AFTER
+        first = self._first_judged.setdefault(report.name, report.evaluated_at)
+        settling = report.evaluated_at - first < SETTLES_AFTER
         decided = known | {subject(finding) for finding in report.resolved}
         pending = {subject(f) for f in report.findings if f.state == "pending"}
         return {

@@ -254,7 +254,7 @@ DEPLOYMENT_METRICS = (
     DeploymentMetric(
         "last_judgement_timestamp_seconds",
         "When the deployment was last evaluated.",
-        lambda d: [(_labels(d), d.judged_at)],
+        lambda d: [(_labels(d), d.evaluated_at)],
     ),
     DeploymentMetric(
         "unchecked",

@@ -68,11 +68,11 @@ class Timeline(Moments):
 
     def sample(self, report: DeploymentReport) -> None:
         if self.began is None:
-            self.began = report.judged_at
-        self.ended = max(self.ended, report.judged_at)
-        while self._cell(report.judged_at) >= CELLS:
+            self.began = report.evaluated_at
+        self.ended = max(self.ended, report.evaluated_at)
+        while self._cell(report.evaluated_at) >= CELLS:
             self._coarsen()
-        cell = self._cell(report.judged_at)
+        cell = self._cell(report.evaluated_at)
         for link in report.links:
             key = report.name, link.upstream, link.replica
             if key in self.charts or len(self.charts) < CHARTS_KEPT:

@@ -67,7 +67,7 @@ class Trends:
         self._tracks: dict[str, dict[tuple[str, str], _Track]] = {}
 
     def note(self, report: DeploymentReport) -> None:
-        slot = int(report.judged_at // self._step)
+        slot = int(report.evaluated_at // self._step)
         known = self._tracks.get(report.name, {})
         tracks = self._tracks[report.name] = {}
         for link in report.links:

@@ -65,7 +65,7 @@ def frame(
 def show_headline(screen: Screen, report: Report, *, now: float, stalled: bool) -> None:
     word, tone, verdict, facts = headline_of(report)
     if stalled:
-        age = now - min(deployment.judged_at for deployment in report.deployments)
+        age = now - min(deployment.evaluated_at for deployment in report.deployments)
         warning = f"polling has stalled; the data below is up to {format_seconds(max(age, 0))} old"
         screen.paragraph(warning, lead=("STALE  ", "critical"))
     lead: Span = (f"was {word}  ", "dim") if stalled else (f"{word}  ", tone)

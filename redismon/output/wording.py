@@ -148,18 +148,22 @@ def describe_outlook(link: LinkReport) -> dict[str, str]:
 
 def describe_failover(prediction: Prediction) -> str:
     who = {"sentinel": "Sentinel", "cluster": "the cluster"}.get(prediction.manager)
-    heirs = " or ".join(prediction.tie)
+    successors = " or ".join(prediction.tie)
     if who is None:
-        action = f"someone would have to promote {heirs}" if heirs else "no replica could take over"
+        action = (
+            f"someone would have to promote {successors}"
+            if successors
+            else "no replica could take over"
+        )
     elif prediction.would_happen is False:
         action = f"{who} would not fail it over"
     else:
         verb = "would" if prediction.would_happen else "might"
-        action = f"{who} {verb} promote {heirs or 'a replica'}"
+        action = f"{who} {verb} promote {successors or 'a replica'}"
     if prediction.is_ready:
         action += ", losing only the writes in flight"
     elif prediction.reasons:
-        action += f"{', but' if heirs else ':'} {'; '.join(prediction.reasons)}"
+        action += f"{', but' if successors else ':'} {'; '.join(prediction.reasons)}"
     strands = (
         (
             f" After that, {', '.join(prediction.strands)} could not load a full sync from the new "

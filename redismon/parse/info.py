@@ -136,7 +136,7 @@ def parse_replica_line(text: str) -> ReplicaLine | None:
 
 
 def announced_host(text: str) -> str:
-    """A server repeats whatever it was told to announce. Such text is shown, and never dialled."""
+    """A server repeats whatever it was told to announce. Such text is shown, and never used."""
     return text if is_host(text) else f'"{printable(text, LONGEST_ANNOUNCED)}"'
 
 

@@ -64,7 +64,7 @@ class Digest:
 
     def note(self, report: DeploymentReport, confirmed: Collection[str]) -> None:
         """`confirmed` are the findings whose evidence is of this very step."""
-        track, time = self._tracks[report.name], report.judged_at
+        track, time = self._tracks[report.name], report.evaluated_at
         self.steps += 1
         self.timeline.sample(report)
         if track.resumes:

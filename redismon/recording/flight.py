@@ -152,7 +152,7 @@ class FlightRecorder:
         settings: Recorder,
         buffers: RingBuffers,
     ) -> None:
-        name, now, wall = step.report.name, step.now, step.report.judged_at
+        name, now, wall = step.report.name, step.now, step.report.evaluated_at
         follows_on, watched.core = watched.core is step.core, step.core
         if follows_on:
             seen = step.observations

@@ -35,7 +35,7 @@ class Recording:
         if name not in self._started:
             self._started.add(name)
             self._lines.append(encode(start_record(step.core.deployment, step.interval)))
-        self._lines.append(step_lines(name, step.observations, step.now, step.report.judged_at))
+        self._lines.append(step_lines(name, step.observations, step.now, step.report.evaluated_at))
         polls = [each for each in step.observations if isinstance(each, Scrape)]
         self.polls += len(polls)
         self.failed_polls += sum(poll.failure is not None for poll in polls)

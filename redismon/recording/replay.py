@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from redismon.config.thresholds import Thresholds
 from redismon.engine.core import Core
-from redismon.engine.memory import Memory
+from redismon.engine.state import EngineState
 from redismon.errors import UserError
 from redismon.facts.text import printable
 from redismon.recording.digest import Digest
@@ -84,7 +84,7 @@ class _Player:
         self._cores[name] = Core(deployment, start.interval, memory=memory)
         self.digest.begin(name, continues=memory is not None)
 
-    def _memory(self, start: Start) -> Memory | None:
+    def _memory(self, start: Start) -> EngineState | None:
         try:
             return None if start.state is None else thaw(start.state, start.state_format)
         except Unreadable:

@@ -221,7 +221,7 @@ class FailoverReport(Struct, frozen=True):
 class DeploymentReport(Struct, frozen=True, kw_only=True):
     name: str
     status: Status
-    judged_at: float  # Unix time
+    evaluated_at: float  # Unix time
     labels: Mapping[str, str] = {}
     nodes: tuple[NodeReport, ...] = ()
     links: tuple[LinkReport, ...] = ()

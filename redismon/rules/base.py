@@ -25,7 +25,7 @@ class RuleSettings(Struct, frozen=True, kw_only=True, rename={"for_": "for"}):
     max_severity: Severity = Severity.CRITICAL
 
 
-class Doubt(Enum):
+class GraceReason(Enum):
     """Why a problem may be harmless. The alert lifecycle decides how long each one is given."""
 
     THIN_EVIDENCE = auto()
@@ -43,7 +43,7 @@ class Problem(Struct, frozen=True):
     summary: str
     evidence: Evidence
     advice: tuple[str, ...]
-    doubt: Doubt | None = None
+    grace: GraceReason | None = None
     since: float | None = None  # when the fault began, where that was before it could be seen
     stands_alone: bool = False  # the causes that its rule can have do not apply
     happened_again_at: float | None = None  # an alert that fired before then is about another time
@@ -93,5 +93,5 @@ def critical_if(condition: bool) -> Severity:
     return Severity.CRITICAL if condition else Severity.WARNING
 
 
-def only_if(condition: bool, doubt: Doubt) -> Doubt | None:
-    return doubt if condition else None
+def only_if(condition: bool, grace: GraceReason) -> GraceReason | None:
+    return grace if condition else None

@@ -11,7 +11,7 @@ from redismon.rules.advice.cure import Step, advise
 from redismon.rules.base import (
     CLEAR,
     WAITING,
-    Doubt,
+    GraceReason,
     Problem,
     Rule,
     RuleSettings,
@@ -77,7 +77,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         "is not reading; the problem is not a replica.",
         evidence,
         tuple(advice),
-        only_if(series.last_step < -held / 10 and node.is_polled, Doubt.FADING),
+        only_if(series.last_step < -held / 10 and node.is_polled, GraceReason.FADING),
     )
 
 

@@ -149,9 +149,13 @@ def _advice(
             else "it has no working replica"
         )
         return (f"Bring it back: {lack}.",)
-    heirs = [snapshot.nodes[each] for each in living if each and each in snapshot.nodes]
-    heir = holder_of_most(heirs, snapshot) if len(heirs) == len(living) and not is_pasted else None
-    if heir is None:
+    successors = [snapshot.nodes[each] for each in living if each and each in snapshot.nodes]
+    successor = (
+        holder_of_most(successors, snapshot)
+        if len(successors) == len(living) and not is_pasted
+        else None
+    )
+    if successor is None:
         return (
             "Bring it back. No replica is known to have its data, so compare their offsets and "
             "key counts before you force a failover. The other replicas will copy the one that "
@@ -160,12 +164,12 @@ def _advice(
     voters = snapshot.voters[cluster.anchor]
     if voters.count - len(voters.failed) >= voters.needed:
         return (
-            f"The cluster should elect a replica, and {heir.address} has the most data. If none "
-            "takes over, their data is too old, or cluster-replica-no-failover is set.",
+            f"The cluster should elect a replica, and {successor.address} has the most data. If "
+            "none takes over, their data is too old, or cluster-replica-no-failover is set.",
         )
     if node is None or not node.has_stopped:
         return ("Bring it back. Too few masters are left to vote, and it may still accept writes.",)
-    return ("Bring it back: too few masters are left to vote.", *take_over(heir, snapshot))
+    return ("Bring it back: too few masters are left to vote.", *take_over(successor, snapshot))
 
 
 RULE = Rule(

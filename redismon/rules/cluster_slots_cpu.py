@@ -8,7 +8,7 @@ from redismon.report.units import format_seconds
 from redismon.rules.base import (
     CLEAR,
     WAITING,
-    Doubt,
+    GraceReason,
     Problem,
     Rule,
     RuleSettings,
@@ -85,7 +85,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         f"{node.address}, which is {load.cores:.1%} of a core.",
         evidence,
         tuple(advice),
-        only_if(not habit, Doubt.FADING),
+        only_if(not habit, GraceReason.FADING),
     )
 
 

@@ -3,7 +3,7 @@
 from redismon.facts.cluster import Cluster, Opinion
 from redismon.report.result import Severity
 from redismon.report.units import plural
-from redismon.rules.base import CLEAR, Doubt, Problem, Verdict
+from redismon.rules.base import CLEAR, GraceReason, Problem, Verdict
 from redismon.snapshot.snapshot import Snapshot
 
 SLOTS_NAMED = 10
@@ -33,7 +33,7 @@ def _half_moved(opinions: dict[str, Opinion], now: float) -> Verdict:
         f"migrating or importing on {', '.join(map(str, members))}: {', '.join(named)}{more}.",
         {"open_slots": named},
         ("If no resharding is running, finish the migration with `redis-cli --cluster fix`.",),
-        Doubt.MAY_BE_RECONFIGURING,
+        GraceReason.MAY_BE_RECONFIGURING,
         since=now - max(open_for for _, open_for, _ in moving),
         stands_alone=True,
     )
@@ -57,7 +57,7 @@ def _disagreement(opinions: dict[str, Opinion], now: float) -> Verdict:
             "Compare CLUSTER NODES on both nodes, and check that they can reach each other's bus "
             "port. `redis-cli --cluster check` shows the difference.",
         ),
-        Doubt.MAY_BE_RECONFIGURING,
+        GraceReason.MAY_BE_RECONFIGURING,
         since=now - max(overlap, 0.0),
         stands_alone=True,
     )

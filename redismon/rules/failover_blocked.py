@@ -7,7 +7,7 @@ from redismon.report.result import Severity
 from redismon.rules.base import (
     CLEAR,
     WAITING,
-    Doubt,
+    GraceReason,
     Problem,
     Rule,
     RuleSettings,
@@ -73,17 +73,17 @@ def evaluate(master: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     )
 
 
-def _vote_doubt(master: Node, snapshot: Snapshot) -> Doubt | None:
+def _vote_doubt(master: Node, snapshot: Snapshot) -> GraceReason | None:
     groups = (views for _, views in snapshot.sentinel_views(master.address))
     is_disputed = any(len({view.chosen.address for view in views}) > 1 for views in groups)
-    return Doubt.MAY_BE_RECONFIGURING if is_disputed else None
+    return GraceReason.MAY_BE_RECONFIGURING if is_disputed else None
 
 
-def _doubt(master: Node, snapshot: Snapshot) -> Doubt:
+def _doubt(master: Node, snapshot: Snapshot) -> GraceReason:
     """Replicas join, sync and catch up in the ordinary course, and after every failover."""
     links = snapshot.links_below(master.address)
     is_joining = any(link.catching_up or (link.sync and link.first_sync) for link in links)
-    return Doubt.FADING if is_joining else Doubt.MAY_BE_FAILOVER
+    return GraceReason.FADING if is_joining else GraceReason.MAY_BE_FAILOVER
 
 
 RULE = Rule(

@@ -11,7 +11,7 @@ from redismon.rules.advice.catalogue import FSYNC_EVERY_SECOND, SKIP_FSYNC_IN_SA
 from redismon.rules.advice.saves import active_save_rule, change_everywhere, save_choices
 from redismon.rules.base import (
     CLEAR,
-    Doubt,
+    GraceReason,
     Problem,
     Rule,
     RuleSettings,
@@ -95,7 +95,7 @@ def _delayed(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings)
         {name: value for name, value in evidence.items() if value is not None},
         (*[CHECK_THE_DISK] * only_some, *_advice(node, snapshot, overlap)),
         # One delay alone is a hiccup, unless it comes with a save and so will come again.
-        only_if(count == 1 and not overlap, Doubt.THIN_EVIDENCE),
+        only_if(count == 1 and not overlap, GraceReason.THIN_EVIDENCE),
     )
 
 
@@ -160,7 +160,7 @@ def _blocking(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings
             *_advice(node, snapshot, sample.saving),
             *change_everywhere(FSYNC_EVERY_SECOND, "Or fsync once per second.", node, snapshot),
         ),
-        only_if(not again, Doubt.THIN_EVIDENCE),
+        only_if(not again, GraceReason.THIN_EVIDENCE),
     )
 
 

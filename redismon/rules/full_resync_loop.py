@@ -17,7 +17,7 @@ from redismon.report.units import format_seconds, plural
 from redismon.rules.advice.resync import diagnose
 from redismon.rules.base import (
     CLEAR,
-    Doubt,
+    GraceReason,
     Key,
     Problem,
     Rule,
@@ -71,7 +71,9 @@ def evaluate(suspect: Suspect, snapshot: Snapshot, settings: Settings) -> Verdic
     keeps_failing = link is not None and link.failed_syncs >= max(settings.count - 1, 1)
     if len(starts) >= settings.count or keeps_failing:
         own = (
-            _of_link(starts, link) if link else _of_strangers(starts, upstream, snapshot, settings)
+            _of_link(starts, link)
+            if link
+            else _of_departed_replicas(starts, upstream, snapshot, settings)
         )
         run = latest_run(own, settings.count, settings.max_gap, settings.quiet)
         if len(run) >= settings.count or (run and keeps_failing):
@@ -95,7 +97,7 @@ def _of_link(starts: Sequence[Event], link: Link) -> list[Event]:
     return [event for event in starts if event.replica == link.replica and not event.expected]
 
 
-def _of_strangers(
+def _of_departed_replicas(
     starts: Sequence[Event], upstream: Node, snapshot: Snapshot, settings: Settings
 ) -> list[Event]:
     """Failed syncs that no one link accounts for, and the attempt that follows them."""
@@ -181,7 +183,7 @@ def _from_one_look(suspect: Suspect, snapshot: Snapshot, settings: Settings) -> 
         f"{upstream.address} has served {history}.",
         {"full_syncs": syncs, "uptime_seconds": uptime, **diagnosis.evidence},
         diagnosis.advice,
-        Doubt.THIN_EVIDENCE,
+        GraceReason.THIN_EVIDENCE,
         stands_alone=True,
     )
 

@@ -9,7 +9,7 @@ from redismon.rules.advice.topology import promote_one_of, repoint
 from redismon.rules.base import (
     CLEAR,
     WAITING,
-    Doubt,
+    GraceReason,
     Problem,
     Rule,
     RuleSettings,
@@ -87,7 +87,7 @@ def evaluate(link: Link | Node, snapshot: Snapshot, settings: Settings) -> Verdi
             **cause.evidence,
         },
         (*cause.advice, *[DO_NOT_PROMOTE] * (not upstream.failure)),
-        only_if(resyncing, Doubt.MAY_BE_RESYNC),
+        only_if(resyncing, GraceReason.MAY_BE_RESYNC),
     )
 
 

@@ -6,7 +6,16 @@ from redismon.facts.recurrence import latest_run, quiet_needed
 from redismon.facts.unknown import above
 from redismon.report.result import Severity
 from redismon.report.units import plural
-from redismon.rules.base import CLEAR, WAITING, Doubt, Problem, Rule, RuleSettings, Verdict, only_if
+from redismon.rules.base import (
+    CLEAR,
+    WAITING,
+    GraceReason,
+    Problem,
+    Rule,
+    RuleSettings,
+    Verdict,
+    only_if,
+)
 from redismon.rules.lifetime import MANY, counted_too_often, likely_replicas
 from redismon.rules.wording import over
 from redismon.snapshot.link import Link
@@ -60,7 +69,7 @@ def _flapping(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
         f"{plural(count, 'time')}{over(span, upstream)}.",
         {"reconnects": count, "span_seconds": None if upstream.events_within else span or None},
         ADVICE,
-        only_if(is_slowing and upstream.is_polled, Doubt.FADING),
+        only_if(is_slowing and upstream.is_polled, GraceReason.FADING),
     )
 
 

@@ -7,7 +7,7 @@ from redismon.report.units import format_seconds
 from redismon.rules.base import (
     CLEAR,
     WAITING,
-    Doubt,
+    GraceReason,
     Problem,
     Rule,
     RuleSettings,
@@ -75,7 +75,7 @@ def _given_up(link: Link, snapshot: Snapshot) -> Problem:
         f"The link from {link.upstream} to {link.replica} stopped carrying data, and is now down.",
         {"down_seconds": snapshot.now - link.state_since, "lag_bytes": link.lag.bytes},
         (f"{_LOOK_FOR}.", DO_NOT_PROMOTE),
-        Doubt.FADING,
+        GraceReason.FADING,
     )
 
 

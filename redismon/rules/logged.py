@@ -86,10 +86,12 @@ def still_out(link: Link, outage: Outage, snapshot: Snapshot, headline: str) -> 
     is_replaced = outage.may_be_replaced and not is_looping and link.overflow is None
     later = f", {format_seconds(seconds)} later," if seconds and seconds >= 1 else ""
     state = "a full sync is in progress" if outage.is_resyncing else "it is not back in sync"
-    heir = " A replica at another address synced later, and may be its replacement." * is_replaced
+    successor = (
+        " A replica at another address synced later, and may be its replacement." * is_replaced
+    )
     return Problem(
         Severity.INFO if is_coming_back or is_replaced else Severity.WARNING,
-        f"{headline}{reason}. At the end of the log{later or ','} {state}.{heir}",
+        f"{headline}{reason}. At the end of the log{later or ','} {state}.{successor}",
         {"down_at_least_seconds": seconds},
         advice,
     )

@@ -10,7 +10,7 @@ from redismon.rules.advice.memory import more_memory, stop_growth
 from redismon.rules.advice.sizes import sync_seconds
 from redismon.rules.base import (
     CLEAR,
-    Doubt,
+    GraceReason,
     Problem,
     Rule,
     RuleSettings,
@@ -161,8 +161,8 @@ def _no_room_to_copy(node: Node, sample: Sample, snapshot: Snapshot) -> Verdict:
         return CLEAR
     what = "A full sync would not fit: its fork and its buffer need about"
     # While one is under way, its buffer is already part of what is used.
-    doubt = Doubt.FADING if any(each.sync for each in links) else None
-    return _would_not_fit(node, limit, what, fork + held, snapshot, doubt)
+    grace = GraceReason.FADING if any(each.sync for each in links) else None
+    return _would_not_fit(node, limit, what, fork + held, snapshot, grace)
 
 
 def _would_not_fit(
@@ -171,7 +171,7 @@ def _would_not_fit(
     what: str,
     needs: float,
     snapshot: Snapshot,
-    doubt: Doubt | None = None,
+    grace: GraceReason | None = None,
 ) -> Problem:
     return Problem(
         Severity.WARNING,
@@ -179,7 +179,7 @@ def _would_not_fit(
         f"{describe_memory_limit(limit)}. {what} {format_bytes(needs)}.",
         {**_evidence(limit), "needed_bytes": needs},
         more_memory(node, limit, snapshot),
-        doubt,
+        grace,
         stands_alone=True,
     )
 

@@ -9,7 +9,7 @@ from redismon.report.units import format_seconds
 from redismon.rules.base import (
     CLEAR,
     WAITING,
-    Doubt,
+    GraceReason,
     Problem,
     Rule,
     RuleSettings,
@@ -59,7 +59,7 @@ def _down(node: Node, failure: Failure, snapshot: Snapshot, settings: Settings) 
     lasting = down_for >= min(PASSES_WITHIN, settings.for_) or never_answered or node.declared_dead
     has_died = node.has_stopped and bool(said.lost)
     unwitnessed = only_if(
-        said.unsure and not node.declared_dead and not has_died, Doubt.NO_WITNESS_YET
+        said.unsure and not node.declared_dead and not has_died, GraceReason.NO_WITNESS_YET
     )
     has_own_advice = (
         failure.turns_clients_away or failure.kind is FailureKind.DNS or said.vouch_for_it
@@ -81,7 +81,7 @@ def _down(node: Node, failure: Failure, snapshot: Snapshot, settings: Settings) 
             **cause.evidence,
         },
         (*cause.advice, *(() if has_own_advice else _before_a_promotion(node, snapshot))),
-        Doubt.MAY_BE_FLUSHING if syncing else unwitnessed,
+        GraceReason.MAY_BE_FLUSHING if syncing else unwitnessed,
         since,
     )
 
@@ -101,7 +101,7 @@ def _slow(node: Node, snapshot: Snapshot) -> Problem:
         f"{format_seconds(node.waiting_for)}.",
         {"waiting_seconds": node.waiting_for},
         (),
-        Doubt.ANSWER_AWAITED,
+        GraceReason.ANSWER_AWAITED,
         snapshot.now - node.waiting_for,
         stands_alone=True,
     )

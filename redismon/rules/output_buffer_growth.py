@@ -11,7 +11,7 @@ from redismon.rules.advice.sizes import SLOW_THE_WRITES, bandwidth_cure, buffer_
 from redismon.rules.base import (
     CLEAR,
     WAITING,
-    Doubt,
+    GraceReason,
     Problem,
     Rule,
     RuleSettings,
@@ -53,7 +53,7 @@ def evaluate(subject: Link | Node, snapshot: Snapshot, settings: Settings) -> Ve
     if subject.overflow is not None:
         return _dropped(subject, subject.overflow, upstream)
     verdict = _by_trend(subject, upstream, snapshot, settings)
-    is_growing = isinstance(verdict, Problem) and verdict.doubt is not Doubt.FADING
+    is_growing = isinstance(verdict, Problem) and verdict.grace is not GraceReason.FADING
     if is_growing or upstream.is_polled or upstream.current is None:
         return verdict
     return _by_size(subject, upstream, upstream.current)
@@ -114,7 +114,7 @@ def _while_online(link: Link, upstream: Node, snapshot: Snapshot, settings: Sett
             **_buffer_evidence(link, upstream, ahead),
         },
         (*advice, _DO_NOT_PROMOTE),
-        only_if(too_late, Doubt.THIN_EVIDENCE) if growing or near else Doubt.FADING,
+        only_if(too_late, GraceReason.THIN_EVIDENCE) if growing or near else GraceReason.FADING,
     )
 
 
@@ -147,7 +147,7 @@ def _while_syncing(link: Link, upstream: Node, snapshot: Snapshot, settings: Set
             **_buffer_evidence(link, upstream, ahead),
         },
         (*cure, SLOW_THE_WRITES),
-        only_if(unsure, Doubt.THIN_EVIDENCE),
+        only_if(unsure, GraceReason.THIN_EVIDENCE),
     )
 
 

@@ -3,7 +3,16 @@
 from redismon.facts.link import NO_DRIFT, Drift
 from redismon.facts.quantities import Duration
 from redismon.report.result import Severity
-from redismon.rules.base import CLEAR, WAITING, Doubt, Problem, Rule, RuleSettings, Verdict, only_if
+from redismon.rules.base import (
+    CLEAR,
+    WAITING,
+    GraceReason,
+    Problem,
+    Rule,
+    RuleSettings,
+    Verdict,
+    only_if,
+)
 from redismon.rules.failover.fitness import describe_drift
 from redismon.snapshot.link import Link
 from redismon.snapshot.snapshot import Snapshot, links
@@ -32,7 +41,7 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
             "rejected_writes": drift.rejected_writes + drift.earlier_rejections,
         },
         (*_stop_the_cause(link, may_be_over), _RESYNC),
-        only_if(may_be_over, Doubt.THIN_EVIDENCE),
+        only_if(may_be_over, GraceReason.THIN_EVIDENCE),
     )
 
 

@@ -7,7 +7,7 @@ from redismon.report.units import format_bytes, format_seconds
 from redismon.rules.base import (
     CLEAR,
     WAITING,
-    Doubt,
+    GraceReason,
     Problem,
     Rule,
     RuleSettings,
@@ -51,7 +51,9 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
         where += f", and it should catch up in {format_seconds(slow.forecast.catch_up_in)}"
     roughly = "over " if lag.unbounded else "about " * lag.estimated
     certain = seconds >= settings.critical_lag and not lag.estimated
-    doubt = only_if(seconds < settings.max_lag, Doubt.THIN_EVIDENCE if stuck else Doubt.FADING)
+    grace = only_if(
+        seconds < settings.max_lag, GraceReason.THIN_EVIDENCE if stuck else GraceReason.FADING
+    )
     return Problem(
         critical_if(certain and snapshot.is_last_copy(link)),
         f"{opening(link.replica)} is {roughly}{format_seconds(seconds)} "
@@ -67,7 +69,7 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
             "Reads from it return old data, and promoting it would lose the writes that it has "
             "not received.",
         ),
-        Doubt.FADING if _is_behind_by_design(slow) else doubt,
+        GraceReason.FADING if _is_behind_by_design(slow) else grace,
     )
 
 

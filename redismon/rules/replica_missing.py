@@ -12,7 +12,7 @@ from redismon.rules.base import (
     CLEAR,
     FAILOVER_TAKES,
     WAITING,
-    Doubt,
+    GraceReason,
     Problem,
     Rule,
     RuleSettings,
@@ -89,7 +89,7 @@ def _lost(link: Link, snapshot: Snapshot) -> Verdict:
             "working_replicas": snapshot.working_replicas(link.upstream),
         },
         (advice, _IF_RETIRED),
-        only_if(promoted, Doubt.MAY_BE_FAILOVER),
+        only_if(promoted, GraceReason.MAY_BE_FAILOVER),
     )
 
 
@@ -103,7 +103,7 @@ def _left_behind(link: Link, missing_for: float, snapshot: Snapshot) -> Problem:
             "working_replicas": snapshot.working_replicas(link.upstream),
         },
         (f"Check {link.replica}: it has probably died.", _IF_RETIRED),
-        Doubt.MAY_BE_FAILOVER,
+        GraceReason.MAY_BE_FAILOVER,
     )
 
 
@@ -126,7 +126,7 @@ def _uncopied(node: Node, snapshot: Snapshot) -> Verdict:
         {"missing_seconds": snapshot.now - since, "working_replicas": 0},
         (advice, "Do not stop this master until a replica has caught up."),
         # A link that is down, missing or silent has an alert of its own.
-        only_if(not syncing and not moved, Doubt.FADING),
+        only_if(not syncing and not moved, GraceReason.FADING),
         since,
     )
 

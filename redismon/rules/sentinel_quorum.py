@@ -11,7 +11,7 @@ from redismon.report.units import plural
 from redismon.rules.base import (
     CLEAR,
     WAITING,
-    Doubt,
+    GraceReason,
     Problem,
     Rule,
     RuleSettings,
@@ -133,7 +133,7 @@ def _different_masters(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
                     "If they are separate groups with the same name, put them in separate "
                     "deployments.",
                 ),
-                Doubt.MAY_BE_RECONFIGURING,
+                GraceReason.MAY_BE_RECONFIGURING,
             )
     return CLEAR
 
@@ -159,7 +159,7 @@ def _forgotten_by_some(sentinels: SentinelSet) -> Verdict:
                 f"and the other Sentinels do not list them: {', '.join(peers)}.",
                 {"dead_peers": peers},
                 (f"Bring them back. {forget_retired(name)}",),
-                Doubt.MAY_BE_RECONFIGURING,
+                GraceReason.MAY_BE_RECONFIGURING,
             )
     return CLEAR
 

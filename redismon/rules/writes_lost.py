@@ -24,12 +24,12 @@ LEADS_TO_IT_WITHIN = 60.0
 ONE_FAULT_WITHIN = 30.0  # a failover can lose writes in several steps
 
 _STORIES = {
-    "was_behind": "{heir} took over from {old} while it was behind",
+    "was_behind": "{successor} took over from {old} while it was behind",
     "older_snapshot": "{old} restarted from an older snapshot",
     "empty_restart": "{old} restarted without its {keys}",
-    "demoted": "{old}, which accepted them as a master, was made a replica of {heir}",
-    "left_behind": "{old}, which accepted them as a master, was replaced by {heir}",
-    "other_data": "{heir}, which has different data, replaced {old}",
+    "demoted": "{old}, which accepted them as a master, was made a replica of {successor}",
+    "left_behind": "{old}, which accepted them as a master, was replaced by {successor}",
+    "other_data": "{successor}, which has different data, replaced {old}",
 }
 
 
@@ -37,25 +37,25 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     lasts: Duration = 600.0
 
 
-class Heir(Struct, frozen=True, gc=False):
+class Successor(Struct, frozen=True, gc=False):
     key: Key
     losses: list[Loss]
 
 
-def heirs(snapshot: Snapshot) -> Iterable[Heir | Node]:
+def successors(snapshot: Snapshot) -> Iterable[Successor | Node]:
     by_heir = defaultdict(list)
     for loss in snapshot.losses:
-        by_heir[loss.heir].append(loss)
-    return [*(Heir((a, None), losses) for a, losses in by_heir.items()), *troubled(snapshot)]
+        by_heir[loss.successor].append(loss)
+    return [*(Successor((a, None), losses) for a, losses in by_heir.items()), *troubled(snapshot)]
 
 
-def evaluate(heir: Heir | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
-    if isinstance(heir, Node):
-        return reported(heir, RULE.id)
-    recent = [loss for loss in heir.losses if snapshot.now - loss.time <= settings.lasts]
+def evaluate(successor: Successor | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    if isinstance(successor, Node):
+        return reported(successor, RULE.id)
+    recent = [loss for loss in successor.losses if snapshot.now - loss.time <= settings.lasts]
     if not recent:
         return CLEAR
-    again_at = _happened_again_at(heir.losses, settings.lasts)
+    again_at = _happened_again_at(successor.losses, settings.lasts)
     losses = [loss for loss in recent if not above(again_at, loss.found_at)] or recent
     earlier = sum(loss.writes for loss in recent if loss not in losses)
     main = max(losses, key=lambda loss: loss.writes)
@@ -103,7 +103,7 @@ def _holds(node: Node, losses: list[Loss], snapshot: Snapshot) -> bool:
 
 def _summary(loss: Loss, writes: int, size: int, keeper: Node | None, unanswered: bool) -> str:
     keys = plural(loss.keys, "key") if loss.keys else "keys"
-    story = _STORIES[loss.story].format(heir=loss.heir, old=loss.old_master, keys=keys)
+    story = _STORIES[loss.story].format(successor=loss.successor, old=loss.old_master, keys=keys)
     # Where a data set went whole, or its master had no backlog, the offsets measure nothing.
     is_measured = loss.keys is None and loss.story != "other_data" and size > writes
     amount = plural(writes, "write") + (f" ({format_bytes(size)})" if is_measured else "")
@@ -131,6 +131,6 @@ RULE = Rule(
     "Writes were lost in a failover, after a REPLICAOF, or when a master restarted without its "
     "data.",
     Settings,
-    heirs,
+    successors,
     evaluate,
 )

@@ -7,7 +7,7 @@ from redismon.report.units import format_bytes, format_seconds, plural
 from redismon.rules.advice.memory import more_memory
 from redismon.rules.base import (
     CLEAR,
-    Doubt,
+    GraceReason,
     Problem,
     Rule,
     RuleSettings,
@@ -62,7 +62,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
             "last_ago_seconds": sample.time - streak.last,
         },
         explained[1],
-        only_if(not lasts, Doubt.THIN_EVIDENCE),
+        only_if(not lasts, GraceReason.THIN_EVIDENCE),
         streak.first,
     )
 

@@ -35,7 +35,7 @@ class AlertLog:
             self._firing[report.name] = firing
         for finding in before.values():
             if finding.id not in firing:
-                lasted = format_seconds(max(report.judged_at - finding.started_at, 0))
+                lasted = format_seconds(max(report.evaluated_at - finding.started_at, 0))
                 self._say(logging.INFO, "resolved", finding, f" after {lasted}")
         for finding in firing.values():
             earlier = before.get(finding.id)

@@ -46,7 +46,7 @@ class Parts:
         self.recorder = FlightRecorder(config)
         self.history = History(Archive(disk or Disk(None), config.history), self.trends)
         self._has_history_failed = False
-        self.monitor = Monitor(config, self._note, saved, self._note_step, has_lulls=True)
+        self.monitor = Monitor(config, self._note, saved, self._note_step, skips_quiet_rounds=True)
         self._drop_removed()
 
     def _note_step(self, step: Judged) -> DeploymentReport:

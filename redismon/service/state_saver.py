@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import Raw
 
 from redismon.collect.monitor import Monitor
-from redismon.engine.memory import Memory
+from redismon.engine.state import EngineState
 from redismon.report.units import format_seconds
 from redismon.service.shard import Shard
 from redismon.service.threads import in_thread
@@ -62,7 +62,7 @@ class StateSaver:
         if saved.deployments and age > USABLE_FOR:
             log.info("%s is %s old, so redismon starts without it", file.path, format_seconds(age))
             saved.deployments = {
-                name: Memory(maintenance=memory.maintenance)
+                name: EngineState(maintenance=memory.maintenance)
                 for name, memory in saved.deployments.items()
                 if memory.maintenance.windows
             }

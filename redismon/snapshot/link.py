@@ -23,7 +23,7 @@ NOTHING_AHEAD = Forecast()
 class Link(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     upstream: str
     replica: str
-    dialled: str | None = None  # the replica's master_host and master_port
+    connected_to: str | None = None  # the replica's master_host and master_port
     via: str | None = None  # the same, if it is a tunnel or a proxy
     line: ReplicaLine | None = None
     client: Client | None = None

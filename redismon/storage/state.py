@@ -9,7 +9,7 @@ from collections.abc import Mapping
 
 from msgspec import MsgspecError, Raw, Struct, convert, msgpack
 
-from redismon.engine.memory import Memory
+from redismon.engine.state import EngineState
 from redismon.facts.quantities import MIB
 from redismon.facts.text import printable
 from redismon.storage import format_1
@@ -29,7 +29,7 @@ class Unreadable(Exception):
 
 class Saved(Struct):
     saved_at: float = 0.0  # on the steady clock
-    deployments: dict[str, Memory] = {}
+    deployments: dict[str, EngineState] = {}
     notifier: bytes | None = None
 
 
@@ -39,12 +39,12 @@ class _Body(Struct):
     notifier: bytes | None = None
 
 
-def freeze(memory: Memory) -> Raw:
+def freeze(memory: EngineState) -> Raw:
     """One deployment, in the present format. Another thread may pack it while the core goes on."""
     return Raw(msgpack.encode(convert(memory, StoredMemory, from_attributes=True)))
 
 
-def thaw(data: bytes | Raw, version: int = FORMAT) -> Memory:
+def thaw(data: bytes | Raw, version: int = FORMAT) -> EngineState:
     _check_format(version)
     try:
         if version == 1:
@@ -52,7 +52,7 @@ def thaw(data: bytes | Raw, version: int = FORMAT) -> Memory:
         else:
             stored = msgpack.decode(data, type=StoredMemory)
         stored.check()
-        return convert(stored, Memory, from_attributes=True)
+        return convert(stored, EngineState, from_attributes=True)
     except _DAMAGE as error:
         raise _damaged(error) from None
     except MemoryError:

@@ -33,7 +33,7 @@ class Holding(Struct, frozen=True, gc=False):
     stopped_at: float | None = None  # since this sample
     has_woken: bool = False  # from a stall, so more commands may still be queued
     never_saves: bool = False  # set once it has restarted, if it had no save points
-    fed_by: str | None = None  # the address that it dialled when its link was last up
+    fed_by: str | None = None  # the address that it connected to when its link was last up
     # What it held before it moved to an unrelated timeline, until that has been looked into.
     left: "Holding | None" = None
 

@@ -135,7 +135,7 @@ def _unsaved_inserts(had: Keys, interval: Interval) -> int:
     return unsaved if added and added in (calls, sample.info.rdb_changes_since_last_save) else 0
 
 
-def lost_to_stranger(had: Keys, stranger: Sample) -> int:
+def lost_to_unrelated_timeline(had: Keys, stranger: Sample) -> int:
     """How many keys a master gave up, when it was made a replica of an unrelated one."""
     is_session_store = below(had.lasting, FEW_KEYS) and at_least(had.total, FEW_KEYS)
     if is_session_store and had.total and not stranger.parent_replid:
@@ -146,6 +146,6 @@ def lost_to_stranger(had: Keys, stranger: Sample) -> int:
         return 0
     if stranger.keys == 0 or has_collapsed(had, stranger):
         return short
-    # One that names a parent may be an heir from before the first poll, whose clients delete keys.
+    # One that names a parent may have taken over before the first poll, and deleted keys since.
     is_large = short >= max(FEW_KEYS, had.lasting / 10, 2 * had.largest_fall)
     return short if is_large and not stranger.parent_replid else 0

@@ -54,7 +54,7 @@ class Leaders:
         self.successors: dict[str, str] = {}  # from a master to the later one that answers
         masters = self._masters(endpoints)
         for group in self._by_family(masters).values():
-            self._separate_strangers(group)
+            self._separate_unrelated(group)
         staying = [each for each in masters if each.address not in listings.left_cluster]
         for family, group in self._by_family(staying).items():
             if len(group) > 1:
@@ -82,7 +82,7 @@ class Leaders:
             families[self._ancestry.family(master.timeline)].append(master)
         return families
 
-    def _separate_strangers(self, group: list[Leader]) -> None:
+    def _separate_unrelated(self, group: list[Leader]) -> None:
         """A node that has left its cluster, or that leads another shard or Sentinel group now."""
         in_charge, left = self._listings.in_charge, self._listings.left_cluster
         for one in group if len(group) > 1 else ():
@@ -118,8 +118,8 @@ class Leaders:
                 if terms[other.timeline] > terms[leader.timeline]
                 and self._ancestry.are_kin(leader.timeline, other.timeline)
             ]
-            if heirs := [other for other in later if other.answers]:
-                self.successors[leader.address] = heirs[-1].address
+            if successors := [other for other in later if other.answers]:
+                self.successors[leader.address] = successors[-1].address
             if not self._is_in_charge(leader) and any(map(self._is_in_charge, later)):
                 self.replaced.add(leader.address)
 

@@ -11,7 +11,7 @@ from redismon.facts.timeline import Fork, Missing, Position, Timeline
 from redismon.facts.unknown import above, below, difference
 from redismon.tracking.leaders import QUICK_RESTART, Leader
 from redismon.tracking.round import Round
-from redismon.tracking.strangers import losses_to_strangers
+from redismon.tracking.unrelated_timelines import losses_to_unrelated_timelines
 
 SAME_ROUND = 0.5
 SPARE_LOSSES = 256  # besides one for each timeline
@@ -21,7 +21,7 @@ class Losses(Struct):
     found: tuple[Loss, ...] = ()  # oldest first
 
     def rename(self, old: str, new: str) -> None:
-        """The heir stays, since it labels an alert that may have paged."""
+        """The successor stays, since it labels an alert that may have paged."""
         self.found = tuple(
             replace(each, old_master=new) if each.old_master == old else each for each in self.found
         )
@@ -36,7 +36,10 @@ class Losses(Struct):
         suspected = {loss.timeline: loss.time for loss in self.found if not loss.confirmed}
         latest = {loss.timeline: loss for loss in confirmed}
         new = []
-        for loss in (*_unheld(present, latest), *losses_to_strangers(present, latest, suspected)):
+        for loss in (
+            *_unheld(present, latest),
+            *losses_to_unrelated_timelines(present, latest, suspected),
+        ):
             found_at = suspected.get(loss.timeline, loss.time)
             loss = replace(loss, time=found_at, found_at=found_at)
             new.append(replace(loss, confirmed=_has_heard_from_all(loss, present)))
@@ -55,15 +58,15 @@ def _unheld(present: Round, latest: dict[str, Loss]) -> Iterator[Loss]:
         upto = earlier.kept if earlier else None
         leaders = _kin_of(timeline, present)
         lacks = [(_lacks(each, timeline, upto, ancestry), each) for each in reversed(leaders)]
-        missing, heir = min(lacks, key=lambda each: each[0].writes, default=(None, None))
-        if missing and missing.writes and heir and heir.endpoint:
-            kept, fork = _kept_by(heir, timeline, ancestry)
+        missing, successor = min(lacks, key=lambda each: each[0].writes, default=(None, None))
+        if missing and missing.writes and successor and successor.endpoint:
+            kept, fork = _kept_by(successor, timeline, ancestry)
             if earlier is None or kept != earlier.kept:
                 yield Loss(
                     timeline.id,
-                    heir.address,
-                    timeline.master or heir.address,
-                    _story(timeline, heir, fork, present),
+                    successor.address,
+                    timeline.master or successor.address,
+                    _story(timeline, successor, fork, present),
                     present.now,
                     missing.writes,
                     missing.bytes,
@@ -108,8 +111,8 @@ def _lacks(
     return timeline.between(kept, upto or Position(timeline.id))
 
 
-def _story(timeline: Timeline, heir: Leader, fork: Fork | None, present: Round) -> Story:
-    branch = present.ancestry.branch(heir.timeline, timeline.id)
+def _story(timeline: Timeline, successor: Leader, fork: Fork | None, present: Round) -> Story:
+    branch = present.ancestry.branch(successor.timeline, timeline.id)
     first = fork or (branch[0].fork if branch and branch[0].master == timeline.master else None)
     if first is not None and first.cause == "restart":
         return "empty_restart" if first.kept_nothing else "older_snapshot"

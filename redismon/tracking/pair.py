@@ -10,7 +10,7 @@ class Pair(Struct, eq=False):
 
     upstream: str
     replica: str
-    dialled: str | None = None  # the replica's master_host and master_port
+    connected_to: str | None = None  # the replica's master_host and master_port
     via: str | None = None  # the same, if it is a tunnel or a proxy
     listed_as: str | None = None  # the address in the upstream's slaveN line
     line: ReplicaLine | None = None

@@ -26,7 +26,7 @@ class Pairing:
         self._left_cluster = listings.left_cluster
         self._nodes = [node for node in directory.endpoints.values() if not node.same_as]
         pairs = [link.pair for link in links.values()]
-        self._previous = {pair.replica: pair for pair in pairs if pair.dialled}
+        self._previous = {pair.replica: pair for pair in pairs if pair.connected_to}
         self._were_listed = {pair: pair.line.state for pair in pairs if pair.line}
         # Each upstream's lines, with the localised address and the node that is known there.
         self._lines: dict[str, list[tuple[ReplicaLine, str, Endpoint | None]]] = {}
@@ -97,7 +97,7 @@ class Pairing:
         if upstream is None:
             previous = self._previous.get(replica.address)
             remembered = directory.endpoints.get(previous.upstream) if previous else None
-            if previous and previous.dialled == claim and remembered and remembered.sample:
+            if previous and previous.connected_to == claim and remembered and remembered.sample:
                 return remembered
             # Guess only once the address itself has proved to be of no use.
             found = directory.mention(address, replica, connect=not sample.info.cluster_enabled)
@@ -149,11 +149,11 @@ class Pairing:
         if claim and upstream.named and claim != upstream.address:
             self._directory.note_own_address(upstream, self._directory.localise(claim, replica))
         unsettled = claim and pair.via is None and link.progress.state == "unknown"
-        if claim != pair.dialled or unsettled:
+        if claim != pair.connected_to or unsettled:
             port = source.info.tcp_port if source else None
             ports = (port, upstream.server.settings.tls_port if upstream.server else None)
             other_port = sample and port and sample.info.master_port not in ports
-            pair.dialled = claim
+            pair.connected_to = claim
             pair.via = claim if other_port and claim != upstream.address else None
 
     def _match_lines(self, upstream: Endpoint) -> None:
@@ -283,7 +283,7 @@ class Pairing:
         if pair.replica in self._memberships or pair.replica in self._left_cluster:
             return True  # promoted, or gone from the cluster
         if replica.sample is not None:
-            # It is a master now: the upstream's heir, unless that was seen to go on without it.
+            # It is a master now: the upstream's successor, unless that went on without it.
             seen_apart = upstream.current is not None or link.progress.last_known == "missing"
             return upstream.role != "master" or not seen_apart
         lines = self._lines.get(pair.upstream, ())

@@ -21,8 +21,8 @@ def apply_renames(directory: Directory, tracked: Tracked, links: Links, now: flo
         left = directory.endpoints.get(rename.new)
         if left is not None and left.left_by == rename.old:
             # The new master should get the old one as its replica, so that link is expected.
-            heir = directory.endpoints[rename.old]
-            pair = Pair(heir.same_as or heir.address, left.address)
+            successor = directory.endpoints[rename.old]
+            pair = Pair(successor.same_as or successor.address, left.address)
             links.setdefault(pair.key, TrackedLink(pair, Progress(online_at=now)))
 
 
@@ -32,5 +32,5 @@ def _rename_links(links: Links, rename: Rename) -> None:
         upstream, replica = (rename.new if each == rename.old else each for each in key)
         if upstream != replica and (upstream, replica) not in links:
             link.pair.upstream, link.pair.replica = upstream, replica
-            link.pair.dialled = None  # so that its route is worked out again
+            link.pair.connected_to = None  # so that its route is worked out again
             links[upstream, replica] = link

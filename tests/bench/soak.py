@@ -37,11 +37,11 @@ class Group:
         return master, replicas
 
     def fail_over(self):
-        master, (heir, other) = self.members()
-        master.call("FAILOVER", "TO", LOOPBACK, heir.port)
+        master, (successor, other) = self.members()
+        master.call("FAILOVER", "TO", LOOPBACK, successor.port)
         wait_until(lambda: master.info().get("master_link_status") == "up", "the failover")
-        self._write_to(heir)
-        other.call("REPLICAOF", LOOPBACK, heir.port)
+        self._write_to(successor)
+        other.call("REPLICAOF", LOOPBACK, successor.port)
 
     def restart_replica(self):
         master, (_, replica) = self.members()

@@ -119,9 +119,9 @@ class Saboteur:
 
     def _promotion(self, fault):
         """Gently, the old master is made a replica at once; otherwise only by the healing."""
-        heir = self._replica(fault)
-        self._note(f"force a failover, to {heir} if there is a choice")
-        self._topology.promote(heir, but=None if fault.gentle else self._stage.master)
+        successor = self._replica(fault)
+        self._note(f"force a failover, to {successor} if there is a choice")
+        self._topology.promote(successor, but=None if fault.gentle else self._stage.master)
 
     def _planned_failover(self, fault):
         master = self._master()
@@ -130,13 +130,13 @@ class Saboteur:
             raise ImpossibleError("the master has no replica")
         self._hand_over(below[fault.pick % len(below)])
 
-    def _hand_over(self, heir):
+    def _hand_over(self, successor):
         stage, old = self._stage, self._stage.master
-        self._note(f"pause the writer, and hand over to {heir} if there is a choice")
+        self._note(f"pause the writer, and hand over to {successor} if there is a choice")
         stage.writing = False
         try:
             self._wait(0.5)
-            self._topology.hand_over(heir)
+            self._topology.hand_over(successor)
             self._wait(5, until=lambda: stage.master is not old)
         except TimeoutError:
             old.call("FAILOVER", "ABORT")
@@ -144,19 +144,19 @@ class Saboteur:
         finally:
             stage.writing = True
 
-    def _replace(self, old, heir):
+    def _replace(self, old, successor):
         if not self._topology.automatic:
-            self._note(f"promote {heir}")
-            self._topology.promote(heir, but=old)
+            self._note(f"promote {successor}")
+            self._topology.promote(successor, but=old)
         if not self._wait(FAILOVER_TAKES, until=lambda: self._stage.master is not old):
             raise ImpossibleError("no replica took over")
 
     def _crash_and_replace(self, fault):
-        old, heir = self._master(), self._replica(fault)
+        old, successor = self._master(), self._replica(fault)
         self._note(f"kill -9 {old}")
         old.kill()
         self._wait(fault.gap)
-        self._replace(old, heir)
+        self._replace(old, successor)
         self._wait(3 + fault.gap)
         self._start(old)
         return old
@@ -179,9 +179,9 @@ class Saboteur:
     def _stale_client(self, fault):
         """The old master returns from a crash, or gently, was only out of its peers' reach."""
         if fault.gentle:
-            old, heir = self._master(), self._replica(fault)
+            old, successor = self._master(), self._replica(fault)
             self._isolate(old, BLACK_HOLE)
-            self._replace(old, heir)
+            self._replace(old, successor)
         else:
             old = self._crash_and_replace(fault)
         self._stage.add_stale_writer(old)

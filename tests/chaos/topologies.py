@@ -58,24 +58,24 @@ class Star:
     def at(self, host):
         return next((node for node in self.nodes if node.host == host), None)
 
-    def promote(self, heir, but=None):
+    def promote(self, successor, but=None):
         """Make it the master at once, whatever it lacks, and leave `but` as it is."""
-        heir.follow(None)
-        self._master = heir
+        successor.follow(None)
+        self._master = successor
         for node, upstream in self._upstreams(but):
             node.follow(upstream)
 
-    def hand_over(self, heir):
+    def hand_over(self, successor):
         """Begin a failover that is meant to lose nothing."""
         old = self._master
-        old.call("FAILOVER", "TO", heir.host, heir.port, "TIMEOUT", 3000)
+        old.call("FAILOVER", "TO", successor.host, successor.port, "TIMEOUT", 3000)
         wait_until(
             lambda: old.info("replication")["master_failover_state"] == "no-failover",
             "FAILOVER to end",
             timeout=8,
         )
-        if heir.is_master:
-            self.promote(heir)
+        if successor.is_master:
+            self.promote(successor)
 
     def mend(self):
         """What an operator does once every node runs again."""
@@ -138,8 +138,8 @@ class SentinelGroup(Star):
         newest = max(views, key=lambda each: int(views[each]["config-epoch"]))
         return self.at(newest.call("SENTINEL", "GET-MASTER-ADDR-BY-NAME", GROUP)[0])
 
-    def promote(self, heir, but=None):
-        """Sentinel chooses the heir itself."""
+    def promote(self, successor, but=None):
+        """Sentinel chooses the successor itself."""
         next(iter(self._views())).call("SENTINEL", "FAILOVER", GROUP)
 
     hand_over = promote
@@ -204,11 +204,11 @@ class ClusterShard(Star):
                 return self.at(address.split(":")[0])
         return self.nodes[0]  # the first slot's owner is not known yet
 
-    def promote(self, heir, but=None):
-        heir.call("CLUSTER", "FAILOVER", "TAKEOVER")
+    def promote(self, successor, but=None):
+        successor.call("CLUSTER", "FAILOVER", "TAKEOVER")
 
-    def hand_over(self, heir):
-        heir.call("CLUSTER", "FAILOVER")
+    def hand_over(self, successor):
+        successor.call("CLUSTER", "FAILOVER")
 
     def mend(self):
         master = self.master()

@@ -1,7 +1,7 @@
 from types import SimpleNamespace
 
 from redismon.collect import load
-from redismon.collect.turns import Turns
+from redismon.collect.work_scheduler import WorkScheduler
 
 
 def fake_clocks(monkeypatch):
@@ -20,7 +20,7 @@ def test_load_is_high_under_a_cpu_limit_when_evaluation_waits(monkeypatch):
 
 def test_load_is_high_from_a_busy_second_until_ten_calm_ones_have_passed(monkeypatch):
     clocks = fake_clocks(monkeypatch)
-    gauge = load.Load(Turns())
+    gauge = load.Load(WorkScheduler())
 
     def after_a_second(share):
         clocks.now, clocks.cpu = clocks.now + 1, clocks.cpu + share

@@ -113,29 +113,29 @@ def a_dead_master(world):
 
 @story(("node_down", "critical"))
 def a_failover_and_back(world):
-    master, heir, other = trio(world, writes=0)
+    master, successor, other = trio(world, writes=0)
     master.kill()
     world.run(30)
-    heir.promote()
-    other.follow(heir)
+    successor.promote()
+    other.follow(successor)
     world.run(world.dice.randrange(1, 9))
     master.start_empty()
     world.run(5)
-    master.follow(heir)
+    master.follow(successor)
     world.run(30)
-    hand_over(heir, master, other)
+    hand_over(successor, master, other)
 
 
 def failed_over(world):
-    """The master has been dead for a while, and its heir has taken writes."""
-    master, heir, other = trio(world, writes=0)
+    """The master has been dead for a while, and its successor has taken writes."""
+    master, successor, other = trio(world, writes=0)
     master.kill()
     world.run(30)
-    heir.promote()
-    other.follow(heir)
-    heir.writes = 10 * KB
+    successor.promote()
+    other.follow(successor)
+    successor.writes = 10 * KB
     world.run(30)
-    return master, heir, other
+    return master, successor, other
 
 
 @story(("node_down", "critical"), ("writes_lost", "critical"))
@@ -149,8 +149,8 @@ def a_failback_to_the_old_master_without_the_new_writes(world):
 
 @story(*[("node_down", "critical")] * 2, ("writes_lost", "critical"))
 def the_heir_dies_and_the_empty_old_master_is_used(world):
-    master, heir, other = failed_over(world)
-    heir.kill()
+    master, successor, other = failed_over(world)
+    successor.kill()
     world.run(30)
     master.start_empty()
     other.follow(master)

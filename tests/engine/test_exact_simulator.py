@@ -77,16 +77,16 @@ def test_a_master_without_a_backlog():
 
 
 def test_a_replica_that_continues_under_a_new_id():
-    world, master, heir = pair(load=Load(1))
+    world, master, successor = pair(load=Load(1))
     below = world.add(behind := world.add(master, swallowed=True))
     world.run(3)
-    heir.promote()
+    successor.promote()
     offset, behind.swallowed = behind.offset, False
-    behind.follow(heir)
+    behind.follow(successor)
     behind.tick()
     assert (behind.replid2, behind.second_offset) == (master.replid, offset + 1)
-    assert behind.second_offset < heir.second_offset
-    assert (behind.held, below.link_up) == (heir.held, False)
+    assert behind.second_offset < successor.second_offset
+    assert (behind.held, below.link_up) == (successor.held, False)
 
 
 def test_sentinel_replaces_a_frozen_master_whose_hellos_queue_up():

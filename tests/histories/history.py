@@ -41,7 +41,7 @@ def setups(shapes=tuple(SHAPES)):
         sync_takes=st.sampled_from([(0, 0, 0), (1, 1, 1), (2, 1, 4)]),
         discovers=st.booleans(),
         lateness=st.sampled_from([None] * 9 + [1, 2, 3]),
-        lull=st.sampled_from([0, 0, 9, 12, 13]),
+        quiet_filter=st.sampled_from([0, 0, 9, 12, 13]),
     )
 
 
@@ -125,7 +125,7 @@ def _story(stage):
         for key, finding in (before | firing).items():
             if finding.severity != "info" and (key in before) != (key in firing):
                 change = f"fires: {finding.summary}" if key in firing else "resolves"
-                entries.append((report.judged_at, f"    {finding.rule} {finding.node} {change}"))
+                entries.append((report.evaluated_at, f"    {finding.rule} {finding.node} {change}"))
     entries.sort(key=lambda entry: entry[0])
     lines = [f"{time - START:5.0f} s  {words}" for time, words in entries]
     servers = [

@@ -20,8 +20,8 @@ def short_tails():
 
 def restart_monitor(world, away):
     deployment = world.core.deployment
-    if world.lull.is_holding:
-        world.give(world.lull.release())
+    if world.quiet_filter.is_holding:
+        world.give(world.quiet_filter.release())
         world.step([])
     data = pack(world.now, {"test": freeze(world.core.memory)}, b"{}")
     del world.core

@@ -116,7 +116,7 @@ def check_loss_was_reported(stage, data_set, proof, claims):
         (finding.rule, finding.state) == ("writes_lost", "firing")
         and stage.data_set_of(finding.node) is data_set
         for report in stage.reports
-        if report.judged_at >= proof.after.time
+        if report.evaluated_at >= proof.after.time
         for finding in report.findings
     )
     assert reported, (

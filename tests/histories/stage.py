@@ -32,14 +32,18 @@ class Setup(NamedTuple):
     discovers: bool  # the monitor is given one address of each data set, instead of all
     lateness: int | None  # a seed, with which answers come late and in any order
     # Quiet seconds before the first event, with lulls. Past 10, under load; past 12, behind too.
-    lull: int = 0
+    quiet_filter: int = 0
 
 
 class Stage(ExactWorld):
     def __init__(self, setup):
         super().__init__()
-        self.setup, self.has_lulls, self.is_loaded = setup, setup.lull > 0, setup.lull > 10
-        self.is_behind = setup.lull > 12
+        self.setup, self.skips_quiet_rounds, self.is_loaded = (
+            setup,
+            setup.quiet_filter > 0,
+            setup.quiet_filter > 10,
+        )
+        self.is_behind = setup.quiet_filter > 12
         self.data_nodes, self.data_sets = [], []
         self.sightings = defaultdict(list)
         self.failures = {}  # of each server's latest poll; None if it succeeded
@@ -72,7 +76,7 @@ class Stage(ExactWorld):
         if self.setup.discovers:
             sentinels = [server for server in self.servers if server.monitors]
             targets = sentinels[:1] or [each.servers[0] for each in self.data_sets]
-        self.watch(*targets, **settings).run(WARM_UP + self.setup.lull)
+        self.watch(*targets, **settings).run(WARM_UP + self.setup.quiet_filter)
         if self.setup.lateness is not None:
             self.dice = Random(self.setup.lateness)
         return self
@@ -95,7 +99,7 @@ class Stage(ExactWorld):
 
     def step(self, observations):
         super().step(observations)
-        for check in self.after_step if not self.lull.is_holding else ():
+        for check in self.after_step if not self.quiet_filter.is_holding else ():
             check()
 
     def _tick(self):

@@ -47,31 +47,31 @@ def assert_keeps_firing(world, rule, seconds):
 
 
 def test_a_failback_to_an_old_master_that_restarted_from_its_aof():
-    world, master, heir = group(1, persistence="aof")
+    world, master, successor = group(1, persistence="aof")
     master.kill()
     world.run(4)
-    heir.promote()
-    heir.load = LOAD
+    successor.promote()
+    successor.load = LOAD
     world.run(20)
     master.start()
     assert world.run(4).alerts("writes_lost") == []
-    heir.follow(master)
-    assert_reported(world.run(10), lacks(master, heir.written), recoverable=False)
+    successor.follow(master)
+    assert_reported(world.run(10), lacks(master, successor.written), recoverable=False)
 
 
 @pytest.mark.parametrize("persistence", ["rdb", "aof"])
 @pytest.mark.parametrize("version", [6.2, 7.0])
 def test_an_old_master_returns_takes_a_stale_clients_writes_and_is_demoted(version, persistence):
-    world, master, heir = group(1, version=version, persistence=persistence)
+    world, master, successor = group(1, version=version, persistence=persistence)
     master.kill()
     world.run(4)
-    heir.promote()
+    successor.promote()
     world.run(20)
     master.start()
     master.load = LOAD
     assert world.run(12).alerts("writes_lost") == []
-    master.follow(heir)
-    assert_reported(world.run(10), lacks(heir, master.written), recoverable=False)
+    master.follow(successor)
+    assert_reported(world.run(10), lacks(successor, master.written), recoverable=False)
 
 
 def test_a_master_is_pointed_at_an_unrelated_empty_server():

@@ -80,7 +80,7 @@ class Stage:
     def play(self, name, at=reports.NOW, deployment="default", **fields):
         """An incident that opens and ends."""
         self.note(opened(name, at, deployment, **fields))
-        self.note(reports.deployment(name=deployment, judged_at=at + 60))
+        self.note(reports.deployment(name=deployment, evaluated_at=at + 60))
 
     def get(self, path):
         status, body = http_get(self.listen, path)
@@ -104,7 +104,7 @@ class Stage:
 
 def opened(name, at=reports.NOW, deployment="default", links=(), **fields):
     finding = reports.finding(id=name, incident=name, started_at=at, **fields)
-    report = reports.deployment([], links, [finding], deployment, judged_at=at)
+    report = reports.deployment([], links, [finding], deployment, evaluated_at=at)
     pages = (reports.Page(report.findings[0], finding.severity, lead=name),)
     return reports.replace(report, pages=pages)
 

@@ -40,22 +40,22 @@ def test_a_slow_link_keeps_its_summary_advice_and_figures_after_it_ends(stage):
 def test_the_words_of_recovery_do_not_replace_the_summary(stage):
     stage.note(report := opened("a", summary="It is down."))
     head = reports.replace(report.pages[0].finding, summary=RECOVERING)
-    stage.note(reports.deployment(pages=(reports.Page(head, head.severity),), judged_at=NOW + 9))
+    stage.note(reports.deployment(pages=(reports.Page(head, head.severity),), evaluated_at=NOW + 9))
     assert stage.story()["present"]["summary"] == RECOVERING
-    stage.note(reports.deployment(judged_at=NOW + 20))
+    stage.note(reports.deployment(evaluated_at=NOW + 20))
     assert [each["summary"] for each in stage.listed()] == ["It is down."]
     assert stage.story()["findings"][0]["ended_at"] == "2026-01-31T03:07:09Z"
 
 
 def test_a_failover_shows_what_was_lost_and_the_lag_before_it(stage):
     world = World()
-    heir = world.add(old := world.add(writes=100 * KB))
-    stage.follow(world).watch(old, heir).run(30)
-    heir.bandwidth = 10 * KB
+    successor = world.add(old := world.add(writes=100 * KB))
+    stage.follow(world).watch(old, successor).run(30)
+    successor.bandwidth = 10 * KB
     world.run(6)
     old.kill()
     world.run(20)
-    heir.promote()
+    successor.promote()
     world.run(40)
     stories = {each["rule"]: stage.story(each["id"]) for each in stage.listed()}
     loss = world.finding("writes_lost")
@@ -101,7 +101,7 @@ def test_an_incident_goes_on_through_a_restart(path):
 def test_an_incident_that_saved_state_lacks_is_closed_when_it_was_last_seen(path):
     with Stage(path) as stage:
         stage.note(report := opened("a"))
-        stage.note(reports.replace(report, judged_at=NOW + 5))
+        stage.note(reports.replace(report, evaluated_at=NOW + 5))
     with Stage(path) as stage:
         stage.wait_stored("a")
         story = stage.story("a")
@@ -113,7 +113,7 @@ def test_a_long_and_noisy_incident_stays_bounded_and_keeps_its_peak(stage):
         link = reports.link(lag_seconds=999.0 if step == 77 else 1.0)
         report = opened("a", replica=REPLICA, links=[link], advice=("x" * step,))
         event = Event(EventKind.PARTIAL_SYNC, NOW + step, MASTER, REPLICA)
-        stage.note(reports.replace(report, judged_at=NOW + step), [event])
+        stage.note(reports.replace(report, evaluated_at=NOW + step), [event])
     story = stage.story()
     assert story["shortened"]
     assert kinds(story).count("partial_sync") == keeping.MOST_EVENTS

@@ -179,15 +179,15 @@ def test_the_furthest_of_a_ring_is_promoted(lab, watch):
 @pytest.mark.seconds(15)
 def test_a_replica_is_pointed_at_the_masters_new_address(lab, watch):
     old = lab.server()
-    heir, replica = lab.replica(old), lab.replica(old)
+    successor, replica = lab.replica(old), lab.replica(old)
     old.fill(500)
-    wait_copied(old, heir, replica)
-    daemon = watch(old, heir, replica)
+    wait_copied(old, successor, replica)
+    daemon = watch(old, successor, replica)
     daemon.wait_healthy()
     old.kill()
-    heir.call("REPLICAOF", "NO", "ONE")
+    successor.call("REPLICAOF", "NO", "ONE")
     finding = wait_advice(daemon, "link_down", cures.REPOINT, replica=replica)
-    assert f"the master of its data is now {heir.address}" in finding["summary"]
+    assert f"the master of its data is now {successor.address}" in finding["summary"]
     apply(finding, cures.REPOINT)
     daemon.wait_resolved("link_down")
     replica.restart()

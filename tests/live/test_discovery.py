@@ -204,13 +204,13 @@ def test_rolling_upgrade_raises_nothing_critical(lab, watch):
 
     for replica in replicas:
         upgrade(replica, master)
-    heir = replicas[0]
-    master.call("FAILOVER", "TO", LOOPBACK, heir.port)
+    successor = replicas[0]
+    master.call("FAILOVER", "TO", LOOPBACK, successor.port)
     wait_until(lambda: master.info().get("master_link_status") == "up", "the failover")
-    replicas[1].call("REPLICAOF", LOOPBACK, heir.port)
+    replicas[1].call("REPLICAOF", LOOPBACK, successor.port)
     load.stop()
-    lab.load(heir, size=100)
-    upgrade(master, heir)
+    lab.load(successor, size=100)
+    upgrade(master, successor)
     wait_for_exactly(daemon, [master, *replicas])
     assert [f["summary"] for f in daemon.fired if f["severity"] == "critical"] == []
 

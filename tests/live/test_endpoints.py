@@ -34,7 +34,7 @@ def test_a_master_that_dies_behind_haproxy_pages(lab, watch, discover):
     )
     wait_links(daemon, 2)
     master.kill()
-    heir = wait_promoted(*replicas)
+    successor = wait_promoted(*replicas)
     daemon.wait(
         lambda: any(master.address in f["summary"] for f in daemon.firing), "the old master"
     )
@@ -43,7 +43,7 @@ def test_a_master_that_dies_behind_haproxy_pages(lab, watch, discover):
     assert "endpoint_moved" in [event["kind"] for event in daemon.report["events"]]
 
     master.config_file.write_text(
-        f"{master.config_file.read_text()}replicaof {LOOPBACK} {heir.port}"
+        f"{master.config_file.read_text()}replicaof {LOOPBACK} {successor.port}"
     )
     master.start()
     pager.assert_resolves_once(daemon)

@@ -117,10 +117,12 @@ def test_a_sentinel_without_a_replica_to_promote(lab):
 @pytest.mark.seconds(20)
 def test_a_planned_cluster_failover_is_nothing(lab):
     cluster = Cluster(lab)
-    heir = cluster.members[-1]
-    heir.wait_synced()
-    heir.call("CLUSTER", "FAILOVER")
-    wait_until(lambda: heir.info("replication")["connected_slaves"], "the old master to follow")
+    successor = cluster.members[-1]
+    successor.wait_synced()
+    successor.call("CLUSTER", "FAILOVER")
+    wait_until(
+        lambda: successor.info("replication")["connected_slaves"], "the old master to follow"
+    )
     for member in cluster.members:
         if member.info("replication")["role"] == "slave":
             member.wait_synced()

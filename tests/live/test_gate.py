@@ -184,7 +184,7 @@ def test_master_of_a_shard_with_no_replica(lab):
 @pytest.mark.seconds(30)
 def test_master_with_a_slot_half_moved(lab):
     cluster = Cluster(lab, cluster_node_timeout=3000)
-    (source, target, _), heir = cluster.masters, cluster.replicas[0]
+    (source, target, _), successor = cluster.masters, cluster.replicas[0]
     key = cluster.key_on(source)
     source.call("SET", key, "kept")
     begin_move(slot := source.call("CLUSTER", "KEYSLOT", key), source, target)
@@ -192,11 +192,13 @@ def test_master_with_a_slot_half_moved(lab):
     refused(source, target, naming=[rf"\b{slot}\b"])
 
     source.stop()
-    wait_promoted(heir)
-    wait_until(lambda: "cluster_state:ok" in heir.call("CLUSTER", "INFO"), "the cluster to heal")
+    wait_promoted(successor)
+    wait_until(
+        lambda: "cluster_state:ok" in successor.call("CLUSTER", "INFO"), "the cluster to heal"
+    )
     assert target.call("CLUSTER", "COUNTKEYSINSLOT", slot) == 1
     # Valkey's replicas know of the move, and send the client on. Those of Redis deny the key.
-    assert error_of(heir, "GET", key) or heir.call("GET", key) is None
+    assert error_of(successor, "GET", key) or successor.call("GET", key) is None
 
 
 @pytest.mark.seconds(30)

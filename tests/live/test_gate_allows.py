@@ -132,17 +132,19 @@ def test_sentinel_promotes_the_predicted_replica(lab, priorities):
         assert {predicted["replica"], *predicted["tie"]} == {replicas[1].address}
 
     master.stop()
-    heir = wait_promoted(*replicas)
-    assert heir.address in {predicted["replica"], *predicted["tie"]}
-    wait_until(lambda: named_master(sentinel) == heir.address, "Sentinel to name the new master")
-    heir.call("SET", "key", 1)
-    assert heir.client.dbsize() == 501
+    successor = wait_promoted(*replicas)
+    assert successor.address in {predicted["replica"], *predicted["tie"]}
+    wait_until(
+        lambda: named_master(sentinel) == successor.address, "Sentinel to name the new master"
+    )
+    successor.call("SET", "key", 1)
+    assert successor.client.dbsize() == 501
 
 
 @pytest.mark.seconds(35)
 def test_cluster_promotes_the_predicted_replica(lab):
     cluster = Cluster(lab, replicas=2, cluster_node_timeout=4000)
-    master, barred, heir = cluster.masters[0], cluster.replicas[0], cluster.replicas[3]
+    master, barred, successor = cluster.masters[0], cluster.replicas[0], cluster.replicas[3]
     barred.configure(cluster_replica_no_failover="yes")
     wait_until(
         lambda: all("nofailover" in member.call("CLUSTER", "NODES") for member in cluster.members),
@@ -150,15 +152,17 @@ def test_cluster_promotes_the_predicted_replica(lab):
     )
     key = cluster.key_on(master)
     master.call("SET", key, "kept")
-    wait_copied(master, heir)
+    wait_copied(master, successor)
     predicted = prediction(allowed(master, cluster.masters[1]), master)
     assert (predicted["manager"], predicted["would_happen"]) == ("cluster", True)
-    assert {predicted["replica"], *predicted["tie"]} == {heir.address}
+    assert {predicted["replica"], *predicted["tie"]} == {successor.address}
 
     master.stop()
-    assert wait_promoted(barred, heir) is heir
-    wait_until(lambda: "cluster_state:ok" in heir.call("CLUSTER", "INFO"), "the cluster to heal")
-    assert heir.call("GETSET", key, "new") == "kept"
+    assert wait_promoted(barred, successor) is successor
+    wait_until(
+        lambda: "cluster_state:ok" in successor.call("CLUSTER", "INFO"), "the cluster to heal"
+    )
+    assert successor.call("GETSET", key, "new") == "kept"
 
 
 def can_stop(daemon, node):

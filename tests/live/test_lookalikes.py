@@ -110,26 +110,26 @@ def test_idle_master(lab, watch_calmly):
 
 
 def test_failover(lab, watch_calmly):
-    master, heir, _ = servers = group(lab, replicas=2)
+    master, successor, _ = servers = group(lab, replicas=2)
     load = lab.load(master)
     daemon = watch_calmly(*servers)
-    master.call("FAILOVER", "TO", "127.0.0.1", heir.port)
-    wait_until(lambda: role(heir) == "master", "the failover")
+    master.call("FAILOVER", "TO", "127.0.0.1", successor.port)
+    wait_until(lambda: role(successor) == "master", "the failover")
     load.stop()
-    lab.load(heir)
+    lab.load(successor)
     assert_harmless(daemon, *servers)
-    assert (role(master), role(heir)) == ("slave", "master")
+    assert (role(master), role(successor)) == ("slave", "master")
 
 
 @pytest.mark.seconds(32)
 def test_cluster_failover(lab, watch_calmly):
     cluster = Cluster(lab)
-    master, heir = cluster.masters[0], cluster.replicas[0]
+    master, successor = cluster.masters[0], cluster.replicas[0]
     lab.traffic(master, [pack("SET", cluster.key_on(master), "value")], 100)
     daemon = watch_calmly(*cluster.members)
-    heir.call("CLUSTER", "FAILOVER")
+    successor.call("CLUSTER", "FAILOVER")
     assert_harmless(daemon, *cluster.members)
-    assert (role(master), role(heir)) == ("slave", "master")
+    assert (role(master), role(successor)) == ("slave", "master")
 
 
 @pytest.mark.seconds(40)

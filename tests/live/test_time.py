@@ -46,8 +46,8 @@ def test_wall_clock_that_jumps(lab, watch):
     for seconds in (86400, -86400):
         error.write_text(str(seconds))
         daemon.assert_silent(3)
-        [judged_at] = daemon.metric("redismon_last_judgement_timestamp_seconds")
-        assert judged_at == pytest.approx(time.time() + seconds, abs=600)
+        [evaluated_at] = daemon.metric("redismon_last_judgement_timestamp_seconds")
+        assert evaluated_at == pytest.approx(time.time() + seconds, abs=600)
         assert daemon.get("/healthz")[0] == 200
     incident.start()
     daemon.wait_firing("link_down")

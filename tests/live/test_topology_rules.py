@@ -186,14 +186,14 @@ def test_witnesses_tell_a_dead_master_from_a_blind_spot(lab, watch):
 
 def test_old_master_that_restarts_after_a_failover_is_a_split_brain(lab, watch):
     master = lab.server(save="3600 1", appendonly="yes")
-    heir = lab.replica(master)
+    successor = lab.replica(master)
     lab.load(master, size=100)
     daemon = settled(watch, master, rules={"split_brain": {"for": "2s"}})
     master.stop()
-    heir.call("REPLICAOF", "NO", "ONE")
-    lab.load(heir, size=100)
+    successor.call("REPLICAOF", "NO", "ONE")
+    lab.load(successor, size=100)
     master.start()
-    finding = daemon.wait_firing("split_brain", node=heir, severity="critical")
+    finding = daemon.wait_firing("split_brain", node=successor, severity="critical")
     assert finding["evidence"]["other_master"] == master.address
 
 

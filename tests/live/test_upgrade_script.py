@@ -126,8 +126,8 @@ def test_sentinel_group(lab):
     assert restarted == [*sentinels, *replicas, master]
     assert not before & run_ids(servers)
     writer.assert_nothing_lost()
-    [heir] = [each for each in replicas if role(each) == "master"]
-    assert {named_master(each) for each in sentinels} == {heir.address}
+    [successor] = [each for each in replicas if role(each) == "master"]
+    assert {named_master(each) for each in sentinels} == {successor.address}
 
 
 @pytest.mark.seconds(60)

@@ -238,8 +238,10 @@ def test_sentinel_failover_pages_nothing(lab, watch):
     sentinels = lab.sentinels(master)
     daemon = watch_all(watch, sentinels[0], 6, defaults=True)
     sentinels[0].call("SENTINEL", "FAILOVER", "main")
-    heir = wait_promoted(*replicas)
-    wait_until(lambda: {named_master(each) for each in sentinels} == {heir.address}, "agreement")
+    successor = wait_promoted(*replicas)
+    wait_until(
+        lambda: {named_master(each) for each in sentinels} == {successor.address}, "agreement"
+    )
     master.wait_synced()
     assert_settles_without_a_page(daemon)
 

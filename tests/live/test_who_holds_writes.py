@@ -46,17 +46,17 @@ def pause_writes(stage):
     wait_until(lambda: not any(map(stage.ledger.lacked_by, replicas)), "the replicas to catch up")
 
 
-def promote(stage, heir, but=None):
-    stage.topology.promote(heir, but)
+def promote(stage, successor, but=None):
+    stage.topology.promote(successor, but)
     stage.writing = True
     stage.wait(0)
 
 
 def crash_and_fail_over(stage, daemon):
-    old, heir = stage.nodes
+    old, successor = stage.nodes
     pause_writes(stage)
     old.kill()
-    promote(stage, heir)
+    promote(stage, successor)
     daemon.observe(TWO_POLLS)
     old.start()
     return old
@@ -117,8 +117,8 @@ def test_master_restarts_from_an_older_snapshot(begin):
 
 
 def split(stage, daemon):
-    old, heir = stage.nodes[:2]
-    promote(stage, heir, but=old)
+    old, successor = stage.nodes[:2]
+    promote(stage, successor, but=old)
     stage.add_stale_writer(old)
     daemon.wait_firing("split_brain", severity="critical")
 
@@ -138,10 +138,10 @@ def assert_split_brain_stays(stage, daemon, seconds):
 @pytest.mark.seconds(55)
 def test_split_brain_stays_when_one_side_hands_over_to_its_replica(begin):
     stage, daemon = begin(replicas=2)
-    old, heir, its_replica = stage.nodes
+    old, successor, its_replica = stage.nodes
     split(stage, daemon)
-    heir.call("FAILOVER", "TO", its_replica.host, its_replica.port)
-    wait_until(lambda: its_replica.is_master and heir.synced, "the handover")
+    successor.call("FAILOVER", "TO", its_replica.host, its_replica.port)
+    wait_until(lambda: its_replica.is_master and successor.synced, "the handover")
     promote(stage, its_replica, but=old)
     assert_split_brain_stays(stage, daemon, 20)
 
@@ -196,19 +196,19 @@ def test_writes_queued_for_a_frozen_master_may_never_have_had_a_reply(begin):
 @pytest.mark.seconds(60)
 def test_sentinel_replaces_a_master_that_is_cut_off_from_its_replica(begin):
     stage, daemon = begin("sentinel")
-    (old, heir), sentinels = stage.nodes, stage.topology.bystanders
-    stage.network.impair(old, [heir], BLACK_HOLE)
+    (old, successor), sentinels = stage.nodes, stage.topology.bystanders
+    stage.network.impair(old, [successor], BLACK_HOLE)
     daemon.wait_firing("link_silent")
     stage.network.impair(old, stage.topology.everyone, CUT)
 
     def replaced():
         named = (each.call("SENTINEL", "GET-MASTER-ADDR-BY-NAME", "main") for each in sentinels)
-        return all(host == heir.host for host, _ in named)
+        return all(host == successor.host for host, _ in named)
 
     assert stage.wait(40, until=replaced), "Sentinel did not fail over"
     assert stage.truth().seen > 0
     finding = daemon.wait_firing("writes_lost", timeout=TWO_POLLS)
-    lost = stage.ledger.lacked_by(heir)
+    lost = stage.ledger.lacked_by(successor)
     only_on_heir = stage.ledger.lacked_by(old)
     assert not [write for write in lost if write in only_on_heir], "the old master should hold them"
     assert finding["evidence"]["recoverable"]

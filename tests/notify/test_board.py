@@ -8,7 +8,7 @@ LINK = finding(replica=REPLICA, severity="warning")
 
 
 def judged(*findings, after=0, **fields):
-    return deployment(findings=findings, judged_at=NOW + after, **fields)
+    return deployment(findings=findings, evaluated_at=NOW + after, **fields)
 
 
 def endings(board, report):

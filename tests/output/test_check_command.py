@@ -18,7 +18,7 @@ def judge_as(monkeypatch, outcome):
             raise outcome
         return outcome
 
-    monkeypatch.setattr("redismon.collect.look.Look.take", take)
+    monkeypatch.setattr("redismon.collect.one_shot_check.OneShotCheck.take", take)
 
 
 @pytest.mark.parametrize(

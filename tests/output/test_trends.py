@@ -11,7 +11,7 @@ from tests.reports import NOW, deployment, link
 def noted(samples):
     trends = Trends(step=5)
     for second, lag in samples:
-        trends.note(deployment(links=[link(lag_seconds=lag)], judged_at=NOW + second))
+        trends.note(deployment(links=[link(lag_seconds=lag)], evaluated_at=NOW + second))
     return trends
 
 

@@ -15,7 +15,7 @@ def shown(sample, width=100, height=60, **options):
     for step in range(8):
         for each in sample.deployments:
             links = tuple(replace(link, lag_seconds=step) for link in each.links)
-            trends.note(replace(each, links=links, judged_at=NOW + 5 * step))
+            trends.note(replace(each, links=links, evaluated_at=NOW + 5 * step))
     return frame(Screen(width), height, sample, trends, now=NOW + 60, **options)
 
 

@@ -34,12 +34,12 @@ def changes(reports):
     for report in reports:
         firing = {f.id: f for f in report.findings if f.state == "firing"}
         lines += [
-            change(report.judged_at, "resolved", before[i]) for i in before if i not in firing
+            change(report.evaluated_at, "resolved", before[i]) for i in before if i not in firing
         ]
         for finding in firing.values():
             if finding.id not in before:
-                lines.append(change(report.judged_at, "fired", finding))
+                lines.append(change(report.evaluated_at, "fired", finding))
             elif finding.severity != before[finding.id].severity:
-                lines.append(change(report.judged_at, "changed", finding))
+                lines.append(change(report.evaluated_at, "changed", finding))
         before = firing
     return lines

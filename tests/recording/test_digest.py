@@ -16,5 +16,5 @@ def test_an_appended_recording_that_cannot_be_judged_is_not_healthy(parts, statu
     digest = Digest()
     for time, part in enumerate(parts):
         digest.begin("default", continues=False)
-        digest.note(DeploymentReport(name="default", status=part, judged_at=time), ())
+        digest.note(DeploymentReport(name="default", status=part, evaluated_at=time), ())
     assert digest.report().status is status

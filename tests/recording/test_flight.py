@@ -84,8 +84,8 @@ def test_window_and_pages(tmp_path):
     first = next(report for report in flight.reports if report.pages)
     with open(first.pages[0].finding.evidence["recording"], "rb") as stream:
         timeline = replay(stream, "it").timeline
-    assert 5 <= first.judged_at - timeline.began <= 9
-    assert 4 <= timeline.ended - first.judged_at <= 7
+    assert 5 <= first.evaluated_at - timeline.began <= 9
+    assert 4 <= timeline.ended - first.evaluated_at <= 7
 
 
 def test_info_saves_nothing(tmp_path):
@@ -164,9 +164,9 @@ def test_a_deleted_recording_is_no_longer_named(tmp_path, after):
     def delete_once():
         if named_files(flight.reports[-1]) and not deleted_at:
             shutil.rmtree(tmp_path / "in")
-            deleted_at.append(flight.reports[-1].judged_at)
+            deleted_at.append(flight.reports[-1].evaluated_at)
 
-    later = [r for r in flight.fly(delete_once).reports if r.judged_at > deleted_at[0] + 8]
+    later = [r for r in flight.fly(delete_once).reports if r.evaluated_at > deleted_at[0] + 8]
     assert any(report.pages for report in later)
     assert all(path.exists() for report in later for path in named_files(report))
 
@@ -202,7 +202,7 @@ def test_reloads(tmp_path):
 
     def reload():
         flight.core = Core(flight.core.deployment, 2, memory=flight.core.memory)
-        flight.core.evaluate(flight.core.memory.judged_at, 0)
+        flight.core.evaluate(flight.core.memory.evaluated_at, 0)
         flight.recorder.reconfigure(replace(flight.config, recorder=Recorder(tmp_path / "new")))
 
     flight.fly(reload).assert_replays()

@@ -9,7 +9,7 @@ import pytest
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from redismon.engine.memory import Memory
+from redismon.engine.state import EngineState
 from redismon.facts.events import Event, EventKind
 from redismon.output.timeline import CELLS, MOMENTS_AT_EACH_END
 from redismon.recording import digest
@@ -125,7 +125,7 @@ def test_memory_is_bounded(monkeypatch):
     for step in range(5000):
         severity = Severity.CRITICAL if step == 4000 else Severity.WARNING
         findings = (replace(finding, id=str(step), severity=severity),)
-        report = DeploymentReport(name="a", status=Status.WARNING, judged_at=step * 2.0)
+        report = DeploymentReport(name="a", status=Status.WARNING, evaluated_at=step * 2.0)
         whole.note(replace(report, links=(link,), findings=findings), ())
     assert len(whole.report().findings) == 50 and whole.report().status is Status.CRITICAL
     assert len(whole.timeline.first) == len(whole.timeline.last) == MOMENTS_AT_EACH_END
@@ -133,7 +133,7 @@ def test_memory_is_bounded(monkeypatch):
 
 
 def test_a_snapshot_with_impossible_times_is_left_out(replayed):
-    memory = Memory(events=[Event(EventKind.RESTARTED, float("nan"), "a:1")])
+    memory = EngineState(events=[Event(EventKind.RESTARTED, float("nan"), "a:1")])
     start = json.loads(LINES[1]) | {"state": b64encode(msgpack.encode(memory)).decode()}
     result = replayed(pack(b"".join([LINES[0], json.dumps(start).encode() + b"\n", *LINES[2:]])))
     assert "state from before the recording is missing or unreadable" in result.err

@@ -83,12 +83,12 @@ class Daemon:
     def watch(self, seconds):
         """Let it judge for so long and deliver its pages, stop it, and give what it said."""
 
-        def judged_at():
+        def evaluated_at():
             return self.values("redismon_last_judgement_timestamp_seconds")
 
         self.wait(lambda: self._url_file.read_text() and self.get("/readyz")[0] == 200, "start")
-        until = max(judged_at()) + seconds
-        self.wait(lambda: min(judged_at()) > until, "later judgement")
+        until = max(evaluated_at()) + seconds
+        self.wait(lambda: min(evaluated_at()) > until, "later judgement")
         self.wait(lambda: not any(self.values("redismon_notifications_waiting")), "delivery")
         routes = {route: self.get(route) for route in NAMES["routes"]}
         self._process.terminate()

@@ -98,19 +98,19 @@ def test_a_smaller_replica_evicts_or_refuses_writes(policy, loses_data, accepts_
 
 @pytest.mark.parametrize("reached", [True, False])
 def test_only_replicas_that_sentinel_reaches_would_follow_the_new_master(reached):
-    world, master, (heir, sibling), sentinels = guarded(2)
-    heir.info["slave_priority"] = 10
-    needs_replicas(heir, 1)
+    world, master, (successor, sibling), sentinels = guarded(2)
+    successor.info["slave_priority"] = 10
+    needs_replicas(successor, 1)
     for sentinel in sentinels:
         sentinel.sees = lambda server: reached or server is not sibling
     assert prediction(world.run(6), master).accepts_writes is reached
 
 
 def test_the_replica_of_a_sibling_would_not_follow_the_new_master():
-    world, master, (heir, sibling), _ = guarded(2)
+    world, master, (successor, sibling), _ = guarded(2)
     world.add(sibling)
-    heir.info["slave_priority"] = 10
-    needs_replicas(heir, 2)
+    successor.info["slave_priority"] = 10
+    needs_replicas(successor, 2)
     assert prediction(world.run(10), master).accepts_writes is False
 
 

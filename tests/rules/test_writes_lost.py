@@ -208,19 +208,19 @@ def test_a_wipe_and_one_more_event_between_two_samples(then):
 
 
 def test_an_empty_restart_after_a_failover_stays_excused():
-    world, master, heir = pair(writes=0)
+    world, master, successor = pair(writes=0)
     master.kill()
-    heir.promote()
+    successor.promote()
     world.run(4)
     master.start_empty()
     world.run(10)
-    master.follow(heir)
+    master.follow(successor)
     world.run(30)
-    heir.fails = FailureKind.CLOSED
+    successor.fails = FailureKind.CLOSED
     world.run(2)
-    heir.fails = None
+    successor.fails = None
     master.promote()
-    heir.follow(master)
+    successor.follow(master)
     assert world.run(20).alerts(RULE) == []
 
 

@@ -14,7 +14,7 @@ def test_each_change_in_an_alerts_life_is_logged_once(caplog):
     warning = finding(severity="warning", summary="Bad.")
     critical = finding(summary="Worse.")
     for findings in ([finding(state="pending")], [warning], [warning], [critical], [], []):
-        alerts.note(deployment(findings=findings, judged_at=NOW + 30))
+        alerts.note(deployment(findings=findings, evaluated_at=NOW + 30))
         alerts.note(deployment(name="another"))
     alert = f"RedisLinkDown rule=link_down severity=%s deployment=default node={MASTER}"
     assert [(record.levelname, record.getMessage()) for record in caplog.records] == [

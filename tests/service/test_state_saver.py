@@ -6,7 +6,7 @@ import pytest
 
 from redismon.collect.monitor import Monitor
 from redismon.config.schema import Config
-from redismon.engine.memory import Memory
+from redismon.engine.state import EngineState
 from redismon.service import state_saver
 from redismon.service.shard import Shard
 from redismon.service.state_saver import StateSaver
@@ -32,7 +32,7 @@ def test_twins_and_shards_get_their_own_state_back_in_any_order(tmp_path):
 
 
 def test_old_history_is_dropped_but_what_was_sent_is_not(tmp_path):
-    data = pack(time.time() - 7200, {"a": freeze(Memory())}, b"sent")
+    data = pack(time.time() - 7200, {"a": freeze(EngineState())}, b"sent")
     (tmp_path / "shard-0.state").write_bytes(data)
     _, saved = started(tmp_path)
     assert (saved.deployments, saved.notifier) == ({}, b"sent")

@@ -10,15 +10,15 @@ def troubled_world():
     world = World()
     slow = world.add(master := world.add(writes=MB // 4))
     looping = world.add(world.add(writes=MB, limit=(2 * MB, 0, 0)), synced=False)
-    heir = world.add(old := world.add(writes=10 * KB))
+    successor = world.add(old := world.add(writes=10 * KB))
     members, _ = world.cluster(2)
-    world.watch(world.sentinels(master)[0], looping, heir, members[0]).run(10)
-    slow.bandwidth, heir.swallowed = 100 * KB, True
+    world.watch(world.sentinels(master)[0], looping, successor, members[0]).run(10)
+    slow.bandwidth, successor.swallowed = 100 * KB, True
     world.run(4)
     for dead in (old, members[1]):
         dead.kill()
     members[1].failed = True
-    heir.promote()
+    successor.promote()
     return world.run(40)
 
 

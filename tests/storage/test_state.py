@@ -97,7 +97,7 @@ def framed(body):
 
 def test_unknown_fields_are_ignored():
     body = {"saved_at": 5.0, "later": 1, "deployments": {"a": {"judged_at": 4.0, "later": [1]}}}
-    assert unpack(framed(msgpack.encode(body))).deployments["a"].judged_at == 4
+    assert unpack(framed(msgpack.encode(body))).deployments["a"].evaluated_at == 4
 
 
 @pytest.mark.parametrize(

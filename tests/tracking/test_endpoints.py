@@ -18,12 +18,12 @@ def behind_a_proxy(*targets, replicas=2, **settings):
     return world.watch(*targets, **settings).run(20), master, *others
 
 
-def fail_over(world, heir, *followers):
-    heir.promote()
-    heir.writes = 10 * KB
+def fail_over(world, successor, *followers):
+    successor.promote()
+    successor.writes = 10 * KB
     for each in followers:
-        each.follow(heir)
-    world.routes[PRIMARY] = heir
+        each.follow(successor)
+    world.routes[PRIMARY] = successor
 
 
 def incidents(world):
@@ -33,13 +33,13 @@ def incidents(world):
 @either_way
 @pytest.mark.parametrize("takes", [2, 30])
 def test_a_master_that_dies_behind_a_proxy_pages_once(discover, takes):
-    world, master, heir, other = behind_a_proxy(PRIMARY, discover=discover)
+    world, master, successor, other = behind_a_proxy(PRIMARY, discover=discover)
     master.kill()
-    fail_over(world.run(takes), heir, other)
+    fail_over(world.run(takes), successor, other)
     (page,) = world.run(200).report.pages
     assert master.address in page.finding.summary
     assert "endpoint_moved" in [event.kind for event in world.report.events]
-    master.follow(heir)
+    master.follow(successor)
     master.restart()
     assert world.run(60).report.pages == ()
     assert (incidents(world), len(world.links)) == (1, 2)
@@ -47,11 +47,11 @@ def test_a_master_that_dies_behind_a_proxy_pages_once(discover, takes):
 
 @either_way
 def test_a_planned_failover_behind_a_proxy_pages_nobody(discover):
-    world, master, heir, other = behind_a_proxy(PRIMARY, discover=discover)
+    world, master, successor, other = behind_a_proxy(PRIMARY, discover=discover)
     master.writes = 0
-    fail_over(world.run(4), heir, other)
+    fail_over(world.run(4), successor, other)
     world.run(11)
-    master.follow(heir)
+    master.follow(successor)
     assert world.run(120).sent == []
     assert set(world.links.values()) == {"online"}
 
@@ -102,11 +102,11 @@ def test_a_round_robin_endpoint_of_servers_that_have_just_started(discover, orde
 
 
 def test_lost_writes_name_the_master_that_the_proxy_left():
-    world, master, heir, other = behind_a_proxy(PRIMARY)
-    heir.swallowed = other.swallowed = True
+    world, master, successor, other = behind_a_proxy(PRIMARY)
+    successor.swallowed = other.swallowed = True
     world.run(4)
     master.kill()
     other.swallowed = False
-    fail_over(world.run(4), heir, other)
+    fail_over(world.run(4), successor, other)
     finding = world.run(20).finding("writes_lost")
     assert (finding.node, master.address in finding.summary) == (PRIMARY, True)

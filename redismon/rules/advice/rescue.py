@@ -50,15 +50,15 @@ def rescue(
 
 
 def _holder_of_most(loss: Loss, snapshot: Snapshot) -> Node | None:
-    ancestry, heir = snapshot.ancestry, snapshot.nodes.get(loss.heir)
+    ancestry, successor = snapshot.ancestry, snapshot.nodes.get(loss.successor)
     reach: dict[Node, float] = {}
     for node in snapshot.servers:
-        if heir is None or node.current is None or node.position is None:
+        if successor is None or node.current is None or node.position is None:
             continue
         point = ancestry.points(node.position).get(loss.timeline)
         # A node that restarted empty has the point in its history, and none of its data.
         has_point = point is not None and ancestry.holds(node.position, point)
-        if point is not None and has_point and ancestry.holds(heir.position, point) is False:
+        if point is not None and has_point and ancestry.holds(successor.position, point) is False:
             reach[node] = lowest_if_unknown(point.offset)
     return max(reach, key=reach.__getitem__, default=None)
 

@@ -74,9 +74,11 @@ def promote_one_of(ring: list[Node], snapshot: Snapshot) -> tuple[str, ...]:
     )
 
 
-def take_over(heir: Node, snapshot: Snapshot) -> tuple[str, ...]:
-    purpose = f"Or let {heir.address}, the replica with the most data, take over without a vote."
-    return advise(TAKE_OVER, purpose, [Step(heir)], snapshot)
+def take_over(successor: Node, snapshot: Snapshot) -> tuple[str, ...]:
+    purpose = (
+        f"Or let {successor.address}, the replica with the most data, take over without a vote."
+    )
+    return advise(TAKE_OVER, purpose, [Step(successor)], snapshot)
 
 
 def introduce(greeter: Node, members: list[Node], snapshot: Snapshot) -> tuple[str, ...]:

@@ -146,8 +146,8 @@ def _assumed(node: Node) -> Iterator[str]:
 
 def _idle_master(node: Node, snapshot: Snapshot) -> NodeVerdict:
     """It serves no slots, or Sentinel has replaced it. It may still hold data of its own."""
-    heir = snapshot.nodes.get(node.successor or "")
-    is_held = heir is not None and snapshot.ancestry.holds(heir.position, node.position)
+    successor = snapshot.nodes.get(node.successor or "")
+    is_held = successor is not None and snapshot.ancestry.holds(successor.position, node.position)
     obstacles = list(_open_slots(node))
     if not (node.holds_nothing or is_held):
         reason = (
@@ -156,7 +156,9 @@ def _idle_master(node: Node, snapshot: Snapshot) -> NodeVerdict:
         )
         obstacles.append(Obstacle(Kind.DATA, reason, "Copy its data before you stop it."))
     why_safe = (
-        f"{heir.address} has taken over, with all of its data" if heir else "it serves no slots"
+        f"{successor.address} has taken over, with all of its data"
+        if successor
+        else "it serves no slots"
     )
     return _verdict(node, obstacles, why_safe)
 
@@ -180,17 +182,17 @@ def _master(node: Node, snapshot: Snapshot) -> NodeVerdict:
         obstacles.append(unread(node.address, "it is loading its data"))
     if not outcome.chosen and not obstacles:
         obstacles.append(unread(node.address, "redismon does not know any of its replicas"))
-    heirs = [snapshot.nodes[link.replica] for link in outcome.chosen]
-    notes = [note for heir in heirs for note in _assumed(heir)]
+    successors = [snapshot.nodes[link.replica] for link in outcome.chosen]
+    notes = [note for successor in successors for note in _assumed(successor)]
     if outcome.strands:
         notes.append(
             f"{', '.join(outcome.strands)} could not load a full sync from the new master."
         )
-    if outcome.manager == "nobody" and heirs and not obstacles:
+    if outcome.manager == "nobody" and successors and not obstacles:
         notes.append(
-            f"redismon knows no Sentinel for it, so someone has to promote {heirs[0].address}."
+            f"redismon knows no Sentinel for it, so someone has to promote {successors[0].address}."
         )
-    if heirs and not obstacles:
+    if successors and not obstacles:
         notes.append(_keep_it_stopped(node))
     return _verdict(node, obstacles, _what_follows(outcome), notes)
 
@@ -208,8 +210,8 @@ def _keep_it_stopped(master: Node) -> str:
 
 
 def _what_follows(outcome: Outcome) -> str:
-    heirs = " or ".join(link.replica for link in outcome.chosen)
+    successors = " or ".join(link.replica for link in outcome.chosen)
     if outcome.manager == "nobody":
-        return f"{heirs} has a safe copy, but someone has to promote it"
+        return f"{successors} has a safe copy, but someone has to promote it"
     who = "Sentinel" if outcome.manager == "sentinel" else "the cluster"
-    return f"{who} would promote {heirs}, which has a safe copy"
+    return f"{who} would promote {successors}, which has a safe copy"

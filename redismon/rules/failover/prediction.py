@@ -120,13 +120,13 @@ def _repair(link: Link, master: Node, snapshot: Snapshot) -> str:
     )
 
 
-def _would_follow(link: Link, heir: Node, master: Node, snapshot: Snapshot) -> bool:
-    """Whether the link's replica would count for the heir's min-replicas-to-write."""
+def _would_follow(link: Link, successor: Node, master: Node, snapshot: Snapshot) -> bool:
+    """Whether the link's replica would count for the successor's min-replicas-to-write."""
     replica = snapshot.nodes[link.replica]
     if replica.is_down or not is_acknowledging(link, snapshot):
         return False
     if link.upstream != master.address:
-        return link.upstream == heir.address
+        return link.upstream == successor.address
     # Sentinel can only repoint a replica that it reaches.
     says = replica.sentinel_says
     return master.sentinel_says is None or (says is not None and says.is_reachable)
@@ -137,8 +137,8 @@ def predict(deployment: str, master: Node, snapshot: Snapshot) -> Prediction:
     chosen = (
         outcome.chosen if outcome.manager == "nobody" or outcome.would_happen is not False else ()
     )
-    heirs = [snapshot.nodes[link.replica] for link in chosen]
-    is_known = bool(heirs) and not any(map(snapshot.why_unread, heirs))
+    successors = [snapshot.nodes[link.replica] for link in chosen]
+    is_known = bool(successors) and not any(map(snapshot.why_unread, successors))
     keeps_data = is_known and not snapshot.why_unread(master)
     loses_data = outcome.has(Kind.DATA) or (False if keeps_data else None)
     refuses_writes = (not chosen and outcome.would_happen is False) or outcome.has(Kind.WRITES)

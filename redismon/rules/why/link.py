@@ -47,15 +47,19 @@ def master_of_its_data(replica: Node, snapshot: Snapshot) -> Node | None:
 
 
 def _address_left(link: Link, upstream: Node, replica: Node, snapshot: Snapshot) -> Cause | None:
-    dialled = snapshot.nodes.get(link.dialled or "", upstream)
-    master = master_of_its_data(replica, snapshot) if dialled.failure else None
-    if master is None or master is dialled or (dialled.failure and dialled.failure.blinds):
+    connected_to = snapshot.nodes.get(link.connected_to or "", upstream)
+    master = master_of_its_data(replica, snapshot) if connected_to.failure else None
+    if (
+        master is None
+        or master is connected_to
+        or (connected_to.failure and connected_to.failure.blinds)
+    ):
         return None
-    if dialled is not upstream and dialled.sample is None:
+    if connected_to is not upstream and connected_to.sample is None:
         return None  # it may be a tunnel, which this monitor never could reach
     return Cause(
         "stale_address",
-        f"it still connects to {dialled.address}, and the master of its data is now "
+        f"it still connects to {connected_to.address}, and the master of its data is now "
         f"{master.address}",
         repoint(replica, master, snapshot),
         {"master": master.address},
@@ -122,7 +126,7 @@ def _too_old(link: Link, upstream: Node, replica: Node, snapshot: Snapshot) -> C
 
 def _tls_mismatch(link: Link, upstream: Node, replica: Node, snapshot: Snapshot) -> Cause | None:
     uses_tls, tls_port = replica.settings.tls_replication, upstream.settings.tls_port
-    port = split_address(link.dialled or "")[1]
+    port = split_address(link.connected_to or "")[1]
     plain_port = upstream.sample.info.tcp_port if upstream.sample else None
     if uses_tls is None or tls_port is None or port not in (tls_port, plain_port):
         return None
@@ -185,14 +189,14 @@ def _undecided(link: Link, snapshot: Snapshot) -> Cause:
                 f"{link.replica}.",
             ),
         )
-    dialled, replica = link.dialled or link.upstream, snapshot.nodes[link.replica]
+    connected_to, replica = link.connected_to or link.upstream, snapshot.nodes[link.replica]
     candidates = ["the network or a firewall"]
     if link.via:
         candidates = [
             f"a tunnel or proxy at {link.via} that is down",
             "an address that has changed",
         ]
-    if ip_of(split_address(dialled)[0]) is None:
+    if ip_of(split_address(connected_to)[0]) is None:
         candidates.append("a name that the replica cannot resolve")
     if replica.settings.tls_replication is not False and snapshot.tls:
         candidates.append("a TLS certificate that one end does not trust")
@@ -204,7 +208,7 @@ def _undecided(link: Link, snapshot: Snapshot) -> Cause:
         advice=(
             f"The servers do not show the cause. It may be {', or '.join(candidates)}.",
             f"The log of {link.replica} shows which one it is: it has one error for each attempt "
-            f"to reach {dialled}.",
+            f"to reach {connected_to}.",
         ),
     )
 

@@ -66,7 +66,7 @@ class Draft:
         past: Past,
     ) -> bool:
         """Whether there is news that should not wait to be stored."""
-        self._page, self._seen_at = page, report.judged_at
+        self._page, self._seen_at = page, report.evaluated_at
         have_joined = self._note_findings(members)
         self._note_page(page, members)
         if have_joined or happened:
@@ -175,7 +175,7 @@ class Draft:
     def close(self, report: DeploymentReport, happened: Sequence[Event]) -> IncidentRecord:
         self._note_events(happened)
         self._note_losses(report.findings)
-        return keeping.ended(self.record(), report.judged_at, self.ending(report))
+        return keeping.ended(self.record(), report.evaluated_at, self.ending(report))
 
     def record(self) -> IncidentRecord:
         return replace(

@@ -53,16 +53,16 @@ class History:
 
     def _note_promotions(self, watched: _Watched, happened: Sequence[Event]) -> None:
         before = watched.report
-        heirs = {event.node for event in happened if event.kind is EventKind.PROMOTED}
-        for link in before.links if heirs else ():
-            if link.replica in heirs:
-                points = recent_points(self._trends, link, before.judged_at)
+        successors = {event.node for event in happened if event.kind is EventKind.PROMOTED}
+        for link in before.links if successors else ():
+            if link.replica in successors:
+                points = recent_points(self._trends, link, before.evaluated_at)
                 watched.promoted[link.upstream, link.replica] = link, points
 
     def _note_incidents(
         self, watched: _Watched, report: DeploymentReport, happened: Sequence[Event]
     ) -> None:
-        now, drafts = report.judged_at, watched.drafts
+        now, drafts = report.evaluated_at, watched.drafts
         members: dict[str | None, list[Finding]] = defaultdict(list)
         for finding in report.findings:
             members[finding.incident].append(finding)
@@ -77,7 +77,7 @@ class History:
         def past(link: LinkReport) -> list[Point]:
             if link.state == "unknown" and (former := promoted.get((link.upstream, link.replica))):
                 return former[1]
-            return recent_points(self._trends, link, watched.report.judged_at)
+            return recent_points(self._trends, link, watched.report.evaluated_at)
 
         pages = {page.finding.id: page for page in report.pages}
         for over in drafts.keys() - pages.keys():

@@ -12,7 +12,7 @@ _State = Literal["online", "syncing", "down", "missing", "unknown"]
 class StoredPair(Stored):
     upstream: str
     replica: str
-    dialled: str | None = None
+    connected_to: str | None = field(default=None, name="dialled")
     via: str | None = None
     listed_as: str | None = None
     line: StoredLine | None = None

@@ -65,7 +65,7 @@ class StoredTracked(Stored):
 
 
 class StoredMemory(Stored):
-    judged_at: float | None
+    evaluated_at: float | None = field(name="judged_at")
     tracked: StoredTracked
     alerts: list[StoredAlert]
     caused_by: dict[str, str]

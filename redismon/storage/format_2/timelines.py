@@ -1,5 +1,7 @@
 """Timelines, positions on them, and what they have shown."""
 
+from msgspec import field
+
 from redismon.storage.format_2.nodes import Stored, StoredSample
 
 
@@ -67,7 +69,7 @@ class StoredTimelines(Stored):
 
 class StoredLoss(Stored):
     timeline: str
-    heir: str
+    successor: str = field(name="heir")
     old_master: str
     story: str
     time: float

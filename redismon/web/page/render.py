@@ -125,7 +125,7 @@ class StatusPage:
             stalled=stalled,
             input_faults=report.input_faults,
             now=now,
-            judged_at=min((each.judged_at for each in report.deployments), default=now),
+            evaluated_at=min((each.evaluated_at for each in report.deployments), default=now),
             several=len(report.deployments) > 1,
             search=search,
             incidents=found.cards.incidents(),

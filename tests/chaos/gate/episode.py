@@ -49,8 +49,8 @@ def _act(plan, stage, checkout):
     if topology.master() is not master:
         raise RuntimeError("the master was failed over before the stop")
 
-    heirs = [_with_names(address, stage) for address in verdict.heirs(master.address)]
-    advised = named.get(heirs[0]) if heirs else None
+    successors = [_with_names(address, stage) for address in verdict.successors(master.address)]
+    advised = named.get(successors[0]) if successors else None
     harms, lasting, promoted = harm.stop(stage, plan, node, advised, weakener.keep_up)
     stage.note(f"settled: {'; '.join(harms) or 'no harm'}")
     outcome = Outcome(
@@ -59,7 +59,7 @@ def _act(plan, stage, checkout):
         harms=harms,
         lasting_faults=lasting,
         reasons=tuple(_with_names(reason, stage) for reason in verdict.reasons),
-        predicted=tuple(heirs),
+        predicted=tuple(successors),
         promoted=promoted and promoted.name,
         crashed="Traceback" in verdict.errors,
     )

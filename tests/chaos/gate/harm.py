@@ -90,9 +90,9 @@ def stop(stage, plan, node, advised, keep_up):
 
 def _promote_by_hand(stage, advised):
     if replicas := probes.running(stage.nodes):
-        heir = advised if advised in replicas else max(replicas, key=_merit)
-        stage.note(f"an operator promotes {heir}")
-        stage.topology.promote(heir)
+        successor = advised if advised in replicas else max(replicas, key=_merit)
+        stage.note(f"an operator promotes {successor}")
+        stage.topology.promote(successor)
 
 
 def _merit(replica):

@@ -93,13 +93,16 @@ def test_predicted_replica_comes_before_its_tie():
         {"master": "a", "replica": "c", "tie": ["b", "c"]},
     ]
     verdict = Verdict(0, json.dumps({"failovers": failovers}))
-    assert (verdict.heirs("a"), verdict.heirs("x")) == (["c", "b"], [])
+    assert (verdict.successors("a"), verdict.successors("x")) == (["c", "b"], [])
 
 
 def test_gate_that_gives_no_report_has_refused():
     verdict = Verdict(3, errors="redismon: bad usage\n")
     assert not verdict.safe
-    assert (verdict.reasons, verdict.heirs("a")) == (["exit code 3", "redismon: bad usage"], [])
+    assert (verdict.reasons, verdict.successors("a")) == (
+        ["exit code 3", "redismon: bad usage"],
+        [],
+    )
 
 
 def test_plans_repeat_cover_every_weakness_and_stop_a_running_node():

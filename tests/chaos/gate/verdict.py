@@ -29,7 +29,7 @@ class Verdict:
             return node.get("reasons") or [node["reason"]]
         return [f"exit code {self.code}", *self.errors.strip().splitlines()[-1:]]
 
-    def heirs(self, master):
+    def successors(self, master):
         """The address of the predicted replica, and then those of its tie."""
         for failover in self._report.get("failovers", ()):
             if failover["master"] == master and failover["replica"]:

@@ -9,13 +9,18 @@ from redismon.facts.unknown import above, at_least, difference, known
 from redismon.tracking.counters import has_restarted
 from redismon.tracking.endpoint import Endpoint
 from redismon.tracking.forks import Holding
-from redismon.tracking.keys import has_collapsed, lost_to_stranger, most_loaded, started_empty
+from redismon.tracking.keys import (
+    has_collapsed,
+    lost_to_unrelated_timeline,
+    most_loaded,
+    started_empty,
+)
 from redismon.tracking.round import Round
 
 CLOCKS_DIFFER = 2.0  # uptimes are whole seconds
 
 
-def losses_to_strangers(
+def losses_to_unrelated_timelines(
     present: Round, reported: Mapping[str, Loss], suspected: Container[str]
 ) -> Iterator[Loss]:
     ancestry = present.ancestry
@@ -64,12 +69,12 @@ def _loss(
     old_master = timeline.master or master.address
     story: Story = "other_data"
     if has_collapsed(keys, source) and _has_restarted(old, holding):
-        story, lost = "empty_restart", lost_to_stranger(keys, source)
+        story, lost = "empty_restart", lost_to_unrelated_timeline(keys, source)
     elif old.position and old.position.is_whole:
         # A cluster's master that has migrated its last slot follows the node that took it.
         has_handed_over = source.info.cluster_enabled or not keys.total
         written = 0 if has_handed_over else _written_since(timeline, position, present)
-        lost = max(lost_to_stranger(keys, source), written)
+        lost = max(lost_to_unrelated_timeline(keys, source), written)
     elif _is_newer(source, timeline, old.sample):
         is_empty = (
             source.keys is not None and source.keys < keys.total and started_empty(keys, source)
@@ -83,7 +88,7 @@ def _loss(
         # Unless that master has taken the old one's place, a spare replica was given to it.
         in_its_place = timeline.master is not None or holding.sample.master == old.fed_by
         collapsed = in_its_place and has_collapsed(keys, source)
-        lost = lost_to_stranger(keys, source) if collapsed else 0
+        lost = lost_to_unrelated_timeline(keys, source) if collapsed else 0
     if not lost:
         return None
     whole = keys.total if story == "empty_restart" else None

@@ -2,20 +2,20 @@
 
 import pytest
 
-from redismon.engine.lull import LONGEST
+from redismon.engine.quiet_filter import LONGEST
 from tests.synthetic import INTERVAL, KB, World
 
 
-def quiet_cluster(has_lulls, seconds=60, shards=3):
+def quiet_cluster(skips_quiet_rounds, seconds=60, shards=3):
     world = World()
-    world.has_lulls = has_lulls
+    world.skips_quiet_rounds = skips_quiet_rounds
     masters, replicas = world.cluster(shards, writes=10 * KB)
     return world.watch(masters[0]).run(seconds), masters, replicas
 
 
-def quiet_sentinels(has_lulls, seconds=60):
+def quiet_sentinels(skips_quiet_rounds, seconds=60):
     world = World()
-    world.has_lulls = has_lulls
+    world.skips_quiet_rounds = skips_quiet_rounds
     master = world.add(writes=10 * KB)
     replicas = [world.add(master) for _ in range(2)]
     sentinels = world.sentinels(master)
@@ -69,10 +69,10 @@ FAULTS = {
 def test_a_fault_pages_as_soon_as_without_lulls(fault, quiet_for):
     quiet, inflict = FAULTS[fault]
 
-    def pages(has_lulls):
-        world, *servers = quiet(has_lulls, quiet_for)
+    def pages(skips_quiet_rounds):
+        world, *servers = quiet(skips_quiet_rounds, quiet_for)
         inflict(*servers)
         reports = reversed(world.run(100).reports)
-        return {(p.finding.rule, p.severity): r.judged_at for r in reports for p in r.pages}
+        return {(p.finding.rule, p.severity): r.evaluated_at for r in reports for p in r.pages}
 
     assert pages(True) == pages(False) != {}

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from msgspec.structs import replace
 
-from redismon.collect import turns
+from redismon.collect import work_scheduler
 from redismon.collect.monitor import Monitor
 from redismon.config.schema import Config, Deployment, Target
 from tests.fakes import play
@@ -36,7 +36,7 @@ async def running(part):
 @pytest.fixture
 def clock(monkeypatch):
     clock = SimpleNamespace(now=0.0)
-    monkeypatch.setattr(turns, "time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr(work_scheduler, "time", SimpleNamespace(monotonic=lambda: clock.now))
     return clock
 
 
@@ -45,14 +45,14 @@ def jobs_done_in_each_pass(clock, count, waited=0.0, turns_each=0.6):
 
     def job(number):
         def work(_):
-            clock.now += turns_each * turns.TURN
+            clock.now += turns_each * work_scheduler.TURN
             done.append(number)
             return True
 
         return work
 
     async def run():
-        async with running(turns.Turns()) as queue:
+        async with running(work_scheduler.WorkScheduler()) as queue:
             for number in range(count):
                 queue.do(job(number))
             clock.now += waited
@@ -72,7 +72,7 @@ def test_jobs_are_done_in_order_and_a_turn_in_each_pass(clock):
 
 
 def test_jobs_that_are_overdue_get_a_longer_turn(clock):
-    assert jobs_done_in_each_pass(clock, 12, waited=turns.OVERDUE_AFTER + 4) == [2, 5, 5]
+    assert jobs_done_in_each_pass(clock, 12, waited=work_scheduler.OVERDUE_AFTER + 4) == [2, 5, 5]
 
 
 @pytest.mark.parametrize(("turns_each", "free_passes"), [(3.5, 2), (100, 5)])
@@ -89,19 +89,19 @@ def test_a_job_that_never_ends_does_not_keep_the_others_waiting(clock):
         return False
 
     async def run():
-        async with running(turns.Turns()) as queue:
+        async with running(work_scheduler.WorkScheduler()) as queue:
             queue.do(endless)
             queue.do(lambda _: done.append(clock.now) or True)
             await until(lambda: done)
 
     asyncio.run(run())
-    assert done[0] < 2 * turns.MOST_IN_A_ROW
+    assert done[0] < 2 * work_scheduler.MOST_IN_A_ROW
 
 
 def monitor_of(master, on_report=lambda _: None, **options):
     deployment = Deployment(name="test", targets=(Target(master.address),))
     config = Config(deployments=(deployment,), interval=0.05)
-    return Monitor(config, on_report, has_lulls=True, **options)
+    return Monitor(config, on_report, skips_quiet_rounds=True, **options)
 
 
 def polls_of(monitor):
@@ -117,12 +117,12 @@ def stalling(pair, clock, monkeypatch):
         if not report.nodes[0].up and not reports:
             return
         if not reports:
-            monkeypatch.setattr(turns, "TURN", 0.0)
-            monkeypatch.setattr(turns, "TURN_GROWS_BY", 0.0)
+            monkeypatch.setattr(work_scheduler, "TURN", 0.0)
+            monkeypatch.setattr(work_scheduler, "TURN_GROWS_BY", 0.0)
             clock.now += 1  # which uses up this turn
         reports.append(report)
 
-    monkeypatch.setattr("redismon.collect.backlog.time", turns.time)
+    monkeypatch.setattr("redismon.collect.backlog.time", work_scheduler.time)
     return monitor_of(pair[0], stop_evaluating_at_first), reports
 
 
@@ -179,7 +179,7 @@ def test_a_reload_that_changes_nothing_waits_its_turn_and_then_asks_again(
             await is_sent_again()
             reload(monitor)
             assert len(reports) == 1
-            monkeypatch.setattr(turns, "TURN", 1.0)
+            monkeypatch.setattr(work_scheduler, "TURN", 1.0)
             await until(lambda: master.received.count("CONFIG GET repl-timeout") > 1)
             await is_sent_again()
 
@@ -201,7 +201,7 @@ def test_polls_go_on_while_evaluation_waits_until_the_backlog_is_too_long(
             await until(lambda: reports and monitor.polls_skipped and replies() >= 10)
             await until(lambda: polls_of(monitor) == replies())
             assert len(reports) == 1
-            monkeypatch.setattr(turns, "TURN", 1.0)
+            monkeypatch.setattr(work_scheduler, "TURN", 1.0)
             await until(lambda: reports[-1].nodes[0].polls >= 10)
 
     asyncio.run(run())
@@ -210,7 +210,7 @@ def test_polls_go_on_while_evaluation_waits_until_the_backlog_is_too_long(
 
 @pytest.fixture
 def one_stage_in_each_pass(monkeypatch):
-    monkeypatch.setattr(turns, "TURN", 1e-9)
+    monkeypatch.setattr(work_scheduler, "TURN", 1e-9)
 
 
 @pytest.mark.usefixtures("one_stage_in_each_pass")
@@ -240,7 +240,7 @@ def test_no_reader_sees_a_core_in_the_middle_of_an_evaluation(pair):
 
     def has_stepped_enough(monitor):
         core = monitor.cores()["test"]
-        assert core.memory.judged_at == core.snapshot.now == steps[-1]
+        assert core.memory.evaluated_at == core.snapshot.now == steps[-1]
         return len(steps) > 10
 
     async def run():
@@ -252,7 +252,7 @@ def test_no_reader_sees_a_core_in_the_middle_of_an_evaluation(pair):
 
 @pytest.mark.usefixtures("one_stage_in_each_pass")
 def test_every_poll_is_counted_once_whether_it_is_evaluated_or_not(pair, monkeypatch):
-    monkeypatch.setattr("redismon.engine.lull.SETTLES_IN", 0.0)
+    monkeypatch.setattr("redismon.engine.quiet_filter.SETTLES_IN", 0.0)
     master, counts = pair[0], [0]
 
     def has_counted_all(monitor):

@@ -11,8 +11,8 @@ from redismon.tracking.state import Tracked
 _FAILURE_RULES = ("node_down", "monitor_blind")
 
 
-class Memory(Struct):
-    judged_at: float | None = None
+class EngineState(Struct):
+    evaluated_at: float | None = None
     tracked: Tracked = field(default_factory=Tracked)
     alerts: list[Alert] = []
     caused_by: dict[str, str] = {}  # by alert id

@@ -21,7 +21,7 @@ MOST_IN_A_ROW = 0.25  # for one job; a backlog that is filled as fast as it is e
 Job = Callable[[float], bool]
 
 
-class Turns:
+class WorkScheduler:
     """Until it runs, every job is done at once."""
 
     def __init__(self) -> None:

@@ -3,14 +3,14 @@
 import pytest
 from msgspec.structs import replace
 
-from redismon.engine.lull import LONGEST
+from redismon.engine.quiet_filter import LONGEST
 from redismon.facts.observations import FailureKind, Waiting
 from tests.synthetic import INTERVAL, KB, MB, World
 
 
-def quiet_pair(has_lulls=True, writes=100 * KB, seconds=40):
+def quiet_pair(skips_quiet_rounds=True, writes=100 * KB, seconds=40):
     world = World()
-    world.has_lulls = has_lulls
+    world.skips_quiet_rounds = skips_quiet_rounds
     master = world.add(writes=writes)
     replica = world.add(master)
     return world.watch(master).run(seconds), master, replica
@@ -51,11 +51,11 @@ FAULTS = {
 @pytest.mark.parametrize("writes", [0, MB])
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_pages_as_soon_as_without_lulls(fault, writes, quiet_for):
-    def pages(has_lulls):
-        world, master, replica = quiet_pair(has_lulls, writes, quiet_for)
+    def pages(skips_quiet_rounds):
+        world, master, replica = quiet_pair(skips_quiet_rounds, writes, quiet_for)
         FAULTS[fault](master, replica)
         reports = reversed(world.run(60).reports)
-        return {(p.finding.rule, p.severity): r.judged_at for r in reports for p in r.pages}
+        return {(p.finding.rule, p.severity): r.evaluated_at for r in reports for p in r.pages}
 
     plain = pages(False)
     assert pages(True) == plain
@@ -70,7 +70,7 @@ def test_under_load_the_same_pages_come_at_most_one_poll_later(fault, quiet_for)
         world.is_loaded = is_loaded
         FAULTS[fault](master, replica)
         reports = reversed(world.run(60).reports)
-        return {(p.finding.rule, p.severity): r.judged_at for r in reports for p in r.pages}
+        return {(p.finding.rule, p.severity): r.evaluated_at for r in reports for p in r.pages}
 
     plain, loaded = pages(False), pages(True)
     assert loaded.keys() == plain.keys() != set()
@@ -107,15 +107,15 @@ def test_under_load_a_link_that_stays_silent_needs_fewer_evaluations(is_loaded, 
 def test_under_load_an_unanswered_poll_is_news_in_its_second_round(is_loaded, is_news):
     world, master, _ = quiet_pair()
     world.is_loaded = is_loaded
-    lull, waiting = world.run(20).lull, Waiting(master.address, world.now)
-    assert [waiting in list(lull.observe(waiting)) for _ in is_news] == is_news
+    quiet_filter, waiting = world.run(20).quiet_filter, Waiting(master.address, world.now)
+    assert [waiting in list(quiet_filter.observe(waiting)) for _ in is_news] == is_news
 
 
 def test_staggered_deployments_are_evaluated_in_different_rounds():
     def evaluated_at(share):
         world, *_ = quiet_pair()
-        world.lull.stagger(share)
-        return {report.judged_at for report in world.run(60).reports[-3:]}
+        world.quiet_filter.stagger(share)
+        return {report.evaluated_at for report in world.run(60).reports[-3:]}
 
     assert not evaluated_at(0.0) & evaluated_at(0.2)
 
@@ -124,7 +124,7 @@ def test_staggered_deployments_are_evaluated_in_different_rounds():
 def test_a_slow_reply_is_news_unless_the_daemon_itself_is_slow(is_loaded, is_news):
     world, *_ = quiet_pair()
     world.is_loaded = is_loaded
-    lull = world.run(20).lull
-    observe = lull.observe
-    lull.observe = lambda scrape: observe(replace(scrape, started=scrape.finished - 0.5))
+    quiet_filter = world.run(20).quiet_filter
+    observe = quiet_filter.observe
+    quiet_filter.observe = lambda scrape: observe(replace(scrape, started=scrape.finished - 0.5))
     assert (evaluations(world, 20) > 2) is is_news

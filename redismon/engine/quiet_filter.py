@@ -45,7 +45,7 @@ class _Node(Struct, gc=False):
     view: int | None = None  # the last that it gave of its cluster or its Sentinel groups
 
 
-class Lull:
+class QuietFilter:
     """It yields what the core must take, and where the core must evaluate, before it goes on."""
 
     def __init__(self, interval: float) -> None:

@@ -19,7 +19,7 @@ MARGIN = 0.6  # of the whole run's time, kept back for starting and for the outp
 POLLS_NEEDED = 2  # the second brings the settings, and the first rate
 
 
-class Look:
+class OneShotCheck:
     def __init__(self, config: Config, window: float, saved: Saved | None = None) -> None:
         saved = saved or Saved()
         self._window = window
