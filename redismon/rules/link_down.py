@@ -29,6 +29,7 @@ from redismon.rules.why.link import master_of_its_data, why_it_is_down
 from redismon.rules.wording import DO_NOT_PROMOTE, opening
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
+from redismon.snapshot.roots import descendants
 from redismon.snapshot.snapshot import Snapshot
 
 PASSES_WITHIN = 4.0  # a failover or a reconnect can keep a link down this long
@@ -158,6 +159,11 @@ def _follows_itself(node: Node, snapshot: Snapshot) -> Verdict:
     )
     if (master := master_of_its_data(node, snapshot)) is not None:
         advice = repoint(node, master, snapshot)
+    elif replicas := [snapshot.nodes[link.replica] for link in descendants(node, snapshot)]:
+        advice = promote_one_of([node, *replicas], snapshot)
+        if node.holds_nothing and not all(each.holds_nothing for each in replicas):
+            warning = f"Do not promote {node.address}: it is empty, and its replicas would copy it."
+            advice = (warning, *advice)
     return Problem(
         critical_if(master is None or not snapshot.working_replicas(master.address)),
         f"{opening(node.address)} is a replica of itself: {node.current.master} is its own "

@@ -1,0 +1,46 @@
+"""Deployments in which the obvious advice would destroy data."""
+
+import subprocess
+
+import pytest
+
+from redismon.demo.lab.process import LOOPBACK
+from tests.live.groups import role, wait_copied
+from tests.live.harness import check, matching
+
+
+def advice_in(result, rule=None):
+    findings = matching(result.findings, rule) if rule else result.findings
+    return [line for finding in findings for line in finding["advice"]]
+
+
+def commands_in(advice):
+    return [line for line in advice if line.startswith("redis-cli")]
+
+
+def run(commands):
+    for line in commands:
+        done = subprocess.run(line, shell=True, capture_output=True, text=True, timeout=60)
+        assert done.stdout.startswith(("OK", "1")), (line, done.stdout, done.stderr)
+
+
+def add_to_file(server, line):
+    server.config_file.write_text(f"{server.config_file.read_text()}{line}\n")
+
+
+@pytest.mark.seconds(15)
+def test_an_empty_replica_of_itself_is_not_the_one_to_promote(lab):
+    master = lab.server()
+    replicas = lab.replica(master), lab.replica(master)
+    master.fill(2000)
+    wait_copied(master, *replicas)
+    master.kill()
+    (master.directory / "dump.rdb").unlink(missing_ok=True)
+    add_to_file(master, f"replicaof {LOOPBACK} {master.port}")
+    master.start()
+    advice = advice_in(check(master, *replicas), "link_down")
+    assert any(line.startswith(f"Do not promote {master.address}") for line in advice), advice
+    assert "is empty" in " ".join(advice)
+    run(commands_in(advice))
+    assert [role(each) for each in replicas].count("master") == 1
+    assert [each.client.dbsize() for each in replicas] == [2000, 2000]
