@@ -45,10 +45,10 @@ def evaluate(sentinels: SentinelSet | Node, snapshot: Snapshot, settings: Settin
     if not all_down and not any(node.current for node in nodes):
         return WAITING
     return (
-        _too_few(sentinels, all_down)
+        _too_few(sentinels, all_down, snapshot)
         or _cut_off(sentinels, snapshot)
         or _different_masters(sentinels, snapshot)
-        or _forgotten_by_some(sentinels)
+        or _forgotten_by_some(sentinels, snapshot)
         or _in_tilt(sentinels, snapshot)
         or _unlisted(sentinels, nodes)
     )
@@ -66,7 +66,7 @@ def _unlisted(sentinels: SentinelSet, nodes: list[Node]) -> Verdict:
     )
 
 
-def _too_few(sentinels: SentinelSet, all_down: bool) -> Verdict:
+def _too_few(sentinels: SentinelSet, all_down: bool, snapshot: Snapshot) -> Verdict:
     """One Sentinel that can gather the votes is enough."""
     short = [
         views[0]
@@ -84,7 +84,7 @@ def _too_few(sentinels: SentinelSet, all_down: bool) -> Verdict:
         f"Sentinel cannot fail over {names}{more}: {usable} of {known} Sentinels can vote, and a "
         f"failover needs {first.needed}.",
         {"usable_sentinels": usable, "known_sentinels": known, "quorum": first.quorum},
-        (f"Bring the other Sentinels back. {forget_retired(first.name)}",),
+        (f"Bring the other Sentinels back. {forget_retired(first, sentinels, snapshot)}",),
     )
 
 
@@ -138,7 +138,7 @@ def _different_masters(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
     return CLEAR
 
 
-def _forgotten_by_some(sentinels: SentinelSet) -> Verdict:
+def _forgotten_by_some(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
     """node_down reports a dead Sentinel. This is about one that was retired and is half reset."""
     for name, views in sentinels.views.items():
         lists = {view.observer: view.peers for view in views if view.peers is not None}
@@ -158,7 +158,7 @@ def _forgotten_by_some(sentinels: SentinelSet) -> Verdict:
                 f"Dead Sentinels raise the majority needed for {name} on {', '.join(observers)}, "
                 f"and the other Sentinels do not list them: {', '.join(peers)}.",
                 {"dead_peers": peers},
-                (f"Bring them back. {forget_retired(name)}",),
+                (f"Bring them back. {forget_retired(views[0], sentinels, snapshot)}",),
                 GraceReason.MAY_BE_RECONFIGURING,
             )
     return CLEAR

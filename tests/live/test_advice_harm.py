@@ -44,3 +44,21 @@ def test_an_empty_replica_of_itself_is_not_the_one_to_promote(lab):
     run(commands_in(advice))
     assert [role(each) for each in replicas].count("master") == 1
     assert [each.client.dbsize() for each in replicas] == [2000, 2000]
+
+
+@pytest.mark.seconds(30)
+def test_sentinels_are_not_reset_while_the_master_is_down(lab):
+    master = lab.server()
+    sentinels = guard(lab, master, lab.replica(master), count=5)
+    kept, dead = sentinels[:2], sentinels[2:]
+    for each in dead:
+        each.kill()
+
+    def advice():
+        return " ".join(advice_in(check(*kept)))
+
+    wait_until(lambda: "SENTINEL RESET" in advice(), "the advice for a live master")
+    master.kill()
+    without_a_master = advice()
+    assert "Bring the other Sentinels back" in without_a_master
+    assert "SENTINEL RESET" not in without_a_master

@@ -21,10 +21,13 @@ END_TILT = (
 )
 
 
-def forget_retired(group: str) -> str:
+def forget_retired(group: Group, sentinels: SentinelSet, snapshot: Snapshot) -> str:
+    master = snapshot.nodes.get(sentinels.place_of(group.master))
+    if master is None or master.current is None or group.master.is_down:
+        return "Do not reset them while the master is down: they would forget its replicas."
     return (
         "Removed Sentinels count toward the majority until you send SENTINEL RESET "
-        f"{quote(group)} to each of the others, 30 s apart."
+        f"{quote(group.name)} to each of the others, 30 s apart."
     )
 
 
@@ -100,7 +103,8 @@ def vote_obstacles(
         f"{len(voters)} of {len(best.peers or ()) + 1} could vote, and a failover needs "
         f"{best.needed}"
     )
-    remedy = f"Bring the other Sentinels back, or add one. {forget_retired(best.name)}"
+    reset = forget_retired(best, sentinels, snapshot)
+    remedy = f"Bring the other Sentinels back, or add one. {reset}"
     return [Obstacle(Kind.VOTES, reason, remedy)]
 
 
