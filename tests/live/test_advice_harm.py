@@ -62,3 +62,15 @@ def test_sentinels_are_not_reset_while_the_master_is_down(lab):
     without_a_master = advice()
     assert "Bring the other Sentinels back" in without_a_master
     assert "SENTINEL RESET" not in without_a_master
+
+
+@pytest.mark.seconds(15)
+def test_appendonly_is_not_turned_on_in_the_file_of_a_master(lab, tmp_path):
+    master = lab.server(rename_command='CONFIG ""')
+    replica = lab.replica(master, rename_command='CONFIG ""')
+    master.fill(500)
+    wait_copied(master, replica)
+    config = tmp_path / "redismon.yml"
+    config.write_text(f"deployments: [{{targets: ['{master.address}'], declared: {{save: ''}}}}]")
+    advice = advice_in(check("--config", config), "resync_risk")
+    assert "would start empty" in advice[0]

@@ -60,6 +60,12 @@ def turn_on_aof(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
     lacks = {each: fork_does_not_fit(each) for each in group}
     if lacks[node]:
         return (f"Do not let it restart automatically. AOF cannot be turned on now. {lacks[node]}",)
+    if node.refuses("CONFIG"):
+        return (
+            f"Do not turn on appendonly in the file of {node.address} while it is the master: it "
+            "would start empty, and its replicas would copy that. Turn it on for a replica "
+            "first, let that one sync, and make it the master.",
+        )
     without = (each for each in group if each.sample and not each.sample.info.aof_enabled)
     steps = [Step(each) for each in without if not lacks[each]]
     purpose = "Do not let it restart automatically, or turn on AOF."
