@@ -8,7 +8,7 @@ from msgspec import Struct
 from redismon.facts.info import LARGEST
 from redismon.facts.text import printable
 from redismon.facts.unknown import above
-from redismon.report.result import Evidence, Finding, Severity
+from redismon.report.result import Evidence, Finding, LostWrites, Severity
 from redismon.report.units import on_calendar
 from redismon.rules import link_down
 from redismon.rules.base import FAILOVER_TAKES, AlertKey, GraceReason, Problem, RuleSettings
@@ -55,6 +55,8 @@ class Alert(Struct, eq=False):
     causes: tuple[AlertKey, ...] = ()
     confirmed_at: float = 0.0  # when the rule last saw the problem in full
     calmer_since: float | None = None
+    size: float = 0.0
+    loss: LostWrites | None = None
 
     @classmethod
     def begin(
@@ -85,7 +87,7 @@ class Alert(Struct, eq=False):
         self.summary = printable(problem.summary)
         self.advice = tuple(map(printable, problem.advice))
         self.evidence = {name: _shown(value) for name, value in problem.evidence.items()}
-        self.causes = causes
+        self.causes, self.size, self.loss = causes, problem.size, problem.loss
         if problem.severity.rank < self.severity.rank and self.firing and not pace.one_shot:
             self.calmer_since = self.calmer_since or now
             if now - self.calmer_since >= CALMS_AFTER:
@@ -161,6 +163,8 @@ class Alert(Struct, eq=False):
             caused_by=caused_by,
             incident=incident,
             maintenance=maintenance,
+            size=self.size,
+            loss=self.loss,
         )
 
 

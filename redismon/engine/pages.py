@@ -69,6 +69,8 @@ def page_of(
         summary=" ".join(filter(None, sentences)),
         evidence=lead.evidence,
         advice=advice,
+        size=lead.size,
+        loss=lead.loss,
     )
     others = tuple(each for each in members if each is not lead)
     return Page(head, incident.severity, others, lead.id, cause, incident.repeat)

@@ -100,6 +100,11 @@ class LinkReport(Struct, frozen=True, gc=False):
     no_forecast_reason: str | None = None
 
 
+class LostWrites(Struct, frozen=True):
+    old_master: str
+    is_recoverable: bool  # a running node still has them
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     id: str
     rule: str
@@ -111,11 +116,13 @@ class Finding(Struct, frozen=True, kw_only=True):
     summary: str
     started_at: float  # Unix time
     ended_at: float | None = None
-    evidence: Evidence = {}
+    evidence: Evidence = {}  # only for display
     advice: tuple[str, ...] = ()
     caused_by: str | None = None
     incident: str | None = None  # the id of the one that it is part of
     maintenance: str | None = None  # the id of the window that keeps it from paging
+    size: float = 0.0  # of a fault that comes in degrees, in a unit of its rule's own
+    loss: LostWrites | None = None
 
     @property
     def alertname(self) -> str:
@@ -201,6 +208,7 @@ class NodeVerdict(Struct, frozen=True):
     reasons: tuple[str, ...]  # why it is safe, or every reason why not
     remedies: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    successor: str | None = None  # of a master: the replica that a planned failover may promote
 
     @property
     def reason(self) -> str:

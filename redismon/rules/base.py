@@ -8,7 +8,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from msgspec import Struct
 
 from redismon.facts.quantities import Duration
-from redismon.report.result import Evidence, Severity
+from redismon.report.result import Evidence, LostWrites, Severity
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -47,6 +47,8 @@ class Problem(Struct, frozen=True):
     since: float | None = None  # when the fault began, where that was before it could be seen
     stands_alone: bool = False  # the causes that its rule can have do not apply
     happened_again_at: float | None = None  # an alert that fired before then is about another time
+    size: float = 0.0
+    loss: LostWrites | None = None
 
 
 class Unknown(Struct, frozen=True):

@@ -78,6 +78,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         evidence,
         tuple(advice),
         only_if(series.last_step < -held / 10 and node.is_polled, GraceReason.FADING),
+        size=held,
     )
 
 

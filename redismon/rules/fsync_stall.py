@@ -96,6 +96,7 @@ def _delayed(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings)
         (*[CHECK_THE_DISK] * only_some, *_advice(node, snapshot, overlap)),
         # One delay alone is a hiccup, unless it comes with a save and so will come again.
         only_if(count == 1 and not overlap, GraceReason.THIN_EVIDENCE),
+        size=float(count),
     )
 
 

@@ -140,6 +140,7 @@ def _loop(suspect: Suspect, run: list[Event], snapshot: Snapshot) -> Problem:
         f"from {upstream.address}{over(span, upstream)}{diagnosis.reason}.{outcome}",
         {"full_syncs": count, **({} if upstream.events_within else timing), **diagnosis.evidence},
         diagnosis.advice,
+        size=count,
     )
 
 
@@ -185,6 +186,7 @@ def _from_one_look(suspect: Suspect, snapshot: Snapshot, settings: Settings) -> 
         diagnosis.advice,
         GraceReason.THIN_EVIDENCE,
         stands_alone=True,
+        size=float(syncs),
     )
 
 

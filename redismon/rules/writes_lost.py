@@ -10,7 +10,7 @@ from redismon.facts.losses import Loss
 from redismon.facts.quantities import Duration
 from redismon.facts.timeline import Position
 from redismon.facts.unknown import above
-from redismon.report.result import Severity
+from redismon.report.result import LostWrites, Severity
 from redismon.report.units import format_bytes, format_seconds, plural
 from redismon.rules.advice.rescue import rescue
 from redismon.rules.base import CLEAR, Key, Problem, Rule, RuleSettings, Verdict
@@ -82,6 +82,8 @@ def evaluate(successor: Successor | Node, snapshot: Snapshot, settings: Settings
         },
         rescue(main, recent, keeper, unanswered, snapshot),
         happened_again_at=again_at,
+        size=float(writes),
+        loss=LostWrites(main.old_master, is_recoverable=keeper is not None),
     )
 
 

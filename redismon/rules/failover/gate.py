@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from redismon.report.result import NodeVerdict
 from redismon.report.units import plural
 from redismon.rules.failover.fitness import is_acknowledging, is_fed, replicas_needed
@@ -194,7 +196,10 @@ def _master(node: Node, snapshot: Snapshot) -> NodeVerdict:
         )
     if successors and not obstacles:
         notes.append(_keep_it_stopped(node))
-    return _verdict(node, obstacles, _what_follows(outcome), notes)
+    verdict = _verdict(node, obstacles, _what_follows(outcome), notes)
+    # A master that takes part in its own failover gives the vote that a small cluster is short of.
+    can_hand_over = successors and all(each.kind is Kind.TOO_SMALL for each in obstacles)
+    return replace(verdict, successor=successors[0].address) if can_hand_over else verdict
 
 
 def _keep_it_stopped(master: Node) -> str:

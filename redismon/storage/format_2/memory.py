@@ -11,6 +11,11 @@ from redismon.storage.format_2.nodes import Stored, StoredEndpoint, StoredEvent,
 from redismon.storage.format_2.timelines import StoredLosses, StoredSplits, StoredTimelines
 
 
+class StoredLostWrites(Stored):
+    old_master: str
+    is_recoverable: bool
+
+
 class StoredAlert(Stored):
     id: str
     rule: str
@@ -26,6 +31,8 @@ class StoredAlert(Stored):
     causes: tuple[tuple[str, str, str | None], ...] = ()
     confirmed_at: float = 0.0
     calmer_since: float | None = None
+    size: float = 0.0
+    loss: StoredLostWrites | None = None
 
 
 class StoredIncident(Stored):
