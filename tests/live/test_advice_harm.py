@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from redismon.demo.lab.process import LOOPBACK
-from tests.live.groups import role, wait_copied
+from redismon.demo.lab.process import LOOPBACK, wait_until
+from tests.live.groups import guard, role, wait_copied
 from tests.live.harness import check, matching
 
 
