@@ -23,7 +23,11 @@ port() { echo "${1##*:}"; }
 cli() { # NODE COMMAND...
     to=$1
     shift
-    timeout 5 $REDIS_CLI -h "$(host "$to")" -p "$(port "$to")" "$@" | tr -d '\r'
+    case $to in
+    unix://*) set -- -s "${to#unix://}" "$@" ;; # redismon may know a replica by its socket
+    *) set -- -h "$(host "$to")" -p "$(port "$to")" "$@" ;;
+    esac
+    timeout 5 $REDIS_CLI "$@" | tr -d '\r'
 }
 ok() { reply=$(cli "$@"); [ "${reply%% *}" = OK ] || { echo "$*: $reply" >&2; false; }; }
 info() { cli "$1" INFO 2>/dev/null | sed -nE "s/^$2://p"; }
@@ -44,6 +48,10 @@ has_role() { [ "$(role "$1")" = "$2" ]; }
 is_synced() { [ "$(info "$1" master_link_status)" = up ]; }
 has_offset() { [ "$(info "$1" slave_repl_offset)" -ge "$2" ] 2>/dev/null; }
 all_have_offset() { for each in $1; do has_offset "$each" "$2" || return 1; done; }
+follows() { # REPLICA MASTER; by replication id, because one server can have many addresses
+    id=$(info "$2" master_replid)
+    [ -n "$id" ] && is_synced "$1" && [ "$(info "$1" master_replid)" = "$id" ]
+}
 is_replaced() { id=$(info "$1" run_id); [ -n "$id" ] && [ "$id" != "$2" ]; }
 named_master() { cli "$1" SENTINEL GET-MASTER-ADDR-BY-NAME "$group" | paste -sd: -; }
 names_another() { # SENTINEL OLD; sets $new
@@ -62,6 +70,15 @@ gate() {
         stop "redismon did not find $1 safe to stop, so it was not restarted. See above for why."
 }
 
+# This asks less than `gate`: a cluster of one or two shards cannot replace a master that has
+# stopped, but a master that runs can vote for its own successor.
+find_successor() { # Sets $new to the replica that redismon approves.
+    new=$(redismon failover-check $GATE_ARGS --node "$1" --wait "${WAIT}s" \
+        --hand-over --format text) ||
+        stop "redismon approved no replica to take over, so $1 is still the master." \
+            "See above for why."
+}
+
 find_group() { # Sets $sentinel and $group to a Sentinel that watches this master, and its name.
     id=$(info "$1" run_id)
     [ -n "$id" ] || stop "$1 does not answer."
@@ -75,8 +92,9 @@ find_group() { # Sets $sentinel and $group to a Sentinel that watches this maste
 
 # The cluster itself holds writes back until the replica has them all.
 hand_over_in_cluster() {
-    new=$(online_replicas "$1" | head -n 1)
-    [ -n "$new" ] && ok "$new" CLUSTER FAILOVER || stop "no replica of $1 could take over."
+    follows "$new" "$1" ||
+        stop "\`$REDIS_CLI\` finds no replica of $1 at $new, so $1 is still the master."
+    ok "$new" CLUSTER FAILOVER || stop "$new refused to take over, and $1 is still the master."
     within 30 has_role "$1" slave || stop "$new did not take over, and $1 is still the master."
 }
 
@@ -105,9 +123,10 @@ hand_over_by_sentinel() {
 
 upgrade() {
     echo "== $1"
-    gate "$1"
+    new=
+    if has_role "$1" master; then find_successor "$1"; else gate "$1"; fi
     maintenance start --node "$1" --for "$((2 * WAIT))s" --reason "rolling upgrade"
-    if has_role "$1" master; then
+    if [ -n "$new" ]; then
         echo "Handing over the master role of $1"
         if [ "$(info "$1" cluster_enabled)" = 1 ]; then
             hand_over_in_cluster "$1"

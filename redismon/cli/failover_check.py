@@ -19,6 +19,12 @@ SLOW_NODES_GET = 25.0
 @format_option()
 @click.option("--node", metavar="ADDRESS", help="Check only whether it is safe to stop this node.")
 @click.option(
+    "--hand-over",
+    is_flag=True,
+    help="Check instead whether --node, a master, may hand its role to a replica. Prints only "
+    "that replica's address, and the reasons on standard error.",
+)
+@click.option(
     "--wait",
     type=DURATION,
     default="0s",
@@ -34,16 +40,19 @@ def command(
     deployment: str | None,
     output_format: str,
     node: str | None,
+    hand_over: bool,
     wait: float,
     window: float,
 ) -> None:
     """Predict each failover, and list the safe replicas.
 
     Exits with 0 when every master has a safe replica (with --node: when there is evidence that
-    stopping that node does no harm), with 2 when not, and with 3 on bad usage.
+    stopping that node, or its handover, does no harm), with 2 when not, and with 3 on bad usage.
     """
     if window <= 0:
         raise UserError("--window must be longer than 0")
+    if hand_over and not node:
+        raise UserError("--hand-over needs --node, with the address of a master")
 
     import asyncio
 
@@ -71,7 +80,7 @@ def command(
         def keep_going() -> bool:
             is_futile = time.monotonic() >= give_up_at or (may_add_node and is_missing(look))
             may_change = not is_futile or needs_another_poll(look.cores, address)
-            return may_change and not assess(look.cores, address).safe
+            return may_change and not assess(look.cores, address, hand_over=hand_over).safe
 
         with progress_bar("Sampling", sys.stderr) as on_progress:
             timeout = max(window, wait) + SLOW_NODES_GET
@@ -81,11 +90,13 @@ def command(
     if node and targets and is_missing(look):
         # No target lists a replica whose link is cut, or that announces another address.
         look, report = take_look((*targets, node), may_add_node=False)
-    failover = assess(look.cores, address)
+    failover = assess(look.cores, address, hand_over=hand_over)
     if output_format == "json":
         click.echo(render_failover_json(report, failover))
     else:
-        screen = Screen.fitting(sys.stdout)
-        show_failover(screen, failover)
-        click.echo(screen.text(), nl=False)
+        screen = Screen.fitting(sys.stderr if hand_over else sys.stdout)
+        show_failover(screen, failover, hand_over)
+        click.echo(screen.text(), nl=False, err=hand_over)
+        if hand_over and failover.node is not None and failover.node.successor is not None:
+            click.echo(failover.node.successor)
     click.get_current_context().exit(0 if failover.safe else EXIT_NOT_SAFE)

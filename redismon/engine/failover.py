@@ -12,10 +12,14 @@ from redismon.rules.failover.fitness import is_just_late
 from redismon.rules.failover.gate import can_stop
 from redismon.rules.failover.prediction import predict
 from redismon.snapshot.link import Link
+from redismon.snapshot.node import Node
 from redismon.snapshot.roots import masters
 
 
-def assess(cores: Sequence[Core], address: str | None = None) -> FailoverReport:
+def assess(
+    cores: Sequence[Core], address: str | None = None, *, hand_over: bool = False
+) -> FailoverReport:
+    """With an address, also whether that node may stop, or may hand its role to a replica."""
     verdicts = tuple(
         MasterVerdict(
             core.deployment.name,
@@ -35,7 +39,8 @@ def assess(cores: Sequence[Core], address: str | None = None) -> FailoverReport:
         ("it is not among the nodes that were found",),
         ("Check the address, or add it to the targets of its deployment.",),
     )
-    return FailoverReport(verdicts, stop_verdict(cores, address) or unknown)
+    verdict = (_hand_over_verdict if hand_over else stop_verdict)(cores, address)
+    return FailoverReport(verdicts, verdict or unknown)
 
 
 def stop_verdict(
@@ -53,7 +58,28 @@ def stop_verdict(
                 fresh_for = min(snapshot.fresh_for, now - since)
                 snapshot = replace(snapshot, now=now, fresh_for=fresh_for)
             verdicts.append(can_stop(node, snapshot))
-    return min(verdicts, key=lambda verdict: verdict.safe, default=None)
+    return _strictest(verdicts)
+
+
+def _strictest(verdicts: Iterable[NodeVerdict]) -> NodeVerdict | None:
+    return min(verdicts, key=lambda each: (each.safe, each.successor is not None), default=None)
+
+
+def _hand_over_verdict(cores: Sequence[Core], address: str) -> NodeVerdict | None:
+    return _strictest(
+        _can_hand_over(node, core) for core in cores if (node := core.find(address)) is not None
+    )
+
+
+def _can_hand_over(node: Node, core: Core) -> NodeVerdict:
+    stop = can_stop(node, core.snapshot)
+    if stop.successor is not None:
+        reason = f"{stop.successor} has a safe copy, and would accept writes"
+        return NodeVerdict(node.address, True, (reason,), successor=stop.successor)
+    if stop.safe:
+        reason = "it is not an active master"
+        return NodeVerdict(node.address, False, (reason,), ("Ask whether it can be stopped.",))
+    return stop
 
 
 def needs_another_poll(cores: Iterable[Core], address: str | None) -> bool:

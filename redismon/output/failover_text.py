@@ -32,9 +32,9 @@ def render_failover_json(report: Report, failover: FailoverReport) -> str:
     return json.dumps(document, indent=2, allow_nan=False)
 
 
-def show_failover(screen: Screen, failover: FailoverReport) -> None:
+def show_failover(screen: Screen, failover: FailoverReport, hand_over: bool = False) -> None:
     lead: Span = ("SAFE  ", "ok") if failover.safe else ("NOT SAFE  ", "critical")
-    screen.paragraph(_headline(failover), lead=lead)
+    screen.paragraph(_headline(failover, hand_over), lead=lead)
     if failover.node is not None:
         _show_details(screen, failover.node)
     named = len({master.deployment for master in failover.masters}) > 1
@@ -43,10 +43,11 @@ def show_failover(screen: Screen, failover: FailoverReport) -> None:
         _show_master(screen, master, named)
 
 
-def _headline(failover: FailoverReport) -> str:
+def _headline(failover: FailoverReport, hand_over: bool) -> str:
     if (node := failover.node) is not None:
         why = node.reasons[0] if len(node.reasons) == 1 else plural(len(node.reasons), "reason")
-        return f"{node.address} {'can' if node.safe else 'should not'} be stopped: {why}."
+        act = "hand over its role" if hand_over else "be stopped"
+        return f"{node.address} {'can' if node.safe else 'should not'} {act}: {why}."
     if not failover.masters:
         return "No master was found."
     safe = sum(master.safe for master in failover.masters)
@@ -54,6 +55,8 @@ def _headline(failover: FailoverReport) -> str:
 
 
 def _show_details(screen: Screen, node: NodeVerdict) -> None:
+    if node.successor is not None:
+        screen.paragraph(f"A planned failover may promote {node.successor}.")
     reasons = [f"{reason[0].upper()}{reason[1:]}." for reason in node.reasons if node.reasons[1:]]
     for title, lines in (
         ("Why", reasons),

@@ -127,6 +127,7 @@ def verdict_document(verdict: NodeVerdict) -> Document:
         "reasons": list(verdict.reasons),
         "remedies": list(verdict.remedies),
         "notes": list(verdict.notes),
+        "successor": verdict.successor,
     }
 
 

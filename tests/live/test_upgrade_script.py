@@ -15,7 +15,7 @@ from redis.retry import Retry
 from redismon.demo.lab.cluster import Cluster
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from redismon.demo.lab.server import find_server
-from tests.live.groups import assert_names, error_of, named_master, role
+from tests.live.groups import assert_names, error_of, named_master, role, wait_copied
 from tests.live.pager import Pager
 
 pytestmark = pytest.mark.seconds(12)
@@ -23,6 +23,7 @@ pytestmark = pytest.mark.seconds(12)
 SCRIPT = Path(__file__).parents[2] / "config/rolling-upgrade.sh"
 # Leaves a file named after the port, which the test removes once it has restarted that server.
 RESTART = 'touch "$2.restart"; while [ -e "$2.restart" ]; do sleep 0.1; done'
+KEYS = 1200
 
 
 class Writer:
@@ -145,6 +146,30 @@ def test_cluster(lab):
     for writer in writers:
         writer.assert_nothing_lost()
     cluster.wait_settled()
+
+
+def shard_with_a_small_replica(lab, shards):
+    """The master, with 12 MB of data, the replica that it lists first, and its other replica."""
+    cluster = Cluster(lab, shards, replicas=2)
+    master = cluster.masters[0]
+    first_port = master.info("replication")["slave0"]["port"]
+    small, other = sorted(cluster.replicas[::shards], key=lambda each: each.port != first_port)
+    small.configure(maxmemory="4mb", maxmemory_policy="allkeys-random")
+    tag = cluster.key_on(master)
+    master.client.mset({f"{{{tag}}}{number}": os.urandom(10_000) for number in range(KEYS)})
+    wait_copied(master, small, other)
+    return master, small, other
+
+
+@pytest.mark.seconds(30)
+def test_promotes_the_replica_that_the_gate_approved(lab):
+    master, small, fit = shard_with_a_small_replica(lab, shards=3)
+    small.configure(cluster_replica_no_failover="yes")
+
+    code, _, restarted = upgrade(lab, [master])
+    assert (code, restarted) == (0, [master])
+    assert [role(each) for each in (master, small, fit)] == ["slave", "slave", "master"]
+    assert [each.call("DBSIZE") for each in (master, fit)] == [KEYS, KEYS]
 
 
 def sentinel_group(lab):
