@@ -14,6 +14,13 @@ ROOT = HERE.parents[1]
 DATA = HERE / "data"
 # What identifies a finding. Its wording may change.
 IDENTITY = ("id", "deployment", "rule", "node", "replica", "severity", "state", "started_at")
+# The data lists every key of `evidence`, but only those that the manual names must stay.
+PROMISED_EVIDENCE = {
+    "link_down": {"cause", "likely_cause"},
+    "output_buffer_growth": {"write_bytes_per_second", "link_bytes_per_second"},
+    "replica_diverged": {"extra_keys", "rejected_writes", "evicted_keys", "own_writes"},
+    "writes_lost": {"lost_bytes", "lost_writes", "recoverable"},
+}
 
 
 def load(name):
@@ -62,7 +69,7 @@ def assert_has_fields(document, output):
 
 
 def assert_has_findings(report, pinned, keys=IDENTITY):
-    """Each pinned finding is there, with its evidence keys, and no other alert fires.
+    """Each pinned finding is there, with its promised evidence, and no other alert fires.
 
     A rule that the release lacked may fire as the effect of another alert, which pages nobody.
     """
@@ -74,6 +81,7 @@ def assert_has_findings(report, pinned, keys=IDENTITY):
     assert [identity(f) for f in pinned if identity(f) not in found] == []
     for finding in pinned:
         evidence = found.pop(identity(finding))["evidence"]
-        assert set(finding["evidence_keys"]) <= set(evidence), identity(finding)
+        promised = {"lines", "recording", *PROMISED_EVIDENCE.get(finding["rule"], ())}
+        assert promised & set(finding["evidence_keys"]) <= set(evidence), identity(finding)
     alerts = [f for f in found.values() if f["state"] != "pending" and f["severity"] != "info"]
     assert [f for f in alerts if f["rule"] in NAMES["rules"] or not f["caused_by"]] == []

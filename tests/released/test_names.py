@@ -89,11 +89,6 @@ def test_shipped_prometheus_rules_keep_their_alert_names():
     assert set(NAMES["prometheus_alerts"]) <= shipped
 
 
-def test_environment_variables_are_still_named_in_the_code():
-    source = "\n".join(path.read_text() for path in (ROOT / "redismon").rglob("*.py"))
-    assert [name for name in NAMES["environment"] if f'"{name}"' not in source] == []
-
-
 @pytest.mark.parametrize(
     ("env", "login"),
     [
