@@ -8,7 +8,7 @@ import ssl
 
 from redismon.collect.connection import Wire, pack_commands
 from redismon.collect.resolver import LookupFailed
-from redismon.collect.resp import BadReply
+from redismon.collect.resp import BadReply, TlsReply
 from redismon.config.schema import Credentials
 from redismon.facts.observations import Failure, FailureKind
 from redismon.facts.text import printable
@@ -17,15 +17,16 @@ log = logging.getLogger(__name__)
 
 PROBE_SECONDS = 2.0
 _OUR_LIMITS = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
-_SPEAKS_PLAIN = "it does not use TLS; use redis:// and leave out `tls`"
-_SPEAKS_TLS = "it uses TLS; use rediss:// or set `tls`"
+_SPEAKS_PLAIN = Failure(FailureKind.TLS, "it does not use TLS; use redis:// and leave out `tls`")
+_SPEAKS_TLS = Failure(FailureKind.TLS, "it uses TLS; use rediss:// or set `tls`")
 _NO_PASSWORD_SET = ("without any password configured", "no password is set")
 
 
 def failure_of(error: Exception) -> Failure:
+    if isinstance(error, TlsReply):
+        return _SPEAKS_TLS
     if isinstance(error, BadReply):
-        kind = FailureKind.TLS if "uses TLS" in str(error) else FailureKind.PROTOCOL
-        return Failure(kind, str(error))
+        return Failure(FailureKind.PROTOCOL, str(error))
     if isinstance(error, LookupFailed):
         return Failure(FailureKind.DNS, f"its name does not resolve: {error}")
     if isinstance(error, ssl.SSLError) and not isinstance(error, ssl.SSLEOFError):
@@ -68,15 +69,15 @@ def _tls_detail(error: ssl.SSLError) -> str:
     if "ALERT" in name and ("CERTIFICATE" in name or "UNKNOWN_CA" in name):
         return "it rejects our TLS client certificate; check tls.cert_file"
     if "WRONG_VERSION" in name or "RECORD_LAYER" in name:
-        return _SPEAKS_PLAIN
+        return _SPEAKS_PLAIN.detail
     return f"the TLS handshake failed ({name.lower().replace('_', ' ') or 'no reason given'})"
 
 
 def as_wrong_port(failure: Failure) -> Failure:
     """For a discovered address. Servers that have both kinds of port announce only one."""
-    if failure.detail == _SPEAKS_PLAIN:
+    if failure == _SPEAKS_PLAIN:
         detail = "it announces a port without TLS; name its TLS port as a target"
-    elif failure.kind is FailureKind.TLS and "uses TLS" in failure.detail:
+    elif failure == _SPEAKS_TLS:
         detail = "it announces its TLS port; set `tls`, or name its other port as a target"
     else:
         return failure
@@ -117,6 +118,4 @@ async def probe_tls_mismatch(host: str, port: int, used_tls: bool) -> Failure | 
             return None
     finally:
         wire.close()
-    if used_tls:
-        return Failure(FailureKind.TLS, _SPEAKS_PLAIN)
-    return Failure(FailureKind.TLS, _SPEAKS_TLS)
+    return _SPEAKS_PLAIN if used_tls else _SPEAKS_TLS

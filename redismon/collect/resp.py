@@ -19,6 +19,10 @@ class BadReply(Exception):
     """The peer does not speak RESP, or went past a limit."""
 
 
+class TlsReply(BadReply):
+    """The peer answered plain text with a TLS record."""
+
+
 async def read_replies(stream: StreamReader, count: int, replies: list[Any]) -> None:
     """Append `count` replies. Those that were complete stay in `replies` if reading fails."""
     data = await stream.read(_CHUNK)
@@ -28,7 +32,7 @@ async def read_replies(stream: StreamReader, count: int, replies: list[Any]) -> 
         end = data.find(b"\r\n", at)
         if end < 0:
             if len(data) > at and data[at] not in b"+-:$*":
-                raise BadReply(_not_resp(data[at:]))
+                raise _not_resp(data[at:])
             if len(data) - at > LONGEST_LINE:
                 raise BadReply(f"it sent a line of over {LONGEST_LINE // 1024} KB")
             more = await stream.read(_CHUNK)
@@ -62,7 +66,7 @@ async def read_replies(stream: StreamReader, count: int, replies: list[Any]) -> 
         elif kind == b":":
             value = _integer(line)
         else:
-            raise BadReply(_not_resp(kind + line))
+            raise _not_resp(kind + line)
         items += 1
         if items > MOST_ITEMS:
             raise BadReply(f"its replies hold over {MOST_ITEMS:,} items")
@@ -96,9 +100,9 @@ def _length(line: bytes, limit: int, what: str) -> int:
     return size
 
 
-def _not_resp(start: bytes) -> str:
+def _not_resp(start: bytes) -> BadReply:
     if start.startswith((b"H", b"<")):
-        return "it uses HTTP, not the Redis protocol"
+        return BadReply("it uses HTTP, not the Redis protocol")
     if start.startswith((b"\x15", b"\x16")):
-        return "it uses TLS; use rediss:// or set `tls`"
-    return "it does not use the Redis protocol"
+        return TlsReply("it uses TLS")
+    return BadReply("it does not use the Redis protocol")

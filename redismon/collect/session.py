@@ -1,6 +1,7 @@
 """The kept connection to one address, and one poll over it."""
 
 import asyncio
+from enum import StrEnum
 from typing import Any
 
 from redismon.collect.access import Access
@@ -25,6 +26,12 @@ FIRST_CONNECTION_OF_A_CHECK = 2.5
 _CONNECTION_ERRORS = (OSError, EOFError, BadReply, LookupFailed)
 
 
+class _Awaited(StrEnum):
+    NAME = "its name to resolve"
+    CONNECTION = "a connection"
+    REPLY = "a reply"
+
+
 class _Failed(Exception):
     def __init__(self, failure: Failure) -> None:
         self.failure = failure
@@ -44,7 +51,7 @@ class Session:
         self._wire: Wire | None = None
         self._peer: str | None = None
         self._resolved: tuple[str, ...] = ()
-        self._stage = ""
+        self._stage = _Awaited.CONNECTION
         self._worked: Credentials | None = None
         self._mismatch: Failure | None = None
         self.has_answered = self._was_tried = False
@@ -86,7 +93,7 @@ class Session:
 
     @property
     def connected(self) -> bool:
-        return self._wire is not None and self._stage == "a reply"
+        return self._wire is not None and self._stage is _Awaited.REPLY
 
     def close(self) -> None:
         if self._wire is not None:
@@ -98,7 +105,7 @@ class Session:
             self.close()  # the name has moved, as a managed primary's does in a failover
         if self._wire is not None:
             replies: list[Any] = []
-            self._stage = "a reply"
+            self._stage = _Awaited.REPLY
             try:
                 await self._wire.exchange(pack_commands(poll.commands), len(poll.commands), replies)
             except (OSError, EOFError):
@@ -122,7 +129,7 @@ class Session:
 
     async def _log_in(self, poll: Poll, credentials: Credentials | None) -> list[Any]:
         wire = await self._connect(poll)
-        self._stage = "a reply"
+        self._stage = _Awaited.REPLY
         request = (pack_auth(credentials) if credentials else b"") + pack_commands(poll.commands)
         replies: list[Any] = []
         try:
@@ -147,16 +154,17 @@ class Session:
 
     async def _connect(self, poll: Poll) -> Wire:
         if self._address.startswith(UNIX_PREFIX):
-            self._stage, self._wire = "a connection", Wire.unix(self._address[len(UNIX_PREFIX) :])
+            self._stage = _Awaited.CONNECTION
+            self._wire = Wire.unix(self._address[len(UNIX_PREFIX) :])
             await self._wire.open()
             return self._wire
-        self._stage = "its name to resolve"
+        self._stage = _Awaited.NAME
         found = await self._resolver.resolve(self._host)
         objections = {ip: self._access.objection(poll, self._host, ip) for ip in found}
         allowed = [ip for ip in found if objections[ip] is None][:MOST_ADDRESSES]
         if not allowed:
             raise _Failed(Failure(FailureKind.NOT_ALLOWED, objections[found[0]] or ""))
-        self._stage = "a connection"
+        self._stage = _Awaited.CONNECTION
         errors: list[OSError] = []
         for ip in allowed:
             self._use(ip, allowed)
@@ -182,19 +190,19 @@ class Session:
             self._resolved = tuple(join_address(ip, self._port) for ip in (peer, *twins))
 
     def _timed_out(self, timeout: float) -> Failure:
-        kind = FailureKind.DNS if "resolve" in self._stage else FailureKind.TIMEOUT
+        kind = FailureKind.DNS if self._stage is _Awaited.NAME else FailureKind.TIMEOUT
         return Failure(kind, f"timed out after {format_seconds(timeout)} waiting for {self._stage}")
 
     async def _second_opinion(self, poll: Poll, failure: Failure) -> Failure:
         uses_tls = self._access.tls(poll) is not None
         if uses_tls:
-            suspect = self._stage == "a connection" and failure.kind is FailureKind.TIMEOUT
+            suspect = self._stage is _Awaited.CONNECTION and failure.kind is FailureKind.TIMEOUT
         else:
             suspect = failure.kind is FailureKind.CLOSED
         if uses_tls and failure.kind is FailureKind.CLOSED and not self.has_answered:
             # Under TLS 1.3 the alert that says so can be lost to the reset that follows it.
             hint = "; the cause may be a missing or rejected TLS client certificate"
-            if self._stage == "a reply":
+            if self._stage is _Awaited.REPLY:
                 return Failure(FailureKind.TLS, failure.detail + hint)
             suspect = True
         if not suspect or self.has_answered or self._peer is None:
