@@ -19,11 +19,6 @@ from redismon.report.result import (
 
 MOST_FINDINGS = 10_000
 MOST_EVENTS = 10_000
-_MEASURES = {
-    "client_buffer_growth": "buffer_bytes",
-    "full_resync_loop": "full_syncs",
-    "fsync_stall": "delayed_fsyncs",
-}
 
 
 @dataclass
@@ -155,7 +150,6 @@ def _size(finding: Finding, report: DeploymentReport) -> float:
         sizes = [link.lag_bytes for link in report.links if link.replica == finding.replica]
     elif finding.rule == "cluster_slots_cpu":
         sizes = [n.cluster_command_time_ratio for n in report.nodes if n.address == finding.node]
-    elif finding.rule in _MEASURES:
-        measure = finding.evidence.get(_MEASURES[finding.rule])
-        sizes = [measure if isinstance(measure, int | float) else None]
+    elif finding.loss is None:  # the latest words about lost writes may be a correction
+        sizes = [finding.size]
     return max(filter(None, sizes), default=0)

@@ -237,7 +237,7 @@ def _naming(report: DeploymentReport, entries: dict[str, _Entry]) -> DeploymentR
 
     def named(finding: Finding, alert_id: str | None = None) -> Finding:
         entry = entries.get(alert_id or finding.id)
-        if entry is None or not entry.is_written or "recording" in finding.evidence:
+        if entry is None or not entry.is_written:
             return finding
         return replace(finding, evidence={**finding.evidence, "recording": str(entry.take.path)})
 

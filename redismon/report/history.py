@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from redismon.facts.events import Event
-from redismon.report.result import Evidence, Severity
+from redismon.report.result import Evidence, LostWrites, Severity
 
 RECENT_INCIDENTS = 100
 
@@ -25,6 +25,7 @@ class IncidentSummary(Struct, frozen=True, gc=False):
     summary: str
     started_at: float
     ended_at: float | None = None
+    nodes: tuple[str, ...] = ()  # those that it was about; not in the rows of the file's index
 
     @property
     def place(self) -> tuple[float, str]:
@@ -46,6 +47,8 @@ class PastFinding(Struct, frozen=True, kw_only=True, omit_defaults=True):
     ended_at: float | None = None
     caused_by: str | None = None
     incident: str | None = None
+    size: float = 0.0
+    loss: LostWrites | None = None
 
 
 class Advice(Struct, frozen=True):
@@ -104,7 +107,11 @@ class IncidentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def summary(self, peak: Peak | None = None) -> IncidentSummary:
         what = self.id, self.deployment, self.rule, self.severity, (peak or self.peak).summary
-        return IncidentSummary(*what, self.started_at, self.ended_at)
+        named = [self.node, self.replica]
+        for each in self.findings:
+            named += [each.node, each.replica, each.loss.old_master if each.loss else None]
+        nodes = tuple(dict.fromkeys(filter(None, named)))
+        return IncidentSummary(*what, self.started_at, self.ended_at, nodes)
 
 
 class PastEvent(NamedTuple):

@@ -7,9 +7,11 @@ from collections.abc import Iterable
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from redismon.facts.events import Event
-from redismon.report.history import IncidentRecord, IncidentSummary, PastEvent, Query
+from redismon.report.history import IncidentRecord, IncidentSummary, PastEvent, PastFinding, Query
+from redismon.report.result import LostWrites
 from redismon.storage.history_file import LARGEST_RECORD
 from redismon.storage.state import Unreadable
 
@@ -18,6 +20,7 @@ log = logging.getLogger(__name__)
 EVENT_BYTES = 250  # about what one takes in the file
 EVENTS_SHARE = 0.25  # of the file, so that a flapping link does not push out the incidents
 DELETED_AT_ONCE = 10
+_COLUMNS = ("id", "deployment", "rule", "severity", "summary", "started_at", "ended_at")
 
 T = TypeVar("T")
 
@@ -39,7 +42,8 @@ class HistoryTables:
                 LARGEST_RECORD >> 20,
             )
             return
-        row = *msgspec.structs.astuple(record.summary()), zlib.compress(data)
+        summary = record.summary()
+        row = *(getattr(summary, column) for column in _COLUMNS), zlib.compress(data)
         self.database.execute("REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def add_events(self, events: Iterable[tuple[str, Event]]) -> None:
@@ -55,9 +59,11 @@ class HistoryTables:
             data = unpacker.decompress(row[0], LARGEST_RECORD + 1)
             if len(data) > LARGEST_RECORD or not unpacker.eof:
                 raise DamagedRecord
-            return msgspec.json.decode(data, type=IncidentRecord)
+            record = msgspec.json.decode(data, type=IncidentRecord)
         except (zlib.error, msgspec.MsgspecError, TypeError, UnicodeError, RecursionError):
             raise DamagedRecord from None
+        findings, losses = map(_with_loss, record.findings), map(_with_loss, record.losses)
+        return replace(record, findings=tuple(findings), losses=tuple(losses))
 
     def open_ids(self) -> list[str]:
         rows = self.database.execute("SELECT id FROM incidents WHERE ended_at IS NULL")
@@ -70,17 +76,16 @@ class HistoryTables:
 
     def incidents(self, query: Query) -> list[IncidentSummary]:
         rows = self.database.execute(
-            """
-            SELECT id, deployment, rule, severity, summary, started_at, ended_at FROM incidents
+            f"""
+            SELECT {", ".join(_COLUMNS)} FROM incidents
             WHERE (started_at, id) < (?, ?) AND coalesce(ended_at >= ?, TRUE)
                 AND coalesce(deployment = ?, TRUE)
             ORDER BY started_at DESC, id DESC LIMIT ?
             """,
             (*(query.after or (float("inf"), "")), query.since, query.deployment, query.limit),
         )
-        fields = IncidentSummary.__struct_fields__
         return _checked(
-            [dict(zip(fields, row, strict=True)) for row in rows], list[IncidentSummary]
+            [dict(zip(_COLUMNS, row, strict=True)) for row in rows], list[IncidentSummary]
         )
 
     def events(self, query: Query) -> list[PastEvent]:
@@ -125,6 +130,16 @@ class HistoryTables:
             for name in ("page_count", "freelist_count", "page_size")
         )
         return int((pages - free) * size)
+
+
+def _with_loss(finding: PastFinding) -> PastFinding:
+    """A record that was stored without `loss` and `size` has the same facts in its evidence."""
+    evidence = finding.evidence
+    writes = evidence.get("lost_writes")
+    if finding.loss is not None or not isinstance(writes, int | float):
+        return finding
+    loss = LostWrites(str(evidence.get("old_master", "")), bool(evidence.get("recoverable")))
+    return replace(finding, size=writes, loss=loss)
 
 
 def _checked(value: object, kind: type[T]) -> T:

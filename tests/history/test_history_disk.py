@@ -15,6 +15,7 @@ import pytest
 from redismon.config.schema import Retention
 from redismon.demo.lab.process import wait_until
 from redismon.facts.events import Event, EventKind
+from redismon.report.result import LostWrites
 from redismon.service.history import archive
 from tests import reports
 from tests.history.stage import FOREVER, Stage, opened
@@ -48,6 +49,20 @@ def test_a_file_of_the_first_format_is_read(path):
     assert lost["losses"][0]["evidence"]["lost_writes"] > 0
     assert "promoted" in [moment["kind"] for moment in lost["timeline"]]
     assert ("repl-timeout", "60", "90") in [(e["setting"], e["old"], e["new"]) for e in events]
+
+
+def test_a_file_without_typed_losses_gives_them_and_each_incidents_nodes(path):
+    shutil.copy(PINNED, path)
+    with Stage(path) as stage:
+        listed = {each.rule: each for each in stage.stored()}["writes_lost"]
+        record = stage.wait_for(stage.history.incident(listed.id))
+        recent = wait_until(lambda: stage.call(stage.history.recent), "the first write")
+    for finding in (record.findings[0], record.losses[0]):
+        evidence = finding.evidence
+        assert finding.size == evidence["lost_writes"] > 0
+        assert finding.loss == LostWrites(evidence["old_master"], evidence["recoverable"])
+    nodes = {each.id: each.nodes for each in recent}[listed.id]
+    assert nodes == (record.node, record.losses[0].loss.old_master)
 
 
 def run_sql(path, statement):

@@ -140,8 +140,8 @@ def test_a_link_that_does_not_work_is_never_called_level(state):
 
 def test_ended_incidents_are_listed_with_a_link_and_can_be_searched():
     def incident(name, rule, **times):
-        summary = f"Master {name}:6379 has not answered."
-        return IncidentSummary(name, "default", rule, Severity.CRITICAL, summary, 100.0, **times)
+        what = name, "default", rule, Severity.CRITICAL, "A master has not answered."
+        return IncidentSummary(*what, 100.0, nodes=(f"{name}:6379",), **times)
 
     monitor = FixedMonitor(reports.healthy_pair())
     monitor.incidents = (

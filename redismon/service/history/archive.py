@@ -11,7 +11,7 @@ from redismon.config.schema import Retention
 from redismon.facts.events import Event
 from redismon.report.history import HistoryUnavailable, IncidentRecord, IncidentSummary
 from redismon.service.history.disk import Batch, Disk, Earlier, Written
-from redismon.service.history.keeping import joined, joined_peak
+from redismon.service.history.keeping import higher_peak, joined
 from redismon.service.threads import in_thread
 from redismon.storage.history_tables import DamagedRecord, HistoryTables
 from redismon.storage.state import Unreadable
@@ -101,7 +101,7 @@ class Archive:
         yield from self._recent
         for record in (*self._ended.values(), *self._open.values()):
             earlier = self._earlier.get(record.id) or record
-            yield record.summary(joined_peak(earlier, record))
+            yield record.summary(higher_peak(earlier.peak, record.peak))
 
     async def get(self, incident_id: str) -> IncidentRecord | None:
         if record := self._ended.get(incident_id):

@@ -10,6 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from msgspec.structs import replace
+
 from redismon.config.schema import Retention
 from redismon.facts.events import Event
 from redismon.facts.quantities import MIB
@@ -49,6 +51,7 @@ class Disk:
         self._tables: HistoryTables | None = None
         self._opened: tuple[Path, int] | None = None
         self._has_closed_others = False
+        self._nodes: dict[str, tuple[str, ...]] = {}  # of the recent incidents that have ended
 
     def use(self, work: Callable[[HistoryTables], T]) -> T:
         """As one transaction. A file that turns out to be unusable gives way to a new one."""
@@ -114,7 +117,24 @@ class Disk:
         limit = batch.retention.max_size
         most_bytes = limit if self._locate else min(limit, MOST_IN_MEMORY)
         tables.prune(time.time() - batch.retention.max_age, most_bytes)
-        return Written(found, tables.incidents(Query(RECENT_INCIDENTS)))
+        return Written(found, self._recent(tables))
+
+    def _recent(self, tables: HistoryTables) -> list[IncidentSummary]:
+        """Only a whole record names the nodes, so each is read once, when it no longer changes."""
+        recent = tables.incidents(Query(RECENT_INCIDENTS))
+        self._nodes = {
+            each.id: self._nodes[each.id] if each.id in self._nodes else _nodes_of(tables, each.id)
+            for each in recent
+            if each.ended_at is not None
+        }
+        return [replace(each, nodes=self._nodes.get(each.id, ())) for each in recent]
+
+
+def _nodes_of(tables: HistoryTables, incident_id: str) -> tuple[str, ...]:
+    with suppress(DamagedRecord):
+        if record := tables.get(incident_id):
+            return record.summary().nodes
+    return ()
 
 
 def _close_others(tables: HistoryTables, open_ids: Collection[str]) -> None:

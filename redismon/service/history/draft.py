@@ -15,7 +15,6 @@ from redismon.report.history import (
     Point,
 )
 from redismon.report.result import DeploymentReport, Finding, LinkReport, Page, Severity
-from redismon.rules import writes_lost
 from redismon.service.history import keeping
 from redismon.service.history.keeping import badness, optional_text, past_finding, supersedes, text
 from redismon.service.history.series import Track, point_of
@@ -107,11 +106,10 @@ class Draft:
         lead = next((each for each in members if each.id == page.lead), None)
         if lead is None:
             return  # it only says that the nodes are recovering
-        weight, peak = (*max(map(badness, members)), len(members)), self.head.peak
-        is_corrected = lead.rule == writes_lost.RULE.id and text(said.summary) != peak.summary
-        if weight > peak.weight or (weight == peak.weight and is_corrected):
-            cause = " ".join(filter(None, (page.shared_cause, lead.summary)))
-            peak = Peak(weight, text(said.summary), text(cause), lead.id)
+        weight = (*max(map(badness, members)), len(members))
+        cause = " ".join(filter(None, (page.shared_cause, lead.summary)))
+        peak = Peak(weight, text(said.summary), text(cause), lead.id)
+        if keeping.higher_peak(self.head.peak, peak) is peak:
             self.head = replace(self.head, peak=peak)
             if lead.id in self._findings and badness(lead) >= badness(self._findings[lead.id]):
                 self._findings[lead.id] = past_finding(lead)  # so that its evidence is the cause's
@@ -132,9 +130,7 @@ class Draft:
         """A finding about a link is charted by that link; one about a node, by all of its links."""
         own = {(each.node or "", each.replica) for each in members if each.replica}
         nodes = {each.node for each in members if each.node and not each.replica}
-        nodes |= {
-            old for each in members if isinstance(old := each.evidence.get("old_master"), str)
-        }
+        nodes |= {each.loss.old_master for each in members if each.loss}
         self._named |= nodes.union(*own)
         around = [key for key in links if not self._named.isdisjoint(key)]
         self._near |= self._named.union(*around)
@@ -161,9 +157,8 @@ class Draft:
     def _note_losses(self, findings: Sequence[Finding]) -> None:
         """Lost writes are an incident of their own, and belong in the story of the failover too."""
         for finding in findings:
-            if finding.rule == writes_lost.RULE.id and finding.state == "firing":
-                is_near = finding.node in self._near
-                is_near |= finding.evidence.get("old_master") in self._near
+            if finding.loss and finding.state == "firing":
+                is_near = finding.node in self._near or finding.loss.old_master in self._near
                 is_since = finding.started_at >= self.head.started_at - LEAD_IN
                 if finding.id in self._members or (is_near and is_since):
                     self._keep(finding, self._losses)

@@ -11,7 +11,6 @@ from redismon.facts.text import printable
 from redismon.facts.unknown import known
 from redismon.report.history import Advice, Ending, IncidentRecord, LinkSeries, PastFinding, Peak
 from redismon.report.result import Finding
-from redismon.rules import writes_lost
 from redismon.service.history.series import Track
 
 MOST_FINDINGS = 100
@@ -47,6 +46,7 @@ def past_finding(finding: Finding) -> PastFinding:
         elif isinstance(value, list):
             more = [f"and {len(value) - LONGEST_LIST:,} more"] * (len(value) > LONGEST_LIST)
             evidence[name] = [*map(text, value[:LONGEST_LIST]), *more]
+    loss = finding.loss
     return PastFinding(
         id=finding.id,
         rule=finding.rule,
@@ -58,18 +58,23 @@ def past_finding(finding: Finding) -> PastFinding:
         started_at=finding.started_at,
         caused_by=finding.caused_by,
         incident=finding.incident,
+        size=finding.size,
+        loss=loss and replace(loss, old_master=text(loss.old_master)),
     )
 
 
 def badness(finding: Finding | PastFinding) -> tuple[int, float]:
-    lost = finding.evidence.get("lost_writes")
-    return finding.severity.rank, lost if isinstance(lost, int | float) else 0
+    return finding.severity.rank, finding.size if finding.loss else 0
 
 
 def supersedes(new: Finding | PastFinding, old: PastFinding) -> bool:
     """The worst state of a finding is kept, but not a claim that lost writes can be saved."""
-    has_turned = new.evidence.get("recoverable") != old.evidence.get("recoverable")
+    has_turned = _is_recoverable(new) != _is_recoverable(old)
     return badness(new) > badness(old) or (has_turned and badness(new) == badness(old))
+
+
+def _is_recoverable(finding: Finding | PastFinding) -> bool:
+    return finding.loss is not None and finding.loss.is_recoverable
 
 
 def gist(lines: Iterable[str]) -> tuple[str, ...]:
@@ -88,10 +93,11 @@ def ended(record: IncidentRecord, time: float, ending: Ending) -> IncidentRecord
     return replace(record, ended_at=time, ending=ending, present=None, findings=findings)
 
 
-def joined_peak(earlier: IncidentRecord, later: IncidentRecord) -> Peak:
-    """The worse one. Of two that are as bad, lost writes keep the later: it may be a correction."""
-    is_correction = later.rule == writes_lost.RULE.id and later.peak.weight == earlier.peak.weight
-    return later.peak if is_correction or later.peak.weight > earlier.peak.weight else earlier.peak
+def higher_peak(earlier: Peak, later: Peak) -> Peak:
+    """Of two that are as bad, new words about lost writes win: they may be a correction."""
+    _, lost_writes, _ = later.weight
+    is_correction = later.weight == earlier.weight and later.summary != earlier.summary
+    return later if later.weight > earlier.weight or (lost_writes and is_correction) else earlier
 
 
 def joined(earlier: IncidentRecord | None, later: IncidentRecord) -> IncidentRecord:
@@ -112,7 +118,7 @@ def joined(earlier: IncidentRecord | None, later: IncidentRecord) -> IncidentRec
     is_over = len(findings) > MOST_FINDINGS or len(events) > MOST_EVENTS or len(said) > MOST_ADVICE
     return replace(
         later,
-        peak=joined_peak(earlier, later),
+        peak=higher_peak(earlier.peak, later.peak),
         opened_at=earlier.opened_at,
         critical_at=min(known(earlier.critical_at, later.critical_at), default=None),
         findings=tuple(findings[:MOST_FINDINGS]),

@@ -99,7 +99,7 @@ class Contents:
             if not self._search.text:
                 return True
             match = self._matchers.get(each.deployment)
-            return match is not None and match.incident(each.rule, each.severity, each.summary)
+            return match is not None and match.incident(each)
 
         found = (each for each in incidents if each.ended_at is not None and is_wanted(each))
         return list(islice(found, MOST_ENDED))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from redismon.output.tree import Shard
 from redismon.output.wording import badge_of
-from redismon.report.result import DeploymentReport, Finding, Severity
+from redismon.report.history import IncidentSummary
+from redismon.report.result import DeploymentReport, Finding
 from redismon.report.sentinels import SentinelGroup
 from redismon.web.page.search import Search, Trait
 
@@ -44,11 +45,9 @@ class Matcher:
     def finding(self, finding: Finding) -> bool:
         return self.everything or self.at(finding.node, finding.replica, also=_traits_of(finding))
 
-    def incident(self, rule: str, severity: Severity, summary: str) -> bool:
-        """Of one that has ended, only the summary still says which nodes it was about."""
-        words = (word.strip(".,;:()") for word in summary.split())
-        addresses = (word for word in words if ":" in word or word[:1].isdigit())
-        return self.at(*addresses, also=[("rule", rule), ("severity", severity.value)])
+    def incident(self, incident: IncidentSummary) -> bool:
+        traits = [("rule", incident.rule), ("severity", incident.severity.value)]
+        return self.at(*incident.nodes, also=traits)
 
 
 def _traits_of(finding: Finding) -> list[Trait]:
