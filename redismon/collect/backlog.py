@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from redismon.collect.work_scheduler import WorkScheduler
 from redismon.engine.quiet_filter import RoundEnd
 from redismon.facts.observations import Observation
+from redismon.slicing import take_slice
 
 Stages = Iterator[None]  # work that may be paused wherever it yields
 Item = Observation | RoundEnd | Stages
@@ -66,10 +67,10 @@ class Backlog:
     def _work(self, until: float) -> bool:
         while self:
             stages, self._paused = self._paused or self._begin(self._items.popleft()), None
-            for _ in stages:
-                if time.monotonic() >= until:
-                    self._paused = stages
-                    return False
+            _, has_finished = take_slice(stages, until)
+            if not has_finished:
+                self._paused = stages
+                return False
             if time.monotonic() >= until:
                 break
         return not self

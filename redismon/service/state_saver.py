@@ -15,6 +15,7 @@ from redismon.engine.state import EngineState
 from redismon.report.units import format_seconds
 from redismon.service.shard import Shard
 from redismon.service.threads import in_thread
+from redismon.slicing import in_slices
 from redismon.storage.state import Saved, freeze, pack
 from redismon.storage.state_file import StateFile
 from redismon.waiting import wait_at_most
@@ -167,11 +168,7 @@ class StateSaver:
 
 
 async def _frozen(monitor: Monitor) -> dict[str, Raw]:
-    frozen, until = {}, time.monotonic() + WORKS_AT_A_TIME
-    for name in monitor.cores():
-        if core := monitor.core(name):  # a reload may have removed it meanwhile
-            frozen[name] = freeze(core.memory)
-        if time.monotonic() >= until:
-            await asyncio.sleep(0)
-            until = time.monotonic() + WORKS_AT_A_TIME
-    return frozen
+    cores = ((name, monitor.core(name)) for name in monitor.cores())
+    # A reload may remove a deployment between two slices.
+    frozen = ((name, freeze(core.memory)) for name, core in cores if core)
+    return {name: raw async for some in in_slices(frozen, WORKS_AT_A_TIME) for name, raw in some}

@@ -7,7 +7,6 @@ import os
 import re
 import socket
 import ssl
-import time
 import zlib
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
@@ -24,6 +23,7 @@ from redismon.output import metrics
 from redismon.output.json_report import json_pieces, verdict_document
 from redismon.output.source import Source
 from redismon.output.trends import Trends
+from redismon.slicing import in_slices
 from redismon.web.access import Settings, readers_only
 from redismon.web.answers import json_answer
 from redismon.web.connections import LIFETIME_SECONDS, MOST_CONNECTIONS, ConnectionLimits
@@ -32,7 +32,8 @@ from redismon.web.page.runbook import Runbook
 from redismon.web.prefix import PUBLIC_URL, accept_proxied_paths, root_of, without_trailing_slash
 
 HANDSHAKE_SECONDS = 5.0
-WORKS_AT_A_TIME = 0.04  # seconds on one body, before the polls get a turn
+# Seconds on one body. A pass of a busy loop is long, so a body must not need hundreds of them.
+WORKS_AT_A_TIME = 0.04
 GZIP_LEVEL = 1  # nearly as small as the default, at a third of the cost
 _GZIP_FORMAT = 16 + zlib.MAX_WBITS
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(?![.\d]*[1-9]))", re.IGNORECASE)
@@ -54,7 +55,7 @@ class Routes:
         self._page = render.StatusPage(source, trends)
         self._runbook = Runbook()
         self._collector = metrics.ReportCollector(source)
-        self._turn = asyncio.Lock()
+        self._making = asyncio.Lock()  # one slice in each pass, however many clients are asking
 
     async def page(self, request: web.Request) -> web.StreamResponse:
         pieces = self._page.pieces(request.query, root_of(request))
@@ -115,34 +116,17 @@ class Routes:
         if _ACCEPTS_GZIP.search(request.headers.get(hdrs.ACCEPT_ENCODING, "")):
             response.headers[hdrs.CONTENT_ENCODING] = "gzip"
             pieces = _gzipped(pieces)
-        pieces = _joined(pieces)
         response.force_close()
         await response.prepare(request)
-        while request.method != hdrs.METH_HEAD:
-            # One piece for each pass of the loop, however many clients are asking.
-            async with self._turn:
-                piece = next(pieces, None)
-                await asyncio.sleep(0)
-            if piece is None:
-                break
-            if piece:
-                await response.write(piece)
+        if request.method != hdrs.METH_HEAD:
+            async for some in in_slices(pieces, WORKS_AT_A_TIME, self._making):
+                if data := b"".join(some):
+                    await response.write(data)
         return response
 
 
 def _refusal(status: int, reason: str) -> web.Response:
     return json_answer(status, {"safe": False, "reasons": [reason]})
-
-
-def _joined(pieces: Iterator[bytes]) -> Iterator[bytes]:
-    """A pass of a busy loop is long, so a body must not need hundreds of them."""
-    ready, until = [], time.monotonic() + WORKS_AT_A_TIME
-    for piece in pieces:
-        ready.append(piece)
-        if time.monotonic() >= until:
-            yield b"".join(ready)
-            ready, until = [], time.monotonic() + WORKS_AT_A_TIME
-    yield b"".join(ready)
 
 
 def _gzipped(pieces: Iterator[bytes]) -> Iterator[bytes]:

@@ -123,6 +123,7 @@ def stalling(pair, clock, monkeypatch):
         reports.append(report)
 
     monkeypatch.setattr("redismon.collect.backlog.time", work_scheduler.time)
+    monkeypatch.setattr("redismon.slicing.time", work_scheduler.time)
     return monitor_of(pair[0], stop_evaluating_at_first), reports
 
 
