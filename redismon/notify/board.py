@@ -1,14 +1,17 @@
 """The pages that fire, and how each one ends."""
 
 from collections.abc import Container, Iterable, Iterator
+from operator import attrgetter
 
 from msgspec.structs import replace
 
 from redismon.notify.notification import Ending, Notification, Subject, subject
+from redismon.report.changes import transitions
 from redismon.report.result import DeploymentReport
 
 # A daemon that starts without its history needs this long to find an incident again.
 SETTLES_AFTER = 60.0
+_FINGERPRINT = attrgetter("fingerprint")
 
 
 class Board:
@@ -36,18 +39,15 @@ class Board:
         for page in report.pages:
             key = subject(page.finding, page.repeat)
             now[key] = Notification.of(page, report.labels, before.get(key))
-        begun = [
-            alert
-            for key, alert in now.items()
-            if key not in before or before[key].fingerprint != alert.fingerprint
-        ]
+        begun = [a for what, _, a in transitions(before, now, _FINGERPRINT) if what != "resolved"]
         folded = {subject(f) for f in report.findings if f.incident}
         muted = {subject(f) for f in report.findings if f.maintenance}
         undecided = self._undecided(report, now.keys() | folded | muted) if restored else {}
-        ended = []
-        for key, alert in (restored | before).items():
-            if key in undecided or (key in now and now[key].fingerprint == alert.fingerprint):
+        ended, earlier = [], restored | before
+        for what, key, _ in transitions(earlier, now, _FINGERPRINT):
+            if what == "fired" or key in undecided:
                 continue
+            alert = earlier[key]
             ending: Ending = "replaced" if key in now else "folded" if key in folded else "resolved"
             if key not in now and not muted.isdisjoint(_subjects(alert, report)):
                 ending = "muted"

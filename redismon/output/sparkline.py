@@ -3,6 +3,8 @@
 import math
 from collections.abc import Sequence
 
+from redismon.output.downsampling import Downsampler, peak_of
+
 _BLOCKS = "▁▂▃▄▅▆▇█"
 _ASCII = "_.-~=+*#"
 
@@ -15,16 +17,14 @@ def sparkline(
     The scale runs from zero to the peak, or to `least_scale` if that is more. An unknown value
     (None or NaN) is a space.
     """
-    count = len(values)
-    cells = min(width, count)
-    peaks = [_peak(values[n * count // cells : (n + 1) * count // cells]) for n in range(cells)]
-    scale = max(_peak(peaks) or 0, least_scale) or 1
+    cells = min(width, len(values))
+    line = Downsampler(1, 1, cells)
+    for number, value in enumerate(values if cells > 0 else (), start=1):
+        line.add((number * cells - 1) // len(values), (value,))
+    [peaks] = line.columns
+    scale = max(peak_of(peaks) or 0, least_scale) or 1
     levels = _BLOCKS if unicode else _ASCII
     return "".join(
-        " " if peak is None else levels[round(max(peak, 0) / scale * (len(levels) - 1))]
+        " " if math.isnan(peak) else levels[round(max(peak, 0) / scale * (len(levels) - 1))]
         for peak in peaks
     )
-
-
-def _peak(values: Sequence[float | None]) -> float | None:
-    return max((v for v in values if v is not None and math.isfinite(v)), default=None)

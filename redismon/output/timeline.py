@@ -5,10 +5,12 @@ import sys
 import time
 from collections import deque
 from collections.abc import Sequence
+from itertools import chain
 from typing import Literal, NamedTuple
 
 from redismon.facts.events import Event
 from redismon.facts.quantities import KIB
+from redismon.output.downsampling import Downsampler, peak_of
 from redismon.output.findings_text import FindingsText
 from redismon.output.screen import Screen, Span, Style
 from redismon.output.sparkline import sparkline
@@ -19,11 +21,14 @@ from redismon.output.wording import (
     overview_parts,
     subject_of,
 )
+from redismon.report.changes import Transition
 from redismon.report.result import DeploymentReport, Finding, Report
 from redismon.report.units import format_bytes, format_seconds, plural
 
 MOMENTS_AT_EACH_END = 100
 CELLS = 120  # a chart holds between half as many and this many
+SHORTEST_CELL = 0.25
+LONGEST_GAP = 10.0  # a sample stands for the cells up to the next, unless that is further off
 CHART_WIDTH = 60
 CHARTS_KEPT = 5000
 CHARTS_SHOWN = 6
@@ -32,7 +37,7 @@ FLAT_BELOW = 64 * KIB  # so that a healthy link's jitter does not look like an i
 
 class Moment(NamedTuple):
     time: float
-    what: Literal["fired", "firing", "changed", "resolved", "resumed", "happened"]
+    what: Transition | Literal["firing", "resumed", "happened"]
     deployment: str
     finding: Finding | None = None
     event: Event | None = None
@@ -62,48 +67,27 @@ class Timeline(Moments):
         self.events = Moments()  # apart, so that they push out no finding
         self.began: float | None = None
         self.ended = 0.0
-        # By deployment, upstream and replica: the peaks of lag and of buffer, by cell.
-        self.charts: dict[tuple[str, str, str], tuple[dict[int, int], dict[int, int]]] = {}
-        self._cell_seconds = 0.25
+        # By deployment, upstream and replica: lag and buffer, in seconds since it began.
+        self.charts: dict[tuple[str, str, str], Downsampler] = {}
 
     def sample(self, report: DeploymentReport) -> None:
         if self.began is None:
             self.began = report.evaluated_at
         self.ended = max(self.ended, report.evaluated_at)
-        while self._cell(report.evaluated_at) >= CELLS:
-            self._coarsen()
-        cell = self._cell(report.evaluated_at)
+        since = max(report.evaluated_at - self.began, 0)
         for link in report.links:
             key = report.name, link.upstream, link.replica
-            if key in self.charts or len(self.charts) < CHARTS_KEPT:
-                chart = self.charts.setdefault(key, ({}, {}))
-                for peaks, value in zip(chart, (link.lag_bytes, link.buffer_bytes), strict=True):
-                    if value is not None:
-                        peaks[cell] = max(peaks.get(cell, 0), value)
-                    else:
-                        peaks.setdefault(cell, -1)
+            if key not in self.charts and len(self.charts) < CHARTS_KEPT:
+                self.charts[key] = Downsampler(2, SHORTEST_CELL, CELLS)
+            if chart := self.charts.get(key):
+                chart.add(since, (link.lag_bytes, link.buffer_bytes))
 
-    def series(self, peaks: dict[int, int], longest_gap: float) -> list[float | None]:
-        """A sample stands for the cells up to the next, unless that is far off."""
-        values: list[float | None] = []
-        sampled, value = 0, -1
-        for cell in range(self._cell(self.ended) + 1):
-            if cell in peaks:
-                sampled, value = cell, peaks[cell]
-            stale = (cell - sampled) * self._cell_seconds > longest_gap
-            values.append(None if value < 0 or stale else value)
-        return values
-
-    def _cell(self, moment: float) -> int:
-        return int(max(moment - (self.began or 0), 0) / self._cell_seconds)
-
-    def _coarsen(self) -> None:
-        self._cell_seconds *= 2
-        for peaks in (peaks for chart in self.charts.values() for peaks in chart):
-            finer = dict(peaks)
-            peaks.clear()
-            for cell, value in finer.items():
-                peaks[cell // 2] = max(peaks.get(cell // 2, -1), value)
+    def series(self, chart: Downsampler, figure: int) -> list[float]:
+        """In cells that are the same for every chart."""
+        length, cell = self.ended - (self.began or 0), SHORTEST_CELL
+        while length / cell >= CELLS:
+            cell *= 2
+        return chart.evenly(figure, cell, range(int(length / cell) + 1), LONGEST_GAP)
 
 
 def print_replay(report: Report, timeline: Timeline, pending: Sequence[Finding] = ()) -> None:
@@ -179,10 +163,9 @@ def _show_moment(screen: Screen, moment: Moment, timeline: Timeline, several: bo
 
 
 def _show_charts(screen: Screen, timeline: Timeline, several: bool) -> None:
-    def peak(key: tuple[str, str, str]) -> int:
-        return max(max(peaks.values()) for peaks in timeline.charts[key])
-
-    links = sorted((key for key in timeline.charts if peak(key) >= 0), key=peak, reverse=True)
+    peaks = {key: peak_of(chain(*chart.columns)) for key, chart in timeline.charts.items()}
+    known = {key: peak for key, peak in peaks.items() if peak is not None}
+    links = sorted(known, key=known.__getitem__, reverse=True)
     if not links:
         return
     began = timeline.began or 0
@@ -193,11 +176,11 @@ def _show_charts(screen: Screen, timeline: Timeline, several: bool) -> None:
     for deployment, upstream, replica in links[:CHARTS_SHOWN]:
         screen.line((f"  {f'{deployment}/' * several}{upstream} -> {replica}", "plain"))
         chart = timeline.charts[deployment, upstream, replica]
-        for label, peaks in zip(("lag", "buffer"), chart, strict=True):
-            values = timeline.series(peaks, longest_gap=10)
+        for figure, label in enumerate(("lag", "buffer")):
+            values = timeline.series(chart, figure)
             line = sparkline(values, width, least_scale=FLAT_BELOW, unicode=screen.unicode)
-            most = max(peaks.values())
-            remark = f"peak {format_bytes(most)}" if most >= 0 else "unknown"
+            most = peak_of(values)
+            remark = "unknown" if most is None else f"peak {format_bytes(most)}"
             screen.line((f"    {label:<8}", "dim"), (line, "plain"), (f"  {remark}", "dim"))
     if len(links) > CHARTS_SHOWN:
         screen.line((f"  and {plural(len(links) - CHARTS_SHOWN, 'more link')}", "dim"))

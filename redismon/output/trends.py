@@ -5,6 +5,7 @@ from array import array
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
+from redismon.output.downsampling import Downsampler, peak_of
 from redismon.report.result import DeploymentReport, LinkReport
 from redismon.report.units import format_bytes, format_seconds
 
@@ -15,6 +16,9 @@ QUIET_SECONDS = 5.0
 QUIET_BYTES = 1e6
 # With a long interval, most steps have no poll: that is no gap in what we know.
 LONGEST_PAUSE = 90.0
+_LAG_SECONDS, _LAG_BYTES, _BUFFER_BYTES = range(3)
+
+Unit = Literal["seconds", "bytes"]
 
 
 class Trend(NamedTuple):
@@ -22,11 +26,11 @@ class Trend(NamedTuple):
 
     values: Sequence[float]
     step: float
-    unit: Literal["seconds", "bytes"]
+    unit: Unit
 
     @property
     def peak(self) -> float | None:
-        return max((value for value in self.values if not math.isnan(value)), default=None)
+        return peak_of(self.values)
 
     @property
     def scale(self) -> float:
@@ -36,59 +40,41 @@ class Trend(NamedTuple):
         return format_seconds(value) if self.unit == "seconds" else format_bytes(value)
 
 
-class _Track:
-    __slots__ = ("buffer_bytes", "lag_bytes", "lag_seconds", "slot")
-
-    def __init__(self, slot: int) -> None:
-        self.slot = slot
-        self.lag_seconds, self.lag_bytes, self.buffer_bytes = (
-            array("f", [math.nan]) for _ in range(3)
-        )
-
-    def note(self, link: LinkReport, slot: int, step: float) -> None:
-        passed, self.slot = slot - self.slot, slot
-        for values, value in (
-            (self.lag_seconds, link.lag_seconds),
-            (self.lag_bytes, link.lag_bytes),
-            (self.buffer_bytes, link.buffer_bytes),
-        ):
-            if passed > 0:
-                skipped = values[-1] if passed * step <= LONGEST_PAUSE else math.nan
-                values.extend([skipped] * min(passed - 1, POINTS))
-                values.append(math.nan)
-                del values[:-POINTS]
-            if value is not None and (math.isnan(values[-1]) or value > values[-1]):
-                values[-1] = value
-
-
 class Trends:
     def __init__(self, step: float = STEP_SECONDS) -> None:
         self._step = step
-        self._tracks: dict[str, dict[tuple[str, str], _Track]] = {}
+        # By deployment and link. Their time is counted in steps.
+        self._tracks: dict[str, dict[tuple[str, str], Downsampler]] = {}
 
     def note(self, report: DeploymentReport) -> None:
-        slot = int(report.evaluated_at // self._step)
+        step = self._step
+        slot = report.evaluated_at // step
         known = self._tracks.get(report.name, {})
         tracks = self._tracks[report.name] = {}
         for link in report.links:
             key = link.upstream, link.replica
-            track = tracks[key] = known.get(key) or _Track(slot)
-            track.note(link, slot, self._step)
+            track = tracks[key] = known.get(key) or Downsampler(3, 1, POINTS, slides=True)
+            passed = slot - track.times[-1] if track.times else 0
+            if passed < 0:  # the clock was set back, and the chart goes on from here
+                track.times = array("d", (each + passed for each in track.times))
+            elif passed > 1 and passed * step > LONGEST_PAUSE:
+                track.add(track.times[-1] + 1, (None, None, None))
+            track.add(slot, (link.lag_seconds, link.lag_bytes, link.buffer_bytes))
 
     def retain(self, deployment_names: Iterable[str]) -> None:
         for name in self._tracks.keys() - set(deployment_names):
             del self._tracks[name]
 
     def lag(self, link: LinkReport) -> Trend:
-        track = self._track(link)
-        in_seconds = Trend(track.lag_seconds.tolist(), self._step, "seconds")
-        if in_seconds.peak is not None:
-            return in_seconds
-        return Trend(track.lag_bytes.tolist(), self._step, "bytes")
+        seconds = self._trend(link, _LAG_SECONDS, "seconds")
+        return seconds if seconds.peak is not None else self._trend(link, _LAG_BYTES, "bytes")
 
     def buffer(self, link: LinkReport) -> Trend:
-        return Trend(self._track(link).buffer_bytes.tolist(), self._step, "bytes")
+        return self._trend(link, _BUFFER_BYTES, "bytes")
 
-    def _track(self, link: LinkReport) -> _Track:
-        tracks = self._tracks.get(link.deployment, {})
-        return tracks.get((link.upstream, link.replica)) or _Track(0)
+    def _trend(self, link: LinkReport, figure: int, unit: Unit) -> Trend:
+        track = self._tracks.get(link.deployment, {}).get((link.upstream, link.replica))
+        if track is None:
+            return Trend([math.nan], self._step, unit)
+        slots = range(int(track.times[0]), int(track.times[-1]) + 1)[-POINTS:]
+        return Trend(track.evenly(figure, 1, slots, math.inf), self._step, unit)

@@ -16,6 +16,7 @@ from redismon.output.screen import Screen, is_terminal
 from redismon.output.topology_text import show_topology
 from redismon.output.trends import Trends
 from redismon.output.watch_text import cells_of, frame, show_headline
+from redismon.report.changes import firing_in
 from redismon.report.result import DeploymentReport, Report, Status
 from redismon.waiting import wait_at_most
 
@@ -158,7 +159,7 @@ def _state_of(report: Report) -> Hashable:
     return tuple(
         (
             deployment.status,
-            frozenset((f.id, f.severity) for f in deployment.findings if f.state == "firing"),
+            frozenset((f.id, f.severity) for f in firing_in(deployment).values()),
             frozenset((node.address, node.role, node.up) for node in deployment.nodes),
             frozenset((link.upstream, link.replica, link.state) for link in deployment.links),
         )

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from redismon.facts.events import Event, notable
 from redismon.output.timeline import Moment, Timeline
+from redismon.report.changes import firing_in, transitions
 from redismon.report.result import (
     DeploymentReport,
     Finding,
@@ -66,20 +67,14 @@ class Digest:
             track.unjudged_part |= not track.judged
             track.resumes = track.judged = False
             self.timeline.add(Moment(time, "resumed", report.name))
-        firing = {finding.id: finding for finding in report.findings if finding.state == "firing"}
-        for key, finding in track.firing.items():
-            if key not in firing:
-                self.timeline.add(Moment(time, "resolved", report.name, finding))
-                if kept := track.findings.get(key):
-                    track.findings[key] = replace(kept, state="resolved", ended_at=time)
+        firing = firing_in(report)
+        for what, key, finding in transitions(track.firing, firing, lambda f: f.severity):
+            self.timeline.add(
+                Moment(time, what if track.latest else "firing", report.name, finding)
+            )
+            if what == "resolved" and (kept := track.findings.get(key)):
+                track.findings[key] = replace(kept, state="resolved", ended_at=time)
         for key, finding in firing.items():
-            before = track.firing.get(key)
-            if before is None:
-                self.timeline.add(
-                    Moment(time, "fired" if track.latest else "firing", report.name, finding)
-                )
-            elif before.severity is not finding.severity:
-                self.timeline.add(Moment(time, "changed", report.name, finding))
             self._keep(track, finding, report, key in confirmed)
         track.latest, track.firing = report, firing
         peaks = track.cluster_shares

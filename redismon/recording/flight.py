@@ -22,6 +22,7 @@ from redismon.recording.records import Step, encode
 from redismon.recording.retention import file_name
 from redismon.recording.ring_buffer import QUEUE_SHARE, RingBuffers, Take
 from redismon.recording.translate import start_record, step_lines
+from redismon.report.changes import firing_in
 from redismon.report.result import DeploymentReport, Finding, Severity
 from redismon.storage.state import freeze
 
@@ -109,7 +110,7 @@ class FlightRecorder:
         if settings is None or buffers is None:
             return report
         watched = self._watched.setdefault(report.name, _Watched())
-        firing = [f for f in report.findings if f.state == "firing"]
+        firing = firing_in(report).values()
         watched.entries = entries = {
             f.id: entry
             for f in firing

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Iterable
 
 from redismon.facts.text import printable
+from redismon.report.changes import firing_in, transitions
 from redismon.report.result import DeploymentReport, Finding, Severity
 from redismon.report.units import format_seconds
 
@@ -30,20 +31,21 @@ class AlertLog:
 
     def note(self, report: DeploymentReport) -> None:
         before = self._firing.pop(report.name, {})
-        firing = {finding.id: finding for finding in report.findings if finding.state == "firing"}
+        firing = firing_in(report)
         if firing:
             self._firing[report.name] = firing
-        for finding in before.values():
-            if finding.id not in firing:
+        for what, key, finding in transitions(
+            before, firing, lambda f: (f.severity, f.maintenance)
+        ):
+            earlier = before.get(key, finding)
+            level = logging.INFO if finding.maintenance else _LEVELS[finding.severity]
+            has_outlasted = earlier.maintenance and not finding.maintenance
+            if what == "resolved":
                 lasted = format_seconds(max(report.evaluated_at - finding.started_at, 0))
                 self._say(logging.INFO, "resolved", finding, f" after {lasted}")
-        for finding in firing.values():
-            earlier = before.get(finding.id)
-            level = logging.INFO if finding.maintenance else _LEVELS[finding.severity]
-            has_outlasted = earlier is not None and earlier.maintenance and not finding.maintenance
-            if earlier is not None and has_outlasted and not finding.incident:
-                firing[finding.id] = earlier  # the polls may yet show that the work is done
-            elif earlier is None or has_outlasted:
+            elif has_outlasted and not finding.incident:
+                firing[key] = earlier  # the polls may yet show that the work is done
+            elif what == "fired" or has_outlasted:
                 self._say(level, "firing", finding, f": {finding.summary}")
             elif earlier.severity is not finding.severity:
                 self._say(level, "changed", finding, f" was={earlier.severity}: {finding.summary}")

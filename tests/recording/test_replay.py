@@ -129,7 +129,7 @@ def test_memory_is_bounded(monkeypatch):
         whole.note(replace(report, links=(link,), findings=findings), ())
     assert len(whole.report().findings) == 50 and whole.report().status is Status.CRITICAL
     assert len(whole.timeline.first) == len(whole.timeline.last) == MOMENTS_AT_EACH_END
-    assert CELLS / 2 <= len(whole.timeline.charts["a", "x:1", "y:1"][0]) <= CELLS
+    assert CELLS / 2 <= len(whole.timeline.charts["a", "x:1", "y:1"].times) <= CELLS
 
 
 def test_a_snapshot_with_impossible_times_is_left_out(replayed):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from redismon.facts.events import Event, EventKind, notable
+from redismon.report.changes import firing_in, transitions
 from redismon.report.history import (
     Advice,
     Ending,
@@ -45,7 +46,7 @@ class Draft:
         )
         self.stored_at = float("-inf")
         self._has_news = True
-        self._members: set[str] = set()
+        self._members: dict[str, Finding] = {}
         self._findings: dict[str, PastFinding] = {}
         self._losses: dict[str, PastFinding] = {}
         self._advice: dict[tuple[str, ...], Advice] = {}
@@ -72,7 +73,7 @@ class Draft:
             self._widen(members, links, past)
         self._note_events(notable(report.events) if have_joined else happened)
         if self._near:
-            self._note_losses(report.findings)
+            self._note_losses(report)
         for key, track in self._tracks.items():
             link = links.get(key)
             track.add(point_of(link, self._seen_at) if link else Point(self._seen_at))
@@ -80,13 +81,16 @@ class Draft:
         return has_news
 
     def _note_findings(self, members: Sequence[Finding]) -> bool:
-        before, self._members = self._members, {each.id for each in members}
-        for gone in (before - self._members) & self._findings.keys():
-            self._findings[gone] = replace(self._findings[gone], ended_at=self._seen_at)
-            self._has_news = True
+        before, self._members = self._members, {each.id: each for each in members}
+        have_joined = False
+        for what, key, _ in transitions(before, self._members):
+            have_joined |= what == "fired"
+            if what == "resolved" and key in self._findings:
+                self._findings[key] = replace(self._findings[key], ended_at=self._seen_at)
+                self._has_news = True
         for finding in members:
             self._keep(finding, self._findings)
-        return not self._members <= before
+        return have_joined
 
     def _keep(self, finding: Finding, kept: dict[str, PastFinding]) -> None:
         old = kept.get(finding.id)
@@ -154,10 +158,10 @@ class Draft:
             self._events = dict.fromkeys(keeping.both_ends(in_order, keeping.MOST_EVENTS))
             self._is_shortened = True
 
-    def _note_losses(self, findings: Sequence[Finding]) -> None:
+    def _note_losses(self, report: DeploymentReport) -> None:
         """Lost writes are an incident of their own, and belong in the story of the failover too."""
-        for finding in findings:
-            if finding.loss and finding.state == "firing":
+        for finding in firing_in(report).values():
+            if finding.loss:
                 is_near = finding.node in self._near or finding.loss.old_master in self._near
                 is_since = finding.started_at >= self.head.started_at - LEAD_IN
                 if finding.id in self._members or (is_near and is_since):
@@ -169,7 +173,7 @@ class Draft:
 
     def close(self, report: DeploymentReport, happened: Sequence[Event]) -> IncidentRecord:
         self._note_events(happened)
-        self._note_losses(report.findings)
+        self._note_losses(report)
         return keeping.ended(self.record(), report.evaluated_at, self.ending(report))
 
     def record(self) -> IncidentRecord:
@@ -182,7 +186,7 @@ class Draft:
             advice=tuple(self._advice.values()),
             events=tuple(sorted(self._events, key=lambda event: event.time)),
             series=tuple(
-                LinkSeries(text(upstream), text(replica), tuple(track.points))
+                LinkSeries(text(upstream), text(replica), track.points())
                 for (upstream, replica), track in self._tracks.items()
             ),
             is_shortened=self._is_shortened,

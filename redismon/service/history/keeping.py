@@ -125,7 +125,7 @@ def joined(earlier: IncidentRecord | None, later: IncidentRecord) -> IncidentRec
         losses=tuple(_joined_findings(earlier.losses, later.losses)[:MOST_FINDINGS]),
         advice=tuple(both_ends(list(said.values()), MOST_ADVICE)),
         events=tuple(both_ends(events, MOST_EVENTS)),
-        series=tuple(LinkSeries(*key, tuple(t.points)) for key, t in tracks.items())[:MOST_LINKS],
+        series=tuple(LinkSeries(*key, t.points()) for key, t in tracks.items())[:MOST_LINKS],
         is_shortened=earlier.is_shortened or later.is_shortened or is_over,
     )
 

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Iterable
-from itertools import groupby
 
-from redismon.facts.unknown import known
+from redismon.output.downsampling import Downsampler
 from redismon.output.trends import Trends
 from redismon.report.history import Point
 from redismon.report.result import LinkReport
@@ -17,34 +16,19 @@ class Track:
     """It grows coarser rather than longer, and keeps the peaks."""
 
     def __init__(self, points: Iterable[Point] = ()) -> None:
-        self.points: list[Point] = []
-        self._step = FINEST_STEP
+        self._peaks = Downsampler(3, FINEST_STEP, MOST_POINTS)
         for point in points:
             self.add(point)
 
     def add(self, point: Point) -> None:
-        points = self.points
-        if points and self._slot(point) <= self._slot(points[-1]):
-            points[-1] = _worst([points[-1], point])
-        else:
-            points.append(point)
-        while len(self.points) > MOST_POINTS:
-            self._step *= 2
-            self.points = [_worst(list(run)) for _, run in groupby(self.points, self._slot)]
+        self._peaks.add(point.time, (point.lag_seconds, point.lag_bytes, point.buffer_bytes))
 
-    def _slot(self, point: Point) -> float:
-        return point.time // self._step
-
-
-def _worst(points: list[Point]) -> Point:
-    columns = zip(*((p.lag_seconds, p.lag_bytes, p.buffer_bytes) for p in points), strict=True)
-    return Point(points[0].time, *(max(known(*column), default=None) for column in columns))
+    def points(self) -> tuple[Point, ...]:
+        return tuple(Point(time, *map(_short, rest)) for time, *rest in self._peaks.points())
 
 
 def point_of(link: LinkReport, time: float) -> Point:
-    return Point(
-        round(time, 1), *map(_short, (link.lag_seconds, link.lag_bytes, link.buffer_bytes))
-    )
+    return Point(round(time, 1), link.lag_seconds, link.lag_bytes, link.buffer_bytes)
 
 
 def recent_points(trends: Trends, link: LinkReport, noted_at: float) -> list[Point]:
@@ -58,5 +42,5 @@ def recent_points(trends: Trends, link: LinkReport, noted_at: float) -> list[Poi
     return points
 
 
-def _short(value: float | None) -> float | None:
-    return round(value, 2) if value is not None and math.isfinite(value) else None
+def _short(value: float) -> float | None:
+    return None if math.isnan(value) else round(value, 2)

@@ -1,9 +1,7 @@
 """The shapes of the page: a shard's tree, and a trend's chart."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
-from itertools import groupby
 from typing import Literal, NamedTuple
 
 from redismon.output.tree import Row, Shard, marks_of, trouble_of
@@ -11,6 +9,7 @@ from redismon.output.trends import Trend
 from redismon.output.wording import badge_of
 from redismon.report.result import DeploymentReport, LinkReport, Prediction, Severity
 from redismon.report.sentinels import SentinelGroup
+from redismon.web.chart import Chart, draw
 from redismon.web.page.search import Search
 
 LARGEST_SHARD = 24  # rows
@@ -138,31 +137,12 @@ def _fanned(root: Row, others: list[Row]) -> list[Placed]:
     return placed
 
 
-class Chart(NamedTuple):
-    line: str  # SVG path data
-    area: str
-    peak: str
-    seconds: float
+def steps_shown(trend: Trend) -> int:
+    return max(len(trend.values), SHORTEST_CHART)
 
 
 def chart_of(trend: Trend) -> Chart | None:
-    """The latest value is at the right edge. An unknown stretch is left empty."""
-    peak, scale, count = trend.peak, trend.scale, len(trend.values)
-    if peak is None:
-        return None
-    steps = max(count, SHORTEST_CHART)
-    pitch = CHART_WIDTH / steps
-    line = area = ""
-    numbered = enumerate(trend.values, start=steps - count + 1)
-    for unknown, run in groupby(numbered, key=lambda point: math.isnan(point[1])):
-        if unknown:
-            continue
-        points = [(n * pitch, round((1 - max(v, 0) / scale) * CHART_HEIGHT)) for n, v in run]
-        points.insert(0, (points[0][0] - pitch, points[0][1]))
-        # Of a level stretch only the ends are needed, which keeps a healthy page small.
-        levels = (list(level) for _, level in groupby(points, key=lambda point: point[1]))
-        corners = (point for level in levels for point in dict.fromkeys((level[0], level[-1])))
-        path = "M" + " ".join(f"{x:.0f},{y}" for x, y in corners)
-        line += path
-        area += f"{path}V{CHART_HEIGHT}H{points[0][0]:.0f}Z"
-    return Chart(line, area, trend.describe(peak), steps * trend.step)
+    """The latest value is at the right edge."""
+    steps = steps_shown(trend)
+    edges = [n * CHART_WIDTH / steps for n in range(steps - len(trend.values), steps + 1)]
+    return None if trend.peak is None else draw(trend, edges, CHART_HEIGHT)

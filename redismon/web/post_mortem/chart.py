@@ -1,13 +1,14 @@
 """An incident's charts. All share one time axis, on which the incident itself is marked."""
 
+import math
 from collections.abc import Sequence
-from itertools import groupby
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from redismon.facts.unknown import known
 from redismon.output.post_mortem import StoryLink
-from redismon.output.trends import Trend
+from redismon.output.trends import Trend, Unit
 from redismon.report.history import IncidentRecord
+from redismon.web.chart import Chart, draw
 
 WIDTH, HEIGHT = 600, 100
 
@@ -27,42 +28,13 @@ class Axis(NamedTuple):
         return round(min(max(share, 0), 1) * WIDTH, 1)
 
 
-class Chart(NamedTuple):
-    title: str
-    line: str  # SVG path data
-    area: str
-    peak: str | None
-    top: str  # the value at the upper edge
+def charts_of(link: StoryLink, axis: Axis) -> dict[str, Chart]:
+    """By title."""
+    edges = [*map(axis.x, link.times), WIDTH]
 
+    def chart(values: Sequence[float | None], unit: Unit) -> Chart:
+        return draw(Trend([math.nan if v is None else v for v in values], 0.0, unit), edges, HEIGHT)
 
-def charts_of(link: StoryLink, axis: Axis) -> list[Chart]:
     in_seconds = len(known(*link.lag_seconds)) >= len(known(*link.lag_bytes))
-    lags = link.lag_seconds if in_seconds else link.lag_bytes
-    return [
-        _chart("Lag", link.times, lags, "seconds" if in_seconds else "bytes", axis),
-        _chart("Buffer", link.times, link.buffer_bytes, "bytes", axis),
-    ]
-
-
-def _chart(
-    title: str,
-    times: Sequence[float],
-    values: Sequence[float | None],
-    unit: Literal["seconds", "bytes"],
-    axis: Axis,
-) -> Chart:
-    """A value holds until the next point. An unknown stretch is left empty."""
-    trend = Trend(known(*values), 0.0, unit)
-    scale, line, area = trend.scale, "", ""
-    steps = zip(times, [*times[1:], axis.end], values, strict=False)
-    for is_unknown, run in groupby(steps, key=lambda step: step[2] is None):
-        if not is_unknown:
-            levels = [
-                (axis.x(start), axis.x(end), round((1 - max(value or 0, 0) / scale) * HEIGHT, 1))
-                for start, end, value in run
-            ]
-            left, _, first = levels[0]
-            path = f"M{left:g},{first:g}" + "".join(f"V{y:g}H{x:g}" for _, x, y in levels)
-            line, area = line + path, f"{area}{path}V{HEIGHT}H{left:g}Z"
-    peak = None if trend.peak is None else trend.describe(trend.peak)
-    return Chart(title, line, area, peak, trend.describe(scale))
+    lag = chart(link.lag_seconds, "seconds") if in_seconds else chart(link.lag_bytes, "bytes")
+    return {"Lag": lag, "Buffer": chart(link.buffer_bytes, "bytes")}
