@@ -79,15 +79,21 @@ find_successor() { # Sets $new to the replica that redismon approves.
             "See above for why."
 }
 
-find_group() { # Sets $sentinel and $group to a Sentinel that watches this master, and its name.
+find_sentinel() { # MASTER CONDITION; sets $sentinel to one that watches it, and $group to its name
     id=$(info "$1" run_id)
     [ -n "$id" ] || stop "$1 does not answer."
     for sentinel in $sentinels; do
         group=$(cli "$sentinel" SENTINEL MASTERS | paste - - |
             awk -F '\t' -v id="$id" '$1 == "name" { name = $2 } $2 == id { print name; exit }')
-        [ -z "$group" ] || return 0
+        if [ -n "$group" ] && "$2"; then return 0; fi
     done
-    stop "$1 is a master, but it is not in a cluster and no Sentinel that you named watches it."
+    false
+}
+
+# The gate has checked the choice only of the Sentinels that could lead a failover. One in TILT
+# mode would also accept the command, and carry it out later, when writes are no longer paused.
+can_lead() {
+    [ "$(info "$sentinel" sentinel_tilt)" = 0 ] && ok "$sentinel" SENTINEL CKQUORUM "$group"
 }
 
 # The cluster itself holds writes back until the replica has them all.
@@ -100,8 +106,10 @@ hand_over_in_cluster() {
 
 # Sentinel leaves the old master writable for about 10 s, and those writes are lost. So hold writes
 # back from before the failover until the old master is a replica. The waits fit inside the pause.
+# Sentinel chooses the replica itself, so the gate has approved every one that it may choose.
 hand_over_by_sentinel() {
-    find_group "$1"
+    find_sentinel "$1" can_lead ||
+        stop "no Sentinel that you named can lead a failover now, so $1 is still the master."
     old=$(named_master "$sentinel")
     ok "$1" CLIENT PAUSE 90000 WRITE || stop "$1 could not pause writes, which needs Redis 6.2."
     if ! within 10 all_have_offset "$(online_replicas "$1")" "$(info "$1" master_repl_offset)"; then
@@ -156,7 +164,9 @@ for node; do
     esac
 done
 for node in $masters; do
-    [ "$(info "$node" cluster_enabled)" = 1 ] || find_group "$node"
+    [ "$(info "$node" cluster_enabled)" = 1 ] || find_sentinel "$node" true ||
+        stop "$node is a master, but it is not in a cluster" \
+            "and no Sentinel that you named watches it."
 done
 
 # Masters go last, because an older replica may be unable to sync from a newer master.

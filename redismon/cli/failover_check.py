@@ -1,13 +1,16 @@
 """`redismon failover-check`: which replica is safe to promote, and what would be lost."""
 
+import socket
 import sys
 import time
+from functools import cache
 from pathlib import Path
 
 import click
 
 from redismon.cli.options import DURATION, format_option, only_deployment_option, target_options
 from redismon.errors import UserError
+from redismon.facts.address import join_address, split_address
 
 EXIT_NOT_SAFE = 2
 SLOW_NODES_GET = 25.0
@@ -59,25 +62,36 @@ def command(
     from redismon.cli.one_shot_config import load_once
     from redismon.collect.one_shot_check import OneShotCheck
     from redismon.config.loading import load_config
-    from redismon.engine.failover import assess, needs_another_poll
+    from redismon.engine.failover import assess, has_no_role_to_hand_over, needs_another_poll
     from redismon.output.failover_text import render_failover_json, show_failover
     from redismon.output.progress import progress_bar
     from redismon.output.screen import Screen
     from redismon.report.result import Report
 
-    address = load_config(None, [node]).deployments[0].targets[0].address if node else None
+    given = load_config(None, [node]).deployments[0].targets[0].address if node else None
     if node and not targets and config_path is None:
         targets = (node,)
     give_up_at = time.monotonic() + wait
 
+    def known_address(look: OneShotCheck) -> str | None:
+        """The node's address as it was given, or else the one node that its host name leads to."""
+        if given is None or any(core.find(given) for core in look.cores):
+            return given
+        nodes = (core.find(each) for each in _ip_addresses(given) for core in look.cores)
+        found = {each.address for each in nodes if each is not None}
+        return found.pop() if len(found) == 1 else None
+
     def is_missing(look: OneShotCheck) -> bool:
-        return address is not None and not any(core.find(address) for core in look.cores)
+        return given is not None and known_address(look) is None
 
     def take_look(targets: tuple[str, ...], may_add_node: bool) -> tuple[OneShotCheck, Report]:
         config = load_once(config_path, targets, no_discover=no_discover, deployment=deployment)
         look = OneShotCheck(config, window)
 
         def keep_going() -> bool:
+            address = known_address(look) or given
+            if hand_over and address and has_no_role_to_hand_over(look.cores, address):
+                return False
             is_futile = time.monotonic() >= give_up_at or (may_add_node and is_missing(look))
             may_change = not is_futile or needs_another_poll(look.cores, address)
             return may_change and not assess(look.cores, address, hand_over=hand_over).safe
@@ -90,7 +104,7 @@ def command(
     if node and targets and is_missing(look):
         # No target lists a replica whose link is cut, or that announces another address.
         look, report = take_look((*targets, node), may_add_node=False)
-    failover = assess(look.cores, address, hand_over=hand_over)
+    failover = assess(look.cores, known_address(look) or given, hand_over=hand_over)
     if output_format == "json":
         click.echo(render_failover_json(report, failover))
     else:
@@ -100,3 +114,13 @@ def command(
         if hand_over and failover.node is not None and failover.node.successor is not None:
             click.echo(failover.node.successor)
     click.get_current_context().exit(0 if failover.safe else EXIT_NOT_SAFE)
+
+
+@cache
+def _ip_addresses(address: str) -> set[str]:
+    host, port = split_address(address)
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM) if port else []
+    except (OSError, UnicodeError):
+        return set()
+    return {join_address(str(entry[4][0]), port) for entry in found}

@@ -1,6 +1,7 @@
 """config/rolling-upgrade.sh replaces every process under load, and loses no acknowledged write."""
 
 import itertools
+import json
 import os
 import shutil
 import sys
@@ -15,7 +16,7 @@ from redis.retry import Retry
 from redismon.demo.lab.cluster import Cluster
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from redismon.demo.lab.server import find_server
-from tests.live.groups import assert_names, error_of, named_master, role, wait_copied
+from tests.live.groups import assert_names, error_of, named_master, offset, role, tilt, wait_copied
 from tests.live.pager import Pager
 
 pytestmark = pytest.mark.seconds(12)
@@ -83,16 +84,20 @@ def find_cli():
     return cli
 
 
+def fill(master, tag="", size=10_000):
+    master.client.mset({f"{{{tag}}}{number}": os.urandom(size) for number in range(KEYS)})
+
+
 def run_ids(servers):
     return {server.info("server")["run_id"] for server in servers}
 
 
-def upgrade(lab, servers, restart=RESTART, while_down=lambda server: None, **env):
+def upgrade(lab, servers, restart=RESTART, while_down=lambda server: None, host=LOOPBACK, **env):
     """Gives the script's exit code, its output, and the servers that it restarted, in order."""
     log = lab.directory() / "upgrade.log"
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
     env = {"PATH": path, "REDIS_CLI": find_cli(), "WAIT": "40", **env}
-    addresses = [server.address for server in servers]
+    addresses = [f"{host}:{server.port}" for server in servers]
     child = lab.spawn([SCRIPT, restart, *addresses], log, env)
     restarted = []
 
@@ -132,20 +137,28 @@ def test_sentinel_group(lab):
 
 
 @pytest.mark.seconds(60)
-def test_cluster(lab):
-    cluster = Cluster(lab)
+@pytest.mark.parametrize("size", [1, 2, 3], ids=["one shard", "two shards", "three shards"])
+def test_cluster(lab, size):
+    cluster = Cluster(lab, size)
+    for master in cluster.masters:
+        fill(master, tag=cluster.key_on(master), size=10)
     before = run_ids(cluster.members)
     shards = zip(cluster.masters, cluster.replicas, strict=True)
     writers = [Writer(lab, cluster.key_on(shard[0]), shard) for shard in shards]
 
     seed = cluster.masters[0].address
-    code, _, restarted = upgrade(lab, cluster.members, GATE_ARGS=f"{seed} --window 1s")
+    # The script must end long before WAIT, although a small cluster can never elect a replica.
+    code, _, restarted = upgrade(lab, cluster.members, GATE_ARGS=f"{seed} --window 1s", WAIT="600")
     assert code == 0
     assert restarted == [*cluster.replicas, *cluster.masters]
     assert not before & run_ids(cluster.members)
     for writer in writers:
         writer.assert_nothing_lost()
     cluster.wait_settled()
+    wait_until(
+        lambda: {each.call("DBSIZE") for each in cluster.members} == {KEYS + 1},
+        "every node to have the keys of its shard, and its writer's",
+    )
 
 
 def shard_with_a_small_replica(lab, shards):
@@ -155,8 +168,7 @@ def shard_with_a_small_replica(lab, shards):
     first_port = master.info("replication")["slave0"]["port"]
     small, other = sorted(cluster.replicas[::shards], key=lambda each: each.port != first_port)
     small.configure(maxmemory="4mb", maxmemory_policy="allkeys-random")
-    tag = cluster.key_on(master)
-    master.client.mset({f"{{{tag}}}{number}": os.urandom(10_000) for number in range(KEYS)})
+    fill(master, tag=cluster.key_on(master))
     wait_copied(master, small, other)
     return master, small, other
 
@@ -170,6 +182,80 @@ def test_promotes_the_replica_that_the_gate_approved(lab):
     assert (code, restarted) == (0, [master])
     assert [role(each) for each in (master, small, fit)] == ["slave", "slave", "master"]
     assert [each.call("DBSIZE") for each in (master, fit)] == [KEYS, KEYS]
+
+
+@pytest.mark.seconds(20)
+@pytest.mark.parametrize("shards", [1, 3])
+def test_stops_when_no_replica_is_fit(lab, shards):
+    master, *replicas = shard_with_a_small_replica(lab, shards)
+    replicas[1].configure(maxmemory="4mb", maxmemory_policy="allkeys-random")
+
+    code, output, restarted = upgrade(lab, [master], WAIT="4")
+    assert (code, restarted) == (2, [])
+    assert_names(output, r"would\s+evict\s+keys")
+    assert_names(output.splitlines()[-1], "STOPPED", master, "still the master")
+    assert [role(each) for each in (master, *replicas)] == ["master", "slave", "slave"]
+    assert {each.call("DBSIZE") for each in (master, *replicas)} == {KEYS}
+
+
+@pytest.mark.seconds(20)
+@pytest.mark.parametrize(
+    "spelling", ["{0.address}", "unix://{0.socket_path}"], ids=["ip", "socket"]
+)
+def test_the_gate_may_know_the_nodes_by_other_addresses(lab, spelling):
+    master, replica = Cluster(lab, shards=1).members
+    targets = [master.address, spelling.format(replica)]
+    (config := lab.directory() / "redismon.yml").write_text(
+        json.dumps({"deployments": [{"targets": targets}]})
+    )
+    arguments = f"--config {config} --window 1s --format json"
+    code, output, restarted = upgrade(lab, [master], host="localhost", GATE_ARGS=arguments)
+    assert (code, restarted) == (0, [master])
+    assert_names(output, rf"may\s+promote\s+{targets[1]}")
+    assert role(replica) == "master"
+
+
+@pytest.mark.seconds(30)
+def test_sentinel_gets_no_chance_to_promote_a_replica_that_catches_up_in_the_pause(lab):
+    master = lab.server()
+    links = {lab.replica(relay): relay for relay in (lab.relay(master), lab.relay(master))}
+    # Between equal offsets, Sentinel prefers the lower run id.
+    small, fit = sorted(links, key=lambda each: each.info("server")["run_id"])
+    small.configure(maxmemory="4mb", maxmemory_policy="allkeys-random")
+    fill(master)
+    wait_copied(master, small, fit)
+    sentinel, *_ = lab.sentinels(master)
+    links[small].throttle(250_000)
+    lab.load(master, rate=28)
+    master.call("SET", "burst", os.urandom(1_200_000))
+    assert offset(small) < offset(master)
+
+    code, output, restarted = upgrade(lab, [master, sentinel], WAIT="10")
+    assert [role(each) for each in (master, small, fit)] == ["master", "slave", "slave"]
+    assert (code, restarted) == (2, [sentinel])
+    assert_names(output, rf"{small.address}\s+is\s+behind")
+    assert master.call("DBSIZE") > KEYS
+
+
+@pytest.mark.seconds(40)
+def test_a_sentinel_in_tilt_mode_is_not_asked_to_fail_over(lab):
+    master = lab.server()
+    replica = lab.replica(master)
+    stalled, other, _ = lab.sentinels(master)
+    asked = lab.directory() / "asked"
+    (cli := lab.directory() / "cli").write_text(
+        f'case "$*" in *FAILOVER*) echo "$*" >>{asked} ;; esac; exec {find_cli()} "$@"'
+    )
+
+    def while_down(server):
+        if server is replica:
+            tilt(stalled)
+
+    servers = [stalled, other, replica, master]
+    arguments = {"GATE_ARGS": f"{other.address} --window 1s", "REDIS_CLI": f"sh {cli}"}
+    code, _, restarted = upgrade(lab, servers, while_down=while_down, **arguments)
+    assert asked.read_text() == f"-h {LOOPBACK} -p {other.port} SENTINEL FAILOVER main\n"
+    assert (code, restarted) == (0, servers)
 
 
 def sentinel_group(lab):

@@ -1,0 +1,52 @@
+"""Whether a master may hand its role over, and to which replica."""
+
+import pytest
+
+from redismon.engine.failover import assess
+from tests.synthetic import KB, pair
+from tests.synthetic_groups import clustered, guarded, limit_memory, verdict
+
+
+def hand_over(world, server):
+    return assess([world.core], server.address, hand_over=True).node
+
+
+@pytest.mark.parametrize("shards", [1, 2, 3])
+def test_a_cluster_of_any_size_can_hand_over(shards):
+    world, (master, *_), (replica, *_) = clustered(shards)
+    planned, stop = hand_over(world, master), verdict(world, master)
+    assert (planned.safe, planned.successor) == (True, replica.address)
+    assert (stop.safe, stop.successor) == (shards == 3, replica.address)
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+def test_an_unfit_replica_is_no_successor(shards):
+    world, (master, *_), (replica, *_) = clustered(shards)
+    master.info["maxmemory"] = 0
+    limit_memory(replica, 1000 * KB)
+    planned = hand_over(world.run(3), master)
+    assert (planned.safe, planned.successor) == (False, None)
+    assert "evict" in planned.reason
+
+
+def test_a_replica_has_no_role_to_hand_over():
+    world, _, replica = pair()
+    planned = hand_over(world, replica)
+    assert (planned.safe, planned.successor) == (False, None)
+
+
+@pytest.mark.parametrize(("priority", "is_safe"), [(100, False), (200, True), (0, True)])
+def test_a_replica_that_is_behind_counts_if_sentinel_could_choose_it(priority, is_safe):
+    world, master, (fit, late), _ = guarded(replicas=2)
+    late.bandwidth = 1 * KB
+    fit.info["slave_priority"], late.info["slave_priority"] = 100, priority
+    assert verdict(world.run(10), master).safe
+    planned = hand_over(world, master)
+    assert (planned.safe, planned.successor) == (is_safe, fit.address if is_safe else None)
+    assert (late.address in planned.reason) is not is_safe
+
+
+def test_a_dead_replica_does_not_hold_up_a_handover():
+    world, master, (fit, dead), _ = guarded(replicas=2)
+    dead.kill()
+    assert hand_over(world.run(10), master).successor == fit.address
