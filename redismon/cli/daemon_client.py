@@ -33,7 +33,7 @@ class _Failure(msgspec.Struct):
     error: str
 
 
-class Daemon:
+class DaemonClient:
     def __init__(self, url: str, config: Config, token: str | None, *, is_local: bool) -> None:
         self.url, login = split_login(url)
         self._token, self._certificate = token, config.web.tls if is_local else None
@@ -91,7 +91,7 @@ class Daemon:
         return http.client.HTTPSConnection(parts.netloc, timeout=TIMEOUT, context=context)
 
 
-def find_daemons(urls: Sequence[str], config_path: Path | None) -> list[Daemon]:
+def find_daemons(urls: Sequence[str], config_path: Path | None) -> list[DaemonClient]:
     config = load_server(config_path) if config_path else Config(deployments=())
     token = config.web.admin_token
     try:
@@ -102,15 +102,15 @@ def find_daemons(urls: Sequence[str], config_path: Path | None) -> list[Daemon]:
     try:
         if urls:
             named = dict.fromkeys(map(parse_base_url, urls))
-            return [Daemon(url, config, token, is_local=False) for url in named]
+            return [DaemonClient(url, config, token, is_local=False) for url in named]
     except ValueError as error:
         raise UserError(f"--url: {error}") from None
     if (url := listen_url(config, "localhost")) is None:
         raise UserError(f"{config_path} lets the system choose the port, so you must give --url")
-    return [Daemon(url, config, token, is_local=True)]
+    return [DaemonClient(url, config, token, is_local=True)]
 
 
-def tell_each(daemons: Sequence[Daemon], tell: Callable[[Daemon], list[str]]) -> int:
+def tell_each(daemons: Sequence[DaemonClient], tell: Callable[[DaemonClient], list[str]]) -> int:
     """Prints what `tell` returns. If one daemon fails, the others are still told."""
     code = 0
     for daemon in daemons:

@@ -5,11 +5,11 @@ from pathlib import Path
 import click
 from msgspec import Struct
 
-from redismon.cli.daemon_client import Daemon, find_daemons, tell_each
+from redismon.cli.daemon_client import DaemonClient, find_daemons, tell_each
 from redismon.cli.options import daemon_options, deployment_option
 
 
-class Answer(Struct):
+class ForgetAnswer(Struct):
     deployment: str
     node: str
 
@@ -26,8 +26,10 @@ def command(
     If the node joins the deployment again, it is monitored again.
     """
 
-    def tell(daemon: Daemon) -> list[str]:
-        answer = daemon.post("/api/v1/forget", {"deployment": deployment, "node": address}, Answer)
+    def tell(daemon: DaemonClient) -> list[str]:
+        answer = daemon.post(
+            "/api/v1/forget", {"deployment": deployment, "node": address}, ForgetAnswer
+        )
         return [f"{answer.node} is no longer expected in {answer.deployment}."]
 
     return tell_each(find_daemons(urls, config_path), tell)

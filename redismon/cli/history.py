@@ -11,13 +11,13 @@ from urllib.parse import urlencode
 import click
 import msgspec
 
-from redismon.cli.daemon_client import EXIT_FAILED, Daemon, find_daemons
+from redismon.cli.daemon_client import EXIT_FAILED, DaemonClient, find_daemons
 from redismon.cli.options import DURATION, daemon_options, format_option
 from redismon.errors import UserError
 from redismon.facts.text import printable
-from redismon.output.post_mortem import Listed, Story, readable
+from redismon.output.post_mortem import IncidentStory, ListedIncident, readable
 from redismon.output.post_mortem_report import (
-    Layout,
+    DocumentLayout,
     Markdown,
     Terminal,
     incident_list,
@@ -29,13 +29,13 @@ PAGE = 1000
 MOST_PAGES = 1000
 
 T = TypeVar("T")
-Row = dict[str, Any]
+JsonRow = dict[str, Any]
 
 
 class _Page(msgspec.Struct):
     next_cursor: str | None
-    incidents: list[Row] = []
-    events: list[Row] = []
+    incidents: list[JsonRow] = []
+    events: list[JsonRow] = []
     warning: str | None = None
 
 
@@ -75,7 +75,9 @@ def command(
         document = _find(daemons, incident)
         is_json = output_format == "json"
         _print(
-            json.dumps(document, indent=2) if is_json else post_mortem(_as(document, Story), layout)
+            json.dumps(document, indent=2)
+            if is_json
+            else post_mortem(_as(document, IncidentStory), layout)
         )
         return 0
     kind = "events" if events else "incidents"
@@ -86,7 +88,9 @@ def command(
     if output_format == "json":
         _print(json.dumps({kind: rows}, indent=2))
     elif rows:
-        show: Callable[[list[Row], Layout], str] = _event_table if events else _incident_table
+        show: Callable[[list[JsonRow], DocumentLayout], str] = (
+            _event_table if events else _incident_table
+        )
         _print(show(rows, layout))
     elif not faults:
         _print(f"No {kind} in the last {format_seconds(since)}.")
@@ -95,24 +99,24 @@ def command(
     return EXIT_FAILED if faults else 0
 
 
-def _find(daemons: Sequence[Daemon], incident: str) -> Row:
+def _find(daemons: Sequence[DaemonClient], incident: str) -> JsonRow:
     """Each daemon of a pair gives its own ids, so only one of them knows it."""
     if not re.fullmatch(r"[\w-]{1,64}", incident, re.ASCII):
         raise UserError("an incident's ID looks like 3f9a1c07b2e4; `redismon history` lists them")
     faults = []
     for daemon in daemons:
         try:
-            return daemon.get(f"/api/v1/incidents/{incident}", Row)
+            return daemon.get(f"/api/v1/incidents/{incident}", JsonRow)
         except UserError as error:
             faults.append(str(error))
     raise UserError("\n".join(faults))
 
 
 def _list(
-    daemons: Sequence[Daemon], kind: str, asked: dict[str, str]
-) -> tuple[list[Row], list[str]]:
+    daemons: Sequence[DaemonClient], kind: str, asked: dict[str, str]
+) -> tuple[list[JsonRow], list[str]]:
     """Newest first, and what could not be read."""
-    rows: list[Row] = []
+    rows: list[JsonRow] = []
     faults = []
     for daemon in daemons:
         query = asked | {"limit": str(PAGE)}
@@ -133,11 +137,11 @@ def _list(
     return rows, faults
 
 
-def _incident_table(rows: list[Row], layout: Layout) -> str:
-    return incident_list(_as(rows, list[Listed]), layout)
+def _incident_table(rows: list[JsonRow], layout: DocumentLayout) -> str:
+    return incident_list(_as(rows, list[ListedIncident]), layout)
 
 
-def _event_table(rows: list[Row], layout: Layout) -> str:
+def _event_table(rows: list[JsonRow], layout: DocumentLayout) -> str:
     cells = [(readable(e.time), e.deployment, e.summary) for e in _as(rows, list[_Event])]
     return layout.table(("Time (UTC)", "Deployment", "Event"), cells)
 

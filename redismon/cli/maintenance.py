@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 from msgspec import Struct, to_builtins
 
-from redismon.cli.daemon_client import Daemon, find_daemons, tell_each
+from redismon.cli.daemon_client import DaemonClient, find_daemons, tell_each
 from redismon.cli.options import DURATION, daemon_options, deployment_option, format_option
 
 NOT_SAVED = (
@@ -15,7 +15,7 @@ NOT_SAVED = (
 _node_option = click.option("--node", metavar="ADDRESS", help="One node of the deployment.")
 
 
-class Window(Struct):
+class ListedWindow(Struct):
     id: str
     deployment: str
     node: str | None
@@ -32,8 +32,8 @@ class Window(Struct):
         return f"Maintenance of {self.title} until {self.ends_at}{reason}"
 
 
-class Answer(Struct):
-    maintenance: list[Window]
+class MaintenanceAnswer(Struct):
+    maintenance: list[ListedWindow]
     saved: bool = True
 
 
@@ -75,11 +75,11 @@ def start(
     If it already has an open window, this changes the end time of that window.
     """
 
-    def tell(daemon: Daemon) -> list[str]:
+    def tell(daemon: DaemonClient) -> list[str]:
         fields: dict[str, object] = {"deployment": deployment, "node": node}
         fields |= {"seconds": seconds, "reason": reason}
-        answer = daemon.post("/api/v1/maintenance/start", fields, Answer)
-        return [*map(Window.describe, answer.maintenance), *[NOT_SAVED] * (not answer.saved)]
+        answer = daemon.post("/api/v1/maintenance/start", fields, MaintenanceAnswer)
+        return [*map(ListedWindow.describe, answer.maintenance), *[NOT_SAVED] * (not answer.saved)]
 
     return tell_each(find_daemons(urls, config_path), tell)
 
@@ -96,9 +96,9 @@ def end(
     With no options, this ends all windows. Problems that remain will then page.
     """
 
-    def tell(daemon: Daemon) -> list[str]:
+    def tell(daemon: DaemonClient) -> list[str]:
         fields: dict[str, object] = {"deployment": deployment, "node": node}
-        ended = daemon.post("/api/v1/maintenance/end", fields, Answer).maintenance
+        ended = daemon.post("/api/v1/maintenance/end", fields, MaintenanceAnswer).maintenance
         lines = [f"Maintenance of {window.title} has ended." for window in ended]
         return lines or ["No such window is open."]
 
@@ -112,8 +112,8 @@ def list_windows(output_format: str, urls: tuple[str, ...], config_path: Path | 
     """Show the open windows."""
     daemons = find_daemons(urls, config_path)
 
-    def windows_of(daemon: Daemon) -> list[Window]:
-        return daemon.get("/api/v1/maintenance", Answer).maintenance
+    def windows_of(daemon: DaemonClient) -> list[ListedWindow]:
+        return daemon.get("/api/v1/maintenance", MaintenanceAnswer).maintenance
 
     if output_format == "json":
         windows = [
@@ -122,5 +122,6 @@ def list_windows(output_format: str, urls: tuple[str, ...], config_path: Path | 
         click.echo(json.dumps({"maintenance": windows}, indent=2))
         return 0
     return tell_each(
-        daemons, lambda each: list(map(Window.describe, windows_of(each))) or ["No window is open."]
+        daemons,
+        lambda each: list(map(ListedWindow.describe, windows_of(each))) or ["No window is open."],
     )

@@ -48,7 +48,7 @@ def command(
     from functools import partial
 
     from redismon.config.loading import config_loader
-    from redismon.service.settings import Settings
+    from redismon.service.settings import DaemonSettings
     from redismon.service.shard import Shard
 
     share = Shard.parse(shard)
@@ -56,7 +56,7 @@ def command(
     read = partial(
         config_loader, config_path, targets, discover=discover, interval=interval, listen=listen
     )
-    settings = Settings.read(read, share, log_format)
+    settings = DaemonSettings.read(read, share, log_format)
 
     from redismon.service.daemon import serve
     from redismon.service.logs import start_logging

@@ -22,12 +22,12 @@ def finish(stages: Stages) -> None:
 class Backlog:
     def __init__(
         self,
-        turns: WorkScheduler,
+        scheduler: WorkScheduler,
         take: Callable[[Observation], Stages],
         end_round: Callable[[RoundEnd, bool], Stages],
     ) -> None:
         """`end_round` is also told whether that round is the latest to have ended."""
-        self._turns, self._take, self._end_round = turns, take, end_round
+        self._scheduler, self._take, self._end_round = scheduler, take, end_round
         self._items: deque[Item] = deque()
         self._paused: Stages | None = None
         self._latest_end: RoundEnd | None = None
@@ -43,7 +43,7 @@ class Backlog:
             self._latest_end, self.rounds = item, self.rounds + 1
             self.has_caught_up.clear()
         self._items.append(item)
-        self._turns.do(self._work)
+        self._scheduler.do(self._work)
 
     def finish_item(self) -> None:
         """The one that is half done, if there is one."""

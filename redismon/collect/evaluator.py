@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from redismon.collect.backlog import Backlog, Stages, finish
 from redismon.collect.failures import own_failure
 from redismon.collect.poll_counts import PollCounts
-from redismon.collect.shared import Shared
+from redismon.collect.shared import SharedResources
 from redismon.engine.core import Core
 from redismon.engine.quiet_filter import QuietFilter, RoundEnd
 from redismon.facts.observations import Observation, Scrape
@@ -23,7 +23,7 @@ class Evaluator:
     def __init__(
         self,
         core: Core,
-        shared: Shared,
+        shared: SharedResources,
         interval: float,
         on_report: Callable[[DeploymentReport], None],
     ) -> None:
@@ -32,7 +32,7 @@ class Evaluator:
         # Called with each step's observations, steady time and Unix time, for recordings.
         self.on_step: Callable[[list[Observation], float, float], None] | None = None
         self.quiet_filter = QuietFilter(interval)
-        self.backlog = Backlog(shared.turns, self._screen, self._end_round)
+        self.backlog = Backlog(shared.scheduler, self._screen, self._end_round)
         self._shared = shared
         self._on_report = on_report
         self._observed: list[Observation] = []  # by the core, since the latest report

@@ -10,9 +10,9 @@ LONG_WAIT = 0.5  # for evaluation; under a CPU limit, the share may never be rea
 LASTS = 10.0  # the work that is saved meanwhile must not end it at once
 
 
-class Load:
-    def __init__(self, turns: WorkScheduler) -> None:
-        self._turns = turns
+class CpuLoad:
+    def __init__(self, scheduler: WorkScheduler) -> None:
+        self._scheduler = scheduler
         self._since, self._cpu = time.monotonic(), time.process_time()
         self._high_until = 0.0
 
@@ -21,7 +21,7 @@ class Load:
         if now - self._since >= MEASURED_OVER:
             cpu = time.process_time()
             is_busy = cpu - self._cpu > HIGH_SHARE * (now - self._since)
-            if is_busy or self._turns.longest_wait() > LONG_WAIT:
+            if is_busy or self._scheduler.longest_wait() > LONG_WAIT:
                 self._high_until = now + LASTS
             self._since, self._cpu = now, cpu
         return now < self._high_until

@@ -13,7 +13,7 @@ from redismon.collect.clock import Clock
 from redismon.collect.descriptors import room_for_nodes
 from redismon.collect.evaluator import Evaluator
 from redismon.collect.histogram import Histogram
-from redismon.collect.shared import Shared
+from redismon.collect.shared import SharedResources
 from redismon.collect.watcher import Watcher
 from redismon.config.schema import Config, Deployment, Tls
 from redismon.config.tls import loaded_context
@@ -75,7 +75,9 @@ class Monitor:
         saved = saved or Saved()
         self._config = config
         self._on_report = on_report
-        self._shared = Shared(Clock(not_before=saved.saved_at), room=room_for_nodes(config))
+        self._shared = SharedResources(
+            Clock(not_before=saved.saved_at), room=room_for_nodes(config)
+        )
         self._shared.skips_quiet_rounds = skips_quiet_rounds
         self._tasks: asyncio.TaskGroup | None = None
         self._was_ready = False
@@ -90,7 +92,7 @@ class Monitor:
             async with asyncio.TaskGroup() as self._tasks:
                 self._tasks.create_task(self._shared.clock.beat())
                 if self._shared.skips_quiet_rounds:
-                    self._tasks.create_task(self._shared.turns.run())
+                    self._tasks.create_task(self._shared.scheduler.run())
                 self._start_watching()
         finally:
             self._tasks = None

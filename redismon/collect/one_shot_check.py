@@ -1,11 +1,11 @@
-"""One look at the deployments: sample for a window, then judge."""
+"""One check of the deployments: sample for a window, then evaluate."""
 
 import asyncio
 from collections.abc import Callable
 
 from redismon.collect.clock import Clock
 from redismon.collect.descriptors import room_for_nodes
-from redismon.collect.shared import Shared
+from redismon.collect.shared import SharedResources
 from redismon.collect.watcher import Watcher
 from redismon.config.schema import Config
 from redismon.engine.core import Core
@@ -25,7 +25,7 @@ class OneShotCheck:
         self._window = window
         self._step = min(max(window / SAMPLES, SHORTEST_STEP), LONGEST_STEP)
         self.clock = Clock(not_before=saved.saved_at)
-        self._shared = Shared(self.clock, room=room_for_nodes(config))
+        self._shared = SharedResources(self.clock, room=room_for_nodes(config))
         self.cores = [
             Core(each, self._step, one_shot=True, memory=saved.deployments.get(each.name))
             for each in config.deployments

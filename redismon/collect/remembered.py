@@ -1,4 +1,4 @@
-"""A look that goes on from where the last one ended: `check --state`."""
+"""A check that goes on from where the last one ended: `check --state`."""
 
 import asyncio
 import errno
@@ -41,9 +41,9 @@ async def look_again(
     }
     for memory in ours.values():
         memory.events.clear()
-    look = OneShotCheck(config, window, Saved(saved.saved_at, ours))
-    report = await look.take(timeout, on_progress)
-    fault = await _save(file, look)
+    check = OneShotCheck(config, window, Saved(saved.saved_at, ours))
+    report = await check.take(timeout, on_progress)
+    fault = await _save(file, check)
     if fault is None:
         return report
     reason = f"{path} cannot be written ({fault.strerror}), so nothing is remembered between runs"
@@ -59,24 +59,24 @@ def _key(deployment: Deployment) -> str:
     return " ".join((DEFAULT_NAME, *sorted(target.address for target in deployment.targets)))
 
 
-async def _save(file: StateFile, look: OneShotCheck) -> OSError | None:
+async def _save(file: StateFile, check: OneShotCheck) -> OSError | None:
     """Reads the file again under the lock, so that what an overlapping run saved is kept."""
     try:
         if file.path.exists() and not file.path.is_file():
             raise OSError(errno.EINVAL, "Not a regular file")
-        give_up_at = look.clock.now() + LOCK_WAIT
+        give_up_at = check.clock.now() + LOCK_WAIT
         while not file.lock():
-            if look.clock.now() > give_up_at:
+            if check.clock.now() > give_up_at:
                 raise OSError(errno.EBUSY, "Another process holds its lock")
             await asyncio.sleep(0.02)
         file.refuse_foreign()
-        saved, now = file.load(), look.clock.now()
+        saved, now = file.load(), check.clock.now()
         memories = {
             key: freeze(memory)
             for key, memory in saved.deployments.items()
             if above(memory.evaluated_at, now - OTHERS_KEPT_FOR)
         }
-        memories |= {_key(core.deployment): freeze(core.memory) for core in look.cores}
+        memories |= {_key(core.deployment): freeze(core.memory) for core in check.cores}
         file.write(pack(max(now, saved.saved_at), memories, saved.notifier))
     except OSError as error:
         return error

@@ -12,7 +12,7 @@ from redismon.collect.descriptors import REMEDY
 from redismon.collect.evaluator import Evaluator
 from redismon.collect.failures import own_failure
 from redismon.collect.session import Session
-from redismon.collect.shared import Shared
+from redismon.collect.shared import SharedResources
 from redismon.collect.slot import Slot
 from redismon.config.schema import Deployment
 from redismon.engine.core import Core
@@ -47,7 +47,7 @@ class Watcher:
     def __init__(
         self,
         core: Core,
-        shared: Shared,
+        shared: SharedResources,
         interval: float,
         timeout: float,
         on_report: Callable[[DeploymentReport], None],
@@ -256,7 +256,7 @@ class Watcher:
         for observation in self._the_rest():
             self._observe(observation)
         self.evaluator.end_round(RoundEnd(clock.now(), time.time()))
-        if not has_caught_up.is_set() and self._shared.turns.longest_wait() < self.interval / 2:
+        if not has_caught_up.is_set() and self._shared.scheduler.longest_wait() < self.interval / 2:
             await wait_at_most(has_caught_up, until - clock.now())
         self._drop_unplanned()
         return has_caught_up.is_set()

@@ -119,7 +119,7 @@ class FileKeys(Struct, frozen=True, kw_only=True):
     webhook: WebhookKeys | None = None
     slack: SlackKeys | None = None
     external_url: fields.PublicUrl | None = None
-    state_directory: fields.Directory | None = None
+    state_directory: fields.DirectoryPath | None = None
     log_format: LogFormat | None = None
     web: WebKeys | None = None
     recorder: Annotated[Recorder, Meta(extra={"decode": _recorder})] | None = None

@@ -16,7 +16,7 @@ from redismon.config.layout import DeploymentKeys, FileKeys, InventoryKeys, Shar
 from redismon.config.login import Login
 from redismon.config.schema import Config, Deployment, Inventory
 from redismon.config.targets import parse_target
-from redismon.config.thresholds import Settings, Thresholds, merge_rules
+from redismon.config.thresholds import SettingsByRule, Thresholds, merge_rules
 from redismon.errors import UserError
 
 DEFAULT_NAME = "default"
@@ -144,7 +144,7 @@ def _argument(name: str, parse: Callable[[Any], T], value: object) -> T:
         raise UserError(f"{name}: {error}") from None
 
 
-def _from_command_line(texts: Sequence[str], rules: Settings) -> Deployment:
+def _from_command_line(texts: Sequence[str], rules: SettingsByRule) -> Deployment:
     if len(texts) > MAX_TARGETS:
         raise UserError(f"there are more than {MAX_TARGETS:,} targets, which is the limit")
     # Named by position, since one that cannot be parsed cannot be rid of its password.
@@ -161,7 +161,7 @@ def _from_command_line(texts: Sequence[str], rules: Settings) -> Deployment:
     )
 
 
-def _from_file(nodes: Sequence[YamlNode], rules: Settings) -> list[Deployment]:
+def _from_file(nodes: Sequence[YamlNode], rules: SettingsByRule) -> list[Deployment]:
     count = 0
     for node in nodes:
         if targets := known_entries(node, fields_of(DeploymentKeys)).get("targets"):
@@ -189,12 +189,12 @@ def _names(nodes: Sequence[YamlNode]) -> list[str]:
     return list(lines)
 
 
-def _deployment(node: YamlNode, name: str, rules: Settings) -> Deployment:
+def _deployment(node: YamlNode, name: str, rules: SettingsByRule) -> Deployment:
     keys = decode(node, DeploymentKeys)
     return structs.replace(_template(node, keys, name, rules), targets=keys.targets)
 
 
-def _inventory(node: YamlNode, rules: Settings, discover: bool | None) -> Inventory:
+def _inventory(node: YamlNode, rules: SettingsByRule, discover: bool | None) -> Inventory:
     keys = decode(node, InventoryKeys)
     template = _template(node, keys, keys.name or DEFAULT_NAME, rules)
     return Inventory(
@@ -206,7 +206,7 @@ def _inventory(node: YamlNode, rules: Settings, discover: bool | None) -> Invent
     )
 
 
-def _template(node: YamlNode, keys: SharedKeys, name: str, rules: Settings) -> Deployment:
+def _template(node: YamlNode, keys: SharedKeys, name: str, rules: SettingsByRule) -> Deployment:
     place = node
     try:
         credentials = keys.credentials(from_environment=True)

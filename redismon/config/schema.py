@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from redismon.config.fields import Allowed, Directory, Host, MappedAddress, ReadableFile
+from redismon.config.fields import Allowed, DirectoryPath, HostName, MappedAddress, ReadableFile
 from redismon.facts.quantities import MIB, Duration, PositiveCount, Size
 from redismon.facts.settings import ServerSettings
 from redismon.report.result import Severity
@@ -33,7 +33,7 @@ class Tls(Struct, frozen=True):
     ca_file: ReadableFile | None = None
     cert_file: ReadableFile | None = None
     key_file: ReadableFile | None = None
-    server_name: Host | None = None
+    server_name: HostName | None = None
     verify: bool = True
 
     def __post_init__(self) -> None:
@@ -120,7 +120,7 @@ class Web(Struct, frozen=True):
 
 
 class Recorder(Struct, frozen=True):
-    directory: Directory
+    directory: DirectoryPath
     before: Duration = 300.0
     after: Duration = 120.0
     max_disk: Size = 1024 * MIB

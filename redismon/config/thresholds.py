@@ -16,20 +16,20 @@ from redismon.errors import UserError
 from redismon.rules.base import RuleSettings
 from redismon.rules.registry import RULES
 
-Settings = Mapping[str, RuleSettings]
+SettingsByRule = Mapping[str, RuleSettings]
 
 
 class Thresholds(Struct, frozen=True):
     """Settings by rule id. A rule that is absent has its defaults."""
 
-    rules: Settings = {}
-    deployments: Mapping[str, Settings] = {}  # with the top level merged in
+    rules: SettingsByRule = {}
+    deployments: Mapping[str, SettingsByRule] = {}  # with the top level merged in
 
-    def of(self, deployment: str) -> Settings:
+    def of(self, deployment: str) -> SettingsByRule:
         return self.deployments.get(deployment, self.rules)
 
 
-def merge_rules(node: YamlNode | None, inherited: Settings) -> Settings:
+def merge_rules(node: YamlNode | None, inherited: SettingsByRule) -> SettingsByRule:
     if node is None:
         return inherited
     merged = dict(inherited)

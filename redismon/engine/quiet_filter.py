@@ -27,7 +27,7 @@ MOST_ROUNDS_UNSETTLED = 3
 LONGEST_UNSETTLED = 4.0
 LONGEST_BEHIND = 6.0  # while later rounds already wait to be evaluated
 SLOW_REPLY = 0.25
-# Under load, replies wait for this process. If that ended the lulls, the load would never fall.
+# Under load, replies wait for this process. If that counted as news, the load would never fall.
 SLOW_REPLY_UNDER_LOAD = 2.0
 
 

@@ -12,26 +12,28 @@ from redismon.config.targets import parse_target
 from redismon.errors import hide_passwords
 from redismon.facts.address import UNIX_PREFIX, ip_of, split_address
 from redismon.facts.text import printable
-from redismon.inventory.lists import Group
-from redismon.inventory.sources import Reading, Sources
+from redismon.inventory.lists import TargetGroup
+from redismon.inventory.sources import InventoryReading, Sources
 
 MOST_FAULTS = 20
 _OF_THE_SCRAPE = ("job", "instance")  # on our series, they would replace those of redismon's job
 
 
-class Listed(Struct):
+class ListedTargets(Struct):
     targets: dict[Target, None]
     labels: dict[str, str]
 
 
-def with_inventory(config: Config, readings: Sequence[Reading]) -> tuple[Config, list[str]]:
+def with_inventory(
+    config: Config, readings: Sequence[InventoryReading]
+) -> tuple[Config, list[str]]:
     """The configuration with the listed deployments, and whatever had to be left out."""
     deployments = {each.name: each for each in config.deployments}
     faults: list[str] = []
     room = MAX_TARGETS
     for inventory, reading in zip(config.inventory, readings, strict=True):
         faults += reading.faults
-        listed: dict[str, Listed] = {}
+        listed: dict[str, ListedTargets] = {}
         for source, groups in sorted(reading.lists.items()):
             faults += (
                 printable(f"the inventory {source}, group {number}: {fault}")
@@ -61,14 +63,16 @@ def read_once(config: Config) -> tuple[Config, list[str]]:
     return with_inventory(config, [Sources(each).read() for each in config.inventory])
 
 
-def _deployment(name: str, listed: Listed, template: Deployment) -> Deployment:
+def _deployment(name: str, listed: ListedTargets, template: Deployment) -> Deployment:
     targets = tuple(sorted(listed.targets, key=lambda target: target.address))
     return replace(
         template, name=name, targets=targets, labels={**listed.labels, **template.labels}
     )
 
 
-def _add(group: Group, inventory: Inventory, listed: dict[str, Listed]) -> Iterator[str]:
+def _add(
+    group: TargetGroup, inventory: Inventory, listed: dict[str, ListedTargets]
+) -> Iterator[str]:
     """Yields the faults."""
     given = {name: _text(value) for name, value in (group.labels or {}).items()}
     try:
@@ -84,7 +88,7 @@ def _add(group: Group, inventory: Inventory, listed: dict[str, Listed]) -> Itera
             yield f"target {number} is ignored: {error}"
     if targets:
         labels = _labels(given)
-        each = listed.setdefault(name, Listed({}, labels))
+        each = listed.setdefault(name, ListedTargets({}, labels))
         each.targets |= dict.fromkeys(targets)
         # An alert is about the deployment, so a label counts only if all its groups agree on it.
         each.labels = {key: value for key, value in each.labels.items() if labels.get(key) == value}

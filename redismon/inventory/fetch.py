@@ -11,12 +11,12 @@ from redismon import __version__
 from redismon.config.files import decode_text, read_text
 from redismon.config.urls import split_login
 from redismon.facts.quantities import MIB
-from redismon.inventory.lists import LARGEST_LIST, Group, parse_list
+from redismon.inventory.lists import LARGEST_LIST, TargetGroup, parse_list
 
 HTTP_TAKES = 10.0
 
 
-def read_file(path: Path) -> tuple[Group, ...]:
+def read_file(path: Path) -> tuple[TargetGroup, ...]:
     if path.exists() and not path.is_file():
         raise ValueError("is not a file")
     return parse_list(read_text(path, LARGEST_LIST), path)
@@ -34,7 +34,7 @@ def files_matching(pattern: Path) -> list[Path]:
     return [pattern.parent / n for n in names if n[0] != "." and Path(n).match(pattern.name)]
 
 
-def read_url(url: str) -> tuple[Group, ...]:
+def read_url(url: str) -> tuple[TargetGroup, ...]:
     """It follows no redirect, so its credentials go nowhere else."""
     url, login = split_login(url)
     parts, deadline = urlsplit(url), time.monotonic() + HTTP_TAKES

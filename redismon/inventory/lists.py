@@ -15,20 +15,20 @@ LARGEST_LIST = 16 * MIB
 _SHAPE = "expected a list of groups, each with `targets` and optional `labels`"
 
 
-class Group(Struct, frozen=True):
+class TargetGroup(Struct, frozen=True):
     targets: tuple[str, ...]
     labels: dict[str, str | int | float | bool | None] | None = None
 
 
-def parse_list(text: str, path: Path | None = None) -> tuple[Group, ...]:
+def parse_list(text: str, path: Path | None = None) -> tuple[TargetGroup, ...]:
     """It is JSON, unless the file's name says that it is YAML."""
     if not text.strip():
         raise ValueError("is empty; write [] for a list with no targets")
     try:
         if path is None or path.suffix.lower() == ".json":
-            groups = msgspec.json.decode(text, type=tuple[Group, ...])
+            groups = msgspec.json.decode(text, type=tuple[TargetGroup, ...])
         else:
-            groups = msgspec.convert(_load_yaml(text, path), tuple[Group, ...])
+            groups = msgspec.convert(_load_yaml(text, path), tuple[TargetGroup, ...])
     except msgspec.ValidationError:
         raise ValueError(f"is not a target list, or is incomplete: {_SHAPE}") from None
     except (msgspec.DecodeError, RecursionError):

@@ -11,12 +11,12 @@ from redismon.config.files import version_of
 from redismon.config.schema import Inventory
 from redismon.facts.text import printable
 from redismon.inventory import fetch
-from redismon.inventory.lists import Group
+from redismon.inventory.lists import TargetGroup
 
-Lists = dict[str, tuple[Group, ...]]  # by file or URL
+Lists = dict[str, tuple[TargetGroup, ...]]  # by file or URL
 
 
-class Reading(Struct, frozen=True):
+class InventoryReading(Struct, frozen=True):
     lists: Lists = {}
     faults: tuple[str, ...] = ()
 
@@ -33,7 +33,7 @@ class Sources:
         self._fetched_at = float("-inf")
         self._has_checked = False
 
-    def read(self) -> Reading:
+    def read(self) -> InventoryReading:
         """After the first time, a file counts once it has stayed the same for two checks."""
         present: dict[str, object] = {}
         for pattern in self._inventory.files:
@@ -56,7 +56,7 @@ class Sources:
         if not (self._lists or faults or present):
             patterns = ", ".join(map(str, self._inventory.files))
             faults = (printable(f"the inventory has no file that matches {patterns}"),)
-        return Reading(dict(self._lists), faults)
+        return InventoryReading(dict(self._lists), faults)
 
     def _files_of(self, pattern: Path) -> dict[str, object]:
         try:
@@ -78,7 +78,7 @@ class Sources:
             self._read[name] = version
             self._take(name, partial(fetch.read_file, Path(name)))
 
-    def _take(self, name: str, read: Callable[[], tuple[Group, ...]]) -> None:
+    def _take(self, name: str, read: Callable[[], tuple[TargetGroup, ...]]) -> None:
         try:
             self._lists[name] = read()
         except ValueError as error:

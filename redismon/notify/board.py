@@ -5,7 +5,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from redismon.notify.notification import Ending, Notification, Subject, subject
+from redismon.notify.notification import Notification, PageEnding, PageSubject, subject
 from redismon.report.changes import transitions
 from redismon.report.result import DeploymentReport
 
@@ -16,9 +16,9 @@ _FINGERPRINT = attrgetter("fingerprint")
 
 class Board:
     def __init__(self, restored: Iterable[Notification] = ()) -> None:
-        self._firing: dict[str, dict[Subject, Notification]] = {}
+        self._firing: dict[str, dict[PageSubject, Notification]] = {}
         # From before a restart: neither sent nor resolved until a report decides.
-        self._restored: dict[str, dict[Subject, Notification]] = {}
+        self._restored: dict[str, dict[PageSubject, Notification]] = {}
         self._first_judged: dict[str, float] = {}
         for alert in restored:
             self._restored.setdefault(alert.page.finding.deployment, {})[alert.subject] = alert
@@ -35,7 +35,7 @@ class Board:
         restored = self._restored.get(report.name, {})
         if not (report.pages or before or restored):
             return [], []
-        now: dict[Subject, Notification] = {}
+        now: dict[PageSubject, Notification] = {}
         for page in report.pages:
             key = subject(page.finding, page.repeat)
             now[key] = Notification.of(page, report.labels, before.get(key))
@@ -48,7 +48,9 @@ class Board:
             if what == "fired" or key in undecided:
                 continue
             alert = earlier[key]
-            ending: Ending = "replaced" if key in now else "folded" if key in folded else "resolved"
+            ending: PageEnding = (
+                "replaced" if key in now else "folded" if key in folded else "resolved"
+            )
             if key not in now and not muted.isdisjoint(_subjects(alert, report)):
                 ending = "muted"
             ended.append(replace(alert, ending=ending, ended_at=report.evaluated_at))
@@ -66,8 +68,8 @@ class Board:
         ]
 
     def _undecided(
-        self, report: DeploymentReport, known: set[Subject]
-    ) -> dict[Subject, Notification]:
+        self, report: DeploymentReport, known: set[PageSubject]
+    ) -> dict[PageSubject, Notification]:
         first = self._first_judged.setdefault(report.name, report.evaluated_at)
         settling = report.evaluated_at - first < SETTLES_AFTER
         decided = known | {subject(finding) for finding in report.resolved}
@@ -79,7 +81,7 @@ class Board:
         }
 
 
-def _subjects(alert: Notification, report: DeploymentReport) -> list[Subject]:
+def _subjects(alert: Notification, report: DeploymentReport) -> list[PageSubject]:
     page = alert.page
     lead = (finding for finding in report.findings if finding.id == page.lead)
     return [subject(finding) for finding in (page.finding, *lead, *page.effects)]

@@ -16,7 +16,7 @@ from msgspec import Struct
 from redismon.notify.board import Board
 from redismon.notify.formats import Format
 from redismon.notify.notification import Batch, Notification
-from redismon.notify.post import Endpoint, Undelivered, new_session
+from redismon.notify.post import ReceiverClient, Undelivered, new_session
 from redismon.output.source import DeliveryStats
 from redismon.waiting import wait_at_most
 
@@ -39,7 +39,7 @@ class Ledger(Struct):
 class Channel:
     def __init__(
         self,
-        endpoint: Endpoint,
+        endpoint: ReceiverClient,
         format: Format,
         board: Board,
         ledger: Ledger,

@@ -16,15 +16,15 @@ EFFECTS_LISTED = 20
 
 # `folded`: another incident now stands for it. `replaced`: its severity or other labels changed.
 # `muted`: maintenance covers it. `removed`: its deployment left the configuration.
-Ending = Literal["resolved", "folded", "replaced", "muted", "removed"]
-Subject = tuple[str, str, str | None, str | None, int]
+PageEnding = Literal["resolved", "folded", "replaced", "muted", "removed"]
+PageSubject = tuple[str, str, str | None, str | None, int]
 
 
 class Notification(Struct, frozen=True):
     page: Page
     labels: Mapping[str, str]
     fingerprint: str
-    ending: Ending | None = None
+    ending: PageEnding | None = None
     ended_at: float | None = None  # Unix time
 
     @classmethod
@@ -38,7 +38,7 @@ class Notification(Struct, frozen=True):
         return cls(page, labels, fingerprint(labels))
 
     @property
-    def subject(self) -> Subject:
+    def subject(self) -> PageSubject:
         return subject(self.page.finding, self.page.repeat)
 
     def link(self, base_url: str | None) -> str:
@@ -67,7 +67,7 @@ class Batch(NamedTuple):
     ended: list[Notification]
 
 
-def subject(finding: Finding, repeat: int = 0) -> Subject:
+def subject(finding: Finding, repeat: int = 0) -> PageSubject:
     """What stays the same for as long as an incident lasts."""
     return finding.deployment, finding.rule, finding.node, finding.replica, repeat
 

@@ -13,7 +13,7 @@ from redismon.notify.board import Board
 from redismon.notify.channel import Channel, Ledger
 from redismon.notify.formats import format_for
 from redismon.notify.notification import Notification
-from redismon.notify.post import Endpoint
+from redismon.notify.post import ReceiverClient
 from redismon.output.source import DeliveryStats
 from redismon.report.result import DeploymentReport
 
@@ -68,7 +68,7 @@ class Notifier:
         return [channel.stats() for channel in self._channels.values()]
 
     def _configure(self, config: Config, ledgers: dict[str, Ledger]) -> None:
-        endpoints = {_key(receiver): Endpoint(receiver) for receiver in config.receivers}
+        endpoints = {_key(receiver): ReceiverClient(receiver) for receiver in config.receivers}
         channels = {}
         for key, endpoint in endpoints.items():
             format = format_for(endpoint.receiver, config)

@@ -71,7 +71,7 @@ def new_session() -> aiohttp.ClientSession:
     return aiohttp.ClientSession(connector=connector, cookie_jar=aiohttp.DummyCookieJar())
 
 
-class Endpoint:
+class ReceiverClient:
     def __init__(self, receiver: Receiver) -> None:
         """Raises UserError for an unusable ca_file."""
         self.receiver = receiver

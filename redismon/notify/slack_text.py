@@ -20,7 +20,7 @@ _ENDINGS = {
 }
 _MISSED = "FIRED AND RESOLVED"
 
-Groups = dict[tuple[str, str], list[Notification]]  # by heading and alert name
+AlertGroups = dict[tuple[str, str], list[Notification]]  # by heading and alert name
 
 
 def slack_text(batch: Batch, told: Set[str], base_url: str | None) -> str:
@@ -51,14 +51,14 @@ def slack_text(batch: Batch, told: Set[str], base_url: str | None) -> str:
     return "\n\n".join("\n".join(section) for section in shown)
 
 
-def _grouped(batch: Batch, told: Set[str]) -> Groups:
+def _grouped(batch: Batch, told: Set[str]) -> AlertGroups:
     earlier = {
         alert.subject: alert.page.severity
         for alert in batch.ended
         if alert.ending == "replaced" and alert.fingerprint in told
     }
     ended = {alert.subject for alert in batch.ended if alert.ending != "replaced"}
-    groups: Groups = {}
+    groups: AlertGroups = {}
 
     def add(heading: str, alert: Notification) -> None:
         groups.setdefault((heading, alert.labels["alertname"]), []).append(alert)

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from redismon.config.schema import Config
 from redismon.notify.formats import Alertmanager, Webhook, format_for
 from redismon.notify.notification import Batch, Notification
-from redismon.notify.post import Endpoint, Undelivered, new_session
+from redismon.notify.post import ReceiverClient, Undelivered, new_session
 from redismon.report.result import Finding, Page, Severity
 
 LIFETIME = 120.0  # well past Alertmanager's usual group_wait
@@ -16,12 +16,12 @@ LIFETIME = 120.0  # well past Alertmanager's usual group_wait
 
 async def send_test_alert(config: Config) -> dict[str, str | None]:
     """For each receiver, why the alert did not arrive, or None if it did."""
-    endpoints = [Endpoint(receiver) for receiver in config.receivers]
+    endpoints = [ReceiverClient(receiver) for receiver in config.receivers]
     faults = await asyncio.gather(*(_send(endpoint, config) for endpoint in endpoints))
     return {endpoint.title: fault for endpoint, fault in zip(endpoints, faults, strict=True)}
 
 
-async def _send(endpoint: Endpoint, config: Config) -> str | None:
+async def _send(endpoint: ReceiverClient, config: Config) -> str | None:
     now = time.time()
     finding = Finding(
         id="test",

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from redismon.output.folding import folds_of
-from redismon.output.incidents import Incident, incidents_of
+from redismon.output.incidents import CauseWithEffects, incidents_of
 from redismon.output.screen import Screen, Span
 from redismon.output.wording import (
     COMMAND_PREFIX,
@@ -46,7 +46,7 @@ class FindingsText:
             for incident in fold if self._limit is None else fold[:1]:
                 if incident.effects:
                     self._screen.line((f"  {self._effects_heading(incident, fold)}:", "bold"))
-                effects = (Incident(effect, []) for effect in incident.effects)
+                effects = (CauseWithEffects(effect, []) for effect in incident.effects)
                 for effect_fold in folds_of(effects, self._cluster_hit):
                     if brief:
                         self._show_briefly(effect_fold, 4)
@@ -78,7 +78,7 @@ class FindingsText:
             more = len(reasons) - len(shown)
             screen.paragraph(f"and {more:,} more; --tree lists them all.", "dim", indent=2)
 
-    def _effects_heading(self, incident: Incident, fold: Sequence[Incident]) -> str:
+    def _effects_heading(self, incident: CauseWithEffects, fold: Sequence[CauseWithEffects]) -> str:
         if len(fold) == 1:
             return "As a result"
         subject = subject_of(incident.cause, with_deployment=self._several)
@@ -91,7 +91,7 @@ class FindingsText:
             return node.deployment, node.cluster
         return None
 
-    def _show_briefly(self, fold: Sequence[Incident], indent: int) -> None:
+    def _show_briefly(self, fold: Sequence[CauseWithEffects], indent: int) -> None:
         finding = fold[0].cause
         text = f"{finding.deployment}: " * self._several + finding.summary
         more = f" And {len(fold) - 1:,} more like it." if len(fold) > 1 else ""
@@ -102,7 +102,7 @@ class FindingsText:
             lead=_badge(finding),
         )
 
-    def _show_fold(self, fold: Sequence[Incident], indent: int, advised: set[str]) -> None:
+    def _show_fold(self, fold: Sequence[CauseWithEffects], indent: int, advised: set[str]) -> None:
         screen = self._screen
         finding, *others = (incident.cause for incident in fold)
         subject = subject_of(finding, with_deployment=self._several)

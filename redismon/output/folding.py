@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache
 
-from redismon.output.incidents import Incident
+from redismon.output.incidents import CauseWithEffects
 from redismon.report.result import Finding
 
 FOLD_FROM = 4  # findings
@@ -21,16 +21,16 @@ class Folder:
     def __init__(self, fold_from: int = FOLD_FROM, family: Family = lambda _: None) -> None:
         self._fold_from = fold_from
         self._family = family
-        self._added: list[tuple[Incident, list[Incident]]] = []
-        self._alike: dict[Hashable, list[Incident]] = {}
+        self._added: list[tuple[CauseWithEffects, list[CauseWithEffects]]] = []
+        self._alike: dict[Hashable, list[CauseWithEffects]] = {}
 
-    def add(self, incident: Incident) -> None:
+    def add(self, incident: CauseWithEffects) -> None:
         effects = frozenset(map(self._likeness, incident.effects))
         alike = self._alike.setdefault((self._likeness(incident.cause), effects), [])
         alike.append(incident)
         self._added.append((incident, alike))
 
-    def folds(self) -> list[list[Incident]]:
+    def folds(self) -> list[list[CauseWithEffects]]:
         """Each fold is at the place of its first finding."""
         folds = []
         for incident, alike in self._added:
@@ -47,8 +47,10 @@ class Folder:
 
 
 def folds_of(
-    incidents: Iterable[Incident], family: Family = lambda _: None, fold_from: int = FOLD_FROM
-) -> list[list[Incident]]:
+    incidents: Iterable[CauseWithEffects],
+    family: Family = lambda _: None,
+    fold_from: int = FOLD_FROM,
+) -> list[list[CauseWithEffects]]:
     folder = Folder(fold_from, family)
     for incident in incidents:
         folder.add(incident)

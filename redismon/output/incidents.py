@@ -6,12 +6,12 @@ from typing import NamedTuple
 from redismon.report.result import Finding
 
 
-class Incident(NamedTuple):
+class CauseWithEffects(NamedTuple):
     cause: Finding
     effects: list[Finding]  # direct or not
 
 
-def incidents_of(findings: Sequence[Finding]) -> list[Incident]:
+def incidents_of(findings: Sequence[Finding]) -> list[CauseWithEffects]:
     """Each finding once. Given them worst first, an incident ranks as its worst finding does."""
     by_id = {(finding.deployment, finding.id): finding for finding in findings}
     roots: dict[int, Finding] = {}
@@ -28,10 +28,10 @@ def incidents_of(findings: Sequence[Finding]) -> list[Incident]:
         roots.update(dict.fromkeys(path, root))
         return root
 
-    incidents: dict[int, Incident] = {}
+    incidents: dict[int, CauseWithEffects] = {}
     for finding in findings:
         root = root_of(finding)
-        incident = incidents.setdefault(id(root), Incident(root, []))
+        incident = incidents.setdefault(id(root), CauseWithEffects(root, []))
         if finding is not root:
             incident.effects.append(finding)
     return list(incidents.values())

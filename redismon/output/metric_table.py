@@ -18,23 +18,23 @@ from redismon.report.result import (
     Severity,
 )
 
-SubjectT = TypeVar("SubjectT")
+MeasuredT = TypeVar("MeasuredT")
 Labels = dict[str, str]
-Series = tuple[Labels, float]
+MetricSeries = tuple[Labels, float]
 
 
-class Metric(NamedTuple, Generic[SubjectT]):
+class Metric(NamedTuple, Generic[MeasuredT]):
     """One value for each node, link or receiver. A name that ends in `_total` is a counter's."""
 
     name: str
     about: str
-    read: Callable[[SubjectT], float | None]
+    read: Callable[[MeasuredT], float | None]
 
 
 class DeploymentMetric(NamedTuple):
     name: str
     about: str
-    series: Callable[[DeploymentReport], Iterable[Series]]
+    series: Callable[[DeploymentReport], Iterable[MetricSeries]]
 
 
 def alert_labels(finding: Finding, severity: Severity, own: Mapping[str, str]) -> Labels:
@@ -197,7 +197,7 @@ def _labels(deployment: DeploymentReport, **others: str) -> Labels:
     return {name: printable(value) for name, value in labels.items()}
 
 
-def _firing(deployment: DeploymentReport) -> Iterable[Series]:
+def _firing(deployment: DeploymentReport) -> Iterable[MetricSeries]:
     # A repeated series would make Prometheus drop samples.
     seen = set()
     for finding in deployment.findings:
@@ -207,7 +207,7 @@ def _firing(deployment: DeploymentReport) -> Iterable[Series]:
             yield alert_labels(finding, finding.severity, deployment.labels), 1
 
 
-def incident_infos(deployment: DeploymentReport, base_url: str | None) -> Iterable[Series]:
+def incident_infos(deployment: DeploymentReport, base_url: str | None) -> Iterable[MetricSeries]:
     for page in deployment.pages:
         about = {"incident": page.finding.id, "shared_cause": page.shared_cause or ""}
         if base_url is not None:
@@ -216,19 +216,19 @@ def incident_infos(deployment: DeploymentReport, base_url: str | None) -> Iterab
         yield page_labels(page, {}) | {name: printable(text) for name, text in about.items()}, 1
 
 
-def _node_infos(deployment: DeploymentReport) -> Iterable[Series]:
+def _node_infos(deployment: DeploymentReport) -> Iterable[MetricSeries]:
     for node in deployment.nodes:
         facts = {"role": node.role, "product": node.product, "version": node.version}
         yield _labels(deployment, node=node.address, **{k: v or "" for k, v in facts.items()}), 1
 
 
-def _failover_infos(deployment: DeploymentReport) -> Iterable[Series]:
+def _failover_infos(deployment: DeploymentReport) -> Iterable[MetricSeries]:
     for each in deployment.failovers:
         for replica in sorted(each.tie) or [""]:
             yield _labels(deployment, node=each.master, manager=each.manager, replica=replica), 1
 
 
-def _by_rule(deployment: DeploymentReport, counts: Mapping[str, int]) -> Iterable[Series]:
+def _by_rule(deployment: DeploymentReport, counts: Mapping[str, int]) -> Iterable[MetricSeries]:
     return ((_labels(deployment, rule=rule), count) for rule, count in counts.items())
 
 

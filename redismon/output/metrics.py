@@ -14,7 +14,7 @@ from prometheus_client.registry import Collector
 from redismon import __version__
 from redismon.facts.text import printable
 from redismon.output import metric_table
-from redismon.output.metric_table import Labels, Series
+from redismon.output.metric_table import Labels, MeasuredT, MetricSeries
 from redismon.output.source import Source
 from redismon.report.result import DeploymentReport, Report
 
@@ -26,7 +26,6 @@ STARTED_AT = time.time()
 
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
-SubjectT = TypeVar("SubjectT")
 LabelsT = TypeVar("LabelsT")
 
 
@@ -130,7 +129,7 @@ def _kind(name: str) -> str:
     return "counter" if name.endswith("_total") else "gauge"
 
 
-def _family(name: str, about: str, series: Iterable[Series]) -> Metric:
+def _family(name: str, about: str, series: Iterable[MetricSeries]) -> Metric:
     name = PREFIX + name
     family = Metric(name.removesuffix("_total"), about, _kind(name))
     family.samples = [Sample(name, labels, value) for labels, value in series]
@@ -168,12 +167,12 @@ def _place(deployment: DeploymentReport, **labels: str) -> str:
     return _label_text({name: printable(value) for name, value in labels.items()})
 
 
-def _with_text(series: Iterable[Series]) -> Iterator[tuple[str, float]]:
+def _with_text(series: Iterable[MetricSeries]) -> Iterator[tuple[str, float]]:
     return ((_label_text(labels), value) for labels, value in series)
 
 
 def _known(
-    metric: metric_table.Metric[SubjectT], subjects: Iterable[tuple[LabelsT, SubjectT]]
+    metric: metric_table.Metric[MeasuredT], subjects: Iterable[tuple[LabelsT, MeasuredT]]
 ) -> Iterator[tuple[LabelsT, float]]:
     for labels, subject in subjects:
         value = metric.read(subject)

@@ -30,7 +30,7 @@ _ENDINGS = {
 }
 
 
-class Listed(Struct, frozen=True, kw_only=True):
+class ListedIncident(Struct, frozen=True, kw_only=True):
     id: str
     deployment: str
     rule: str
@@ -40,7 +40,7 @@ class Listed(Struct, frozen=True, kw_only=True):
     ended_at: str | None
 
 
-class Moment(Struct, frozen=True):
+class StoryMoment(Struct, frozen=True):
     time: str
     kind: str  # an event's, or one of those in `_moments`
     summary: str
@@ -84,7 +84,7 @@ class StoryLink(Struct, frozen=True):
         return ", ".join(lag) or "unknown", "unknown" if held is None else format_bytes(held)
 
 
-class Story(Listed, frozen=True, kw_only=True):
+class IncidentStory(ListedIncident, frozen=True, kw_only=True):
     node: str | None
     replica: str | None
     seconds: float
@@ -92,7 +92,7 @@ class Story(Listed, frozen=True, kw_only=True):
     cause: str
     present: StoryAdvice | None
     losses: list[StoryFinding]
-    timeline: list[Moment]
+    timeline: list[StoryMoment]
     findings: list[StoryFinding]
     advice: list[StoryAdvice]
     links: list[StoryLink]
@@ -113,8 +113,8 @@ def readable(time: str) -> str:
     return time.replace("T", " ").removesuffix("Z")
 
 
-def listed(incident: IncidentSummary) -> Listed:
-    return Listed(
+def listed(incident: IncidentSummary) -> ListedIncident:
+    return ListedIncident(
         id=incident.id,
         deployment=incident.deployment,
         rule=incident.rule,
@@ -125,9 +125,9 @@ def listed(incident: IncidentSummary) -> Listed:
     )
 
 
-def story_of(record: IncidentRecord) -> Story:
+def story_of(record: IncidentRecord) -> IncidentStory:
     moments = sorted(_moments(record), key=lambda moment: moment[0])
-    return Story(
+    return IncidentStory(
         id=record.id,
         deployment=record.deployment,
         rule=record.rule,
@@ -142,7 +142,7 @@ def story_of(record: IncidentRecord) -> Story:
         cause=record.peak.cause,
         present=_advice(record.present) if record.present else None,
         losses=list(map(_finding, record.losses)),
-        timeline=[Moment(timestamp(time), kind, text) for time, kind, text in moments],
+        timeline=[StoryMoment(timestamp(time), kind, text) for time, kind, text in moments],
         findings=list(map(_finding, record.findings)),
         advice=list(map(_advice, record.advice)),
         links=list(map(_link, record.series)),

@@ -10,8 +10,8 @@ from redismon.output.post_mortem import (
     NOTHING_LOST,
     OLD_ADVICE,
     SHORTENED,
-    Listed,
-    Story,
+    IncidentStory,
+    ListedIncident,
     StoryAdvice,
     readable,
     subject,
@@ -24,7 +24,7 @@ _MARKUP = re.compile(r"[\\`*\[\]<>|~&#!$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=
 _STARTS_A_BLOCK = re.compile(r"^(\d*)([-+=]|(?<=\d)[.)](?= |$))")
 
 
-class Layout(Protocol):
+class DocumentLayout(Protocol):
     """Each gives one block of a document, and keeps any text from a server as text."""
 
     def heading(self, text: str, level: int) -> str: ...
@@ -86,7 +86,7 @@ def _escaped(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", printable(text).strip().replace(" -> ", " to "))
 
 
-def incident_list(incidents: Sequence[Listed], layout: Layout) -> str:
+def incident_list(incidents: Sequence[ListedIncident], layout: DocumentLayout) -> str:
     columns = "ID", "Began (UTC)", "Ended", "Severity", "Deployment", "Rule", "Summary"
     rows = [
         (
@@ -103,7 +103,7 @@ def incident_list(incidents: Sequence[Listed], layout: Layout) -> str:
     return layout.table(columns, rows)
 
 
-def post_mortem(story: Story, layout: Layout) -> str:
+def post_mortem(story: IncidentStory, layout: DocumentLayout) -> str:
     heading, paragraph = layout.heading, layout.paragraph
     blocks = [
         heading(f"Incident {story.id}: {story.rule} in {story.deployment}", 1),
@@ -135,7 +135,7 @@ def post_mortem(story: Story, layout: Layout) -> str:
     return "\n\n".join(blocks)
 
 
-def _advice(advice: StoryAdvice, layout: Layout) -> list[str]:
+def _advice(advice: StoryAdvice, layout: DocumentLayout) -> list[str]:
     return [
         layout.paragraph(advice.summary),
         *(

@@ -59,7 +59,7 @@ class Moments:
             self.last.append(moment)
 
 
-class Timeline(Moments):
+class ReplayTimeline(Moments):
     """The changes of findings, and charts that grow coarser rather than longer."""
 
     def __init__(self) -> None:
@@ -90,14 +90,14 @@ class Timeline(Moments):
         return chart.evenly(figure, cell, range(int(length / cell) + 1), LONGEST_GAP)
 
 
-def print_replay(report: Report, timeline: Timeline, pending: Sequence[Finding] = ()) -> None:
+def print_replay(report: Report, timeline: ReplayTimeline, pending: Sequence[Finding] = ()) -> None:
     screen = Screen.fitting(sys.stdout)
     show_replay(screen, report, timeline, pending)
     print(screen.text(), end="", flush=True)
 
 
 def show_replay(
-    screen: Screen, report: Report, timeline: Timeline, pending: Sequence[Finding] = ()
+    screen: Screen, report: Report, timeline: ReplayTimeline, pending: Sequence[Finding] = ()
 ) -> None:
     status: Style = report.status.value
     screen.paragraph(_headline(report, timeline), lead=(f"{status.upper()}  ", status))
@@ -118,7 +118,7 @@ def show_replay(
     findings.show_unchecked()
 
 
-def _headline(report: Report, timeline: Timeline) -> str:
+def _headline(report: Report, timeline: ReplayTimeline) -> str:
     verdict = overview_parts(report)[0]
     if timeline.began is None:
         return verdict
@@ -127,7 +127,7 @@ def _headline(report: Report, timeline: Timeline) -> str:
     return f"{verdict}; {nodes} over {format_seconds(timeline.ended - timeline.began)} from {began}"
 
 
-def _show_moments(screen: Screen, timeline: Timeline, several: bool) -> None:
+def _show_moments(screen: Screen, timeline: ReplayTimeline, several: bool) -> None:
     kinds = {"more event": timeline.events, "more change": timeline}
     gaps = {
         id(each.last[0]): plural(each.left_out, noun)
@@ -141,7 +141,7 @@ def _show_moments(screen: Screen, timeline: Timeline, several: bool) -> None:
         _show_moment(screen, moment, timeline, several)
 
 
-def _show_moment(screen: Screen, moment: Moment, timeline: Timeline, several: bool) -> None:
+def _show_moment(screen: Screen, moment: Moment, timeline: ReplayTimeline, several: bool) -> None:
     clock = f"  {format_clock(moment.time, timeline.began or 0)}  "
     finding = moment.finding
     if moment.event is not None:
@@ -162,7 +162,7 @@ def _show_moment(screen: Screen, moment: Moment, timeline: Timeline, several: bo
     screen.line((clock, "dim"), badge, (f"{finding.rule}  {subject}  ", "plain"), (what, "dim"))
 
 
-def _show_charts(screen: Screen, timeline: Timeline, several: bool) -> None:
+def _show_charts(screen: Screen, timeline: ReplayTimeline, several: bool) -> None:
     peaks = {key: peak_of(chain(*chart.columns)) for key, chart in timeline.charts.items()}
     known = {key: peak for key, peak in peaks.items() if peak is not None}
     links = sorted(known, key=known.__getitem__, reverse=True)

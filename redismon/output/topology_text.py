@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from redismon.facts.link import LinkState
 from redismon.output.screen import BLANK, Screen, Span, Style
-from redismon.output.tree import Row, Shard, holds_data, marks_of, shards_of, trouble_of
+from redismon.output.tree import ShardRows, TreeRow, holds_data, marks_of, shards_of, trouble_of
 from redismon.output.wording import (
     describe_condition,
     describe_lag,
@@ -68,8 +68,8 @@ def _show_deployment(screen: Screen, deployment: DeploymentReport, full_tree: bo
         screen.paragraph(f"Not shown: {hidden}. --tree shows every node.", "dim")
 
 
-def _troubled_rows(shards: Sequence[Shard], marks: dict[str, Severity]) -> list[Row]:
-    def trouble(row: Row) -> int:
+def _troubled_rows(shards: Sequence[ShardRows], marks: dict[str, Severity]) -> list[TreeRow]:
+    def trouble(row: TreeRow) -> int:
         return trouble_of(row, marks)
 
     troubled = [shard for shard in shards if any(map(trouble, shard))]
@@ -84,7 +84,9 @@ def _troubled_rows(shards: Sequence[Shard], marks: dict[str, Severity]) -> list[
     return rows
 
 
-def _show_summary(screen: Screen, deployment: DeploymentReport, shards: Sequence[Shard]) -> None:
+def _show_summary(
+    screen: Screen, deployment: DeploymentReport, shards: Sequence[ShardRows]
+) -> None:
     data_shards = list(filter(holds_data, shards))
     loads = {shard[0].address: load for shard in data_shards if (load := _load(shard)) is not None}
     summary = f"{plural(len(deployment.nodes), 'node')} in {plural(len(data_shards), 'shard')}"
@@ -97,12 +99,12 @@ def _show_summary(screen: Screen, deployment: DeploymentReport, shards: Sequence
             screen.paragraph(f"{label}{root}, {format_number(loads[root])} per second")
 
 
-def _load(shard: Shard) -> float | None:
+def _load(shard: ShardRows) -> float | None:
     """The master's rate alone: a replica counts each replicated write again."""
     return shard[0].node.ops_per_second if shard[0].node else None
 
 
-def _cells(row: Row, marks: dict[str, Severity], unicode: bool) -> list[Span]:
+def _cells(row: TreeRow, marks: dict[str, Severity], unicode: bool) -> list[Span]:
     node, link = row.node, row.link
     role: Span = (describe_role(node) if node else "", "plain")
     if node and node.up is False:
@@ -117,7 +119,7 @@ def _cells(row: Row, marks: dict[str, Severity], unicode: bool) -> list[Span]:
     ]
 
 
-def _branches(row: Row, unicode: bool) -> str:
+def _branches(row: TreeRow, unicode: bool) -> str:
     if not row.followed:
         return ""
     trunk, fork, end = ("│  ", "├─ ", "└─ ") if unicode else ("|  ", "|- ", "`- ")
@@ -134,7 +136,7 @@ def _link_cells(link: LinkReport) -> list[Span]:
     ]
 
 
-def _notes(row: Row) -> Iterator[str]:
+def _notes(row: TreeRow) -> Iterator[str]:
     node, link = row.node, row.link
     if row.repeated:
         yield "also listed above"

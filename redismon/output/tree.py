@@ -9,7 +9,7 @@ from redismon.report.result import DeploymentReport, LinkReport, NodeReport, Sev
 DEEPEST = 8
 
 
-class Row(NamedTuple):
+class TreeRow(NamedTuple):
     address: str
     node: NodeReport | None  # None: known only as one end of a link
     link: LinkReport | None  # to its upstream; None for a root
@@ -19,10 +19,10 @@ class Row(NamedTuple):
     repeated: bool  # it closes a cycle, or has a second upstream
 
 
-Shard = list[Row]  # depth first, from the root
+ShardRows = list[TreeRow]  # depth first, from the root
 
 
-def shards_of(deployment: DeploymentReport) -> list[Shard]:
+def shards_of(deployment: DeploymentReport) -> list[ShardRows]:
     """Every link has one row, and every node at least one."""
     nodes = {node.address: node for node in deployment.nodes}
     below: dict[str, list[LinkReport]] = defaultdict(list)
@@ -31,11 +31,11 @@ def shards_of(deployment: DeploymentReport) -> list[Shard]:
     above = {link.replica: link.upstream for link in deployment.links}
     seen: set[str] = set()
 
-    def walk(root: str) -> Iterator[Row]:
+    def walk(root: str) -> Iterator[TreeRow]:
         stack: list[tuple[str, LinkReport | None, int, tuple[bool, ...]]] = [(root, None, 0, ())]
         while stack:
             address, link, depth, followed = stack.pop()
-            yield Row(address, nodes.get(address), link, depth, followed, address in seen)
+            yield TreeRow(address, nodes.get(address), link, depth, followed, address in seen)
             if address not in seen:
                 seen.add(address)
                 stack.extend(
@@ -49,7 +49,7 @@ def shards_of(deployment: DeploymentReport) -> list[Shard]:
     return shards
 
 
-def holds_data(shard: Shard) -> bool:
+def holds_data(shard: ShardRows) -> bool:
     """Whether it counts as a shard. A Sentinel, a stray replica or a former master does not."""
     root = shard[0].node
     if root is None or root.role is None:
@@ -68,7 +68,7 @@ def marks_of(deployment: DeploymentReport) -> dict[str, Severity]:
     }
 
 
-def trouble_of(row: Row, marks: Mapping[str, Severity]) -> int:
+def trouble_of(row: TreeRow, marks: Mapping[str, Severity]) -> int:
     """From 0, for a row that needs no look, to 3."""
     mark = marks.get(row.address)
     if mark in (Severity.CRITICAL, Severity.WARNING):

@@ -22,7 +22,7 @@ from redismon.waiting import wait_at_most
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGQUIT)
 REDRAW_SECONDS = 1.0
-MOST_LOGGED_EVENTS = 200  # between two looks
+MOST_LOGGED_EVENTS = 200  # between two updates of the log
 ENTER = "\x1b[?1049h\x1b[?25l"  # the alternate screen, without a cursor
 LEAVE = "\x1b[?25h\x1b[?1049l"
 

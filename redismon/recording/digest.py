@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from redismon.facts.events import Event, notable
-from redismon.output.timeline import Moment, Timeline
+from redismon.output.timeline import Moment, ReplayTimeline
 from redismon.report.changes import firing_in, transitions
 from redismon.report.result import (
     DeploymentReport,
@@ -41,7 +41,7 @@ class _Track:
 
 class Digest:
     def __init__(self) -> None:
-        self.timeline = Timeline()
+        self.timeline = ReplayTimeline()
         self.warnings: list[str] = []
         self.incomplete = False  # a part could not be read, and may hold anything
         self.steps = 0

@@ -18,7 +18,7 @@ from redismon.collect.monitor import Judged
 from redismon.config.schema import Config, Recorder
 from redismon.engine.core import Core
 from redismon.facts.observations import Observation, Scrape
-from redismon.recording.records import Step, encode
+from redismon.recording.records import StepRecord, encode
 from redismon.recording.retention import file_name
 from redismon.recording.ring_buffer import QUEUE_SHARE, RingBuffers, Take
 from redismon.recording.translate import start_record, step_lines
@@ -54,7 +54,7 @@ class _Entry(NamedTuple):
 
 
 @dataclass
-class _Watched:
+class _Recorded:
     core: Core | None = None  # None: the buffer has a hole, and must start again
     checkpoint_at: float = 0.0
     take: Take | None = None
@@ -70,7 +70,7 @@ class FlightRecorder:
     def __init__(self, config: Config) -> None:
         self._settings: Recorder | None = None
         self._buffers: RingBuffers | None = None
-        self._watched: dict[str, _Watched] = {}
+        self._watched: dict[str, _Recorded] = {}
         self._jobs: SimpleQueue[tuple[int, Callable[[], object], bool]] = SimpleQueue()
         # Each has one writer, so their difference needs no lock.
         self._queued = self._done = 0
@@ -109,7 +109,7 @@ class FlightRecorder:
         settings, buffers, report = self._settings, self._buffers, step.report
         if settings is None or buffers is None:
             return report
-        watched = self._watched.setdefault(report.name, _Watched())
+        watched = self._watched.setdefault(report.name, _Recorded())
         firing = firing_in(report).values()
         watched.entries = entries = {
             f.id: entry
@@ -148,7 +148,7 @@ class FlightRecorder:
     def _record(
         self,
         step: Judged,
-        watched: _Watched,
+        watched: _Recorded,
         new: list[str],
         settings: Recorder,
         buffers: RingBuffers,
@@ -174,7 +174,9 @@ class FlightRecorder:
             deployment, interval = step.core.deployment, step.interval
 
             def checkpoint() -> None:
-                lines = encode(start_record(deployment, interval, state), Step(name, now, wall))
+                lines = encode(
+                    start_record(deployment, interval, state), StepRecord(name, now, wall)
+                )
                 buffers.checkpoint(name, now, lines, follows_on)
 
             self._later(checkpoint, len(state), trim=not opens)
@@ -214,12 +216,12 @@ class FlightRecorder:
             self._done += size
 
 
-def _must_wait(watched: _Watched) -> bool:
+def _must_wait(watched: _Recorded) -> bool:
     is_awaited = any(entry.is_awaited for entry in watched.entries.values())
     return is_awaited and time.monotonic() < watched.waits_until
 
 
-def _release(watched: _Watched) -> None:
+def _release(watched: _Recorded) -> None:
     held, watched.held = watched.held, None
     if held is not None:
         held()

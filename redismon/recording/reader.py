@@ -8,7 +8,7 @@ from typing import IO
 from redismon.errors import UserError
 from redismon.facts.quantities import MIB
 from redismon.facts.text import printable
-from redismon.recording.records import FORMAT, End, Header, Record, decode
+from redismon.recording.records import FORMAT, AnyRecord, End, Header, decode
 
 LARGEST_MEMBER = 32 * MIB
 LARGEST_STATE = 20 * MIB  # in base64 it still fits in a member
@@ -33,7 +33,7 @@ class Reader:
         self._stream = stream
         self._unpacked = 0
 
-    def __iter__(self) -> Iterator[Record]:
+    def __iter__(self) -> Iterator[AnyRecord]:
         for line in (line for member in self._members() for line in BytesIO(member)):
             try:
                 record = decode(line)

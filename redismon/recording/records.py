@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 FORMAT = 1
 
 Time = Annotated[float, Meta(ge=0, le=1e11)]
-Name = Annotated[str, Meta(max_length=4096)]
+RecordedName = Annotated[str, Meta(max_length=4096)]
 
 
 class _Record(Struct, tag_field="type", omit_defaults=True):
@@ -25,10 +25,10 @@ class Header(_Record, tag="redismon-recording"):
     version: str = ""
 
 
-class Start(_Record, tag="start"):
-    deployment: Name
+class StartRecord(_Record, tag="start"):
+    deployment: RecordedName
     interval: Annotated[float, Meta(gt=0, le=1e6)]
-    targets: Annotated[list[Name], Meta(max_length=100_000)]
+    targets: Annotated[list[RecordedName], Meta(max_length=100_000)]
     tls: bool = False
     discover: bool = True
     labels: dict[str, str] = {}
@@ -46,45 +46,45 @@ class PollFailure(Struct):
 
 
 class PollRecord(_Record, tag="poll"):
-    deployment: Name
-    address: Name
+    deployment: RecordedName
+    address: RecordedName
     started: Time
     finished: Time
     replies: dict[str, Any] = {}
     errors: dict[str, str] = {}
     failure: PollFailure | None = None
     new_connection: bool = False
-    resolved: tuple[Name, ...] = ()
+    resolved: tuple[RecordedName, ...] = ()
 
 
 class Unanswered(_Record, tag="unanswered"):
-    deployment: Name
-    address: Name
+    deployment: RecordedName
+    address: RecordedName
     started: Time
 
 
 class Lookup(_Record, tag="lookup"):
-    deployment: Name
-    address: Name
-    members: tuple[Name, ...]
+    deployment: RecordedName
+    address: RecordedName
+    members: tuple[RecordedName, ...]
 
 
 class WindowRecord(_Record, tag="maintenance"):
-    deployment: Name
-    id: Name
+    deployment: RecordedName
+    id: RecordedName
     started_at: Time
     ends_at: Time
-    node: Name | None = None
-    reason: Name = ""
+    node: RecordedName | None = None
+    reason: RecordedName = ""
 
 
 class Forget(_Record, tag="forget"):
-    deployment: Name
-    address: Name
+    deployment: RecordedName
+    address: RecordedName
 
 
-class Step(_Record, tag="step"):
-    deployment: Name
+class StepRecord(_Record, tag="step"):
+    deployment: RecordedName
     clock: Time
     time: Time
 
@@ -94,7 +94,7 @@ class End(_Record, tag="end"):
 
 
 Observed = PollRecord | Unanswered | Lookup | WindowRecord | Forget
-Record = Header | Start | Observed | Step | End
+AnyRecord = Header | StartRecord | Observed | StepRecord | End
 
 
 class _Kind(Struct):
@@ -103,14 +103,14 @@ class _Kind(Struct):
 
 
 _KNOWN = {kind.__struct_config__.tag for kind in _Record.__subclasses__()}
-_decoder: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
+_decoder: msgspec.json.Decoder[AnyRecord] = msgspec.json.Decoder(AnyRecord)
 
 
-def encode(*records: Record) -> bytes:
+def encode(*records: AnyRecord) -> bytes:
     return msgspec.json.Encoder().encode_lines(records)
 
 
-def decode(line: bytes) -> Record | None:
+def decode(line: bytes) -> AnyRecord | None:
     """None for a type that a later release has added. Raises ValueError for damage."""
     try:
         try:

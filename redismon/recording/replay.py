@@ -11,7 +11,7 @@ from redismon.errors import UserError
 from redismon.facts.text import printable
 from redismon.recording.digest import Digest
 from redismon.recording.reader import Reader
-from redismon.recording.records import End, Header, Record, Start, Step
+from redismon.recording.records import AnyRecord, End, Header, StartRecord, StepRecord
 from redismon.recording.translate import deployment_of, observation_of
 from redismon.rules.registry import RULES
 from redismon.storage.state import Unreadable, thaw
@@ -50,16 +50,16 @@ class _Player:
         self._thresholds = thresholds
         self._cores: dict[str, Core] = {}
 
-    def play(self, record: Record) -> None:
+    def play(self, record: AnyRecord) -> None:
         if isinstance(record, Header | End):
             return
-        if isinstance(record, Start):
+        if isinstance(record, StartRecord):
             self._start(record)
             return
         core = self._cores.get(record.deployment)
         if core is None:
             raise ValueError("a deployment has no start record")
-        if isinstance(record, Step):
+        if isinstance(record, StepRecord):
             report, _ = core.evaluate(record.clock, record.time)
             confirmed = {a.id for a in core.memory.alerts if a.confirmed_at == record.clock}
             self.digest.note(report, confirmed)
@@ -67,7 +67,7 @@ class _Player:
         else:
             core.observe(observation_of(record))
 
-    def _start(self, start: Start) -> None:
+    def _start(self, start: StartRecord) -> None:
         name = start.deployment
         if name not in self._cores and len(self._cores) >= MOST_DEPLOYMENTS:
             raise UserError(
@@ -84,7 +84,7 @@ class _Player:
         self._cores[name] = Core(deployment, start.interval, memory=memory)
         self.digest.begin(name, continues=memory is not None)
 
-    def _memory(self, start: Start) -> EngineState | None:
+    def _memory(self, start: StartRecord) -> EngineState | None:
         try:
             return None if start.state is None else thaw(start.state, start.state_format)
         except Unreadable:

@@ -26,7 +26,7 @@ def file_name(deployment: str, wall: float) -> str:
     return f"redismon-{moment}-{slug}-{secrets.token_hex(3)}.jsonl.gz"
 
 
-class Retention:
+class RecordingRetention:
     """Its methods raise OSError."""
 
     def __init__(self, directory: Path, cap: int) -> None:

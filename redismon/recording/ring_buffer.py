@@ -10,7 +10,7 @@ from pathlib import Path
 from redismon.config.schema import Recorder
 from redismon.facts.quantities import KIB
 from redismon.recording.records import End, encode
-from redismon.recording.retention import Retention
+from redismon.recording.retention import RecordingRetention
 from redismon.recording.writer import Writer, pack
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ class RingBuffers:
         self.saved = self.failures = self.size = 0
         self.fault: str | None = None
         self._settings = settings
-        self._retention = Retention(settings.directory, settings.max_disk)
+        self._retention = RecordingRetention(settings.directory, settings.max_disk)
         self._buffers: dict[str, _Buffer] = {}
 
     def configure(self, settings: Recorder, names: set[str]) -> None:
@@ -74,7 +74,7 @@ class RingBuffers:
             if name not in names:
                 self.size -= self._buffers.pop(name).size
         self._settings = settings
-        self._retention = Retention(settings.directory, settings.max_disk)
+        self._retention = RecordingRetention(settings.directory, settings.max_disk)
         try:
             self._retention.prepare()
         except OSError as error:

@@ -24,8 +24,8 @@ from redismon.recording.records import (
     Observed,
     PollFailure,
     PollRecord,
-    Start,
-    Step,
+    StartRecord,
+    StepRecord,
     Unanswered,
     WindowRecord,
     encode,
@@ -39,12 +39,14 @@ log = logging.getLogger(__name__)
 _FAILURE_KINDS = {kind.value: kind for kind in FailureKind}
 
 
-def start_record(deployment: Deployment, interval: float, state: bytes | None = None) -> Start:
+def start_record(
+    deployment: Deployment, interval: float, state: bytes | None = None
+) -> StartRecord:
     discovery = deployment.discovery
     if state is not None and len(state) > LARGEST_STATE:
         _warn_once_of_state(deployment.name)
         state = b""  # not None, so that `replay` says that something is left out
-    return Start(
+    return StartRecord(
         deployment=deployment.name,
         interval=interval,
         targets=[target.address for target in deployment.targets],
@@ -78,7 +80,7 @@ def _warn_once_of_state(name: str) -> None:
     )
 
 
-def deployment_of(start: Start) -> Deployment:
+def deployment_of(start: StartRecord) -> Deployment:
     return Deployment(
         name=start.deployment,
         targets=tuple(Target(address, start.tls) for address in start.targets),
@@ -95,7 +97,7 @@ def deployment_of(start: Start) -> Deployment:
 
 
 def step_lines(name: str, observations: Iterable[Observation], now: float, wall: float) -> bytes:
-    return encode(*(_record_of(name, each) for each in observations), Step(name, now, wall))
+    return encode(*(_record_of(name, each) for each in observations), StepRecord(name, now, wall))
 
 
 def _record_of(name: str, seen: Observation) -> Observed:

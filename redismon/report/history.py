@@ -14,7 +14,7 @@ from redismon.report.result import Evidence, LostWrites, Severity
 RECENT_INCIDENTS = 100
 
 # "unwatched": the daemon stopped, and the next one did not know of the incident.
-Ending = Literal["resolved", "maintenance", "removed", "unwatched"]
+IncidentEnding = Literal["resolved", "maintenance", "removed", "unwatched"]
 
 
 class IncidentSummary(Struct, frozen=True, gc=False):
@@ -59,7 +59,7 @@ class Advice(Struct, frozen=True):
     lines: tuple[str, ...]
 
 
-class Point(Struct, frozen=True, gc=False, array_like=True):
+class LinkPoint(Struct, frozen=True, gc=False, array_like=True):
     """The worst values since `time`, up to the next point. None is unknown."""
 
     time: float
@@ -71,7 +71,7 @@ class Point(Struct, frozen=True, gc=False, array_like=True):
 class LinkSeries(Struct, frozen=True):
     upstream: str
     replica: str
-    points: tuple[Point, ...]
+    points: tuple[LinkPoint, ...]
 
 
 class Peak(Struct, frozen=True):
@@ -96,7 +96,7 @@ class IncidentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     seen_at: float  # when a daemon last looked at it
     critical_at: float | None = None
     ended_at: float | None = None
-    ending: Ending | None = None
+    ending: IncidentEnding | None = None
     present: Advice | None = None  # while it is open
     findings: tuple[PastFinding, ...] = ()
     losses: tuple[PastFinding, ...] = ()  # also those that paged for themselves

@@ -16,7 +16,7 @@ from redismon.service.admin import Admin
 from redismon.service.history.disk import Disk
 from redismon.service.parts import Parts
 from redismon.service.reloader import Reloader
-from redismon.service.settings import Settings
+from redismon.service.settings import DaemonSettings
 from redismon.service.signals import Signals
 from redismon.service.state_saver import StateSaver
 from redismon.service.systemd import Systemd
@@ -30,7 +30,7 @@ READY_WITHIN = 30.0  # systemd gives up on a start after 90 s, which a first rou
 STATUS_EVERY = 1.0
 
 
-async def serve(settings: Settings) -> None:
+async def serve(settings: DaemonSettings) -> None:
     """Returns after a stop signal. If a part fails it raises: old results must not be served."""
     with Signals() as signals:
         await Daemon(settings, signals).run()
@@ -38,7 +38,7 @@ async def serve(settings: Settings) -> None:
 
 
 class Daemon:
-    def __init__(self, settings: Settings, signals: Signals) -> None:
+    def __init__(self, settings: DaemonSettings, signals: Signals) -> None:
         config, faults = settings.whole()
         self._shard = shard = settings.shard
         self._signals = signals

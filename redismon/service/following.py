@@ -9,10 +9,10 @@ from pathlib import Path
 from redismon.config.files import version_of
 from redismon.config.schema import Config, Inventory
 from redismon.inventory.cache import ListCache
-from redismon.inventory.sources import Reading, Sources
+from redismon.inventory.sources import InventoryReading, Sources
 from redismon.service.threads import in_thread
 
-LOOKS_EVERY = 1.0
+CHECKS_EVERY = 1.0
 AFTER_A_REFUSAL = (3.0, 30.0)  # the first and the longest wait before the secrets are read again
 
 
@@ -20,12 +20,12 @@ class FollowedInventory:
     """Each entry has a thread of its own, so a source that hangs delays no other."""
 
     def __init__(self, inventory: Inventory, directory: Path | None) -> None:
-        self.inventory, self.reading = inventory, Reading()
+        self.inventory, self.reading = inventory, InventoryReading()
         self._cache = ListCache(directory, inventory)
         self._sources: Sources | None = None
-        self._looking: asyncio.Future[Reading] | None = None
+        self._checking: asyncio.Future[InventoryReading] | None = None
 
-    def read(self) -> Reading:
+    def read(self) -> InventoryReading:
         self._sources = self._sources or Sources(self.inventory, self._cache.load())
         reading = self._sources.read()
         if reading.lists != self.reading.lists:
@@ -33,12 +33,12 @@ class FollowedInventory:
         return reading
 
     def has_changed(self) -> bool:
-        """Takes the result of the last look, and begins the next."""
-        looking, before = self._looking, self.reading
-        if looking is not None and not looking.done():
+        """Takes the result of the last check, and begins the next."""
+        checking, before = self._checking, self.reading
+        if checking is not None and not checking.done():
             return False
-        self.reading = before if looking is None else looking.result()
-        self._looking = in_thread(self.read)
+        self.reading = before if checking is None else checking.result()
+        self._checking = in_thread(self.read)
         return self.reading != before
 
 
@@ -59,22 +59,22 @@ def follow_inventories(
 class FollowedSecrets:
     def __init__(self, config: Config, is_refused: Callable[[], bool]) -> None:
         self._versions, self._is_refused = config.secret_files, is_refused
-        self._looking: asyncio.Future[dict[Path, object]] | None = None
+        self._checking: asyncio.Future[dict[Path, object]] | None = None
         self._refused_since: float | None = None
         self._read_at = time.monotonic()
 
     def note(self, config: Config) -> None:
-        self._versions, self._looking = config.secret_files, None
+        self._versions, self._checking = config.secret_files, None
 
     def are_due(self) -> bool:
         """A file has changed; or a login fails, and not every file system shows a change."""
-        now, looking, has_changed = time.monotonic(), self._looking, False
+        now, checking, has_changed = time.monotonic(), self._checking, False
         if not self._versions:
             return False
-        if looking is None or looking.done():
-            latest = self._versions if looking is None else looking.result()
+        if checking is None or checking.done():
+            latest = self._versions if checking is None else checking.result()
             has_changed, self._versions = latest != self._versions, latest
-            self._looking = in_thread(partial(_versions_of, list(latest)))
+            self._checking = in_thread(partial(_versions_of, list(latest)))
         self._refused_since = (self._refused_since or now) if self._is_refused() else None
         is_retry_due = False
         if self._refused_since is not None:

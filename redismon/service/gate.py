@@ -8,7 +8,7 @@ from redismon.engine.failover import needs_another_poll, stop_verdict
 from redismon.report.result import NodeVerdict
 
 LONGEST_WAIT = 20.0  # a connection lasts for 30 s
-LOOKS_EVERY = 0.05
+CHECKS_EVERY = 0.05
 MOST_POLLS = 4  # while an acknowledgement is a second late
 
 
@@ -45,7 +45,7 @@ async def _next_polls(monitor: Monitor, address: str, since: float, until: float
         _has_polled(core, since) for core in monitor.cores().values() if core.find(address)
     ):
         monitor.evaluate_next_round()
-        await asyncio.sleep(LOOKS_EVERY)
+        await asyncio.sleep(CHECKS_EVERY)
 
 
 def _has_polled(core: Core, since: float) -> bool:

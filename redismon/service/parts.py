@@ -19,7 +19,7 @@ from redismon.service.alert_log import AlertLog
 from redismon.service.event_log import log_events
 from redismon.service.history.archive import Archive
 from redismon.service.history.disk import Disk
-from redismon.service.history.history import History
+from redismon.service.history.history import IncidentHistory
 from redismon.service.logs import standard_error
 from redismon.storage.state import Saved
 
@@ -44,7 +44,7 @@ class Parts:
             if alert.firing
         )
         self.recorder = FlightRecorder(config)
-        self.history = History(Archive(disk or Disk(None), config.history), self.trends)
+        self.history = IncidentHistory(Archive(disk or Disk(None), config.history), self.trends)
         self._has_history_failed = False
         self.monitor = Monitor(config, self._note, saved, self._note_step, skips_quiet_rounds=True)
         self._drop_removed()

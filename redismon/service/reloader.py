@@ -10,10 +10,10 @@ from redismon.config.tls import server_context
 from redismon.errors import UserError
 from redismon.facts.observations import FailureKind
 from redismon.output.wording import format_duration
-from redismon.service.following import LOOKS_EVERY, FollowedSecrets
+from redismon.service.following import CHECKS_EVERY, FollowedSecrets
 from redismon.service.logs import start_logging
 from redismon.service.parts import Parts
-from redismon.service.settings import Settings
+from redismon.service.settings import DaemonSettings
 from redismon.service.threads import in_thread
 
 log = logging.getLogger(__name__)
@@ -23,18 +23,18 @@ _REFUSALS = (FailureKind.AUTH, FailureKind.TLS)
 
 
 class Reloader:
-    def __init__(self, settings: Settings, parts: Parts, faults: Sequence[str]) -> None:
+    def __init__(self, settings: DaemonSettings, parts: Parts, faults: Sequence[str]) -> None:
         self._settings, self._parts, config = settings, parts, parts.config
         self.certificate = server_context(config.web.tls) if config.web.tls else None
         self._started_with = config
         self._secrets = FollowedSecrets(config, self._is_refused)
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._of_inventory, self._of_secrets = list(faults), list[str]()
         self._report_faults()
 
     async def reload(self) -> str | None:
         """What went wrong, if anything."""
-        async with self._turn:
+        async with self._lock:
             before = self._parts.config
             if fault := await self._change(self._settings.reread, reconnect=True):
                 return fault
@@ -48,8 +48,8 @@ class Reloader:
 
     async def follow(self) -> None:
         while True:
-            await asyncio.sleep(LOOKS_EVERY)
-            async with self._turn:
+            await asyncio.sleep(CHECKS_EVERY)
+            async with self._lock:
                 if self._secrets.are_due():
                     await self._take_secrets()
                 if sum(each.has_changed() for each in self._settings.inventories):
@@ -75,8 +75,8 @@ class Reloader:
             targets = sum(len(each.targets) for each in after)
             log.info("the inventory has changed: %d deployments, %d targets", len(after), targets)
 
-    async def _change(self, read: Callable[[], Settings], *, reconnect: bool) -> str | None:
-        def prepare() -> tuple[Settings, Config, list[str], ssl.SSLContext | None]:
+    async def _change(self, read: Callable[[], DaemonSettings], *, reconnect: bool) -> str | None:
+        def prepare() -> tuple[DaemonSettings, Config, list[str], ssl.SSLContext | None]:
             settings = read()
             if settings is self._settings:
                 return settings, *settings.whole(), self.certificate

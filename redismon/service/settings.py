@@ -17,7 +17,7 @@ Loader = Callable[[], Config]
 
 
 @dataclass(frozen=True)
-class Settings:
+class DaemonSettings:
     """Each method blocks, and raises UserError for a file that cannot be used."""
 
     read_file: Callable[[], Loader]
@@ -34,15 +34,15 @@ class Settings:
         shard: Shard,
         log_format: str | None,
         known: Sequence[FollowedInventory] = (),
-    ) -> "Settings":
+    ) -> "DaemonSettings":
         load = read_file()
         written = _for_daemon(load(), log_format)
         return cls(read_file, shard, log_format, load, written, follow_inventories(written, known))
 
-    def reread(self) -> "Settings":
+    def reread(self) -> "DaemonSettings":
         return self.read(self.read_file, self.shard, self.log_format, self.inventories)
 
-    def with_new_secrets(self) -> "Settings":
+    def with_new_secrets(self) -> "DaemonSettings":
         """The file stays as it was read: someone may be half way through editing it."""
         return replace(self, written=_for_daemon(self.load(), self.log_format))
 

@@ -48,7 +48,7 @@ class StateSaver:
         twins = ["", *(f"-twin-{number}" for number in range(1, MOST_TWINS))]
         self._names = [f"shard-{shard.number}{twin}.state" for twin in twins]
         self._file: StateFile | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._writing: asyncio.Future[None] | None = None
 
     def load(self) -> Saved:
@@ -130,7 +130,7 @@ class StateSaver:
         directory = self._directory
         if directory is None:
             return
-        async with self._turn:
+        async with self._lock:
             if self._writing is not None and not self._writing.done():
                 await asyncio.wait([self._writing])
             await self._save_in(directory, monitor, notifier)

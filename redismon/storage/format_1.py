@@ -4,10 +4,10 @@ Format 1 kept each node, link and alert as one flat record. Format 2 splits each
 the same field names, and the reader of each part skips the rest.
 """
 
-from redismon.storage.format_1_lineage import Record, migrate_lineage, server_id
+from redismon.storage.format_1_lineage import PlainRecord, migrate_lineage, server_id
 
 
-def migrate(old: Record) -> Record:
+def migrate(old: PlainRecord) -> PlainRecord:
     nodes, alerts = old.get("nodes", {}), old.get("alerts", [])
     timelines, losses, splits = migrate_lineage(old.get("lineage", {}), nodes, alerts)
     return {
@@ -35,7 +35,7 @@ def migrate(old: Record) -> Record:
     }
 
 
-def _endpoint(node: Record) -> Record:
+def _endpoint(node: PlainRecord) -> PlainRecord:
     refused = node["failure"] is not None and node["failure"]["kind"] == "refused"
     contact = node | {
         "is_fresh": node["current"] is not None,
@@ -44,7 +44,7 @@ def _endpoint(node: Record) -> Record:
     return node | {"contact": contact, "server": _server(node) if node["state"] else None}
 
 
-def _server(node: Record) -> Record:
+def _server(node: PlainRecord) -> PlainRecord:
     history = node["history"]
     events = {kind: [_event(event) for event in each] for kind, each in history["events"].items()}
     return node | {
@@ -54,20 +54,20 @@ def _server(node: Record) -> Record:
     }
 
 
-def _link(link: Record) -> Record:
+def _link(link: PlainRecord) -> PlainRecord:
     progress = {"last_known": link["state"]} | link | {"lag": {"series": link["gap"]}}
     return {"pair": link, "progress": progress, "syncs": link, "drift": {"found": {}}}
 
 
-def _sentinels(sentinels: Record) -> Record:
+def _sentinels(sentinels: PlainRecord) -> PlainRecord:
     return sentinels | {"views": {name: [group] for name, group in sentinels["groups"].items()}}
 
 
-def _event(event: Record) -> Record:
+def _event(event: PlainRecord) -> PlainRecord:
     return event | {"expected": event.get("excused", False)}
 
 
-def _alert(alert: Record) -> Record:
+def _alert(alert: PlainRecord) -> PlainRecord:
     if alert["fired_at"] is None:
         return alert | {"state": "pending"}
     if alert["cleared_at"] is None:
@@ -75,7 +75,7 @@ def _alert(alert: Record) -> Record:
     return alert | {"state": "clearing", "since": alert["cleared_at"]}
 
 
-def _incident(alert: Record) -> Record:
+def _incident(alert: PlainRecord) -> PlainRecord:
     """Format 1 paged for each alert by itself. Its effects join it at the first step."""
     key = alert["rule"], alert["node"], alert["replica"]
     return alert | {"key": key, "paged_at": alert["started_at"], "members": [alert["id"]]}

@@ -6,21 +6,21 @@ from msgspec import convert
 
 from redismon.facts.sample import Sample
 
-Record = dict[str, Any]
+PlainRecord = dict[str, Any]
 
 # For the fields that the earliest files lack.
-_STREAM: Record = {"keys": None, "lasting_keys": None, "led_at": 0.0, "chatter": 128}
-_ENDING: Record = {"restart": False, "lost_keys": None, "rejoined": False}
+_STREAM: PlainRecord = {"keys": None, "lasting_keys": None, "led_at": 0.0, "chatter": 128}
+_ENDING: PlainRecord = {"restart": False, "lost_keys": None, "rejoined": False}
 
 
-def server_id(node: Record) -> str:
+def server_id(node: PlainRecord) -> str:
     name: str = node["state"]["info"].get("run_id") or node["address"]
     return name
 
 
 def migrate_lineage(
-    lineage: Record, nodes: dict[str, Record], alerts: list[Record]
-) -> tuple[Record, list[Record], list[Record]]:
+    lineage: PlainRecord, nodes: dict[str, PlainRecord], alerts: list[PlainRecord]
+) -> tuple[PlainRecord, list[PlainRecord], list[PlainRecord]]:
     """The timelines, the losses and the splits."""
     streams = {name: _STREAM | each for name, each in lineage.get("streams", {}).items()}
     endings = {name: _ENDING | each for name, each in lineage.get("endings", {}).items()}
@@ -32,7 +32,7 @@ def migrate_lineage(
         # One that was still loading after a restart is compared with its last sample before that.
         state = lineage.get("restarting", {}).get(address, node["state"])
         sample = convert(state, Sample)
-        position: Record | None = None
+        position: PlainRecord | None = None
         if sample.stream in timelines and sample.role == "master":
             position, led[address] = {"timeline": sample.stream}, sample.stream
         elif sample.stream in timelines and sample.offset is not None:
@@ -55,7 +55,7 @@ def migrate_lineage(
     return {"by_id": timelines, "holdings": holdings}, losses, splits
 
 
-def _timeline(name: str, stream: Record, ending: Record | None) -> Record:
+def _timeline(name: str, stream: PlainRecord, ending: PlainRecord | None) -> PlainRecord:
     timeline = {
         "id": name,
         "first_seen": ending["time"] if ending else 0.0,
@@ -72,7 +72,7 @@ def _timeline(name: str, stream: Record, ending: Record | None) -> Record:
     return timeline | {"fork": fork, "start": ending["offset"]}
 
 
-def _written_to(stream: Record, is_lost: bool) -> int:
+def _written_to(stream: PlainRecord, is_lost: bool) -> int:
     end: int = stream["offset"]
     if is_lost:
         return end
@@ -82,7 +82,9 @@ def _written_to(stream: Record, is_lost: bool) -> int:
     return int(max(after, stream["write_before"] - stream["chatter"]))
 
 
-def _loss(alert: Record, endings: dict[str, Record], streams: dict[str, Record]) -> Record | None:
+def _loss(
+    alert: PlainRecord, endings: dict[str, PlainRecord], streams: dict[str, PlainRecord]
+) -> PlainRecord | None:
     kept_offset = alert["evidence"].get("kept_offset")
     own = (e for e in endings.values() if e["node"] == alert["node"] and e["stream"] in streams)
     ending = max(own, key=lambda each: (each["offset"] == kept_offset, each["time"]), default=None)

@@ -12,10 +12,10 @@ from redismon.config.schema import Credentials, Web
 
 OPEN_PATHS = ("/healthz", "/readyz")  # probes carry no credentials, and learn one bit
 
-Settings = Callable[[], Web]  # asked at each request, so that a reload can change them
+CurrentWebConfig = Callable[[], Web]  # asked at each request, so that a reload can change them
 
 
-def readers_only(settings: Settings) -> Middleware:
+def readers_only(settings: CurrentWebConfig) -> Middleware:
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         wanted = None if request.path in OPEN_PATHS else settings().credentials

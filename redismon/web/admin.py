@@ -15,13 +15,13 @@ from redismon.facts.planned import Window
 from redismon.facts.text import printable
 from redismon.output.json_report import Document, window_document
 from redismon.output.source import Source
-from redismon.web.access import Settings, has_token
+from redismon.web.access import CurrentWebConfig, has_token
 from redismon.web.answers import json_answer
 
 LONGEST_WINDOW = 30 * 86400.0
 LONGEST_REASON = 500
 
-Name = Annotated[str, Meta(min_length=1, max_length=4096)]
+RequestedName = Annotated[str, Meta(min_length=1, max_length=4096)]
 RequestT = TypeVar("RequestT", bound=Struct)
 
 
@@ -46,8 +46,8 @@ class Changes(Protocol):
 
 
 class Place(Struct, kw_only=True, forbid_unknown_fields=True):
-    deployment: Name | None = None
-    node: Name | None = None
+    deployment: RequestedName | None = None
+    node: RequestedName | None = None
 
     @property
     def address(self) -> str | None:
@@ -57,7 +57,7 @@ class Place(Struct, kw_only=True, forbid_unknown_fields=True):
             raise Refusal(400, "give the node's address in the form 10.0.0.5:6379") from None
 
 
-class Start(Place, kw_only=True, forbid_unknown_fields=True):
+class StartRequest(Place, kw_only=True, forbid_unknown_fields=True):
     seconds: float
     reason: str = ""
 
@@ -81,7 +81,7 @@ class AdminRoutes:
         return json_answer(200, {"maintenance": windows})
 
     def start(self, body: bytes) -> Document:
-        asked = read_request(body, Start)
+        asked = read_request(body, StartRequest)
         if not 0 < asked.seconds <= LONGEST_WINDOW:
             raise Refusal(400, "a window must last more than 0 s and at most 30 days")
         if len(asked.reason) > LONGEST_REASON:
@@ -102,7 +102,7 @@ class AdminRoutes:
         deployment, address = self._changes.forget(asked.deployment, asked.address)
         return {"deployment": deployment, "node": address}
 
-    def guarded(self, change: Callable[[bytes], Document], settings: Settings) -> Handler:
+    def guarded(self, change: Callable[[bytes], Document], settings: CurrentWebConfig) -> Handler:
         async def handle(request: web.Request) -> web.Response:
             try:
                 _check_access(request, settings)
@@ -117,7 +117,7 @@ class AdminRoutes:
         return handle
 
 
-def _check_access(request: web.Request, settings: Settings) -> None:
+def _check_access(request: web.Request, settings: CurrentWebConfig) -> None:
     if settings().admin_token is None:
         raise Refusal(
             404, "this daemon accepts no changes; set web.admin_token in its configuration"
@@ -130,7 +130,7 @@ def _check_access(request: web.Request, settings: Settings) -> None:
 
 
 def add_admin_routes(
-    app: web.Application, changes: Changes, source: Source, settings: Settings
+    app: web.Application, changes: Changes, source: Source, settings: CurrentWebConfig
 ) -> None:
     routes = AdminRoutes(changes, source)
     app.router.add_get("/api/v1/maintenance", routes.windows)

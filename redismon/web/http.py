@@ -24,7 +24,7 @@ from redismon.output.json_report import json_pieces, verdict_document
 from redismon.output.source import Source
 from redismon.output.trends import Trends
 from redismon.slicing import in_slices
-from redismon.web.access import Settings, readers_only
+from redismon.web.access import CurrentWebConfig, readers_only
 from redismon.web.answers import json_answer
 from redismon.web.connections import LIFETIME_SECONDS, MOST_CONNECTIONS, ConnectionLimits
 from redismon.web.page import render
@@ -147,7 +147,7 @@ async def _one_request_a_connection(request: web.Request, handler: Handler) -> w
     return response
 
 
-def make_app(source: Source, trends: Trends, settings: Settings) -> web.Application:
+def make_app(source: Source, trends: Trends, settings: CurrentWebConfig) -> web.Application:
     routes = Routes(source, trends)
     app = web.Application(
         middlewares=[_one_request_a_connection, readers_only(settings), without_trailing_slash]

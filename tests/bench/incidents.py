@@ -5,7 +5,7 @@ import time
 from tests.bench.fleet import Measured
 from tests.live.scenarios import SCENARIOS, full_syncs, stage
 
-HEALTHY_SECONDS = 24  # long enough for a lull to begin
+HEALTHY_SECONDS = 24  # long enough for quiet rounds to be skipped
 GIVE_UP_AFTER = 120
 
 

@@ -16,7 +16,7 @@ from redismon.demo.lab.lab import Lab
 from redismon.demo.scenarios import ClusterSlots
 from redismon.recording.reader import Reader
 from redismon.recording.record import LONGEST_HOLD, Recording
-from redismon.recording.records import End, PollRecord, Start, Step, encode
+from redismon.recording.records import End, PollRecord, StartRecord, StepRecord, encode
 from redismon.recording.writer import header, pack
 
 INTERVAL = 2
@@ -45,7 +45,7 @@ def stretch(source, hours, path):
     by_node = {}
     with source.open("rb") as stream:
         for record in Reader(stream, source.name):
-            if isinstance(record, Start):
+            if isinstance(record, StartRecord):
                 start = replace(record, interval=INTERVAL)
             elif isinstance(record, PollRecord):
                 by_node.setdefault(record.address, []).append(record)
@@ -58,7 +58,7 @@ def stretch(source, hours, path):
             timed = [
                 replace(p, started=now - (p.finished - p.started), finished=now) for p in polls
             ]
-            lines.append(encode(*timed, Step(start.deployment, now, now)))
+            lines.append(encode(*timed, StepRecord(start.deployment, now, now)))
             if now % LONGEST_HOLD < INTERVAL:
                 file.write(pack(b"".join(lines)))
                 lines.clear()

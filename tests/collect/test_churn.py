@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, suppress
 
 from msgspec import msgpack
 
-from redismon.collect.shared import Shared
+from redismon.collect.shared import SharedResources
 from redismon.collect.watcher import Watcher
 from redismon.config.schema import Deployment, Discovery, Target
 from redismon.engine.core import Core
@@ -81,7 +81,7 @@ def descriptors():
 
 def test_two_thousand_nodes_come_and_go():
     async def run():
-        pods, shared = Pods(), Shared()
+        pods, shared = Pods(), SharedResources()
         gc.collect()
         # For each node: its listener, and both ends of one connection.
         most_descriptors = descriptors() + 3 * (AT_ONCE + 1)
@@ -128,7 +128,7 @@ def test_reconnects_after_an_outage_are_spread_out(lab, monkeypatch):
     targets = tuple(Target(f"127.0.0.1:{lab.port()}") for _ in range(40))
 
     async def run():
-        shared = Shared()
+        shared = SharedResources()
         core = Core(Deployment(name="outage", targets=targets), 0.02)
         watcher = Watcher(core, shared, 0.02, 30.0, lambda _: None)
         while max(node.polls for node in watcher.evaluator.report.nodes) < 40:

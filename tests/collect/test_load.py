@@ -13,14 +13,14 @@ def fake_clocks(monkeypatch):
 
 def test_load_is_high_under_a_cpu_limit_when_evaluation_waits(monkeypatch):
     clocks = fake_clocks(monkeypatch)
-    gauge = load.Load(SimpleNamespace(longest_wait=lambda: 1.0))
+    gauge = load.CpuLoad(SimpleNamespace(longest_wait=lambda: 1.0))
     clocks.now, clocks.cpu = clocks.now + 1, 0.25
     assert gauge.is_high()
 
 
 def test_load_is_high_from_a_busy_second_until_ten_calm_ones_have_passed(monkeypatch):
     clocks = fake_clocks(monkeypatch)
-    gauge = load.Load(WorkScheduler())
+    gauge = load.CpuLoad(WorkScheduler())
 
     def after_a_second(share):
         clocks.now, clocks.cpu = clocks.now + 1, clocks.cpu + share

@@ -7,7 +7,7 @@ import weakref
 import pytest
 
 from redismon.collect.monitor import Monitor
-from redismon.collect.shared import Shared
+from redismon.collect.shared import SharedResources
 from redismon.collect.watcher import Watcher
 from redismon.config.schema import Config, Credentials, Deployment, Target
 from redismon.engine.core import Core
@@ -144,7 +144,7 @@ def test_lookup_that_hangs_delays_no_other_node(pair, monkeypatch):
 
 def test_a_bug_in_judging_is_unknown_and_stops_nothing(pair, monkeypatch, caplog):
     async def run():
-        shared = Shared()
+        shared = SharedResources()
         core = Core(Deployment(name="test", targets=(Target(pair[0].address),)), 5.0)
         watcher = Watcher(core, shared, 5.0, 30.0, lambda _: None)
         while watcher.evaluator.report.status != "ok":

@@ -27,7 +27,7 @@ def test_the_rules_run_every_ten_seconds(writes):
     assert evaluations(world, 60) == 60 / LONGEST
 
 
-def test_a_lasting_outage_is_a_lull_too_and_its_end_is_seen_at_once():
+def test_a_lasting_outage_is_quiet_too_and_its_end_is_seen_at_once():
     world, master, _ = quiet_pair()
     master.fails = FailureKind.REFUSED
     assert world.run(40).paged == ["node_down"]
@@ -50,7 +50,7 @@ FAULTS = {
 @pytest.mark.parametrize("quiet_for", range(40, 50, INTERVAL))
 @pytest.mark.parametrize("writes", [0, MB])
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_pages_as_soon_as_without_lulls(fault, writes, quiet_for):
+def test_a_fault_pages_as_soon_as_without_the_filter(fault, writes, quiet_for):
     def pages(skips_quiet_rounds):
         world, master, replica = quiet_pair(skips_quiet_rounds, writes, quiet_for)
         FAULTS[fault](master, replica)

@@ -1,4 +1,4 @@
-"""Clusters and Sentinel groups have lulls too, in which their views are screened."""
+"""Clusters and Sentinel groups can be quiet too, and their views are then screened."""
 
 import pytest
 
@@ -66,7 +66,7 @@ FAULTS = {
 
 @pytest.mark.parametrize("quiet_for", [40, 44, 46])
 @pytest.mark.parametrize("fault", FAULTS)
-def test_a_fault_pages_as_soon_as_without_lulls(fault, quiet_for):
+def test_a_fault_pages_as_soon_as_without_the_filter(fault, quiet_for):
     quiet, inflict = FAULTS[fault]
 
     def pages(skips_quiet_rounds):

@@ -31,7 +31,7 @@ class Setup(NamedTuple):
     sync_takes: tuple[int, int, int]
     discovers: bool  # the monitor is given one address of each data set, instead of all
     lateness: int | None  # a seed, with which answers come late and in any order
-    # Quiet seconds before the first event, with lulls. Past 10, under load; past 12, behind too.
+    # Quiet seconds before the first event, filter on. Past 10, under load; past 12, behind too.
     quiet_filter: int = 0
 
 

@@ -12,7 +12,7 @@ from redismon.output.trends import Trends
 from redismon.report.history import Query
 from redismon.service.history.archive import Archive
 from redismon.service.history.disk import Disk
-from redismon.service.history.history import History
+from redismon.service.history.history import IncidentHistory
 from redismon.web.http import make_app, serving
 from redismon.web.post_mortem.routes import add_history_routes
 from tests import reports
@@ -27,7 +27,7 @@ class Stage:
         """`first` are the reports that saved state gives before anything is written."""
         self.trends, self.disk = Trends(), Disk(path and (lambda: path))
         self.archive = Archive(self.disk, retention)
-        self.history = History(self.archive, self.trends)
+        self.history = IncidentHistory(self.archive, self.trends)
         for report in first:
             self.history.note(report, [])
         self._loop, self._stack = asyncio.new_event_loop(), AsyncExitStack()

@@ -9,7 +9,7 @@ from tests.live.scenarios import SCENARIOS
 
 
 def measure(name):
-    """From the log: a reader of the report would keep the daemon out of its lulls."""
+    """From the log: a reader of the report would keep the daemon from skipping rounds."""
     with Lab() as lab:
         [(_, seconds, _)] = time_incidents(lab, [], 0, names=[name])
     if seconds is None:

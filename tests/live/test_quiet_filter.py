@@ -11,7 +11,7 @@ from tests.live.harness import http_get
 from tests.live.pager import Pager
 
 
-def wait_for_a_lull(daemon):
+def wait_until_quiet(daemon):
     """The daemon goes on polling, yet its count of the servers' commands stands still."""
     readings = []
 
@@ -21,7 +21,7 @@ def wait_for_a_lull(daemon):
         [(commands_before, polls_before), (commands, polls)] = [readings[0], *readings][-2:]
         return 0 < commands == commands_before and polls >= polls_before + 4
 
-    wait_until(stands_still, "a lull", timeout=120, every=3)
+    wait_until(stands_still, "quiet rounds", timeout=120, every=3)
 
 
 def wait_for_a_poll(master):
@@ -39,7 +39,7 @@ def test_a_loss_counts_the_writes_of_the_last_poll_that_was_only_screened(lab):
     replica = lab.replica(master)
     master.fill(1000)
     with Measured(lab, [{"targets": [master.address]}], 2, **pager.settings) as daemon:
-        wait_for_a_lull(daemon)
+        wait_until_quiet(daemon)
         master.client.mset({f"late:{number}": 1 for number in range(20)})
         keys = master.client.dbsize()
         wait_for_a_poll(master)
@@ -56,9 +56,9 @@ def test_the_gate_answers_from_fresh_polls(lab):
     master = lab.server()
     replica = lab.replica(master)
     with Measured(lab, [{"targets": [master.address]}], 2) as daemon:
-        wait_for_a_lull(daemon)
+        wait_until_quiet(daemon)
         assert http_get(daemon.listen, f"/api/v1/can-stop?node={master.address}")[0] == 200
-        wait_for_a_lull(daemon)
+        wait_until_quiet(daemon)
         replica.kill()
         assert http_get(daemon.listen, f"/api/v1/can-stop?node={master.address}")[0] == 503
 
@@ -67,7 +67,7 @@ def test_the_gate_answers_from_fresh_polls(lab):
 def test_a_fault_that_only_cluster_nodes_shows(lab):
     cluster, pager = Cluster(lab), Pager(lab)
     with Measured(lab, [{"targets": [cluster.masters[0].address]}], 6, **pager.settings) as daemon:
-        wait_for_a_lull(daemon)
+        wait_until_quiet(daemon)
         for member in cluster.members:
             member.call("CLUSTER", "DELSLOTS", 7)
         wait_until(lambda: "1 slot that no master serves" in json.dumps(pager.pages), "the page")
@@ -79,7 +79,7 @@ def test_a_fault_that_only_sentinel_shows(lab):
     lab.replica(master)
     sentinels = lab.sentinels(master)
     with Measured(lab, [{"targets": [sentinels[0].address]}], 5, **pager.settings) as daemon:
-        wait_for_a_lull(daemon)
+        wait_until_quiet(daemon)
         for sentinel in sentinels:
             sentinel.call("SENTINEL", "SET", "main", "quorum", 4)
         wait_until(lambda: "sentinel_quorum" in json.dumps(pager.pages), "the page")

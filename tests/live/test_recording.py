@@ -11,7 +11,7 @@ import redis
 
 from redismon.demo.lab.process import wait_until
 from redismon.recording.reader import Reader
-from redismon.recording.records import Start
+from redismon.recording.records import StartRecord
 from tests.inbox import Inbox
 from tests.live.harness import REDISMON, matching, redismon
 from tests.live.scenarios import stage
@@ -37,7 +37,7 @@ def each_run_got_a_reply(path):
     answered = []
     with path.open("rb") as stream:
         for record in Reader(stream, "it"):
-            if isinstance(record, Start):
+            if isinstance(record, StartRecord):
                 answered.append(False)
             elif getattr(record, "replies", None):
                 answered[-1] = True

@@ -16,7 +16,7 @@ from redismon.engine.core import Core
 from redismon.recording import retention
 from redismon.recording.flight import FlightRecorder
 from redismon.recording.reader import Reader
-from redismon.recording.records import End, Step
+from redismon.recording.records import End, StepRecord
 from redismon.recording.replay import replay
 from redismon.recording.retention import MADE_BY, file_name
 from redismon.recording.translate import deployment_of, observation_of
@@ -38,7 +38,7 @@ class Flight:
         seen = []
         asyncio.run(self.recorder.catch_up(patience))
         for record in self._records:
-            if isinstance(record, Step):
+            if isinstance(record, StepRecord):
                 report, _ = self.core.step(seen, record.clock, record.time)
                 step = Judged(self.core, 2, seen, record.clock, report)
                 asyncio.run(self._note(step, patience))
@@ -191,7 +191,7 @@ def test_a_new_file_opens_no_old_one(tmp_path, monkeypatch):
     opened, open_path = [], Path.open
     monkeypatch.setattr(Path, "open", lambda *a, **k: opened.append(a[0]) or open_path(*a, **k))
     monkeypatch.setattr(retention, "LISTS_EVERY", 0)
-    directory = retention.Retention(tmp_path, cap=50 * len(header(MADE_BY)))
+    directory = retention.RecordingRetention(tmp_path, cap=50 * len(header(MADE_BY)))
     for number in range(100):
         directory.create(tmp_path / file_name("a", number), b"").close()
     assert (len(list(tmp_path.iterdir())), len(opened)) == (50, 50)  # each to delete it

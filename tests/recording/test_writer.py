@@ -6,10 +6,10 @@ import pytest
 
 from redismon.errors import UserError
 from redismon.recording.reader import Reader
-from redismon.recording.records import End, PollRecord, Step, encode
+from redismon.recording.records import End, PollRecord, StepRecord, encode
 from redismon.recording.writer import Writer, header, pack
 
-STEPS = pack(encode(*(Step("a", n, n * 7.3) for n in range(200))))
+STEPS = pack(encode(*(StepRecord("a", n, n * 7.3) for n in range(200))))
 
 
 @pytest.fixture

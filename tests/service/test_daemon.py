@@ -15,7 +15,7 @@ from redismon.collect.monitor import Monitor
 from redismon.config.schema import Config
 from redismon.demo.lab.process import wait_until
 from redismon.service.daemon import serve
-from redismon.service.settings import Settings
+from redismon.service.settings import DaemonSettings
 from redismon.service.shard import Shard
 from tests.inbox import Inbox
 
@@ -89,4 +89,4 @@ def test_it_ends_if_polling_fails(monkeypatch):
 
     monkeypatch.setattr(Monitor, "run", broken)
     with pytest.raises(ZeroDivisionError):
-        asyncio.run(serve(Settings.read(lambda: lambda: IDLE, Shard(), None)))
+        asyncio.run(serve(DaemonSettings.read(lambda: lambda: IDLE, Shard(), None)))

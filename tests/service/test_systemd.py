@@ -13,7 +13,7 @@ import pytest
 from redismon.collect.monitor import Monitor
 from redismon.config.schema import Config
 from redismon.service.daemon import serve
-from redismon.service.settings import Settings
+from redismon.service.settings import DaemonSettings
 from redismon.service.shard import Shard
 from redismon.service.systemd import Systemd
 
@@ -64,7 +64,9 @@ def test_the_watchdog_starves_while_polling_is_stalled(manager, monkeypatch):
     monkeypatch.setattr(Monitor, "stalled", True)
 
     async def run():
-        daemon = asyncio.create_task(serve(Settings.read(lambda: lambda: config, Shard(), None)))
+        daemon = asyncio.create_task(
+            serve(DaemonSettings.read(lambda: lambda: config, Shard(), None))
+        )
         assert "stalled" in (await asyncio.to_thread(hear, manager, "READY"))["STATUS"]
         await asyncio.sleep(0.5)  # five feeds' time
         monkeypatch.setattr(Monitor, "stalled", False)

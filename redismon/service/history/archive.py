@@ -10,7 +10,7 @@ from typing import TypeVar
 from redismon.config.schema import Retention
 from redismon.facts.events import Event
 from redismon.report.history import HistoryUnavailable, IncidentRecord, IncidentSummary
-from redismon.service.history.disk import Batch, Disk, Earlier, Written
+from redismon.service.history.disk import Disk, Earlier, WriteBatch, Written
 from redismon.service.history.keeping import higher_peak, joined
 from redismon.service.threads import in_thread
 from redismon.storage.history_tables import DamagedRecord, HistoryTables
@@ -162,7 +162,7 @@ class Archive:
             *(self._open[each] for each in changed & self._open.keys()),
         ]
         events, earlier = list(self._events), dict(self._earlier)
-        batch = Batch(records, events, earlier, set(self._open), self._retention)
+        batch = WriteBatch(records, events, earlier, set(self._open), self._retention)
         try:
             written = await in_thread(lambda: self._disk.write(batch))
         except Exception as error:
@@ -171,7 +171,7 @@ class Archive:
         else:
             self._note_written(batch, written)
 
-    def _note_written(self, batch: Batch, written: Written) -> None:
+    def _note_written(self, batch: WriteBatch, written: Written) -> None:
         for record in batch.records:
             if self._ended.get(record.id) is record:
                 del self._ended[record.id]

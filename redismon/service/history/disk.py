@@ -29,7 +29,7 @@ T = TypeVar("T")
 Earlier = dict[str, IncidentRecord | None]  # by id: what an earlier run had stored of it
 
 
-class Batch(NamedTuple):
+class WriteBatch(NamedTuple):
     records: Sequence[IncidentRecord]
     events: Sequence[tuple[str, Event]]
     earlier: Mapping[str, IncidentRecord | None]
@@ -47,7 +47,7 @@ class Disk:
         """`locate` gives the file, or None while there is none. Without it, memory is used."""
         self.set_aside: list[str] = []  # a sentence for each file that could not be used
         self._locate = locate
-        self._turn = threading.Lock()
+        self._lock = threading.Lock()
         self._tables: HistoryTables | None = None
         self._opened: tuple[Path, int] | None = None
         self._has_closed_others = False
@@ -55,7 +55,7 @@ class Disk:
 
     def use(self, work: Callable[[HistoryTables], T]) -> T:
         """As one transaction. A file that turns out to be unusable gives way to a new one."""
-        with self._turn:
+        with self._lock:
             path = self._locate() if self._locate else None
             if self._locate and path is None:
                 raise OSError(errno.ENOENT, "the state directory cannot be used")
@@ -96,13 +96,13 @@ class Disk:
             tables.database.close()
 
     def close(self) -> None:
-        with self._turn:
+        with self._lock:
             self._close()
 
-    def write(self, batch: Batch) -> Written:
+    def write(self, batch: WriteBatch) -> Written:
         return self.use(lambda tables: self._write(tables, batch))
 
-    def _write(self, tables: HistoryTables, batch: Batch) -> Written:
+    def _write(self, tables: HistoryTables, batch: WriteBatch) -> Written:
         found: Earlier = {}
         for record in batch.records:
             if record.id not in batch.earlier:

@@ -8,12 +8,12 @@ from redismon.facts.events import Event, EventKind, notable
 from redismon.report.changes import firing_in, transitions
 from redismon.report.history import (
     Advice,
-    Ending,
+    IncidentEnding,
     IncidentRecord,
+    LinkPoint,
     LinkSeries,
     PastFinding,
     Peak,
-    Point,
 )
 from redismon.report.result import DeploymentReport, Finding, LinkReport, Page, Severity
 from redismon.service.history import keeping
@@ -24,8 +24,8 @@ LEAD_IN = 120.0  # events and figures are kept from this long before it began
 _FAILOVER = (EventKind.PROMOTED, EventKind.DEMOTED)
 
 LinkKey = tuple[str, str]
-Links = dict[LinkKey, LinkReport]
-Past = Callable[[LinkReport], list[Point]]
+LinkReports = dict[LinkKey, LinkReport]
+PastPoints = Callable[[LinkReport], list[LinkPoint]]
 
 
 class Draft:
@@ -62,8 +62,8 @@ class Draft:
         members: Sequence[Finding],
         report: DeploymentReport,
         happened: Sequence[Event],
-        links: Links,
-        past: Past,
+        links: LinkReports,
+        past: PastPoints,
     ) -> bool:
         """Whether there is news that should not wait to be stored."""
         self._page, self._seen_at = page, report.evaluated_at
@@ -76,7 +76,7 @@ class Draft:
             self._note_losses(report)
         for key, track in self._tracks.items():
             link = links.get(key)
-            track.add(point_of(link, self._seen_at) if link else Point(self._seen_at))
+            track.add(point_of(link, self._seen_at) if link else LinkPoint(self._seen_at))
         has_news, self._has_news = self._has_news, False
         return has_news
 
@@ -130,7 +130,7 @@ class Draft:
         lines = said.advice[: keeping.LONGEST_LIST]
         return Advice(self._seen_at, text(said.summary), tuple(map(text, lines)))
 
-    def _widen(self, members: Sequence[Finding], links: Links, past: Past) -> None:
+    def _widen(self, members: Sequence[Finding], links: LinkReports, past: PastPoints) -> None:
         """A finding about a link is charted by that link; one about a node, by all of its links."""
         own = {(each.node or "", each.replica) for each in members if each.replica}
         nodes = {each.node for each in members if each.node and not each.replica}
@@ -167,7 +167,7 @@ class Draft:
                 if finding.id in self._members or (is_near and is_since):
                     self._keep(finding, self._losses)
 
-    def ending(self, report: DeploymentReport) -> Ending:
+    def ending(self, report: DeploymentReport) -> IncidentEnding:
         is_planned = any(f.maintenance and f.id in self._members for f in report.findings)
         return "maintenance" if is_planned else "resolved"
 

@@ -13,8 +13,8 @@ from redismon.report.history import (
     HistoryUnavailable,
     IncidentRecord,
     IncidentSummary,
+    LinkPoint,
     PastEvent,
-    Point,
     Query,
 )
 from redismon.report.result import DeploymentReport, Finding, LinkReport
@@ -27,23 +27,23 @@ STORE_EVERY = 15.0  # an open incident whose figures alone have changed
 
 
 @dataclass(slots=True)
-class _Watched:
+class _Followed:
     report: DeploymentReport
     drafts: dict[str, Draft] = field(default_factory=dict)
     # A promotion ends a link, and the lag that it had explains the writes that were lost.
-    promoted: dict[LinkKey, tuple[LinkReport, list[Point]]] = field(default_factory=dict)
+    promoted: dict[LinkKey, tuple[LinkReport, list[LinkPoint]]] = field(default_factory=dict)
 
 
-class History:
+class IncidentHistory:
     def __init__(self, archive: Archive, trends: Trends) -> None:
         self.archive, self._trends = archive, trends
-        self._watched: dict[str, _Watched] = {}
+        self._watched: dict[str, _Followed] = {}
 
     def note(self, report: DeploymentReport, happened: Sequence[Event]) -> None:
         """Call it before the trends see the report. `happened` are the events of this step."""
         watched = self._watched.get(report.name)
         if watched is None:
-            watched = self._watched[report.name] = _Watched(report)
+            watched = self._watched[report.name] = _Followed(report)
         if happened:
             self.archive.add_events(keeping.text(report.name), map(keeping.storable, happened))
             self._note_promotions(watched, happened)
@@ -51,7 +51,7 @@ class History:
             self._note_incidents(watched, report, happened)
         watched.report = report
 
-    def _note_promotions(self, watched: _Watched, happened: Sequence[Event]) -> None:
+    def _note_promotions(self, watched: _Followed, happened: Sequence[Event]) -> None:
         before = watched.report
         successors = {event.node for event in happened if event.kind is EventKind.PROMOTED}
         for link in before.links if successors else ():
@@ -60,7 +60,7 @@ class History:
                 watched.promoted[link.upstream, link.replica] = link, points
 
     def _note_incidents(
-        self, watched: _Watched, report: DeploymentReport, happened: Sequence[Event]
+        self, watched: _Followed, report: DeploymentReport, happened: Sequence[Event]
     ) -> None:
         now, drafts = report.evaluated_at, watched.drafts
         members: dict[str | None, list[Finding]] = defaultdict(list)
@@ -74,7 +74,7 @@ class History:
         links = {key: LinkReport(report.name, *key, "unknown") for key in promoted}
         links |= {(link.upstream, link.replica): link for link in report.links}
 
-        def past(link: LinkReport) -> list[Point]:
+        def past(link: LinkReport) -> list[LinkPoint]:
             if link.state == "unknown" and (former := promoted.get((link.upstream, link.replica))):
                 return former[1]
             return recent_points(self._trends, link, watched.report.evaluated_at)

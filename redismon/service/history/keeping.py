@@ -9,7 +9,14 @@ from msgspec.structs import replace
 from redismon.facts.events import Event
 from redismon.facts.text import printable
 from redismon.facts.unknown import known
-from redismon.report.history import Advice, Ending, IncidentRecord, LinkSeries, PastFinding, Peak
+from redismon.report.history import (
+    Advice,
+    IncidentEnding,
+    IncidentRecord,
+    LinkSeries,
+    PastFinding,
+    Peak,
+)
 from redismon.report.result import Finding
 from redismon.service.history.series import Track
 
@@ -87,7 +94,7 @@ def both_ends(items: Sequence[T], most: int) -> list[T]:
     return list(items) if len(items) <= most else [*items[: most // 2], *items[-(most // 2) :]]
 
 
-def ended(record: IncidentRecord, time: float, ending: Ending) -> IncidentRecord:
+def ended(record: IncidentRecord, time: float, ending: IncidentEnding) -> IncidentRecord:
     time = max(time, record.started_at)
     findings = tuple(replace(each, ended_at=each.ended_at or time) for each in record.findings)
     return replace(record, ended_at=time, ending=ending, present=None, findings=findings)

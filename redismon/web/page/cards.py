@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from redismon.output.folding import FOLD_FROM, Folder, folds_of
-from redismon.output.incidents import Incident, incidents_of
+from redismon.output.incidents import CauseWithEffects, incidents_of
 from redismon.output.wording import badge_of, is_problem
 from redismon.report.result import DeploymentReport, Finding, Page
 
@@ -15,7 +15,7 @@ _ORDER = ("critical", "warning", "pending", "info")
 class Fold(NamedTuple):
     """Findings that say the same of different nodes. Each keeps its own effects."""
 
-    members: list[Incident]
+    members: list[CauseWithEffects]
 
     @property
     def finding(self) -> Finding:
@@ -35,7 +35,7 @@ class Fold(NamedTuple):
 class IncidentCard(NamedTuple):
     page: Page
     lead: Finding | None  # None while its nodes recover
-    faults: list[Incident]  # each finding that no other in it explains, with its effects
+    faults: list[CauseWithEffects]  # each finding that no other in it explains, with its effects
 
     @property
     def shows_own_advice(self) -> bool:
@@ -92,12 +92,12 @@ class Cards:
         return sorted(map(Fold, self._others.folds()), key=lambda fold: fold.rank)
 
 
-def effects_of(fault: Incident) -> list[Fold]:
-    effects = [Incident(each, []) for each in fault.effects]
+def effects_of(fault: CauseWithEffects) -> list[Fold]:
+    effects = [CauseWithEffects(each, []) for each in fault.effects]
     # Among many, even pairs fold, so that repeats do not crowd out one that differs.
     fold_from = FOLD_FROM if len(effects) < FOLD_FROM else 2
     return [Fold(members) for members in folds_of(effects, fold_from=fold_from)]
 
 
-def _weight(fault: Incident) -> tuple[int, int]:
+def _weight(fault: CauseWithEffects) -> tuple[int, int]:
     return Fold([fault]).rank, -len(fault.cause.advice)

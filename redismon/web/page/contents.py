@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from redismon.facts.planned import Window
 from redismon.output.headline import Headline, headline_of
 from redismon.output.recent import RecentEvents
-from redismon.output.tree import Shard, holds_data, shards_of
+from redismon.output.tree import ShardRows, holds_data, shards_of
 from redismon.output.wording import badge_of, is_problem
 from redismon.report.history import IncidentSummary
 from redismon.report.result import DeploymentReport, Finding, Report, Status, worst_status
@@ -143,8 +143,8 @@ def _views_of(
     for group in groups:
         watched_by[group.sentinels].append(group)
     set_of = {address: sentinels for sentinels in watched_by for address in sentinels}
-    sentinel_rows: dict[tuple[str, ...], Shard] = defaultdict(list)
-    parts: list[tuple[Shard, list[SentinelGroup]]] = []
+    sentinel_rows: dict[tuple[str, ...], ShardRows] = defaultdict(list)
+    parts: list[tuple[ShardRows, list[SentinelGroup]]] = []
     for shard in shards_of(deployment):
         if len(shard) == 1 and shard[0].address in set_of:
             sentinel_rows[set_of[shard[0].address]] += shard

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
-from redismon.output.tree import Row, Shard, marks_of, trouble_of
+from redismon.output.tree import ShardRows, TreeRow, marks_of, trouble_of
 from redismon.output.trends import Trend
 from redismon.output.wording import badge_of
 from redismon.report.result import DeploymentReport, LinkReport, Prediction, Severity
@@ -28,7 +28,7 @@ Guide = Literal["trunk", "blank", "fork", "end"]
 
 
 class Placed(NamedTuple):
-    row: Row
+    row: TreeRow
     guides: tuple[Guide, ...]
     # The line does not come from the row's own upstream, so the words must name it.
     detached: bool
@@ -45,7 +45,7 @@ class Tones:
         self._doubted = {finding.replica or finding.node for finding in doubts}
         self._planned = {window.node for window in deployment.windows}
 
-    def of_node(self, row: Row) -> str:
+    def of_node(self, row: TreeRow) -> str:
         if row.node and row.node.up is False:
             return "critical"
         return self._marked(row.address) or ("ok" if row.address in self._answering else "unknown")
@@ -69,7 +69,7 @@ class Tones:
     def is_planned(self, address: str) -> bool:
         return address in self._planned or None in self._planned
 
-    def trouble_of(self, row: Row) -> int:
+    def trouble_of(self, row: TreeRow) -> int:
         return trouble_of(row, self.marks) or int(row.address in self._doubted)
 
     def _marked(self, address: str) -> str | None:
@@ -83,7 +83,7 @@ class ShardView(NamedTuple):
     """A master and all below it; or, with `groups`, the Sentinels that watch those."""
 
     deployment: DeploymentReport
-    rows: Shard
+    rows: ShardRows
     tones: Tones
     groups: Sequence[SentinelGroup]
     trouble: int
@@ -129,7 +129,7 @@ class ShardView(NamedTuple):
         return placed
 
 
-def _fanned(root: Row, others: list[Row]) -> list[Placed]:
+def _fanned(root: TreeRow, others: list[TreeRow]) -> list[Placed]:
     placed = [Placed(root, (), False)]
     for row in others:
         detached = row.link is not None and row.link.upstream != root.address

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from redismon.output.tree import Shard
+from redismon.output.tree import ShardRows
 from redismon.output.wording import badge_of
 from redismon.report.history import IncidentSummary
 from redismon.report.result import DeploymentReport, Finding
@@ -35,7 +35,7 @@ class Matcher:
         groups = (trait for address in addresses for trait in self._groups_of.get(address, ()))
         return self.has(*(("node", address) for address in addresses), *groups, *also)
 
-    def shard(self, shard: Shard) -> bool:
+    def shard(self, shard: ShardRows) -> bool:
         return any(self.at(row.address, row.link.via if row.link else None) for row in shard)
 
     def group(self, group: SentinelGroup) -> bool:

@@ -26,7 +26,7 @@ UNKNOWN = (
 )
 
 
-class Past(Protocol):
+class HistorySource(Protocol):
     """The last two raise HistoryUnavailable."""
 
     async def incidents(self, query: Query) -> tuple[list[IncidentSummary], str | None]: ...
@@ -37,7 +37,7 @@ class Past(Protocol):
 
 
 class HistoryRoutes:
-    def __init__(self, past: Past) -> None:
+    def __init__(self, past: HistorySource) -> None:
         self._past, self._page = past, IncidentPage()
 
     async def incidents(self, request: web.Request) -> web.Response:
@@ -89,7 +89,7 @@ class HistoryRoutes:
         return (404, UNKNOWN) if record is None else (200, record)
 
 
-def add_history_routes(app: web.Application, past: Past) -> None:
+def add_history_routes(app: web.Application, past: HistorySource) -> None:
     routes = HistoryRoutes(past)
     app.router.add_get("/api/v1/incidents", routes.incidents)
     app.router.add_get("/api/v1/incidents/{id}", routes.incident)
