@@ -10,15 +10,22 @@ from redismon.facts.text import printable
 from redismon.facts.unknown import above
 from redismon.report.result import Evidence, Finding, LostWrites, Severity
 from redismon.report.units import on_calendar
-from redismon.rules import link_down
-from redismon.rules.base import FAILOVER_TAKES, AlertKey, GraceReason, Problem, RuleSettings
+from redismon.rules.base import (
+    FAILOVER_TAKES,
+    AlertKey,
+    GraceReason,
+    GroupKey,
+    Problem,
+    RuleSettings,
+)
+from redismon.rules.registry import RULES
 
 PENDING_LASTS = 30.0
 CALMS_AFTER = 30.0  # a lower severity must last this long, since each change notifies anew
 NEVER = float("inf")
 
 # For how long a problem must last under each doubt, where that is longer than its rule's `for`.
-_PATIENCE = {
+_PATIENCE: dict[GraceReason | None, float] = {
     GraceReason.THIN_EVIDENCE: NEVER,
     GraceReason.ANSWER_AWAITED: NEVER,
     GraceReason.NO_WITNESS_YET: 13.0,  # until the next ping is overdue
@@ -55,6 +62,8 @@ class Alert(Struct, eq=False):
     causes: tuple[AlertKey, ...] = ()
     confirmed_at: float = 0.0  # when the rule last saw the problem in full
     calmer_since: float | None = None
+    groups: tuple[GroupKey, ...] = ()
+    is_of_a_group: bool = False
     size: float = 0.0
     loss: LostWrites | None = None
 
@@ -81,13 +90,12 @@ class Alert(Struct, eq=False):
         is_another = self.firing and above(problem.happened_again_at, self.since)
         return is_another or (is_info and problem.grace is not GraceReason.FADING)
 
-    def describe(
-        self, problem: Problem, causes: tuple[AlertKey, ...], now: float, pace: Pace
-    ) -> None:
+    def describe(self, problem: Problem, now: float, pace: Pace) -> None:
         self.summary = printable(problem.summary)
         self.advice = tuple(map(printable, problem.advice))
         self.evidence = {name: _shown(value) for name, value in problem.evidence.items()}
-        self.causes, self.size, self.loss = causes, problem.size, problem.loss
+        self.causes, self.groups = problem.causes, problem.groups
+        self.is_of_a_group, self.size, self.loss = problem.is_of_a_group, problem.size, problem.loss
         if problem.severity.rank < self.severity.rank and self.firing and not pace.one_shot:
             self.calmer_since = self.calmer_since or now
             if now - self.calmer_since >= CALMS_AFTER:
@@ -113,7 +121,7 @@ class Alert(Struct, eq=False):
             # A sample speaks only for as long as it is current.
             self.since = min(self.since + unconfirmed - pace.stale_after, now)
         # Steps come at slightly uneven times; one that is a moment early still counts.
-        needed = max(settings.for_, _patience(problem.grace, settings)) * 0.98
+        needed = max(settings.for_, problem.lasts_first, _PATIENCE.get(problem.grace, 0.0)) * 0.98
         # Without a later sample, those that began it have only been evaluated again.
         has_lasted = now - self.since >= needed and (not needed or sampled_at > self.since)
         if has_lasted or pace.one_shot:
@@ -168,12 +176,6 @@ class Alert(Struct, eq=False):
         )
 
 
-def _patience(grace: GraceReason | None, settings: RuleSettings) -> float:
-    if grace is GraceReason.MAY_BE_RESYNC and isinstance(settings, link_down.Settings):
-        return settings.resync_wait
-    return 0.0 if grace is None else _PATIENCE[grace]
-
-
 def _shown(
     value: float | int | str | bool | list[str] | None,
 ) -> float | int | str | bool | list[str] | None:
@@ -184,3 +186,8 @@ def _shown(
     if isinstance(value, list):
         return [printable(item) for item in value]
     return printable(value) if isinstance(value, str) else value
+
+
+def pages_alone(rule: str) -> bool:
+    """Saved state may name a rule that this release does not have."""
+    return rule in RULES and RULES[rule].pages_alone

@@ -19,7 +19,7 @@ from redismon.facts.planned import Window
 from redismon.report.result import DeploymentReport, Finding, Page, Unchecked, worst_first
 from redismon.report.units import on_calendar
 from redismon.rules.failover.prediction import predict
-from redismon.rules.shared_causes import SharedCauses
+from redismon.rules.registry import RULES
 from redismon.snapshot.build import take_snapshot
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import masters
@@ -156,7 +156,8 @@ class Core:
                 f"more nodes were found than the {self.deployment.discovery.max_nodes} "
                 "that are monitored; raise discovery.max_nodes"
             )
-            unchecked.append(Unchecked("node_down", name, None, reason))
+            rule = next(rule for rule in RULES.values() if rule.reports_failed_polls)
+            unchecked.append(Unchecked(rule.id, name, None, reason))
         return DeploymentReport(
             name=name,
             status=status_of(findings.values(), snapshot, self._pace.one_shot),
@@ -178,13 +179,13 @@ class Core:
         self, snapshot: Snapshot, wall: float
     ) -> tuple[dict[str, Finding], tuple[Page, ...]]:
         name, memory, alerts = self.deployment.name, self.memory, self._evaluation.alerts
-        maintenance, causes = memory.maintenance, SharedCauses(snapshot)
+        maintenance = memory.maintenance
         planned = maintenance.planned(memory.alerts, snapshot)
         memory.caused_by = caused_by = attribute(alerts, planned, memory.caused_by)
         covered = maintenance.cover(memory.alerts, planned, caused_by, snapshot.now)
         # After a window, the polls get time to show that the work is done.
         muted = maintenance.muted(since=snapshot.now - self._pace.stale_after)
-        grouping = Grouping(alerts, caused_by, muted, causes, wall)
+        grouping = Grouping(alerts, caused_by, muted, snapshot, wall)
         memory.incidents = grouping.advance(memory.incidents, maintenance.covered_at)
         part_of = {member: each.id for each in memory.incidents for member in each.members}
         findings = {
@@ -196,7 +197,7 @@ class Core:
             )
             for each in memory.alerts
         }
-        pages = (page_of(each, name, findings, grouping, causes) for each in memory.incidents)
+        pages = (page_of(each, name, findings, grouping) for each in memory.incidents)
         return findings, tuple(sorted(pages, key=lambda page: -page.severity.rank))
 
 

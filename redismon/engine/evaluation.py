@@ -7,9 +7,8 @@ from collections.abc import Generator, Iterator, Mapping
 from msgspec.structs import replace
 
 from redismon.engine.alerts import Alert, Pace, State
-from redismon.engine.one_shot import for_one_check
 from redismon.facts import commands
-from redismon.report.result import Unchecked
+from redismon.report.result import Severity, Unchecked
 from redismon.rules.base import (
     AlertKey,
     AnyRule,
@@ -20,7 +19,7 @@ from redismon.rules.base import (
     Unknown,
     Verdict,
 )
-from redismon.rules.causes import causes_of
+from redismon.rules.diagnosis.table import TABLE
 from redismon.rules.registry import RULES
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
@@ -85,7 +84,7 @@ class Evaluation:
             except Exception as error:
                 verdict = Unknown(self._failed(rule, error))
             if self._pace.one_shot and isinstance(verdict, Problem):
-                verdict = for_one_check(rule, subject.key, verdict, snapshot)
+                verdict = _for_one_check(verdict)
             if isinstance(verdict, Problem) and verdict.severity.rank > settings.max_severity.rank:
                 verdict = replace(verdict, severity=settings.max_severity)
             if verdict is not None or with_clear:
@@ -112,14 +111,21 @@ class Evaluation:
         if alert is None:
             return None
         if isinstance(verdict, Problem):
-            causes = () if verdict.stands_alone else causes_of(rule, key, snapshot)
-            alert.describe(verdict, causes, now, pace)
+            alert.describe(self._diagnosed(rule, key, verdict, snapshot), now, pace)
             alert.on_problem(verdict, settings, _sampled_at(rule, key, snapshot), now, pace)
         elif verdict is None or verdict.is_only_a_note:
             alert.on_clear(settings, now, pace)
         else:
             alert.on_unknown(settings, now)
         return alert
+
+    def _diagnosed(self, rule: AnyRule, key: Key, problem: Problem, snapshot: Snapshot) -> Problem:
+        """A bug in a diagnosis or in its advice must not cost the page."""
+        try:
+            return TABLE.diagnose(rule.id, key, problem, snapshot)
+        except Exception as error:
+            self._failed(rule, error)
+            return problem
 
     def _unchecked(self, rule: AnyRule, key: Key, verdict: Unknown) -> list[Unchecked]:
         if verdict.reason is None or (verdict.needs_time and not self._pace.one_shot):
@@ -146,3 +152,12 @@ class Evaluation:
 def _sampled_at(rule: AnyRule, key: Key, snapshot: Snapshot) -> float:
     ends = () if rule.late_samples_are_evidence else (snapshot.nodes.get(a or "") for a in key)
     return min((end.current.time for end in ends if end and end.current), default=float("inf"))
+
+
+def _for_one_check(problem: Problem) -> Verdict:
+    """What a single check makes of a problem that a daemon would go on watching."""
+    if problem.grace is GraceReason.ANSWER_AWAITED:
+        return Unknown("its last poll was still unanswered when the check ended")
+    if problem.grace is GraceReason.MAY_BE_RECONFIGURING:
+        return replace(problem, severity=Severity.INFO)  # it cannot tell how long that has lasted
+    return replace(problem, severity=Severity.CRITICAL) if problem.fails_a_single_check else problem

@@ -7,19 +7,16 @@ from itertools import count
 
 from msgspec import Struct
 
-from redismon.engine.alerts import Alert, State
+from redismon.engine.alerts import Alert, State, pages_alone
 from redismon.engine.attribution import Alerts, CausedBy, root_of
 from redismon.report.result import Severity
-from redismon.rules.base import AlertKey
-from redismon.rules.shared_causes import (
-    PAGE_ALONE,
-    STOPS_A_NODE,
-    Joins,
-    SharedCauses,
-)
+from redismon.rules.base import AlertKey, Joins
+from redismon.rules.diagnosis.shared import is_recovering
+from redismon.rules.registry import RULES
+from redismon.snapshot.snapshot import Snapshot
 
 WAITS_FOR_A_CAUSE = 15.0  # that is still pending
-TIE_LASTS = 60.0  # after that, the same fault again is a new one
+GROUP_KEY_LASTS = 60.0  # after that, the same fault again is a new one
 LONGEST_RECOVERY = 600.0
 
 
@@ -31,7 +28,7 @@ class Incident(Struct, eq=False, kw_only=True):
     started_at: float  # Unix time
     paged_at: float  # Unix time
     members: set[str]  # the ids of its firing alerts
-    ties: dict[str, float] = {}  # when each last held
+    groups: dict[str, float] = {}  # the names of its group keys, and when each last held
     active_at: float = 0.0  # when it last had a member
 
 
@@ -43,18 +40,17 @@ class Grouping:
         alerts: Alerts,
         caused_by: CausedBy,
         muted: Container[str],
-        causes: SharedCauses,
+        snapshot: Snapshot,
         wall: float,
     ) -> None:
         self._all, self._caused_by, self._muted = alerts, caused_by, muted
-        self._causes, self._now, self._wall = causes, causes.snapshot.now, wall
+        self.snapshot, self._now, self._wall = snapshot, snapshot.now, wall
         # Oldest first, so that a fault opens its incident before its consequences look for one.
         self.alerts = {
             alert.id: alert
             for alert in sorted(alerts.values(), key=lambda each: (each.started_at, each.id))
             if alert.severity is not Severity.INFO and alert.id not in muted
         }
-        self.ties = {each.id: causes.ties(each.key, each.evidence) for each in self.alerts.values()}
         self.incident_of: dict[str, Incident] = {}
         self._effects: dict[str, list[str]] = defaultdict(list)
         for alert_id in self.alerts.keys() & caused_by.keys():
@@ -88,11 +84,11 @@ class Grouping:
         incident.members = set()
         for alert in members:
             self._join(alert, incident)
-        for name, held_at in list(incident.ties.items()):
-            if self._causes.is_recovering(name):
-                incident.ties[name] = self._now
-            elif self._now - held_at > TIE_LASTS:
-                del incident.ties[name]
+        for name, held_at in list(incident.groups.items()):
+            if is_recovering(name, self.snapshot):
+                incident.groups[name] = self._now
+            elif self._now - held_at > GROUP_KEY_LASTS:
+                del incident.groups[name]
         return bool(members) or not has_been_muted
 
     def _join(self, alert: Alert, incident: Incident | None) -> None:
@@ -101,25 +97,27 @@ class Grouping:
         self.incident_of[alert.id] = incident
         incident.members.add(alert.id)
         incident.active_at = self._now
-        incident.ties |= {tie.name: self._now for tie in self.ties[alert.id] if tie.draws_others}
+        drawing = (key for key in alert.groups if key.joins is not Joins.AS_AN_EFFECT)
+        incident.groups |= {key.name: self._now for key in drawing}
 
     def _home_of(self, alert: Alert) -> Incident | None:
         return next((each for each in self._open if self.belongs(alert, each)), None)
 
     def belongs(self, alert: Alert, incident: Incident) -> bool:
-        if alert.rule in PAGE_ALONE or incident.key[0] in PAGE_ALONE:
+        if pages_alone(alert.rule) or pages_alone(incident.key[0]):
             return False
         is_older = alert.started_at <= incident.paged_at
         explains_it = not incident.members.isdisjoint(self._effects.get(alert.id, ()))
         # A cause can take longer to prove than its effect. A node that stops later is news.
-        if explains_it and (is_older or alert.rule not in STOPS_A_NODE):
+        if explains_it and (is_older or not RULES[alert.rule].stops_a_node):
             return True
         may_join = {
             Joins.IF_OLDER_THAN_THE_PAGE: is_older,
             Joins.UNTIL_CRITICAL: is_older or incident.severity is not Severity.CRITICAL,
-            Joins.ALWAYS: True,
         }
-        return any(may_join[tie.joins] and tie.name in incident.ties for tie in self.ties[alert.id])
+        return any(
+            may_join.get(key.joins, True) for key in alert.groups if key.name in incident.groups
+        )
 
     def _is_due(self, alert: Alert) -> bool:
         causes = filter(None, map(self._all.get, alert.causes))
@@ -165,4 +163,4 @@ class Grouping:
         if self._now - incident.active_at > LONGEST_RECOVERY:
             return False
         is_awaited = any(self.belongs(alert, incident) for alert in self.unplaced_roots())
-        return is_awaited or any(map(self._causes.is_recovering, incident.ties))
+        return is_awaited or any(is_recovering(name, self.snapshot) for name in incident.groups)

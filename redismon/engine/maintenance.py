@@ -4,13 +4,11 @@ from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
 
-from redismon.engine.alerts import Alert
+from redismon.engine.alerts import Alert, pages_alone
 from redismon.engine.attribution import CausedBy, root_of
 from redismon.facts.events import Event, EventKind
 from redismon.facts.planned import Window
 from redismon.facts.unknown import below
-from redismon.rules import cluster_degraded, sentinel_quorum
-from redismon.rules.shared_causes import PAGE_ALONE
 from redismon.snapshot.snapshot import Snapshot
 
 JUST_RESTARTED = 60.0
@@ -37,7 +35,7 @@ class Maintenance(Struct):
         return {
             alert.id: window.id
             for alert in alerts
-            if alert.rule not in PAGE_ALONE
+            if not pages_alone(alert.rule)
             for window in self.windows
             if window.node is None or _is_about(alert, window.node, snapshot)
         }
@@ -57,11 +55,7 @@ class Maintenance(Struct):
 
 
 def _is_about(alert: Alert, address: str, snapshot: Snapshot) -> bool:
-    # These carry the address of any one member, which only stands for the group.
-    is_of_a_group = alert.rule == sentinel_quorum.RULE.id or (
-        alert.rule == cluster_degraded.RULE.id and "member_id" not in alert.evidence
-    )
-    if not is_of_a_group and address in (alert.node, alert.replica):
+    if not alert.is_of_a_group and address in (alert.node, alert.replica):
         return True
     depends_on_it = alert.replica is None and any(address in key[1:] for key in alert.causes)
     return depends_on_it and _is_disturbed(address, snapshot)

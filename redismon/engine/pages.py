@@ -9,21 +9,17 @@ from redismon.facts.cluster import SLOTS
 from redismon.facts.text import printable
 from redismon.report.result import Finding, Page, Severity
 from redismon.report.units import plural
-from redismon.rules import cluster_degraded, node_down, sentinel_quorum, writes_refused
-from redismon.rules.shared_cause_text import describe_shared
-from redismon.rules.shared_causes import Shared, SharedCauses, Tie, is_silent
+from redismon.rules.base import GroupKey, Joins
+from redismon.rules.diagnosis.row import Case
+from redismon.rules.diagnosis.table import TABLE
+from redismon.rules.registry import RULES
+from redismon.snapshot.snapshot import Snapshot
 
 RECOVERING = "The fault has ended. The incident stays open until its nodes have recovered."
-# The rules whose critical findings users notice at once, the worst first.
-_FELT_BY_USERS = (cluster_degraded.RULE.id, writes_refused.RULE.id, sentinel_quorum.RULE.id)
 
 
 def page_of(
-    incident: Incident,
-    deployment: str,
-    findings: Mapping[str, Finding],
-    grouping: Grouping,
-    causes: SharedCauses,
+    incident: Incident, deployment: str, findings: Mapping[str, Finding], grouping: Grouping
 ) -> Page:
     rule, node, replica = incident.key
     head = Finding(
@@ -46,16 +42,19 @@ def page_of(
     roots.sort(key=lambda each: (-each.severity.rank, -len(each.advice), each.started_at))
     lead = roots[0]
     felt = _felt_most(members)
-    slots = _unserved_slots(members, causes)
+    slots = _unserved_slots(members, grouping.snapshot)
     effect = slots or (felt.summary if felt else None)
     sentences = [effect, lead.summary] if felt is not lead else [lead.summary]
     advice = (*lead.advice, *(felt.advice if felt and felt is not lead else ()))
     cause = None
     if shared := _shared_by_most(incident, lead, grouping):
-        tie, nodes = shared
-        cause, check = describe_shared(tie, nodes, causes)
-        if tie.shared is Shared.NOTHING_ANSWERS:
-            # What the findings advise assumes that the servers are at fault.
+        key, nodes = shared
+        row, case = (
+            TABLE.by_id[key.cause],
+            Case((node, None), grouping.snapshot, key.place, members=nodes),
+        )
+        cause, check = row.reason_for(case), row.advice_for(case)
+        if row.overrules:
             sentences, advice = [], ()
         leads_with_harm = effect is not None or lead.severity is Severity.CRITICAL
         sentences.insert(1 if leads_with_harm else 0, printable(cause))
@@ -77,14 +76,13 @@ def page_of(
 
 
 def _felt_most(members: Sequence[Finding]) -> Finding | None:
-    felt = [f for f in members if f.rule in _FELT_BY_USERS and f.severity is Severity.CRITICAL]
-    return min(felt, key=lambda each: _FELT_BY_USERS.index(each.rule), default=None)
+    felt = [f for f in members if RULES[f.rule].felt_by_users and f.severity is Severity.CRITICAL]
+    return max(felt, key=lambda each: RULES[each.rule].felt_by_users, default=None)
 
 
-def _unserved_slots(members: Sequence[Finding], causes: SharedCauses) -> str | None:
+def _unserved_slots(members: Sequence[Finding], snapshot: Snapshot) -> str | None:
     """It does not wait for the cluster, which takes 15 s to agree that a master has failed."""
-    snapshot = causes.snapshot
-    down = (f for f in members if f.rule == node_down.RULE.id and f.severity is Severity.CRITICAL)
+    down = (f for f in members if RULES[f.rule].stops_a_node and f.severity is Severity.CRITICAL)
     nodes = filter(None, (snapshot.nodes.get(each.node or "") for each in down))
     cluster = next((node.membership.cluster for node in nodes if node.membership), None)
     if cluster is None:
@@ -93,7 +91,7 @@ def _unserved_slots(members: Sequence[Finding], causes: SharedCauses) -> str | N
         member.slots
         for member_id, address in cluster.addresses.items()
         if (member := cluster.members.get(member_id)) and member.slots
-        if member_id in cluster.failed or is_silent(snapshot.nodes[address])
+        if member_id in cluster.failed or snapshot.nodes[address].is_silent
     ]
     if not slots:
         return None
@@ -105,17 +103,17 @@ def _unserved_slots(members: Sequence[Finding], causes: SharedCauses) -> str | N
 
 def _shared_by_most(
     incident: Incident, lead: Finding, grouping: Grouping
-) -> tuple[Tie, list[str]] | None:
-    """The lead's widest tie to other nodes. Those about to join count: a page is sent once."""
+) -> tuple[GroupKey, list[str]] | None:
+    """The widest cause that the lead shares. Those about to join count: a page is sent once."""
     joining = (each for each in grouping.unplaced_roots() if grouping.belongs(each, incident))
     alerts = [*(grouping.alerts[each] for each in incident.members), *joining]
-    for tie in sorted(grouping.ties[lead.id], key=lambda tie: tie.shared.value):
+    for key in grouping.alerts[lead.id].groups:
         nodes = {
             alert.replica or alert.node
             for alert in alerts
-            if alert.rule == lead.rule or tie.shared in (Shared.UPSTREAM, Shared.DISK)
-            if any(each.name == tie.name and each.draws_others for each in grouping.ties[alert.id])
+            if alert.rule == lead.rule or TABLE.by_id[key.cause].spans_rules
+            if any(k.name == key.name and k.joins is not Joins.AS_AN_EFFECT for k in alert.groups)
         }
         if len(nodes) > 1:
-            return tie, sorted(nodes)
+            return key, sorted(nodes)
     return None

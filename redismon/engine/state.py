@@ -6,9 +6,8 @@ from redismon.engine.alerts import Alert
 from redismon.engine.incidents import Incident
 from redismon.engine.maintenance import Maintenance
 from redismon.facts.events import Event
+from redismon.rules.registry import RULES
 from redismon.tracking.state import Tracked
-
-_FAILURE_RULES = ("node_down", "monitor_blind")
 
 
 class EngineState(Struct):
@@ -22,7 +21,8 @@ class EngineState(Struct):
 
     def forget_the_present(self) -> None:
         """After a restart: keep the past, and leave it to the first polls to say how things are."""
-        paged = {a.node for a in self.alerts if a.firing and a.rule in _FAILURE_RULES}
+        rules = {rule.id for rule in RULES.values() if rule.reports_failed_polls}
+        paged = {alert.node for alert in self.alerts if alert.firing and alert.rule in rules}
         for address, endpoint in self.tracked.endpoints.items():
             endpoint.contact.start_afresh(keep_failure=address in paged)
             if endpoint.server is not None and address not in paged:

@@ -35,17 +35,17 @@ class Comparison:
         if is_own(connected_to, printout.address, port) or (
             is_its_port and _leads_to(connected_to, printout)
         ):
-            return "itself"
+            return "follows_itself"
         if is_masked(connected_to):
             return None
         for other, upstream in self._nodes:
             if _leads_to(connected_to, other) and other is not printout:
                 if upstream.info.master_link_status == "down":
                     is_mutual = other.master and _leads_to(other.master, printout)
-                    return "ring" if is_mutual else "orphan"
+                    return "ring" if is_mutual else "upstream_has_no_master"
                 if upstream.info.loading:
-                    return "loading"
-                return "format" if can_sync(sample, upstream) is False else None
+                    return "master_loading"
+                return "rdb_too_new" if can_sync(sample, upstream) is False else None
         return self._fault_by_history(connected_to, sample)
 
     def _fault_by_history(self, connected_to: str, sample: Sample) -> LinkFault | None:
@@ -53,9 +53,9 @@ class Comparison:
         for other, master in self._masters:
             is_heir = sample.stream and sample.stream in (master.stream, master.parent_replid)
             if is_heir and _is_plain_ip(other.address) and _is_plain_ip(connected_to):
-                return "moved"
+                return "stale_address"
         if len(self._masters) == 1 and can_sync(sample, self._masters[0][1]) is False:
-            return "format"
+            return "rdb_too_new"
         return "no_pod" if self._pods.lacks(connected_to) else None
 
     def scenes(self) -> Iterator[Scene]:

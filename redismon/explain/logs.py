@@ -177,7 +177,7 @@ class Logs:
         hints: dict[str, tuple[LinkFault, LogLine]] = {}
         for log in (server.sentinel for server in self.sentinels):
             hints |= {at: ("listed_as_replica", line) for at, line in log.replicas.items()}
-            hints |= {at: ("moved", line) for at, line in log.former_masters.items()}
+            hints |= {at: ("stale_address", line) for at, line in log.former_masters.items()}
         for server in self._servers:
             self.left_out |= server.left_out
             yield from server.findings(hints, pods)

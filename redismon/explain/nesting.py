@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from msgspec import Struct
 from msgspec.structs import replace
 
+from redismon.explain.faults.follows import FOLLOWS_FROM
 from redismon.explain.scene import Scene
 from redismon.report.result import Finding, Severity
-from redismon.rules.troubles.follows import FOLLOWS_FROM
 
 MOST_NESTED = 1000
 _OF_A_GROUP = {"master", "not_elected", "no_candidate", "not_promoted"}

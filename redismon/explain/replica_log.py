@@ -20,16 +20,16 @@ from redismon.facts.logged import LinkFault
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import above
 
-_CRASHED = Message(Sign.RECEIVE_FAILED, "", "crash")
+_CRASHED = Message(Sign.RECEIVE_FAILED, "", "replica_restarts")
 _OWN_ADDRESS = re.compile(r" laddr=(\S{1,300})")
 # They do not say what is wrong with the address, which another part of the text may.
 _NOBODY_THERE = (None, "network", "unreachable", "no_listener", "no_answer", "silence", "closed")
-_OPEN_FAULTS = (*_NOBODY_THERE, "orphan")
+_OPEN_FAULTS = (*_NOBODY_THERE, "upstream_has_no_master")
 # What the other logs say of an address, and the line that says it.
 Hints = Mapping[str, tuple[LinkFault, LogLine]]
 HINT_HOLDS = 3600.0
 RETRIES_WITHIN = 120.0  # an attempt to connect times out after 60 s by default
-_REFUSALS = ("no_password", "auth", "acl", "no_sync")
+_REFUSALS = ("missing_masterauth", "wrong_masterauth", "replica_not_permitted", "no_sync")
 
 
 class ReplicaLog:
@@ -168,12 +168,16 @@ class ReplicaLog:
         host = split_address(master)[0]
         if master.startswith(("?:", ":")):
             return "no_address", []
-        if fault == "name" and ip_of(host):
+        if fault == "name_not_resolved" and ip_of(host):
             fault = "network"
         if fault in _OPEN_FAULTS and is_own(master, self._address, self._port):
-            return "itself", []
-        if fault == "orphan" and self._attempt and is_name_of(master, self._attempt.label):
-            return "itself", []
+            return "follows_itself", []
+        if (
+            fault == "upstream_has_no_master"
+            and self._attempt
+            and is_name_of(master, self._attempt.label)
+        ):
+            return "follows_itself", []
         if fault in _OPEN_FAULTS and master in hints and not is_masked(master):
             hint, line = hints[master]
             attempt = self._attempt or line

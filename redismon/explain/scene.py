@@ -8,13 +8,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from redismon.engine.alerts import Alert, Pace, State
+from redismon.explain.diagnoses import TABLE
+from redismon.explain.faults import TROUBLES
 from redismon.explain.quotes import Quote, quoted
+from redismon.explain.verdicts import RULES
+from redismon.explain.verdicts.reported import reported
 from redismon.facts.text import printable
 from redismon.report.result import UNDATED, Finding
-from redismon.rules.base import AlertKey, GraceReason, Problem
-from redismon.rules.causes import causes_of
-from redismon.rules.logged import reported, troubled
-from redismon.rules.registry import RULES
+from redismon.rules.base import AlertKey, AnyRule, GraceReason, Key, Problem, Verdict
 from redismon.snapshot.build import assemble
 from redismon.snapshot.excerpt import Excerpt
 from redismon.snapshot.link import Link
@@ -65,25 +66,25 @@ class Scene:
         problems = dict(self._problems())
         found = {key: self._finding(key, problem) for key, problem in problems.items()}
         for key, problem in problems.items():
-            causes = causes_of(RULES[key[0]], key[1:], self.snapshot)
-            cause = next((found[each].id for each in causes if each in found), None)
-            found[key] = replace(found[key], caused_by=None if problem.stands_alone else cause)
+            cause = next((found[each].id for each in problem.causes if each in found), None)
+            found[key] = replace(found[key], caused_by=cause)
         return list(found.values())
 
     def _problems(self) -> Iterator[tuple[AlertKey, Problem]]:
         for rule in map(RULES.__getitem__, self.lines):
-            # Most rules judge only polls, and know nothing of what a text reports.
-            told = [(each, reported(each, rule.id)) for each in troubled(self.snapshot)]
-            for each, said in told:
-                if isinstance(said, Problem):
-                    yield (rule.id, *each.key), said
-            if told and rule.id != "persistence_failed":
-                continue
-            for subject in rule.subjects(self.snapshot):
-                verdict = rule.evaluate(subject, self.snapshot, rule.settings())
+            for key, verdict in self._verdicts(rule):
                 if isinstance(verdict, Problem) and verdict.grace is not GraceReason.FADING:
-                    node, replica = subject.key
-                    yield (rule.id, node, replica), verdict
+                    yield (rule.id, *key), TABLE.diagnose(rule.id, key, verdict, self.snapshot)
+
+    def _verdicts(self, rule: AnyRule) -> list[tuple[Key, Verdict]]:
+        snapshot = self.snapshot
+        told: list[tuple[Key, Verdict]] = [
+            (node.key, reported(node, node.trouble, snapshot))
+            for node in snapshot.servers
+            if node.trouble and node.trouble.kind in TROUBLES
+        ]
+        subjects = () if told else rule.subjects(snapshot)
+        return told + [(e.key, rule.evaluate(e, snapshot, rule.settings())) for e in subjects]
 
     def _finding(self, key: AlertKey, problem: Problem) -> Finding:
         rule, node, replica = key
@@ -91,7 +92,7 @@ class Scene:
         lines = quoted([*source.quotes, *source.by_name.get(replica or node, ())])
         name = blake2s(repr((key, problem.summary, lines)).encode(), digest_size=6).hexdigest()
         alert = Alert(name, *key, source.date or UNDATED, 0.0, State.FIRING)
-        alert.describe(problem, (), 0.0, _ONE_LOOK)
+        alert.describe(problem, 0.0, _ONE_LOOK)
         node_at, replica_at = self.addresses.get(node), self.addresses.get(replica or "")
         return replace(
             alert.finding(DEPLOYMENT, None),

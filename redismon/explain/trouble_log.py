@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import get_args
 
+from redismon.explain.faults import TROUBLES
 from redismon.explain.log_lines import LogLine
 from redismon.explain.messages.signs import Sign
 from redismon.explain.messages.troubles import CAUSES
@@ -13,7 +14,6 @@ from redismon.facts.info import Info
 from redismon.facts.logged import Recovery, Trouble, TroubleCause, TroubleKind
 from redismon.facts.sample import Role, Sample
 from redismon.facts.unknown import below
-from redismon.rules.troubles import TROUBLES
 
 MOST_TROUBLES = 256
 _KINDS: dict[str, TroubleKind] = {kind: kind for kind in get_args(TroubleKind)}

@@ -7,14 +7,17 @@ from msgspec import Struct
 # fmt: off
 LinkFault = Literal[
     # The address
-    "network", "unreachable", "no_listener", "no_answer", "name", "no_address", "moved", "no_pod",
+    "network", "unreachable", "no_listener", "no_answer", "name_not_resolved", "no_address",
+    "stale_address", "no_pod",
     # What is at that address
-    "itself", "ring", "orphan", "listed_as_replica", "loading", "busy", "crowded", "cannot_save",
+    "follows_itself", "ring", "upstream_has_no_master", "listed_as_replica", "master_loading",
+    "master_busy", "max_clients", "master_cannot_save",
     # The handshake
-    "tls", "hangup", "auth", "no_password", "needless_password", "acl", "protected", "no_sync",
-    "refusal", "tls_closed", "late",
+    "tls", "hangup", "wrong_masterauth", "missing_masterauth", "needless_masterauth",
+    "replica_not_permitted", "protected", "no_sync", "refusal", "tls_closed", "late",
     # The full sync
-    "format", "module", "timeout", "cut", "load", "disk", "disk_full", "crash", "dropped",
+    "rdb_too_new", "replica_without_module", "timeout", "cut", "load", "replica_cannot_save",
+    "replica_disk_full", "replica_restarts", "dropped",
     # The stream
     "silence", "buffer", "backlog", "closed", "protocol",
 ]
@@ -40,7 +43,8 @@ TroubleKind = Literal[
 ]
 TroubleCause = Literal[
     # The host
-    "fork", "killed", "memory", "disk_full", "read_only", "permission", "mounted_file", "no_dir",
+    "fork", "killed", "out_of_memory", "disk_full", "read_only", "permission", "mounted_file",
+    "no_dir",
     "foreign_dir", "io", "port_taken", "bind", "name", "open_files", "paging_file", "instruction",
     "page_size", "kernel_bug", "threads", "locale", "sandbox", "supervisor", "unbound", "chown",
     "wrong_cpu", "bus_error", "assertion", "remote_disk",

@@ -10,6 +10,7 @@ from redismon.facts.series import NO_POINTS, Series
 from redismon.facts.unknown import known
 
 MOST_OVERHEAD = 1.5
+SHORTEST_TREND = 10.0
 
 
 class Part(StrEnum):
@@ -42,6 +43,10 @@ class MemoryUse(Struct, frozen=True, gc=False):
             for part, series in self.buffers.items()
         }
         return {Part.DATA: whole - sum(rates.values()), **rates}
+
+    def fastest_growing(self) -> Part | None:
+        rates = self.growth(SHORTEST_TREND)
+        return max(rates, key=rates.__getitem__, default=None)
 
 
 NO_MEMORY_USE = MemoryUse()

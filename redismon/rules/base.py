@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from enum import Enum, auto
-from typing import Any, Generic, Protocol, TypeVar
+from enum import Enum, StrEnum, auto
+from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from msgspec import Struct
 
@@ -14,6 +14,17 @@ from redismon.snapshot.snapshot import Snapshot
 
 Key = tuple[str, str | None]  # node, replica
 AlertKey = tuple[str, str, str | None]  # rule, node, replica
+
+# fmt: off
+RuleId = Literal[
+    "bgsave_stall", "client_buffer_growth", "cluster_degraded", "cluster_slots_cpu",
+    "failover_blocked", "fsync_stall", "full_resync_loop", "link_down", "link_flapping",
+    "link_silent", "memory_pressure", "monitor_blind", "node_down", "output_buffer_growth",
+    "persistence_failed", "redundancy_risk", "replica_diverged", "replica_lag", "replica_missing",
+    "restart_loop", "resync_risk", "sentinel_quorum", "server_blocked", "split_brain",
+    "writes_lost", "writes_refused",
+]
+# fmt: on
 
 FAILOVER_TAKES = 25.0  # Sentinel leaves two masters standing for about half of this
 
@@ -34,21 +45,50 @@ class GraceReason(Enum):
     NO_WITNESS_YET = auto()
     MAY_BE_FAILOVER = auto()
     MAY_BE_RECONFIGURING = auto()  # views differ for a while in every failover and resharding
-    MAY_BE_RESYNC = auto()
     MAY_BE_FLUSHING = auto()  # a replica answers nobody while it empties a large data set
+
+
+class Joins(StrEnum):
+    """When a finding may join an incident that has its group key."""
+
+    IF_OLDER_THAN_THE_PAGE = auto()  # a fault that begins after the page is news
+    UNTIL_CRITICAL = auto()  # the incident can still page for it
+    ALWAYS = auto()  # it is another stage of the same fault, or of the recovery
+    AS_AN_EFFECT = auto()  # always, and it draws no others in
+
+
+class GroupKey(Struct, frozen=True):
+    """What a finding may share with others: a cause, and the host, client or node that it is at."""
+
+    cause: str
+    place: str
+    joins: Joins
+
+    @property
+    def name(self) -> str:
+        return f"{self.cause} {self.place}"
 
 
 class Problem(Struct, frozen=True):
     severity: Severity
     summary: str
-    evidence: Evidence
-    advice: tuple[str, ...]
+    evidence: Evidence  # only for display
+    advice: tuple[str, ...] = ()
     grace: GraceReason | None = None
     since: float | None = None  # when the fault began, where that was before it could be seen
-    stands_alone: bool = False  # the causes that its rule can have do not apply
+    lasts_first: float = 0.0  # seconds for which it must last, if that is longer than `for`
+    stands_alone: bool = False  # no cause is looked for
     happened_again_at: float | None = None  # an alert that fired before then is about another time
+    is_of_a_group: bool = False  # its node only stands for a cluster or a set of Sentinels
+    fails_a_single_check: bool = False  # it is critical there, whatever its severity
+    culprit: str = ""  # the client's host, the command or the kind of error
+    cycle: tuple[float, float] = (0.0, 0.0)  # since when it has recurred, and how often
     size: float = 0.0
     loss: LostWrites | None = None
+    # From the table of diagnoses. A rule or a log line that names the cause has said the reason.
+    cause: str | None = None
+    causes: tuple[AlertKey, ...] = ()  # the findings that would explain it, the likeliest first
+    groups: tuple[GroupKey, ...] = ()
 
 
 class Unknown(Struct, frozen=True):
@@ -75,13 +115,17 @@ SettingsT = TypeVar("SettingsT", bound=RuleSettings)
 
 @dataclass(frozen=True)
 class Rule(Generic[SubjectT, SettingsT]):
-    id: str
+    id: RuleId
     about: str
     settings: type[SettingsT]
     subjects: Callable[[Snapshot], Iterable[SubjectT]]
     evaluate: Callable[[SubjectT, Snapshot, SettingsT], Verdict]
     uses: tuple[str, ...] = ()  # commands whose refusal weakens the rule
     late_samples_are_evidence: bool = False
+    reports_failed_polls: bool = False
+    pages_alone: bool = False  # it is never grouped, and no window covers it
+    stops_a_node: bool = False  # so it is news, even where it explains an earlier page
+    felt_by_users: int = 0  # if they notice a critical one at once: the higher, the worse
 
 
 AnyRule = Rule[Any, Any]

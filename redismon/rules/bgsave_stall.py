@@ -40,11 +40,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         return no_sample(node)
     verdict = _too_long(node, sample, settings) if sample.saving else CLEAR
     if verdict is None and node.history.events:
-        return (
-            _took_too_long(node, settings)
-            or _busy_disk(node, snapshot, settings)
-            or _slow_fork(node, sample, settings)
-        )
+        return _busy_disk(node, snapshot, settings) or _slow_fork(node, sample, settings)
     return verdict
 
 
@@ -78,21 +74,6 @@ def _too_long(node: Node, sample: Sample, settings: Settings) -> Verdict:
         },
         FIND_THE_CHILD,
     )
-
-
-def _took_too_long(node: Node, settings: Settings) -> Verdict:
-    """Polls report such a save while it runs, and let the alert end with it."""
-    saves = () if node.is_polled else node.history.of_kind(EventKind.SAVE_FINISHED)
-    for save in saves:
-        if save.seconds is not None and save.seconds > settings.max_duration:
-            return Problem(
-                Severity.WARNING,
-                f"A save or rewrite on {node.address} ran for {format_seconds(save.seconds)}. No "
-                "other save or full sync can start while one runs.",
-                {"running_seconds": save.seconds},
-                FIND_THE_CHILD,
-            )
-    return CLEAR
 
 
 def busy_ratio(saves: Sequence[Event]) -> float | None:

@@ -1,6 +1,6 @@
 """The growing buffer belongs to a subscriber, MONITOR or another client."""
 
-from redismon.facts.logged import Overflow
+from redismon.facts.address import split_address
 from redismon.facts.quantities import MIB, Duration, Size
 from redismon.facts.sample import Client
 from redismon.facts.unknown import at_least
@@ -19,13 +19,13 @@ from redismon.rules.base import (
     no_sample,
     only_if,
 )
-from redismon.rules.wording import opening, times
+from redismon.rules.wording import opening
 from redismon.snapshot.excerpt import is_large_buffer
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, servers
 
 SURVEY_HOLDS = 35.0
-_READ_FASTER = "Make that client read faster, or send it less data."
+READ_FASTER = "Make that client read faster, or send it less data."
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -38,8 +38,6 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if node.current is None:
         return no_sample(node)
-    if node.client_overflow is not None:
-        return _dropped(node, node.client_overflow)
     series = node.history.client_buffer
     held = series.last
     if held is None or held < settings.min_bytes:
@@ -57,7 +55,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         "buffer_bytes": int(held),
         "growth_bytes_per_second": series.rate(settings.window),
     }
-    advice = [_READ_FASTER]
+    advice = [READ_FASTER]
     if client is None:
         advice = [
             "Find the client with the largest omem in CLIENT LIST. redismon could not identify it."
@@ -78,19 +76,8 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         evidence,
         tuple(advice),
         only_if(series.last_step < -held / 10 and node.is_polled, GraceReason.FADING),
+        culprit=split_address(client.address)[0] if client else "",
         size=held,
-    )
-
-
-def _dropped(node: Node, overflow: Overflow) -> Problem:
-    size = f", with a buffer of up to {format_bytes(overflow.largest)}" if overflow.largest else ""
-    return Problem(
-        Severity.WARNING,
-        f"{opening(node.address)} disconnected a client at its output buffer "
-        f"limit{times(overflow.count, overflow.seconds, node)}{size}; the problem is not a "
-        "replica.",
-        {"disconnects": overflow.count, "buffer_bytes": overflow.largest},
-        (_READ_FASTER,),
     )
 
 

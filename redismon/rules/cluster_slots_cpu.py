@@ -1,10 +1,7 @@
 """Clients spend a node's time on asking for the slot map."""
 
 from redismon.facts.quantities import Duration, Rate, Ratio
-from redismon.facts.sample import CommandStats
-from redismon.facts.unknown import below, difference
-from redismon.report.result import Severity
-from redismon.report.units import format_seconds
+from redismon.facts.unknown import difference
 from redismon.rules.base import (
     CLEAR,
     WAITING,
@@ -18,15 +15,12 @@ from redismon.rules.base import (
     no_sample,
     only_if,
 )
-from redismon.rules.wording import opening
 from redismon.snapshot.load import cluster_load
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, servers
 
 NEEDS = 2.0  # seconds of samples
-COSTLY_SECONDS = 10.0  # for a total whose age is not known
-CALLS_PER_POLL = 3  # monitors send CLUSTER too, and INFO with it
-_CACHE_THE_MAP = (
+CACHE_THE_MAP = (
     "Cache the slot map, or keep one client object per process (phpredis: "
     "redis.clusters.cache_slots=1)."
 )
@@ -50,8 +44,6 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if sample.stats is None:
         return WAITING if node.refuses("INFO") else Unknown("INFO COMMANDSTATS returned no data")
     load = cluster_load(history, window)
-    if not node.is_polled and (load is None or not _lists_other_commands(sample.stats)):
-        return _since_start(node, sample.stats, sample.info.uptime_in_seconds, settings)
     if load is None or history.cluster_calls.span < min(NEEDS, window / 2):
         return Unknown("too few samples to measure a rate; use a longer window", needs_time=True)
     if load.calls < settings.min_calls_per_second or load.share < settings.min_share:
@@ -62,7 +54,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     survey = node.survey
     advice = [
         f"Clients ask for the slot map {load.calls:,.0f} times per second{against}. "
-        f"{_CACHE_THE_MAP}",
+        f"{CACHE_THE_MAP}",
         "Clients ask the nodes in their seed list, so look for clients whose seed list has the "
         "affected nodes.",
     ]
@@ -86,35 +78,6 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         evidence,
         tuple(advice),
         only_if(not habit, GraceReason.FADING),
-    )
-
-
-def _lists_other_commands(stats: CommandStats) -> bool:
-    return stats.work_usec > stats.cluster_usec
-
-
-def _since_start(
-    node: Node, stats: CommandStats, uptime: int | None, settings: Settings
-) -> Verdict:
-    calls, seconds = stats.cluster_calls, stats.cluster_usec / 1e6
-    polls = node.excerpt.info_calls if node.excerpt else None
-    by_monitors = polls is not None and calls < CALLS_PER_POLL * polls
-    busy = calls / uptime >= settings.min_calls_per_second if uptime else seconds >= COSTLY_SECONDS
-    share = stats.cluster_usec / stats.work_usec if _lists_other_commands(stats) else None
-    if by_monitors or not busy or below(share, settings.min_share):
-        return CLEAR
-    outcome = "The text has no lines for other commands, so the share of these calls is not known."
-    if share is not None:
-        outcome = f"That is {share:.0%} of the time of all commands in the text."
-    return Problem(
-        Severity.INFO if share is None else Severity.WARNING,
-        f"{opening(node.address)} has spent {format_seconds(seconds)} on {calls:,} CLUSTER calls. "
-        + outcome,
-        {"calls": calls, "command_seconds": seconds, "command_time_ratio": share},
-        (
-            f"Clients ask for the slot map too often. {_CACHE_THE_MAP}",
-            "To measure the current share, paste the complete INFO ALL twice, a few seconds apart.",
-        ),
     )
 
 

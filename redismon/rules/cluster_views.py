@@ -36,6 +36,7 @@ def _half_moved(opinions: dict[str, Opinion], now: float) -> Verdict:
         GraceReason.MAY_BE_RECONFIGURING,
         since=now - max(open_for for _, open_for, _ in moving),
         stands_alone=True,
+        is_of_a_group=True,
     )
 
 
@@ -60,4 +61,5 @@ def _disagreement(opinions: dict[str, Opinion], now: float) -> Verdict:
         GraceReason.MAY_BE_RECONFIGURING,
         since=now - max(overlap, 0.0),
         stands_alone=True,
+        is_of_a_group=True,
     )

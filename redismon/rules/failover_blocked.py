@@ -17,7 +17,6 @@ from redismon.rules.base import (
 from redismon.rules.failover.fitness import is_only_late, shortfalls
 from redismon.rules.failover.obstacles import Kind
 from redismon.rules.failover.prediction import outcome_of
-from redismon.rules.logged import reported, troubled
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -31,7 +30,6 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 
 
 def managed_masters(snapshot: Snapshot) -> Iterator[Node]:
-    yield from troubled(snapshot)
     for node in snapshot.servers:
         if (
             node.role == "master"
@@ -42,8 +40,6 @@ def managed_masters(snapshot: Snapshot) -> Iterator[Node]:
 
 
 def evaluate(master: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
-    if master.trouble:
-        return reported(master, RULE.id)
     if master.current is None:
         return WAITING
     outcome = outcome_of(master, snapshot)

@@ -1,6 +1,6 @@
 """The AOF's fsync is delayed or stuck."""
 
-from redismon.facts.events import Event, EventKind, count_of, span_of
+from redismon.facts.events import Event, EventKind, count_of
 from redismon.facts.quantities import Duration
 from redismon.facts.recurrence import quiet_needed
 from redismon.facts.sample import Sample
@@ -20,8 +20,6 @@ from redismon.rules.base import (
     no_sample,
     only_if,
 )
-from redismon.rules.lifetime import counted_too_often
-from redismon.rules.wording import over
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, servers
 
@@ -53,7 +51,6 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         _delayed(node, sample, snapshot, settings)
         or _stuck(node, sample, snapshot)
         or _blocking(node, sample, snapshot, settings)
-        or counted_too_often(node, EventKind.FSYNC_DELAYED, 0, CHECK_THE_DISK)
     )
 
 
@@ -61,42 +58,37 @@ def _delayed(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings)
     events = node.history.of_kind(EventKind.FSYNC_DELAYED)
     if not events:
         return CLEAR
-    # Pasted text has no present, so all of its delays count.
-    recent = [e for e in events if events[-1].time - e.time < BELONG_TOGETHER or not node.is_polled]
+    recent = [event for event in events if events[-1].time - event.time < BELONG_TOGETHER]
     overlap = next((event.during for event in reversed(recent[-4:]) if event.during), None)
     ago, count = node.seconds_since(recent[-1]), count_of(recent)
     if above(ago, _quiet_needed(node, sample, recent, overlap, settings)):
         return CLEAR
     rule = active_save_rule(node) if overlap == "BGSAVE" else None
-    # Between two pasted replies a whole save can go unseen.
-    seen_overlap = overlap or (None if node.events_within else "nothing")
-    is_logged = not node.is_polled and node.events_within is None
-    in_saves = count_of([event for event in recent if event.during]) if is_logged else None
-    only_some = in_saves is not None and 0 < in_saves < count
-    when = "" if node.is_polled else over(span_of(recent), node)
-    during = ", with no save or rewrite running" if seen_overlap else ""
-    if is_logged:
-        during = ", and the log shows no save or rewrite at that time"
-    if overlap:
-        during = f", {in_saves:,} of them" if only_some else ","
-        during += f" during {'a' if overlap == 'BGSAVE' else 'an'} {overlap}"
-        during += f" (`{rule[0]}`)" if rule else ""
-    evidence = {
-        "delayed_fsyncs": count,
-        "last_delay_ago_seconds": ago,
-        "overlaps": seen_overlap,
-        "during_saves": in_saves,
-        "save_rule": rule[0] if rule else None,
-    }
+    during = f", during {a_save(overlap)}" if overlap else ", with no save or rewrite running"
     return Problem(
         Severity.WARNING,
-        f"The disk of {node.address} delays AOF fsync: {plural(count, 'write')}{when} went ahead "
-        f"before the previous fsync finished{during}.",
-        {name: value for name, value in evidence.items() if value is not None},
-        (*[CHECK_THE_DISK] * only_some, *_advice(node, snapshot, overlap)),
+        describe_delays(node, plural(count, "write"), during + (f" (`{rule[0]}`)" if rule else "")),
+        {
+            "delayed_fsyncs": count,
+            "last_delay_ago_seconds": ago,
+            "overlaps": overlap or "nothing",
+            **({"save_rule": rule[0]} if rule else {}),
+        },
+        disk_advice(node, snapshot, overlap),
         # One delay alone is a hiccup, unless it comes with a save and so will come again.
         only_if(count == 1 and not overlap, GraceReason.THIN_EVIDENCE),
         size=float(count),
+    )
+
+
+def a_save(kind: str) -> str:
+    return f"{'a' if kind == 'BGSAVE' else 'an'} {kind}"
+
+
+def describe_delays(node: Node, writes: str, during: str) -> str:
+    return (
+        f"The disk of {node.address} delays AOF fsync: {writes} went ahead before the previous "
+        f"fsync finished{during}."
     )
 
 
@@ -124,7 +116,7 @@ def _stuck(node: Node, sample: Sample, snapshot: Snapshot) -> Verdict:
         f"An AOF fsync on {node.address} has not finished in "
         f"{format_seconds(sample.time - since)}, so its latest writes are not on disk.",
         {"pending_seconds": sample.time - since, "overlaps": sample.saving or "nothing"},
-        _advice(node, snapshot, sample.saving),
+        disk_advice(node, snapshot, sample.saving),
     )
 
 
@@ -158,14 +150,14 @@ def _blocking(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings
             **({"fsync_seconds": node.fsync_latency} if node.fsync_latency else {}),
         },
         (
-            *_advice(node, snapshot, sample.saving),
+            *disk_advice(node, snapshot, sample.saving),
             *change_everywhere(FSYNC_EVERY_SECOND, "Or fsync once per second.", node, snapshot),
         ),
         only_if(not again, GraceReason.THIN_EVIDENCE),
     )
 
 
-def _advice(node: Node, snapshot: Snapshot, overlap: str | None) -> tuple[str, ...]:
+def disk_advice(node: Node, snapshot: Snapshot, overlap: str | None) -> tuple[str, ...]:
     if overlap is None:
         return (CHECK_THE_DISK,)
     purpose = "Or skip fsync during saves and rewrites."

@@ -7,14 +7,9 @@ from msgspec import Struct
 from redismon.facts.events import Event, EventKind, count_of, span_of
 from redismon.facts.quantities import Duration, PositiveCount
 from redismon.facts.recurrence import latest_run, quiet_needed
-from redismon.facts.unknown import (
-    above,
-    at_least,
-    below,
-)
-from redismon.report.result import Severity
+from redismon.facts.unknown import above, at_least, below
+from redismon.report.result import Evidence, Severity
 from redismon.report.units import format_seconds, plural
-from redismon.rules.advice.resync import diagnose
 from redismon.rules.base import (
     CLEAR,
     GraceReason,
@@ -27,9 +22,10 @@ from redismon.rules.base import (
     critical_if,
     no_sample,
 )
-from redismon.rules.lifetime import counted_too_often, likely_replicas
 from redismon.rules.wording import opening, over
+from redismon.snapshot.forecast import effective_limit
 from redismon.snapshot.link import Link
+from redismon.snapshot.load import sustained_write_rate
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -67,37 +63,23 @@ def evaluate(suspect: Suspect, snapshot: Snapshot, settings: Settings) -> Verdic
     if upstream.current is None:
         return no_sample(upstream) if link is None else Unknown()
     starts = upstream.history.of_kind(EventKind.FULL_SYNC_STARTED)
-    # Failed syncs call for one more, whether or not it is seen to begin.
-    keeps_failing = link is not None and link.failed_syncs >= max(settings.count - 1, 1)
-    if len(starts) >= settings.count or keeps_failing:
-        own = (
-            _of_link(starts, link)
-            if link
-            else _of_departed_replicas(starts, upstream, snapshot, settings)
-        )
+    if len(starts) >= settings.count:
+        own = _of_link(starts, link) if link else _of_departed(starts, upstream, snapshot, settings)
         run = latest_run(own, settings.count, settings.max_gap, settings.quiet)
-        if len(run) >= settings.count or (run and keeps_failing):
+        if len(run) >= settings.count:
             still_at_it = link is not None and link.state == "syncing" and link.attempts > 0
             is_over = at_least(upstream.seconds_since(run[-1]), quiet_needed(run, settings.quiet))
             if still_at_it or not is_over:
-                return _loop(suspect, run, snapshot)
+                return loop_of(suspect, count_of(run), span_of(run), run[0].time, snapshot)
     is_one_look = snapshot.now - (upstream.history.began or snapshot.now) < ONE_LOOK
-    verdict = _from_one_look(suspect, snapshot, settings) if is_one_look else CLEAR
-    if link is None and not upstream.is_polled and not isinstance(verdict, Problem):
-        return _from_the_counter(upstream, snapshot)
-    return verdict
-
-
-def is_looping(link: Link, snapshot: Snapshot) -> bool:
-    suspect = Suspect(snapshot.nodes[link.upstream], link)
-    return isinstance(evaluate(suspect, snapshot, Settings()), Problem)
+    return _from_one_look(suspect, snapshot, settings) if is_one_look else CLEAR
 
 
 def _of_link(starts: Sequence[Event], link: Link) -> list[Event]:
     return [event for event in starts if event.replica == link.replica and not event.expected]
 
 
-def _of_departed_replicas(
+def _of_departed(
     starts: Sequence[Event], upstream: Node, snapshot: Snapshot, settings: Settings
 ) -> list[Event]:
     """Failed syncs that no one link accounts for, and the attempt that follows them."""
@@ -117,39 +99,31 @@ def _of_departed_replicas(
     return sorted([*rounds.values(), *unnamed, *later[:1]], key=lambda event: event.time)
 
 
-def _loop(suspect: Suspect, run: list[Event], snapshot: Snapshot) -> Problem:
-    upstream, link = suspect.upstream, suspect.link
-    count, span = count_of(run), span_of(run)
-    cycle = span / max(count - 1, 1)
-    diagnosis = diagnose(upstream, link, snapshot, run[0].time, cycle)
+def loop_of(suspect: Suspect, count: int, span: float, since: float, snapshot: Snapshot) -> Problem:
+    upstream, link, cycle = suspect.upstream, suspect.link, span / max(count - 1, 1)
     if link is None:
         working = snapshot.working_replicas(upstream.address)
         unprotected = upstream.lists_every_replica and not working
     else:
         unprotected = snapshot.is_last_copy(link) and (cycle < SLOW_CYCLE or not link.working)
-    failed = link.failed_syncs if link else 0
-    if failed > count:
-        count, span = failed, 0.0  # too far apart to be one run
-    timing = {"cycle_seconds": cycle} if upstream.is_polled else {"span_seconds": span or None}
-    outcome = f" {failed:,} failed in a row." if failed > 1 else ""
-    if link is not None and link.state == "online" and not upstream.is_polled:
-        outcome += " The last one succeeded."
     return Problem(
         critical_if(unprotected),
         f"{opening(link.replica) if link else 'A replica'} has begun {plural(count, 'full sync')} "
-        f"from {upstream.address}{over(span, upstream)}{diagnosis.reason}.{outcome}",
-        {"full_syncs": count, **({} if upstream.events_within else timing), **diagnosis.evidence},
-        diagnosis.advice,
-        size=count,
+        f"from {upstream.address}{over(span, upstream)}.",
+        {"full_syncs": count, "cycle_seconds": cycle, **_limits(upstream)},
+        cycle=(since, cycle),
+        size=float(count),
     )
 
 
-def _from_the_counter(upstream: Node, snapshot: Snapshot) -> Verdict:
-    if any(is_looping(link, snapshot) for link in snapshot.links_below(upstream.address)):
-        return CLEAR
-    normal = likely_replicas(upstream) + (upstream.current.backups if upstream.current else 0)
-    advice = "Paste its log to find the cause."
-    return counted_too_often(upstream, EventKind.FULL_SYNC_STARTED, normal, advice)
+def _limits(upstream: Node) -> Evidence:
+    limit = effective_limit(upstream)
+    return {
+        "write_bytes_per_second": sustained_write_rate(upstream),
+        "hard_limit_bytes": limit.hard if limit else None,
+        "repl_timeout_seconds": upstream.settings.repl_timeout,
+        "backlog_bytes": upstream.sample.info.repl_backlog_size if upstream.sample else None,
+    }
 
 
 def _from_one_look(suspect: Suspect, snapshot: Snapshot, settings: Settings) -> Verdict:
@@ -176,16 +150,14 @@ def _from_one_look(suspect: Suspect, snapshot: Snapshot, settings: Settings) -> 
         return CLEAR if settled else Unknown(reason, needs_time=True, is_only_a_note=True)
     if link is not None and not (frequent and _syncs_again(link)):
         return CLEAR
-    diagnosis = diagnose(upstream, link, snapshot, 0.0, min(uptime / repeats, SLOW_CYCLE))
     return Problem(
         Severity.WARNING,
         f"{link.replica if link else 'A replica'} seems to be in a resync loop: it is "
         f"{'syncing again' if link else 'not connected'}, and "
         f"{upstream.address} has served {history}.",
-        {"full_syncs": syncs, "uptime_seconds": uptime, **diagnosis.evidence},
-        diagnosis.advice,
-        GraceReason.THIN_EVIDENCE,
-        stands_alone=True,
+        {"full_syncs": syncs, "uptime_seconds": uptime, **_limits(upstream)},
+        grace=GraceReason.THIN_EVIDENCE,
+        cycle=(0.0, min(uptime / repeats, SLOW_CYCLE)),
         size=float(syncs),
     )
 

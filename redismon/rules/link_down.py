@@ -1,60 +1,42 @@
 """A replica is not connected to its upstream, and no first sync explains it."""
 
-from redismon.facts.logged import Outage
 from redismon.facts.quantities import Duration
 from redismon.facts.unknown import above, at_least, below, known
-from redismon.report.result import Severity
 from redismon.report.units import format_seconds
-from redismon.rules.advice.topology import promote_one_of, repoint
 from redismon.rules.base import (
     CLEAR,
     WAITING,
-    GraceReason,
     Problem,
     Rule,
     RuleSettings,
     Unknown,
     Verdict,
     critical_if,
-    only_if,
 )
-from redismon.rules.logged import (
-    RECONNECT_TAKES,
-    RESYNC_TAKES,
-    links_and_troubled,
-    reported,
-    still_out,
-)
-from redismon.rules.why.link import master_of_its_data, why_it_is_down
 from redismon.rules.wording import DO_NOT_PROMOTE, opening
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
-from redismon.snapshot.roots import descendants
-from redismon.snapshot.snapshot import Snapshot
+from redismon.snapshot.roots import master_of_its_data
+from redismon.snapshot.snapshot import Snapshot, links
 
 PASSES_WITHIN = 4.0  # a failover or a reconnect can keep a link down this long
-BETWEEN_ATTEMPTS = 5.0
 QUICK_RESTART = 7.0
 _NO_FAILOVER = (None, "no-failover")
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
-    for_: Duration = RECONNECT_TAKES
+    for_: Duration = 10.0
     keep_firing_for: Duration = 4.0
-    resync_wait: Duration = RESYNC_TAKES
+    resync_wait: Duration = 60.0
     sync_stalled_after: Duration = 60.0
 
 
-def evaluate(link: Link | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
-    if isinstance(link, Node):
-        return reported(link, RULE.id)
+def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
     if link.upstream == link.replica:
         return _follows_itself(snapshot.nodes[link.replica], snapshot)
     if link.upstream in snapshot.above and (ring := _ring(link, snapshot)):
         return _no_master(link, ring, snapshot)
     sample, sync, upstream = link.replica_sample, link.sync, snapshot.nodes[link.upstream]
-    if link.outage is not None and sample is not None:
-        return _logged(link, link.outage, snapshot, settings)
     if link.state == "online":
         return CLEAR
     if sample is None and (sync is None or not upstream.is_polled):
@@ -72,23 +54,17 @@ def evaluate(link: Link | Node, snapshot: Snapshot, settings: Settings) -> Verdi
         return CLEAR  # an upstream serves nobody until its own first sync is done
 
     down_for = _down_for(link, snapshot)
-    resyncing = is_resyncing(link, snapshot) and not stalled
+    resyncing = link.is_resyncing(snapshot.now) and not stalled
     lasting = at_least(down_for, settings.resync_wait if resyncing else PASSES_WITHIN)
     working = snapshot.working_replicas(link.upstream) if upstream.lists_every_replica else None
-    cause = why_it_is_down(link, snapshot)
     return Problem(
         critical_if(
             lasting and snapshot.is_last_copy(link) and not _restarting(upstream, snapshot)
         ),
-        _summary(link, down_for, stalled, snapshot) + cause.sentence,
-        {
-            "down_seconds": down_for,
-            "lag_bytes": link.lag.bytes,
-            "working_replicas": working,
-            **cause.evidence,
-        },
-        (*cause.advice, *[DO_NOT_PROMOTE] * (not upstream.failure)),
-        only_if(resyncing, GraceReason.MAY_BE_RESYNC),
+        _summary(link, down_for, stalled, snapshot),
+        {"down_seconds": down_for, "lag_bytes": link.lag.bytes, "working_replicas": working},
+        (DO_NOT_PROMOTE,) if not upstream.failure else (),
+        lasts_first=settings.resync_wait if resyncing else 0.0,
     )
 
 
@@ -97,23 +73,6 @@ def _down_for(link: Link, snapshot: Snapshot) -> float | None:
     if not snapshot.nodes[link.upstream].is_polled:
         return said
     return max(known(snapshot.now - (link.online_at or link.state_since), said))
-
-
-def _logged(link: Link, outage: Outage, snapshot: Snapshot, settings: Settings) -> Verdict:
-    replica, seconds = opening(link.replica), outage.seconds
-    if not outage.has_ended:
-        return still_out(link, outage, snapshot, f"{replica} has no link to {link.upstream}")
-    if seconds is None or seconds < settings.resync_wait:
-        return CLEAR
-    summary = f"{replica} had no link for {format_seconds(seconds)}, and then recovered."
-    return Problem(Severity.INFO, summary, {"down_seconds": seconds}, ())
-
-
-def is_resyncing(link: Link, snapshot: Snapshot) -> bool:
-    just_failed = (
-        link.resynced_at is not None and snapshot.now - link.state_since < BETWEEN_ATTEMPTS
-    )
-    return link.sync is not None or (just_failed and link.attempts > 0)
 
 
 def _is_stalled(link: Link, snapshot: Snapshot, settings: Settings) -> bool:
@@ -145,32 +104,22 @@ def _no_master(link: Link, ring: list[Link], snapshot: Snapshot) -> Problem:
         f"{' and '.join(members)} replicate from each other, so there is no master and every "
         "write is refused.",
         {"members": members},
-        promote_one_of([snapshot.nodes[member] for member in members], snapshot),
         stands_alone=True,
+        cause="ring",
     )
 
 
 def _follows_itself(node: Node, snapshot: Snapshot) -> Verdict:
     if node.current is None:
         return WAITING
-    advice: tuple[str, ...] = (
-        "If it is meant to be the master, remove `replicaof` from its configuration and promote "
-        "it. Otherwise point it at the real master, which replaces its data.",
-    )
-    if (master := master_of_its_data(node, snapshot)) is not None:
-        advice = repoint(node, master, snapshot)
-    elif replicas := [snapshot.nodes[link.replica] for link in descendants(node, snapshot)]:
-        advice = promote_one_of([node, *replicas], snapshot)
-        if node.holds_nothing and not all(each.holds_nothing for each in replicas):
-            warning = f"Do not promote {node.address}: it is empty, and its replicas would copy it."
-            advice = (warning, *advice)
+    master = master_of_its_data(node, snapshot)
     return Problem(
         critical_if(master is None or not snapshot.working_replicas(master.address)),
         f"{opening(node.address)} is a replica of itself: {node.current.master} is its own "
         "address. It gets no writes, and refuses them from clients.",
-        {"cause": "follows_itself"},
-        advice,
+        {},
         stands_alone=True,
+        cause="follows_itself",
     )
 
 
@@ -204,6 +153,6 @@ RULE = Rule(
     "link_down",
     "A replica's link is down. A first sync that is in progress does not count.",
     Settings,
-    links_and_troubled,
+    links,
     evaluate,
 )

@@ -16,11 +16,9 @@ from redismon.rules.base import (
     Verdict,
     only_if,
 )
-from redismon.rules.lifetime import MANY, counted_too_often, likely_replicas
 from redismon.rules.wording import over
 from redismon.snapshot.link import Link
-from redismon.snapshot.node import Node
-from redismon.snapshot.snapshot import Snapshot, links_and_excerpts
+from redismon.snapshot.snapshot import Snapshot, links
 
 ADVICE = (
     "Read both servers' logs. Look for packet loss, a proxy's idle timeout, or a repl-timeout "
@@ -35,20 +33,7 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     quiet: Duration = 30.0
 
 
-def evaluate(subject: Link | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
-    if isinstance(subject, Link):
-        return _flapping(subject, snapshot, settings)
-    if any(is_flapping(link, snapshot) for link in snapshot.links_below(subject.address)):
-        return CLEAR
-    normal = MANY * likely_replicas(subject)
-    return counted_too_often(subject, EventKind.PARTIAL_SYNC, normal, ADVICE[0])
-
-
-def is_flapping(link: Link, snapshot: Snapshot) -> bool:
-    return isinstance(_flapping(link, snapshot, Settings()), Problem)
-
-
-def _flapping(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
+def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
     upstream = snapshot.nodes[link.upstream]
     if upstream.current is None:
         return WAITING
@@ -77,7 +62,7 @@ RULE = Rule(
     "link_flapping",
     "A link keeps breaking and resuming with partial resyncs.",
     Settings,
-    links_and_excerpts,
+    links,
     evaluate,
     uses=("CLIENT LIST",),
 )

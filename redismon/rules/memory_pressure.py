@@ -75,11 +75,6 @@ def _soonest(node: Node, limits: list[Limit], snapshot: Snapshot) -> Countdown |
     return min(filter(None, found), key=lambda each: each.seconds, default=None)
 
 
-def growing_part(node: Node) -> Part | None:
-    rates = node.history.memory.growth(WINDOWS[0])
-    return max(rates, key=rates.__getitem__, default=None)
-
-
 def _caps(node: Node, snapshot: Snapshot) -> dict[Part, float]:
     link = snapshot.above.get(node.address)
     master = snapshot.root_of(link) if link and node.role == "replica" else node

@@ -49,6 +49,7 @@ def _unreadable(node: Node, failure: Failure) -> Problem:
         {"reason": failure.kind.value},
         (_ADVICE[failure.kind], _UNSEEN),
         since=node.failing_since,
+        culprit=failure.kind.value,
     )
 
 
@@ -84,4 +85,5 @@ RULE = Rule(
     Settings,
     members,
     evaluate,
+    reports_failed_polls=True,
 )

@@ -18,14 +18,10 @@ from redismon.rules.base import (
     critical_if,
     only_if,
 )
-from redismon.rules.logged import reported
-from redismon.rules.why.cause import Cause
-from redismon.rules.why.node import why_it_is_down
-from redismon.snapshot.node import Node
+from redismon.snapshot.node import SLOW_ANSWER, Node
 from redismon.snapshot.snapshot import Snapshot, watched_nodes
 from redismon.snapshot.witnesses import Witnesses, witnesses
 
-SLOW_ANSWER = 2.0
 PASSES_WITHIN = 6.0  # a quick restart
 
 
@@ -35,8 +31,6 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 
 
 def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
-    if trouble := reported(node, RULE.id):
-        return trouble
     if node.failure is not None:
         return WAITING if node.failure.blinds else _down(node, node.failure, snapshot, settings)
     if node.waiting_for >= SLOW_ANSWER and not node.only_heard_of:
@@ -51,7 +45,7 @@ def _down(node: Node, failure: Failure, snapshot: Snapshot, settings: Settings) 
         return Unknown(node.condition)
     since = node.failing_since or snapshot.now
     down_for, link = snapshot.now - since, snapshot.above.get(node.address)
-    said = witnesses(node, snapshot, down_for)
+    said = witnesses(node, snapshot)
     if said.hear and _may_be_back(node, since, snapshot):
         return WAITING
     syncing = failure.kind is FailureKind.TIMEOUT and link is not None and link.sync is not None
@@ -61,28 +55,22 @@ def _down(node: Node, failure: Failure, snapshot: Snapshot, settings: Settings) 
     unwitnessed = only_if(
         said.unsure and not node.declared_dead and not has_died, GraceReason.NO_WITNESS_YET
     )
-    has_own_advice = (
-        failure.turns_clients_away or failure.kind is FailureKind.DNS or said.vouch_for_it
-    )
-    cause = (
-        Cause(None, advice=_advice(failure.kind))
-        if has_own_advice
-        else why_it_is_down(node, snapshot)
-    )
+    may_run = failure.turns_clients_away or failure.kind is FailureKind.DNS or said.vouch_for_it
     return Problem(
         critical_if(lasting and not syncing and _is_critical(node, snapshot, said)),
         f"{_title(node, snapshot)} has not answered for {format_seconds(down_for)}: "
-        f"{failure.detail}{_testimony(said)}.{cause.sentence}",
+        f"{failure.detail}{_testimony(said)}.",
         {
             "reason": failure.kind.value,
             "down_seconds": down_for,
             **({"lost_by": list(said.lost)} if said.lost else {}),
             **({"heard_by": list(said.hear)} if said.hear else {}),
-            **cause.evidence,
         },
-        (*cause.advice, *(() if has_own_advice else _before_a_promotion(node, snapshot))),
+        () if may_run else _before_a_promotion(node, snapshot),
         GraceReason.MAY_BE_FLUSHING if syncing else unwitnessed,
         since,
+        # The user asked about this very node, and it was down for the whole check.
+        fails_a_single_check=node.named and node.polls == node.failed_polls,
     )
 
 
@@ -166,18 +154,6 @@ def _testimony(said: Witnesses) -> str:
     return ""
 
 
-def _advice(kind: FailureKind) -> tuple[str, ...]:
-    if kind is FailureKind.BUSY:
-        return (
-            "It serves no clients until that ends. A restart loses all data that is not on disk.",
-        )
-    if kind is FailureKind.MAX_CLIENTS:
-        return ("Find the client that leaks connections, or raise maxclients.",)
-    if kind is FailureKind.DNS:
-        return ("Check the name's spelling, and this host's DNS.",)
-    return ("Check the network and the firewall between this monitor and the node.",)
-
-
 def _before_a_promotion(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
     if node.address not in snapshot.below or snapshot.role_of(node) != "master" or node.successor:
         return ()
@@ -194,4 +170,6 @@ RULE = Rule(
     Settings,
     watched_nodes,
     evaluate,
+    reports_failed_polls=True,
+    stops_a_node=True,
 )

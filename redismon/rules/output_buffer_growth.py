@@ -1,12 +1,9 @@
 """Writes for a replica pile up on its upstream."""
 
-from redismon.facts.logged import Overflow
 from redismon.facts.quantities import KIB, Duration, Size
-from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, at_least, below, known
 from redismon.report.result import Evidence, Severity
 from redismon.report.units import format_bytes, format_rate, format_seconds
-from redismon.rules.advice.faults import BUFFER_CURE
 from redismon.rules.advice.sizes import SLOW_THE_WRITES, bandwidth_cure, buffer_cure, unproven_link
 from redismon.rules.base import (
     CLEAR,
@@ -21,20 +18,17 @@ from redismon.rules.base import (
     no_sample,
     only_if,
 )
-from redismon.rules.wording import opening, times
-from redismon.snapshot.excerpt import LARGE_BUFFER, is_large_buffer
 from redismon.snapshot.forecast import is_near_limit
 from redismon.snapshot.link import Forecast, Link
 from redismon.snapshot.node import Node
-from redismon.snapshot.snapshot import Snapshot, links_and_excerpts
+from redismon.snapshot.snapshot import Snapshot, links
 
 LONG_WINDOWS = 6
 SYNC_ENDS_UNKNOWN_WITHIN = 30.0  # a sync of unknown length is a fault once this near an overflow
 TOO_LATE = 8.0  # nobody can act this fast, and the resync that follows speaks for itself
 RESYNCED_WITHIN = 60.0
 RECONNECTS_WITHIN = 10.0
-ACKS_TRAIL = 3.0  # seconds of writes by which a healthy replica can seem behind
-_DO_NOT_PROMOTE = "Do not promote this replica while it is behind: those writes would be lost."
+WHILE_BEHIND = "Do not promote this replica while it is behind: those writes would be lost."
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -46,20 +40,8 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     critical_within: Duration = 300.0
 
 
-def evaluate(subject: Link | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
-    if isinstance(subject, Node):
-        return _unowned(subject, snapshot, settings)
-    upstream = snapshot.nodes[subject.upstream]
-    if subject.overflow is not None:
-        return _dropped(subject, subject.overflow, upstream)
-    verdict = _by_trend(subject, upstream, snapshot, settings)
-    is_growing = isinstance(verdict, Problem) and verdict.grace is not GraceReason.FADING
-    if is_growing or upstream.is_polled or upstream.current is None:
-        return verdict
-    return _by_size(subject, upstream, upstream.current)
-
-
-def _by_trend(link: Link, upstream: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
+    upstream = snapshot.nodes[link.upstream]
     if upstream.current is None:
         return no_sample(upstream) if upstream.unwatched else WAITING
     if link.state == "online":
@@ -113,7 +95,7 @@ def _while_online(link: Link, upstream: Node, snapshot: Snapshot, settings: Sett
             "lag_seconds": link.lag.seconds,
             **_buffer_evidence(link, upstream, ahead),
         },
-        (*advice, _DO_NOT_PROMOTE),
+        (*advice, WHILE_BEHIND),
         only_if(too_late, GraceReason.THIN_EVIDENCE) if growing or near else GraceReason.FADING,
     )
 
@@ -151,60 +133,6 @@ def _while_syncing(link: Link, upstream: Node, snapshot: Snapshot, settings: Set
     )
 
 
-def _by_size(link: Link, upstream: Node, source: Sample) -> Verdict:
-    offsets, gap = upstream.history.offset, link.lag.bytes
-    written, carried = upstream.history.write_rate(), link.lag.throughput(offsets)
-    rate = upstream.excerpt.input_rate if upstream.excerpt and written is None else written
-    trails_by = max(known(rate and ACKS_TRAIL * rate, LARGE_BUFFER))
-    buffered = link.client.omem if link.client else None
-    if link.state == "online" and gap is not None and gap >= trails_by:
-        held, evidence = gap, {"lag_bytes": gap}
-    elif buffered is not None and is_large_buffer(buffered, source):
-        held, evidence = buffered, {"buffer_bytes": buffered}
-    else:
-        return CLEAR
-    trend = "One snapshot does not show whether this is growing."
-    if written is not None and carried is not None:
-        trend = (
-            f"The link carried {format_rate(carried)}, and the writes were {format_rate(written)}."
-        )
-    return Problem(
-        Severity.WARNING,
-        f"{opening(link.replica)} has not yet received {format_bytes(held)} of writes from "
-        f"{link.upstream}. {trend}",
-        {**evidence, **({"client": link.client.address} if link.client else {})},
-        (*BUFFER_CURE, _DO_NOT_PROMOTE),
-    )
-
-
-def _unowned(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
-    size = node.excerpt.unowned_buffer if node.excerpt else None
-    if size is None or node.current is None or not is_large_buffer(size, node.current):
-        return CLEAR
-    verdicts = (evaluate(link, snapshot, settings) for link in snapshot.links_below(node.address))
-    if any(isinstance(verdict, Problem) for verdict in verdicts):
-        return CLEAR
-    return Problem(
-        Severity.WARNING,
-        f"{opening(node.address)} has an output buffer of about {format_bytes(size)}, which may "
-        "be a replica's.",
-        {},
-        ("Paste CLIENT LIST: the largest omem names the client, and flags=S is a replica.",),
-    )
-
-
-def _dropped(link: Link, overflow: Overflow, upstream: Node) -> Problem:
-    size = f", with a buffer of up to {format_bytes(overflow.largest)}" if overflow.largest else ""
-    shared = ["In Redis 7.0 and later, the replicas share one buffer, so do not add their sizes."]
-    return Problem(
-        Severity.WARNING,
-        f"{opening(link.upstream)} disconnected {link.replica} at its output buffer "
-        f"limit{times(overflow.count, overflow.seconds, upstream)}{size}.",
-        {"disconnects": overflow.count, "buffer_bytes": overflow.largest},
-        (*BUFFER_CURE, *shared * overflow.with_others),
-    )
-
-
 def _outlook(ahead: Forecast, growth: float) -> str:
     if ahead.disconnect_in is not None:
         when = format_seconds(ahead.disconnect_in)
@@ -233,7 +161,7 @@ RULE = Rule(
     "output_buffer_growth",
     "Writes for a replica pile up on its upstream.",
     Settings,
-    links_and_excerpts,
+    links,
     evaluate,
     uses=("CONFIG GET", "CLIENT LIST"),
 )

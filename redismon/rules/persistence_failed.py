@@ -1,7 +1,6 @@
 """The last save, rewrite or AOF write failed."""
 
 from redismon.facts.quantities import Duration
-from redismon.report.result import Evidence
 from redismon.rules.advice.saves import try_again
 from redismon.rules.base import (
     CLEAR,
@@ -13,14 +12,8 @@ from redismon.rules.base import (
     critical_if,
     no_sample,
 )
-from redismon.rules.logged import cause_of, recovery_from, reported
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, servers
-
-_USUAL_CAUSES = (
-    "Its log names the cause: a full disk, a directory that it cannot write to, or too little "
-    "memory to fork (set vm.overcommit_memory=1)."
-)
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -28,8 +21,6 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 
 
 def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
-    if trouble := reported(node, RULE.id):
-        return trouble
     if node.current is None:
         return no_sample(node)
     info = node.current.info
@@ -44,18 +35,12 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     outcome = "so its data on disk is out of date"
     if refusing:
         outcome = f"so it {'refuses' if certain else 'probably refuses'} writes"
-    reason, cure = cause_of(node.trouble)
-    advice = [*cure] or [_USUAL_CAUSES]
-    evidence: Evidence = {"failed": failed, "unsaved_changes": info.rdb_changes_since_last_save}
-    what = f"{' and '.join(failed)} on {node.address} failed"
-    if recovery := recovery_from(node.trouble):
-        severity, ending = recovery
-        summary = f"{'A' if save else 'An'} {what}{reason}{ending}."
-        return Problem(severity, summary, evidence, (*advice,))
-    if save or rewrite:
-        advice += try_again(node, save, snapshot)
-    summary = f"The last {what}, {outcome}{reason}."
-    return Problem(critical_if(refusing), summary, evidence, tuple(advice))
+    return Problem(
+        critical_if(refusing),
+        f"The last {' and '.join(failed)} on {node.address} failed, {outcome}.",
+        {"failed": failed, "unsaved_changes": info.rdb_changes_since_last_save},
+        try_again(node, save, snapshot) if save or rewrite else (),
+    )
 
 
 RULE = Rule(

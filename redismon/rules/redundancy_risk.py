@@ -9,7 +9,6 @@ from redismon.report.units import format_bytes, plural
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
 from redismon.rules.failover.cluster import FEWEST_MASTERS
 from redismon.rules.failover.fitness import is_smaller, stranded_by
-from redismon.rules.logged import reported, troubled
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import descendants
 from redismon.snapshot.snapshot import Snapshot
@@ -25,7 +24,6 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 
 def masters_in_use(snapshot: Snapshot) -> Iterator[Node]:
     """A lone server was never meant to have redundancy."""
-    yield from troubled(snapshot)
     for node in snapshot.servers:
         is_grouped = node.is_managed or node.address in snapshot.below
         if node.role == "master" and is_grouped and not (node.serves_no_slots or node.is_replaced):
@@ -33,8 +31,6 @@ def masters_in_use(snapshot: Snapshot) -> Iterator[Node]:
 
 
 def evaluate(master: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
-    if master.trouble:
-        return reported(master, RULE.id)
     if master.current is None:
         return WAITING
     replicas = [snapshot.nodes[link.replica] for link in descendants(master, snapshot)]

@@ -58,4 +58,4 @@ _ALL: tuple[AnyRule, ...] = (
     resync_risk.RULE,
     redundancy_risk.RULE,
 )
-RULES = {rule.id: rule for rule in _ALL}
+RULES: dict[str, AnyRule] = {rule.id: rule for rule in _ALL}

@@ -21,7 +21,6 @@ from redismon.rules.base import (
     critical_if,
     only_if,
 )
-from redismon.rules.logged import reported, still_out
 from redismon.rules.wording import opening
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
@@ -50,8 +49,6 @@ def subjects(snapshot: Snapshot) -> Iterator[Link | Node]:
 def evaluate(subject: Link | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if isinstance(subject, Link):
         return _lost(subject, snapshot)
-    if trouble := reported(subject, RULE.id):
-        return trouble
     if subject.current is None:
         return _never_reached(subject, snapshot)
     if subject.role != "master" or subject.is_replaced:
@@ -65,9 +62,6 @@ def _lost(link: Link, snapshot: Snapshot) -> Verdict:
         return CLEAR  # its replicas are right to leave it
     if link.state != "missing":
         return WAITING if link.state == "unknown" else CLEAR
-    if link.outage is not None:
-        headline = f"{opening(link.replica)} was disconnected from {link.upstream}"
-        return still_out(link, link.outage, snapshot, headline)
     replica, missing_for = snapshot.nodes[link.replica], snapshot.now - link.state_since
     if replica.left_by == link.upstream and link.online_at and link.state_since <= link.online_at:
         return _left_behind(link, missing_for, snapshot)

@@ -5,7 +5,6 @@ from redismon.facts.quantities import Duration, PositiveCount
 from redismon.facts.recurrence import latest_run, quiet_needed
 from redismon.report.units import plural
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict, critical_if
-from redismon.rules.why.node import why_it_restarts
 from redismon.rules.wording import opening, over
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, watched_nodes
@@ -27,15 +26,21 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if node.is_polled and snapshot.now - run[-1].time > quiet_needed(run, settings.quiet):
         # Once it stays down, node_down speaks for it.
         return CLEAR if node.current or node.is_down else WAITING
-    cause = why_it_restarts(node, run)
     is_in_charge = snapshot.role_of(node) == "master" and not node.successor
     return Problem(
         critical_if(is_in_charge and not node.serves_no_slots),
         f"{opening(node.address)} has restarted {plural(count_of(run), 'time')}"
-        f"{over(span_of(run), node)}.{cause.sentence}",
-        {"restarts": count_of(run), "span_seconds": span_of(run), **cause.evidence},
-        cause.advice,
+        f"{over(span_of(run), node)}.",
+        {"restarts": count_of(run), "span_seconds": span_of(run)},
+        cycle=(run[0].time, span_of(run) / max(count_of(run) - 1, 1)),
     )
 
 
-RULE = Rule("restart_loop", "A server keeps restarting.", Settings, watched_nodes, evaluate)
+RULE = Rule(
+    "restart_loop",
+    "A server keeps restarting.",
+    Settings,
+    watched_nodes,
+    evaluate,
+    stops_a_node=True,
+)

@@ -1,7 +1,8 @@
 """Too few Sentinels are left to fail a master over, or their views do not agree."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from redismon.facts.quantities import Duration
 from redismon.facts.sentinel import SentinelSet
@@ -21,7 +22,6 @@ from redismon.rules.base import (
 )
 from redismon.rules.failover.obstacles import Kind
 from redismon.rules.failover.sentinel import END_TILT, forget_retired, vote_obstacles
-from redismon.rules.logged import reported, troubled
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -33,18 +33,12 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
     keep_firing_for: Duration = 6.0
 
 
-def sentinel_sets(snapshot: Snapshot) -> Sequence[SentinelSet | Node]:
-    return [*snapshot.sentinels, *troubled(snapshot)]
-
-
-def evaluate(sentinels: SentinelSet | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
-    if isinstance(sentinels, Node):
-        return reported(sentinels, RULE.id)
+def evaluate(sentinels: SentinelSet, snapshot: Snapshot, settings: Settings) -> Verdict:
     nodes = [snapshot.nodes[a] for a in sentinels.addresses if a in snapshot.nodes]
     all_down = bool(nodes) and all(node.is_down for node in nodes)
     if not all_down and not any(node.current for node in nodes):
         return WAITING
-    return (
+    verdict = (
         _too_few(sentinels, all_down, snapshot)
         or _cut_off(sentinels, snapshot)
         or _different_masters(sentinels, snapshot)
@@ -52,6 +46,7 @@ def evaluate(sentinels: SentinelSet | Node, snapshot: Snapshot, settings: Settin
         or _in_tilt(sentinels, snapshot)
         or _unlisted(sentinels, nodes)
     )
+    return replace(verdict, is_of_a_group=True) if isinstance(verdict, Problem) else verdict
 
 
 def _unlisted(sentinels: SentinelSet, nodes: list[Node]) -> Verdict:
@@ -187,7 +182,8 @@ RULE = Rule(
     "sentinel_quorum",
     "Too few Sentinels are left for a failover, or the Sentinels disagree.",
     Settings,
-    sentinel_sets,
+    lambda snapshot: snapshot.sentinels,
     evaluate,
     uses=("SENTINEL",),
+    felt_by_users=1,
 )

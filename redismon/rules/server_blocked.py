@@ -81,6 +81,7 @@ def _was_blocked(node: Node, block: Event, snapshot: Snapshot) -> Problem:
         f"{format_seconds(block.seconds or SHORTEST)}{ended}.",
         {"command": name, "blocked_seconds": block.seconds},
         _advice(name),
+        culprit=name,
     )
 
 
@@ -98,6 +99,7 @@ def _saturated(node: Node, settings: Settings) -> Verdict:
         f"{command_name(name)} takes the most time.",
         {"command": name, "busy_ratio": share},
         (*_advice(name), "If the load is meant to be this high, spread it over more shards."),
+        culprit=name,
     )
 
 
@@ -113,4 +115,5 @@ RULE = Rule(
     evaluate,
     uses=("INFO COMMANDSTATS",),
     late_samples_are_evidence=True,
+    stops_a_node=True,
 )

@@ -19,7 +19,6 @@ from redismon.rules.base import (
     Verdict,
     critical_if,
 )
-from redismon.rules.logged import reported, troubled
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -44,8 +43,7 @@ class Namesakes(Struct, frozen=True, gc=False):
     masters: list[Node]
 
 
-def splits(snapshot: Snapshot) -> Iterator[Split | Namesakes | Node]:
-    yield from troubled(snapshot)
+def splits(snapshot: Snapshot) -> Iterator[Split | Namesakes]:
     yield from snapshot.splits
     named: dict[str, set[str]] = defaultdict(set)
     for sentinels in snapshot.sentinels:
@@ -74,9 +72,7 @@ def _namesakes(group: Namesakes, now: float) -> Verdict:
     )
 
 
-def evaluate(split: Split | Namesakes | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
-    if isinstance(split, Node):
-        return reported(split, RULE.id)
+def evaluate(split: Split | Namesakes, snapshot: Snapshot, settings: Settings) -> Verdict:
     if isinstance(split, Namesakes):
         return _namesakes(split, snapshot.now)
     standing = [snapshot.nodes[address] for address in split.masters]
@@ -126,4 +122,6 @@ def _outcome(own: dict[Node, bool | None], now: float) -> str:
     return f"{who} are accepting writes" if going_on else f"{who} have writes that {rest}"
 
 
-RULE = Rule("split_brain", "Two masters serve one data set.", Settings, splits, evaluate)
+RULE = Rule(
+    "split_brain", "Two masters serve one data set.", Settings, splits, evaluate, pages_alone=True
+)

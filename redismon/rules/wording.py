@@ -1,10 +1,11 @@
 """Parts of sentences that several rules use."""
 
-from redismon.report.units import format_bytes, format_seconds, plural
+from redismon.report.units import format_bytes, format_seconds
 from redismon.snapshot.memory import Limit
 from redismon.snapshot.node import Node
 
 DO_NOT_PROMOTE = "Do not promote it: it does not have the writes made since then."
+BUS_PORT = "bus port, which is the client port plus 10000 unless cluster-port sets it"
 INSTANT = 0.05  # log lines without a time all seem to be of one moment
 
 
@@ -18,10 +19,6 @@ def over(seconds: float | None, node: Node) -> str:
     if node.events_within is not None:
         return f" within {format_seconds(node.events_within)}"
     return f" in {format_seconds(seconds)}" if seconds and seconds >= INSTANT else ""
-
-
-def times(count: int, seconds: float | None, node: Node) -> str:
-    return f" {plural(count, 'time')}{over(seconds, node)}" if count > 1 else ""
 
 
 def describe_memory_limit(limit: Limit) -> str:

@@ -14,7 +14,6 @@ from redismon.report.result import LostWrites, Severity
 from redismon.report.units import format_bytes, format_seconds, plural
 from redismon.rules.advice.rescue import rescue
 from redismon.rules.base import CLEAR, Key, Problem, Rule, RuleSettings, Verdict
-from redismon.rules.logged import reported, troubled
 from redismon.rules.server_blocked import longest_block
 from redismon.rules.wording import command_name, opening
 from redismon.snapshot.node import Node
@@ -42,16 +41,14 @@ class Successor(Struct, frozen=True, gc=False):
     losses: list[Loss]
 
 
-def successors(snapshot: Snapshot) -> Iterable[Successor | Node]:
-    by_heir = defaultdict(list)
+def successors(snapshot: Snapshot) -> Iterable[Successor]:
+    by_successor = defaultdict(list)
     for loss in snapshot.losses:
-        by_heir[loss.successor].append(loss)
-    return [*(Successor((a, None), losses) for a, losses in by_heir.items()), *troubled(snapshot)]
+        by_successor[loss.successor].append(loss)
+    return [Successor((a, None), losses) for a, losses in by_successor.items()]
 
 
-def evaluate(successor: Successor | Node, snapshot: Snapshot, settings: Settings) -> Verdict:
-    if isinstance(successor, Node):
-        return reported(successor, RULE.id)
+def evaluate(successor: Successor, snapshot: Snapshot, settings: Settings) -> Verdict:
     recent = [loss for loss in successor.losses if snapshot.now - loss.time <= settings.lasts]
     if not recent:
         return CLEAR
@@ -135,4 +132,5 @@ RULE = Rule(
     Settings,
     successors,
     evaluate,
+    pages_alone=True,
 )

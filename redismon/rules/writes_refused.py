@@ -18,10 +18,9 @@ from redismon.rules.base import (
 )
 from redismon.rules.wording import opening
 from redismon.snapshot.memory import Limit
-from redismon.snapshot.node import Node
+from redismon.snapshot.node import REFUSALS_END_AFTER, Node
 from redismon.snapshot.snapshot import Snapshot, servers
 
-REFUSALS = (Tally.OOM, Tally.NOREPLICAS, Tally.READONLY, Tally.REJECTED_CONNECTIONS)
 # After a failover or a restart, clients and replicas take this long to find their place.
 SETTLES_WITHIN = 15.0
 
@@ -31,18 +30,14 @@ Explained = tuple[str, tuple[str, ...]]  # the end of the summary, and the advic
 class Settings(RuleSettings, frozen=True, kw_only=True):
     keep_firing_for: Duration = 10.0
     min_duration: Duration = 4.0
-    quiet: Duration = 20.0
-
-
-def ongoing(node: Node, quiet: float = Settings().quiet) -> Tally | None:
-    return next((tally for tally in REFUSALS if node.streak(tally, quiet)), None)
+    quiet: Duration = REFUSALS_END_AFTER
 
 
 def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     sample = node.current
     if sample is None:
         return no_sample(node)
-    tally = ongoing(node, settings.quiet) if node.history.streaks else None
+    tally = node.refusal(settings.quiet) if node.history.streaks else None
     if tally is None:
         return CLEAR
     streak = node.history.streaks[tally]
@@ -155,4 +150,5 @@ RULE = Rule(
     servers,
     evaluate,
     uses=("CONFIG GET",),
+    felt_by_users=2,
 )

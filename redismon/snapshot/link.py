@@ -7,6 +7,8 @@ from redismon.facts.logged import LinkFault, Outage, Overflow
 from redismon.facts.sample import Client, ReplicaLine, Sample
 from redismon.facts.series import NO_POINTS, Series
 
+BETWEEN_ATTEMPTS = 5.0  # of a full sync
+
 
 class Forecast(Struct, frozen=True, gc=False):
     disconnect_in: float | None = None
@@ -71,3 +73,7 @@ class Link(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     def may_be_working(self) -> bool:
         """A link that neither end has described since it was online is not known to be broken."""
         return self.working or (self.state == "unknown" and self.last_known == "online")
+
+    def is_resyncing(self, now: float) -> bool:
+        just_failed = self.resynced_at is not None and now - self.state_since < BETWEEN_ATTEMPTS
+        return self.sync is not None or (just_failed and self.attempts > 0)

@@ -8,14 +8,20 @@ from msgspec import Struct
 
 from redismon.facts.address import split_address
 from redismon.facts.link import TREND_NEEDS
-from redismon.facts.memory import Part, buffer_sizes, counted_for_maxmemory, footprint
+from redismon.facts.memory import (
+    SHORTEST_TREND,
+    Part,
+    buffer_sizes,
+    counted_for_maxmemory,
+    footprint,
+)
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import difference, known
 from redismon.snapshot.node import Node
 
 Host = tuple[str, int]  # its address, and its memory
 
-WINDOWS = (10.0, 60.0, 600.0)
+WINDOWS = (SHORTEST_TREND, 60.0, 600.0)
 LOOKS_AHEAD = 20  # times the window: a short burst says little about the next hour
 PAGE = 4096
 SAVE_BYTES_A_SECOND = 50e6

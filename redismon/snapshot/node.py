@@ -16,6 +16,9 @@ from redismon.facts.streaks import Streak, Tally
 from redismon.facts.timeline import Position
 from redismon.snapshot.excerpt import Excerpt
 
+SLOW_ANSWER = 2.0
+REFUSALS_END_AFTER = 20.0
+_REFUSALS = (Tally.OOM, Tally.NOREPLICAS, Tally.READONLY, Tally.REJECTED_CONNECTIONS)
 NO_SETTINGS = ServerSettings()
 _ANSWERED = (FailureKind.AUTH, FailureKind.FORBIDDEN, FailureKind.TLS)
 
@@ -108,6 +111,12 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
         return self.failure is not None and self.failure.kind is FailureKind.REFUSED
 
     @property
+    def is_silent(self) -> bool:
+        if self.failure is None:
+            return self.waiting_for >= SLOW_ANSWER
+        return not self.failure.blinds and not self.failure.turns_clients_away
+
+    @property
     def disk_stops_writes(self) -> bool:
         """As a master. Unknown settings are taken to be the defaults, which stop them."""
         info, settings = self.sample.info if self.sample else None, self.settings
@@ -154,6 +163,10 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
         return (
             streak if streak and self.sample and self.sample.time - streak.last <= within else None
         )
+
+    def refusal(self, within: float = REFUSALS_END_AFTER) -> Tally | None:
+        """How it has lately turned its clients away."""
+        return next((tally for tally in _REFUSALS if self.streak(tally, within)), None)
 
     def refuses(self, family: str) -> bool:
         return any(command.startswith(family) for command in self.refused)

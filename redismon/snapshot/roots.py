@@ -52,3 +52,17 @@ def descendants(master: Node, snapshot: Snapshot) -> list[Link]:
             seen.add(link.replica)
             found += snapshot.links_below(link.replica)
     return [link for link in found if link.replica != master.address]
+
+
+def master_of_its_data(replica: Node, snapshot: Snapshot) -> Node | None:
+    """The one master that answers and shares the replica's history."""
+    if replica.position is None:
+        return None
+    ours, are_kin = replica.position.timeline, snapshot.ancestry.are_kin
+    found = [
+        node
+        for node in snapshot.servers
+        if node.current and node.role == "master" and not node.successor
+        if node.position and are_kin(ours, node.position.timeline)
+    ]
+    return found[0] if len(found) == 1 else None

@@ -1,6 +1,7 @@
 """One deployment at one moment."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 
 from msgspec import Struct
 
@@ -18,7 +19,7 @@ from redismon.snapshot.voters import Voters
 LONGEST_CHAIN = 64
 
 
-class Snapshot(Struct, frozen=True, kw_only=True):
+class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
     now: float
     tls: bool = False
     fresh_for: float = float("inf")  # seconds for which a sample is evidence that a stop is safe
@@ -35,6 +36,23 @@ class Snapshot(Struct, frozen=True, kw_only=True):
     above: Mapping[str, Link] = {}
     watched: Sequence[Node] = ()
     servers: Sequence[Node] = ()  # the watched nodes that hold data
+
+    @cached_property
+    def hosts(self) -> set[str]:
+        return {node.host for node in self.watched if not node.only_heard_of}
+
+    @cached_property
+    def silent_hosts(self) -> set[str]:
+        reached = (node for node in self.watched if not node.only_heard_of)
+        return self.hosts - {node.host for node in reached if not node.is_silent}
+
+    @cached_property
+    def by_own_address(self) -> Mapping[str, Node]:
+        return {node.own_address: node for node in self.watched if node.own_address}
+
+    def node_at(self, address: str) -> Node:
+        """One of which nothing is known, if there is none."""
+        return self.nodes.get(address) or Node(address=address)
 
     def links_below(self, address: str) -> Sequence[Link]:
         return self.below.get(address, ())
@@ -119,8 +137,3 @@ def servers(snapshot: Snapshot) -> Iterable[Node]:
 def links(snapshot: Snapshot) -> Iterable[Link]:
     """Not those to a promoted node: what was true of it as a replica no longer is."""
     return [link for link in snapshot.links if not snapshot.has_been_promoted(link)]
-
-
-def links_and_excerpts(snapshot: Snapshot) -> Iterable[Link | Node]:
-    """Pasted text can show that a link is at fault without showing which."""
-    return [*links(snapshot), *(node for node in snapshot.servers if not node.is_polled)]

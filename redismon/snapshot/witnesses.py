@@ -23,7 +23,8 @@ class Witnesses(Struct, frozen=True):
         return bool(self.hear) and not self.declared_dead
 
 
-def witnesses(node: Node, snapshot: Snapshot, silent_for: float) -> Witnesses:
+def witnesses(node: Node, snapshot: Snapshot) -> Witnesses:
+    silent_for = snapshot.now - (node.failing_since or snapshot.now)
     replicas = _replicas_hear(node, snapshot, silent_for)
     lost, hear = (_replicas(replicas.count(heard), len(replicas)) for heard in (False, True))
     link = snapshot.above.get(node.address)

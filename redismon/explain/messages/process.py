@@ -26,7 +26,7 @@ MESSAGES = (
         rf"|[Oo]ut of memory: Kill(?:ed)? process \d{{1,7}} \({_NAME}"
         rf"|{_UNIT}(?:Failed with result 'oom-kill|A process .{{0,40}}OOM killer)",
         "crash",
-        "memory",
+        "out_of_memory",
     ),
     Message(
         Sign.BROKE,

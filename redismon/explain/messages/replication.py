@@ -31,16 +31,16 @@ _SOCKET_ERRORS: dict[LinkFault, str] = {
     "network": "",
 }
 _REPLIES: dict[LinkFault, str] = {
-    "orphan": "NOMASTER|Can't SYNC|MASTERDOWN",
-    "loading": "LOADING",
-    "needless_password": "without any password|no password is set",
-    "no_password": "NOAUTH",
-    "acl": "NOPERM",
+    "upstream_has_no_master": "NOMASTER|Can't SYNC|MASTERDOWN",
+    "master_loading": "LOADING",
+    "needless_masterauth": "without any password|no password is set",
+    "missing_masterauth": "NOAUTH",
+    "replica_not_permitted": "NOPERM",
     "protected": "DENIED",
-    "auth": "WRONGPASS|not permitted|invalid password",
-    "busy": "BUSY",
-    "crowded": "max number of clients",
-    "cannot_save": "MISCONF|BGSAVE|background save",
+    "wrong_masterauth": "WRONGPASS|not permitted|invalid password",
+    "master_busy": "BUSY",
+    "max_clients": "max number of clients",
+    "master_cannot_save": "MISCONF|BGSAVE|background save",
     "no_sync": r"unknown command .?P?SYNC",
 }
 _WRITING = (
@@ -94,25 +94,25 @@ MESSAGES = (
             "unreachable": _SOCKET_ERRORS["unreachable"],
             "no_listener": _SOCKET_ERRORS["no_listener"],
             "network": "open files|Cannot assign|Permission denied|not permitted",
-            "name": "",
+            "name_not_resolved": "",
         },
     ),
     # The second is the answer to a PSYNC that it had stopped waiting for.
     *_by_ending(_REPLY, {"late": r"Reading from .{0,40}timed out|we received '\+FULLRESYNC"}),
     *_by_ending(_REPLY, _REPLIES),
-    Message(Sign.LINK_ERROR, f"Unable to AUTH to {_M}", "auth"),
+    Message(Sign.LINK_ERROR, f"Unable to AUTH to {_M}", "wrong_masterauth"),
     Message(Sign.LINK_ERROR, _REPLY, "refusal"),
     Message(
         Sign.LINK_ERROR,
         f"{_M} does not understand REPLCONF [a-z-]{{1,20}}: -NOAUTH",
-        "no_password",
+        "missing_masterauth",
     ),
     Message(Sign.LINK_ERROR, f"Timeout connecting to the {_M}", "no_answer"),
     Message(Sign.LINK_ERROR, f"{_M} did not respond to", "hangup"),
     Message(Sign.LINK_ERROR, f"{_M} did not reply to PSYNC", "network"),
     Message(Sign.RECEIVING, f"Full resync from {_M}|PSYNC is not possible, initialize RDB"),
     Message(Sign.STILL_RECEIVING, f"{_SYNC}: (?:receiving|Loading DB|Flushing old)"),
-    Message(Sign.UNREADABLE, r"Can't handle RDB format version", "format", "format"),
+    Message(Sign.UNREADABLE, r"Can't handle RDB format version", "rdb_too_new", "format"),
     Message(
         Sign.UNREADABLE,
         r"Error loading data from RDB .{0,60}by module"
@@ -120,7 +120,12 @@ MESSAGES = (
         "load",
         "module_data",
     ),
-    Message(Sign.UNREADABLE, r"The RDB file contains (?:AUX )?module", "module", "module"),
+    Message(
+        Sign.UNREADABLE,
+        r"The RDB file contains (?:AUX )?module",
+        "replica_without_module",
+        "module",
+    ),
     Message(
         Sign.UNREADABLE,
         r"Wrong (?:signature trying|RDB checksum)|Short read or OOM loading|RDB ERROR DETECTED"
@@ -137,8 +142,10 @@ MESSAGES = (
     Message(Sign.LINK_ERROR, r"Aborting dual channel sync|Dual channel sync failed"),
     Message(Sign.LINK_ERROR, f"{_M} replied with wrong \\+FULLRESYNC", "refusal"),
     Message(Sign.RECEIVE_FAILED, f"Failed trying to load the {_M} sync", "load"),
-    Message(Sign.RECEIVE_FAILED, f"(?:{_WRITING}).{{0,120}}(?:No space|quota)", "disk_full"),
-    Message(Sign.RECEIVE_FAILED, _WRITING, "disk"),
+    Message(
+        Sign.RECEIVE_FAILED, f"(?:{_WRITING}).{{0,120}}(?:No space|quota)", "replica_disk_full"
+    ),
+    Message(Sign.RECEIVE_FAILED, _WRITING, "replica_cannot_save"),
     Message(Sign.RECEIVED, f"{_SYNC}: Finished with succ"),
     Message(Sign.RESUMED, r"Successful partial resynchronization"),
     Message(Sign.STREAMING, f"{_SYNC}: {_M} accepted a Partial"),
@@ -171,8 +178,8 @@ MESSAGES = (
         "buffer",
     ),
     Message(Sign.TRANSFER_DROPPED, r"Diskless rdb transfer, last replica dropped", "dropped"),
-    Message(Sign.UNSAVED, r"BGSAVE for replication failed|SYNC failed\. ", "cannot_save"),
-    Message(Sign.UNSAVED, f"Read error sending DB to {_R}", "cannot_save"),
+    Message(Sign.UNSAVED, r"BGSAVE for replication failed|SYNC failed\. ", "master_cannot_save"),
+    Message(Sign.UNSAVED, f"Read error sending DB to {_R}", "master_cannot_save"),
     Message(Sign.LEFT_BEHIND, rf"Lagging {_R} (\S{{1,300}} reported offset \d{{1,18}}) behind"),
     Message(Sign.ROUTINE, f"{_SYNC} started|Trying a partial resync"),
     Message(Sign.BROKE, r"FAILOVER to .{1,300} aborted: (?!.{0,20}manually)", "handover"),

@@ -7,10 +7,10 @@ from redismon.facts.quantities import MIB
 from redismon.facts.settings import BufferLimit
 from redismon.facts.unknown import at_least, known
 from redismon.report.units import format_bytes, format_mbit
-from redismon.rules.advice.catalogue import BACKLOG, BUFFER_LIMIT
+from redismon.rules.advice.catalogue import BACKLOG, BUFFER_LIMIT, REPL_TIMEOUT
 from redismon.rules.advice.cure import Step, advise
 from redismon.rules.advice.room import USABLE, lack_of_room, left_out, with_its_replicas
-from redismon.snapshot.forecast import buffer_copies
+from redismon.snapshot.forecast import buffer_copies, effective_limit
 from redismon.snapshot.link import Link
 from redismon.snapshot.memory import SAVE_BYTES_A_SECOND
 from redismon.snapshot.node import Node
@@ -32,7 +32,8 @@ def megabytes(size: float) -> int:
     return int(2 ** max(math.ceil(math.log2(max(size / MIB, 1))), 0))
 
 
-def describe_limit(limit: BufferLimit) -> str:
+def describe_limit(upstream: Node) -> str:
+    limit = effective_limit(upstream) or BufferLimit()
     parts = [f"hard limit of {format_bytes(limit.hard)}"] if limit.hard else []
     if limit.soft:
         parts.append(f"soft limit of {format_bytes(limit.soft)} for {limit.soft_seconds:.0f} s")
@@ -171,3 +172,12 @@ def _harm_at_maxmemory(node: Node, backlog: int) -> str | None:
         f"({format_bytes(info.maxmemory)}) leaves room for {format_bytes(room)}, so the server "
         f"would {outcome}. Raise maxmemory first."
     )
+
+
+def timeout_cure(upstream: Node, snapshot: Snapshot, needs: float) -> tuple[str, ...]:
+    timeout = upstream.settings.repl_timeout
+    longer = 10 * math.ceil(max(known(needs, timeout and 2 * timeout)) / 10)
+    steps = [Step(node, {"value": longer}) for node in with_its_replicas(upstream, snapshot)]
+    purpose = "Raise the time that a sync may send no data before it is disconnected."
+    old = "its previous value" if timeout is None else f"{timeout:.0f}"
+    return advise(REPL_TIMEOUT, purpose, steps, snapshot, old=old)

@@ -1,10 +1,13 @@
 """Advice that changes who follows whom. Sentinel undoes a REPLICAOF, and a cluster refuses one."""
 
+from collections.abc import Iterable
+
 from redismon.facts.address import ip_of, split_address
 from redismon.facts.unknown import lowest_if_unknown
 from redismon.rules.advice.catalogue import MEET, PROMOTE, REPOINT, TAKE_OVER
 from redismon.rules.advice.cure import Step, advise
 from redismon.snapshot.node import Node
+from redismon.snapshot.roots import descendants
 from redismon.snapshot.snapshot import Snapshot
 
 MOST_MEETINGS = 20
@@ -92,3 +95,31 @@ def introduce(greeter: Node, members: list[Node], snapshot: Snapshot) -> tuple[s
         return ("Send CLUSTER MEET to one node, with the new IP address of each of the others.",)
     rest = ("Do the same for the other nodes.",) * (len(members) > len(steps))
     return (*advise(MEET, "Tell the cluster the new addresses.", steps, snapshot), *rest)
+
+
+_CHOOSE_A_MASTER = (
+    "Check first which node has the most data, by its offset and its key count: the others lose "
+    "what the new master does not have. Without Sentinel, send that node REPLICAOF NO ONE. With "
+    "Sentinel, correct the master that the Sentinels monitor, or they will undo the change."
+)
+
+
+def choose_a_master(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
+    if not node.is_polled:
+        return (_CHOOSE_A_MASTER,)
+    replicas = [snapshot.nodes[link.replica] for link in descendants(node, snapshot)]
+    advice = promote_one_of([node, *replicas], snapshot)
+    if node.holds_nothing and not all(each.holds_nothing for each in replicas):
+        warning = f"Do not promote {node.address}: it is empty, and its replicas would copy it."
+        return (warning, *advice)
+    return advice
+
+
+def before_a_sync(
+    replica: Node, master: Node, cure: Iterable[str], snapshot: Snapshot
+) -> tuple[str, ...]:
+    return tuple(cure)
+
+
+def bring_back(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
+    return (f"Bring {node.address} back, or fail over.",)

@@ -16,6 +16,12 @@ class StoredLostWrites(Stored):
     is_recoverable: bool
 
 
+class StoredGroupKey(Stored):
+    cause: str
+    place: str
+    joins: Any
+
+
 class StoredAlert(Stored):
     id: str
     rule: str
@@ -31,6 +37,8 @@ class StoredAlert(Stored):
     causes: tuple[tuple[str, str, str | None], ...] = ()
     confirmed_at: float = 0.0
     calmer_since: float | None = None
+    groups: tuple[StoredGroupKey, ...] = ()
+    is_of_a_group: bool = False
     size: float = 0.0
     loss: StoredLostWrites | None = None
 
@@ -43,7 +51,7 @@ class StoredIncident(Stored):
     paged_at: float
     members: set[str]
     repeat: int = 0
-    ties: dict[str, float] = field(default_factory=dict)
+    groups: dict[str, float] = field(default_factory=dict, name="ties")
     active_at: float = 0.0
 
 

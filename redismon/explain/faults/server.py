@@ -1,8 +1,8 @@
 """The faults of one server's process, files and links."""
 
+from redismon.explain.diagnoses.servers import KEEP_THE_FILES
+from redismon.explain.faults.row import CRITICAL, INFO, WARNING, Row
 from redismon.facts.logged import TroubleKind
-from redismon.rules.advice.trouble_causes import KEEP_THE_FILES
-from redismon.rules.troubles.row import CRITICAL, INFO, WARNING, Row
 
 _PROBES = "Read the pod's events for a failed liveness probe, or the journal for a timeout."
 

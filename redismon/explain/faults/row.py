@@ -3,12 +3,13 @@
 from msgspec import Struct
 
 from redismon.report.result import Severity
+from redismon.rules.base import RuleId
 
 INFO, WARNING, CRITICAL = Severity.INFO, Severity.WARNING, Severity.CRITICAL
 
 
 class Row(Struct, frozen=True):
-    rule: str
+    rule: RuleId
     severity: Severity
     wording: str  # `reported` fills in the fields
     advice: tuple[str, ...]  # where the text names no cause

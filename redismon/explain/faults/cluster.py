@@ -1,7 +1,7 @@
 """The faults of a cluster."""
 
+from redismon.explain.faults.row import CRITICAL, WARNING, Row
 from redismon.facts.logged import TroubleKind
-from redismon.rules.troubles.row import CRITICAL, WARNING, Row
 
 BRING_BACK_MEMBER = (
     "Bring it back. If it is gone permanently, send CLUSTER FORGET to every other node."

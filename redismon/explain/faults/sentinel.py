@@ -1,7 +1,7 @@
 """The faults of Sentinel, and of the addresses and roles that it depends on."""
 
+from redismon.explain.faults.row import CRITICAL, INFO, WARNING, Row
 from redismon.facts.logged import TroubleKind
-from redismon.rules.troubles.row import CRITICAL, INFO, WARNING, Row
 
 _RESET = (
     "Sentinels that are gone count toward the majority until you send SENTINEL RESET with the "

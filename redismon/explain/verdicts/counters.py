@@ -24,10 +24,9 @@ def likely_replicas(node: Node) -> int:
 
 
 def counted_too_often(node: Node, kind: EventKind, normal: int, advice: str) -> Verdict:
-    """Never for a polled node, whose next polls will show whether it goes on."""
     field, noun = _COUNTERS[kind]
     count: int | None = getattr(node.current.info, field) if node.current else None
-    if node.is_polled or node.current is None or count is None:
+    if node.current is None or count is None:
         return CLEAR
     extra, uptime, watched = count - normal, node.current.info.uptime_in_seconds, node.events_within
     often = extra >= 3 and uptime / extra < OFTEN if uptime else extra >= MANY
@@ -43,4 +42,5 @@ def counted_too_often(node: Node, kind: EventKind, normal: int, advice: str) -> 
         f"{opening(node.address)} has counted {plural(count, noun)} {since}. {when}",
         {field: count},
         (advice,) if watched else (advice, _AGAIN),
+        stands_alone=True,
     )

@@ -1,7 +1,7 @@
 """The faults that a server's clients meet."""
 
+from redismon.explain.faults.row import CRITICAL, INFO, WARNING, Row
 from redismon.facts.logged import TroubleKind
-from redismon.rules.troubles.row import CRITICAL, INFO, WARNING, Row
 
 ROWS: dict[TroubleKind, Row] = {
     "oom": Row(

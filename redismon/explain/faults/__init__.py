@@ -1,0 +1,5 @@
+"""The faults that only pasted text reports: the rule for each, and what it says."""
+
+from redismon.explain.faults import clients, cluster, sentinel, server
+
+TROUBLES = server.ROWS | clients.ROWS | cluster.ROWS | sentinel.ROWS

@@ -1,0 +1,1 @@
+"""Why a problem is there. A rule says only what is wrong."""

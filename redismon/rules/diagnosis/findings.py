@@ -1,0 +1,151 @@
+"""Causes that have a finding of their own. While it fires, its effects are shown under it."""
+
+from collections.abc import Callable, Iterable
+
+from redismon.facts.memory import Part
+from redismon.facts.streaks import Tally
+from redismon.rules.base import Key, RuleId
+from redismon.rules.diagnosis.row import Case, Diagnosis, Predicate, always
+from redismon.snapshot.apart import members_apart
+
+OF_A_LINK: tuple[RuleId, ...] = ("link_down", "link_silent", "replica_missing")
+_OF_A_STOP: tuple[RuleId, ...] = ("node_down", "link_flapping", "replica_lag", "full_resync_loop")
+_OF_NO_COPY: tuple[RuleId, ...] = ("replica_missing", "failover_blocked")
+_OF_A_BREAK: tuple[RuleId, ...] = ("output_buffer_growth", "link_down", *_OF_NO_COPY)
+
+
+def _node(case: Case) -> list[Key]:
+    return [case.node.key]
+
+
+def _either_end(case: Case) -> list[Key]:
+    return [(address, None) for address in case.key if address]
+
+
+def _link_above(case: Case) -> list[Key]:
+    link = case.snapshot.above.get(case.node.address)
+    return [link.key] if link else []
+
+
+def _its_links(case: Case) -> list[Key]:
+    """The link itself, or all those below a node."""
+    below = case.snapshot.links_below(case.node.address)
+    return [case.key] if case.is_of_a_link else [link.key for link in below]
+
+
+def _its_replicas(case: Case) -> list[Key]:
+    return [(replica, None) for _, replica in _its_links(case) if replica]
+
+
+def _slow_hop(case: Case) -> list[Key]:
+    return [case.snapshot.slowest_hop(case.link).key]
+
+
+def _slow_replica(case: Case) -> list[Key]:
+    return [(case.snapshot.slowest_hop(case.link).replica, None)]
+
+
+def _its_sentinels(case: Case) -> list[Key]:
+    sets = (each for each in case.snapshot.sentinels if each.key == case.key)
+    return [(address, None) for each in sets for address in each.addresses]
+
+
+def its_masters(case: Case) -> list[Key]:
+    """Each master that any Sentinel names for one of this set's groups."""
+    sets = case.snapshot.sentinels
+    names = {name for each in sets if each.key == case.key for name in each.views}
+    views = ((each, view) for each in sets for name in names for view in each.views.get(name, ()))
+    return [(sentinels.place_of(view.chosen), None) for sentinels, view in views]
+
+
+def _its_sentinel_sets(case: Case) -> list[Key]:
+    return [sentinels.key for sentinels, _ in case.snapshot.sentinel_views(case.node.address)]
+
+
+def its_group(case: Case) -> list[Key]:
+    """The nodes that a master's failover depends on: its replicas, and those who vote."""
+    master, addresses = case.node, []
+    for sentinels, views in case.snapshot.sentinel_views(master.address):
+        addresses += [*map(sentinels.place_of, views[0].replicas), *sentinels.addresses]
+    if master.membership is not None:
+        addresses += case.snapshot.voters[master.membership.cluster.anchor].failed
+    return [*_its_replicas(case), *((address, None) for address in addresses)]
+
+
+def _its_split(case: Case) -> list[Key]:
+    return [split.key for split in case.snapshot.splits if case.node.address in split.masters]
+
+
+def _its_cluster_if_apart(case: Case) -> list[Key]:
+    """The old addresses of members that have moved are no members any more."""
+    is_member = any(node.member_id or node.membership for node in (case.node, case.replica))
+    clusters = case.snapshot.clusters if is_member else ()
+    return [(each.anchor, None) for each in clusters if members_apart(each, case.snapshot)]
+
+
+def _is_resyncing(case: Case) -> bool:
+    return case.link.is_resyncing(case.snapshot.now)
+
+
+def _grows(part: Part) -> Predicate:
+    return lambda case: case.node.history.memory.fastest_growing() is part
+
+
+def _refuses(tally: Tally) -> Predicate:
+    return lambda case: case.node.refusal() is tally
+
+
+def _row(
+    rule: RuleId, at: Callable[[Case], Iterable[Key]], *effects: RuleId, when: Predicate = always
+) -> Diagnosis:
+    return Diagnosis(f"{rule} at {at.__name__}", effects, when, finding=(rule, at))
+
+
+_IS_FULL = _refuses(Tally.REJECTED_CONNECTIONS)
+
+# A rule that is not among the effects always pages for itself.
+ROWS = (
+    _row("restart_loop", _either_end, *OF_A_LINK, *_OF_A_STOP, "cluster_degraded"),
+    _row("restart_loop", its_group, "failover_blocked"),
+    _row("server_blocked", _either_end, *OF_A_LINK, *_OF_A_STOP, "cluster_degraded"),
+    _row("server_blocked", _node, "failover_blocked"),
+    _row("writes_refused", _node, "node_down", "link_down", when=_IS_FULL),
+    _row("sentinel_quorum", _its_sentinel_sets, "failover_blocked"),
+    _row("node_down", _its_replicas, "output_buffer_growth", "link_silent", "replica_missing"),
+    _row("node_down", _node, *OF_A_LINK, "cluster_degraded"),
+    _row("node_down", _slow_replica, "replica_lag"),
+    _row("node_down", _its_sentinels, "sentinel_quorum"),
+    _row("node_down", its_group, "failover_blocked"),
+    _row("cluster_degraded", its_group, "failover_blocked"),
+    _row("replica_diverged", _its_links, "failover_blocked"),
+    _row("full_resync_loop", _its_links, *_OF_A_BREAK, "link_silent", "link_flapping"),
+    _row("full_resync_loop", _node, "link_down", "replica_missing"),
+    _row("link_flapping", _its_links, "link_down"),
+    _row("link_silent", _its_links, *_OF_A_BREAK),
+    _row("link_silent", _slow_hop, "replica_lag"),
+    _row("full_resync_loop", _slow_hop, "replica_lag"),
+    _row("full_resync_loop", _link_above, "link_down", "full_resync_loop", "node_down"),
+    _row("link_down", _link_above, "link_down"),
+    _row("link_down", _slow_hop, "replica_lag"),
+    _row("link_down", _its_links, *_OF_NO_COPY),
+    _row("bgsave_stall", _node, "link_down", when=_is_resyncing),
+    _row("output_buffer_growth", _its_links, "link_down", when=_is_resyncing),
+    _row("output_buffer_growth", _its_links, "memory_pressure", when=_grows(Part.REPLICA_BUFFERS)),
+    _row("output_buffer_growth", _its_links, *_OF_NO_COPY),
+    _row("output_buffer_growth", _slow_hop, "replica_lag"),
+    _row("client_buffer_growth", _node, "memory_pressure", when=_grows(Part.CLIENT_BUFFERS)),
+    _row("memory_pressure", _node, "writes_refused", when=_refuses(Tally.OOM)),
+    _row("fsync_stall", _its_replicas, "output_buffer_growth", "link_silent"),
+    _row("fsync_stall", _node, "link_silent"),
+    _row("replica_lag", _slow_hop, "replica_lag"),
+    _row("replica_lag", _its_links, "failover_blocked"),
+    _row("cluster_degraded", _its_replicas, "replica_missing"),
+    _row("cluster_degraded", _its_cluster_if_apart, "node_down", "link_down"),
+    _row("split_brain", _its_split, "replica_missing"),
+    _row("split_brain", its_masters, "sentinel_quorum"),
+    _row("replica_missing", _node, "writes_refused", when=_refuses(Tally.NOREPLICAS)),
+    _row("replica_missing", _its_links, *_OF_NO_COPY),
+    _row("replica_missing", its_group, "failover_blocked"),
+    _row("persistence_failed", _its_replicas, "failover_blocked"),
+    _row("split_brain", _its_split, "failover_blocked"),
+)

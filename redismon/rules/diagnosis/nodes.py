@@ -1,0 +1,161 @@
+"""Why a node is down, keeps restarting, cannot save, or has lost its cluster."""
+
+from collections.abc import Iterable
+
+from redismon.facts.events import EventKind
+from redismon.facts.memory import footprint
+from redismon.facts.observations import FailureKind
+from redismon.facts.unknown import at_least
+from redismon.report.units import format_bytes
+from redismon.rules.advice.topology import introduce
+from redismon.rules.base import RuleId
+from redismon.rules.diagnosis.row import Case, Diagnosis, Predicate, never
+from redismon.rules.wording import describe_memory_limit
+from redismon.snapshot.apart import members_apart
+from redismon.snapshot.memory import tightest_limit
+from redismon.snapshot.node import Node
+from redismon.snapshot.witnesses import witnesses
+
+NEAR_THE_LIMIT = 0.85  # it goes on growing after the last poll
+RESTARTS_COMPARED = 3
+_DOWN: tuple[RuleId, ...] = ("node_down",)
+_RESTARTS: tuple[RuleId, ...] = ("restart_loop",)
+
+
+def _fails_with(*kinds: FailureKind) -> Predicate:
+    return lambda case: case.node.failure is not None and case.node.failure.kind in kinds
+
+
+_has_died = _fails_with(FailureKind.REFUSED, FailureKind.CLOSED)
+
+
+def _is_heard_by_others(case: Case) -> bool:
+    return witnesses(case.node, case.snapshot).vouch_for_it
+
+
+def _at_a_new_address(case: Case) -> Node | None:
+    """The node that answers under this cluster member's id."""
+    node = case.node
+    member_id = node.membership.member.id if node.membership else node.member_id
+    others = (each for each in case.snapshot.servers if each is not node and each.current)
+    return next((n for n in others if n.member_id == member_id), None) if member_id else None
+
+
+def _new_address(case: Case) -> str:
+    return (_at_a_new_address(case) or case.node).address
+
+
+def _size_when_killed(case: Case) -> str:
+    """Empty unless it was near its limit when it died, now or at one of its last restarts."""
+    node, limit = case.node, tightest_limit(case.node)
+    restarts = [each for each in node.history.of_kind(EventKind.RESTARTED) if case.cycle[1]]
+    sizes = [each.bytes for each in restarts[-RESTARTS_COMPARED:]]
+    sizes += [footprint(node.sample.info)] if node.sample and _has_died(case) else []
+    for size in reversed(sizes):
+        if size and limit and at_least(size, NEAR_THE_LIMIT * limit.size):
+            return f"{format_bytes(size)} of {describe_memory_limit(limit)}"
+    return ""
+
+
+def _dies_while_loading(case: Case) -> bool:
+    latest = case.node.history.of_kind(EventKind.RESTARTED)[-RESTARTS_COMPARED:]
+    return sum(each.during == "loading" for each in latest) >= 2
+
+
+def _tell_the_addresses(case: Case) -> Iterable[str]:
+    cluster = next(each for each in case.snapshot.clusters if each.anchor == case.key[0])
+    greeter, *others = members_apart(cluster, case.snapshot)
+    return introduce(greeter, others, case.snapshot)
+
+
+ROWS = (
+    Diagnosis(
+        "busy",
+        _DOWN,
+        _fails_with(FailureKind.BUSY),
+        advice="It serves no clients until that ends. A restart loses all data that is not on "
+        "disk.",
+    ),
+    Diagnosis(
+        "out_of_connections",
+        _DOWN,
+        _fails_with(FailureKind.MAX_CLIENTS),
+        advice="Find the client that leaks connections, or raise maxclients.",
+    ),
+    Diagnosis(
+        "unknown_name",
+        _DOWN,
+        _fails_with(FailureKind.DNS),
+        advice="Check the name's spelling, and this host's DNS.",
+    ),
+    Diagnosis(
+        "monitor_cut_off",
+        _DOWN,
+        _is_heard_by_others,
+        advice="Check the network and the firewall between this monitor and the node.",
+    ),
+    Diagnosis(
+        "moved",
+        _DOWN,
+        _at_a_new_address,
+        advice=lambda case: [
+            f"Replace {case.node.address} with {_new_address(case)} wherever it is configured."
+        ],
+        exact_reason=lambda case: f"the server has moved to {_new_address(case)}",
+    ),
+    Diagnosis(
+        "out_of_memory",
+        (*_DOWN, *_RESTARTS),
+        _size_when_killed,
+        "it ran out of memory",
+        "Confirm it in the kernel log (`dmesg | grep -i oom`), or as OOMKilled in Kubernetes. Give "
+        "it more memory. A maxmemory well below the limit also stops the growth, but the server "
+        "then evicts keys or refuses writes.",
+        lambda case: (
+            f"it was killed when it ran out of memory; it last used {_size_when_killed(case)}"
+        ),
+        never,
+    ),
+    Diagnosis(
+        "unknown_stop",
+        _DOWN,
+        _has_died,
+        advice="Its process has stopped, or listens at another address. The end of its log, or "
+        "else the kernel log, says why.",
+    ),
+    Diagnosis(
+        "unknown_silence",
+        _DOWN,
+        advice="Its host may be down, the network may drop packets, or its process may be "
+        "stopped, swapping or running one slow command. Log in to its host and run `ps -o "
+        "stat,pcpu,cmd -C redis-server`: T means stopped, D means waiting for the disk, and R at "
+        "100% means a slow command.",
+    ),
+    Diagnosis(
+        "killed_while_loading",
+        _RESTARTS,
+        _dies_while_loading,
+        "it is killed while it loads its data",
+        "Either a liveness probe treats the LOADING reply as a failure, or the data does not fit "
+        "in its memory. Its exit reason shows which: OOMKilled means memory.",
+        is_certain=never,
+    ),
+    Diagnosis(
+        "unknown_restart",
+        _RESTARTS,
+        advice="Read the end of its log from before a restart. A bug report means a crash. "
+        "'Received SIGTERM' means that a supervisor or a failing probe stopped it. If the log "
+        "just stops, the server was killed, usually because it ran out of memory.",
+    ),
+    Diagnosis(
+        "unknown_disk_fault",
+        ("persistence_failed",),
+        advice="Its log names the cause: a full disk, a directory that it cannot write to, or too "
+        "little memory to fork (set vm.overcommit_memory=1).",
+    ),
+    Diagnosis(
+        "addresses_changed",
+        reason="they have new addresses, but still try to reach each other at the old ones",
+        advice=_tell_the_addresses,
+    ),
+)

@@ -1,1 +1,0 @@
-"""Why a link or a node is down, from what both ends and the rest of the deployment show."""

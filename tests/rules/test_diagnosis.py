@@ -1,0 +1,29 @@
+from collections import Counter
+from typing import get_args
+
+from redismon.explain import diagnoses
+from redismon.facts.logged import LinkFault, TroubleCause
+from redismon.rules.base import RuleId
+from redismon.rules.diagnosis.table import TABLE
+from redismon.rules.registry import RULES
+
+
+def test_the_ids_that_rows_may_name_are_those_of_the_rules():
+    assert set(get_args(RuleId)) == RULES.keys()
+
+
+def test_no_row_has_an_edge_that_another_has():
+    rows = [row for row in TABLE.rows if row.finding]
+    edges = Counter((effect, row.finding) for row in rows for effect in row.explains)
+    assert max(edges.values()) == 1
+
+
+def test_a_rule_that_pages_alone_is_never_grouped_with_another():
+    grouped = {rule for row in TABLE.rows if row.finding or row.shares for rule in row.explains}
+    assert [rule for rule in grouped if RULES[rule].pages_alone] == []
+    assert {r.id for r in RULES.values() if r.pages_alone} == {"writes_lost", "split_brain"}
+
+
+def test_every_cause_that_a_log_can_name_has_a_row_with_a_reason():
+    for cause in (*get_args(LinkFault), *get_args(TroubleCause)):
+        assert diagnoses.TABLE.by_id[cause].reason, cause
