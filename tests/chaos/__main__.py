@@ -1,4 +1,4 @@
-"""Scores the daemon or the gate on random faults on real servers. See docs/chaos.md."""
+"""Scores the alerts, the gate or the advice on faults of real servers. See docs/chaos.md."""
 
 import argparse
 import os
@@ -11,6 +11,9 @@ from redismon.demo.lab.server import find_server
 from tests.chaos import plan as alerts_plan
 from tests.chaos import run as alerts_run
 from tests.chaos import score as alerts_score
+from tests.chaos.advice import episode as advice_episode
+from tests.chaos.advice import plan as advice_plan
+from tests.chaos.advice import score as advice_score
 from tests.chaos.gate import episode as gate_episode
 from tests.chaos.gate import plan as gate_plan
 from tests.chaos.gate import score as gate_score
@@ -19,6 +22,7 @@ ROOT = Path(__file__).parents[2]
 MODES = {
     "alerts": (alerts_plan.draw, alerts_run.run, alerts_score, "episode"),
     "gate": (gate_plan.draw, gate_episode.run, gate_score, "stop"),
+    "advice": (advice_plan.draw, advice_episode.run, advice_score, "repair"),
 }
 
 

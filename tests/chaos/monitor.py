@@ -22,14 +22,16 @@ class Watch:
 
     name: str
     targets: list
+    settings: dict = field(default_factory=dict)  # more keys of its entry in the configuration
     read_at: float = 0
     nodes_up: int = 0
+    findings: list = field(default_factory=list)  # in any state, and of any severity
     firing: list = field(default_factory=list)
     history: list = field(default_factory=list)  # (time, finding), for each new wording
 
     def read(self, report, asked_at):
         before = set(map(_wording, self.firing))
-        own = (f for f in report["findings"] if f["deployment"] == self.name)
+        self.findings = own = [f for f in report["findings"] if f["deployment"] == self.name]
         firing = [f for f in own if f["state"] == "firing" and f["severity"] != "info"]
         self.history += [(asked_at, f) for f in firing if _wording(f) not in before]
         self.firing = firing
@@ -61,11 +63,16 @@ class Monitor:
         self._reader.start()
         lab.callback(self._close)
 
-    def add(self, name, targets):
+    def add(self, name, targets, **settings):
         with self._lock:
-            self._watches[name] = watch = Watch(name, targets)
+            self._watches[name] = watch = Watch(name, targets, settings)
             self._apply()
         return watch
+
+    def retarget(self, watch, targets):
+        with self._lock:
+            watch.targets = targets
+            self._apply()
 
     def remove(self, watch):
         with self._lock:
@@ -78,7 +85,9 @@ class Monitor:
     def _apply(self):
         config = {
             "listen": self._listen,
-            "deployments": [{"name": w.name, "targets": w.targets} for w in self._watches.values()],
+            "deployments": [
+                {"name": w.name, "targets": w.targets, **w.settings} for w in self._watches.values()
+            ],
             "webhook": {"urls": [self._inbox.url]},
             "state_directory": "state",
             # Long enough for one file to hold a whole episode.

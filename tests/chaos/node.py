@@ -29,6 +29,8 @@ class Node:
         self.address = f"{self.host}:{self.port}"
         self.alive = self.frozen = False
         self.starts = 0
+        self.password = options.get("requirepass")
+        self._config_command = options.get("rename_command", "CONFIG").split()[-1]
         self._network = network
 
         options = {**options, "bind": self.hidden_host, "protected_mode": "no"}
@@ -96,4 +98,14 @@ class Node:
     def follow(self, upstream):
         """Become its replica, or a master if it is None, in a way that outlasts a restart."""
         self.call("REPLICAOF", *((upstream.host, upstream.port) if upstream else ("NO", "ONE")))
-        self.call("CONFIG", "REWRITE")
+        self.config("REWRITE")
+
+    def config(self, *words):
+        """CONFIG, under the name that this server has for it."""
+        return self.call(self._config_command, *words)
+
+    def move(self, port, bus_port=None):
+        """Be known by other ports from the next start. The caller puts them in the file."""
+        self.port = self.server.port = port
+        self.ports = [port, bus_port] if bus_port else [port]
+        self.address = f"{self.host}:{port}"

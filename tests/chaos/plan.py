@@ -48,6 +48,10 @@ class Plan:
         """What this server starts with, beyond what its topology needs."""
         return {}
 
+    def sentinel_options(self, settings):
+        """What a Sentinel starts with, given the `sentinel` lines that its group needs."""
+        return {"sentinel": settings}
+
     @property
     def server(self):
         path = Path(self.program)

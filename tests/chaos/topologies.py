@@ -119,7 +119,7 @@ class SentinelGroup(Star):
             f"down-after-milliseconds {GROUP} {FAILURE_TIMEOUT_MS}",
             f"failover-timeout {GROUP} {2 * FAILURE_TIMEOUT_MS}",
         ]
-        how = self._plan.program, {"sentinel": settings}
+        how = self._plan.program, self._plan.sentinel_options(settings)
         self.bystanders = [
             Node(*self._place, f"s{n + 1}", *how, sentinel=True, beside=self._neighbour(n))
             for n in range(self._plan.sentinels)

@@ -14,6 +14,15 @@ WRITES_PER_TICK = 4
 WHERE = pack("INFO", "replication")
 
 
+async def connect(node):
+    """A connection that has logged in, past the relay."""
+    replies, requests = await asyncio.open_connection(node.hidden_host, node.port)
+    if node.password:
+        requests.write(pack("AUTH", node.password))
+        await replies.readline()
+    return replies, requests
+
+
 class Writer:
     """Writes to `target`, past the relays and their faults. None pauses it."""
 
@@ -41,7 +50,7 @@ class Writer:
                 if node := self.target:
                     with suppress(OSError):
                         if node not in connections or connections[node].closed:
-                            ends = await asyncio.open_connection(node.hidden_host, node.port)
+                            ends = await connect(node)
                             connections[node] = _Connection(*ends, self._read_only_at)
                         connections[node].send([self._ledger.new_write() for _ in range(size)])
                         size = WRITES_PER_TICK
