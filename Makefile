@@ -48,8 +48,8 @@ test-container: live-tools ## Build the image with buildah and test it; needs ro
 	@scripts/test-container $(BIN)/pytest -q tests/container/image.py
 
 test-chart: live-tools ## Test the Helm chart on a real Kubernetes API server; needs micromamba
-	@scripts/need helm kube-apiserver etcd promtool curl wget
-	$(BIN)/pytest -q tests/chart/rendered.py tests/chart/installed.py tests/chart/hook.py
+	@scripts/need helm kube-apiserver etcd promtool
+	$(BIN)/pytest -q tests/chart/rendered.py tests/chart/installed.py
 
 test-systemd: $(VENV) ## Run the unit under a real systemd, in QEMU; needs root
 	@scripts/test-systemd $(BIN)/pytest -q tests/systemd/unit.py
@@ -98,7 +98,7 @@ live-tools: $(VENV)
 	@scripts/need redis-server redis-cli cc haproxy
 
 test-tools: live-tools
-	@scripts/need prometheus promtool prometheus-alertmanager amtool git chromium systemd-analyze
+	@scripts/need prometheus promtool prometheus-alertmanager amtool git chromium systemd-analyze busybox
 
 own-servers: live-tools
 	@scripts/need-servers $(OWN_VERSIONS) > /dev/null

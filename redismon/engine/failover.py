@@ -44,6 +44,15 @@ def assess(
     return FailoverReport(verdicts, verdict or unknown)
 
 
+def find_node(core: Core, name: str) -> Node | None:
+    """By an address, or by the run id of its server, which is the same at every address."""
+    if ":" in name:
+        return core.find(name)
+    samples = ((node.address, node.sample) for node in core.snapshot.nodes.values())
+    address = next((a for a, sample in samples if sample and sample.info.run_id == name), None)
+    return core.find(address) if address else None
+
+
 def stop_verdict(
     cores: Sequence[Core], address: str, now: float | None = None, since: float = -inf
 ) -> NodeVerdict | None:
@@ -53,7 +62,7 @@ def stop_verdict(
     """
     verdicts = []
     for core in cores:
-        if (node := core.find(address)) is not None:
+        if (node := find_node(core, address)) is not None:
             snapshot = core.snapshot
             if now is not None:
                 fresh_for = min(snapshot.fresh_for, now - since)
@@ -135,7 +144,7 @@ def _links_around(core: Core, address: str | None) -> Iterable[Link]:
     snapshot = core.snapshot
     if address is None:
         return snapshot.links
-    if (node := core.find(address)) is None:
+    if (node := find_node(core, address)) is None:
         return ()
     above = snapshot.above.get(node.address)
     root = snapshot.root_of(above) if above else node

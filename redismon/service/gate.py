@@ -4,7 +4,7 @@ import asyncio
 
 from redismon.collect.monitor import Monitor
 from redismon.engine.core import Core
-from redismon.engine.failover import needs_another_poll, stop_verdict
+from redismon.engine.failover import find_node, needs_another_poll, stop_verdict
 from redismon.report.result import NodeVerdict
 
 LONGEST_WAIT = 20.0  # a connection lasts for 30 s
@@ -13,7 +13,10 @@ MOST_POLLS = 4  # while an acknowledgement is a second late
 
 
 async def can_stop(monitor: Monitor, address: str) -> NodeVerdict | None:
-    """A rollout asks just after it has stopped another node, so a yes waits for the next polls."""
+    """A rollout asks just after it has stopped another node, so a yes waits for the next polls.
+
+    A server's run id may stand in place of its address.
+    """
     for name in _deployments_of(monitor, address):
         monitor.catch_up(name)
     asked_at = monitor.now()
@@ -33,7 +36,7 @@ async def can_stop(monitor: Monitor, address: str) -> NodeVerdict | None:
 
 
 def _deployments_of(monitor: Monitor, address: str) -> list[str]:
-    return [name for name, core in monitor.cores().items() if core.find(address)]
+    return [name for name, core in monitor.cores().items() if find_node(core, address)]
 
 
 def _may_be_late(monitor: Monitor, address: str) -> bool:
@@ -42,7 +45,7 @@ def _may_be_late(monitor: Monitor, address: str) -> bool:
 
 async def _next_polls(monitor: Monitor, address: str, since: float, until: float) -> None:
     while monitor.now() < until and not all(
-        _has_polled(core, since) for core in monitor.cores().values() if core.find(address)
+        _has_polled(core, since) for core in monitor.cores().values() if find_node(core, address)
     ):
         monitor.evaluate_next_round()
         await asyncio.sleep(CHECKS_EVERY)

@@ -36,6 +36,7 @@ HANDSHAKE_SECONDS = 5.0
 WORKS_AT_A_TIME = 0.04
 GZIP_LEVEL = 1  # nearly as small as the default, at a third of the cost
 _GZIP_FORMAT = 16 + zlib.MAX_WBITS
+_RUN_ID = re.compile(r"[0-9a-f]{40}")
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(?![.\d]*[1-9]))", re.IGNORECASE)
 
 
@@ -74,9 +75,10 @@ class Routes:
 
     async def can_stop(self, request: web.Request) -> web.Response:
         try:
-            address = parse_target(request.query.get("node", ""), Path()).address
+            address = _node_asked_about(request.query)
         except ValueError:
-            return _refusal(400, "give the node's address, for example ?node=10.0.0.5:6379")
+            example = "?node=10.0.0.5:6379, or else the run_id from its INFO"
+            return _refusal(400, f"give the node's address, for example {example}")
         verdict = await self._source.can_stop(address)
         if verdict is None and not self._source.ready:
             return _refusal(503, "redismon is waiting for its first polls")
@@ -123,6 +125,15 @@ class Routes:
                 if data := b"".join(some):
                     await response.write(data)
         return response
+
+
+def _node_asked_about(query: Mapping[str, str]) -> str:
+    """Its address, or its run id."""
+    if "run_id" not in query:
+        return parse_target(query.get("node", ""), Path()).address
+    if "node" in query or not _RUN_ID.fullmatch(query["run_id"]):
+        raise ValueError("expected one run id, and no address")
+    return query["run_id"]
 
 
 def _refusal(status: int, reason: str) -> web.Response:

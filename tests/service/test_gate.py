@@ -74,9 +74,18 @@ def test_nothing_is_safe_once_polling_stops(ask, monkeypatch, longest_wait):
         assert not ask(world, world.servers[index], polls=False).safe
 
 
-def test_an_unknown_node(ask):
+@pytest.mark.parametrize("name", ["10.9.9.9:6379", "a" * 40])
+def test_an_unknown_node(ask, name):
     world, *_ = pair()
-    assert ask(world, "10.9.9.9:6379") is None
+    assert ask(world, name) is None
+
+
+def test_a_run_id_stands_for_the_address_and_waits_for_the_next_polls_too(ask):
+    world, master, replica = pair()
+    verdict = ask(world, master.run_id)
+    assert (verdict.address, verdict.safe) == (master.address, True)
+    replica.kill()
+    assert not ask(world, master.run_id).safe
 
 
 def acknowledges(master, replica, lag):

@@ -68,6 +68,9 @@ def test_metrics_are_compressed_on_request(accepted, encoding):
         ("node=unknown:6379", True, 404),
         ("node=unknown:6379", False, 503),
         ("node=spare:port", True, 400),
+        (f"run_id={'a' * 40}", True, 404),
+        (f"run_id={'a' * 40}&node=spare", True, 400),
+        ("run_id=spare:6379", True, 400),
         ("", True, 400),
     ],
 )
