@@ -169,8 +169,9 @@ class Session:
         for ip in allowed:
             self._use(ip, allowed)
             self._wire = Wire.tcp(ip, self._port, self._access.tls(poll))
+            limit = asyncio.timeout(self._connects_within)
             try:
-                async with asyncio.timeout(self._connects_within) as limit:
+                async with limit:
                     await self._wire.open()
             except OSError as error:
                 if limit.expired():
@@ -179,6 +180,8 @@ class Session:
                 errors.append(error)
             else:
                 return self._wire
+            finally:
+                del limit  # it refers to the task, and a cancelled task refers to this frame
         self._use(allowed[0], allowed)
         raise errors[0]
 
