@@ -8,7 +8,7 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "redismon"
 # Not a constant, and not a type variable of one letter.
 TYPE_NAME = re.compile(r"_?[A-Z]\w*[a-z]\w*")
-STILL_TO_RENAME = {"Cluster", "Outcome", "Part", "Server", "Streak", "Tally"}
+STILL_TO_RENAME = {"Outcome", "Part", "Streak", "Tally"}
 
 
 def type_names(source):

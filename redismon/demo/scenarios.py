@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from typing import ClassVar
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.lab import Lab
 from redismon.demo.lab.load import pack
 from redismon.demo.lab.process import wait_until
-from redismon.demo.lab.server import Option, Server
+from redismon.demo.lab.server import LabServer, Option
 
 
 class Scenario(ABC):
@@ -17,7 +17,7 @@ class Scenario(ABC):
     fault: ClassVar[str]
     remedy: ClassVar[str]
 
-    servers: list[Server]
+    servers: list[LabServer]
     # The `node` and `replica` of each finding that the rule owes.
     culprits: set[tuple[str, str | None]]
 
@@ -131,7 +131,7 @@ class ClusterSlots(Scenario):
 
     def __init__(self, lab: Lab) -> None:
         self._lab = lab
-        self.cluster = Cluster(lab)
+        self.cluster = LabCluster(lab)
         self.servers = self.cluster.members
         self._seeds = self.cluster.masters[:2]
         self.culprits = {(seed.address, None) for seed in self._seeds}

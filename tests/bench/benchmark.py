@@ -9,7 +9,7 @@ import sys
 import time
 from contextlib import ExitStack
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.lab import Lab
 from redismon.demo.lab.process import LOOPBACK
 from tests.bench.exporter import Exporter
@@ -95,7 +95,7 @@ def _sentinel_group(lab):
 
 
 def groups_beside_the_exporter(lab, fleet):
-    shapes = {"clusters": lambda own: Cluster(own).members, "Sentinel groups": _sentinel_group}
+    shapes = {"clusters": lambda own: LabCluster(own).members, "Sentinel groups": _sentinel_group}
     for name, start in shapes.items():
         with Lab() as own:
             groups = [start(own) for _ in range(GROUPS)]

@@ -4,7 +4,7 @@ import itertools
 import sys
 import time
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.lab import Lab
 from redismon.demo.lab.load import pack
 from redismon.demo.lab.process import LOOPBACK, wait_until
@@ -67,7 +67,7 @@ def restart(server, upstream=None):
 
 def main(minutes):
     with Lab() as lab:
-        group, cluster = Group(lab), Cluster(lab, cluster_node_timeout=15_000)
+        group, cluster = Group(lab), LabCluster(lab, cluster_node_timeout=15_000)
         shard = cluster.masters[0], cluster.replicas[0]
         for member in shard:
             lab.traffic(member, [pack("SET", cluster.key_on(shard[0]), "x" * 1000)], 100)

@@ -5,7 +5,7 @@ import subprocess
 
 from redismon.demo.lab.lab import QUICK
 from redismon.demo.lab.process import CLUSTER_BUS_OFFSET, reserve_port, wait_until
-from redismon.demo.lab.server import Server
+from redismon.demo.lab.server import LabServer
 
 PERSISTENCE = {"none": {}, "rdb": {"save": "10 1"}, "aof": {"appendonly": "yes"}}
 
@@ -43,7 +43,7 @@ class Node:
         else:
             options = {**QUICK, **options}
         flags = ["--sentinel"] if sentinel else []
-        self.server = Server(lab.directory(), self.port, options, flags=flags, program=program)
+        self.server = LabServer(lab.directory(), self.port, options, flags=flags, program=program)
         self.call, self.info = self.server.call, self.server.info
         lab.callback(self.server.kill)
         lab.servers.append(self.server)

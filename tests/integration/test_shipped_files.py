@@ -8,7 +8,7 @@ from itertools import product
 import pytest
 import yaml
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.process import wait_until
 from redismon.report.result import alert_name
 from redismon.rules.registry import RULES
@@ -111,7 +111,7 @@ def test_dashboard_has_the_structure_that_grafana_documents():
 
 @pytest.mark.seconds(25)
 def test_every_dashboard_query_has_data_during_an_incident(lab, watch):
-    incident, cluster = stage("slow-link", lab), Cluster(lab)
+    incident, cluster = stage("slow-link", lab), LabCluster(lab)
     saver = lab.server(appendonly="yes", rdb_key_save_delay=500_000)
     saver.fill(600)
     saver.call("BGSAVE")

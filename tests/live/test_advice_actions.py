@@ -7,7 +7,7 @@ import socket
 
 import pytest
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.load import pack
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from redismon.rules.advice import catalogue as cures
@@ -198,7 +198,7 @@ def test_a_replica_is_pointed_at_the_masters_new_address(lab, watch):
 @proves(cures.TAKE_OVER)
 @pytest.mark.seconds(30)
 def test_the_replica_with_the_data_takes_over(lab, watch):
-    cluster = Cluster(lab, shards=2, replicas=2, cluster_node_timeout=2000)
+    cluster = LabCluster(lab, shards=2, replicas=2, cluster_node_timeout=2000)
     master, (empty, full) = cluster.masters[0], cluster.replicas[::2]
     empty.configure(masterauth="wrong")
     empty.call("CLIENT", "KILL", "TYPE", "master")
@@ -224,7 +224,7 @@ def test_the_replica_with_the_data_takes_over(lab, watch):
 @proves(cures.MEET)
 @pytest.mark.seconds(35)
 def test_members_at_new_addresses_meet_again(lab, watch):
-    cluster = Cluster(lab, replicas=0, cluster_node_timeout=2000, appendonly="yes")
+    cluster = LabCluster(lab, replicas=0, cluster_node_timeout=2000, appendonly="yes")
     first = cluster.masters[0]
     first.client.set(cluster.key_on(first), "kept")
     for member in cluster.members:
@@ -275,7 +275,7 @@ def test_the_signal_that_is_advised_frees_a_stopped_child(lab, watch):
 
 @pytest.mark.seconds(15)
 def test_the_fix_that_is_advised_ends_a_half_moved_slot(lab):
-    cluster = Cluster(lab, replicas=0)
+    cluster = LabCluster(lab, replicas=0)
     source, target, _ = cluster.masters
     key = cluster.key_on(source)
     source.client.set(key, "kept")

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from redismon.tracking.drift import STARTS_WITHIN
 from tests.live.groups import gate, named_master, reject_a_write, role, wait_copied
@@ -22,7 +22,7 @@ def advice_of(daemon, rule, naming):
 
 @pytest.mark.seconds(35)
 def test_cluster_forget_ends_the_alerts_for_a_retired_member(lab, watch):
-    cluster = Cluster(lab, replicas=0, cluster_node_timeout=2000)
+    cluster = LabCluster(lab, replicas=0, cluster_node_timeout=2000)
     master = cluster.masters[0]
     master.client.set(key := cluster.key_on(master), "kept")
     retired = lab.server(cluster_enabled="yes")
@@ -83,7 +83,7 @@ def test_config_resetstat_clears_the_errors_from_before_a_full_sync(lab):
 
 @pytest.mark.seconds(25)
 def test_cluster_failover_lets_a_master_of_a_small_cluster_stop(lab):
-    cluster = Cluster(lab, shards=2)
+    cluster = LabCluster(lab, shards=2)
     master, replica = cluster.masters[0], cluster.replicas[0]
     master.client.set(key := cluster.key_on(master), "kept")
     remedies = " ".join(gate(master, master).report["node"]["remedies"])

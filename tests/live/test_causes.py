@@ -2,7 +2,7 @@
 
 import pytest
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from redismon.rules.advice import catalogue as cures
 from tests.live.cures import printed
@@ -123,7 +123,7 @@ def test_a_master_that_cannot_save_its_snapshot(lab, watch):
 
 @pytest.mark.seconds(15)
 def test_check_of_a_cluster_whose_masters_were_killed(lab):
-    cluster = Cluster(lab, cluster_node_timeout=60_000)
+    cluster = LabCluster(lab, cluster_node_timeout=60_000)
     for master in cluster.masters:
         master.kill()
     findings = matching(check(cluster.replicas[0]).findings, "link_down")
@@ -222,7 +222,7 @@ def test_a_sync_that_fits_the_replicas_buffer_is_no_risk(lab, watch, use_version
 @pytest.mark.seconds(45)
 def test_slot_migrations_are_no_saves(lab, watch, use_version):
     use_version("redis-8.8")
-    cluster = Cluster(lab, shards=2, replicas=0)
+    cluster = LabCluster(lab, shards=2, replicas=0)
     source, target = cluster.masters
     tags = [f"tag{n}" for n in range(40) if source.call("CLUSTER", "KEYSLOT", f"tag{n}") < 8192]
     for tag in tags[:3]:

@@ -5,7 +5,7 @@ from contextlib import suppress
 import pytest
 from redis import ResponseError
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from tests.live.harness import check, matching
 
@@ -52,7 +52,7 @@ def test_any_member_finds_a_chain_with_a_tunnel(lab, tunnel_at):
 
 
 def test_one_member_finds_a_cluster(lab):
-    cluster = Cluster(lab)
+    cluster = LabCluster(lab)
     for seed in (cluster.masters[0], cluster.replicas[1]):
         result = check(seed, "--window", "2s")
         assert addresses(result.report["nodes"]) == addresses(cluster.members)
@@ -128,7 +128,7 @@ def test_address_map_reaches_a_replica_behind_nat(lab, watch):
 
 
 def test_internal_addresses_in_a_cluster_make_no_phantom_replicas(lab):
-    cluster = Cluster(lab, replica_announce_port=lab.port())
+    cluster = LabCluster(lab, replica_announce_port=lab.port())
     result = check(cluster.masters[0], "--window", "2s")
     assert addresses(result.report["nodes"]) == addresses(cluster.members)
     assert links(result.report) == online(*zip(cluster.masters, cluster.replicas, strict=True))
@@ -150,7 +150,7 @@ def test_replica_that_returns_at_a_new_address_retires_the_old_one(lab, watch):
 
 @pytest.mark.seconds(30)
 def test_members_that_swap_addresses_leave_nothing_behind(lab, watch):
-    cluster = Cluster(lab)
+    cluster = LabCluster(lab)
     daemon = watch(cluster.masters[0], deployment=FORGETFUL)
     wait_for_exactly(daemon, cluster.members)
     one, other = cluster.replicas[:2]
@@ -167,7 +167,7 @@ def test_members_that_swap_addresses_leave_nothing_behind(lab, watch):
 
 @pytest.mark.seconds(25)
 def test_cluster_scaled_down_leaves_nothing_behind(lab, watch):
-    cluster = Cluster(lab)
+    cluster = LabCluster(lab)
     daemon = watch(cluster.masters[0], deployment=FORGETFUL)
     wait_for_exactly(daemon, cluster.members)
     stopped, reset = leaving = cluster.replicas[1:]
@@ -234,7 +234,7 @@ def test_discovered_master_that_is_out_of_connections_is_down(lab):
 
 @pytest.mark.seconds(25)
 def test_cluster_replica_that_died_before_the_check_is_one_critical_incident(lab):
-    cluster = Cluster(lab, cluster_node_timeout=3000)
+    cluster = LabCluster(lab, cluster_node_timeout=3000)
     cluster.replicas[0].kill()
     wait_until(
         lambda: all("slave,fail " in m.call("CLUSTER", "NODES") for m in cluster.masters),

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from redismon.demo.lab.process import LOOPBACK, wait_until
-from redismon.demo.lab.server import Server
+from redismon.demo.lab.server import LabServer
 from tests.live.groups import guard, role, wait_promoted
 from tests.live.haproxy import HAProxy
 from tests.live.harness import check, matching
@@ -127,7 +127,7 @@ def test_a_sentinel_group_with_an_odd_name(lab, watch, name):
     master = lab.server()
     lab.replica(master)
     options = {"sentinel": [f'monitor "{name}" {LOOPBACK} {master.port} 2']}
-    sentinel = Server(lab.directory(), lab.port(), options, flags=["--sentinel"])
+    sentinel = LabServer(lab.directory(), lab.port(), options, flags=["--sentinel"])
     lab.callback(sentinel.kill)
     sentinel.start()
     daemon = watch(sentinel)

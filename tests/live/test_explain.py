@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.process import wait_until
 from tests.live.harness import matching, redismon
 from tests.live.scenarios import OverflowingSync, TimeoutLoop, stage, wait_full_syncs
@@ -159,7 +159,7 @@ def test_failed_save(lab):
 
 @pytest.mark.seconds(20)
 def test_cluster(lab):
-    cluster = Cluster(lab)
+    cluster = LabCluster(lab)
     witness, victim = cluster.masters[0], cluster.members[-1]
     assert problems(witness.log, paste(lab, reply(witness, "CLUSTER", "NODES"))) == set()
     victim.kill()

@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.process import wait_until
 from redismon.errors import UserError
 from tests.live.groups import guard, reject_a_write, tilt
@@ -116,7 +116,7 @@ def test_a_sentinel_without_a_replica_to_promote(lab):
 
 @pytest.mark.seconds(20)
 def test_a_planned_cluster_failover_is_nothing(lab):
-    cluster = Cluster(lab)
+    cluster = LabCluster(lab)
     successor = cluster.members[-1]
     successor.wait_synced()
     successor.call("CLUSTER", "FAILOVER")

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from tests.live.harness import check, matching, redismon
 from tests.live.scenarios import stage
@@ -68,7 +68,7 @@ def test_never_synced_replica_and_master_without_replicas(lab):
 
 
 def test_cluster_ignores_priority_and_honours_no_failover(lab):
-    cluster = Cluster(lab, replica_priority=0)
+    cluster = LabCluster(lab, replica_priority=0)
     assert failover_check(cluster.masters[0], "--window", "2s").code == 0
     cluster.replicas[1].configure(cluster_replica_no_failover="yes")
     wait_until(

@@ -2,7 +2,7 @@
 
 import pytest
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from tests.live.groups import (
     DOWN_AFTER,
@@ -156,7 +156,7 @@ def test_master_whose_replica_has_no_config_command(lab):
 @pytest.mark.seconds(30)
 @pytest.mark.parametrize("shards", [1, 2])
 def test_master_of_a_cluster_with_too_few_voters(lab, shards):
-    cluster = Cluster(lab, shards, cluster_node_timeout=3000)
+    cluster = LabCluster(lab, shards, cluster_node_timeout=3000)
     master, replica = cluster.masters[0], cluster.replicas[0]
     predicted = prediction(refused(master, replica, naming=["majority|vote"]), master)
     assert (predicted["manager"], predicted["would_happen"]) == ("cluster", False)
@@ -172,7 +172,7 @@ def test_master_of_a_cluster_with_too_few_voters(lab, shards):
 
 @pytest.mark.seconds(25)
 def test_master_of_a_shard_with_no_replica(lab):
-    cluster = Cluster(lab, replicas=0, cluster_node_timeout=3000)
+    cluster = LabCluster(lab, replicas=0, cluster_node_timeout=3000)
     master, other, _ = cluster.masters
     refused(master, other, naming=["no replica"])
 
@@ -183,7 +183,7 @@ def test_master_of_a_shard_with_no_replica(lab):
 
 @pytest.mark.seconds(30)
 def test_master_with_a_slot_half_moved(lab):
-    cluster = Cluster(lab, cluster_node_timeout=3000)
+    cluster = LabCluster(lab, cluster_node_timeout=3000)
     (source, target, _), successor = cluster.masters, cluster.replicas[0]
     key = cluster.key_on(source)
     source.call("SET", key, "kept")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.process import wait_until
 from tests.live.groups import (
     allowed,
@@ -143,7 +143,7 @@ def test_sentinel_promotes_the_predicted_replica(lab, priorities):
 
 @pytest.mark.seconds(35)
 def test_cluster_promotes_the_predicted_replica(lab):
-    cluster = Cluster(lab, replicas=2, cluster_node_timeout=4000)
+    cluster = LabCluster(lab, replicas=2, cluster_node_timeout=4000)
     master, barred, successor = cluster.masters[0], cluster.replicas[0], cluster.replicas[3]
     barred.configure(cluster_replica_no_failover="yes")
     wait_until(

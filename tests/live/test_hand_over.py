@@ -2,7 +2,7 @@
 
 import json
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from tests.live.groups import assert_names, gate
 from tests.live.harness import redismon
 
@@ -11,7 +11,7 @@ LONGER_THAN_A_TEST = ("--wait", "1h")
 
 
 def test_a_cluster_too_small_to_elect_names_a_successor_everywhere(lab, watch):
-    master, replica = Cluster(lab, shards=1).members
+    master, replica = LabCluster(lab, shards=1).members
     daemon = watch(master)
 
     result = redismon(

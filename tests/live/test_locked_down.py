@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.load import pack
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from tests.live.harness import check, matching
@@ -90,7 +90,7 @@ def test_each_tls_failure_is_named(lab):
 @pytest.mark.seconds(18)
 def test_shipped_acl_lines_suffice_and_steady_state_does_no_harm(lab, watch):
     user = shipped_user("redis-acl.conf")
-    cluster, master = Cluster(lab, user=user), lab.server(user=user, appendonly="yes")
+    cluster, master = LabCluster(lab, user=user), lab.server(user=user, appendonly="yes")
     replica = lab.replica(master, user=user)
     sentinels = lab.sentinels(master)
     for sentinel in sentinels:
@@ -145,7 +145,7 @@ def test_managed_service_is_judged_from_what_is_left(lab, watch):
 
 
 def test_cluster_member_that_refuses_cluster(lab):
-    cluster = Cluster(lab, user=f"watcher on >{SECRET} +@all -cluster")
+    cluster = LabCluster(lab, user=f"watcher on >{SECRET} +@all -cluster")
     result = check_with(lab, cluster.masters[0].address, username="watcher", password=SECRET)
     [entry] = [e for e in result.report["unchecked"] if e["rule"] == "cluster_degraded"]
     assert "CLUSTER NODES is refused; grant +cluster|nodes" in entry["reason"]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.load import pack
 from redismon.demo.lab.process import wait_until
 from redismon.demo.lab.server import find_server
@@ -123,7 +123,7 @@ def test_failover(lab, watch_calmly):
 
 @pytest.mark.seconds(32)
 def test_cluster_failover(lab, watch_calmly):
-    cluster = Cluster(lab)
+    cluster = LabCluster(lab)
     master, successor = cluster.masters[0], cluster.replicas[0]
     lab.traffic(master, [pack("SET", cluster.key_on(master), "value")], 100)
     daemon = watch_calmly(*cluster.members)
@@ -165,7 +165,7 @@ def test_config_resetstat(lab, watch_calmly):
 
 @pytest.mark.seconds(32)
 def test_idle_cluster_and_clients_that_refresh_slots_each_second(lab, watch_calmly):
-    cluster = Cluster(lab)
+    cluster = LabCluster(lab)
     lab.traffic(cluster.masters[0], [pack("CLUSTER", "SLOTS")], rate=1)
     lab.traffic(cluster.masters[1], [pack("CLUSTER", "SLOTS")], rate=5)
     assert_harmless(watch_calmly(*cluster.members), *cluster.members)

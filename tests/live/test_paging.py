@@ -2,7 +2,7 @@
 
 import pytest
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.load import pack
 from redismon.demo.lab.process import wait_until
 from tests.inbox import Inbox
@@ -81,7 +81,7 @@ def test_half_of_the_sentinels_are_switched_off(lab, watch, pager):
 
 @pytest.mark.seconds(50)
 def test_slack_hears_first_of_the_slots(lab, watch, pager):
-    cluster, slack = Cluster(lab, shards=4), lab.enter_context(Inbox())
+    cluster, slack = LabCluster(lab, shards=4), lab.enter_context(Inbox())
     settings = {"slack": {"webhook_url": slack.url}, **pager.settings}
     daemon = watch(cluster.masters[-1], defaults=True, **settings)
     daemon.wait(lambda: sum(bool(node["up"]) for node in daemon.report["nodes"]) == 8, "members")
@@ -186,7 +186,7 @@ def test_a_master_that_one_replica_still_hears(lab, watch, pager):
 
 @pytest.mark.seconds(40)
 def test_one_client_asks_three_seeds_for_the_slot_map(lab, watch, pager):
-    cluster = Cluster(lab, replicas=0)
+    cluster = LabCluster(lab, replicas=0)
     daemon = watch(*cluster.masters, defaults=True, **pager.settings)
     daemon.wait_healthy()
     for seed in cluster.masters:

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.process import wait_until
 from tests.bench.fleet import Measured
 from tests.live.harness import http_get
@@ -65,7 +65,7 @@ def test_the_gate_answers_from_fresh_polls(lab):
 
 @pytest.mark.seconds(50)
 def test_a_fault_that_only_cluster_nodes_shows(lab):
-    cluster, pager = Cluster(lab), Pager(lab)
+    cluster, pager = LabCluster(lab), Pager(lab)
     with Measured(lab, [{"targets": [cluster.masters[0].address]}], 6, **pager.settings) as daemon:
         wait_until_quiet(daemon)
         for member in cluster.members:

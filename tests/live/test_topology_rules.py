@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.load import pack
 from redismon.demo.lab.process import LOOPBACK
 from tests.live.harness import check, matching
@@ -105,7 +105,7 @@ def test_slow_subscriber_is_named(lab, watch):
 
 @pytest.mark.seconds(30)
 def test_cluster_degraded_by_a_dead_master_and_by_unassigned_slots(lab, watch):
-    cluster = Cluster(lab, replicas=0, cluster_node_timeout=3000)
+    cluster = LabCluster(lab, replicas=0, cluster_node_timeout=3000)
     seed, victim, _ = cluster.masters
     daemon = settled(watch, seed, links=0, rules={"cluster_degraded": {"for": "1s"}})
     victim.kill()

@@ -13,7 +13,7 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from redismon.demo.lab.server import find_server
 from tests.live.groups import assert_names, error_of, named_master, offset, role, tilt, wait_copied
@@ -139,7 +139,7 @@ def test_sentinel_group(lab):
 @pytest.mark.seconds(60)
 @pytest.mark.parametrize("size", [1, 2, 3], ids=["one shard", "two shards", "three shards"])
 def test_cluster(lab, size):
-    cluster = Cluster(lab, size)
+    cluster = LabCluster(lab, size)
     for master in cluster.masters:
         fill(master, tag=cluster.key_on(master), size=10)
     before = run_ids(cluster.members)
@@ -163,7 +163,7 @@ def test_cluster(lab, size):
 
 def shard_with_a_small_replica(lab, shards):
     """The master, with 12 MB of data, the replica that it lists first, and its other replica."""
-    cluster = Cluster(lab, shards, replicas=2)
+    cluster = LabCluster(lab, shards, replicas=2)
     master = cluster.masters[0]
     first_port = master.info("replication")["slave0"]["port"]
     small, other = sorted(cluster.replicas[::shards], key=lambda each: each.port != first_port)
@@ -203,7 +203,7 @@ def test_stops_when_no_replica_is_fit(lab, shards):
     "spelling", ["{0.address}", "unix://{0.socket_path}"], ids=["ip", "socket"]
 )
 def test_the_gate_may_know_the_nodes_by_other_addresses(lab, spelling):
-    master, replica = Cluster(lab, shards=1).members
+    master, replica = LabCluster(lab, shards=1).members
     targets = [master.address, spelling.format(replica)]
     (config := lab.directory() / "redismon.yml").write_text(
         json.dumps({"deployments": [{"targets": targets}]})
@@ -265,7 +265,7 @@ def sentinel_group(lab):
 
 
 def cluster(lab):
-    members = Cluster(lab).members
+    members = LabCluster(lab).members
     return members[0], members
 
 

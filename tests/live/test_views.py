@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from redismon.demo.lab.cluster import Cluster
+from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from tests.live.groups import (
     assert_names,
@@ -145,7 +145,7 @@ def test_dead_peers_that_only_some_sentinels_list(lab, watch):
 
 @pytest.mark.seconds(50)
 def test_slot_left_migrating(lab, watch):
-    cluster = Cluster(lab)
+    cluster = LabCluster(lab)
     source, target, seed = cluster.masters
     daemon = watch_all(watch, seed, 6)
     began = time.monotonic()
@@ -162,7 +162,7 @@ def test_slot_left_migrating(lab, watch):
 
 
 def test_shard_with_no_replica(lab):
-    cluster = Cluster(lab, replicas=0)
+    cluster = LabCluster(lab, replicas=0)
     result = check(cluster.masters[0])
     for master in cluster.masters:
         saying(result.findings, "redundancy_risk", "no replica", node=master, severity="info")
@@ -219,7 +219,7 @@ def test_failover_blocked_by_a_stale_favourite(lab):
 
 
 def test_failover_blocked_in_one_shard(lab):
-    cluster = Cluster(lab)
+    cluster = LabCluster(lab)
     cluster.replicas[1].configure(cluster_replica_no_failover="yes")
     wait_until(
         lambda: all("nofailover" in member.call("CLUSTER", "NODES") for member in cluster.members),
@@ -248,7 +248,7 @@ def test_sentinel_failover_pages_nothing(lab, watch):
 
 @pytest.mark.seconds(30)
 def test_cluster_failover_pages_nothing(lab, watch):
-    cluster = Cluster(lab)
+    cluster = LabCluster(lab)
     daemon = watch_all(watch, cluster.masters[0], 6, defaults=True)
     for master, replica in zip(cluster.masters, cluster.replicas, strict=True):
         master.call("SET", cluster.key_on(master), 1)
@@ -262,7 +262,7 @@ def test_cluster_failover_pages_nothing(lab, watch):
 @pytest.mark.seconds(55)
 def test_resharding_pages_nothing(lab, watch):
     """Some slot is half moved for longer than the grace, but never the same one for long."""
-    cluster = Cluster(lab)
+    cluster = LabCluster(lab)
     source, target, seed = cluster.masters
     daemon = watch_all(watch, seed, 6, defaults=True)
     end, slots = time.monotonic() + GRACE + 5, itertools.count()

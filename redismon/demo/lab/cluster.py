@@ -6,12 +6,12 @@ from redis.crc import key_slot
 
 from redismon.demo.lab.lab import Lab
 from redismon.demo.lab.process import LOOPBACK, wait_until
-from redismon.demo.lab.server import Option, Server
+from redismon.demo.lab.server import LabServer, Option
 
 SLOTS = 16384
 
 
-class Cluster:
+class LabCluster:
     """`replicas[n]` follows `masters[n % len(masters)]`."""
 
     def __init__(self, lab: Lab, shards: int = 3, replicas: int = 1, **options: Option) -> None:
@@ -47,7 +47,7 @@ class Cluster:
             "the cluster to become ready",
         )
 
-    def key_on(self, master: Server) -> str:
+    def key_on(self, master: LabServer) -> str:
         keys = (f"key:{number}" for number in itertools.count())
         return next(key for key in keys if key_slot(key.encode()) in self._slots[master])
 

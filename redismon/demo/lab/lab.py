@@ -9,7 +9,7 @@ from redismon.demo.lab.disk import SlowDisk
 from redismon.demo.lab.load import Load, writes
 from redismon.demo.lab.process import LOOPBACK, Child, reserve_port, wait_until
 from redismon.demo.lab.relay import Relay
-from redismon.demo.lab.server import Option, Server
+from redismon.demo.lab.server import LabServer, Option
 
 QUICK: Mapping[str, Option] = {"save": '""', "rdbcompression": "no", "repl_diskless_sync_delay": 0}
 
@@ -19,7 +19,7 @@ class Lab(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self.servers: list[Server] = []
+        self.servers: list[LabServer] = []
         self._root = self.enter_context(
             tempfile.TemporaryDirectory(prefix="redismon-", ignore_cleanup_errors=True)
         )
@@ -37,26 +37,26 @@ class Lab(ExitStack):
         self.callback(child.kill)
         return child
 
-    def server(self, disk: SlowDisk | None = None, /, **options: Option) -> Server:
+    def server(self, disk: SlowDisk | None = None, /, **options: Option) -> LabServer:
         port = reserve_port(self, cluster_bus="cluster_enabled" in options)
         env = disk.env if disk else None
-        return self._start(Server(self.directory(), port, {**QUICK, **options}, env))
+        return self._start(LabServer(self.directory(), port, {**QUICK, **options}, env))
 
-    def joining_replica(self, upstream: Server | Relay, **options: Option) -> Server:
+    def joining_replica(self, upstream: LabServer | Relay, **options: Option) -> LabServer:
         """A replica whose first sync has yet to finish."""
         return self.server(replicaof=f"{LOOPBACK} {upstream.port}", **options)
 
-    def replica(self, upstream: Server | Relay, **options: Option) -> Server:
+    def replica(self, upstream: LabServer | Relay, **options: Option) -> LabServer:
         replica = self.joining_replica(upstream, **options)
         replica.wait_synced()
         return replica
 
-    def sentinels(self, master: Server, count: int = 3, name: str = "main") -> list[Server]:
+    def sentinels(self, master: LabServer, count: int = 3, name: str = "main") -> list[LabServer]:
         """Sentinels that know each other and the master's replicas."""
         replicas = master.info("replication")["connected_slaves"]
         options = {"sentinel": [f"monitor {name} {LOOPBACK} {master.port} {count // 2 + 1}"]}
         group = [
-            self._start(Server(self.directory(), self.port(), options, flags=["--sentinel"]))
+            self._start(LabServer(self.directory(), self.port(), options, flags=["--sentinel"]))
             for _ in range(count)
         ]
 
@@ -67,13 +67,13 @@ class Lab(ExitStack):
         wait_until(acquainted, "the Sentinels to find each other")
         return group
 
-    def _start(self, server: Server) -> Server:
+    def _start(self, server: LabServer) -> LabServer:
         self.callback(server.kill)
         self.servers.append(server)
         server.start()
         return server
 
-    def relay(self, upstream: Server) -> Relay:
+    def relay(self, upstream: LabServer) -> Relay:
         relay = Relay(self.port(), upstream.port)
         self.callback(relay.cut)
         return relay
@@ -83,7 +83,7 @@ class Lab(ExitStack):
 
     def load(
         self,
-        server: Server,
+        server: LabServer,
         rate: float = 100,
         size: int = 10_000,
         keys: int = 50,
@@ -93,7 +93,7 @@ class Lab(ExitStack):
         return self.traffic(server, writes(keys, size), rate, password)
 
     def traffic(
-        self, server: Server, requests: Iterable[bytes], rate: float, password: str | None = None
+        self, server: LabServer, requests: Iterable[bytes], rate: float, password: str | None = None
     ) -> Load:
         load = Load(server.port, requests, rate, password)
         self.callback(load.stop)

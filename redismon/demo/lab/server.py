@@ -31,7 +31,7 @@ def find_server() -> str:
     )
 
 
-class Server:
+class LabServer:
     """Steered over a Unix socket, so that TLS and cut links never lock the lab out."""
 
     def __init__(
