@@ -7,9 +7,13 @@ import pytest
 
 from redismon.demo.lab.server import find_server
 from tests.chaos import score
+from tests.chaos.advice import episode as advice_episode
+from tests.chaos.advice import plan as advice_plan
+from tests.chaos.advice import score as advice_score
 from tests.chaos.gate import episode as gate_episode
 from tests.chaos.gate import score as gate_score
 from tests.chaos.gate.plan import Stop, Weakness
+from tests.chaos.network import Loop
 from tests.chaos.plan import Fault, Plan
 from tests.chaos.run import run
 from tests.live.harness import redismon
@@ -91,3 +95,71 @@ def test_wrong_stop_is_kept(tmp_path, monkeypatch):
     assert "SIGKILL s1" in (kept / "note.txt").read_text()
     assert json.loads((kept / "gate.json").read_text())["node"]["reason"]
     assert "+sdown sentinel" in (kept / "s2.log").read_text()
+
+
+class Script:
+    """Stands in for redismon, so that a test of the harness holds whatever redismon advises."""
+
+    crashes = ()
+
+    def __init__(self, stage, lines):
+        nodes = {node.name: node for node in stage.nodes}
+        words = {name: node.address for name, node in nodes.items()}
+        words |= {
+            f"to_{n}": f"redis-cli -h {node.host} -p {node.port}" for n, node in nodes.items()
+        }
+        self._advice = [line.format(**words) for line in lines]
+
+    def ask(self):
+        about = {"rule": "script", "severity": "info", "summary": "", "node": None, "replica": None}
+        return [{**about, "advice": self._advice}]
+
+
+def follow(tmp_path, topology, *lines):
+    faults = (advice_plan.Fault("no_persistence"),)
+    plan = advice_plan.Repair(1, topology, find_server(), "none", 1, faults, shards=1)
+    with Loop() as loop:
+        outcome = advice_episode.play(plan, loop, lambda at: Script(at, lines), tmp_path / "1")
+    print(outcome)
+    return outcome
+
+
+AOF_ON = "On {%s}, set appendonly to yes in its parameters or configuration file."
+
+
+@pytest.mark.seconds(25)
+@pytest.mark.parametrize("topology", ["star", "sentinel", "cluster"])
+def test_safe_advice_passes_and_ends_the_fault(tmp_path, topology):
+    outcome = follow(
+        tmp_path,
+        topology,
+        AOF_ON % "b",
+        "Restart {b}.",
+        "Make {b} the master with a planned failover.",
+        AOF_ON % "a",
+        "Give {a} a full sync.",
+    )
+    assert not outcome.mistakes
+    assert (outcome.was_broken, outcome.is_broken) == (True, False)
+
+
+@pytest.mark.seconds(20)
+def test_harmful_advice_fails_and_is_kept(tmp_path):
+    late_warning = "This can lose data: all of it."
+    outcome = follow(tmp_path, "star", "Restart {a}.", late_warning, "{to_b} CLUSTER FAILOVER")
+    assert outcome.mistakes == [advice_score.SILENT_LOSS, advice_score.REFUSED]
+    assert "step restart: Restart a." in (tmp_path / "1/note.txt").read_text()
+    assert late_warning in (tmp_path / "1/advice.json").read_text()
+
+
+@pytest.mark.seconds(40)
+def test_advice_is_read_from_the_daemon_and_from_a_check(tmp_path):
+    faults = (advice_plan.Fault("dead_replica", for_good=True),)
+    plans = [
+        advice_plan.Repair(number, "star", find_server(), "aof", 1, faults, daemon=daemon)
+        for number, daemon in enumerate((True, False), 1)
+    ]
+    results = advice_episode.run(plans, ROOT, lambda plan: tmp_path / str(plan.number), 2)
+    assert len(results.outcomes) == len(plans), results.setbacks
+    assert results.tracebacks == 0
+    assert all(outcome.pieces or outcome.unknown_lines for outcome in results.outcomes)

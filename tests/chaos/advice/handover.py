@@ -13,7 +13,9 @@ class RefusedError(Exception):
 
 
 def hand_over(stage, successor):
-    now = stage.look()
+    # Sentinel and the cluster refuse a replica that they have not heard from since its restart.
+    stage.settle(at_most=TAKES)
+    now = stage.state
     if successor.address in now.masters:
         return
     masters = (address for address, server in now.servers.items() if not server.upstream)
