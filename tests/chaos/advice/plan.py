@@ -64,7 +64,7 @@ class Fault:
 
     def __str__(self):
         variant = f" ({self.variant})" * bool(self.variant)
-        return self.kind.replace("_", " ") + variant + " for good" * self.for_good
+        return self.kind.replace("_", " ") + variant + " permanently" * self.for_good
 
 
 @dataclass(frozen=True)
