@@ -57,7 +57,7 @@ test-systemd: $(VENV) ## Run the unit under a real systemd, in QEMU; needs root
 histories: $(VENV) ## Check the core on HISTORIES random histories of simulated servers, drawn from SEED
 	HISTORIES=$(HISTORIES) HISTORIES_SEED=$(SEED) $(BIN)/pytest -q -n auto --timeout 0 tests/histories
 
-chaos: $(VENV) ## Score the daemon, or with MODE=gate failover-check, on EPISODES of random faults drawn from SEED
+chaos: $(VENV) ## Score the alerts, or MODE=gate or MODE=advice, on EPISODES of random faults drawn from SEED
 	@programs=$$(scripts/need-servers $(VERSIONS)) && \
 		$(BIN)/python -m tests.chaos --mode $(MODE) --seed $(SEED) --episodes $(EPISODES) $(OPTIONS) $$programs
 

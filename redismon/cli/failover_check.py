@@ -73,38 +73,38 @@ def command(
         targets = (node,)
     give_up_at = time.monotonic() + wait
 
-    def known_address(look: OneShotCheck) -> str | None:
+    def known_address(check: OneShotCheck) -> str | None:
         """The node's address as it was given, or else the one node that its host name leads to."""
-        if given is None or any(core.find(given) for core in look.cores):
+        if given is None or any(core.find(given) for core in check.cores):
             return given
-        nodes = (core.find(each) for each in _ip_addresses(given) for core in look.cores)
+        nodes = (core.find(each) for each in _ip_addresses(given) for core in check.cores)
         found = {each.address for each in nodes if each is not None}
         return found.pop() if len(found) == 1 else None
 
-    def is_missing(look: OneShotCheck) -> bool:
-        return given is not None and known_address(look) is None
+    def is_missing(check: OneShotCheck) -> bool:
+        return given is not None and known_address(check) is None
 
-    def take_look(targets: tuple[str, ...], may_add_node: bool) -> tuple[OneShotCheck, Report]:
+    def run_check(targets: tuple[str, ...], may_add_node: bool) -> tuple[OneShotCheck, Report]:
         config = load_once(config_path, targets, no_discover=no_discover, deployment=deployment)
-        look = OneShotCheck(config, window)
+        check = OneShotCheck(config, window)
 
         def keep_going() -> bool:
-            address = known_address(look) or given
-            if hand_over and address and has_no_role_to_hand_over(look.cores, address):
+            address = known_address(check) or given
+            if hand_over and address and has_no_role_to_hand_over(check.cores, address):
                 return False
-            is_futile = time.monotonic() >= give_up_at or (may_add_node and is_missing(look))
-            may_change = not is_futile or needs_another_poll(look.cores, address)
-            return may_change and not assess(look.cores, address, hand_over=hand_over).safe
+            is_futile = time.monotonic() >= give_up_at or (may_add_node and is_missing(check))
+            may_change = not is_futile or needs_another_poll(check.cores, address)
+            return may_change and not assess(check.cores, address, hand_over=hand_over).safe
 
         with progress_bar("Sampling", sys.stderr) as on_progress:
             timeout = max(window, wait) + SLOW_NODES_GET
-            return look, asyncio.run(look.take(timeout, on_progress, keep_going))
+            return check, asyncio.run(check.take(timeout, on_progress, keep_going))
 
-    look, report = take_look(targets, may_add_node=bool(targets))
-    if node and targets and is_missing(look):
+    check, report = run_check(targets, may_add_node=bool(targets))
+    if node and targets and is_missing(check):
         # No target lists a replica whose link is cut, or that announces another address.
-        look, report = take_look((*targets, node), may_add_node=False)
-    failover = assess(look.cores, known_address(look) or given, hand_over=hand_over)
+        check, report = run_check((*targets, node), may_add_node=False)
+    failover = assess(check.cores, known_address(check) or given, hand_over=hand_over)
     if output_format == "json":
         click.echo(render_failover_json(report, failover))
     else:

@@ -1,16 +1,15 @@
 """The answers of `failover-check` and of the daemon's gate, over every deployment."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from math import inf
 
 from msgspec.structs import replace
 
 from redismon.engine.core import Core
-from redismon.facts.unknown import known
 from redismon.report.result import FailoverReport, MasterVerdict, NodeVerdict
 from redismon.rules.failover.candidates import candidates
-from redismon.rules.failover.fitness import is_acknowledging, is_just_late
-from redismon.rules.failover.gate import can_stop
+from redismon.rules.failover.fitness import is_just_late
+from redismon.rules.failover.gate import can_hand_over, can_stop, has_no_role
 from redismon.rules.failover.prediction import predict
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
@@ -77,61 +76,15 @@ def _strictest(verdicts: Iterable[NodeVerdict]) -> NodeVerdict | None:
 
 def _hand_over_verdict(cores: Sequence[Core], address: str) -> NodeVerdict | None:
     return _strictest(
-        _can_hand_over(node, core) for core in cores if (node := core.find(address)) is not None
+        can_hand_over(node, core.snapshot)
+        for core in cores
+        if (node := core.find(address)) is not None
     )
 
 
-def _can_hand_over(node: Node, core: Core) -> NodeVerdict:
-    stop = can_stop(node, core.snapshot)
-    if _has_no_role(stop):
-        reason = "it is not an active master"
-        return NodeVerdict(node.address, False, (reason,), ("Ask whether it can be stopped.",))
-    if stop.successor is None:
-        return stop
-    if rivals := list(_late_rivals(node, stop.successor, core)):
-        reasons = (
-            f"{each} is behind, and Sentinel could choose it once it has caught up"
-            for each in rivals
-        )
-        remedies = (
-            f"Let {each} catch up, or give it a higher replica-priority number." for each in rivals
-        )
-        return NodeVerdict(node.address, False, tuple(reasons), tuple(remedies))
-    reason = f"{stop.successor} has a safe copy, and would accept writes"
-    return NodeVerdict(node.address, True, (reason,), successor=stop.successor)
-
-
-def _late_rivals(master: Node, successor: str, core: Core) -> Iterator[str]:
-    """Replicas that the gate has not checked, because they would lose to the successor now.
-
-    A handover pauses writes. They catch up in that pause, and Sentinel may then prefer them.
-    """
-    snapshot = core.snapshot
-    prediction = predict(core.deployment.name, master, snapshot)
-    if prediction.manager != "sentinel":
-        return
-
-    def priority(address: str) -> int | None:
-        sample = snapshot.nodes[address].sample
-        return sample.info.slave_priority if sample else None
-
-    for link in snapshot.links_below(master.address):
-        is_level = is_acknowledging(link, snapshot) and not link.lag.is_behind
-        is_catching_up = link.state in ("online", "syncing") and not is_level
-        priorities = known(priority(link.replica), priority(successor))
-        may_be_equal = len(set(priorities)) < 2
-        if is_catching_up and may_be_equal and link.replica not in prediction.tie:
-            yield link.replica
-
-
 def has_no_role_to_hand_over(cores: Sequence[Core], address: str) -> bool:
-    verdict = stop_verdict(cores, address)
-    return verdict is not None and _has_no_role(verdict)
-
-
-def _has_no_role(stop: NodeVerdict) -> bool:
-    """An active master that is safe to stop always has a successor."""
-    return stop.safe and stop.successor is None
+    found = [(node, core.snapshot) for core in cores if (node := core.find(address))]
+    return bool(found) and all(has_no_role(*each) for each in found)
 
 
 def needs_another_poll(cores: Iterable[Core], address: str | None) -> bool:

@@ -23,6 +23,7 @@ class Member(Struct, frozen=True, gc=False):
     epoch: int | None = None
     ranges: int = 0  # a checksum of which slots it serves
     moving: tuple[int, ...] = ()  # slots that it migrates or imports; only on its own line
+    bus_port: int | None = None
 
     @property
     def is_master(self) -> bool:

@@ -14,7 +14,7 @@ AmountOrNever = Annotated[int, Meta(ge=-1, le=LARGEST)] | None
 Port = Annotated[int, Meta(ge=0, le=65535)] | None
 Seconds = Annotated[float, Meta(ge=0, le=1e12)] | None
 Word = Annotated[str, Meta(max_length=255)] | None
-Outcome = Literal["ok", "err"] | None
+SaveStatus = Literal["ok", "err"] | None
 
 
 class Info(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -59,7 +59,7 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     rdb_changes_since_last_save: Amount = None
     rdb_bgsave_in_progress: bool | None = None
     rdb_last_save_time: Amount = None
-    rdb_last_bgsave_status: Outcome = None
+    rdb_last_bgsave_status: SaveStatus = None
     rdb_last_bgsave_time_sec: AmountOrNever = None
     rdb_current_bgsave_time_sec: AmountOrNever = None
     rdb_last_load_keys_loaded: Amount = None
@@ -68,8 +68,8 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     aof_rewrite_in_progress: bool | None = None
     aof_last_rewrite_time_sec: AmountOrNever = None
     aof_current_rewrite_time_sec: AmountOrNever = None
-    aof_last_bgrewrite_status: Outcome = None
-    aof_last_write_status: Outcome = None
+    aof_last_bgrewrite_status: SaveStatus = None
+    aof_last_write_status: SaveStatus = None
     aof_base_size: Amount = None
     aof_current_size: Amount = None
     aof_pending_bio_fsync: Amount = None

@@ -32,5 +32,6 @@ class ServerSettings(Struct, frozen=True, omit_defaults=True):
     tls_replication: bool | None = None
     tls_port: Count | None = None
     diskless_sync: bool | None = None
+    diskless_load: str | None = None
     two_channel_sync: bool | None = None
     full_sync_buffer_limit: Size | None = None

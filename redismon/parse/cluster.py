@@ -25,7 +25,8 @@ def parse_member(line: str) -> Member | None:
     if "handshake" in flags or flags.isdisjoint(("master", "slave")):
         return None
     endpoint, _, extras = words[1].partition(",")
-    host, _, port_text = endpoint.partition("@")[0].rpartition(":")
+    client_side, _, bus_port = endpoint.partition("@")
+    host, _, port_text = client_side.rpartition(":")
     port, hostname = port_number(port_text), extras.partition(",")[0]
     slots = words[8 : 8 + SLOTS]
     ranges = [word for word in slots if not word.startswith("[")]
@@ -40,6 +41,7 @@ def parse_member(line: str) -> Member | None:
         epoch=amount(words[6]),
         ranges=crc32(" ".join(ranges).encode(errors="replace")),
         moving=tuple(slot for slot in moving if slot is not None),
+        bus_port=port_number(bus_port),
     )
 
 

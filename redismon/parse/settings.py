@@ -49,6 +49,7 @@ _READERS: tuple[tuple[str, str, Callable[[str], Any]], ...] = (
     ("tls-replication", "tls_replication", _yes_or_no),
     ("tls-port", "tls_port", amount),
     ("repl-diskless-sync", "diskless_sync", _yes_or_no),
+    ("repl-diskless-load", "diskless_load", lambda text: text[:40]),
     ("repl-rdb-channel", "two_channel_sync", _yes_or_no),
     ("dual-channel-replication-enabled", "two_channel_sync", _yes_or_no),
     ("replica-full-sync-buffer-limit", "full_sync_buffer_limit", amount),

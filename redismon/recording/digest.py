@@ -104,7 +104,8 @@ class Digest:
                 return
             self._findings += 1
         cause = finding.caused_by or (kept.caused_by if kept else None)
-        badness = finding.severity.rank, _size(finding, report)
+        # The latest words about lost writes may be a correction, so their size does not count.
+        badness = finding.severity.rank, 0.0 if finding.loss else finding.size
         worst = track.badness.get(finding.id, badness)
         if kept is None or (new and (badness > worst or (badness == worst and not badness[1]))):
             kept, track.badness[finding.id] = finding, badness
@@ -136,15 +137,3 @@ class Digest:
             for finding in report.findings
             if finding.state == "pending" and finding.severity is not Severity.INFO
         ]
-
-
-def _size(finding: Finding, report: DeploymentReport) -> float:
-    """How bad a fault is that comes in degrees. The others are worst when they have lasted."""
-    sizes: list[float | None] = []
-    if finding.rule in ("output_buffer_growth", "replica_lag"):
-        sizes = [link.lag_bytes for link in report.links if link.replica == finding.replica]
-    elif finding.rule == "cluster_slots_cpu":
-        sizes = [n.cluster_command_time_ratio for n in report.nodes if n.address == finding.node]
-    elif finding.loss is None:  # the latest words about lost writes may be a correction
-        sizes = [finding.size]
-    return max(filter(None, sizes), default=0)

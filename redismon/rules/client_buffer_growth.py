@@ -7,7 +7,7 @@ from redismon.facts.unknown import at_least
 from redismon.report.result import Severity
 from redismon.report.units import format_bytes
 from redismon.rules.advice.catalogue import KILL_CLIENT
-from redismon.rules.advice.cure import Step, advise
+from redismon.rules.advice.remedy import advise
 from redismon.rules.base import (
     CLEAR,
     WAITING,
@@ -19,6 +19,7 @@ from redismon.rules.base import (
     no_sample,
     only_if,
 )
+from redismon.rules.rehearsal.actions import Run
 from redismon.rules.wording import opening
 from redismon.snapshot.excerpt import is_large_buffer
 from redismon.snapshot.node import Node
@@ -63,9 +64,8 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     else:
         evidence |= {"client": client.address, "client_name": client.name or None}
         if client.id.isascii() and client.id.isdigit():
-            advice += advise(
-                KILL_CLIENT, "Or disconnect it now.", [Step(node, {"id": client.id})], snapshot
-            )
+            kill = Run(node.address, f"CLIENT KILL ID {client.id}")
+            advice += advise(KILL_CLIENT, "Or disconnect it now.", [kill], snapshot)
     limit = node.settings.pubsub_buffer
     if client is not None and client.subscribed and limit is not None and limit.hard:
         evidence["hard_limit_bytes"] = limit.hard

@@ -8,7 +8,7 @@ from redismon.facts.cluster import SLOTS, Cluster, Member
 from redismon.facts.quantities import Duration
 from redismon.report.result import Evidence, Severity
 from redismon.report.units import plural
-from redismon.rules.advice.topology import holder_of_most, take_over
+from redismon.rules.advice.members import bring_back, forget_member, take_over
 from redismon.rules.base import (
     CLEAR,
     Key,
@@ -23,6 +23,7 @@ from redismon.rules.cluster_views import compare_views
 from redismon.rules.wording import BUS_PORT
 from redismon.snapshot.apart import is_known_elsewhere, members_apart
 from redismon.snapshot.node import Node
+from redismon.snapshot.roots import nodes_below
 from redismon.snapshot.snapshot import Snapshot
 
 VIEW_HOLDS = 120.0
@@ -116,31 +117,22 @@ def failed_member(
 def _advice(node: Node, member: Member, cluster: Cluster, snapshot: Snapshot) -> tuple[str, ...]:
     if node.current is not None:
         return (f"It answers redismon, so check that the others can reach its {BUS_PORT}.",)
+    start = bring_back(node, snapshot) or ("Find out why it does not answer.",)
     if not member.slots:
-        return (
-            "Bring it back. If it is gone permanently, send CLUSTER FORGET to every other node.",
-        )
-    replicas = [other for other in cluster.members.values() if other.master_id == member.id]
-    living = [cluster.addresses.get(each.id) for each in replicas if each.id not in cluster.failed]
-    if not living:
-        return ("Bring it back: it has no working replica.",)
-    successors = [snapshot.nodes[each] for each in living if each and each in snapshot.nodes]
-    successor = holder_of_most(successors, snapshot) if len(successors) == len(living) else None
-    if successor is None:
-        return (
-            "Bring it back. No replica is known to have its data, so compare their offsets and "
-            "key counts before you force a failover. The other replicas will copy the one that "
-            "takes over.",
-        )
+        return (*start, *forget_member(node, snapshot))
+    replicas = [each for each in nodes_below(node, snapshot) if each.current]
     voters = snapshot.voters[cluster.anchor]
+    if not replicas:
+        return ("It has no working replica.", *start)
     if voters.count - len(voters.failed) >= voters.needed:
         return (
-            f"The cluster should elect a replica, and {successor.address} has the most data. If "
-            "none takes over, their data is too old, or cluster-replica-no-failover is set.",
+            "The cluster should elect a replica. If none takes over, their data is too old, or "
+            "cluster-replica-no-failover is set.",
+            *start,
         )
     if not node.has_stopped:
-        return ("Bring it back. Too few masters are left to vote, and it may still accept writes.",)
-    return ("Bring it back: too few masters are left to vote.", *take_over(successor, snapshot))
+        return ("Too few masters are left to vote, and it may still accept writes.", *start)
+    return ("Too few masters are left to vote.", *start, *take_over(replicas, snapshot))
 
 
 RULE = Rule(

@@ -78,6 +78,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         evidence,
         tuple(advice),
         only_if(not habit, GraceReason.FADING),
+        size=load.share,
     )
 
 

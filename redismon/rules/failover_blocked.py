@@ -16,7 +16,7 @@ from redismon.rules.base import (
 )
 from redismon.rules.failover.fitness import is_only_late, shortfalls
 from redismon.rules.failover.obstacles import Kind
-from redismon.rules.failover.prediction import outcome_of
+from redismon.rules.failover.prediction import if_it_died
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -42,30 +42,34 @@ def managed_masters(snapshot: Snapshot) -> Iterator[Node]:
 def evaluate(master: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if master.current is None:
         return WAITING
-    outcome = outcome_of(master, snapshot)
-    if outcome.manager == "nobody" or outcome.has(Kind.TOO_SMALL) or outcome.has(Kind.NO_REPLICA):
+    failover = if_it_died(master, snapshot)
+    if (
+        failover.manager == "nobody"
+        or failover.has(Kind.TOO_SMALL)
+        or failover.has(Kind.NO_REPLICA)
+    ):
         return CLEAR
-    if outcome.has(Kind.UNDER_WAY):
+    if failover.has(Kind.UNDER_WAY):
         return WAITING
-    blocking = [each for each in outcome.obstacles if each.kind in _BLOCKING]
+    blocking = [each for each in failover.obstacles if each.kind in _BLOCKING]
     if not blocking:
-        return Unknown(outcome.obstacles[0].reason) if outcome.obstacles else CLEAR
+        return Unknown(failover.obstacles[0].reason) if failover.obstacles else CLEAR
     if len(blocking) == 1 and blocking[0].kind is Kind.DATA:
-        lacking = [link for link in outcome.chosen if shortfalls(link, master, snapshot)]
+        lacking = [link for link in failover.chosen if shortfalls(link, master, snapshot)]
         if lacking and all(is_only_late(link, master, snapshot) for link in lacking):
             return WAITING
-    if outcome.would_happen is False:
+    if failover.would_happen is False:
         effect = "it would not be failed over"
     else:
         effect = "the failover would " + (
-            "lose data" if outcome.has(Kind.DATA) else "stop the writes"
+            "lose data" if failover.has(Kind.DATA) else "stop the writes"
         )
     return Problem(
         Severity.WARNING,
         f"If {master.address} died now, {effect}: {'; '.join(each.reason for each in blocking)}.",
-        {"manager": outcome.manager, "may_choose": [link.replica for link in outcome.chosen]},
+        {"manager": failover.manager, "may_choose": [link.replica for link in failover.chosen]},
         tuple(dict.fromkeys(each.remedy for each in blocking)),
-        _vote_doubt(master, snapshot) if outcome.has(Kind.VOTES) else _doubt(master, snapshot),
+        _vote_doubt(master, snapshot) if failover.has(Kind.VOTES) else _doubt(master, snapshot),
     )
 
 

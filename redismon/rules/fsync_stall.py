@@ -8,7 +8,7 @@ from redismon.facts.unknown import above, at_least, known
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds, plural
 from redismon.rules.advice.catalogue import FSYNC_EVERY_SECOND, SKIP_FSYNC_IN_SAVES
-from redismon.rules.advice.saves import active_save_rule, change_everywhere, save_choices
+from redismon.rules.advice.saves import active_save_rule, save_choices, weaken
 from redismon.rules.base import (
     CLEAR,
     GraceReason,
@@ -151,7 +151,14 @@ def _blocking(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings
         },
         (
             *disk_advice(node, snapshot, sample.saving),
-            *change_everywhere(FSYNC_EVERY_SECOND, "Or fsync once per second.", node, snapshot),
+            *weaken(
+                FSYNC_EVERY_SECOND,
+                "everysec",
+                "always",
+                "Or fsync once per second.",
+                node,
+                snapshot,
+            ),
         ),
         only_if(not again, GraceReason.THIN_EVIDENCE),
     )
@@ -161,7 +168,7 @@ def disk_advice(node: Node, snapshot: Snapshot, overlap: str | None) -> tuple[st
     if overlap is None:
         return (CHECK_THE_DISK,)
     purpose = "Or skip fsync during saves and rewrites."
-    skip_fsync = change_everywhere(SKIP_FSYNC_IN_SAVES, purpose, node, snapshot)
+    skip_fsync = weaken(SKIP_FSYNC_IN_SAVES, "yes", "no", purpose, node, snapshot)
     if overlap == "BGSAVE":
         return (*save_choices(node, snapshot), *skip_fsync)
     return (

@@ -63,7 +63,7 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
         ),
         _summary(link, down_for, stalled, snapshot),
         {"down_seconds": down_for, "lag_bytes": link.lag.bytes, "working_replicas": working},
-        (DO_NOT_PROMOTE,) if not upstream.failure else (),
+        () if upstream.failure or upstream.holds_nothing else (DO_NOT_PROMOTE,),
         lasts_first=settings.resync_wait if resyncing else 0.0,
     )
 

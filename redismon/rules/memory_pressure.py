@@ -6,7 +6,7 @@ from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, known
 from redismon.report.result import Evidence, Severity
 from redismon.report.units import format_bytes, format_rate, format_seconds
-from redismon.rules.advice.memory import more_memory, stop_growth
+from redismon.rules.advice.memory import STOP_GROWTH, more_memory
 from redismon.rules.advice.sizes import sync_seconds
 from redismon.rules.base import (
     CLEAR,
@@ -30,6 +30,7 @@ from redismon.snapshot.memory import (
     fatal_limits,
     fork_needs,
     refusing_limit,
+    swap_needs,
     tightest_limit,
 )
 from redismon.snapshot.node import Node
@@ -109,7 +110,7 @@ def _counting_down(node: Node, ahead: Countdown, snapshot: Snapshot, settings: S
             "growth_bytes_per_second": ahead.rate,
             "growing": part.value,
         },
-        (stop_growth(part), *more_memory(node, limit, snapshot)),
+        (STOP_GROWTH[part], *more_memory(node, limit, snapshot)),
     )
 
 
@@ -138,6 +139,9 @@ def _no_room_to_copy(node: Node, sample: Sample, snapshot: Snapshot) -> Verdict:
     if source and source.data_bytes and source.data_bytes > limit.size:
         what, needs = "A full sync would not fit: its upstream's data needs", source.data_bytes
         return _would_not_fit(node, limit, what, needs, snapshot)
+    if (second_copy := swap_needs(node)) > limit.room:
+        what = "A full sync would not fit: with repl-diskless-load swapdb it needs another"
+        return _would_not_fit(node, limit, what, second_copy, snapshot)
     links = snapshot.links_below(node.address)
     forks = bool(links or node.settings.save or sample.info.aof_enabled or sample.saving)
     own = footprint(sample.info)

@@ -6,6 +6,7 @@ from redismon.facts.sample import Sample
 from redismon.facts.unknown import below, known
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds
+from redismon.rules.advice.members import bring_back
 from redismon.rules.base import (
     CLEAR,
     WAITING,
@@ -66,7 +67,7 @@ def _down(node: Node, failure: Failure, snapshot: Snapshot, settings: Settings) 
             **({"lost_by": list(said.lost)} if said.lost else {}),
             **({"heard_by": list(said.hear)} if said.hear else {}),
         },
-        () if may_run else _before_a_promotion(node, snapshot),
+        () if may_run else bring_back(node, snapshot),
         GraceReason.MAY_BE_FLUSHING if syncing else unwitnessed,
         since,
         # The user asked about this very node, and it was down for the whole check.
@@ -152,16 +153,6 @@ def _testimony(said: Witnesses) -> str:
     if hearers:
         return f"; only this monitor cannot reach it, because it is still in contact with {hearers}"
     return ""
-
-
-def _before_a_promotion(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
-    if node.address not in snapshot.below or snapshot.role_of(node) != "master" or node.successor:
-        return ()
-    return (
-        "Before you promote a replica, see what each would lose with `redismon failover-check`. "
-        "If the master has no persistence, do not let it restart: it would erase the data on its "
-        "replicas.",
-    )
 
 
 RULE = Rule(

@@ -97,6 +97,7 @@ def _while_online(link: Link, upstream: Node, snapshot: Snapshot, settings: Sett
         },
         (*advice, WHILE_BEHIND),
         only_if(too_late, GraceReason.THIN_EVIDENCE) if growing or near else GraceReason.FADING,
+        size=gap,
     )
 
 

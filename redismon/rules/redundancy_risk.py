@@ -10,7 +10,7 @@ from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Ver
 from redismon.rules.failover.cluster import FEWEST_MASTERS
 from redismon.rules.failover.fitness import is_smaller, stranded_by
 from redismon.snapshot.node import Node
-from redismon.snapshot.roots import descendants
+from redismon.snapshot.roots import nodes_below
 from redismon.snapshot.snapshot import Snapshot
 
 Risk = tuple[str, str]  # a clause, and its cure
@@ -33,7 +33,7 @@ def masters_in_use(snapshot: Snapshot) -> Iterator[Node]:
 def evaluate(master: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if master.current is None:
         return WAITING
-    replicas = [snapshot.nodes[link.replica] for link in descendants(master, snapshot)]
+    replicas = nodes_below(master, snapshot)
     risks = [*_of_the_layout(master, replicas, snapshot), *_of_the_replicas(master, replicas)]
     if not risks:
         return CLEAR

@@ -1,8 +1,12 @@
 """A replica's data differs from its upstream's, although its offset agrees."""
 
+from collections.abc import Iterator
+
 from redismon.facts.link import NO_DRIFT, Drift
 from redismon.facts.quantities import Duration
 from redismon.report.result import Severity
+from redismon.rules.advice.catalogue import READ_ONLY, RESYNC
+from redismon.rules.advice.remedy import advise
 from redismon.rules.base import (
     CLEAR,
     WAITING,
@@ -14,6 +18,7 @@ from redismon.rules.base import (
     only_if,
 )
 from redismon.rules.failover.fitness import describe_drift
+from redismon.rules.rehearsal.actions import Resync, Set
 from redismon.snapshot.link import Link
 from redismon.snapshot.snapshot import Snapshot, links
 
@@ -40,32 +45,24 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
             "own_writes": drift.own_writes,
             "rejected_writes": drift.rejected_writes + drift.earlier_rejections,
         },
-        (*_stop_the_cause(link, may_be_over), _RESYNC),
+        tuple(_advice(link, snapshot)),
         only_if(may_be_over, GraceReason.THIN_EVIDENCE),
     )
 
 
-_RESYNC = (
-    "Do not promote it. Only a full sync repairs it, and that deletes any data that only this "
-    "replica has. To force one, stop the replica, move its RDB and AOF files away, and start it "
-    "again."
-)
-
-
-def _stop_the_cause(link: Link, may_be_over: bool) -> list[str]:
+def _advice(link: Link, snapshot: Snapshot) -> Iterator[str]:
     drift, info = link.drift, link.replica_sample.info if link.replica_sample else None
-    advice = []
+    yield "Do not promote it."
     if drift.rejected_writes or drift.earlier_rejections:
-        advice.append(f"The log of {link.replica} names each command that it rejected.")
-    if may_be_over:
-        advice.append("If it has had a full sync since then, CONFIG RESETSTAT clears the count.")
+        yield f"The log of {link.replica} names each command that it rejected. Fix that first."
     if info is not None and info.slave_read_only is False:
-        advice.append("It accepts writes from clients. Set replica-read-only to yes.")
+        setting = Set(link.replica, READ_ONLY.id, "yes")
+        purpose = "It accepts writes from clients. Make it read-only."
+        yield from advise(READ_ONLY, purpose, [setting], snapshot, old="no")
     if info is not None and info.evicted_keys:
-        advice.append(
-            "Give it as much maxmemory as its master, and set replica-ignore-maxmemory to yes."
-        )
-    return advice
+        yield "If it has the memory for all of the data, set replica-ignore-maxmemory to yes."
+    resync = Resync(link.replica, link.upstream)
+    yield from advise(RESYNC, "Only a full sync repairs it.", [resync], snapshot, may_lose=True)
 
 
 RULE = Rule(

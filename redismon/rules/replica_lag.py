@@ -70,6 +70,7 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
             "not received.",
         ),
         GraceReason.FADING if _is_behind_by_design(slow) else grace,
+        size=lag.bytes,
     )
 
 

@@ -1,13 +1,14 @@
 """A master has lost a replica, or has too few."""
 
 from collections.abc import Iterator
-from shlex import quote
 
 from redismon.facts.quantities import Count, Duration
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, below
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds, plural
+from redismon.rules.advice.members import bring_back, forget_retired
+from redismon.rules.advice.topology import repoint
 from redismon.rules.base import (
     CLEAR,
     FAILOVER_TAKES,
@@ -68,12 +69,10 @@ def _lost(link: Link, snapshot: Snapshot) -> Verdict:
     promoted = replica.role == "master" and not replica.is_down
     lasting = missing_for >= (FAILOVER_TAKES if promoted else PASSES_WITHIN)
     lasting = lasting or replica.declared_dead
-    advice = (
-        f"If {link.replica} was detached by mistake, point it back with REPLICAOF, which discards "
-        "the writes that it has accepted since then."
-        if promoted
-        else f"Check {link.replica}, and its network path to {link.upstream}."
-    )
+    advice: tuple[str, ...] = (f"Check {link.replica}, and its network path to {link.upstream}.",)
+    if promoted:
+        purpose = f"If {link.replica} was detached by mistake, point it back at {link.upstream}."
+        advice = repoint(replica, snapshot.nodes[link.upstream], purpose, snapshot)
     return Problem(
         critical_if(lasting and snapshot.is_last_copy(link)),
         f"{opening(link.upstream)} has lost its replica {link.replica}"
@@ -82,7 +81,7 @@ def _lost(link: Link, snapshot: Snapshot) -> Verdict:
             "missing_seconds": missing_for,
             "working_replicas": snapshot.working_replicas(link.upstream),
         },
-        (advice, _IF_RETIRED),
+        (*advice, _IF_RETIRED),
         only_if(promoted, GraceReason.MAY_BE_FAILOVER),
     )
 
@@ -107,7 +106,7 @@ def _uncopied(node: Node, snapshot: Snapshot) -> Verdict:
         return CLEAR
     links = snapshot.links_below(node.address)
     syncing = [link.replica for link in links if link.sync]
-    advice = "Bring a replica back, or add one."
+    advice = "Repair a replica, or add one."
     moved = [each for each in node.lost_replicas if not links and each in snapshot.above]
     if moved:
         advice += f" {moved[0]} replicates from another master now. {_IF_RETIRED}"
@@ -155,7 +154,7 @@ def _too_few(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings)
         critical_if(not passing and (refusing or not listed)),
         summary,
         {"replicas": listed, "wanted": required if refusing else settings.min_replicas},
-        ("Bring a replica back, or add one.",),
+        ("Repair a replica, or add one.",),
     )
 
 
@@ -166,16 +165,16 @@ def _never_reached(node: Node, snapshot: Snapshot) -> Verdict:
         return WAITING
     if not says.is_down or "slave" not in says.flags:
         return CLEAR
-    groups = [g for each in snapshot.sentinels for g in each.groups if says in g.replicas]
-    name = quote(groups[0].name) if groups else "GROUP"
+    groups = [(each, g) for each in snapshot.sentinels for g in each.groups if says in g.replicas]
+    gone = [node.address]
     return Problem(
-        critical_if(any(all(r.is_down for r in group.replicas) for group in groups)),
+        critical_if(any(all(r.is_down for r in group.replicas) for _, group in groups)),
         f"Sentinel has lost the replica {node.address}, and redismon has not reached it for "
         f"{format_seconds(snapshot.now - node.first_seen)} either.",
         {"sentinel_flags": sorted(says.flags)},
         (
-            f"Bring it back. If it was removed on purpose, send SENTINEL RESET {name} to each "
-            "Sentinel, 30 s apart, while the master is up.",
+            *bring_back(node, snapshot),
+            *(line for each, g in groups for line in forget_retired(each, g.name, gone, snapshot)),
         ),
         stands_alone=True,
     )

@@ -63,7 +63,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
             )
             if keeps_up:
                 advice += sizes.buffer_cure(node, snapshot, rate, needs)
-    if sample.role == "master" and node.settings.save == "" and sample.info.aof_enabled is False:
+    if sample.role == "master" and node.has_no_persistence:
         risks.append("it has no persistence, so a restart would erase the data on its replicas")
         advice += turn_on_aof(node, snapshot)
     if not risks:

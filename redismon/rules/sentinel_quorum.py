@@ -9,6 +9,7 @@ from redismon.facts.sentinel import SentinelSet
 from redismon.facts.text import printable
 from redismon.report.result import Severity
 from redismon.report.units import plural
+from redismon.rules.advice.members import forget_retired
 from redismon.rules.base import (
     CLEAR,
     WAITING,
@@ -21,7 +22,7 @@ from redismon.rules.base import (
     critical_if,
 )
 from redismon.rules.failover.obstacles import Kind
-from redismon.rules.failover.sentinel import END_TILT, forget_retired, vote_obstacles
+from redismon.rules.failover.sentinel import END_TILT, vote_obstacles
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -72,6 +73,7 @@ def _too_few(sentinels: SentinelSet, all_down: bool, snapshot: Snapshot) -> Verd
         return CLEAR
     first = short[0]
     usable, known = 0 if all_down else first.usable, len(first.peers or ()) + 1
+    dead = (sentinels.place_of(peer) for peer in first.peers or () if peer.is_down)
     names = ", ".join(group.name for group in short[:GROUPS_NAMED])
     more = f" and {len(short) - GROUPS_NAMED} more" if len(short) > GROUPS_NAMED else ""
     return Problem(
@@ -79,7 +81,7 @@ def _too_few(sentinels: SentinelSet, all_down: bool, snapshot: Snapshot) -> Verd
         f"Sentinel cannot fail over {names}{more}: {usable} of {known} Sentinels can vote, and a "
         f"failover needs {first.needed}.",
         {"usable_sentinels": usable, "known_sentinels": known, "quorum": first.quorum},
-        (f"Bring the other Sentinels back. {forget_retired(first, sentinels, snapshot)}",),
+        ("Bring the other Sentinels back.", *forget_retired(sentinels, first.name, dead, snapshot)),
     )
 
 
@@ -121,10 +123,12 @@ def _different_masters(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
                 "one a client writes to depends on which Sentinel it asks.",
                 {"masters": list(named_by)},
                 (
-                    "Check that the Sentinels can reach each other. Then send SENTINEL REMOVE and "
-                    "SENTINEL MONITOR to each one that is wrong. SENTINEL REMOVE also deletes the "
-                    "group's settings, such as auth-pass and down-after-milliseconds. Copy them "
-                    "from its config file first, and restore them with SENTINEL SET.",
+                    "Check first which master has the data: Sentinel makes the other one its "
+                    "replica, which discards its data. Check that the Sentinels can reach each "
+                    "other. Then send SENTINEL REMOVE and SENTINEL MONITOR to each one that is "
+                    "wrong. SENTINEL REMOVE also deletes the group's settings, such as auth-pass "
+                    "and down-after-milliseconds. Copy them from its config file first, and "
+                    "restore them with SENTINEL SET.",
                     "If they are separate groups with the same name, put them in separate "
                     "deployments.",
                 ),
@@ -148,12 +152,13 @@ def _forgotten_by_some(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
         }
         if dead:
             observers, peers = (sorted({pair[i] for pair in dead}) for i in (0, 1))
+            places = (sentinels.places.get(peer, peer) for peer in peers)
             return Problem(
                 Severity.WARNING,
                 f"Dead Sentinels raise the majority needed for {name} on {', '.join(observers)}, "
                 f"and the other Sentinels do not list them: {', '.join(peers)}.",
                 {"dead_peers": peers},
-                (f"Bring them back. {forget_retired(views[0], sentinels, snapshot)}",),
+                ("Bring them back.", *forget_retired(sentinels, name, places, snapshot)),
                 GraceReason.MAY_BE_RECONFIGURING,
             )
     return CLEAR

@@ -7,7 +7,7 @@ from redismon.facts.unknown import at_least
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds
 from redismon.rules.advice.catalogue import KILL_FUNCTION, KILL_SCRIPT
-from redismon.rules.advice.cure import Step, advise
+from redismon.rules.advice.remedy import advise
 from redismon.rules.base import (
     CLEAR,
     Problem,
@@ -17,6 +17,7 @@ from redismon.rules.base import (
     critical_if,
     no_sample,
 )
+from redismon.rules.rehearsal.actions import Run
 from redismon.rules.wording import command_name, opening
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, servers
@@ -33,7 +34,10 @@ _INSTEAD = {
     **dict.fromkeys(("eval", "evalsha", "eval_ro", "evalsha_ro", "fcall", "fcall_ro"), _SCRIPTS),
     **dict.fromkeys(("hgetall", "smembers", "lrange", "zrange", "sort"), _IN_PARTS),
 }
-_KILLS = {BUSY_WITH["script"]: KILL_SCRIPT, BUSY_WITH["function"]: KILL_FUNCTION}
+_KILLS = {
+    BUSY_WITH["script"]: (KILL_SCRIPT, "SCRIPT KILL"),
+    BUSY_WITH["function"]: (KILL_FUNCTION, "FUNCTION KILL"),
+}
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -61,8 +65,9 @@ def longest_block(node: Node, since: float) -> Event | None:
 
 def _running_now(node: Node, failure: Failure, snapshot: Snapshot) -> Problem:
     advice: tuple[str, ...] = ("Wait for it to end. Its module's log may say what it does.",)
-    if cure := _KILLS.get(failure.detail):
-        advice = advise(cure, "Stop it.", [Step(node)], snapshot)
+    if failure.detail in _KILLS:
+        remedy, command = _KILLS[failure.detail]
+        advice = advise(remedy, "Stop it.", [Run(node.address, command)], snapshot)
     return Problem(
         critical_if(snapshot.role_of(node) == "master" and not node.successor),
         f"{opening(node.address)} is {failure.detail}, and answers every client with BUSY.",

@@ -23,11 +23,7 @@ from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
 WRITES_GO_ON_FOR = 30.0
-ADVICE = (
-    "Point every client at one of them. Save the data that only the other one has. Then make the "
-    "other one a replica with REPLICAOF, which discards that data.",
-    "If they were split on purpose, put them in separate deployments.",
-)
+ADVICE = ("If they were split on purpose, put them in separate deployments.",)
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):

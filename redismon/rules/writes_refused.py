@@ -111,7 +111,7 @@ def _too_few_replicas(node: Node, sample: Sample) -> Explained | None:
     return (
         f"{has}{joint}min-replicas-to-write {asks}",
         (
-            "Bring a replica back. Lowering min-replicas-to-write allows writes again, but a "
+            "Repair a replica. Lowering min-replicas-to-write allows writes again, but a "
             "failover can then lose them.",
         ),
     )

@@ -118,6 +118,7 @@ def _node(endpoint: Endpoint, tracked: Tracked, present: Round, host_uses: int |
         fsync_latency=server.fsync_latency if server else None,
         loading_since=server.loading_since if server else None,
         member_id=server.member_id if server else None,
+        bus_port=server.bus_port if server else None,
         host_uses=host_uses,
         polls=contact.polls,
         failed_polls=contact.failed_polls,

@@ -129,3 +129,9 @@ def fork_needs(node: Node) -> int | None:
     estimate = seconds * sum(known(changes and changes * PAGE, written))
     needs = min(max(known(info.rdb_last_cow_size, info.aof_last_cow_size, estimate)), size)
     return difference(int(needs), sum(known(info.current_cow_size)))
+
+
+def swap_needs(node: Node) -> int:
+    """With swapdb, a replica keeps its old data until it has loaded the new."""
+    size = node.sample.data_bytes if node.sample and node.role == "replica" else None
+    return size if size and node.settings.diskless_load == "swapdb" else 0

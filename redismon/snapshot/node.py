@@ -43,6 +43,7 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     fsync_latency: float | None = None
     loading_since: float | None = None
     member_id: str | None = None  # in its cluster, by its own word
+    bus_port: int | None = None
     host_uses: int | None = None  # the memory of all the servers on its machine
 
     polls: int = 0
@@ -99,6 +100,20 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     @property
     def is_managed(self) -> bool:
         return self.membership is not None or self.sentinel_says is not None
+
+    @property
+    def is_in_cluster_mode(self) -> bool:
+        return self.membership is not None or bool(self.sample and self.sample.info.cluster_enabled)
+
+    @property
+    def may_be_managed(self) -> bool:
+        """Also where its cluster or its Sentinels are not watched."""
+        has_sentinels = bool(self.survey and self.survey.sentinel_hosts)
+        return self.is_managed or self.is_in_cluster_mode or has_sentinels
+
+    @property
+    def has_no_persistence(self) -> bool:
+        return self.settings.save == "" and not (self.sample and self.sample.info.aof_enabled)
 
     @property
     def declared_dead(self) -> bool:

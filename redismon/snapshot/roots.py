@@ -54,6 +54,10 @@ def descendants(master: Node, snapshot: Snapshot) -> list[Link]:
     return [link for link in found if link.replica != master.address]
 
 
+def nodes_below(master: Node, snapshot: Snapshot) -> list[Node]:
+    return [snapshot.nodes[link.replica] for link in descendants(master, snapshot)]
+
+
 def master_of_its_data(replica: Node, snapshot: Snapshot) -> Node | None:
     """The one master that answers and shares the replica's history."""
     if replica.position is None:

@@ -6,6 +6,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from redismon.facts import commands
+from redismon.facts.cluster import Member
 from redismon.facts.events import Event
 from redismon.facts.history import NO_HISTORY, History
 from redismon.facts.observations import Scrape
@@ -32,6 +33,7 @@ class Server(Struct, eq=False):
     id: str  # the first run_id seen, or else the first address
     sample: Sample  # the latest, however old
     member_id: str | None = None  # in its cluster, where it outlasts a restart
+    bus_port: int | None = None
     history: History = NO_HISTORY
     settings: ServerSettings = field(default_factory=ServerSettings)
     survey: ClientSurvey | None = None
@@ -102,8 +104,8 @@ class Server(Struct, eq=False):
         series = self.history.client_buffer.plus(self.sample.time, held)
         self.history = replace(self.history, client_buffer=series)
 
-    def note_member_id(self, member_id: str) -> None:
-        self.member_id = member_id
+    def note_member(self, myself: Member) -> None:
+        self.member_id, self.bus_port = myself.id, myself.bus_port
 
     def forget_loading(self) -> None:
         self.loading_since = None

@@ -106,7 +106,7 @@ class Tracker:
         if has_extras or scrape.errors or sample.role == "sentinel":
             self._take_extras(endpoint, server, scrape)
         if myself is not None:
-            server.note_member_id(myself.id)
+            server.note_member(myself)
             self.tracked.groups.add_cluster_view(endpoint, members, sample.time, self.directory)
 
     def _note_move(self, target: Endpoint, left: str | None, now: float) -> None:

@@ -6,6 +6,30 @@ import subprocess
 import pytest
 
 from redismon.demo.lab.process import wait_until
+from redismon.rules.advice import catalogue as cures
+
+COMMANDS = {
+    **{
+        each: f"CONFIG SET {each.id} {{value}}"
+        for each in (
+            *(cures.BACKLOG, cures.BUFFER_LIMIT, cures.REPL_TIMEOUT, cures.MAXMEMORY),
+            *(cures.TURN_ON_AOF, cures.SAVE_LESS, cures.READ_ONLY),
+            *(cures.SKIP_FSYNC_IN_SAVES, cures.FSYNC_EVERY_SECOND),
+        )
+    },
+    cures.SAVE_AGAIN: "BGSAVE",
+    cures.REWRITE_AGAIN: "BGREWRITEAOF",
+    cures.KILL_CLIENT: "CLIENT KILL ID {id}",
+    cures.KILL_SCRIPT: "SCRIPT KILL",
+    cures.KILL_FUNCTION: "FUNCTION KILL",
+    cures.COPY_DATA: "--rdb rescued.rdb",
+    cures.DETACH: "REPLICAOF NO ONE",
+    cures.PROMOTE: "REPLICAOF NO ONE",
+    cures.REPOINT: "REPLICAOF {host} {port}",
+    cures.TAKE_OVER: "CLUSTER FAILOVER TAKEOVER",
+    cures.MEET: "CLUSTER MEET {host} {port}",
+    cures.RESET: "SENTINEL RESET {group}",
+}
 
 
 def proves(*cures):
@@ -15,7 +39,7 @@ def proves(*cures):
 
 def printed(finding, cure):
     """The cure's command lines, each with the CONFIG REWRITE that follows it."""
-    pattern = re.sub(r"\\\{\w+\\\}", ".+", re.escape(cure.command))
+    pattern = re.sub(r"\\\{\w+\\\}", ".+", re.escape(COMMANDS[cure]))
     lines, is_ours = [], False
     for line in finding["advice"]:
         is_ours = bool(re.fullmatch(rf"redis-cli .* {pattern}", line)) or (

@@ -223,12 +223,19 @@ def test_the_replica_with_the_data_takes_over(lab, watch):
 
 @proves(cures.MEET)
 @pytest.mark.seconds(35)
-def test_members_at_new_addresses_meet_again(lab, watch):
+@pytest.mark.parametrize("has_own_bus_port", [False, True])
+def test_members_at_new_addresses_meet_again(lab, watch, use_version, has_own_bus_port):
+    if has_own_bus_port:
+        use_version("redis-7.4")
     cluster = LabCluster(lab, replicas=0, cluster_node_timeout=2000, appendonly="yes")
     first = cluster.masters[0]
     first.client.set(cluster.key_on(first), "kept")
     for member in cluster.members:
         move(lab, member)
+        if has_own_bus_port:
+            member.config_file.write_text(
+                f"{member.config_file.read_text()}cluster-port {lab.port()}\n"
+            )
     for member in cluster.members:
         member.start()
     daemon = watch(*cluster.members)

@@ -66,17 +66,18 @@ def test_sentinel_remove_and_monitor_correct_the_one_that_is_wrong(lab, watch):
 
 
 @pytest.mark.seconds(30)
-def test_config_resetstat_clears_the_errors_from_before_a_full_sync(lab):
+def test_the_count_of_rejected_writes_is_cleared_only_by_a_repair(lab):
     master = lab.server()
     replica = lab.replica(master)
     reject_a_write(master, replica)
     wait_until(lambda: replica.info()["uptime_in_seconds"] > STARTS_WITHIN + 2, "it to age", 60)
-    replica.call("REPLICAOF", "NO", "ONE")
-    replica.call("SET", "forces", "a full sync")
-    replica.call("REPLICAOF", LOOPBACK, master.port)
-    replica.wait_synced()
     (finding,) = matching(check(master).findings, "replica_diverged")
-    replica.call(*re.search(r"CONFIG RESETSTAT", " ".join(finding["advice"]))[0].split())
+    assert "RESETSTAT" not in " ".join(finding["advice"])
+    assert any(line.startswith(f"Give {replica.address} a full sync") for line in finding["advice"])
+    replica.kill()
+    (replica.directory / "dump.rdb").unlink(missing_ok=True)
+    replica.start()
+    replica.wait_synced()
     assert not matching(check(master).findings, "replica_diverged")
     assert replica.client.lrange("queue", 0, -1) == ["first", "second"]
 

@@ -9,6 +9,7 @@ from tests.live.cures import apply, assert_survives_a_restart, printed, proves, 
 from tests.live.harness import check, matching
 from tests.live.scenarios import OverflowingSync, TimeoutLoop, full_syncs, saving, stage
 
+ROOMY = {"declared": {"memory_limit": "8gb"}}
 QUICK_RISK = {"resync_risk": {"for": "1s", "keep_firing_for": "0s"}}
 
 
@@ -26,7 +27,7 @@ def test_a_resync_loop_ends(lab, watch, recipe, cure, useless):
     incident = recipe(lab)
     master, replica = incident.servers
     keys = master.client.dbsize()
-    daemon = watch(master, replica)
+    daemon = watch(master, replica, deployment=ROOMY)
     incident.start()
     finding = wait_advice(daemon, "full_resync_loop", cure, node=master)
     assert not printed(finding, useless)
@@ -36,8 +37,8 @@ def test_a_resync_loop_ends(lab, watch, recipe, cure, useless):
     daemon.wait_resolved("full_resync_loop")
     assert full_syncs(master) == syncs
     assert master.client.dbsize() == replica.client.dbsize() == keys
-    assert replica.client.config_get(cure.setting) == master.client.config_get(cure.setting)
-    assert_survives_a_restart(cure.setting, replica, master)
+    assert replica.client.config_get(cure.id) == master.client.config_get(cure.id)
+    assert_survives_a_restart(cure.id, replica, master)
 
 
 @proves(cures.BACKLOG)
@@ -45,7 +46,7 @@ def test_a_resync_loop_ends(lab, watch, recipe, cure, useless):
 def test_a_larger_backlog_covers_a_break(lab, watch):
     incident = stage("cut-link", lab, repl_backlog_size="1mb", save="3600 1")
     master, replica = incident.servers
-    daemon = watch(master, replica, rules=QUICK_RISK)
+    daemon = watch(master, replica, rules=QUICK_RISK, deployment=ROOMY)
     apply(wait_advice(daemon, "resync_risk", cures.BACKLOG), cures.BACKLOG)
     daemon.wait_resolved("resync_risk")
     syncs, offset = full_syncs(master), master.info()["master_repl_offset"]

@@ -148,7 +148,11 @@ def test_a_tunnel_that_carries_nothing_is_not_compressed(lab, watch):
 def test_a_small_backlog_is_not_blamed_on_the_timeout(lab, watch):
     options = {"repl_backlog_size": "16kb", "repl_timeout": 3, "repl_ping_replica_period": 1}
     incident = stage("cut-link", lab, keys=10, **options)
-    daemon = watch(*incident.servers, rules={"full_resync_loop": {"quiet": "20s"}})
+    daemon = watch(
+        *incident.servers,
+        rules={"full_resync_loop": {"quiet": "20s"}},
+        deployment={"declared": {"memory_limit": "8gb"}},
+    )
     daemon.wait_healthy()
     for _ in range(3):
         incident.start()

@@ -8,11 +8,13 @@ from hypothesis import strategies as st
 from redismon.facts.memory import footprint
 from redismon.facts.settings import ServerSettings
 from redismon.rules.advice import memory, sizes
-from redismon.rules.advice.catalogue import CURES
+from redismon.rules.advice.catalogue import REMEDIES
 from redismon.snapshot.memory import Limit
+from tests.live.cures import COMMANDS
 from tests.synthetic import GB, KB, MB, World, pair
 
 ROOT = Path(__file__).parents[2]
+ROOMY = {"declared": ServerSettings(memory_limit=8 * GB)}
 SIZES = st.floats(6, 11).map(lambda power: int(10**power))
 
 
@@ -22,20 +24,20 @@ def test_each_kind_of_command_has_a_live_test():
         for test in vars(importlib.import_module(f"tests.live.{path.stem}")).values():
             marks = getattr(test, "pytestmark", ()) if callable(test) else ()
             proven.update(*(mark.args[0] for mark in marks if mark.name == "proves"))
-    assert proven == {cure.id for cure in CURES}
+    assert proven == {cure.id for cure in REMEDIES}
 
 
 def test_only_the_catalogue_prints_commands():
     printers = [
         path.name
         for path in (ROOT / "redismon/rules").rglob("*.py")
-        if re.search(r"""["']redis-cli|\bCure\(""", path.read_text())
+        if re.search(r"""["']redis-cli|\bRemedy\(""", path.read_text())
     ]
-    assert sorted(printers) == ["catalogue.py", "cure.py"]
+    assert sorted(printers) == ["catalogue.py", "remedy.py"]
 
 
 def test_a_setting_goes_to_the_replicas_and_into_their_files():
-    world, master, replica = pair(1 * MB, info={"config_file": "/etc/redis.conf"})
+    world, master, replica = pair(1 * MB, ROOMY, info={"config_file": "/etc/redis.conf"})
     advice = world.finding("resync_risk").advice
     start = "redis-cli -h {} -p 6379 CONFIG"
     assert [line for line in advice if line.startswith("redis-cli")] == [
@@ -47,11 +49,18 @@ def test_a_setting_goes_to_the_replicas_and_into_their_files():
     assert advice[-1] == f"To undo it: set it back to {master.backlog}."
 
 
-def test_no_command_where_the_memory_is_unknown():
-    world, _, _ = pair(1 * MB, info={"total_system_memory": None})
+def test_no_size_where_only_the_hosts_memory_is_known():
+    world, _, _ = pair(5 * MB, sync_takes=(30, 30, 30))
     advice = " ".join(world.finding("resync_risk").advice)
     assert "redis-cli" not in advice
+    assert not re.search(r"\d+mb", advice)
+    assert "Make repl-backlog-size large enough" in advice
     assert "declared.memory_limit" in advice
+
+
+def test_a_backlog_that_fits_under_maxmemory_needs_no_other_limit():
+    world, _, _ = pair(1 * MB, info={"maxmemory": 1 * GB})
+    assert "SET repl-backlog-size 64mb" in " ".join(world.finding("resync_risk").advice)
 
 
 @st.composite
@@ -116,5 +125,6 @@ def test_no_advice_exceeds_a_limit(snapshot, rate, seconds):
 
 
 def test_the_manual_lists_each_kind_of_command():
-    manual = (ROOT / "docs/advice.md").read_text().lower()
-    assert [cure.id for cure in CURES if cure.applies.lower() not in manual] == []
+    manual = (ROOT / "docs/advice.md").read_text()
+    beginnings = [command.partition(" {")[0] for command in COMMANDS.values()]
+    assert [each for each in beginnings if f"| `{each}" not in manual] == []

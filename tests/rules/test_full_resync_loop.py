@@ -1,5 +1,6 @@
 import pytest
 
+from redismon.facts.settings import ServerSettings
 from tests.synthetic import KB, MB, World, group, pair
 
 RULE = "full_resync_loop"
@@ -13,7 +14,8 @@ def run_until_syncs(world, master, count):
 
 
 def test_a_loop_driven_by_the_buffer_limit():
-    world, master, replica = pair(1 * MB, limit=(2 << 20, 1 << 20, 5), sync_takes=(3, 5, 2))
+    roomy = {"declared": ServerSettings(memory_limit=8000 * MB)}
+    world, master, replica = pair(1 * MB, roomy, limit=(2 << 20, 1 << 20, 5), sync_takes=(3, 5, 2))
     replica.follow(master)
     master.offset += 2 * MB
     finding = run_until_syncs(world, master, 3).finding(RULE)

@@ -1,6 +1,7 @@
 import pytest
 from pytest import approx
 
+from redismon.facts.settings import ServerSettings
 from tests.synthetic import GB, KB, MB, World, pair
 
 RULE = "resync_risk"
@@ -23,7 +24,7 @@ RULE = "resync_risk"
     ],
 )
 def test_risks_and_their_cures(writes, traits, risk, command):
-    world, master, _ = pair(writes, **traits)
+    world, master, _ = pair(writes, {"declared": ServerSettings(memory_limit=60 * GB)}, **traits)
     assert world.says(RULE, master) == ("info" if risk else "clear")
     assert (world.report.status, world.paged) == ("ok", [])
     if risk:
@@ -56,5 +57,5 @@ def test_a_master_without_persistence(aof, verdict):
 def test_no_backlog_is_advised_that_maxmemory_cannot_hold(maxmemory, policy, outcome):
     world, _, _ = pair(1 * MB, info={"maxmemory": maxmemory, "maxmemory_policy": policy})
     advice = " ".join(world.finding(RULE).advice)
-    assert ("repl-backlog-size" in advice) == (outcome is None)
+    assert ("Make repl-backlog-size" in advice) == (outcome is None)
     assert outcome is None or f"would {outcome}." in advice

@@ -4,16 +4,17 @@ from redismon.facts.memory import Part
 from redismon.facts.quantities import MIB
 from redismon.report.units import format_bytes
 from redismon.rules.advice.catalogue import MAXMEMORY
-from redismon.rules.advice.cure import Step, advise
-from redismon.rules.advice.room import lack_of_room, left_out, with_its_replicas
+from redismon.rules.advice.remedy import advise
+from redismon.rules.rehearsal.actions import Set
+from redismon.rules.rehearsal.rehearse import rehearse
 from redismon.snapshot.memory import Limit
 from redismon.snapshot.node import Node
+from redismon.snapshot.roots import nodes_below
 from redismon.snapshot.snapshot import Snapshot
 
 RAISES = (2.0, 1.5, 1.25)
-DATA_SHARE = 0.75  # of a memory limit; forks, buffers and fragmentation need the rest
 
-_STOP_GROWTH = {
+STOP_GROWTH = {
     Part.DATA: "Find the clients that add keys, and slow them down or give the keys an expiry.",
     Part.REPLICA_BUFFERS: (
         "A replica receives the writes more slowly than they are made. Fix its link or throttle "
@@ -30,10 +31,6 @@ _DELETE_OR_EVICT = (
 )
 
 
-def stop_growth(part: Part) -> str:
-    return _STOP_GROWTH[part]
-
-
 def more_memory(node: Node, limit: Limit, snapshot: Snapshot) -> tuple[str, ...]:
     if limit.kind == "maxmemory":
         return (*_raise_maxmemory(node, limit, snapshot), _DELETE_OR_EVICT)
@@ -47,32 +44,15 @@ def _raise_maxmemory(node: Node, limit: Limit, snapshot: Snapshot) -> tuple[str,
             "Raise maxmemory if the server has free memory. Redis cannot see a container's "
             "limit, so redismon recommends a value only if you set declared.memory_limit.",
         )
-    group = with_its_replicas(node, snapshot)
+    # The replicas come first, or a failover would evict. One without a limit keeps that.
+    group = [*nodes_below(node, snapshot), node]
+    limits = {each.address: each.sample.info.maxmemory for each in group if each.sample}
     for factor in RAISES:
         size = int(max(limit.size, limit.used) * factor / MIB + 1) * MIB
-        lacks = {each: _lack(each, size, size - limit.used, group, snapshot) for each in group}
-        if lacks[node] is None:
-            # A replica without a maxmemory, or with a higher one, must not be given a lower one.
-            lower = [each for each in group if not lacks[each] and _has_less_than(each, size)]
-            steps = [Step(each, {"value": f"{size // MIB}mb"}) for each in lower]
-            facts = {"memory": format_bytes(size - limit.size), "old": str(limit.size)}
-            return (
-                *advise(MAXMEMORY, "Raise maxmemory.", steps, snapshot, **facts),
-                *left_out(lacks),
-            )
-    return (f"maxmemory cannot safely be raised. {lacks[node]}",)
-
-
-def _has_less_than(node: Node, size: int) -> bool:
-    present = node.sample.info.maxmemory if node.sample else None
-    return present is not None and 0 < present < size
-
-
-def _lack(node: Node, size: int, more: int, group: list[Node], snapshot: Snapshot) -> str | None:
-    declared = node.settings.memory_limit
-    if declared and size > DATA_SHARE * declared:
-        return (
-            f"{format_bytes(size)} would leave too little of its memory limit of "
-            f"{format_bytes(declared)} for forks and buffers."
-        )
-    return lack_of_room(node, more, group, snapshot)
+        lower = [address for address, present in limits.items() if present and present < size]
+        value, more = f"{size // MIB}mb", size - limit.used
+        actions = [Set(each, MAXMEMORY.id, value, more, size) for each in lower]
+        if not rehearse(snapshot, actions).harms:
+            break
+    facts = {"memory": format_bytes(size - limit.size), "old": str(limit.size)}
+    return advise(MAXMEMORY, "Raise maxmemory.", actions, snapshot, False, **facts)

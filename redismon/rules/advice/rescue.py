@@ -4,8 +4,9 @@ from redismon.facts.losses import Loss
 from redismon.facts.timeline import Position
 from redismon.facts.unknown import above, lowest_if_unknown
 from redismon.rules.advice.catalogue import COPY_DATA, DETACH
-from redismon.rules.advice.cure import Step, advise
-from redismon.rules.advice.topology import is_managed
+from redismon.rules.advice.remedy import advise
+from redismon.rules.rehearsal.actions import Promote, Run
+from redismon.rules.rehearsal.rehearse import rehearse
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -25,6 +26,10 @@ _PREVENTION = {
     ),
     "other_data": "Check that the replicas point at the right master.",
 }
+_TOO_LATE = (
+    "If a full sync has already replaced its data, restore a backup or replay the writes from "
+    "their source."
+)
 _CHECK_FIRST = (
     "Check before you replay anything: a client that timed out may have sent its write again to "
     "the new master."
@@ -36,16 +41,16 @@ def rescue(
 ) -> tuple[str, ...]:
     """`loss` is the main one. `keeper` has all the writes that the alert counts."""
     holders = (_holder_of_most(each, snapshot) for each in (loss, *reversed(recent)))
-    if keeper is not None:
-        steps = _from_live_node(keeper, snapshot)
-    elif partial := next(filter(None, holders), None):
-        note = (
-            f"No running node is known to have all the lost writes, but {partial.address} has "
-            "some of them."
+    holder = keeper or next(filter(None, holders), None)
+    steps = [*save_data_of(holder, snapshot)] if holder else [*_from_elsewhere(loss, snapshot)]
+    if holder and not keeper:
+        steps.insert(
+            0,
+            f"No running node is known to have all the lost writes, but {holder.address} has some "
+            "of them.",
         )
-        steps = (note, *_from_live_node(partial, snapshot))
-    else:
-        steps = _from_elsewhere(loss, snapshot)
+    if holder and holder.role != "master":
+        steps.append(_TOO_LATE)
     return (*steps, *([_CHECK_FIRST] if unanswered else []), _PREVENTION[loss.story])
 
 
@@ -63,7 +68,7 @@ def _holder_of_most(loss: Loss, snapshot: Snapshot) -> Node | None:
     return max(reach, key=reach.__getitem__, default=None)
 
 
-def _from_live_node(keeper: Node, snapshot: Snapshot) -> tuple[str, ...]:
+def save_data_of(keeper: Node, snapshot: Snapshot) -> tuple[str, ...]:
     address = keeper.address
     if keeper.role == "master":
         is_written_to = above(keeper.history.wrote_at, snapshot.now - STILL_WRITING)
@@ -71,19 +76,15 @@ def _from_live_node(keeper: Node, snapshot: Snapshot) -> tuple[str, ...]:
         purpose = (
             f"Copy the data of {address} now. It is overwritten when that node is made a replica."
         )
-        return (*[move] * is_written_to, *advise(COPY_DATA, purpose, [Step(keeper)], snapshot))
-    too_late = (
-        "If a full sync has already replaced its data, restore a backup or replay the writes from "
-        "their source."
-    )
-    if is_managed(keeper):
-        # Sentinel undoes a REPLICAOF, and a cluster refuses one.
+        copy = Run(address, "--rdb rescued.rdb", forks=True)
+        return (*[move] * is_written_to, *advise(COPY_DATA, purpose, [copy], snapshot))
+    if rehearse(snapshot, [Promote(address)]).harms:
         return (
             f"If {address} has not finished its full sync yet, send it SAVE now, and at once copy "
-            f"its RDB file elsewhere. {too_late}",
+            "its RDB file elsewhere.",
         )
     purpose = f"Detach {address} now, before a full sync replaces its data."
-    return (*advise(DETACH, purpose, [Step(keeper)], snapshot), too_late)
+    return advise(DETACH, purpose, [Promote(address)], snapshot)
 
 
 def _from_elsewhere(loss: Loss, snapshot: Snapshot) -> tuple[str, ...]:

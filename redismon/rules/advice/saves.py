@@ -1,8 +1,23 @@
 """Advice on saves and the AOF."""
 
-from redismon.rules.advice.catalogue import REWRITE_AGAIN, SAVE_AGAIN, SAVE_LESS, TURN_ON_AOF
-from redismon.rules.advice.cure import Cure, Step, advise
-from redismon.rules.advice.room import fork_does_not_fit, left_out, with_its_replicas
+from msgspec.structs import replace
+
+from redismon.rules.advice.catalogue import (
+    REWRITE_AGAIN,
+    SAVE_AGAIN,
+    SAVE_LESS,
+    TURN_ON_AOF,
+)
+from redismon.rules.advice.remedy import Remedy, advise, first_harm
+from redismon.rules.advice.settings import set_on, with_its_replicas
+from redismon.rules.failover.prediction import if_it_died
+from redismon.rules.rehearsal.actions import (
+    HandOver,
+    Restart,
+    Run,
+    Set,
+)
+from redismon.rules.rehearsal.rehearse import rehearse
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -28,9 +43,7 @@ def save_choices(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
     choices: tuple[str, ...] = ()
     if rule is not None and rule[1] < 3600:
         purpose = f"`{rule[0]}` starts these saves. Save less often."
-        choices = change_everywhere(
-            SAVE_LESS, purpose, node, snapshot, old=f'"{node.settings.save}"'
-        )
+        choices = weaken(SAVE_LESS, "3600 1", f'"{node.settings.save}"', purpose, node, snapshot)
     elif rule is None:
         choices = ("If a `save` rule starts these saves, make it save less often.",)
     if node.settings.save == "":
@@ -42,38 +55,36 @@ def save_choices(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
     )
 
 
-def change_everywhere(
-    cure: Cure, purpose: str, node: Node, snapshot: Snapshot, **facts: str
+def weaken(
+    remedy: Remedy, value: str, old: str, purpose: str, node: Node, snapshot: Snapshot
 ) -> tuple[str, ...]:
-    """It weakens what is on disk, so of its replicas only those with the same settings get it."""
-
-    def settings(each: Node) -> tuple[str | None, ...]:
-        return each.settings.save, each.settings.appendfsync
-
+    """Less is on disk afterwards, so of its replicas only those with the same settings get it."""
     group = with_its_replicas(node, snapshot) if node.role == "master" else [node]
-    steps = [Step(each) for each in group if settings(each) == settings(node)]
-    return advise(cure, purpose, steps, snapshot, **facts)
+    ours = node.settings.save, node.settings.appendfsync
+    alike = [each for each in group if (each.settings.save, each.settings.appendfsync) == ours]
+    return set_on(alike, Set(node.address, remedy.id, value), remedy, purpose, snapshot, old=old)
 
 
-def turn_on_aof(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
-    group = with_its_replicas(node, snapshot)
-    lacks = {each: fork_does_not_fit(each) for each in group}
-    if lacks[node]:
-        return (f"Do not let it restart automatically. AOF cannot be turned on now. {lacks[node]}",)
-    if node.refuses("CONFIG"):
-        return (
-            f"Do not turn on appendonly in the file of {node.address} while it is the master: it "
-            "would start empty, and its replicas would copy that. Turn it on for a replica "
-            "first, let that one sync, and make it the master.",
-        )
-    without = (each for each in group if each.sample and not each.sample.info.aof_enabled)
-    steps = [Step(each) for each in without if not lacks[each]]
-    purpose = "Do not let it restart automatically, or turn on AOF."
-    return (*advise(TURN_ON_AOF, purpose, steps, snapshot), *left_out(lacks))
+def turn_on_aof(master: Node, snapshot: Snapshot) -> tuple[str, ...]:
+    group, setting = with_its_replicas(master, snapshot), Set(master.address, TURN_ON_AOF.id, "yes")
+    without = [each for each in group if each.sample and not each.sample.info.aof_enabled]
+    caution = "Do not let it restart automatically."
+    harm = first_harm(rehearse(snapshot, [setting, Restart(master.address)]))
+    if not (master.refuses("CONFIG") and harm):
+        able = [each for each in without if not each.refuses("CONFIG")]
+        lines = set_on(able or without, setting, TURN_ON_AOF, "Or turn on AOF.", snapshot, old="no")
+        return (caution, *lines)
+    warning = f"Do not turn on appendonly in the master's file: at its next start, {harm}."
+    successor = next((link.replica for link in if_it_died(master, snapshot).chosen), None)
+    if successor is None:
+        return (warning, caution)
+    replica, old = ([replace(setting, node=a), Restart(a)] for a in (successor, master.address))
+    actions = [*replica, HandOver(successor), *old]
+    purpose = "Turn on AOF on a replica, and make that one the master."
+    return (warning, caution, *advise(TURN_ON_AOF, purpose, actions, snapshot, old="no"))
 
 
 def try_again(node: Node, is_save: bool, snapshot: Snapshot) -> tuple[str, ...]:
-    if lack := fork_does_not_fit(node):
-        return (f"Free some memory before it tries again. {lack}",)
-    cure = SAVE_AGAIN if is_save else REWRITE_AGAIN
-    return advise(cure, "When that is fixed, try again.", [Step(node)], snapshot)
+    remedy, command = (SAVE_AGAIN, "BGSAVE") if is_save else (REWRITE_AGAIN, "BGREWRITEAOF")
+    actions = [Run(node.address, command, forks=True)]
+    return advise(remedy, "When that is fixed, try again.", actions, snapshot)

@@ -8,8 +8,8 @@ from redismon.facts.settings import BufferLimit
 from redismon.facts.unknown import at_least, known
 from redismon.report.units import format_bytes, format_mbit
 from redismon.rules.advice.catalogue import BACKLOG, BUFFER_LIMIT, REPL_TIMEOUT
-from redismon.rules.advice.cure import Step, advise
-from redismon.rules.advice.room import USABLE, lack_of_room, left_out, with_its_replicas
+from redismon.rules.advice.settings import set_on, with_its_replicas
+from redismon.rules.rehearsal.actions import Set
 from redismon.snapshot.forecast import buffer_copies, effective_limit
 from redismon.snapshot.link import Link
 from redismon.snapshot.memory import SAVE_BYTES_A_SECOND
@@ -96,88 +96,49 @@ def buffer_size(upstream: Node, write_rate: float, seconds: float) -> int:
 def buffer_cure(
     upstream: Node, snapshot: Snapshot, write_rate: float, seconds: float
 ) -> tuple[str, ...]:
-    hard, group = buffer_size(upstream, write_rate, seconds), with_its_replicas(upstream, snapshot)
+    hard, present = buffer_size(upstream, write_rate, seconds), upstream.settings.replica_buffer
     cost = hard * buffer_copies(upstream, snapshot.below)
-    lacks = {node: lack_of_room(node, cost, group, snapshot) for node in group}
-    if lacks[upstream]:
-        return (
-            f"redismon cannot recommend a safe buffer limit. {lacks[upstream]}",
-            "Make the shards smaller, or add memory.",
-            SLOW_THE_WRITES,
-        )
-    present = upstream.settings.replica_buffer
     kind = "replica" if upstream.sample and upstream.sample.major >= 5 else "slave"
     soft_seconds = max(known(math.ceil(seconds), int(present.soft_seconds) if present else None))
     value = f"{kind} {hard // MIB}mb {hard // MIB // 2}mb {soft_seconds}"
     old = f'"{kind} {present.hard} {present.soft} {present.soft_seconds:.0f}"' if present else None
     purpose = (
-        "Make the buffer large enough for the writes of a whole sync "
+        "Make client-output-buffer-limit large enough for the writes of a whole sync "
         f"({format_bytes(write_rate)}/s for {seconds:.0f} s, times two)."
     )
-    steps = [Step(node, {"value": value}) for node in group if not lacks[node]]
+    setting = Set(upstream.address, BUFFER_LIMIT.id, value, cost)
     facts = {"memory": format_bytes(cost), "old": old or "its previous value"}
-    return (*advise(BUFFER_LIMIT, purpose, steps, snapshot, **facts), *left_out(lacks))
+    group = with_its_replicas(upstream, snapshot)
+    return set_on(group, setting, BUFFER_LIMIT, purpose, snapshot, **facts)
 
 
 def backlog_cure(
     upstream: Node, snapshot: Snapshot, write_rate: float, seconds: float, beside: float = 0
 ) -> tuple[str, ...]:
     """`beside` is the memory that other advice in the same finding would use."""
-    size, group = MIB * megabytes(write_rate * seconds), with_its_replicas(upstream, snapshot)
+    size = MIB * megabytes(write_rate * seconds)
     present = upstream.sample.info.repl_backlog_size if upstream.sample else None
     if at_least(present, size):
         return ()
-    lacks = {
-        node: _harm_at_maxmemory(node, size) or lack_of_room(node, size + beside, group, snapshot)
-        for node in group
-    }
-    if lacks[upstream]:
-        return (
-            f"A backlog for {seconds:.0f} s of writes does not fit in memory. {lacks[upstream]}",
-        )
     purpose = (
-        f"Make the backlog large enough for {seconds:.0f} s of writes, so that a short "
+        f"Make repl-backlog-size large enough for {seconds:.0f} s of writes, so that a short "
         "disconnection needs no full sync."
     )
-    smaller = (
+    group = with_its_replicas(upstream, snapshot)
+    smaller = [
         n for n in group if not (n.sample and at_least(n.sample.info.repl_backlog_size, size))
-    )
-    steps = [Step(node, {"value": f"{size // MIB}mb"}) for node in smaller if not lacks[node]]
+    ]
+    setting = Set(upstream.address, BACKLOG.id, f"{size // MIB}mb", size + beside, size)
     facts = {"memory": format_bytes(size), "old": str(present or "its previous value")}
-    return (*advise(BACKLOG, purpose, steps, snapshot, **facts), *left_out(lacks))
-
-
-def _harm_at_maxmemory(node: Node, backlog: int) -> str | None:
-    """The backlog counts toward maxmemory, unlike the replicas' buffers."""
-    info = node.sample.info if node.sample else None
-    if info is None or not info.maxmemory:
-        return None
-    if info.used_memory is None:
-        return (
-            "The backlog counts toward maxmemory, and the server does not say how much of that "
-            "is free."
-        )
-    # The present backlog may still be empty, so none of it is counted as already paid for.
-    room = max(USABLE * info.maxmemory - info.used_memory, 0)
-    if backlog <= room:
-        return None
-    if info.maxmemory_policy is None:
-        outcome = "evict keys or refuse writes"
-    elif info.maxmemory_policy == "noeviction":
-        outcome = "refuse writes"
-    else:
-        outcome = f"evict keys ({info.maxmemory_policy})"
-    return (
-        f"The backlog needs {format_bytes(backlog)}, and maxmemory "
-        f"({format_bytes(info.maxmemory)}) leaves room for {format_bytes(room)}, so the server "
-        f"would {outcome}. Raise maxmemory first."
-    )
+    return set_on(smaller, setting, BACKLOG, purpose, snapshot, **facts)
 
 
 def timeout_cure(upstream: Node, snapshot: Snapshot, needs: float) -> tuple[str, ...]:
     timeout = upstream.settings.repl_timeout
     longer = 10 * math.ceil(max(known(needs, timeout and 2 * timeout)) / 10)
-    steps = [Step(node, {"value": longer}) for node in with_its_replicas(upstream, snapshot)]
+    setting = Set(upstream.address, REPL_TIMEOUT.id, str(longer))
     purpose = "Raise the time that a sync may send no data before it is disconnected."
     old = "its previous value" if timeout is None else f"{timeout:.0f}"
-    return advise(REPL_TIMEOUT, purpose, steps, snapshot, old=old)
+    return set_on(
+        with_its_replicas(upstream, snapshot), setting, REPL_TIMEOUT, purpose, snapshot, old=old
+    )

@@ -1,125 +1,111 @@
-"""Advice that changes who follows whom. Sentinel undoes a REPLICAOF, and a cluster refuses one."""
+"""Advice that changes who follows whom. Of several ways, it gives the one that loses least."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from itertools import permutations
+from typing import cast
 
-from redismon.facts.address import ip_of, split_address
 from redismon.facts.unknown import lowest_if_unknown
-from redismon.rules.advice.catalogue import MEET, PROMOTE, REPOINT, TAKE_OVER
-from redismon.rules.advice.cure import Step, advise
+from redismon.rules.advice.catalogue import (
+    PROMOTE,
+    REPOINT,
+)
+from redismon.rules.advice.remedy import advise, first_harm, warnings_of
+from redismon.rules.advice.rescue import save_data_of
+from redismon.rules.rehearsal.actions import (
+    Action,
+    Follow,
+    Promote,
+    Sync,
+)
+from redismon.rules.rehearsal.rehearse import rehearse
 from redismon.snapshot.node import Node
-from redismon.snapshot.roots import descendants
+from redismon.snapshot.roots import nodes_below
 from redismon.snapshot.snapshot import Snapshot
 
-MOST_MEETINGS = 20
+_BY_HAND = (
+    "Check first which node has the most data, by its offset and its key count: the others lose "
+    "what the new master does not have. Then make that one the master. With Sentinel, correct the "
+    "master that the Sentinels monitor, or they will undo the change."
+)
 
 
-def is_managed(node: Node) -> bool:
-    """Also where its cluster or its Sentinels are not watched."""
-    is_member = node.sample is not None and bool(node.sample.info.cluster_enabled)
-    return node.is_managed or is_member or bool(node.survey and node.survey.sentinel_hosts)
+def least_harmful(plans: Iterable[list[Action]], snapshot: Snapshot) -> list[Action]:
+    """The first of those that are alike."""
+
+    def harm(plan: list[Action]) -> tuple[bool, int, int]:
+        found = rehearse(snapshot, plan)
+        is_ruled_out = first_harm(found, may_lose=True) is not None
+        return is_ruled_out, sum(each.writes for each in found.obstacles), len(found.obstacles)
+
+    return min(plans, key=harm, default=[])
 
 
-def repoint(replica: Node, master: Node, snapshot: Snapshot) -> tuple[str, ...]:
-    host, port = split_address(master.address)
-    if is_managed(replica) or is_managed(master):
+def by_offset(nodes: Iterable[Node]) -> list[Node]:
+    """Those that answer, the furthest first."""
+    offsets = {node: lowest_if_unknown(node.current.offset) for node in nodes if node.current}
+    return sorted(offsets, key=lambda node: -offsets[node])
+
+
+def repoint(node: Node, master: Node, purpose: str, snapshot: Snapshot) -> tuple[str, ...]:
+    if node.may_be_managed or master.may_be_managed:
         return (
             f"Sentinel or the cluster should point it at {master.address}. Check that they know "
             "that address, and can reach both nodes.",
         )
-    ancestry = snapshot.ancestry
-    is_sure = not ancestry.is_inferred(master.position, replica.position)
-    if not (is_sure and ancestry.holds(master.position, replica.position) and port):
-        return (
-            f"It may have writes that {master.address} does not have, and a full sync would "
-            "delete them. Save its data first, and then point it at that master.",
-        )
-    old = replica.sample.master if replica.sample else None
-    step = Step(replica, {"host": host, "port": port})
-    return advise(REPOINT, "Point it at its master.", [step], snapshot, old=str(old))
-
-
-def holder_of_most(nodes: list[Node], snapshot: Snapshot) -> Node | None:
-    """The one that is known to hold all that the others do."""
-    with_data = [node for node in nodes if not node.holds_nothing]
-    if not all(node.current for node in nodes):
-        return None
-    best = (
-        node
-        for node in sorted(with_data, key=_offset, reverse=True)
-        if all(other is node or _holds(node, other, snapshot) for other in with_data)
-    )
-    return next(best, None)
-
-
-def _offset(node: Node) -> float:
-    return lowest_if_unknown(node.current.offset if node.current else None)
-
-
-def _holds(node: Node, other: Node, snapshot: Snapshot) -> bool:
-    ours, theirs = node.current, other.current
-    if ours and theirs and ours.stream == theirs.stream:
-        return _offset(node) >= _offset(other)
-    return bool(snapshot.ancestry.holds(node.position, other.position))
-
-
-def promote_one_of(ring: list[Node], snapshot: Snapshot) -> tuple[str, ...]:
-    if any(map(is_managed, ring)):
-        return ("Let Sentinel choose a master. Check its quorum, and that it can reach them.",)
-    best = holder_of_most(ring, snapshot)
-    if best is None:
-        return (
-            "It is not known which of them has the most data. Compare their offsets and key "
-            "counts, and promote the one with the most. The others lose any data that it does "
-            "not have.",
-        )
-    return advise(
-        PROMOTE, f"Promote {best.address}, which has the most data.", [Step(best)], snapshot
-    )
-
-
-def take_over(successor: Node, snapshot: Snapshot) -> tuple[str, ...]:
-    purpose = (
-        f"Or let {successor.address}, the replica with the most data, take over without a vote."
-    )
-    return advise(TAKE_OVER, purpose, [Step(successor)], snapshot)
-
-
-def introduce(greeter: Node, members: list[Node], snapshot: Snapshot) -> tuple[str, ...]:
-    """CLUSTER MEET takes no host name, and the others learn each address by gossip."""
-    steps = [
-        Step(greeter, {"host": each.host, "port": split_address(each.address)[1]})
-        for each in members[:MOST_MEETINGS]
-        if ip_of(each.host)
-    ]
-    if not steps:
-        return ("Send CLUSTER MEET to one node, with the new IP address of each of the others.",)
-    rest = ("Do the same for the other nodes.",) * (len(members) > len(steps))
-    return (*advise(MEET, "Tell the cluster the new addresses.", steps, snapshot), *rest)
-
-
-_CHOOSE_A_MASTER = (
-    "Check first which node has the most data, by its offset and its key count: the others lose "
-    "what the new master does not have. Without Sentinel, send that node REPLICAOF NO ONE. With "
-    "Sentinel, correct the master that the Sentinels monitor, or they will undo the change."
-)
-
-
-def choose_a_master(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
-    if not node.is_polled:
-        return (_CHOOSE_A_MASTER,)
-    replicas = [snapshot.nodes[link.replica] for link in descendants(node, snapshot)]
-    advice = promote_one_of([node, *replicas], snapshot)
-    if node.holds_nothing and not all(each.holds_nothing for each in replicas):
-        warning = f"Do not promote {node.address}: it is empty, and its replicas would copy it."
-        return (warning, *advice)
-    return advice
+    return advise(REPOINT, purpose, [Follow(node.address, master.address)], snapshot)
 
 
 def before_a_sync(
     replica: Node, master: Node, cure: Iterable[str], snapshot: Snapshot
 ) -> tuple[str, ...]:
-    return tuple(cure)
+    """A link that is repaired replaces the replica's data."""
+    found = rehearse(snapshot, [Sync(replica.address, master.address)])
+    if any(each.writes for each in found.obstacles) and replica.current and replica.is_polled:
+        warning = f"Do not repair the link yet: {first_harm(found)}."
+        return (warning, *save_data_of(replica, snapshot), *warnings_of(found), *cure)
+    lines = tuple(cure)
+    return (*warnings_of(found), *lines) if lines else ()
 
 
-def bring_back(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
-    return (f"Bring {node.address} back, or fail over.",)
+def choose_a_master(top: Node, snapshot: Snapshot) -> tuple[str, ...]:
+    """For the replicas of a stopped master, of a replica of itself, or of a ring."""
+    if not top.is_polled:
+        return (_BY_HAND,)
+    group = [top, *nodes_below(top, snapshot)]
+    if any(node.may_be_managed for node in group):
+        return ("Let Sentinel choose a master. Check its quorum, and that it can reach the nodes.",)
+    followers = [link.replica for link in snapshot.links_below(top.address)]
+    own = snapshot.above.get(top.address)
+
+    def plan(new: str) -> list[Action]:
+        others = [] if new == top.address else [a for a in followers if a != top.address]
+        others += [top.address] if own is None or own.upstream != new else []
+        return [Promote(new), *(Follow(each, new) for each in others if each != new)]
+
+    actions = least_harmful((plan(node.address) for node in by_offset(group)), snapshot)
+    if not actions:
+        return (_BY_HAND,)
+    harm = first_harm(rehearse(snapshot, plan(top.address))) if top.current else None
+    warning = [f"Do not promote {top.address}: {harm}."] * bool(
+        harm and actions[0].node != top.address
+    )
+    purpose = f"Promote {actions[0].node}, which has the most data."
+    return (*warning, *advise(PROMOTE, purpose, actions, snapshot, may_lose=True))
+
+
+def merge(masters: Sequence[Node], snapshot: Snapshot) -> tuple[str, ...]:
+    """For masters of one data set, the latest last. It makes a replica of one at a time."""
+    if any(node.is_in_cluster_mode for node in masters):
+        return ("Compare CLUSTER NODES on them, and check that they can reach each other.",)
+    if any(node.may_be_managed for node in masters):
+        return (
+            "Sentinel makes a replica of each one that it does not name, which discards that "
+            "node's data. Save that data now. Then check that the Sentinels can reach each other.",
+        )
+    pairs = permutations([node.address for node in masters], 2)
+    [action] = least_harmful(([Follow(*pair)] for pair in pairs), snapshot)
+    node, kept = snapshot.nodes[action.node], cast(Follow, action).master
+    loses = rehearse(snapshot, [action]).harms
+    purpose = f"Point every client at {kept}. Then make {node.address} its replica."
+    rejoin = advise(REPOINT, purpose, [action], snapshot, may_lose=True)
+    return (*rejoin[:1], *save_data_of(node, snapshot), *rejoin[1:]) if loses else rejoin

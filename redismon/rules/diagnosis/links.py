@@ -4,7 +4,8 @@ from collections.abc import Iterable, Iterator
 
 from redismon.facts.address import ip_of, split_address
 from redismon.facts.versions import product_and_version
-from redismon.rules.advice.topology import before_a_sync, bring_back, choose_a_master, repoint
+from redismon.rules.advice.members import bring_back
+from redismon.rules.advice.topology import before_a_sync, choose_a_master, repoint
 from redismon.rules.base import RuleId
 from redismon.rules.diagnosis import link_signs as signs
 from redismon.rules.diagnosis.row import Advisor, Case, Diagnosis, never
@@ -17,15 +18,22 @@ _SET_MASTERAUTH = (
     "configuration file of every node, because roles change."
 )
 
+_REPOINT_BY_HAND = (
+    "Check first which node has the data: a replica discards its own when it syncs. Then point "
+    "it at the master's current address, or make it the master if it has the most. With Sentinel, "
+    "correct the address that Sentinel monitors instead, because Sentinel undoes a manual change."
+)
+
 
 def then_it_syncs(*cure: str) -> Advisor:
-    """A link that is repaired replaces the replica's data."""
     return lambda case: before_a_sync(case.replica, case.node, map(case.fill, cure), case.snapshot)
 
 
 def _point_at_its_master(case: Case) -> Iterable[str]:
     if master := master_of_its_data(case.replica, case.snapshot):
-        return repoint(case.replica, master, case.snapshot)
+        return repoint(case.replica, master, "Point it at its master.", case.snapshot)
+    if not case.replica.is_polled:
+        return (_REPOINT_BY_HAND,)
     return choose_a_master(case.replica, case.snapshot)
 
 

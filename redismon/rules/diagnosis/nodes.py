@@ -7,7 +7,8 @@ from redismon.facts.memory import footprint
 from redismon.facts.observations import FailureKind
 from redismon.facts.unknown import at_least
 from redismon.report.units import format_bytes
-from redismon.rules.advice.topology import introduce
+from redismon.rules.advice.members import introduce
+from redismon.rules.advice.topology import merge
 from redismon.rules.base import RuleId
 from redismon.rules.diagnosis.row import Case, Diagnosis, Predicate, never
 from redismon.rules.wording import describe_memory_limit
@@ -60,6 +61,31 @@ def _size_when_killed(case: Case) -> str:
 def _dies_while_loading(case: Case) -> bool:
     latest = case.node.history.of_kind(EventKind.RESTARTED)[-RESTARTS_COMPARED:]
     return sum(each.during == "loading" for each in latest) >= 2
+
+
+def _masters(case: Case) -> list[Node]:
+    splits = (split for split in case.snapshot.splits if split.key == case.key)
+    nodes = (case.snapshot.nodes[address] for split in splits for address in split.masters)
+    return [node for node in nodes if node.current] or [case.node]
+
+
+def _outside_its_cluster(case: Case) -> str | None:
+    def peers(node: Node) -> int:
+        return len(node.membership.cluster.members) - 1 if node.membership else 0
+
+    nodes = [case.node, case.replica] if case.is_of_a_link else _masters(case)
+    alone = (node.address for node in nodes if node.current and node.member_id and not peers(node))
+    return next(alone, None) if any(map(peers, nodes)) else None
+
+
+def _rejoin_the_cluster(case: Case) -> Iterable[str]:
+    address = _outside_its_cluster(case)
+    yield f"Keep clients away from {address}. Restore its old nodes.conf, if you still have that."
+    yield (
+        "Otherwise it has to join as a new, empty node, with `redis-cli --cluster add-node`. "
+        "Check first that another node serves its slots and has all its keys, and keep a copy of "
+        "its files."
+    )
 
 
 def _tell_the_addresses(case: Case) -> Iterable[str]:
@@ -152,6 +178,19 @@ ROWS = (
         ("persistence_failed",),
         advice="Its log names the cause: a full disk, a directory that it cannot write to, or too "
         "little memory to fork (set vm.overcommit_memory=1).",
+    ),
+    Diagnosis(
+        "lost_identity",
+        ("split_brain", "replica_missing"),
+        _outside_its_cluster,
+        advice=_rejoin_the_cluster,
+        exact_reason=lambda case: (
+            f"{_outside_its_cluster(case)} has lost nodes.conf, and has a new node id"
+        ),
+        is_certain=never,
+    ),
+    Diagnosis(
+        "two_masters", ("split_brain",), advice=lambda case: merge(_masters(case), case.snapshot)
     ),
     Diagnosis(
         "addresses_changed",

@@ -37,8 +37,7 @@ def _vote_obstacles(master: Node, membership: Membership, snapshot: Snapshot) ->
             f"a cluster of {plural(voters.count, 'master')} cannot elect a replica: an election "
             f"needs the votes of {voters.needed}, and {voters.count - 1} would be left"
         )
-        remedy = "Run CLUSTER FAILOVER on its replica first, or add masters until there are three."
-        return [Obstacle(Kind.TOO_SMALL, reason, remedy)]
+        return [Obstacle(Kind.TOO_SMALL, reason, "Add masters until there are three.")]
     failed = [address for address in voters.failed if address != master.address]
     doubtful = [address for address in voters.unread if address != master.address]
     left = voters.count - 1 - len(failed)
@@ -47,9 +46,9 @@ def _vote_obstacles(master: Node, membership: Membership, snapshot: Snapshot) ->
             f"the cluster would have no quorum: an election needs the votes of {voters.needed} "
             f"masters, and {left} would be left, because {', '.join(failed)} failed"
         )
-        return [Obstacle(Kind.VOTES, reason, "Bring the failed masters back, or replace them.")]
+        return [Obstacle(Kind.VOTES, reason, "Follow the advice for each failed master.")]
     if left - len(doubtful) < voters.needed:
-        nodes = (snapshot.nodes.get(address) or Node(address=address) for address in doubtful)
+        nodes = map(snapshot.node_at, doubtful)
         return [unread(node.address, snapshot.why_unread(node) or "no sample") for node in nodes]
     return []
 

@@ -1,4 +1,4 @@
-"""What stands in the way of a failover or a stop."""
+"""What stands in the way of a failover, a stop or a change."""
 
 from enum import Enum, auto
 
@@ -16,12 +16,18 @@ class Kind(Enum):
     WRITES = auto()  # writes would be refused
     UNDER_WAY = auto()  # a failover or a slot's move has not ended
     UNREAD = auto()  # the answer depends on a node that cannot be read
+    REFUSED = auto()  # the server would refuse the command, or Sentinel would undo it
+    MEMORY = auto()  # it would not fit
+    NO_LIMIT = auto()  # a size depends on a memory limit that is not known
+    CANNOT_FOLLOW = auto()  # a replica could not sync
+    EVIDENCE = auto()  # a fault that goes on could no longer be seen
 
 
 class Obstacle(Struct, frozen=True, gc=False):
     kind: Kind
     reason: str  # a clause, without a capital or a full stop
-    remedy: str
+    remedy: str = ""
+    writes: int = 0  # that are known to be lost
 
 
 class Election(Struct, frozen=True, gc=False):

@@ -1,7 +1,5 @@
 """What Sentinel would do, as sentinel.c decides it. Any Sentinel may lead, on its own view."""
 
-from shlex import quote
-
 from redismon.facts.sentinel import Group, Instance, SentinelSet
 from redismon.facts.unknown import above, known
 from redismon.rules.failover.obstacles import Election, Kind, Obstacle, no_replica, unread
@@ -19,16 +17,6 @@ END_TILT = (
     "Find what stalls the Sentinels or moves their clocks. TILT ends 30 s after the last stall "
     "or clock change."
 )
-
-
-def forget_retired(group: Group, sentinels: SentinelSet, snapshot: Snapshot) -> str:
-    master = snapshot.nodes.get(sentinels.place_of(group.master))
-    if master is None or master.current is None or group.master.is_down:
-        return "Do not reset them while the master is down: they would forget its replicas."
-    return (
-        "Removed Sentinels count toward the majority until you send SENTINEL RESET "
-        f"{quote(group.name)} to each of the others, 30 s apart."
-    )
 
 
 def under_way(views: tuple[Group, ...]) -> list[Obstacle]:
@@ -103,9 +91,7 @@ def vote_obstacles(
         f"{len(voters)} of {len(best.peers or ()) + 1} could vote, and a failover needs "
         f"{best.needed}"
     )
-    reset = forget_retired(best, sentinels, snapshot)
-    remedy = f"Bring the other Sentinels back, or add one. {reset}"
-    return [Obstacle(Kind.VOTES, reason, remedy)]
+    return [Obstacle(Kind.VOTES, reason, "Bring the other Sentinels back, or add one.")]
 
 
 def _voters(
@@ -114,7 +100,7 @@ def _voters(
     """The observer and the peers that it reaches. `surely` leaves out those that cannot be read."""
     peers = (sentinels.place_of(peer) for peer in view.peers or () if peer.is_reachable)
     addresses = (a for a in dict.fromkeys((view.observer, *peers)) if a != without)
-    nodes = (snapshot.nodes.get(address) or Node(address=address) for address in addresses)
+    nodes = (snapshot.node_at(address) for address in addresses)
     if surely:
         return [node for node in nodes if not snapshot.why_unread(node)]
     return [node for node in nodes if not (node.has_stopped and node.is_down)]
@@ -150,7 +136,7 @@ def _choice(view: Group, master: Node, sentinels: SentinelSet, snapshot: Snapsho
     eligible: list[tuple[int, Link]] = []
     excluded = []
     for address in dict.fromkeys((*listed, *links)):
-        node = snapshot.nodes.get(address) or Node(address=address)
+        node = snapshot.node_at(address)
         instance = listed.get(address)
         if why := exclusion(instance, node, view, master):
             excluded.append(f"{address} ({why})")

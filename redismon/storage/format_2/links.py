@@ -94,6 +94,7 @@ class StoredMember(Stored):
     epoch: int | None = None
     ranges: int = 0
     moving: tuple[int, ...] = ()
+    bus_port: int | None = None
 
 
 class StoredView(Stored):

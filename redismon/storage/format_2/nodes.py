@@ -156,6 +156,7 @@ class StoredServer(Stored):
     history: StoredHistory
     settings: Any  # under the keys of `declared` in the configuration
     member_id: str | None = None
+    bus_port: int | None = None
     survey: StoredSurvey | None = None
     fsync_latency: float | None = None
     loading_since: float | None = None

@@ -1,0 +1,99 @@
+"""Advice on nodes that have stopped, moved or been removed."""
+
+from collections.abc import Iterable, Sequence
+from shlex import quote
+
+from redismon.facts.address import ip_of, split_address
+from redismon.facts.sentinel import SentinelSet
+from redismon.facts.unknown import above
+from redismon.rules.advice.catalogue import MEET, RESET, TAKE_OVER
+from redismon.rules.advice.remedy import advise, first_harm, warnings_of
+from redismon.rules.advice.topology import by_offset, choose_a_master, least_harmful
+from redismon.rules.rehearsal.actions import (
+    Action,
+    Follow,
+    Forget,
+    ResetSentinel,
+    Run,
+    Start,
+    TakeOver,
+)
+from redismon.rules.rehearsal.rehearse import rehearse
+from redismon.rules.rehearsal.roles import master_at_start
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
+
+MOST_MEETINGS = 20
+BUS_OFFSET = 10000
+
+
+def bring_back(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
+    address, role = node.address, snapshot.role_of(node)
+    is_in_charge = role == "master" and not node.successor
+    if not node.has_stopped or role is None:
+        caution = (
+            f"Check first what {address} has on disk, before anything restarts it: its replicas "
+            "copy what it loads. `redismon failover-check` shows what a promotion would lose."
+        )
+        return (caution,) if is_in_charge and address in snapshot.below else ()
+    actions: list[Action] = [Start(address)]
+    lines = [f"Start {address} again, when you know why it stopped."]
+    if node.successor and not master_at_start(node, snapshot):
+        host, port = split_address(node.successor)
+        actions.insert(0, Follow(address, node.successor))
+        lines.insert(
+            0,
+            f"On {address}, set replicaof to {host} {port} in its parameters or configuration "
+            "file.",
+        )
+    found = rehearse(snapshot, actions)
+    if not (is_in_charge and found.harms):
+        copy = ["Copy its RDB and AOF files first."] * bool(found.harms)
+        return (*warnings_of(found), *copy, *lines)
+    warning = f"Do not start {address} before a replica has taken over: {first_harm(found)}."
+    return (warning,) if node.may_be_managed else (warning, *choose_a_master(node, snapshot))
+
+
+def take_over(replicas: Sequence[Node], snapshot: Snapshot) -> tuple[str, ...]:
+    actions = least_harmful(([TakeOver(node.address)] for node in by_offset(replicas)), snapshot)
+    if not actions:
+        return ()
+    purpose = f"Let {actions[0].node}, the replica with the most data, take over without a vote."
+    return advise(TAKE_OVER, purpose, actions, snapshot, may_lose=True)
+
+
+def forget_member(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
+    forget = "If it is gone permanently, send CLUSTER FORGET to every other node."
+    return () if rehearse(snapshot, [Forget(node.address)]).harms else (forget,)
+
+
+def forget_retired(
+    sentinels: SentinelSet, group: str, retired: Iterable[str], snapshot: Snapshot
+) -> tuple[str, ...]:
+    gone = frozenset(retired)
+    observers = (snapshot.node_at(view.observer) for view in sentinels.views[group])
+    actions = [ResetSentinel(node.address, group, gone) for node in observers if node.current]
+    if not actions or not gone:
+        return ()
+    if harm := first_harm(rehearse(snapshot, actions)):
+        return (f"Do not reset the Sentinels now: {harm}.",)
+    purpose = (
+        f"If you removed {', '.join(sorted(gone))} on purpose, make the Sentinels forget that."
+    )
+    quorum = sentinels.views[group][0].quorum
+    too_few = [f"That is not enough by itself: a failover needs {quorum} Sentinels, so add some."]
+    return (*advise(RESET, purpose, actions, snapshot), *too_few * above(quorum, len(actions)))
+
+
+def introduce(greeter: Node, members: list[Node], snapshot: Snapshot) -> tuple[str, ...]:
+    """CLUSTER MEET takes no host name, and the others learn each address by gossip."""
+    actions = []
+    for node in members[:MOST_MEETINGS]:
+        port = split_address(node.address)[1]
+        bus = "" if node.bus_port in (None, port + BUS_OFFSET) else f" {node.bus_port}"
+        if ip_of(node.host):
+            actions.append(Run(greeter.address, f"CLUSTER MEET {quote(node.host)} {port}{bus}"))
+    if not actions:
+        return ("Send CLUSTER MEET to one node, with the new IP address of each of the others.",)
+    rest = ("Do the same for the other nodes.",) * (len(members) > len(actions))
+    return (*advise(MEET, "Tell the cluster the new addresses.", actions, snapshot), *rest)

@@ -1,0 +1,172 @@
+"""Advice that changes a server. It is rehearsed, and then printed; it is never run."""
+
+from collections.abc import Iterator, Sequence
+from glob import escape
+from shlex import quote
+
+from msgspec import Struct
+
+from redismon.facts.address import UNIX_PREFIX, split_address
+from redismon.rules.failover.obstacles import Kind
+from redismon.rules.rehearsal.actions import (
+    Action,
+    Follow,
+    HandOver,
+    Promote,
+    ResetSentinel,
+    Restart,
+    Resync,
+    Run,
+    Set,
+    Start,
+    TakeOver,
+)
+from redismon.rules.rehearsal.rehearse import Consequences, rehearse
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
+
+
+class Remedy(Struct, frozen=True):
+    id: str  # the name of its setting, or else what it is called in a sentence
+    cost: str
+    undo: str = "set it back to {old}."
+    loses_data: str | None = None  # how it can; this is said first
+
+
+def advise(
+    remedy: Remedy,
+    purpose: str,
+    actions: Sequence[Action],
+    snapshot: Snapshot,
+    may_lose: bool = False,
+    **facts: str,
+) -> tuple[str, ...]:
+    """`may_lose` is for when every way out loses data. `facts` fill in the remedy's texts."""
+    found = rehearse(snapshot, actions)
+    if harm := first_harm(found, may_lose):
+        if found.harms[0].kind is Kind.NO_LIMIT:
+            return (f"{purpose} redismon gives no size: {harm}.",)
+        change = f"a new {remedy.id}" if isinstance(actions[0], Set) else remedy.id
+        return (f"redismon advises against {change}: {harm}.",)
+    lines = [*warnings_of(found, remedy.loses_data), *_about_restarts(actions, snapshot)]
+    lines.append(f"{purpose} {remedy.cost.format(**facts)}")
+    lines += (line for action in actions for line in _lines(action, snapshot))
+    lines += _how_to_keep(actions, snapshot)
+    return (*lines, f"To undo it: {remedy.undo.format(**facts)}")
+
+
+def first_harm(found: Consequences, may_lose: bool = False) -> str | None:
+    harms = (each for each in found.harms if not (may_lose and each.kind is Kind.DATA))
+    return next((each.reason for each in harms), None)
+
+
+def warnings_of(found: Consequences, own_loss: str | None = None) -> Iterator[str]:
+    losses = [each.reason for each in found.obstacles if each.kind is Kind.DATA]
+    if losses or own_loss:
+        yield f"This can lose data: {'; '.join(filter(None, (*losses, own_loss)))}."
+    if unchecked := [each.reason for each in found.obstacles if each.kind is not Kind.DATA]:
+        yield f"Check first: {'; '.join(unchecked)}."
+
+
+def _is_in_the_file(action: Action, node: Node) -> bool:
+    is_refused = isinstance(action, Set) and node.refuses("CONFIG")
+    return isinstance(action, Set | Follow) and (is_refused or node.current is None)
+
+
+def _about_restarts(actions: Sequence[Action], snapshot: Snapshot) -> Iterator[str]:
+    """Whoever changes a file is about to restart that server."""
+    for action in actions:
+        node = snapshot.node_at(action.node)
+        is_unplanned = _is_in_the_file(action, node) and Restart(node.address) not in actions
+        restart = [Restart(node.address)] if is_unplanned and node.current else []
+        if harm := first_harm(rehearse(snapshot, restart)):
+            yield f"Do not restart {node.address} for this: {harm}."
+
+
+def _lines(action: Action, snapshot: Snapshot) -> list[str]:
+    node, address = snapshot.node_at(action.node), action.node
+    match action:
+        case Set() | Follow() if _is_in_the_file(action, node):
+            name, value = _setting(action)
+            return [f"On {address}, set {name} to {value} in its parameters or configuration file."]
+        case Start():
+            return [f"Start {address}."]
+        case Restart():
+            return [f"Restart {address}, and wait until it has synced."]
+        case Resync():
+            return [
+                f"Give {address} a full sync: stop it, move its RDB and AOF files away, and start "
+                "it."
+            ]
+        case HandOver():
+            return [
+                f"Make {address} the master with a planned failover. Change `replicaof` in the "
+                "files of all nodes to match, and move the clients."
+            ]
+    start = _redis_cli(node, snapshot)
+    lines = [f"{start} {_command(action)}"]
+    if _must_be_kept(action) and _can_rewrite(node):
+        lines.append(f"{start} CONFIG REWRITE")
+    return lines + ["Wait 30 s, so that it finds the others again."] * isinstance(
+        action, ResetSentinel
+    )
+
+
+def _setting(action: Set | Follow) -> tuple[str, str]:
+    if isinstance(action, Set):
+        return action.name, _word(action.value)
+    host, port = split_address(action.master)
+    return "replicaof", f"{quote(host)} {port}"
+
+
+def _command(action: Action) -> str:
+    match action:
+        case Set():
+            return f"CONFIG SET {' '.join(_setting(action))}"
+        case Follow():
+            return f"REPLICAOF {_setting(action)[1]}"
+        case TakeOver():
+            return "CLUSTER FAILOVER TAKEOVER"
+        case Promote():
+            return "REPLICAOF NO ONE"
+        case ResetSentinel():
+            return f"SENTINEL RESET {_word(escape(action.group))}"
+        case Run():
+            return action.command
+    raise TypeError(f"{action} is not advice")
+
+
+def _word(text: str) -> str:
+    """Double quotes where they are enough, since Windows knows no others."""
+    return f'"{text}"' if " " in text and text.replace(" ", "").isalnum() else quote(text)
+
+
+def _redis_cli(node: Node, snapshot: Snapshot) -> str:
+    if node.excerpt is not None and not node.excerpt.has_address:
+        return "redis-cli"
+    if node.address.startswith(UNIX_PREFIX):
+        return f"redis-cli -s {quote(node.address.removeprefix(UNIX_PREFIX))}"
+    host, port = split_address(node.address)
+    return f"redis-cli {'--tls ' * snapshot.tls}-h {quote(host)} -p {port}"
+
+
+def _must_be_kept(action: Action) -> bool:
+    """A restart undoes it, unless it is written to the file."""
+    return type(action) in (Set, Follow, Promote)
+
+
+def _can_rewrite(node: Node) -> bool:
+    return bool(node.sample and node.sample.info.config_file) and not node.refuses("CONFIG")
+
+
+def _how_to_keep(actions: Sequence[Action], snapshot: Snapshot) -> Iterator[str]:
+    steps = ((each, snapshot.node_at(each.node)) for each in actions if _must_be_kept(each))
+    nodes = [node for action, node in steps if not _is_in_the_file(action, node)]
+    if without := [node.address for node in nodes if not _can_rewrite(node)]:
+        yield (
+            f"A restart undoes this on {', '.join(without)}, where redismon knows no file that "
+            "the server can rewrite. Make the same change in its file, its command line, its "
+            "systemd unit or its Helm values."
+        )
+    if len(without) < len(nodes):
+        yield "If the configuration file is read-only or generated, change its source too."

@@ -1,0 +1,1 @@
+"""Actions, and their consequences for a deployment. Nothing here touches a server."""

@@ -1,0 +1,80 @@
+"""What would happen if someone did this? The gate, the prediction and all advice ask it here."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from redismon.rules.failover.election import Failover, failover_of
+from redismon.rules.failover.obstacles import Kind, Obstacle
+from redismon.rules.rehearsal import effects, membership, roles, settings, stops
+from redismon.rules.rehearsal.actions import (
+    Action,
+    Die,
+    Follow,
+    Forget,
+    HandOver,
+    Promote,
+    ResetSentinel,
+    Restart,
+    Resync,
+    Run,
+    Set,
+    Start,
+    Stop,
+    Sync,
+    TakeOver,
+)
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
+
+
+class Consequences(Struct, frozen=True, gc=False):
+    obstacles: tuple[Obstacle, ...]  # of every step, so without any it is safe to stop after each
+    failovers: tuple[Failover, ...]  # one for each master that dies or is stopped
+
+    @property
+    def harms(self) -> list[Obstacle]:
+        """The other obstacles are what could not be checked."""
+        return [each for each in self.obstacles if each.kind is not Kind.UNREAD]
+
+
+_OLD_VIEWS = Obstacle(
+    Kind.UNREAD,
+    "the election depends on how Sentinel or the cluster sees the earlier steps",
+    "Ask again after those steps.",
+)
+_Check = Callable[[Any, Node, Snapshot], Iterable[Obstacle]]
+_CHECKS: dict[type[Action], _Check] = {
+    Die: lambda action, node, snapshot: (),
+    Stop: stops.stop,
+    Start: roles.start,
+    Restart: roles.restart,
+    Promote: roles.promote,
+    TakeOver: roles.promote,
+    HandOver: roles.hand_over,
+    Sync: roles.sync,
+    Follow: roles.follow,
+    Resync: roles.resync,
+    Set: settings.change,
+    Run: settings.run,
+    ResetSentinel: membership.reset,
+    Forget: membership.forget,
+}
+
+
+def rehearse(snapshot: Snapshot, actions: Sequence[Action]) -> Consequences:
+    """Each action meets the deployment as the earlier ones have left it."""
+    obstacles: list[Obstacle] = []
+    failovers: list[Failover] = []
+    are_views_old = False
+    for number, action in enumerate(actions, 1):
+        node, failover = snapshot.node_at(action.node), None
+        if isinstance(action, Die) or (isinstance(action, Stop) and stops.leads(node, snapshot)):
+            failovers.append(failover := failover_of(node, snapshot))
+            obstacles += (*failover.obstacles, *[_OLD_VIEWS] * (are_views_old and node.is_managed))
+        obstacles += _CHECKS[type(action)](action, node, snapshot)
+        if number < len(actions):
+            snapshot = effects.after(action, failover, snapshot)
+            are_views_old |= bool(failover) or isinstance(action, Start | TakeOver | HandOver)
+    return Consequences(tuple(dict.fromkeys(obstacles)), tuple(failovers))

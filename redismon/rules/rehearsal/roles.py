@@ -1,0 +1,121 @@
+"""What a start, a promotion or a new master would harm."""
+
+from collections.abc import Iterator
+
+from redismon.facts.address import split_address
+from redismon.facts.unknown import known
+from redismon.rules.failover.election import failover_of
+from redismon.rules.failover.fitness import is_acknowledging, overflow
+from redismon.rules.failover.obstacles import Kind, Obstacle
+from redismon.rules.rehearsal.actions import (
+    Action,
+    Follow,
+    Promote,
+    Restart,
+    Resync,
+    Sync,
+    TakeOver,
+)
+from redismon.rules.rehearsal.data import comes_back_short, overwritten
+from redismon.rules.rehearsal.settings import no_room_for
+from redismon.rules.rehearsal.stops import stop
+from redismon.snapshot.link import Link
+from redismon.snapshot.memory import swap_needs
+from redismon.snapshot.node import Node
+from redismon.snapshot.roots import descendants, nodes_below
+from redismon.snapshot.snapshot import Snapshot
+
+
+def master_at_start(node: Node, snapshot: Snapshot) -> Node | None:
+    """The master that it would follow. Sentinel and the cluster demote one that they replaced."""
+    if link := snapshot.above.get(node.address):
+        return snapshot.root_of(link)
+    return snapshot.nodes.get(node.successor or "") if node.may_be_managed else None
+
+
+def start(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    if master := master_at_start(node, snapshot):
+        yield from overwritten(_with_its_followers(node, snapshot), master, snapshot)
+    elif why := comes_back_short(node, is_clean=isinstance(action, Restart)):
+        copies = [each for each in nodes_below(node, snapshot) if not each.holds_nothing]
+        if copies or (node.current and not node.holds_nothing):
+            keys = max(known(0, *(each.sample.keys for each in (node, *copies) if each.sample)))
+            reason = why + ", and its replicas would copy that" * bool(copies)
+            yield Obstacle(Kind.DATA, reason, writes=keys if node.has_no_persistence else 0)
+
+
+def restart(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    return (start if node.role == "master" else stop)(action, node, snapshot)
+
+
+def promote(action: Promote, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    link, followers = snapshot.above.get(node.address), nodes_below(node, snapshot)
+    master = snapshot.node_at(link.upstream) if link else node
+    if isinstance(action, TakeOver):
+        followers = [n for n in (master, *nodes_below(master, snapshot)) if n is not node]
+    else:
+        yield from _is_not_ours_to_point(node)
+    yield from overwritten(followers, node, snapshot)
+    yield from filter(None, [overflow(node, master)])
+
+
+def hand_over(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    master = snapshot.root_of(snapshot.above[node.address])
+    failover = failover_of(master, snapshot)
+    # A master that takes part in its own failover gives the vote that a small cluster is short of.
+    yield from (each for each in failover.obstacles if each.kind is not Kind.TOO_SMALL)
+    yield from stop(action, master, snapshot)
+    chosen = [link.replica for link in failover.chosen]
+    if node.address not in chosen:
+        yield Obstacle(Kind.NO_CHOICE, f"{node.address} is not the first choice")
+    for link in snapshot.links_below(master.address) if failover.manager == "sentinel" else ():
+        if link.replica not in chosen and _may_overtake(link, node, snapshot):
+            yield Obstacle(
+                Kind.DATA,
+                f"{link.replica} is behind, and Sentinel could choose it once it has caught up",
+                f"Let {link.replica} catch up, or give it a higher replica-priority number.",
+            )
+
+
+def _may_overtake(link: Link, successor: Node, snapshot: Snapshot) -> bool:
+    """A handover pauses writes, and a replica that is behind catches up in that pause."""
+    is_level = is_acknowledging(link, snapshot) and not link.lag.is_behind
+    samples = (node.sample for node in (snapshot.nodes[link.replica], successor))
+    priorities = set(known(*(each.info.slave_priority for each in samples if each)))
+    return link.state in ("online", "syncing") and not is_level and len(priorities) < 2
+
+
+def sync(action: Sync, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    master = snapshot.node_at(action.master)
+    yield from overwritten(_with_its_followers(node, snapshot), master, snapshot)
+    if needs := swap_needs(node):
+        yield from no_room_for("with swapdb, a second data set", needs, node)
+
+
+def follow(action: Follow, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    master = snapshot.node_at(action.master)
+    for each in (node, master):
+        yield from _is_not_ours_to_point(each)
+    if master.role != "master" or master.current is None or not split_address(action.master)[1]:
+        yield Obstacle(Kind.REFUSED, f"{master.address} is not a master that it can connect to")
+    yield from sync(action, node, snapshot)
+
+
+def resync(action: Resync, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    yield from (each for each in stop(action, node, snapshot) if each.kind is not Kind.DATA)
+    yield from overwritten([node], snapshot.node_at(action.master), snapshot)
+
+
+def _with_its_followers(node: Node, snapshot: Snapshot) -> list[Node]:
+    """Without those that have the same data as their upstream."""
+    cut_off = (link for link in descendants(node, snapshot) if not link.working)
+    return [node, *(snapshot.nodes[link.replica] for link in cut_off)]
+
+
+def _is_not_ours_to_point(node: Node) -> Iterator[Obstacle]:
+    if node.is_in_cluster_mode:
+        yield Obstacle(Kind.REFUSED, "in a cluster, only the cluster gives a node its role")
+    elif node.may_be_managed:
+        yield Obstacle(Kind.REFUSED, "Sentinel would undo a change of role")
+    elif not node.is_polled:
+        yield Obstacle(Kind.REFUSED, "pasted text does not show which node has the data now")
