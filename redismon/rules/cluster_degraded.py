@@ -28,8 +28,8 @@ from redismon.snapshot.snapshot import Snapshot
 
 VIEW_HOLDS = 120.0
 FIND_THE_SLOTS = (
-    "Find the slots with `redis-cli --cluster check`. If their master is only down, bring it "
-    "back. If you assign the slots to another node, their keys are lost."
+    "Find the slots with `redis-cli --cluster check`. Check first whether a node still has their "
+    "keys. If you assign the slots to another node, those keys are lost."
 )
 
 

@@ -59,8 +59,8 @@ def evaluate(subject: Link | Node, snapshot: Snapshot, settings: Settings) -> Ve
 
 
 def _lost(link: Link, snapshot: Snapshot) -> Verdict:
-    if snapshot.nodes[link.upstream].is_replaced:
-        return CLEAR  # its replicas are right to leave it
+    if snapshot.nodes[link.upstream].is_replaced or link.upstream == link.replica:
+        return CLEAR  # it was right to leave
     if link.state != "missing":
         return WAITING if link.state == "unknown" else CLEAR
     replica, missing_for = snapshot.nodes[link.replica], snapshot.now - link.state_since

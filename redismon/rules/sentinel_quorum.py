@@ -9,7 +9,7 @@ from redismon.facts.sentinel import SentinelSet
 from redismon.facts.text import printable
 from redismon.report.result import Severity
 from redismon.report.units import plural
-from redismon.rules.advice.members import forget_retired
+from redismon.rules.advice.members import restore_quorum
 from redismon.rules.base import (
     CLEAR,
     WAITING,
@@ -73,7 +73,7 @@ def _too_few(sentinels: SentinelSet, all_down: bool, snapshot: Snapshot) -> Verd
         return CLEAR
     first = short[0]
     usable, known = 0 if all_down else first.usable, len(first.peers or ()) + 1
-    dead = (sentinels.place_of(peer) for peer in first.peers or () if peer.is_down)
+    dead = [sentinels.place_of(peer) for peer in first.peers or () if peer.is_down]
     names = ", ".join(group.name for group in short[:GROUPS_NAMED])
     more = f" and {len(short) - GROUPS_NAMED} more" if len(short) > GROUPS_NAMED else ""
     return Problem(
@@ -81,7 +81,7 @@ def _too_few(sentinels: SentinelSet, all_down: bool, snapshot: Snapshot) -> Verd
         f"Sentinel cannot fail over {names}{more}: {usable} of {known} Sentinels can vote, and a "
         f"failover needs {first.needed}.",
         {"usable_sentinels": usable, "known_sentinels": known, "quorum": first.quorum},
-        ("Bring the other Sentinels back.", *forget_retired(sentinels, first.name, dead, snapshot)),
+        restore_quorum(sentinels, first.name, dead, snapshot),
     )
 
 
@@ -152,13 +152,13 @@ def _forgotten_by_some(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
         }
         if dead:
             observers, peers = (sorted({pair[i] for pair in dead}) for i in (0, 1))
-            places = (sentinels.places.get(peer, peer) for peer in peers)
+            places = [sentinels.places.get(peer, peer) for peer in peers]
             return Problem(
                 Severity.WARNING,
                 f"Dead Sentinels raise the majority needed for {name} on {', '.join(observers)}, "
                 f"and the other Sentinels do not list them: {', '.join(peers)}.",
                 {"dead_peers": peers},
-                ("Bring them back.", *forget_retired(sentinels, name, places, snapshot)),
+                restore_quorum(sentinels, name, places, snapshot),
                 GraceReason.MAY_BE_RECONFIGURING,
             )
     return CLEAR

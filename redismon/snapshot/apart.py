@@ -1,4 +1,4 @@
-"""Members of a cluster that all run, and cannot hear each other."""
+"""Members of a cluster that run, but not where or as the others know them."""
 
 from redismon.facts.address import split_address
 from redismon.facts.cluster import Cluster, ClusterView
@@ -32,3 +32,10 @@ def is_known_elsewhere(node: Node, cluster: Cluster, snapshot: Snapshot) -> bool
             if is_at_other_port or (listed is not None and listed is not node):
                 return True
     return False
+
+
+def moved_to(node: Node, snapshot: Snapshot) -> Node | None:
+    """The node that answers under this cluster member's id."""
+    member_id = node.membership.member.id if node.membership else node.member_id
+    others = (each for each in snapshot.servers if each is not node and each.current)
+    return next((n for n in others if n.member_id == member_id), None) if member_id else None

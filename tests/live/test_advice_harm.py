@@ -72,7 +72,7 @@ def test_a_master_without_persistence_is_replaced_before_it_is_started(lab, watc
     daemon.observe(1)
     without_its_files(master)
     advice = wait_advice(daemon, "node_down", cures.PROMOTE)["advice"]
-    assert f"Do not start {master.address} before a replica has taken over" in " ".join(advice)
+    assert f"Do not start {master.address} yet" in " ".join(advice)
     run_commands(advice)
     add_to_file(master, "replicaof " + re.search(r"set replicaof to (\S+ \d+)", str(advice))[1])
     master.start()
@@ -154,9 +154,9 @@ def test_appendonly_is_turned_on_in_the_files_in_a_safe_order(lab, tmp_path):
     assert "would start empty" in advice[0]
     servers = {each.address: each for each in (master, replica)}
     steps = [re.match(r"(On|Restart|Make) (\S+:\d+)", line) for line in advice]
-    for verb, server in ((step[1], servers[step[2]]) for step in steps if step):
+    for verb, server, line in ((s[1], servers[s[2]], s.string) for s in steps if s):
         if verb == "On":
-            add_to_file(server, "appendonly yes")
+            add_to_file(server, " ".join(re.search(r"set (\S+) to (.+) in its", line).groups()))
         elif verb == "Restart":
             server.restart()
             server.wait_synced()

@@ -7,7 +7,7 @@ from redismon.facts.address import ip_of, split_address
 from redismon.facts.sentinel import SentinelSet
 from redismon.facts.unknown import above
 from redismon.rules.advice.catalogue import MEET, RESET, TAKE_OVER
-from redismon.rules.advice.remedy import advise, first_harm, warnings_of
+from redismon.rules.advice.remedy import advise, first_harm, lines_of, warnings_of
 from redismon.rules.advice.topology import by_offset, choose_a_master, least_harmful
 from redismon.rules.rehearsal.actions import (
     Action,
@@ -20,6 +20,7 @@ from redismon.rules.rehearsal.actions import (
 )
 from redismon.rules.rehearsal.rehearse import rehearse
 from redismon.rules.rehearsal.roles import master_at_start
+from redismon.snapshot.apart import moved_to
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -30,6 +31,8 @@ BUS_OFFSET = 10000
 def bring_back(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
     address, role = node.address, snapshot.role_of(node)
     is_in_charge = role == "master" and not node.successor
+    if moved_to(node, snapshot):
+        return ()
     if not node.has_stopped or role is None:
         caution = (
             f"Check first what {address} has on disk, before anything restarts it: its replicas "
@@ -37,21 +40,24 @@ def bring_back(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
         )
         return (caution,) if is_in_charge and address in snapshot.below else ()
     actions: list[Action] = [Start(address)]
-    lines = [f"Start {address} again, when you know why it stopped."]
     if node.successor and not master_at_start(node, snapshot):
-        host, port = split_address(node.successor)
         actions.insert(0, Follow(address, node.successor))
-        lines.insert(
-            0,
-            f"On {address}, set replicaof to {host} {port} in its parameters or configuration "
-            "file.",
-        )
     found = rehearse(snapshot, actions)
-    if not (is_in_charge and found.harms):
-        copy = ["Copy its RDB and AOF files first."] * bool(found.harms)
-        return (*warnings_of(found), *copy, *lines)
-    warning = f"Do not start {address} before a replica has taken over: {first_harm(found)}."
-    return (warning,) if node.may_be_managed else (warning, *choose_a_master(node, snapshot))
+    # What only a replica or a former master has is lost to the clients already.
+    if harm := first_harm(found, may_lose=not is_in_charge and role != "sentinel"):
+        warning = f"Do not start {address} yet: {harm}."
+        is_by_hand = is_in_charge and not node.may_be_managed
+        return (warning, *(choose_a_master(node, snapshot) if is_by_hand else ()))
+    copy = ["Copy its RDB and AOF files first."] * bool(found.harms)
+    return (*warnings_of(found), *copy, *(e for a in actions for e in lines_of(a, snapshot)))
+
+
+def restore_quorum(
+    sentinels: SentinelSet, group: str, dead: Sequence[str], snapshot: Snapshot
+) -> tuple[str, ...]:
+    found = rehearse(snapshot, [Start(address) for address in dead[:1]])
+    reset = forget_retired(sentinels, group, dead, snapshot)
+    return (*warnings_of(found), "Bring the other Sentinels back.", *reset)
 
 
 def take_over(replicas: Sequence[Node], snapshot: Snapshot) -> tuple[str, ...]:

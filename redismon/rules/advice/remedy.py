@@ -46,11 +46,13 @@ def advise(
     if harm := first_harm(found, may_lose):
         if found.harms[0].kind is Kind.NO_LIMIT:
             return (f"{purpose} redismon gives no size: {harm}.",)
-        change = f"a new {remedy.id}" if isinstance(actions[0], Set) else remedy.id
+        change = (
+            f"a new {remedy.id}" if any(isinstance(each, Set) for each in actions) else remedy.id
+        )
         return (f"redismon advises against {change}: {harm}.",)
     lines = [*warnings_of(found, remedy.loses_data), *_about_restarts(actions, snapshot)]
     lines.append(f"{purpose} {remedy.cost.format(**facts)}")
-    lines += (line for action in actions for line in _lines(action, snapshot))
+    lines += (line for action in actions for line in lines_of(action, snapshot))
     lines += _how_to_keep(actions, snapshot)
     return (*lines, f"To undo it: {remedy.undo.format(**facts)}")
 
@@ -69,8 +71,9 @@ def warnings_of(found: Consequences, own_loss: str | None = None) -> Iterator[st
 
 
 def _is_in_the_file(action: Action, node: Node) -> bool:
-    is_refused = isinstance(action, Set) and node.refuses("CONFIG")
-    return isinstance(action, Set | Follow) and (is_refused or node.current is None)
+    if isinstance(action, Follow):
+        return action.in_file or node.current is None
+    return isinstance(action, Set) and (node.refuses("CONFIG") or node.current is None)
 
 
 def _about_restarts(actions: Sequence[Action], snapshot: Snapshot) -> Iterator[str]:
@@ -83,14 +86,14 @@ def _about_restarts(actions: Sequence[Action], snapshot: Snapshot) -> Iterator[s
             yield f"Do not restart {node.address} for this: {harm}."
 
 
-def _lines(action: Action, snapshot: Snapshot) -> list[str]:
+def lines_of(action: Action, snapshot: Snapshot) -> list[str]:
     node, address = snapshot.node_at(action.node), action.node
     match action:
         case Set() | Follow() if _is_in_the_file(action, node):
             name, value = _setting(action)
             return [f"On {address}, set {name} to {value} in its parameters or configuration file."]
         case Start():
-            return [f"Start {address}."]
+            return [f"Start {address} again, when you know why it stopped."]
         case Restart():
             return [f"Restart {address}, and wait until it has synced."]
         case Resync():

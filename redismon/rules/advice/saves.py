@@ -12,6 +12,7 @@ from redismon.rules.advice.remedy import Remedy, advise, first_harm
 from redismon.rules.advice.settings import set_on, with_its_replicas
 from redismon.rules.failover.prediction import if_it_died
 from redismon.rules.rehearsal.actions import (
+    Follow,
     HandOver,
     Restart,
     Run,
@@ -79,7 +80,9 @@ def turn_on_aof(master: Node, snapshot: Snapshot) -> tuple[str, ...]:
     if successor is None:
         return (warning, caution)
     replica, old = ([replace(setting, node=a), Restart(a)] for a in (successor, master.address))
-    actions = [*replica, HandOver(successor), *old]
+    # Its file may be from a time when it had another role.
+    stays = [] if master.may_be_managed else [Follow(successor, master.address, in_file=True)]
+    actions = [*stays, *replica, HandOver(successor), *old]
     purpose = "Turn on AOF on a replica, and make that one the master."
     return (warning, caution, *advise(TURN_ON_AOF, purpose, actions, snapshot, old="no"))
 

@@ -12,7 +12,7 @@ from redismon.rules.advice.topology import merge
 from redismon.rules.base import RuleId
 from redismon.rules.diagnosis.row import Case, Diagnosis, Predicate, never
 from redismon.rules.wording import describe_memory_limit
-from redismon.snapshot.apart import members_apart
+from redismon.snapshot.apart import members_apart, moved_to
 from redismon.snapshot.memory import tightest_limit
 from redismon.snapshot.node import Node
 from redismon.snapshot.witnesses import witnesses
@@ -34,16 +34,8 @@ def _is_heard_by_others(case: Case) -> bool:
     return witnesses(case.node, case.snapshot).vouch_for_it
 
 
-def _at_a_new_address(case: Case) -> Node | None:
-    """The node that answers under this cluster member's id."""
-    node = case.node
-    member_id = node.membership.member.id if node.membership else node.member_id
-    others = (each for each in case.snapshot.servers if each is not node and each.current)
-    return next((n for n in others if n.member_id == member_id), None) if member_id else None
-
-
 def _new_address(case: Case) -> str:
-    return (_at_a_new_address(case) or case.node).address
+    return (moved_to(case.node, case.snapshot) or case.node).address
 
 
 def _size_when_killed(case: Case) -> str:
@@ -123,7 +115,7 @@ ROWS = (
     Diagnosis(
         "moved",
         _DOWN,
-        _at_a_new_address,
+        lambda case: moved_to(case.node, case.snapshot),
         advice=lambda case: [
             f"Replace {case.node.address} with {_new_address(case)} wherever it is configured."
         ],

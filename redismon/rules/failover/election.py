@@ -37,9 +37,12 @@ class Failover(Struct, frozen=True, gc=False):
         return any(obstacle.kind is kind for obstacle in self.obstacles)
 
 
-def failover_of(master: Node, snapshot: Snapshot) -> Failover:
+def failover_of(master: Node, snapshot: Snapshot, wanted: Link | None = None) -> Failover:
+    """In a planned failover, all but Sentinel can be told which replica is wanted."""
     links = descendants(master, snapshot)
     manager, election = _election(master, links, snapshot)
+    if wanted and manager != "sentinel":
+        election = Election((wanted,), election.obstacles)
     if not election.chosen and not election.obstacles:
         unknown = unread(master.address, "redismon does not know any of its replicas")
         election = Election(obstacles=(unknown,))

@@ -39,11 +39,12 @@ def can_hand_over(node: Node, snapshot: Snapshot) -> NodeVerdict:
         return NodeVerdict(node.address, False, reasons, ("Ask whether it can be stopped.",))
     found = rehearse(snapshot, [Stop(node.address)])
     chosen = [link.replica for failover in found.failovers for link in failover.chosen]
-    if not chosen or chosen[0] not in snapshot.above:
-        return _verdict(node, found, "")
-    found = rehearse(snapshot, [HandOver(chosen[0])])
-    verdict = _verdict(node, found, f"{chosen[0]} has a safe copy, and would accept writes")
-    return replace(verdict, successor=chosen[0] if verdict.safe else None)
+    for successor in filter(snapshot.above.__contains__, chosen):
+        found = rehearse(snapshot, [HandOver(successor)])
+        if not found.obstacles:
+            reasons = (f"{successor} has a safe copy, and would accept writes",)
+            return NodeVerdict(node.address, True, reasons, successor=successor)
+    return _verdict(node, found, "")
 
 
 def _verdict(
@@ -94,11 +95,12 @@ def _of_a_master(node: Node, found: Consequences, snapshot: Snapshot) -> NodeVer
         # A master that is back before the failover stays the master, with whatever it has loaded.
         risk = "If it restarts before then with older data, its replicas will copy that data."
         if node.has_no_persistence:
-            risk = "It has no persistence, so a restart before then would erase its replicas."
+            risk = "It has no persistence, so a restart would erase the data on its replicas."
         notes.append(f"Keep it stopped until a replica has taken over. {risk}")
     verdict = _verdict(node, found, _what_follows(failover), notes)
     instead = [f"Or run CLUSTER FAILOVER on its replica {successor} first."]
-    remedies = (*verdict.remedies, *(instead if successor and found.obstacles else ()))
+    helps = bool(successor and found.obstacles and failover.manager == "cluster")
+    remedies = (*verdict.remedies, *instead * helps)
     return replace(verdict, remedies=remedies, successor=successor)
 
 

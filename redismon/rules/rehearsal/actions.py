@@ -44,6 +44,8 @@ class Sync(Action, frozen=True):
 class Follow(Sync, frozen=True):
     """It is told to replicate from this master."""
 
+    in_file: bool = False
+
 
 class Resync(Sync, frozen=True):
     """It is restarted without its files, and so gets a full sync."""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from redismon.facts.address import split_address
+from redismon.facts.link import NO_DRIFT
 from redismon.facts.unknown import known
 from redismon.rules.failover.election import failover_of
 from redismon.rules.failover.fitness import is_acknowledging, overflow
@@ -16,7 +17,7 @@ from redismon.rules.rehearsal.actions import (
     Sync,
     TakeOver,
 )
-from redismon.rules.rehearsal.data import comes_back_short, overwritten
+from redismon.rules.rehearsal.data import comes_back_short, has_data_of, overwritten
 from redismon.rules.rehearsal.settings import no_room_for
 from redismon.rules.rehearsal.stops import stop
 from redismon.snapshot.link import Link
@@ -34,14 +35,36 @@ def master_at_start(node: Node, snapshot: Snapshot) -> Node | None:
 
 
 def start(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
-    if master := master_at_start(node, snapshot):
+    why = comes_back_short(node, is_clean=isinstance(action, Restart))
+    if any(node.address in each.addresses for each in snapshot.sentinels):
+        yield from _failovers_that_wait(node, snapshot)
+    elif master := master_at_start(node, snapshot):
+        if why and node.may_be_managed and master.current is None:
+            reason = f"{why}, and could then be promoted, because its master is down"
+            yield Obstacle(Kind.UNDER_WAY, reason)
         yield from overwritten(_with_its_followers(node, snapshot), master, snapshot)
-    elif why := comes_back_short(node, is_clean=isinstance(action, Restart)):
+    elif why:
         copies = [each for each in nodes_below(node, snapshot) if not each.holds_nothing]
         if copies or (node.current and not node.holds_nothing):
             keys = max(known(0, *(each.sample.keys for each in (node, *copies) if each.sample)))
             reason = why + ", and its replicas would copy that" * bool(copies)
             yield Obstacle(Kind.DATA, reason, writes=keys if node.has_no_persistence else 0)
+
+
+def _failovers_that_wait(sentinel: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    """It passes over a replica whose link has long been down, but not one that never had a link."""
+    sets = (each for each in snapshot.sentinels if sentinel.address in each.addresses)
+    for sentinels, group in ((each, group) for each in sets for group in each.groups):
+        replicas = [snapshot.node_at(sentinels.place_of(each)) for each in group.replicas]
+        running = [node for node in replicas if node.current and group.master.is_down]
+        for node in running:
+            is_new = node.current and node.current.link_down_seconds is None
+            if is_new and not all(has_data_of(node, n, snapshot) for n in running if n is not node):
+                reason = (
+                    f"a failover would follow, and could promote {node.address}, which has not "
+                    "synced since it started; stop that replica first"
+                )
+                yield Obstacle(Kind.DATA, reason)
 
 
 def restart(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
@@ -60,14 +83,14 @@ def promote(action: Promote, node: Node, snapshot: Snapshot) -> Iterator[Obstacl
 
 
 def hand_over(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
-    master = snapshot.root_of(snapshot.above[node.address])
-    failover = failover_of(master, snapshot)
+    master = snapshot.root_of(own := snapshot.above[node.address])
+    failover = failover_of(master, snapshot, wanted=own)
     # A master that takes part in its own failover gives the vote that a small cluster is short of.
     yield from (each for each in failover.obstacles if each.kind is not Kind.TOO_SMALL)
     yield from stop(action, master, snapshot)
     chosen = [link.replica for link in failover.chosen]
     if node.address not in chosen:
-        yield Obstacle(Kind.NO_CHOICE, f"{node.address} is not the first choice")
+        yield Obstacle(Kind.NO_CHOICE, f"{node.address} is not the one that Sentinel would choose")
     for link in snapshot.links_below(master.address) if failover.manager == "sentinel" else ():
         if link.replica not in chosen and _may_overtake(link, node, snapshot):
             yield Obstacle(
@@ -96,13 +119,17 @@ def follow(action: Follow, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]
     master = snapshot.node_at(action.master)
     for each in (node, master):
         yield from _is_not_ours_to_point(each)
-    if master.role != "master" or master.current is None or not split_address(action.master)[1]:
+    is_a_master = master.role == "master" and master.current and master is not node
+    if not is_a_master or not split_address(action.master)[1]:
         yield Obstacle(Kind.REFUSED, f"{master.address} is not a master that it can connect to")
     yield from sync(action, node, snapshot)
 
 
 def resync(action: Resync, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
     yield from (each for each in stop(action, node, snapshot) if each.kind is not Kind.DATA)
+    source = snapshot.above.get(action.master)
+    if source and any(hop.drift != NO_DRIFT for hop in snapshot.path_up(source)):
+        yield Obstacle(Kind.CANNOT_FOLLOW, f"it would copy {action.master}, which has diverged too")
     yield from overwritten([node], snapshot.node_at(action.master), snapshot)
 
 

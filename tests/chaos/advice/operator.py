@@ -125,7 +125,9 @@ class Operator:
             self._restart(step)
 
     def _start(self, step):
-        self._boot(self._node(step))
+        """A disk that keeps it from starting is repaired: the advice says to find the cause."""
+        files.mend_saves(node := self._node(step))
+        self._boot(node)
 
     def _restart(self, step):
         self._shut_down(node := self._node(step))

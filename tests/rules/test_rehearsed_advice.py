@@ -1,0 +1,125 @@
+"""Advice that would be right for another deployment, and harmful for this one."""
+
+import ast
+import re
+from pathlib import Path
+
+import pytest
+
+from redismon.facts.settings import ServerSettings
+from redismon.rules.rehearsal.actions import Restart, Set, Stop
+from redismon.rules.rehearsal.rehearse import rehearse
+from tests.synthetic import GB, MB, World, pair
+from tests.synthetic_exact_world import ExactWorld
+from tests.synthetic_failover import Sentinels
+from tests.synthetic_groups import guarded, limit_memory
+
+RULES = Path(__file__).parents[2] / "redismon/rules"
+
+
+def advice(world, rule, node=None):
+    found = [f for f in world.firing(rule) if node is None or node.address in (f.node, f.replica)]
+    assert found, [f.summary for f in world.report.findings]
+    return " ".join(line for finding in found for line in finding.advice)
+
+
+def exact(persistence, replicas=1, **traits):
+    world = ExactWorld()
+    master = world.add(persistence=persistence, **traits)
+    return world, master, *(world.add(master, persistence=persistence) for _ in range(replicas))
+
+
+@pytest.mark.parametrize(
+    ("persistence", "may_start"), [("aof", True), ("rdb", False), ("none", False)]
+)
+def test_a_dead_master_is_started_only_if_it_has_all_its_data_on_disk(persistence, may_start):
+    world, master, replica = exact(persistence)
+    world.watch(master).run(10)
+    master.kill()
+    said = advice(world.run(20), "node_down")
+    assert (f"Start {master.address}" in said) == may_start
+    assert (f"Promote {replica.address}" in said) != may_start
+    assert ("This can lose data" in said) == (persistence == "rdb")
+
+
+def test_a_replica_that_would_start_empty_waits_for_its_masters_failover():
+    world, master, kept, dead = exact("none", replicas=2)
+    group = Sentinels(master, [master, kept, dead])
+    world.watch(*group.members).run(12)
+    group.fail_over = lambda: None
+    for server in (dead, master):
+        server.kill()
+    assert f"Do not start {dead.address} yet" in advice(world.run(30), "node_down", dead)
+
+
+def test_a_replica_is_not_synced_from_an_upstream_that_has_diverged():
+    world = World()
+    middle = world.add(master := world.add())
+    last = world.add(middle)
+    world.watch(master).run(10)
+    middle.keys -= 50_000
+    world.run(30)
+    by_replica = {f.replica: " ".join(f.advice) for f in world.firing("replica_diverged")}
+    assert f"Give {middle.address} a full sync" in by_replica[middle.address]
+    assert "advises against a full sync" in by_replica[last.address]
+
+
+def test_a_reset_does_not_hide_a_replica_that_is_missing_too():
+    world, _, (replica, _), guards = guarded(replicas=2)
+    for server in (*guards[1:], replica):
+        server.kill()
+    said = advice(world.run(40), "sentinel_quorum")
+    assert "SENTINEL RESET" not in said
+    assert f"would also forget that {replica.address} is missing" in said
+
+
+def test_maxmemory_is_raised_on_the_replicas_first():
+    world, master, replica = pair(settings={"declared": ServerSettings(memory_limit=8 * GB)})
+    for server in (master, replica):
+        limit_memory(server, 100 * MB, "noeviction")
+    hosts = re.findall(r"-h (\S+) -p \d+ CONFIG SET maxm", advice(world.run(20), "memory_pressure"))
+    assert [f"{host}:6379" for host in hosts] == [replica.address, master.address]
+    alone = Set(master.address, "maxmemory", "200mb", size=200 * MB)
+    assert "after a failover" in rehearse(world.core.snapshot, [alone]).harms[0].reason
+
+
+@pytest.mark.parametrize(("load", "fits"), [("disabled", True), ("swapdb", False)])
+def test_swapdb_needs_room_for_a_second_data_set(load, fits):
+    world = World()
+    replica = world.add(master := world.add(data_bytes=1 * GB), data_bytes=1 * GB)
+    replica.config["repl-diskless-load"] = load
+    world.watch(master, declared=ServerSettings(memory_limit=1800 * MB)).run(20)
+    summaries = [f.summary for f in world.firing("memory_pressure") if f.node == replica.address]
+    assert ["swapdb" in each for each in summaries] == [True] * (not fits)
+
+
+def test_a_set_of_stops_is_rehearsed_together():
+    world, master, replicas, guards = guarded(replicas=2)
+
+    def is_harmless(*servers):
+        return not rehearse(world.core.snapshot, [Stop(s.address) for s in servers]).obstacles
+
+    assert is_harmless(guards[0], replicas[0])
+    assert is_harmless(replicas[0], master)
+    assert not is_harmless(*guards[:2])
+    assert not is_harmless(*replicas, master)
+
+
+def test_a_rehearsal_leaves_the_snapshot_as_it_was():
+    world, master, replica = pair()
+    snapshot = world.core.snapshot
+    before = repr(snapshot)
+    rehearse(snapshot, [Stop(replica.address), Restart(master.address), Stop(master.address)])
+    assert repr(snapshot) == before
+
+
+def test_only_advice_that_is_rehearsed_names_a_change_of_role_or_membership():
+    changes = re.compile(r"REPLICAOF|SENTINEL RESET|CLUSTER (FORGET|MEET)|RESETSTAT|Bring it back")
+    naming = {
+        path.parent.name
+        for path in RULES.rglob("*.py")
+        for node in ast.walk(ast.parse(path.read_text()))
+        if isinstance(node, ast.JoinedStr | ast.Tuple | ast.Assign | ast.Yield | ast.Return)
+        if changes.search(code := ast.unparse(node)) and not code.startswith("RULE = ")
+    }
+    assert naming == {"advice"}
