@@ -43,11 +43,8 @@ def evaluate(master: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if master.current is None:
         return WAITING
     failover = if_it_died(master, snapshot)
-    if (
-        failover.manager == "nobody"
-        or failover.has(Kind.TOO_SMALL)
-        or failover.has(Kind.NO_REPLICA)
-    ):
+    is_by_design = failover.has(Kind.TOO_SMALL) or failover.has(Kind.NO_REPLICA)
+    if failover.manager == "nobody" or is_by_design:
         return CLEAR
     if failover.has(Kind.UNDER_WAY):
         return WAITING
@@ -69,17 +66,19 @@ def evaluate(master: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         f"If {master.address} died now, {effect}: {'; '.join(each.reason for each in blocking)}.",
         {"manager": failover.manager, "may_choose": [link.replica for link in failover.chosen]},
         tuple(dict.fromkeys(each.remedy for each in blocking)),
-        _vote_doubt(master, snapshot) if failover.has(Kind.VOTES) else _doubt(master, snapshot),
+        _grace_for_votes(master, snapshot)
+        if failover.has(Kind.VOTES)
+        else _grace(master, snapshot),
     )
 
 
-def _vote_doubt(master: Node, snapshot: Snapshot) -> GraceReason | None:
+def _grace_for_votes(master: Node, snapshot: Snapshot) -> GraceReason | None:
     groups = (views for _, views in snapshot.sentinel_views(master.address))
     is_disputed = any(len({view.chosen.address for view in views}) > 1 for views in groups)
     return GraceReason.MAY_BE_RECONFIGURING if is_disputed else None
 
 
-def _doubt(master: Node, snapshot: Snapshot) -> GraceReason:
+def _grace(master: Node, snapshot: Snapshot) -> GraceReason:
     """Replicas join, sync and catch up in the ordinary course, and after every failover."""
     links = snapshot.links_below(master.address)
     is_joining = any(link.catching_up or (link.sync and link.first_sync) for link in links)

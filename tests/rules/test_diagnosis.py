@@ -4,8 +4,10 @@ from typing import get_args
 from redismon.explain import diagnoses
 from redismon.facts.logged import LinkFault, TroubleCause
 from redismon.rules.base import RuleId
+from redismon.rules.diagnosis.row import Diagnosis
 from redismon.rules.diagnosis.table import TABLE
 from redismon.rules.registry import RULES
+from tests.synthetic import pair
 
 
 def test_the_ids_that_rows_may_name_are_those_of_the_rules():
@@ -27,3 +29,18 @@ def test_a_rule_that_pages_alone_is_never_grouped_with_another():
 def test_every_cause_that_a_log_can_name_has_a_row_with_a_reason():
     for cause in (*get_args(LinkFault), *get_args(TroubleCause)):
         assert diagnoses.TABLE.by_id[cause].reason, cause
+
+
+def test_a_master_that_is_loading():
+    world, master, replica = pair()
+    master.info["loading"], replica.cut = 1, True
+    assert world.run(20).finding("link_down").evidence["cause"] == "master_loading"
+
+
+def test_a_bug_in_a_diagnosis_does_not_cost_the_page(monkeypatch):
+    world, _, replica = pair()
+    monkeypatch.setattr(Diagnosis, "advice_for", lambda row, case: 1 / 0)
+    monkeypatch.setitem(RULES, "raising", RULES["link_down"])  # tells the world to expect errors
+    replica.cut = True
+    assert world.run(20).paged == ["link_down"]
+    assert world.report.rule_errors["link_down"]

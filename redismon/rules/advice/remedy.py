@@ -110,9 +110,9 @@ def lines_of(action: Action, snapshot: Snapshot) -> list[str]:
     lines = [f"{start} {_command(action)}"]
     if _must_be_kept(action) and _can_rewrite(node):
         lines.append(f"{start} CONFIG REWRITE")
-    return lines + ["Wait 30 s, so that it finds the others again."] * isinstance(
-        action, ResetSentinel
-    )
+    if isinstance(action, ResetSentinel):
+        lines.append("Wait 30 s, so that it finds the others again.")
+    return lines
 
 
 def _setting(action: Set | Follow) -> tuple[str, str]:
