@@ -20,13 +20,13 @@ def command(files: tuple[str, ...], output_format: str) -> None:
     Exits with 0 (ok), 1 (warning), 2 (critical) or 3 (nothing to evaluate).
     """
     from redismon.explain.explanation import explain
-    from redismon.output.explained import show_explanation
+    from redismon.output.explained import show_explanation, with_quotes
     from redismon.output.json_report import render_json
     from redismon.output.screen import Screen
 
     explanation = explain(files)
     if output_format == "json":
-        click.echo(render_json(explanation.report))
+        click.echo(render_json(with_quotes(explanation)))
     else:
         screen = Screen.fitting(sys.stdout)
         show_explanation(screen, explanation)

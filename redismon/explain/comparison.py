@@ -2,14 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 
-from redismon.explain.addresses import is_masked, is_name_of, is_own
+from redismon.explain.addresses import is_masked, is_name_of, is_own, is_plain_ip, why_unusable
+from redismon.explain.faults.row import FaultKind
+from redismon.explain.logged_fault import LoggedFault
 from redismon.explain.pod_list import PodList
 from redismon.explain.printouts import Printout
+from redismon.explain.provenance import Lines
 from redismon.explain.samples import sample_of
-from redismon.explain.scene import Lines, Scene
-from redismon.explain.trouble_log import trouble_scene
-from redismon.facts.address import ip_of, is_loopback, split_address
-from redismon.facts.logged import LinkFault, Trouble, TroubleKind
+from redismon.facts.address import split_address
+from redismon.facts.logged import LinkFault
 from redismon.facts.sample import Sample
 from redismon.facts.versions import can_sync
 
@@ -29,6 +30,8 @@ class Comparison:
         connected_to = printout.master
         if connected_to is None or sample.info.master_link_status != "down":
             return None
+        if why_unusable(connected_to, None):
+            return "no_address" if sample.info.cluster_enabled else "unusable_master"
         asked_at = split_address(printout.address or "")[1]
         port = sample.info.tcp_port or asked_at
         is_its_port = port in (0, sample.info.master_port)
@@ -52,26 +55,26 @@ class Comparison:
         """A name, or a prompt on the loopback, may lead to the same server as the address does."""
         for other, master in self._masters:
             is_heir = sample.stream and sample.stream in (master.stream, master.parent_replid)
-            if is_heir and _is_plain_ip(other.address) and _is_plain_ip(connected_to):
+            if is_heir and is_plain_ip(other.address) and is_plain_ip(connected_to):
                 return "stale_address"
         if len(self._masters) == 1 and can_sync(sample, self._masters[0][1]) is False:
             return "rdb_too_new"
         return "no_pod" if self._pods.lacks(connected_to) else None
 
-    def scenes(self) -> Iterator[Scene]:
+    def faults(self) -> Iterator[LoggedFault]:
         yield from self._forked_masters()
         yield from self._unrelated_masters()
 
-    def _forked_masters(self) -> Iterator[Scene]:
+    def _forked_masters(self) -> Iterator[LoggedFault]:
         """Only for nodes that the text names, since one node may be pasted twice."""
         named = [(p, s) for p, s in self._masters if s.stream and (p.title or p.address)]
         by_stream = {sample.stream: printout for printout, sample in named}
         for new, sample in named:
             old = by_stream.get(sample.parent_replid)
             if old is not None and _name(old) != _name(new):
-                yield _masters_scene("forked_masters", [old, new])
+                yield _masters_fault("forked_masters", [old, new])
 
-    def _unrelated_masters(self) -> Iterator[Scene]:
+    def _unrelated_masters(self) -> Iterator[LoggedFault]:
         parents = {sample.parent_replid for _, sample in self._masters} - {None}
         distinct = {
             sample.stream or printout.address or printout.title or _bare_role(printout): printout
@@ -85,13 +88,12 @@ class Comparison:
         )
         masters = list(distinct.values())[:MASTERS_NAMED]
         if len(masters) > 1 and not is_cluster:
-            yield _masters_scene("masters", masters)
+            yield _masters_fault("masters", masters)
 
 
-def _masters_scene(kind: TroubleKind, masters: list[Printout]) -> Scene:
+def _masters_fault(kind: FaultKind, masters: list[Printout]) -> LoggedFault:
     quotes = [quote for each in masters for quote in each.quotes_of("role", "master_replid")]
-    trouble = Trouble(kind, " and ".join(map(_name, masters)))
-    return trouble_scene(trouble, None, None, Lines(quotes))
+    return LoggedFault(kind, " and ".join(map(_name, masters)), lines=Lines(quotes))
 
 
 def _leads_to(connected_to: str, printout: Printout) -> bool:
@@ -107,7 +109,3 @@ def _bare_role(printout: Printout) -> str | None:
 
 def _name(printout: Printout) -> str:
     return printout.title or printout.address or f"the one at line {printout.quotes['role'].number}"
-
-
-def _is_plain_ip(address: str | None) -> bool:
-    return bool(address and ip_of(split_address(address)[0]) and not is_loopback(address))

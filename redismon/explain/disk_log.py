@@ -3,10 +3,11 @@
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 
+from redismon.explain.deployment import PastedDeployment
 from redismon.explain.log_lines import LogLine
-from redismon.explain.messages.signs import Sign
-from redismon.explain.scene import Lines, Scene
-from redismon.explain.streak import Tally, elapsed
+from redismon.explain.messages.kinds import LogMessageKind
+from redismon.explain.provenance import Lines
+from redismon.explain.runs import LineTally, elapsed
 from redismon.facts.events import Event, EventKind
 from redismon.facts.history import History
 from redismon.facts.info import Info
@@ -24,18 +25,18 @@ class DiskLog:
         self._saves: deque[Save] = deque(maxlen=SAVES_COUNTED)
         self._longest: tuple[float, list[Save]] = 0.0, []
         self._busiest: tuple[float, list[Save]] = 0.0, []
-        self._delays: Tally | None = None
+        self._delays: LineTally | None = None
         self._delays_during: Counter[str | None] = Counter()
-        self.handlers: dict[Sign, Callable[[LogLine], None]] = {
-            Sign.STARTED: self._forget,
-            Sign.CHILD_ENDED: self._forget,
-            Sign.NEEDS_ALL: self._sync_asked,
-            Sign.SAVING: self._begun,
-            Sign.REWRITING: self._begun,
-            Sign.CHILD_KILLED: self._ended,
-            Sign.BROKE: self._outcome,
-            Sign.MENDED: self._outcome,
-            Sign.FSYNC_DELAYED: self._delayed,
+        self.handlers: dict[LogMessageKind, Callable[[LogLine], None]] = {
+            LogMessageKind.STARTED: self._forget,
+            LogMessageKind.CHILD_ENDED: self._forget,
+            LogMessageKind.NEEDS_ALL: self._sync_asked,
+            LogMessageKind.SAVING: self._begun,
+            LogMessageKind.REWRITING: self._begun,
+            LogMessageKind.CHILD_KILLED: self._ended,
+            LogMessageKind.BROKE: self._outcome,
+            LogMessageKind.MENDED: self._outcome,
+            LogMessageKind.FSYNC_DELAYED: self._delayed,
         }
 
     def _forget(self, line: LogLine) -> None:
@@ -67,26 +68,32 @@ class DiskLog:
                 self._busiest = busy, list(self._saves)
 
     def _delayed(self, line: LogLine) -> None:
-        self._delays = self._delays or Tally(line)
+        self._delays = self._delays or LineTally(line)
         self._delays.add(line, self.child)
         self._delays_during[_job_of(self.child) if self.child else None] += 1
 
-    def scenes(self, name: str | None, end: LogLine) -> Iterator[Scene]:
+    def deployments(self, name: str | None, end: LogLine) -> Iterator[PastedDeployment]:
         """A log covers days, so the rules are shown the worst moments of it."""
         delays = self._delay_events()
         if self._delays is not None:
-            yield _scene(name, "fsync_stall", self._delays.lines(), Info(aof_enabled=True), delays)
+            yield _deployment(
+                name, "fsync_stall", self._delays.lines(), Info(aof_enabled=True), delays
+            )
         if self.child is not None and (running := elapsed(self.child, end)):
             info = Info(rdb_bgsave_in_progress=True, rdb_current_bgsave_time_sec=int(running))
             if _job_of(self.child) != "BGSAVE":
                 info = Info(aof_rewrite_in_progress=True, aof_current_rewrite_time_sec=int(running))
-            yield _scene(name, "bgsave_stall", Lines([self.child.quote], self.child.date), info, [])
+            yield _deployment(
+                name, "bgsave_stall", Lines([self.child.quote], self.child.date), info, []
+            )
         (_, longest), (_, busiest) = self._longest, self._busiest
         for saves in [busiest] if longest and longest[0] in busiest else [longest, busiest]:
             if saves:
                 quotes = [line.quote for _, *lines in saves for line in lines]
                 events = [*delays, *(event for event, _, _ in saves)]
-                yield _scene(name, "bgsave_stall", Lines(quotes, saves[0][1].date), Info(), events)
+                yield _deployment(
+                    name, "bgsave_stall", Lines(quotes, saves[0][1].date), Info(), events
+                )
 
     def _delay_events(self) -> list[Event]:
         if self._delays is None:
@@ -100,12 +107,16 @@ class DiskLog:
 
 
 def _job_of(start: LogLine) -> str:
-    return "BGSAVE" if start.message and start.message.sign is Sign.SAVING else "AOF rewrite"
+    return (
+        "BGSAVE" if start.message and start.message.kind is LogMessageKind.SAVING else "AOF rewrite"
+    )
 
 
-def _scene(name: str | None, rule: str, lines: Lines, info: Info, events: list[Event]) -> Scene:
-    scene = Scene(0.0)
+def _deployment(
+    name: str | None, rule: str, lines: Lines, info: Info, events: list[Event]
+) -> PastedDeployment:
+    deployment = PastedDeployment(0.0)
     history = with_events(History(), events)
-    scene.add(scene.name(None, name), current=Sample(0.0, info, None), history=history)
-    scene.lines[rule] = lines
-    return scene.close()
+    deployment.add(deployment.name(None, name), current=Sample(0.0, info, None), history=history)
+    deployment.lines[rule] = lines
+    return deployment.close()

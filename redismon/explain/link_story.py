@@ -2,10 +2,12 @@
 
 from msgspec.structs import replace
 
+from redismon.explain.deployment import PastedDeployment
+from redismon.explain.diagnoses import CAUSES
 from redismon.explain.log_lines import LogLine
-from redismon.explain.messages.signs import Message
-from redismon.explain.scene import Scene
-from redismon.explain.streak import Streak, Tally, elapsed
+from redismon.explain.messages.kinds import Message
+from redismon.explain.runs import LineTally, LongestRun, are_near, elapsed
+from redismon.explain.stated import stated_in
 from redismon.facts.events import EventKind
 from redismon.facts.history import History
 from redismon.facts.info import Info
@@ -15,42 +17,35 @@ from redismon.rules import full_resync_loop, link_flapping
 from redismon.snapshot.link import Link
 
 _LOOP, _FLAP = full_resync_loop.Settings(), link_flapping.Settings()
-# These follow from other faults or say less, so they give way to any of a lower number.
-_VAGUENESS = {
-    "cut": 2,
-    "load": 2,
-    "backlog": 2,
-    "network": 1,
-    "refusal": 1,
-    "hangup": 1,
-    "closed": 2,
-    "tls_closed": 1,
-    "dropped": 3,
-}
 SAME_BREAK = 0.5  # seconds within which two connections of one link are lost
 
 
 class LinkStory:
     def __init__(self) -> None:
-        self._syncs = Streak(EventKind.FULL_SYNC_STARTED, _LOOP.count, _LOOP.max_gap, _LOOP.quiet)
-        self._breaks = Streak(EventKind.PARTIAL_SYNC, _FLAP.count, _FLAP.window, _FLAP.quiet)
-        self._failures: Tally | None = None  # since it was last up
-        self._most_failures: Tally | None = None
+        self._syncs = LongestRun(
+            EventKind.FULL_SYNC_STARTED, _LOOP.count, _LOOP.max_gap, _LOOP.quiet
+        )
+        self._breaks = LongestRun(EventKind.PARTIAL_SYNC, _FLAP.count, _FLAP.window, _FLAP.quiet)
+        self._failures: LineTally | None = None  # since it was last up
+        self._most_failures: LineTally | None = None
         self.sync: LogLine | None = None  # the start of the full sync under way
-        self.outage: Tally | None = None
+        self.outage: LineTally | None = None
         self.up = False
         # A restart, a failover or a new replica calls for the next sync.
         self.expected = False
         self.cause: LogLine | None = None  # of the outage
         self.losses: dict[Message | None, LogLine] = {}  # the lines that reported the outage
         self._loop_cause: LogLine | None = None
-        self._longest_outage: tuple[float, Tally] | None = None
+        self._longest_outage: tuple[float, LineTally] | None = None
 
     def blame(self, line: LogLine) -> None:
-        old = self.cause.fault if self.cause else None
-        vagueness = _VAGUENESS.get(line.fault or "", 0)
-        if line.fault and (old is None or vagueness <= _VAGUENESS.get(old, 0)):
-            self.cause = line
+        if self.cause is not None and not are_near(self.cause, line):
+            self.cause = None
+        if line.fault and (self.cause is None or _vagueness(line) <= _vagueness(self.cause)):
+            # Of two lines for one cause, the one that states the reason is kept.
+            is_the_same = self.cause is not None and self.cause.fault == line.fault
+            if not is_the_same or not _follows_a_reason(self.cause, line):
+                self.cause = line
 
     def lost(self, line: LogLine) -> None:
         """A link can only be lost again after it came back, even if those lines were left out."""
@@ -70,19 +65,19 @@ class LinkStory:
         if self.sync is not None:
             self.sync_failed(line)
         self.up = False
-        self.outage = self.outage or Tally(line)
+        self.outage = self.outage or LineTally(line)
         self.outage.add(line)
 
     def sync_begun(self, line: LogLine) -> None:
         self.sync, self.up = self.sync or line, False
 
     def sync_failed(self, line: LogLine) -> None:
-        failures = self._failures = self._failures or Tally(line)
+        failures = self._failures = self._failures or LineTally(line)
         failures.add(line, self.sync)
         if self._most_failures is None or failures.count >= self._most_failures.count:
             self._most_failures = failures
         self._syncs.add(self.sync or line)
-        self._loop_cause = self.cause or self._loop_cause
+        self._blame_the_loop(line)
         self.sync, self.expected = None, False
 
     def sync_finished(self, line: LogLine) -> None:
@@ -90,8 +85,12 @@ class LinkStory:
             return
         if not self.expected:
             self._syncs.add(self.sync or line)
-            self._loop_cause = self.cause or self._loop_cause
+            self._blame_the_loop(line)
         self._came_up(line)
+
+    def _blame_the_loop(self, line: LogLine) -> None:
+        earlier = self._loop_cause
+        self._loop_cause = self.cause or (earlier if earlier and are_near(earlier, line) else None)
 
     def resumed(self, line: LogLine) -> None:
         if not self.expected:
@@ -113,7 +112,7 @@ class LinkStory:
         self.up, self.expected = False, True
         self.losses.clear()
 
-    def tell(self, scene: Scene, upstream: str, replica: str, end: LogLine) -> Link:
+    def tell(self, deployment: PastedDeployment, upstream: str, replica: str, end: LogLine) -> Link:
         """Call it once, at the end of the log. Adds the upstream and the lines to the scene."""
         if self.sync is not None and not self.expected:
             self._syncs.add(self.sync)
@@ -123,13 +122,15 @@ class LinkStory:
             EventKind.FULL_SYNC_STARTED: self._syncs.events(upstream, replica),
             EventKind.PARTIAL_SYNC: self._breaks.events(upstream, replica),
         }
-        sample = Sample(scene.snapshot.now, Info(), None)
-        scene.add(upstream, current=sample, history=History(events=events))
+        sample = Sample(deployment.snapshot.now, Info(), None)
+        deployment.add(upstream, current=sample, history=History(events=events))
         failures = self._most_failures
         if loop := failures if failures and failures.count > 1 else self._syncs.longest:
-            scene.lines["full_resync_loop"] = loop.lines(self._loop_cause)
+            deployment.lines["full_resync_loop"] = replace(
+                loop.lines(self._loop_cause), stated=stated_in(self._loop_cause)
+            )
         if self._breaks.longest:
-            scene.lines["link_flapping"] = self._breaks.longest.lines()
+            deployment.lines["link_flapping"] = self._breaks.longest.lines()
         link = Link(
             upstream=upstream,
             replica=replica,
@@ -138,13 +139,23 @@ class LinkStory:
             resync_fault=self._loop_cause.fault if self._loop_cause else None,
         )
         if self.outage is not None:
-            lines = self.outage.lines(self.cause, self.sync)
-            scene.lines["link_down"] = scene.lines["replica_missing"] = lines
+            lines = replace(self.outage.lines(self.cause, self.sync), stated=stated_in(self.cause))
+            deployment.lines["link_down"] = deployment.lines["replica_missing"] = lines
             seconds = elapsed(self.outage.first, end)
             fault = self.cause.fault if self.cause else None
             return replace(link, outage=Outage(seconds or None, fault, self.sync is not None))
         if self._longest_outage is not None:
             lasted, outage = self._longest_outage
-            scene.lines["link_down"] = outage.lines()
+            deployment.lines["link_down"] = outage.lines()
             return replace(link, outage=Outage(lasted, has_ended=True))
         return link
+
+
+def _vagueness(line: LogLine) -> int:
+    row = CAUSES.get(line.fault or "")
+    return row.vagueness if row else 0
+
+
+def _follows_a_reason(earlier: LogLine | None, line: LogLine) -> bool:
+    is_another = earlier is not None and earlier.message is not line.message
+    return is_another and not stated_in(line) and bool(stated_in(earlier))

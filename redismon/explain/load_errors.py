@@ -3,10 +3,15 @@
 from msgspec.structs import replace
 
 from redismon.explain.log_lines import LogLine
-from redismon.explain.messages.signs import Message, Sign
+from redismon.explain.messages.kinds import LogMessageKind, Message
 
 MOST_HELD = 8
-_OF_A_LINK = (Sign.CONNECTING, Sign.RECEIVING, Sign.STILL_RECEIVING, Sign.RECEIVE_FAILED)
+_OF_A_LINK = (
+    LogMessageKind.CONNECTING,
+    LogMessageKind.RECEIVING,
+    LogMessageKind.STILL_RECEIVING,
+    LogMessageKind.RECEIVE_FAILED,
+)
 
 
 class LoadErrors:
@@ -16,14 +21,14 @@ class LoadErrors:
 
     def sort(self, line: LogLine, message: Message) -> list[LogLine]:
         """The lines to act on now."""
-        if message.sign is Sign.STARTED:
+        if message.kind is LogMessageKind.STARTED:
             earlier, self._is_starting = self.release(), True
             return [*earlier, line]
-        if message.sign in _OF_A_LINK:
+        if message.kind in _OF_A_LINK:
             self._is_starting = False
         elif message.topic == "start":
-            self._is_starting = message.sign is Sign.BROKE
-        elif message.sign is Sign.UNREADABLE:
+            self._is_starting = message.kind is LogMessageKind.BROKE
+        elif message.kind is LogMessageKind.UNREADABLE:
             self._held = [*self._held, line][:MOST_HELD]
             return [] if self._is_starting is None else self.release()
         return [line] if self._is_starting is None or not self._held else [*self.release(), line]
@@ -35,5 +40,5 @@ class LoadErrors:
     def _decided(self, line: LogLine, message: Message) -> LogLine:
         is_starting = line.role != "S" if self._is_starting is None else self._is_starting
         if is_starting:
-            return replace(line, message=replace(message, sign=Sign.BROKE, topic="start"))
-        return replace(line, message=replace(message, sign=Sign.RECEIVE_FAILED))
+            return replace(line, message=replace(message, kind=LogMessageKind.BROKE, topic="start"))
+        return replace(line, message=replace(message, kind=LogMessageKind.RECEIVE_FAILED))

@@ -3,16 +3,14 @@
 import re
 from calendar import timegm
 from functools import lru_cache
-from typing import get_args
 
 from msgspec import Struct
 
+from redismon.explain.messages.kinds import LogMessageKind, Message
 from redismon.explain.messages.matching import message_at, message_in
-from redismon.explain.messages.process import FILE_ERROR
-from redismon.explain.messages.signs import Message
+from redismon.explain.messages.process import CONFIG_ERROR, FILE_ERROR
 from redismon.explain.quotes import Quote
 from redismon.explain.unwrap import label_of
-from redismon.facts.logged import LinkFault
 
 LONGEST_KEPT = 1200
 LONGEST_PREFIX = 4000  # an export can put a pod's labels before the message
@@ -38,8 +36,9 @@ _ANY_STAMP = re.compile(rf"(?<!\d)(?:{_STAMP})|[A-Z][a-z]{{2}} {{1,2}}\d\d? {_CL
 _TIME = re.compile(r"(\d\d):(\d\d):(\d\d)(?:[.,](\d+))?(?:([+-]\d\d):?(\d\d))?")
 
 _OF_A_CLIENT = re.compile(r"\b(?:[a-z-]{2,12}=|[ps]?subscribe $)")
+_NOT_OF_A_LINK = (LogMessageKind.BROKE, LogMessageKind.MENDED, LogMessageKind.NEEDS_ALL)
+_PREFIX = re.compile(r"^.{0,200}(?: \| |\]: |\dZ (?:std\w{3} F )?)")
 _FILE_ERROR = re.compile(FILE_ERROR.pattern)
-_FAULTS: dict[str, LinkFault] = {fault: fault for fault in get_args(LinkFault)}
 
 
 class LogLine(Struct, gc=False):
@@ -51,14 +50,26 @@ class LogLine(Struct, gc=False):
     role: str | None  # M, S, C for a child, or X for Sentinel
     time: float | None  # in NO_YEAR where the log gives none
     is_warning: bool = False
+    begins: int = 0  # where the message begins in the quote
+    before: "LogLine | None" = None  # the line before it, if that may give its reason
+    asked_at: str | None = None  # the server that gave this reply
+
+    @property
+    def words(self) -> str:
+        return self.quote.text[self.begins :]
 
     @property
     def topic(self) -> str:
         return self.message.topic if self.message else ""
 
     @property
-    def fault(self) -> LinkFault | None:
-        return _FAULTS.get(self.topic)
+    def fault(self) -> str | None:
+        """The cause that it gives for a broken link."""
+        return (
+            (self.message.topic or None)
+            if self.message and self.message.kind not in _NOT_OF_A_LINK
+            else None
+        )
 
     @property
     def date(self) -> float | None:
@@ -85,9 +96,11 @@ def headed_line(line: str, file: str, number: int) -> LogLine | None:
     message, about = known or (None, None)
     quote = Quote(file, number, line[start : start + LONGEST_KEPT])
     label = label_of(line[:start]) if start else None
-    if label is None and start and line.endswith(("}", "},")):
+    if label is None and start and line.endswith(("}", "},", "}]")):
         label = label_of(line[end:].partition('",')[2])
-    return LogLine(message, about, quote, label, pid, role, time_of(stamp), level == "#")
+    return LogLine(
+        message, about, quote, label, pid, role, time_of(stamp), level == "#", end - start
+    )
 
 
 def bare_line(line: str, file: str, number: int) -> LogLine | None:
@@ -103,6 +116,15 @@ def bare_line(line: str, file: str, number: int) -> LogLine | None:
     quote = Quote(file, number, line[begins : begins + LONGEST_KEPT])
     time = time_of(stamps[-1]) if stamps else None
     return LogLine(message, about, quote, label_of(line[:begins]), None, None, time)
+
+
+def config_error(setting: LogLine, known: LogLine | None, line: str, number: int) -> LogLine:
+    """A server prints the line of its configuration that it refuses, and then its reason."""
+    words = _PREFIX.sub("", line)[:LONGEST_KEPT]
+    quote = Quote(setting.quote.file, number, words, may_hold_data=True)
+    error = known or LogLine(CONFIG_ERROR, None, quote, setting.label, None, None, setting.time)
+    error.before = setting
+    return error
 
 
 @lru_cache(maxsize=16)

@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterator
 
 from msgspec.structs import replace
 
+from redismon.explain.deployment import PastedDeployment
 from redismon.explain.link_story import LinkStory
 from redismon.explain.log_lines import LogLine
-from redismon.explain.messages.signs import OFFSET_REFUSED, Message, Sign
-from redismon.explain.scene import Scene
-from redismon.explain.streak import Tally, elapsed
+from redismon.explain.messages.kinds import OFFSET_REFUSED, LogMessageKind, Message
+from redismon.explain.runs import LineTally, are_near, elapsed
 from redismon.facts.address import split_address
 from redismon.facts.info import Info
 from redismon.facts.logged import Overflow
@@ -19,12 +19,12 @@ from redismon.snapshot.link import Link
 
 MOST_REPLICAS = 256
 HANDOVER = 5.0  # a master drops its replicas within this long of stepping down
-_DROPPED = Message(Sign.REPLICA_LOST, "", "dropped")
+_DROPPED = Message(LogMessageKind.REPLICA_LOST, "", "dropped")
 _UNNAMED = ""
 _CLIENTS = "clients"
 
 
-class Overflows(Tally):
+class Overflows(LineTally):
     largest: int | None = None
 
 
@@ -40,25 +40,25 @@ class MasterLog:
         self._last_joined: LogLine | None = None
         self._just_lost: LinkStory | None = None  # if it was not known to be in a full sync
         self.left_out = False
-        self.handlers: dict[Sign, Callable[[LogLine], None]] = {
-            Sign.STARTED: self._release,
-            Sign.STOPPING: self._release,
-            Sign.REPOINTED: self._release,
-            Sign.PROMOTED: self._release,
+        self.handlers: dict[LogMessageKind, Callable[[LogLine], None]] = {
+            LogMessageKind.STARTED: self._release,
+            LogMessageKind.STOPPING: self._release,
+            LogMessageKind.REPOINTED: self._release,
+            LogMessageKind.PROMOTED: self._release,
             # A replica drops its own replicas when its stream changes.
-            Sign.RECEIVING: self._release,
-            Sign.RECEIVED: self._release,
-            Sign.ASKED: self._asked,
-            Sign.NEEDS_ALL: self._needs_all,
-            Sign.OUTRAN_BACKLOG: self._outran_backlog,
-            Sign.SECOND_CHANNEL: self._second_channel,
-            Sign.SERVED: self._served,
-            Sign.CONTINUED: self._continued,
-            Sign.TIMED_OUT: self._lost,
-            Sign.REPLICA_LOST: self._lost,
-            Sign.TRANSFER_DROPPED: self._transfer_dropped,
-            Sign.UNSAVED: self._unsaved,
-            Sign.OVERFLOWED: self._overflowed,
+            LogMessageKind.RECEIVING: self._release,
+            LogMessageKind.RECEIVED: self._release,
+            LogMessageKind.ASKED: self._asked,
+            LogMessageKind.NEEDS_ALL: self._needs_all,
+            LogMessageKind.OUTRAN_BACKLOG: self._outran_backlog,
+            LogMessageKind.SECOND_CHANNEL: self._second_channel,
+            LogMessageKind.SERVED: self._served,
+            LogMessageKind.CONTINUED: self._continued,
+            LogMessageKind.TIMED_OUT: self._lost,
+            LogMessageKind.REPLICA_LOST: self._lost,
+            LogMessageKind.TRANSFER_DROPPED: self._transfer_dropped,
+            LogMessageKind.UNSAVED: self._unsaved,
+            LogMessageKind.OVERFLOWED: self._overflowed,
         }
 
     def _name(self, line: LogLine) -> str | None:
@@ -141,7 +141,7 @@ class MasterLog:
         if link := self._link(line):
             if planned and not overflow and link.sync is None and link.expected:
                 return
-            if overflow is not None:
+            if overflow is not None and are_near(overflow, line):
                 link.blame(overflow)
             if link.sync is not None:
                 link.blame(replace(line, message=_DROPPED))
@@ -185,36 +185,43 @@ class MasterLog:
         named = [address for address in self._links if split_address(address)[0] == host]
         return named or [_UNNAMED] * (_UNNAMED in self._links)
 
-    def scenes(self, name: str | None, end: LogLine) -> Iterator[Scene]:
+    def deployments(self, name: str | None, end: LogLine) -> Iterator[PastedDeployment]:
         """One for each link, since a log shows neither all replicas nor which of them work."""
         hosts = [key for key in self._overflows if key != _CLIENTS]
         owners = {on[0]: host for host in hosts if len(on := self._links_on(host)) == 1}
         for address, story in self._links.items():
-            scene, host = Scene(0.0), owners.get(address)
-            server = scene.name(self._address, name)
-            link = story.tell(scene, server, scene.name(address or host, "a replica"), end)
+            deployment, host = PastedDeployment(0.0), owners.get(address)
+            server = deployment.name(self._address, name)
+            link = story.tell(
+                deployment, server, deployment.name(address or host, "a replica"), end
+            )
             if host is not None:
-                link = replace(link, overflow=self._tell_overflow(scene, host))
+                link = replace(link, overflow=self._tell_overflow(deployment, host))
             if link.outage is not None and story.outage is not None:
                 joined = self._last_joined
                 joined_since = joined is not None and joined.quote >= story.outage.last.quote
                 outage = replace(link.outage, may_be_replaced=joined_since)
                 link = replace(link, state="missing", outage=outage)
-            yield scene.close([link])
+            yield deployment.close([link])
         for key in self._overflows:
             if key not in owners.values():
-                yield self._overflow_scene(name, key)
+                yield self._overflow_deployment(name, key)
 
-    def _overflow_scene(self, name: str | None, key: str) -> Scene:
-        scene = Scene(0.0)
-        server, overflow = scene.name(self._address, name), self._tell_overflow(scene, key)
+    def _overflow_deployment(self, name: str | None, key: str) -> PastedDeployment:
+        deployment = PastedDeployment(0.0)
+        server, overflow = (
+            deployment.name(self._address, name),
+            self._tell_overflow(deployment, key),
+        )
         if key == _CLIENTS:
-            scene.add(server, current=Sample(0.0, Info(), None), client_overflow=overflow)
-            return scene.close()
-        replica = scene.name(key, "a replica or another client")
-        return scene.close([Link(upstream=server, replica=replica, overflow=overflow)])
+            deployment.add(server, current=Sample(0.0, Info(), None), client_overflow=overflow)
+            return deployment.close()
+        replica = deployment.name(key, "a replica or another client")
+        return deployment.close([Link(upstream=server, replica=replica, overflow=overflow)])
 
-    def _tell_overflow(self, scene: Scene, key: str) -> Overflow:
+    def _tell_overflow(self, deployment: PastedDeployment, key: str) -> Overflow:
         tally, replicas = self._overflows[key], self._overflows.keys() - {_CLIENTS}
-        scene.lines["output_buffer_growth"] = scene.lines["client_buffer_growth"] = tally.lines()
+        deployment.lines["output_buffer_growth"] = deployment.lines["client_buffer_growth"] = (
+            tally.lines()
+        )
         return Overflow(tally.count, tally.span, tally.largest, with_others=len(replicas) > 1)

@@ -3,47 +3,62 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from redismon.explain.addresses import is_masked
+from msgspec.structs import replace
+
+from redismon.explain.addresses import is_masked, is_plain_ip, why_unusable
+from redismon.explain.deployment import PastedDeployment
+from redismon.explain.diagnoses.peers import NO_REPLICA, UNASSIGNED, UNFORMED
+from redismon.explain.logged_fault import LoggedFault
 from redismon.explain.printouts import Printout
+from redismon.explain.provenance import Lines
 from redismon.explain.samples import replicas_in
-from redismon.explain.scene import Lines, Scene
-from redismon.explain.trouble_log import trouble_scene
 from redismon.facts.cluster import SLOTS, Cluster, ClusterView
-from redismon.facts.logged import Trouble
 from redismon.facts.unknown import above, below
 
 MEMBERS_NAMED = 5
 _CLUSTER_INFO = ("cluster_state", "cluster_slots_assigned", "cluster_slots_fail")
-_Found = Iterator[tuple[Trouble, tuple[str, ...]]]  # with the keys to quote
 
 
-def group_scenes(printout: Printout) -> Iterator[Scene]:
-    for find in (_of_a_cluster, _of_a_sentinel, _of_the_replicas):
-        for trouble, keys in find(printout):
-            lines = Lines(printout.quotes_of(*keys))
-            yield trouble_scene(trouble, printout.address, printout.title, lines)
-    if printout.members and not _hears_no_peer(printout):
-        yield _members(printout)
+def group_faults(printout: Printout) -> Iterator[LoggedFault]:
+    for find in (_of_the_members, _of_a_cluster, _of_a_sentinel, _of_the_replicas):
+        yield from find(printout)
 
 
-def _of_a_cluster(printout: Printout) -> _Found:
+def _of_the_members(printout: Printout) -> Iterator[LoggedFault]:
+    members, unlinked = printout.members, dict(printout.unlinked)
     if _hears_no_peer(printout):
-        yield Trouble("isolated"), tuple(printout.members)
-    elif unlinked := printout.unlinked:
-        more = " and more" * (len(unlinked) > MEMBERS_NAMED)
+        yield printout.fault("isolated", members)
+        return
+    remote = next((each.address for each in members.values() if is_plain_ip(each.address)), None)
+    for key, member in members.items():
+        # Only a reply from another id takes a member's address away.
+        if "noaddr" in member.flags and member.slots and key in unlinked:
+            del unlinked[key]
+            yield replace(printout.fault("lost_id", [key], key[:8]), count=member.slots)
+        address = printout.endpoints[key]
+        # A node that has met no other does not know its own address yet.
+        is_unknown = "noaddr" in member.flags or ("myself" in member.flags and address[0] == ":")
+        if not is_unknown and (cause := why_unusable(address, remote)):
+            yield printout.fault("member_address", [key], address, cause)
+    if unlinked:
         names = ", ".join(list(unlinked.values())[:MEMBERS_NAMED])
-        yield Trouble("unlinked", names + more), tuple(unlinked)
+        yield printout.fault(
+            "unlinked", unlinked, names + " and more" * (len(unlinked) > MEMBERS_NAMED)
+        )
+
+
+def _of_a_cluster(printout: Printout) -> Iterator[LoggedFault]:
     if printout.fields.get("cluster_state") != "fail":
         return
     known = printout.number("cluster_known_nodes")
     if known == 1:
-        yield Trouble("cluster", cause="unformed"), (*_CLUSTER_INFO, "cluster_known_nodes")
+        yield printout.fault("cluster", (*_CLUSTER_INFO, "cluster_known_nodes"), cause=UNFORMED)
     elif above(known, 1) and printout.number("cluster_stats_messages_received") == 0:
-        yield Trouble("isolated"), ("cluster_state", "cluster_stats_messages_received")
+        yield printout.fault("isolated", ("cluster_state", "cluster_stats_messages_received"))
     elif below(printout.number("cluster_slots_assigned"), SLOTS):
-        yield Trouble("uncovered", cause="unassigned"), _CLUSTER_INFO
+        yield printout.fault("uncovered", _CLUSTER_INFO, cause=UNASSIGNED)
     else:
-        yield Trouble("cluster"), _CLUSTER_INFO
+        yield printout.fault("cluster", _CLUSTER_INFO)
 
 
 def _hears_no_peer(printout: Printout) -> bool:
@@ -54,37 +69,41 @@ def _hears_no_peer(printout: Printout) -> bool:
     return 2 <= len(peers) < len(printout.members) and are_silent and is_suspected
 
 
-def _of_a_sentinel(printout: Printout) -> _Found:
+def _of_a_sentinel(printout: Printout) -> Iterator[LoggedFault]:
     if printout.fields.get("sentinel_tilt") == "1":
-        yield Trouble("tilt"), ("sentinel_tilt",)
+        yield printout.fault("tilt", ["sentinel_tilt"])
     for key, row in printout.sentinel_groups():
-        group = row.get("name", "of a group")
-        if row.get("status") in ("odown", "sdown"):
-            yield Trouble("master", f"{group} ({row.get('address', 'no address')})"), (key,)
-            continue
+        group, address = row.get("name", "a group"), row.get("address")
+        if address and (cause := why_unusable(address, printout.address)):
+            yield printout.fault("master_address", [key], address, cause)
         if row.get("slaves") == "0":
-            yield Trouble("no_replica", group), (key,)
-        if row.get("sentinels") == "1":
-            yield Trouble("no_peer", group), (key,)
+            yield printout.fault("no_replica", [key], group, NO_REPLICA)
+        if row.get("status") in ("odown", "sdown"):
+            down = printout.fault("master", [key], f"{group} ({address or 'no address'})")
+            yield replace(down, target=address)
+        elif row.get("sentinels") == "1":
+            yield printout.fault("no_peer", [key], group)
 
 
-def _of_the_replicas(printout: Printout) -> _Found:
+def _of_the_replicas(printout: Printout) -> Iterator[LoggedFault]:
     online = {key: at for key, at, line in replicas_in(printout) if line.state == "online"}
-    if keys := tuple(key for key in online if "$" in online[key]):
-        yield Trouble("bad_address"), keys
-        return
     for address, count in Counter(online.values()).items():
-        if count > 1 and not is_masked(address):
-            keys = tuple(key for key in online if online[key] == address)
-            yield Trouble("shared_address", address), keys
+        keys = [key for key in online if online[key] == address]
+        # A replica on the loopback may share the master's host.
+        if cause := why_unusable(address, None):
+            yield printout.fault("listed_address", keys, address, cause)
+        elif count > 1 and not is_masked(address):
+            yield printout.fault("shared_address", keys, address)
 
 
-def _members(printout: Printout) -> Scene:
-    scene, members = Scene(0.0), printout.members
-    anchor = scene.name(None, "the node that produced this output")
-    names = {key: scene.name(member.address, key[:8]) for key, member in members.items()}
+def cluster_views(printout: Printout) -> Iterator[PastedDeployment]:
+    if not printout.members or _hears_no_peer(printout):
+        return
+    deployment, members = PastedDeployment(0.0), printout.members
+    anchor = deployment.name(None, "the node that produced this output")
+    names = {key: deployment.name(member.address, key[:8]) for key, member in members.items()}
     cluster = Cluster(anchor, addresses=names).with_view(ClusterView(anchor, 0.0, members))
     quotes = {name: printout.quotes_of(key) for key, name in names.items()}
     quotes[anchor] = printout.quotes_of(*(key for key in members if members[key].is_master))
-    scene.lines["cluster_degraded"] = Lines(by_name=quotes)
-    return scene.close(clusters=[cluster])
+    deployment.lines["cluster_degraded"] = Lines(by_name=quotes)
+    yield deployment.close(clusters=[cluster])

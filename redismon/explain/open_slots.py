@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from redismon.explain.deployment import PastedDeployment
+from redismon.explain.provenance import Lines
 from redismon.explain.quotes import Quote
-from redismon.explain.scene import Lines, Scene
 from redismon.facts.cluster import Cluster, ClusterView, Opinion
 
 MOST_NODES = 1000
@@ -26,13 +27,13 @@ class OpenSlots:
             self._quotes[found[1]] = Quote(file, number, found[0])
         return found is not None
 
-    def scenes(self) -> Iterator[Scene]:
-        scene = Scene(0.0)
-        anchor = scene.name(None)
+    def deployments(self) -> Iterator[PastedDeployment]:
+        deployment = PastedDeployment(0.0)
+        anchor = deployment.name(None)
         opinions = {
             node: Opinion(0.0, 0, 0, 0.0, tuple((slot, 0.0) for slot in slots))
             for node, slots in self._slots.items()
         }
-        scene.lines["cluster_degraded"] = Lines(list(self._quotes.values()))
+        deployment.lines["cluster_degraded"] = Lines(list(self._quotes.values()))
         views = (ClusterView(anchor, 0.0, {}),)
-        yield scene.close(clusters=[Cluster(anchor, views, opinions=opinions)])
+        yield deployment.close(clusters=[Cluster(anchor, views, opinions=opinions)])

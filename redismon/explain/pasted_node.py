@@ -6,10 +6,11 @@ from itertools import pairwise
 from msgspec.structs import replace
 
 from redismon.explain.comparison import Comparison
+from redismon.explain.deployment import PastedDeployment
 from redismon.explain.printouts import Printout, seconds_between
+from redismon.explain.provenance import Lines
 from redismon.explain.quotes import Quote
 from redismon.explain.samples import TOPOLOGY_KEYS, replicas_in, sample_of
-from redismon.explain.scene import Lines, Scene
 from redismon.facts.address import split_address
 from redismon.facts.events import Event, EventKind
 from redismon.facts.link import UNKNOWN_LAG
@@ -49,11 +50,6 @@ _QUOTED = {
         "aof_current_rewrite_time_sec",
         "latest_fork_usec",
     ),
-    "persistence_failed": (
-        "rdb_last_bgsave_status",
-        "aof_last_write_status",
-        "aof_last_bgrewrite_status",
-    ),
     "memory_pressure": ("used_memory", "maxmemory", "maxmemory_policy", "total_system_memory"),
     "cluster_slots_cpu": TOPOLOGY_KEYS,
 }
@@ -64,8 +60,8 @@ class PastedNode:
         """The printouts are in order, and the time between each two can be told."""
         self._first, self.latest = printouts[0], printouts[-1]
         self.span = sum(known(*(seconds_between(*pair) for pair in pairwise(printouts))), 0.0)
-        self.scene = Scene(EPOCH + self.span)
-        self.name = self.scene.name(self.latest.address, self.latest.title)
+        self.deployment = PastedDeployment(EPOCH + self.span)
+        self.name = self.deployment.name(self.latest.address, self.latest.title)
         self._others = others
         self._server = Server(self.name, sample_of(self._first, EPOCH))
         self._endpoint = Endpoint(self.name, EPOCH, contact=Contact(is_fresh=True))
@@ -84,7 +80,7 @@ class PastedNode:
 
     @property
     def node(self) -> Node:
-        return self.scene.snapshot.nodes[self.name]
+        return self.deployment.snapshot.nodes[self.name]
 
     def _take(self, printout: Printout, sample: Sample) -> None:
         self._pair_replicas(printout, sample, sample.time - self.sample.time)
@@ -101,7 +97,7 @@ class PastedNode:
         for (key, address, _), line in zip(replicas_in(printout), sample.replicas, strict=True):
             seen[address] += 1
             link = self._below.get((address, seen[address]))
-            link = link or TrackedLink(Pair(self.name, self.scene.name(address)))
+            link = link or TrackedLink(Pair(self.name, self.deployment.name(address)))
             listed[address, seen[address]], lines[link.pair.replica] = link, line
             self._quotes.setdefault(link.pair.replica, []).append(printout.quotes[key])
         # A replica that a partial list leaves out is not known to be gone.
@@ -123,17 +119,17 @@ class PastedNode:
         survey = ClientSurvey(sample.time, large[0][0], (), ()) if large else None
         excerpt = self._excerpt(large[0][0] if large else None)
         facts = {"role": sample.role, "history": server.history, "survey": survey}
-        self.scene.add(self.name, excerpt, current=sample, **facts)
+        self.deployment.add(self.name, excerpt, current=sample, **facts)
         links = [*self._links_below(), *self._link_above()]
         for rule, keys in _QUOTED.items():
             quotes = [*self._first.quotes_of(*keys), *self.latest.quotes_of(*keys)]
-            self.scene.lines[rule] = Lines(quotes, by_name=self._quotes)
+            self.deployment.lines[rule] = Lines(quotes, by_name=self._quotes)
         if large:
-            self.scene.lines["client_buffer_growth"] = Lines([quote for _, quote in large])
+            self.deployment.lines["client_buffer_growth"] = Lines([quote for _, quote in large])
         own = {self.name: self.latest.quotes_of("mem_clients_slaves", *_BUFFERS)}
-        buffers = self.scene.lines["output_buffer_growth"]
-        self.scene.lines["output_buffer_growth"] = replace(buffers, by_name=self._quotes | own)
-        self.scene.close(links)
+        buffers = self.deployment.lines["output_buffer_growth"]
+        self.deployment.lines["output_buffer_growth"] = replace(buffers, by_name=self._quotes | own)
+        self.deployment.close(links)
 
     def _excerpt(self, slowest_reader: Client | None) -> Excerpt:
         """It also settles whose the largest output buffer is, where the text shows that."""
@@ -167,7 +163,7 @@ class PastedNode:
         owners = {link.client: link.replica for link in links}
         for client, quote in self.latest.clients:
             if client not in owners and client in (self.sample.replica_clients or ()):
-                owners[client] = replica = self.scene.name(
+                owners[client] = replica = self.deployment.name(
                     split_address(client.address)[0], "a replica"
                 )
                 links.append(
@@ -181,7 +177,7 @@ class PastedNode:
         sample = self.sample
         if sample.info.master_link_status is None:
             return []
-        master = Endpoint(self.scene.name(self.latest.master, "its master"), EPOCH)
+        master = Endpoint(self.deployment.name(self.latest.master, "its master"), EPOCH)
         link = TrackedLink(Pair(master.address, self.name, replica_sample=sample))
         link.progress.advance(link.pair, master, sample.time)
         # Only this field tells a first sync from a repeat.

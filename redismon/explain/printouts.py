@@ -1,11 +1,15 @@
 """Collects pasted INFO, CLIENT LIST and CLUSTER NODES into printouts of one node at one time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec import Struct
 
 from redismon.errors import UserError
+from redismon.explain.diagnoses.row import LoggedCause
+from redismon.explain.faults.row import FaultKind
+from redismon.explain.logged_fault import LoggedFault
+from redismon.explain.provenance import Lines, Speaker
 from redismon.explain.quotes import Quote
 from redismon.explain.unwrap import label_of
 from redismon.facts.address import join_address
@@ -39,6 +43,7 @@ _KEYS = frozenset(Info.__struct_fields__) | {
     "cluster_known_nodes",
     "cluster_stats_messages_received",
 }
+_NO_HOST = re.compile(r"master_host:(?=[\s*_]{0,9}$| master_port:)")
 _KEY_FAMILIES = re.compile(r"(?:slave|master|db)\d{1,4}|cmdstat_[\w|.-]+")
 _NTH_MASTER = re.compile(r"^master_\d{1,3}_")  # KeyDB
 # Keys that other texts use too, and the values that Redis gives them.
@@ -74,6 +79,7 @@ class Printout(Struct):
     quotes: dict[str, Quote] = {}  # by field, and by member id
     clients: list[tuple[Client, Quote]] = []
     members: dict[str, Member] = {}
+    endpoints: dict[str, str] = {}  # the members' addresses as they were written, by id
     unlinked: dict[str, str] = {}  # members that it cannot reach and does not yet suspect, by id
 
     def number(self, key: str) -> int | None:
@@ -82,11 +88,24 @@ class Printout(Struct):
     @property
     def master(self) -> str | None:
         host, port = self.fields.get("master_host"), self.number("master_port")
-        return join_address(host, port) if host and port else host
+        return join_address(host, port) if host is not None and port else host or None
 
     @property
     def title(self) -> str | None:
         return self.label or self.heading
+
+    @property
+    def speaker(self) -> Speaker:
+        return Speaker(self.title, self.address, self.title)
+
+    def fault(
+        self,
+        kind: FaultKind,
+        keys: Iterable[str],
+        about: str | None = None,
+        cause: LoggedCause | None = None,
+    ) -> LoggedFault:
+        return LoggedFault(kind, about, cause, Lines(self.quotes_of(*keys)), self.speaker)
 
     def sentinel_groups(self) -> Iterator[tuple[str, dict[str, str]]]:
         for key, row in self.fields.items():
@@ -158,6 +177,12 @@ class Printouts:
 
     def _read_fields(self, line: str, file: str, number: int) -> bool:
         prefix = None
+        if empty := _NO_HOST.search(line):
+            prefix = line[: empty.start()]
+            printout = self._printout(prefix, "master_host")
+            printout.fields["master_host"] = ""
+            printout.quotes["master_host"] = Quote(file, number, "master_host:")
+            line = line[empty.end() :]
         for found in _FIELD.finditer(line):
             key, value = (
                 _NTH_MASTER.sub("master_", found[1].rstrip("_")),
@@ -204,6 +229,7 @@ class Printouts:
                 self.lines["CLUSTER NODES"] += 1
                 printout = self._printout(line[: starts[0]], member.id)
                 printout.members[member.id] = member
+                printout.endpoints[member.id] = words[1].partition("@")[0].partition(",")[0] or ":"
                 if "disconnected" in words and member.flags.isdisjoint(("fail", "fail?", "myself")):
                     printout.unlinked[member.id] = member.address or member.id[:8]
                 printout.quotes[member.id] = Quote(file, number, text[:300])

@@ -6,30 +6,31 @@ An operator's REPLICAOF looks the same, so nothing is said until the sync has fa
 import re
 from collections.abc import Callable
 
+from redismon.explain.fault_log import FaultLog
 from redismon.explain.log_lines import LogLine
-from redismon.explain.messages.signs import Sign
-from redismon.explain.trouble_log import TroubleLog
+from redismon.explain.messages.kinds import LogMessageKind
 from redismon.facts.address import ip_of, split_address
+from redismon.facts.logged import LinkFault
 
 _CLIENT = re.compile(r"(?<!l)addr=(\S{1,300})")
 _USUAL_PORTS = range(6000, 8000)
 # An attacker's master is there only for a moment, and asks for no password.
-_GONE = ("no_listener", "no_answer", "unreachable", "hangup", "network")
+_GONE: tuple[LinkFault, ...] = ("no_listener", "no_answer", "unreachable", "hangup", "network")
 
 
 class PublicMaster:
-    def __init__(self, troubles: TroubleLog) -> None:
-        self._troubles = troubles
+    def __init__(self, faults: FaultLog) -> None:
+        self._faults = faults
         self._master: str | None = None  # only if it is public
         self._chosen: LogLine | None = None  # the line that names it
         self._is_unusual = False
-        self.handlers: dict[Sign, Callable[[LogLine], None]] = {
-            Sign.REPOINTED: self._named,
-            Sign.CONNECTING: self._named,
-            Sign.LINK_ERROR: self._failed,
-            Sign.RECEIVE_FAILED: self._failed,
-            Sign.RECEIVED: self._synced,
-            Sign.RESUMED: self._synced,
+        self.handlers: dict[LogMessageKind, Callable[[LogLine], None]] = {
+            LogMessageKind.REPOINTED: self._named,
+            LogMessageKind.CONNECTING: self._named,
+            LogMessageKind.LINK_ERROR: self._failed,
+            LogMessageKind.RECEIVE_FAILED: self._failed,
+            LogMessageKind.RECEIVED: self._synced,
+            LogMessageKind.RESUMED: self._synced,
         }
 
     def _named(self, line: LogLine) -> None:
@@ -46,13 +47,13 @@ class PublicMaster:
         if self._master is None:
             return
         if "Wrong signature" in line.quote.text:
-            self._troubles.begin("false_master", self._master, line).add(line, self._chosen)
+            self._faults.begin("false_master", self._master, line).add(line, self._chosen)
         elif self._is_unusual and line.fault in _GONE:
-            self._troubles.begin("public_master", self._master, self._chosen or line)
+            self._faults.begin("public_master", self._master, self._chosen or line)
 
     def _synced(self, line: LogLine) -> None:
-        self._troubles.end("public_master", self._master, line)
-        self._troubles.end("false_master", self._master, line)
+        self._faults.end("public_master", self._master, line)
+        self._faults.end("false_master", self._master, line)
 
 
 def _is_public(address: str) -> bool:

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from redismon.explain.addresses import is_masked, is_name_of, is_own
+from redismon.explain.addresses import is_masked, is_name_of, is_own, why_unusable
+from redismon.explain.deployment import PastedDeployment
 from redismon.explain.link_story import LinkStory
 from redismon.explain.log_lines import LogLine
-from redismon.explain.messages.signs import Message, Sign
+from redismon.explain.messages.kinds import LogMessageKind, Message
 from redismon.explain.pod_list import PodList
 from redismon.explain.quotes import Quote
-from redismon.explain.scene import Scene
-from redismon.explain.streak import Tally, elapsed
+from redismon.explain.runs import LineTally, elapsed
 from redismon.facts.address import ip_of, split_address
 from redismon.facts.info import Info
 from redismon.facts.link import Drift
@@ -20,16 +20,29 @@ from redismon.facts.logged import LinkFault
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import above
 
-_CRASHED = Message(Sign.RECEIVE_FAILED, "", "replica_restarts")
+_CRASHED = Message(LogMessageKind.RECEIVE_FAILED, "", "replica_restarts")
 _OWN_ADDRESS = re.compile(r" laddr=(\S{1,300})")
 # They do not say what is wrong with the address, which another part of the text may.
-_NOBODY_THERE = (None, "network", "unreachable", "no_listener", "no_answer", "silence", "closed")
+_NOBODY_THERE: tuple[LinkFault | None, ...] = (
+    None,
+    "network",
+    "unreachable",
+    "no_listener",
+    "no_answer",
+    "silence",
+    "closed",
+)
 _OPEN_FAULTS = (*_NOBODY_THERE, "upstream_has_no_master")
 # What the other logs say of an address, and the line that says it.
 Hints = Mapping[str, tuple[LinkFault, LogLine]]
 HINT_HOLDS = 3600.0
 RETRIES_WITHIN = 120.0  # an attempt to connect times out after 60 s by default
-_REFUSALS = ("missing_masterauth", "wrong_masterauth", "replica_not_permitted", "no_sync")
+_REFUSALS: tuple[LinkFault, ...] = (
+    "missing_masterauth",
+    "wrong_masterauth",
+    "replica_not_permitted",
+    "no_sync",
+)
 
 
 class ReplicaLog:
@@ -39,28 +52,28 @@ class ReplicaLog:
         self._is_promoted = False
         self._address: str | None = None
         self._port: int | None = None
-        self._rejections: Tally | None = None  # since its last full sync
+        self._rejections: LineTally | None = None  # since its last full sync
         self._failed_read: LogLine | None = None
         self._attempt: LogLine | None = None  # the latest to connect
         # What has reported the present attempt's failure: one failure can take several lines.
         self._reports: list[Message | None] = []
-        self.handlers: dict[Sign, Callable[[LogLine], None]] = {
-            Sign.STARTED: self._started,
-            Sign.STOPPING: self._stopping,
-            Sign.LISTENING: self._listening,
-            Sign.REJECTED: self._rejected,
-            Sign.REPOINTED: self._repointed,
-            Sign.PROMOTED: self._promoted,
-            Sign.CONNECTING: self._connecting,
-            Sign.MASTER_LOST: self._lost,
-            Sign.READ_FAILED: self._read_failed,
-            Sign.LINK_ERROR: link.broke,
-            Sign.RECEIVING: self._receiving,
-            Sign.STILL_RECEIVING: self._still_receiving,
-            Sign.RECEIVE_FAILED: self._failed,
-            Sign.RECEIVED: self._received,
-            Sign.RESUMED: self._resumed,
-            Sign.STREAMING: self._streaming,
+        self.handlers: dict[LogMessageKind, Callable[[LogLine], None]] = {
+            LogMessageKind.STARTED: self._started,
+            LogMessageKind.STOPPING: self._stopping,
+            LogMessageKind.LISTENING: self._listening,
+            LogMessageKind.REJECTED: self._rejected,
+            LogMessageKind.REPOINTED: self._repointed,
+            LogMessageKind.PROMOTED: self._promoted,
+            LogMessageKind.CONNECTING: self._connecting,
+            LogMessageKind.MASTER_LOST: self._lost,
+            LogMessageKind.READ_FAILED: self._read_failed,
+            LogMessageKind.LINK_ERROR: link.broke,
+            LogMessageKind.RECEIVING: self._receiving,
+            LogMessageKind.STILL_RECEIVING: self._still_receiving,
+            LogMessageKind.RECEIVE_FAILED: self._failed,
+            LogMessageKind.RECEIVED: self._received,
+            LogMessageKind.RESUMED: self._resumed,
+            LogMessageKind.STREAMING: self._streaming,
         }
 
     @property
@@ -79,7 +92,7 @@ class ReplicaLog:
         self._port = int(line.about or 0)
 
     def _rejected(self, line: LogLine) -> None:
-        self._rejections = self._rejections or Tally(line)
+        self._rejections = self._rejections or LineTally(line)
         self._rejections.add(line)
 
     def _promoted(self, line: LogLine) -> None:
@@ -161,13 +174,16 @@ class ReplicaLog:
             self._resumed(line)
 
     def _fault(
-        self, fault: LinkFault | None, hints: Hints, pods: PodList
-    ) -> tuple[LinkFault | None, list[Quote]]:
+        self, fault: str | None, hints: Hints, pods: PodList
+    ) -> tuple[str | None, list[Quote]]:
         """The address that it connects to can settle what the error leaves open."""
         master = self._master or ""
         host = split_address(master)[0]
-        if master.startswith(("?:", ":")):
+        # Only a cluster gives a replica these.
+        if master == ":0" or master.startswith("?:"):
             return "no_address", []
+        if fault in (*_OPEN_FAULTS, "name_not_resolved") and why_unusable(master, None):
+            return "unusable_master", []
         if fault == "name_not_resolved" and ip_of(host):
             fault = "network"
         if fault in _OPEN_FAULTS and is_own(master, self._address, self._port):
@@ -185,21 +201,23 @@ class ReplicaLog:
                 return hint, [line.quote]
         return "no_pod" if fault in _NOBODY_THERE and pods.lacks(master) else fault, []
 
-    def scenes(
+    def deployments(
         self, name: str | None, end: LogLine, hints: Hints, pods: PodList
-    ) -> Iterator[Scene]:
-        scene = Scene(0.0)
+    ) -> Iterator[PastedDeployment]:
+        deployment = PastedDeployment(0.0)
         master, replica = (
-            scene.name(self._master, "its master"),
-            scene.name(None, name or "this replica"),
+            deployment.name(self._master, "its master"),
+            deployment.name(None, name or "this replica"),
         )
-        link = self.link.tell(scene, master, replica, end)
+        link = self.link.tell(deployment, master, replica, end)
         if link.outage is not None and not link.outage.has_ended:
             fault, quotes = self._fault(link.outage.fault, hints, pods)
             link = replace(link, outage=replace(link.outage, fault=fault))
             quotes += [self._attempt.quote] if self._attempt else []
-            scene.lines["link_down"] = replace(scene.lines["link_down"], by_name={replica: quotes})
+            deployment.lines["link_down"] = replace(
+                deployment.lines["link_down"], by_name={replica: quotes}
+            )
         if self._rejections is not None:
             link = replace(link, drift=Drift(rejected_writes=self._rejections.count))
-            scene.lines["replica_diverged"] = self._rejections.lines()
-        yield scene.close([replace(link, replica_sample=Sample(0.0, Info(), "replica"))])
+            deployment.lines["replica_diverged"] = self._rejections.lines()
+        yield deployment.close([replace(link, replica_sample=Sample(0.0, Info(), "replica"))])

@@ -4,12 +4,17 @@ import re
 from collections.abc import Iterator
 
 from msgspec import Struct
+from msgspec.structs import replace
 
+from redismon.explain.addresses import is_plain_ip, why_unusable
+from redismon.explain.diagnoses.peers import DEMOTED, ERROR_REPLY, NO_INFO, NO_REPLICA
+from redismon.explain.diagnoses.row import LoggedCause
+from redismon.explain.faults.row import FaultKind
+from redismon.explain.identities import Identities
+from redismon.explain.logged_fault import LoggedFault
+from redismon.explain.provenance import Lines, Speaker
 from redismon.explain.quotes import Quote
-from redismon.explain.scene import Lines, Scene
-from redismon.explain.trouble_log import trouble_scene
 from redismon.facts.address import is_host, join_address
-from redismon.facts.logged import Trouble, TroubleCause, TroubleKind
 from redismon.facts.unknown import above, below
 from redismon.parse.numbers import amount, port_number
 
@@ -21,14 +26,20 @@ _QUESTION = re.compile(r"(?i)get-(?:master|primary)-addr-by-name {1,4}[\"']?([\w
 # A client library prints a record as a map.
 _PAIR = re.compile(r"[\"']([a-z-]{2,24})[\"'] ?(?::|=>) ?[\"']?([\w.:,-]{0,255})")
 _KEYS = frozenset(
-    {"name", "ip", "port", "flags", "role-reported", "info-refresh"}
+    {"name", "ip", "port", "runid", "num-slaves", "flags", "role-reported", "info-refresh"}
     | {"last-hello-message", "last-ping-reply", "last-ok-ping-reply"}
 )
-_ROLES = frozenset({"master", "slave", "sentinel"})
+_ANNOUNCERS: dict[str, FaultKind] = {
+    "master": "master_address",
+    "slave": "replica_address",
+    "sentinel": "peer_address",
+}
+_REPLICAS_ASKED = re.compile(r"(?i)sentinel (?:replicas|slaves) ([\w.-]{1,100})")
+_ROLES = frozenset(_ANNOUNCERS)
 
 
-class Record(Struct):
-    observer: str | None
+class SentinelRecord(Struct):
+    observer: Speaker
     fields: dict[str, str] = {}
     quotes: list[Quote] = []
 
@@ -39,33 +50,44 @@ class Record(Struct):
     @property
     def address(self) -> str:
         host, port = self.fields.get("ip"), self.fields.get("port")
-        return f"{host}:{port}" if host and port else self.fields.get("name", "an unknown address")
+        if host is not None and port:
+            return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        return self.fields.get("name", "an unknown address")
 
     @property
-    def cause(self) -> TroubleCause | None:
+    def cause(self) -> LoggedCause | None:
         """Why Sentinel counts this node as down."""
         any_reply, good_reply, info = (
             amount(self.fields.get(key))
             for key in ("last-ping-reply", "last-ok-ping-reply", "info-refresh")
         )
         if below(any_reply, FRESH_HELLO) and above(good_reply, FRESH_HELLO):
-            return "error_reply"
+            return ERROR_REPLY
         if "master" in self.flags and self.fields.get("role-reported") == "slave":
-            return "demoted"
-        return "no_info" if info == 0 or above(info, NO_AGE) else None
+            return DEMOTED
+        return NO_INFO if info == 0 or above(info, NO_AGE) else None
 
 
 class SentinelReplies:
     def __init__(self) -> None:
         self.lines = 0
-        self._records: list[Record] = []
+        self._records: list[SentinelRecord] = []
         # The answers to GET-MASTER-ADDR-BY-NAME, by who was asked and the group.
-        self.masters: dict[tuple[str | None, str], tuple[str, Quote]] = {}
+        self.masters: dict[tuple[Speaker, str], tuple[str, Quote]] = {}
         self._question: list[str] = []  # the group, and the answer so far
         self._key: str | None = None  # whose value is the next line
         self._is_numbered = False
+        self._group: str | None = None  # whose replicas were just asked for
+        self._without_replicas: dict[tuple[Speaker, str], Quote] = {}
 
-    def read(self, line: str, file: str, number: int, observer: str | None) -> None:
+    def read(self, line: str, file: str, number: int, observer: Speaker) -> None:
+        group, listed = self._group, _REPLICAS_ASKED.search(line[:500])
+        self._group = listed[1] if listed else None
+        if group and "(empty " in line and len(self._without_replicas) < MOST_RECORDS:
+            self.lines += 1
+            self._without_replicas[observer, group] = Quote(
+                file, number, line[line.index("(empty ") :][:30]
+            )
         words = line.rsplit(None, 1)
         found = _NUMBERED.findall(line) if '"' in line else ()
         if asked := "by-name " in line.lower() and _QUESTION.search(line):
@@ -84,12 +106,13 @@ class SentinelReplies:
         if value:
             self._key, word = word if word in _KEYS else None, value
         key, self._key = self._key, None
-        if key is not None:
+        # In raw output, an empty value leaves no word.
+        if key is not None and (found or word not in _KEYS):
             self._take(key, word[:255], Quote(file, number, word[:255]), observer)
         elif word in _KEYS:
             self._key = word
 
-    def _answer(self, word: str, quote: Quote, observer: str | None) -> None:
+    def _answer(self, word: str, quote: Quote, observer: Speaker) -> None:
         self._question.append(word)
         if len(self._question) == 3:
             (group, host, _), self._question = self._question, []
@@ -97,38 +120,58 @@ class SentinelReplies:
                 self.lines += 1
                 self.masters[observer, group] = join_address(host, port), quote
 
-    def _take(self, key: str, value: str, quote: Quote, observer: str | None) -> None:
+    def _take(self, key: str, value: str, quote: Quote, observer: Speaker) -> None:
         records = self._records
         if not records or key in records[-1].fields or key == "name":
             if records and records[-1].flags.isdisjoint(_ROLES):
                 records.pop()
             del records[: 1 - MOST_RECORDS]
-            records.append(Record(observer))
+            records.append(SentinelRecord(observer))
         records[-1].fields[key] = value
         if key == "flags" and not records[-1].flags.isdisjoint(_ROLES):
             self.lines += 1
             records[-1].quotes.append(quote)
 
-    def scenes(self) -> Iterator[Scene]:
+    def faults(self, identities: Identities) -> Iterator[LoggedFault]:
         latest = {(each.observer, each.address): each for each in self._records if each.quotes}
-        peers: dict[tuple[str | None, TroubleKind], list[Record]] = {}
+        remote = next((each.address for each in latest.values() if is_plain_ip(each.address)), None)
+        peers: dict[tuple[Speaker, FaultKind], list[SentinelRecord]] = {}
         for record in latest.values():
-            flags = record.flags
-            if flags.isdisjoint(("s_down", "o_down", "disconnected")):
-                continue
-            if "sentinel" in flags:
+            flags, address, name = record.flags, record.address, record.fields.get("name")
+            [role, *_] = sorted(flags & _ROLES)
+            is_down = not flags.isdisjoint(("s_down", "o_down", "disconnected"))
+            if cause := why_unusable(address, remote or record.observer.address):
+                yield _fault(_ANNOUNCERS[role], address, [record], cause)
+            # A Sentinel keeps its id when it moves, and a server does not.
+            if not (is_down and role == "sentinel"):
+                kind: FaultKind = "sentinel_id" if role == "sentinel" else "run_id"
+                identities.see(kind, record.fields.get("runid", ""), address, record.quotes[0])
+            if role == "master" and name and record.fields.get("num-slaves") == "0":
+                self._without_replicas.setdefault((record.observer, name), record.quotes[0])
+            if is_down and role == "sentinel":
                 is_alive = below(amount(record.fields.get("last-hello-message")), FRESH_HELLO)
-                kind: TroubleKind = "peer_ports" if is_alive else "peers"
+                kind = "peer_ports" if is_alive else "peers"
                 peers.setdefault((record.observer, kind), []).append(record)
-            elif "master" in flags:
-                group = record.fields.get("name", record.address)
-                yield _scene(Trouble("master", group, record.cause), [record])
-            else:
-                yield _scene(Trouble("replica", record.address, record.cause), [record])
+            elif is_down and role == "master":
+                yield replace(
+                    _fault("master", name or address, [record], record.cause), target=address
+                )
+            elif is_down:
+                yield _fault("replica", address, [record], record.cause)
         for (_, kind), records in peers.items():
-            yield _scene(Trouble(kind, ", ".join(each.address for each in records)), records)
+            yield _fault(kind, ", ".join(each.address for each in records), records)
+        for (observer, group), quote in self._without_replicas.items():
+            yield LoggedFault("no_replica", group, NO_REPLICA, Lines([quote]), _named(observer))
 
 
-def _scene(trouble: Trouble, records: list[Record]) -> Scene:
+def _fault(
+    kind: FaultKind, about: str, records: list[SentinelRecord], cause: LoggedCause | None = None
+) -> LoggedFault:
     lines = Lines([quote for record in records for quote in record.quotes])
-    return trouble_scene(trouble, records[0].observer, "this Sentinel", lines)
+    return LoggedFault(kind, about, cause, lines, _named(records[0].observer))
+
+
+def _named(observer: Speaker) -> Speaker:
+    """The prompt in a pod shows the loopback, so the pod's name says more."""
+    address = None if observer.label else observer.address
+    return replace(observer, name=observer.label or "this Sentinel", address=address)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from redismon.explain.deployment import PastedDeployment
 from redismon.explain.pasted_node import EPOCH, PastedNode
+from redismon.explain.provenance import Lines
 from redismon.explain.quotes import Quote
-from redismon.explain.scene import Lines, Scene
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import lowest_if_unknown
 from redismon.tracking.contact import Contact
@@ -24,8 +25,8 @@ from redismon.tracking.timelines import Timelines
 _LATER = EPOCH + 2 * PINGED_WITHIN
 
 
-def timeline_scene(nodes: Sequence[PastedNode]) -> Scene:
-    scene, timelines = Scene(_LATER), Timelines()
+def timeline_deployment(nodes: Sequence[PastedNode]) -> PastedDeployment:
+    deployment, timelines = PastedDeployment(_LATER), Timelines()
     parents = {node.sample.parent_replid for node in nodes if node.sample.role == "master"}
     successors: dict[str, Endpoint] = {}
     quotes: dict[str, list[Quote]] = {}
@@ -34,10 +35,10 @@ def timeline_scene(nodes: Sequence[PastedNode]) -> Scene:
         sample = _as_first_poll(node)
         is_heir = sample.role == "master" and sample.stream not in parents
         stand_in = "the new master" if is_heir else f"the old {sample.role or 'server'}"
-        name = scene.name(node.latest.address, node.latest.label or stand_in)
+        name = deployment.name(node.latest.address, node.latest.label or stand_in)
         timelines.observe(Server(name, sample), name, Contact(), None, NO_HELLOS)
         position = timelines.holdings[name].position
-        scene.add(name, current=sample, role=sample.role, position=position)
+        deployment.add(name, current=sample, role=sample.role, position=position)
         if sample.offset == getattr(timelines.by_id.get(sample.stream or ""), "end", None):
             furthest.setdefault(sample.stream, node)
         if is_heir:
@@ -53,8 +54,8 @@ def timeline_scene(nodes: Sequence[PastedNode]) -> Scene:
         found.append(
             replace(loss, old_master=timelines.by_id[loss.timeline].master or "its master")
         )
-    scene.lines["writes_lost"] = Lines(by_name=quotes)
-    return scene.close(ancestry=timelines.ancestry, losses=found)
+    deployment.lines["writes_lost"] = Lines(by_name=quotes)
+    return deployment.close(ancestry=timelines.ancestry, losses=found)
 
 
 def _order(node: PastedNode) -> tuple[bool, float]:

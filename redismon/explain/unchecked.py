@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
+from redismon.explain.deployment import DEPLOYMENT
 from redismon.explain.pasted_node import PastedNode
 from redismon.explain.samples import impossible_durations
-from redismon.explain.scene import DEPLOYMENT
 from redismon.facts.cluster import SLOTS
 from redismon.report.result import Unchecked
 
@@ -35,7 +35,7 @@ def unchecked(nodes: list[PastedNode], has_log: bool, left_out: bool) -> Iterato
     slots = [sum(m.slots for m in n.latest.members.values()) for n in nodes if n.latest.members]
     clustered = any(node.latest.fields.get("cluster_enabled") == "1" for node in nodes)
     impossible = sorted({key for node in nodes for key in impossible_durations(node.latest)})
-    syncing = any(link.sync for node in nodes for link in node.scene.snapshot.links)
+    syncing = any(link.sync for node in nodes for link in node.deployment.snapshot.links)
     for missing, rules, reason in (
         ("role" not in keys, _REPLICATION, "paste INFO replication from the master and a replica"),
         (

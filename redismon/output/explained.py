@@ -19,15 +19,23 @@ def show_explanation(screen: Screen, explanation: Explanation) -> None:
     screen.listing(read, "dim", lead=("Recognised: ", "dim"))
     rules = {finding.id: finding.rule for finding in report.findings}
     for finding in report.findings:
-        evidence = dict(finding.evidence)
-        lines = evidence.pop("lines")
-        alone = replace(whole, findings=(replace(finding, evidence=evidence),))
+        alone = replace(whole, findings=(finding,))
         FindingsText(screen, Report((alone,)), full_lists=True).show_findings()
         if cause := rules.get(finding.caused_by or ""):
             screen.paragraph(f"It is caused by {cause}.", "dim", indent=2)
-        for line in lines if isinstance(lines, list) else ():
+        for line in explanation.quotes[finding.id]:
             screen.line(("  > ", "dim"), (line, "dim"))
     if explanation.findings_left_out:
         screen.gap()
         screen.paragraph(f"And {explanation.findings_left_out:,} more; pass the text in parts.")
     FindingsText(screen, report, full_lists=True).show_unchecked()
+
+
+def with_quotes(explanation: Explanation) -> Report:
+    """JSON gives the lines as a part of each finding's evidence."""
+    [whole] = explanation.report.deployments
+    findings = tuple(
+        replace(each, evidence={**each.evidence, "lines": list(explanation.quotes[each.id])})
+        for each in whole.findings
+    )
+    return Report((replace(whole, findings=findings),))

@@ -264,6 +264,7 @@ class Explanation(Struct, frozen=True):
     report: Report
     lines_read: dict[str, int]  # the recognised ones, by kind
     findings_left_out: int
+    quotes: dict[str, tuple[str, ...]]  # the lines behind each finding, by its id
 
 
 def alert_name(rule: str) -> str:

@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from redismon.facts.link import NO_DRIFT, UNKNOWN_LAG, Drift, Lag, LinkState, Sync
-from redismon.facts.logged import LinkFault, Outage, Overflow
+from redismon.facts.logged import Outage, Overflow
 from redismon.facts.sample import Client, ReplicaLine, Sample
 from redismon.facts.series import NO_POINTS, Series
 
@@ -59,7 +59,7 @@ class Link(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     outage: Outage | None = None  # the present one, or else the longest
     overflow: Overflow | None = None
     failed_syncs: int = 0  # the most in a row
-    resync_fault: LinkFault | None = None
+    resync_fault: str | None = None
 
     @property
     def key(self) -> tuple[str, str]:

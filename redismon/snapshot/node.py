@@ -7,7 +7,7 @@ from msgspec import Struct
 from redismon.facts.cluster import Membership
 from redismon.facts.events import Event
 from redismon.facts.history import NO_HISTORY, History
-from redismon.facts.logged import Overflow, Trouble
+from redismon.facts.logged import Overflow
 from redismon.facts.observations import Failure, FailureKind
 from redismon.facts.sample import ClientSurvey, Role, Sample
 from redismon.facts.sentinel import Instance
@@ -68,7 +68,6 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
 
     excerpt: Excerpt | None = None  # None if it is polled
     # From its log:
-    trouble: Trouble | None = None
     client_overflow: Overflow | None = None
 
     @property

@@ -1,8 +1,6 @@
 from collections import Counter
 from typing import get_args
 
-from redismon.explain import diagnoses
-from redismon.facts.logged import LinkFault, TroubleCause
 from redismon.rules.base import RuleId
 from redismon.rules.diagnosis.row import Diagnosis
 from redismon.rules.diagnosis.table import TABLE
@@ -24,11 +22,6 @@ def test_a_rule_that_pages_alone_is_never_grouped_with_another():
     grouped = {rule for row in TABLE.rows if row.finding or row.shares for rule in row.explains}
     assert [rule for rule in grouped if RULES[rule].pages_alone] == []
     assert {r.id for r in RULES.values() if r.pages_alone} == {"writes_lost", "split_brain"}
-
-
-def test_every_cause_that_a_log_can_name_has_a_row_with_a_reason():
-    for cause in (*get_args(LinkFault), *get_args(TroubleCause)):
-        assert diagnoses.TABLE.by_id[cause].reason, cause
 
 
 def test_a_master_that_is_loading():

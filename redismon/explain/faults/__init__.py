@@ -1,5 +1,5 @@
 """The faults that only pasted text reports: the rule for each, and what it says."""
 
-from redismon.explain.faults import clients, cluster, sentinel, server
+from redismon.explain.faults import clients, cluster, identity, sentinel, server
 
-TROUBLES = server.ROWS | clients.ROWS | cluster.ROWS | sentinel.ROWS
+FAULTS = server.ROWS | clients.ROWS | cluster.ROWS | sentinel.ROWS | identity.ROWS

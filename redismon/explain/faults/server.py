@@ -1,177 +1,178 @@
 """The faults of one server's process, files and links."""
 
-from redismon.explain.diagnoses.servers import KEEP_THE_FILES
-from redismon.explain.faults.row import CRITICAL, INFO, WARNING, Row
-from redismon.facts.logged import TroubleKind
+from redismon.explain.faults.row import CRITICAL, INFO, WARNING, FaultKind, FaultRow, row
+from redismon.explain.safe_steps import AFTER_A_BREAK_IN, FREE_SPACE, KEEP_THE_FILES
+from redismon.facts.info import Info
 
 _PROBES = "Read the pod's events for a failed liveness probe, or the journal for a timeout."
+_SAVES: tuple[FaultKind, ...] = ("save", "aof", "rewrite")
 
-_IF_NOT_CHOSEN = (
-    "If you did not choose that address, somebody may have sent REPLICAOF through an open "
-    "port. Then close the port and set a password first. Inspect the host, MODULE LIST, "
-    "`dir` and `dbfilename`, and restore any missing data from a backup."
-)
-
-ROWS: dict[TroubleKind, Row] = {
-    "crash": Row(
+ROWS: dict[FaultKind, FaultRow] = {
+    "save": row(
+        "persistence_failed",
+        WARNING,
+        "A save on {server} failed",
+        info=Info(rdb_last_bgsave_status="err"),
+        follows_own=("aof", "child_crash", "full_disk"),
+        breaks=("master_cannot_save",),
+    ),
+    "aof": row(
+        "persistence_failed",
+        WARNING,
+        "An AOF write on {server} failed",
+        info=Info(aof_last_write_status="err"),
+    ),
+    "rewrite": row(
+        "persistence_failed",
+        WARNING,
+        "An AOF rewrite on {server} failed",
+        info=Info(aof_last_bgrewrite_status="err"),
+        follows_own=("aof", "save", "child_crash"),
+    ),
+    "break_in": row(
+        "persistence_failed", CRITICAL, "Somebody else may control {server}", is_reason_for="save"
+    ),
+    "foreign_code": row("persistence_failed", CRITICAL, "Somebody else may run code on {server}"),
+    "crash": row(
         "node_down",
         WARNING,
         "{Server} crashed",
-        (
-            "The bug report in its log shows where it crashed. Check the known bugs of this "
-            "version, and check the memory.",
-        ),
+        "The bug report in its log shows where. Check the known bugs of this version.",
     ),
-    "start": Row(
+    "start": row(
         "node_down",
         CRITICAL,
         "{Server} cannot start",
-        (
-            "The last lines of its own log say why. They may be in its `logfile`, and not in the "
-            "journal.",
-            KEEP_THE_FILES,
-        ),
+        KEEP_THE_FILES,
+        if_no_reason="The last lines of its own log say why. They may be in its `logfile`, and "
+        "not in the journal.",
     ),
-    "child_crash": Row(
+    "child_crash": row(
         "persistence_failed",
         WARNING,
         "The child process that saves the data of {server} crashed",
-        ("The bug report shows where. Do not restart the server before a save has succeeded.",),
+        "The bug report shows where. Do not restart the server before a save has succeeded.",
     ),
-    "full_disk": Row(
+    "full_disk": row(
         "persistence_failed",
         WARNING,
         "A disk is full. If {server} uses that disk, it cannot save its data",
-        ("Check the free space in the server's `dir`. Keep the RDB and AOF files.",),
+        FREE_SPACE,
     ),
-    "sigkill": Row(
+    "sigkill": row(
         "node_down",
         WARNING,
         "{Server} was killed with SIGKILL",
-        ("The kernel log shows whether memory ran out. If not, check systemd's stop timeout.",),
+        "The kernel log shows whether memory ran out. If not, check systemd's stop timeout.",
+        follows_own=("crash",),
     ),
-    "stopped_early": Row(
+    "stopped_early": row(
         "restart_loop",
         WARNING,
         "{Server} got SIGTERM more than once within minutes of starting",
-        (f"If you did not restart it, check its supervisor. {_PROBES}",),
+        f"If you did not restart it, check its supervisor. {_PROBES}",
         is_ordinary=True,
+        follows_own=("load_cut",),
     ),
-    "load_cut": Row(
+    "load_cut": row(
         "node_down",
         WARNING,
         "{Server} was told to stop while it was loading its data",
-        (f"A probe or a start timeout may allow less time than loading takes. {_PROBES}",),
+        f"A probe or a start timeout may allow less time than loading takes. {_PROBES}",
         is_ordinary=True,
     ),
-    "swapped": Row(
+    "load_died": row(
+        "node_down",
+        WARNING,
+        "{Server} started again before it had finished loading its data",
+        if_no_reason=f"Check the kernel log for a kill for lack of memory. {_PROBES}",
+        is_ordinary=True,
+    ),
+    "swapped": row(
         "memory_pressure",
         WARNING,
         "{Server} has at most half of its memory in RAM, so the rest is most likely in swap",
-        ("Check VmSwap in /proc/PID/status. If it is large, the host needs more memory.",),
+        "Check VmSwap in /proc/PID/status. If it is large, the host needs more memory.",
     ),
-    "no_backlog": Row(
+    "no_backlog": row(
         "resync_risk",
         INFO,
         "{Server} freed its backlog because it had no replica, so the next sync is a full one",
-        ("repl-backlog-ttl sets how long it keeps the backlog without a replica.",),
+        "repl-backlog-ttl sets how long it keeps the backlog without a replica.",
         is_ordinary=True,
     ),
-    "aof_cut": Row(
-        "persistence_failed",
-        WARNING,
-        "{Server} found that its AOF was truncated, and dropped the incomplete write at its end",
-        (
-            "This happens after a crash or when the disk is full. Find out which it was. The "
-            "last writes may be lost.",
-        ),
-    ),
-    "config": Row(
-        "persistence_failed",
-        WARNING,
-        "{Server} cannot save its config file, so a restart brings back old roles and addresses",
-        ("It needs to write to the file and to its directory.",),
-    ),
-    "lagging": Row(
-        "writes_lost",
-        WARNING,
-        "{Server} shut down while the replica {about} was {size} behind, according to its last "
-        "acknowledgement; a failover to that replica now loses those writes",
-        (
-            "If the master saved its data, keep a copy of its files. When it syncs from that "
-            "replica, it discards the writes. Next time, fail over before you stop a master.",
-        ),
-    ),
-    "false_master": Row(
-        "link_down",
-        WARNING,
-        "{Server} replicates from the public address {about}, which sent something that is not an "
-        "RDB file. A known attack installs a module in this way",
-        (_IF_NOT_CHOSEN,),
-        is_ordinary=True,
-    ),
-    "public_master": Row(
-        "link_down",
-        INFO,
-        "The master that {server} cannot sync from, {about}, is a public address. Check that you "
-        "chose it",
-        (_IF_NOT_CHOSEN,),
-        is_ordinary=True,
-    ),
-    "handover": Row(
-        "failover_blocked",
-        WARNING,
-        "{Server} aborted a FAILOVER command",
-        (
-            "The quoted line gives the reason. The replica must be connected, and must catch up "
-            "before the timeout.",
-        ),
-        is_ordinary=True,
-    ),
-    "forced": Row(
-        "writes_lost",
-        WARNING,
-        "{Server} forced a failover to {about} before that replica had confirmed every write, so "
-        "the last writes may be lost",
-        (
-            "Check the latest writes on the new master. Without FORCE, a FAILOVER that times out "
-            "is aborted instead.",
-        ),
-    ),
-    "early_backlog": Row(
+    "early_backlog": row(
         "resync_risk",
         WARNING,
         "{Server} freed its backlog sooner after its promotion than repl-backlog-ttl allows, so "
         "its replicas need a full sync",
-        (
-            "Redis had this bug before 4.0.7. Upgrade, or set repl-backlog-ttl to 0. On a later "
-            "version, check whether the clock jumped.",
-        ),
+        "Check its version: before 4.0.7, Redis had this bug unless repl-backlog-ttl was 0. On a "
+        "later version, check whether the clock jumped.",
     ),
-    "cannot_stop": Row(
+    "aof_cut": row(
+        "persistence_failed",
+        WARNING,
+        "{Server} found that its AOF was truncated, and dropped the incomplete write at its end",
+        "Find out whether it had crashed or its disk was full. The last writes may be lost.",
+    ),
+    "config": row(
+        "persistence_failed",
+        WARNING,
+        "{Server} cannot save its config file, so a restart brings back old roles and addresses",
+        if_no_reason="Check that it can write to the file and to its directory.",
+    ),
+    "lagging": row(
+        "writes_lost",
+        WARNING,
+        "{Server} shut down while the replica {about} was {size} behind, according to its last "
+        "acknowledgement; a failover to that replica now loses those writes",
+        "If the master saved its data, keep a copy of its files. When it syncs from that replica, "
+        "it discards the writes.",
+    ),
+    "false_master": row(
+        "link_down",
+        WARNING,
+        "{Server} replicates from the public address {about}, which sent something that is not an "
+        "RDB file. A known attack installs a module in this way",
+        *AFTER_A_BREAK_IN,
+        is_ordinary=True,
+        follows_own=("foreign_code", "break_in"),
+        breaks=("load",),
+    ),
+    "public_master": row(
+        "link_down",
+        INFO,
+        "The master that {server} cannot sync from, {about}, is a public address",
+        *AFTER_A_BREAK_IN,
+        is_ordinary=True,
+    ),
+    "handover": row(
+        "failover_blocked",
+        WARNING,
+        "{Server} aborted a FAILOVER command",
+        "The replica must be connected, and must catch up before the timeout.",
+        is_ordinary=True,
+    ),
+    "forced": row(
+        "writes_lost",
+        WARNING,
+        "{Server} forced a failover to {about} before that replica had confirmed every write, so "
+        "the last writes may be lost",
+        "Check the latest writes on the new master. Without FORCE, a FAILOVER that times out is "
+        "aborted instead.",
+    ),
+    "cannot_stop": row(
         "persistence_failed",
         WARNING,
         "{Server} refused to shut down, because its data is not safe on disk",
-        (
-            "The lines before this say why. Fix that first: SIGKILL and SHUTDOWN NOSAVE lose "
-            "every write that is not on disk.",
-        ),
+        "The lines before this say why. Fix that first: SIGKILL and SHUTDOWN NOSAVE lose every "
+        "write that is not on disk.",
+        follows_own=_SAVES,
     ),
-    "file": Row(
+    "file": row(
         "persistence_failed",
         WARNING,
         "A file operation failed on {server}",
-        ("The quoted line names the operation.",),
-    ),
-    "load_died": Row(
-        "node_down",
-        WARNING,
-        "{Server} started again before it had finished loading its data, and its log gives no "
-        "reason",
-        (
-            "It may have been killed for lack of memory, or by a probe or a start timeout. The "
-            "pod's last state and events, or the kernel log and the journal, show which.",
-        ),
-        is_ordinary=True,
+        follows_own=("start", *_SAVES, "config"),
     ),
 }

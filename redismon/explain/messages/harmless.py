@@ -1,8 +1,8 @@
 """What a healthy server logs as a warning, and lines that only accompany a known fault."""
 
-from redismon.explain.messages.signs import MASTER as _M
-from redismon.explain.messages.signs import REPLICA as _R
-from redismon.explain.messages.signs import Message, Sign
+from redismon.explain.messages.kinds import MASTER as _M
+from redismon.explain.messages.kinds import REPLICA as _R
+from redismon.explain.messages.kinds import LogMessageKind, Message
 
 _PATTERNS = (
     # Starting and stopping
@@ -29,9 +29,9 @@ _PATTERNS = (
     r"\d{1,4} of \d{1,4} replicas are in sync",
     r"FAILOVER requested to|Background (?:RDB )?transfer terminated with succ",
     # A cluster
-    r"I have keys for unassigned slot|Ignoring FAIL message from unknown node",
+    r"Ignoring FAIL message from unknown node",
     r"configEpoch (?:set to|updated|collision)|New configEpoch set|IP address for this node",
-    r"Address updated for node|Start of election delayed|Starting a failover election",
+    r"Start of election delayed|Starting a failover election",
     r"Failover auth (?:granted|denied)|Currently unable to failover: Waiting the delay",
     r"(?:Manual|Forced) failover (?:user request|requested)|Received replication offset for pau",
     f"All {_M} replication stream processed|{_R} rank updated|Migrating to orphaned",
@@ -42,4 +42,4 @@ _PATTERNS = (
     r"Executing user requested FAILOVER|wait(?:pid|3)\(\) returned a pid",
 )
 
-MESSAGES = tuple(Message(Sign.HARMLESS, pattern) for pattern in _PATTERNS)
+MESSAGES = tuple(Message(LogMessageKind.HARMLESS, pattern) for pattern in _PATTERNS)

@@ -4,14 +4,19 @@ import re
 from functools import lru_cache
 from itertools import islice
 
-from redismon.explain.messages import clients, harmless, process, replication, troubles
-from redismon.explain.messages.signs import Message
+from redismon.explain.diagnoses import CAUSES
+from redismon.explain.messages import clients, faults, harmless, process, replication
+from redismon.explain.messages.kinds import LogMessageKind, Message
 
 # The first that matches wins.
-MESSAGES = tuple(
-    message
-    for each in (replication, process, troubles, clients, harmless)
-    for message in each.MESSAGES
+MESSAGES = (
+    *replication.MESSAGES,
+    *(
+        Message(LogMessageKind.BROKE, row.message, row.of, row)
+        for row in CAUSES.values()
+        if row.message
+    ),
+    *(message for each in (process, faults, clients, harmless) for message in each.MESSAGES),
 )
 
 _PATTERNS = [re.compile(message.pattern) for message in MESSAGES]
@@ -22,6 +27,7 @@ _BEGINNING = re.compile(
     r"[A-Z](?<![A-Za-z].)[A-Za-z/]|oO0|scheduled to|closed for|for overc|max number of"
     r"|(?:redis|valkey|keydb)(?=[\w@.-]{0,60}\.(?:service: |exe!))"
     r"|(?<=[(!])r(?=dbSave|ewriteApp)|>>> '|<jemalloc>|out of memory: K"
+    r"|failed opening the"
     r"|tcp |chown: |find: |exec /|[+-](?<![\w.-].)[a-z]{3}|=== |\[(?:ERR|OK|WARNING)\]"
 )
 LONGEST_MESSAGE = 500

@@ -7,12 +7,9 @@ from redismon.explain.verdicts.reported import also_of_nodes
 from redismon.facts.logged import Overflow
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import known
-from redismon.report.result import Severity
+from redismon.report.result import Evidence, Severity
 from redismon.report.units import format_bytes, format_rate, plural
-from redismon.rules import (
-    client_buffer_growth,
-    output_buffer_growth,
-)
+from redismon.rules import client_buffer_growth, output_buffer_growth
 from redismon.rules.base import CLEAR, GraceReason, Problem, Verdict
 from redismon.rules.wording import opening, over
 from redismon.snapshot.excerpt import LARGE_BUFFER, is_large_buffer
@@ -20,6 +17,7 @@ from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
+_SHARED = "In Redis 7.0 and later, the replicas share one buffer, so do not add their sizes."
 ACKS_TRAIL = 3.0  # seconds of writes by which a healthy replica can seem behind
 
 
@@ -67,32 +65,13 @@ def _unowned(node: Node, snapshot: Snapshot, settings: output_buffer_growth.Sett
     )
 
 
-def _dropped(link: Link, overflow: Overflow, upstream: Node) -> Problem:
-    size = f", with a buffer of up to {format_bytes(overflow.largest)}" if overflow.largest else ""
-    shared = ["In Redis 7.0 and later, the replicas share one buffer, so do not add their sizes."]
-    return Problem(
-        Severity.WARNING,
-        f"{opening(link.upstream)} disconnected {link.replica} at its output buffer "
-        f"limit{_times(overflow.count, overflow.seconds, upstream)}{size}.",
-        {"disconnects": overflow.count, "buffer_bytes": overflow.largest},
-        (*BUFFER_CURE, *shared * overflow.with_others),
-    )
-
-
-def _client_dropped(node: Node, overflow: Overflow) -> Problem:
-    size = f", with a buffer of up to {format_bytes(overflow.largest)}" if overflow.largest else ""
-    return Problem(
-        Severity.WARNING,
-        f"{opening(node.address)} disconnected a client at its output buffer "
-        f"limit{_times(overflow.count, overflow.seconds, node)}{size}; the problem is not a "
-        "replica.",
-        {"disconnects": overflow.count, "buffer_bytes": overflow.largest},
-        (client_buffer_growth.READ_FASTER,),
-    )
-
-
-def _times(count: int, seconds: float | None, node: Node) -> str:
-    return f" {plural(count, 'time')}{over(seconds, node)}" if count > 1 else ""
+def _dropped(node: Node, whom: str, overflow: Overflow, ending: str, *advice: str) -> Problem:
+    count, largest = overflow.count, overflow.largest
+    times = f" {plural(count, 'time')}{over(overflow.seconds, node)}" if count > 1 else ""
+    size = f", with a buffer of up to {format_bytes(largest)}" if largest else ""
+    summary = f"{opening(node.address)} disconnected {whom} at its output buffer limit"
+    evidence: Evidence = {"disconnects": count, "buffer_bytes": largest}
+    return Problem(Severity.WARNING, f"{summary}{times}{size}{ending}.", evidence, advice)
 
 
 def _of_a_replica(
@@ -101,8 +80,9 @@ def _of_a_replica(
     if isinstance(subject, Node):
         return _unowned(subject, snapshot, settings)
     upstream = snapshot.nodes[subject.upstream]
-    if subject.overflow is not None:
-        return _dropped(subject, subject.overflow, upstream)
+    if overflow := subject.overflow:
+        shared = [_SHARED] * overflow.with_others
+        return _dropped(upstream, subject.replica, overflow, "", *BUFFER_CURE, *shared)
     verdict = output_buffer_growth.evaluate(subject, snapshot, settings)
     is_growing = isinstance(verdict, Problem) and verdict.grace is not GraceReason.FADING
     if is_growing or upstream.current is None:
@@ -113,8 +93,9 @@ def _of_a_replica(
 def _of_a_client(
     node: Node, snapshot: Snapshot, settings: client_buffer_growth.Settings
 ) -> Verdict:
-    if node.client_overflow is not None:
-        return _client_dropped(node, node.client_overflow)
+    if overflow := node.client_overflow:
+        ending = "; the problem is not a replica"
+        return _dropped(node, "a client", overflow, ending, client_buffer_growth.READ_FASTER)
     return client_buffer_growth.evaluate(node, snapshot, settings)
 
 

@@ -4,16 +4,13 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from redismon.explain.faults.cluster import BRING_BACK_MEMBER
+from redismon.explain.safe_steps import BRING_BACK, BRING_BACK_MEMBER, MEET
 from redismon.facts.cluster import SLOTS, Cluster, Member
 from redismon.facts.sample import CommandStats
 from redismon.facts.unknown import below
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds, plural
-from redismon.rules import (
-    cluster_degraded,
-    cluster_slots_cpu,
-)
+from redismon.rules import cluster_degraded, cluster_slots_cpu
 from redismon.rules.base import CLEAR, Problem, Unknown, Verdict
 from redismon.rules.cluster_views import compare_views
 from redismon.rules.wording import opening
@@ -22,6 +19,8 @@ from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
 SMALLEST_CLUSTER = 3
+COSTLY_SECONDS = 10.0  # for a total whose age is not known
+CALLS_PER_POLL = 3  # monitors send CLUSTER too, and INFO with it
 
 
 def _unlisted_slots(cluster: Cluster) -> Verdict:
@@ -39,12 +38,6 @@ def _unlisted_slots(cluster: Cluster) -> Verdict:
         {"slots_listed": cluster.covered_slots},
         (cluster_degraded.FIND_THE_SLOTS,),
     )
-
-
-COSTLY_SECONDS = 10.0  # for a total whose age is not known
-
-
-CALLS_PER_POLL = 3  # monitors send CLUSTER too, and INFO with it
 
 
 def _lists_other_commands(stats: CommandStats) -> bool:
@@ -98,9 +91,16 @@ def _degraded(
 
 
 def _failed(address: str, member: Member, cluster: Cluster) -> Problem:
-    advice = [_bring_back(member, cluster)]
-    if "noaddr" in member.flags:
-        advice.append("It has no known address. If it is running at a new one, use CLUSTER MEET.")
+    advice = [
+        BRING_BACK if member.slots else BRING_BACK_MEMBER,
+        *[MEET] * ("noaddr" in member.flags),
+    ]
+    replicas = {other.id for other in cluster.members.values() if other.master_id == member.id}
+    if member.slots and replicas - cluster.failed:
+        advice.append(
+            "Compare the offsets and key counts of its replicas before you force a failover. The "
+            "others will copy the one that takes over."
+        )
     problem = cluster_degraded.failed_member(address, member, cluster, tuple(advice))
     if "fail" in member.flags:
         return problem
@@ -110,20 +110,6 @@ def _failed(address: str, member: Member, cluster: Cluster) -> Problem:
         "not confirmed it (`fail?`)."
     )
     return replace(problem, summary=summary)
-
-
-def _bring_back(member: Member, cluster: Cluster) -> str:
-    replicas = {other.id for other in cluster.members.values() if other.master_id == member.id}
-    if not member.slots:
-        return BRING_BACK_MEMBER
-    if replicas <= cluster.failed:
-        lack = "it has no working replica" if replicas else "the text shows no replica of it"
-        return f"Bring it back: {lack}."
-    return (
-        "Check first that it has its data on disk: if it starts empty, its replicas copy that. "
-        "Then bring it back. Before you force a failover, compare the offsets and key counts of "
-        "its replicas. The others will copy the one that takes over."
-    )
 
 
 RULES = (

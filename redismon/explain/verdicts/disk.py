@@ -2,24 +2,15 @@
 
 import dataclasses
 
-from msgspec.structs import replace
-
 from redismon.explain.verdicts.counters import counted_too_often
-from redismon.explain.verdicts.reported import because, recovery_from
 from redismon.facts.events import EventKind, count_of, span_of
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds, plural
-from redismon.rules import (
-    bgsave_stall,
-    fsync_stall,
-    persistence_failed,
-)
+from redismon.rules import bgsave_stall, fsync_stall
 from redismon.rules.base import Problem, Verdict
 from redismon.rules.wording import over
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
-
-_FAILED = {"save": "A save", "aof": "An AOF write", "rewrite": "An AOF rewrite"}
 
 
 def _took_too_long(node: Node, snapshot: Snapshot, settings: bgsave_stall.Settings) -> Verdict:
@@ -61,19 +52,7 @@ def _delayed(node: Node, snapshot: Snapshot, settings: fsync_stall.Settings) -> 
     )
 
 
-def _failed(node: Node, snapshot: Snapshot, settings: persistence_failed.Settings) -> Verdict:
-    verdict, trouble = persistence_failed.evaluate(node, snapshot, settings), node.trouble
-    if trouble is None or not isinstance(verdict, Problem):
-        return verdict
-    reason = because(trouble.cause, node.key, snapshot)
-    if recovery := recovery_from(trouble):
-        summary = f"{_FAILED[trouble.kind]} on {node.address} failed{reason}{recovery[1]}."
-        return Problem(recovery[0], summary, verdict.evidence, cause=trouble.cause)
-    return replace(verdict, summary=f"{verdict.summary[:-1]}{reason}.", cause=trouble.cause)
-
-
 RULES = (
     dataclasses.replace(bgsave_stall.RULE, evaluate=_took_too_long),
     dataclasses.replace(fsync_stall.RULE, evaluate=_delayed),
-    dataclasses.replace(persistence_failed.RULE, evaluate=_failed),
 )

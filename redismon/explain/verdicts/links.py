@@ -4,28 +4,39 @@ import dataclasses
 
 from msgspec.structs import replace
 
-from redismon.explain.diagnoses.links import promotion_warning
+from redismon.explain.faults.cluster import MASTER_IS_GONE
 from redismon.explain.verdicts.counters import MANY, counted_too_often, likely_replicas
 from redismon.explain.verdicts.reported import also_of_nodes, because
 from redismon.facts.events import EventKind, count_of, span_of
-from redismon.facts.logged import Outage
+from redismon.facts.logged import LinkFault, Outage
 from redismon.facts.recurrence import latest_run
 from redismon.facts.unknown import at_least
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds
-from redismon.rules import (
-    full_resync_loop,
-    link_down,
-    link_flapping,
-    replica_missing,
-)
+from redismon.rules import full_resync_loop, link_down, link_flapping, replica_missing
 from redismon.rules.base import CLEAR, Problem, Verdict
-from redismon.rules.wording import opening
+from redismon.rules.wording import DO_NOT_PROMOTE, opening
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
 _DOWN = link_down.Settings()
+_MAY_BE_GONE: tuple[LinkFault, ...] = (
+    "tls_closed",
+    "closed",
+    "network",
+    "name_not_resolved",
+    "hangup",
+)
+
+
+def _promotion_warning(fault: str | None) -> tuple[str, ...]:
+    if fault in (*MASTER_IS_GONE, *_MAY_BE_GONE):
+        return (
+            "It does not have the writes made since then. Check that the master is gone, and that "
+            "no other replica has more, before you promote it.",
+        )
+    return () if fault in ("follows_itself", "ring") else (DO_NOT_PROMOTE,)
 
 
 def _down(link: Link, snapshot: Snapshot, settings: link_down.Settings) -> Verdict:
@@ -50,7 +61,7 @@ def _missing(link: Link | Node, snapshot: Snapshot, settings: replica_missing.Se
 def _still_out(link: Link, outage: Outage, snapshot: Snapshot, headline: str) -> Verdict:
     """For a link that has not come back where the log of either end stops."""
     seconds, summary = outage.seconds, f"{headline}{because(outage.fault, link.key, snapshot)}."
-    advice, cause = promotion_warning(outage.fault), outage.fault or "not_logged"
+    advice, cause = _promotion_warning(outage.fault), outage.fault or "not_logged"
     if not outage.is_from_log:
         return Problem(Severity.WARNING, summary, {"down_seconds": seconds}, advice, cause=cause)
     if outage.fault is None and not at_least(seconds, _DOWN.for_) and _is_flapping(link, snapshot):

@@ -4,11 +4,12 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from redismon.explain.diagnoses import TABLE
-from redismon.explain.faults import TROUBLES
-from redismon.facts.logged import Trouble
+from redismon.explain.faults import FAULTS
+from redismon.explain.logged_fault import LoggedFault
 from redismon.facts.unknown import below
 from redismon.report.result import Severity
 from redismon.report.units import format_bytes, plural
+from redismon.rules import persistence_failed
 from redismon.rules.base import CLEAR, AnyRule, Key, Problem, Verdict
 from redismon.rules.diagnosis.row import Case
 from redismon.rules.wording import opening
@@ -17,6 +18,11 @@ from redismon.snapshot.snapshot import Snapshot, links
 
 ONLY_PINGS = 1024  # a gap of fewer bytes may hold no write
 _CAME_BACK = ("member", "master", "replica")  # their advice is for a node that is still down
+_ENDINGS = {
+    "recovered": (Severity.INFO, "; this ended later"),
+    # A restart clears a fault from the server's memory, and need not have cured it.
+    "restarted": (Severity.WARNING, "; it was restarted later"),
+}
 
 
 def also_of_nodes(rule: AnyRule, evaluate: Callable[..., Verdict]) -> AnyRule:
@@ -24,36 +30,43 @@ def also_of_nodes(rule: AnyRule, evaluate: Callable[..., Verdict]) -> AnyRule:
     return replace(rule, subjects=lambda each: [*links(each), *each.servers], evaluate=evaluate)
 
 
-def because(cause: str | None, key: Key, snapshot: Snapshot) -> str:
+def because(cause: str | None, key: Key, snapshot: Snapshot, about: str = "") -> str:
     """The end of a sentence."""
-    return f": {Case(key, snapshot).fill(TABLE.by_id[cause].reason)}" if cause else ""
+    return f": {Case(key, snapshot, about).fill(TABLE.by_id[cause].reason)}" if cause else ""
 
 
-def reported(node: Node, trouble: Trouble, snapshot: Snapshot) -> Verdict:
-    row = TROUBLES[trouble.kind]
-    if trouble.recovery == "recovered" and row.is_ordinary:
+def reported(node: Node, fault: LoggedFault, snapshot: Snapshot) -> Verdict:
+    row, cause, count = FAULTS[fault.kind], fault.cause.id if fault.cause else None, fault.count
+    if fault.recovery == "recovered" and row.is_ordinary:
         return CLEAR
-    severity = Severity.INFO if below(trouble.bytes, ONLY_PINGS) else row.severity
-    severity, ending = recovery_from(trouble) or (severity, "")
+    severity = Severity.INFO if below(fault.bytes, ONLY_PINGS) else row.severity
+    severity, ending = _ENDINGS.get(fault.recovery or "", (severity, ""))
+    reason, is_explained = (
+        because(cause, node.key, snapshot, fault.about or ""),
+        cause or fault.lines.stated,
+    )
+    if row.info and not ending:
+        live = persistence_failed.evaluate(node, snapshot, persistence_failed.Settings())
+        if not is_explained or not isinstance(live, Problem):
+            return live
+        summary = f"{live.summary[:-1]}{reason}."
+        return Problem(live.severity, summary, live.evidence, stands_alone=True, cause=cause)
     what = row.wording.format(
         Server=opening(node.address),
         server=node.address,
-        about=trouble.about,
-        size=format_bytes(trouble.bytes or 0),
-        votes=plural(trouble.count, "vote") if trouble.count else "too few votes",
-        lost=f", and lost {plural(trouble.count, 'peer')}" if trouble.count else "",
-        name=f", most likely because {trouble.about} does not resolve" if trouble.about else "",
+        about=fault.about,
+        group=fault.about or "a group",
+        size=format_bytes(fault.bytes or 0),
+        slots=plural(count or 0, "slot"),
+        votes=plural(count, "vote") if count else "too few votes",
+        lost=f", and lost {plural(count, 'peer')}" if count else "",
+        name=f", most likely because {fault.about} does not resolve" if fault.about else "",
     )
-    cause, advice = trouble.cause, () if trouble.cause else row.advice
-    summary = f"{what}{because(cause, node.key, snapshot)}{ending}."
-    if trouble.recovery == "recovered" and trouble.kind in _CAME_BACK:
+    advice = () if cause and TABLE.by_id[cause].advice else row.advice
+    if row.if_no_reason and not is_explained:
+        advice = row.if_no_reason, *advice
+    if fault.recovery == "recovered" and fault.kind in _CAME_BACK:
         cause, advice = None, ("Its own log at that time shows whether it restarted or stalled.",)
-    evidence = {"lag_bytes": trouble.bytes} if trouble.bytes else {}
+    evidence = {"lag_bytes": fault.bytes} if fault.bytes else {}
+    summary = f"{what}{reason}{ending}."
     return Problem(severity, summary, {**evidence}, advice, stands_alone=True, cause=cause)
-
-
-def recovery_from(trouble: Trouble) -> tuple[Severity, str] | None:
-    """A restart clears a fault from the server's memory, and need not have cured it."""
-    if trouble.recovery == "restarted":
-        return Severity.WARNING, "; it was restarted later"
-    return (Severity.INFO, "; this ended later") if trouble.recovery else None

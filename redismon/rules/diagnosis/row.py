@@ -80,8 +80,3 @@ class Diagnosis(Struct, frozen=True):
         if callable(self.advice):
             return tuple(self.advice(case))
         return tuple(map(case.fill, [self.advice] if isinstance(self.advice, str) else self.advice))
-
-
-def logged(name: str, reason: str, *advice: str) -> Diagnosis:
-    """A cause that no poll shows."""
-    return Diagnosis(name, reason=reason, advice=advice)

@@ -5,9 +5,9 @@ from collections import deque
 from msgspec.structs import replace
 
 from redismon.explain.log_lines import LogLine
+from redismon.explain.provenance import Lines, Period
 from redismon.explain.quotes import MOST_QUOTES, Quote
 from redismon.explain.samples import LONGEST_LIFE
-from redismon.explain.scene import Lines
 from redismon.facts.events import Event, EventKind
 from redismon.facts.recurrence import latest_run
 
@@ -20,7 +20,11 @@ def elapsed(first: LogLine, last: LogLine) -> float | None:
     return last.time - first.time if 0 <= last.time - first.time < LONGEST_LIFE else None
 
 
-class Tally:
+def are_near(first: LogLine, second: LogLine) -> bool:
+    return Period(first.time, first.time).is_near(Period(second.time, second.time))
+
+
+class LineTally:
     """A count of lines, with the first and the latest few of them."""
 
     def __init__(self, first: LogLine) -> None:
@@ -37,21 +41,21 @@ class Tally:
 
     def lines(self, *more: LogLine | None) -> Lines:
         quotes = [*self._early, *self._late, *(line.quote for line in more if line)]
-        return Lines(quotes, self.first.date)
+        return Lines(quotes, self.first.date, period=Period(self.first.time, self.last.time))
 
     @property
     def span(self) -> float | None:
         return elapsed(self.first, self.last) or None
 
 
-class Streak:
+class LongestRun:
     """The longest run of an event, with runs told apart as the rules do."""
 
     def __init__(self, kind: EventKind, count: int, max_gap: float, quiet: float) -> None:
         self._kind, self._limits = kind, (count, max_gap, quiet)
         self._recent: list[Event] = []
-        self._run: Tally | None = None
-        self.longest: Tally | None = None
+        self._run: LineTally | None = None
+        self.longest: LineTally | None = None
         self._end_of_longest: list[Event] = []
 
     def add(self, line: LogLine, *context: LogLine | None) -> None:
@@ -59,7 +63,7 @@ class Streak:
         events = [*self._recent[1 - EVENTS_KEPT :], Event(self._kind, line.time or before, "")]
         self._recent = latest_run(events, *self._limits)
         if self._run is None or len(self._recent) == 1:
-            self._run = Tally(line)
+            self._run = LineTally(line)
         self._run.add(line, *context)
         if self.longest is None or self._run.count >= self.longest.count:
             self.longest, self._end_of_longest = self._run, self._recent

@@ -1,6 +1,6 @@
 """A snapshot that was built from text, and the rules' findings on it."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from hashlib import blake2s
 from typing import Any
 
@@ -8,11 +8,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from redismon.engine.alerts import Alert, Pace, State
-from redismon.explain.diagnoses import TABLE
-from redismon.explain.faults import TROUBLES
-from redismon.explain.quotes import Quote, quoted
+from redismon.explain.diagnoses import CAUSES, TABLE
+from redismon.explain.faults import FAULTS
+from redismon.explain.logged_fault import LoggedFault
+from redismon.explain.provenance import Lines
+from redismon.explain.quotes import in_its_words, quoted
 from redismon.explain.verdicts import RULES
 from redismon.explain.verdicts.reported import reported
+from redismon.facts.info import Info
+from redismon.facts.sample import Sample
 from redismon.facts.text import printable
 from redismon.report.result import UNDATED, Finding
 from redismon.rules.base import AlertKey, AnyRule, GraceReason, Key, Problem, Verdict
@@ -26,18 +30,16 @@ DEPLOYMENT = "default"
 _ONE_LOOK = Pace(one_shot=True, stale_after=float("inf"))
 
 
-class Lines(Struct, frozen=True):
-    """What a rule's findings quote."""
-
-    quotes: Sequence[Quote] = ()
-    date: float | None = None  # Unix time, where the text gives a whole date
-    by_name: Mapping[str, Sequence[Quote]] = {}  # more, for a finding about that node
+class QuotedFinding(Struct, frozen=True):
+    finding: Finding
+    quotes: tuple[str, ...]
 
 
-class Scene:
+class PastedDeployment:
     """Pasted addresses may be missing, masked or alike, so each node has a name of its own."""
 
-    def __init__(self, now: float) -> None:
+    def __init__(self, now: float, fault: LoggedFault | None = None) -> None:
+        self._fault = fault  # if it is only the server that reports this fault
         self.snapshot = Snapshot(now=now)
         self.addresses: dict[str, str | None] = {}  # by name
         self.lines: dict[str, Lines] = {}  # by rule: only those that the text bears on are run
@@ -56,37 +58,36 @@ class Scene:
             address=name, excerpt=excerpt, sample=facts.get("current"), **facts
         )
 
-    def close(self, links: Sequence[Link] = (), **facts: Any) -> "Scene":
+    def close(self, links: Sequence[Link] = (), **facts: Any) -> "PastedDeployment":
         for name in self.addresses.keys() - self._nodes.keys():
             self.add(name, unwatched="the text only mentions this node")
         self.snapshot = assemble(replace(self.snapshot, **facts), self._nodes, links)
         return self
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[QuotedFinding]:
         problems = dict(self._problems())
         found = {key: self._finding(key, problem) for key, problem in problems.items()}
         for key, problem in problems.items():
-            cause = next((found[each].id for each in problem.causes if each in found), None)
-            found[key] = replace(found[key], caused_by=cause)
+            cause = next((found[each].finding.id for each in problem.causes if each in found), None)
+            found[key] = replace(found[key], finding=replace(found[key].finding, caused_by=cause))
         return list(found.values())
 
     def _problems(self) -> Iterator[tuple[AlertKey, Problem]]:
         for rule in map(RULES.__getitem__, self.lines):
             for key, verdict in self._verdicts(rule):
                 if isinstance(verdict, Problem) and verdict.grace is not GraceReason.FADING:
-                    yield (rule.id, *key), TABLE.diagnose(rule.id, key, verdict, self.snapshot)
+                    problem = _with_its_words(verdict, self.lines[rule.id].stated)
+                    yield (rule.id, *key), TABLE.diagnose(rule.id, key, problem, self.snapshot)
 
     def _verdicts(self, rule: AnyRule) -> list[tuple[Key, Verdict]]:
         snapshot = self.snapshot
-        told: list[tuple[Key, Verdict]] = [
-            (node.key, reported(node, node.trouble, snapshot))
-            for node in snapshot.servers
-            if node.trouble and node.trouble.kind in TROUBLES
+        if self._fault is not None:
+            return [(n.key, reported(n, self._fault, snapshot)) for n in self._nodes.values()]
+        return [
+            (e.key, rule.evaluate(e, snapshot, rule.settings())) for e in rule.subjects(snapshot)
         ]
-        subjects = () if told else rule.subjects(snapshot)
-        return told + [(e.key, rule.evaluate(e, snapshot, rule.settings())) for e in subjects]
 
-    def _finding(self, key: AlertKey, problem: Problem) -> Finding:
+    def _finding(self, key: AlertKey, problem: Problem) -> QuotedFinding:
         rule, node, replica = key
         source = self.lines[rule]
         lines = quoted([*source.quotes, *source.by_name.get(replica or node, ())])
@@ -94,9 +95,28 @@ class Scene:
         alert = Alert(name, *key, source.date or UNDATED, 0.0, State.FIRING)
         alert.describe(problem, 0.0, _ONE_LOOK)
         node_at, replica_at = self.addresses.get(node), self.addresses.get(replica or "")
-        return replace(
+        finding = replace(
             alert.finding(DEPLOYMENT, None),
             node=node_at and printable(node_at),
             replica=replica_at and printable(replica_at),
-            evidence={**alert.evidence, "lines": lines},
         )
+        return QuotedFinding(finding, lines)
+
+
+def _with_its_words(problem: Problem, stated: tuple[str, ...]) -> Problem:
+    """No guess is printed over a reason that the text states."""
+    if not stated:
+        return problem
+    row = CAUSES.get(problem.cause or "")
+    if problem.cause is None or (row is not None and row.is_a_guess):
+        problem = replace(problem, cause=None, stands_alone=True)
+    return replace(problem, summary=problem.summary + in_its_words(stated))
+
+
+def deployment_of(fault: LoggedFault) -> PastedDeployment:
+    deployment, row = PastedDeployment(0.0, fault), FAULTS[fault.kind]
+    sample = Sample(0.0, fault.info or row.info or Info(), fault.role)
+    name = deployment.name(fault.speaker.address, fault.speaker.name)
+    deployment.add(name, current=sample, role=fault.role)
+    deployment.lines[row.rule] = fault.lines
+    return deployment.close()

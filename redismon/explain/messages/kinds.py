@@ -4,10 +4,10 @@ from enum import Enum, auto
 
 from msgspec import Struct
 
-from redismon.facts.logged import TroubleCause
+from redismon.explain.diagnoses.row import LoggedCause
 
 
-class Sign(Enum):
+class LogMessageKind(Enum):
     # The process
     STARTED = auto()
     STOPPING = auto()
@@ -53,6 +53,9 @@ class Sign(Enum):
     # A condition that holds until a later line ends it
     BROKE = auto()
     MENDED = auto()
+    # A cluster
+    IDENTIFIED = auto()
+    MOVED = auto()
     # Sentinel
     EVENT = auto()
     VOTE = auto()
@@ -60,12 +63,12 @@ class Sign(Enum):
 
 
 class Message(Struct, frozen=True):
-    sign: Sign
+    kind: LogMessageKind
     # How it begins: little enough that a truncated line matches. A group is whom it is about.
     pattern: str
-    # For a fault of a link, a `LinkFault`; for a condition, a `TroubleKind`.
+    # For a fault of a link, the id of its cause; for a condition, a `FaultKind`.
     topic: str = ""
-    cause: TroubleCause | None = None
+    cause: LoggedCause | None = None
 
 
 OFFSET_REFUSED = "offset refused"
