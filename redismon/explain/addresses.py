@@ -1,6 +1,7 @@
 """What can be told from a pasted address."""
 
 import re
+from functools import lru_cache
 
 from redismon.explain.diagnoses import identity
 from redismon.explain.diagnoses.row import LoggedCause
@@ -33,6 +34,7 @@ def is_plain_ip(address: str | None) -> bool:
     return ip is not None and not ip.is_loopback and not ip.is_unspecified
 
 
+@lru_cache(maxsize=256)
 def why_unusable(address: str, peer: str | None) -> LoggedCause | None:
     """Why others cannot connect to it. The loopback works unless a peer has another address."""
     host, _ = split_address(address)

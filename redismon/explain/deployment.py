@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from redismon.engine.alerts import Alert, Pace, State
 from redismon.explain.diagnoses import CAUSES, TABLE
-from redismon.explain.faults import FAULTS
+from redismon.explain.faults import FAULTS, RULE_OF
 from redismon.explain.logged_fault import LoggedFault
 from redismon.explain.provenance import Lines
 from redismon.explain.quotes import in_its_words, quoted
@@ -118,5 +118,5 @@ def deployment_of(fault: LoggedFault) -> PastedDeployment:
     sample = Sample(0.0, fault.info or row.info or Info(), fault.role)
     name = deployment.name(fault.speaker.address, fault.speaker.name)
     deployment.add(name, current=sample, role=fault.role)
-    deployment.lines[row.rule] = fault.lines
+    deployment.lines[RULE_OF[fault.kind]] = fault.lines
     return deployment.close()

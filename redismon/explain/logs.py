@@ -80,8 +80,10 @@ class ServerLog:
         return time + LEAP_YEAR - 86400 if new_year else time
 
     def take(self, line: LogLine) -> None:
-        self.is_unclaimed &= _awaits_its_server(line)
-        if line.time is not None and (time := self._time_of(line)) is not None:
+        self.is_unclaimed = self.is_unclaimed and _awaits_its_server(line)
+        if line.date:
+            self.last = line
+        elif line.time is not None and (time := self._time_of(line)) is not None:
             self.years += (LEAP_YEAR - 86400) * (time - line.time - self.years > LEAP_YEAR / 2)
             line.time, self.last = time, line
         self._has_process |= line.pid is not None

@@ -32,8 +32,8 @@ def _of_the_members(printout: Printout) -> Iterator[LoggedFault]:
     remote = next((each.address for each in members.values() if is_plain_ip(each.address)), None)
     for key, member in members.items():
         # Only a reply from another id takes a member's address away.
-        if "noaddr" in member.flags and member.slots and key in unlinked:
-            del unlinked[key]
+        if "noaddr" in member.flags and member.slots:
+            unlinked.pop(key, None)
             yield replace(printout.fault("lost_id", [key], key[:8]), count=member.slots)
         address = printout.endpoints[key]
         # A node that has met no other does not know its own address yet.

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -47,6 +48,7 @@ class Notice(Struct, frozen=True):
     master: str = ""
 
 
+@lru_cache(maxsize=256)
 def _notice(text: str) -> Notice:
     words = [word.rstrip("',*_}") for word in text.split()] + [""] * 9
     if words[4] == "@":
@@ -132,7 +134,7 @@ class SentinelLog:
         announced("master_address", master, notice.address, line)
         if notice.event == "+sentinel":
             self._identities.seen("sentinel_id", notice.name, notice.address, line)
-        elif switch := _SWITCH.search(line.words):
+        elif notice.event in _PEER_CHANGES and (switch := _SWITCH.search(line.words)):
             self._identities.seen("sentinel_id", switch[3], _address(switch[1], switch[2]), line)
 
     def _if_new(self, name: str, line: LogLine, cause: LoggedCause) -> LoggedCause | None:

@@ -81,7 +81,8 @@ class SentinelReplies:
         self._without_replicas: dict[tuple[Speaker, str], Quote] = {}
 
     def read(self, line: str, file: str, number: int, observer: Speaker) -> None:
-        group, listed = self._group, _REPLICAS_ASKED.search(line[:500])
+        group, lower = self._group, line.lower()
+        listed = _REPLICAS_ASKED.search(line) if "sentinel " in lower else None
         self._group = listed[1] if listed else None
         if group and "(empty " in line and len(self._without_replicas) < MOST_RECORDS:
             self.lines += 1
@@ -90,7 +91,7 @@ class SentinelReplies:
             )
         words = line.rsplit(None, 1)
         found = _NUMBERED.findall(line) if '"' in line else ()
-        if asked := "by-name " in line.lower() and _QUESTION.search(line):
+        if asked := "by-name " in lower and _QUESTION.search(line):
             self._question, self._is_numbered = [asked[1]], False
             return
         if ("'" in line or '"' in line) and not found and (pairs := _PAIR.findall(line)):

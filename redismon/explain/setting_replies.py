@@ -25,6 +25,7 @@ _VALUE = r"""(?:"([^"]{1,300})"|'([^']{1,300})'|([^\s"',]{1,300}))"""
 _PAIR = re.compile(
     rf"""(?:["']|^\W{{0,20}}|(?i:set|sentinel) ){_NAME}["']? ?(?:=>|[:,])? {_VALUE}"""
 )
+_WORTH_READING = re.compile(r"dir|dbfilename|path(?![=/])|loadmodule|announce-ip|\* \* ")
 _NAME_ALONE = re.compile(rf"""(?<![^\s"'_]){_NAME}["'*_\s]{{0,9}}$""")
 _VALUE_ALONE = re.compile(rf"{_VALUE}[*_\s]{{0,9}}$")
 
@@ -37,7 +38,7 @@ class SettingReplies:
 
     def read(self, line: str, file: str, number: int, speaker: Speaker) -> None:
         line = line[:2000]
-        if not line.strip():
+        if self._name is None and not _WORTH_READING.search(line):
             return
         pairs = [(name, "".join(value)) for name, *value in _PAIR.findall(line)]
         before, alone = self._name, _NAME_ALONE.search(line)

@@ -11,11 +11,17 @@ _WORDS = [(re.compile(row.words), row) for row in CAUSES.values() if row.words]
 # The description of a client, and the end of a JSON record, are no part of the message.
 _AFTERWORD = re.compile(r""":? \(?(?:conn: fd|id|l?addr)=|", ?"\w{1,20}":|"\}[,\]]?$""")
 _GIVES_A_REASON = re.compile(r"(?:: | -> )['(]?(?:-[A-Z]|[A-Za-z]\S* \S)")
+_TEMPORARY = re.compile(r"temp-\d+")
 _HEADINGS = ("===", "FATAL CONFIG", "RDB ERROR DETECTED")
 
 
-@lru_cache(maxsize=1024)
 def cause_in(words: str) -> LoggedCause | None:
+    # Each attempt to save has another file, which would defeat the cache.
+    return _cause_in(_TEMPORARY.sub("temp", words))
+
+
+@lru_cache(maxsize=1024)
+def _cause_in(words: str) -> LoggedCause | None:
     return next((row for pattern, row in _WORDS if pattern.search(words)), None)
 
 

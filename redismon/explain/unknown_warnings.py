@@ -12,11 +12,12 @@ MOST_SHOWN = 8
 _MAY_BE_MISSED = ("link_down", "node_down", "persistence_failed")
 # Outside a server's log: redis-cli, a start-up script, or Kubernetes.
 ERROR = re.compile(
+    r"(?=[(\[CEFNPTWep])(?:"  # makes the search several times faster
     r"\(error\) |\[(?:ERR|WARNING)\]|\b(?:ERROR|FATAL|CrashLoopBackOff)\b|Could not connect to "
     # An application's exception, or the reply in it.
     r"|(?:Error|Exception|\berror): |\bE(?:CONNRE|NOTFOUND|TIMEDOUT|HOSTUNREACH)"
     r"|\b(?:ERR(?! unknown command)|NOAUTH|WRONGPASS|NOPERM|CROSSSLOT|TRYAGAIN) \w"
-    r"|\bprobe failed|Permission denied"
+    r"|\bprobe failed|Permission denied)"
 )
 _NO_DIGITS = str.maketrans("", "", "0123456789")
 

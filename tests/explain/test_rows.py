@@ -54,7 +54,7 @@ def harms_in(advice):
 
 def advice_of_the_rows():
     yield from (" ".join(row.advice) for row in CAUSES.values())
-    yield from (" ".join((row.if_no_reason, *row.advice)).strip() for row in FAULTS.values())
+    yield from (" ".join((row.if_no_reason, *row.steps)).strip() for row in FAULTS.values())
 
 
 def sentences_outside_the_rows():

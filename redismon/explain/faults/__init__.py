@@ -2,4 +2,6 @@
 
 from redismon.explain.faults import clients, cluster, identity, sentinel, server
 
-FAULTS = server.ROWS | clients.ROWS | cluster.ROWS | sentinel.ROWS | identity.ROWS
+_ROWS = server.ROWS | clients.ROWS | cluster.ROWS | sentinel.ROWS | identity.ROWS
+FAULTS = {kind: row for (kind, _), row in _ROWS.items()}
+RULE_OF = dict(_ROWS.keys())

@@ -1,6 +1,6 @@
 """What is said of one kind of fault."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 
@@ -9,7 +9,7 @@ from redismon.facts.logged import LinkFault
 from redismon.report.result import Severity
 from redismon.rules.base import RuleId
 
-INFO, WARNING, CRITICAL = Severity.INFO, Severity.WARNING, Severity.CRITICAL
+INFO, CRITICAL = Severity.INFO, Severity.CRITICAL
 # fmt: off
 FaultKind = Literal[
     # A server
@@ -19,11 +19,11 @@ FaultKind = Literal[
     "cannot_stop", "file", "load_died", "break_in", "foreign_code",
     # Its clients
     "oom", "readonly", "few_replicas", "full", "masterdown", "loading", "protected", "script",
-    "query_buffer", "refused_before", "http", "low_limit", "tiny_limit", "evicted", "client_auth",
+    "query_buffer", "refused_before", "http", "low_limit", "evicted", "client_auth",
     # A cluster
     "cluster", "member", "isolated", "uncovered", "disagreement", "joining", "election",
     "unlinked", "bus_loopback", "bus_garbage", "bus_buffer", "manual_failover", "not_empty",
-    "vote_denied", "stray_keys", "bus_invalid", "bus_unknown",
+    "vote_denied", "stray_keys", "bus_unknown",
     # Sentinel
     "master", "replica", "peers", "peer_ports", "peer_clash", "tilt", "unresolved", "not_elected",
     "no_quorum", "no_candidate", "not_promoted", "own_master", "repointing", "no_peer",
@@ -36,37 +36,21 @@ FaultKind = Literal[
 
 
 class FaultRow(Struct, frozen=True):
-    rule: RuleId
-    severity: Severity
     wording: str  # `reported` fills in the fields
-    advice: tuple[str, ...]  # where no cause has advice of its own
+    advice: str | tuple[str, ...] = ()  # where no cause has advice of its own
+    severity: Severity = Severity.WARNING
     if_no_reason: str = ""  # more advice, where the text states no reason either
     is_ordinary: bool = False  # it is no finding once it has ended
     info: Info | None = None  # what INFO says meanwhile, if a live rule has the wording
-    # The faults that explain it, the likeliest first: those of its own server, and of any.
-    follows_own: tuple[FaultKind, ...] = ()
+    # The faults that explain it, the likeliest first: those of any server, and of its own.
     follows: tuple[FaultKind | RuleId, ...] = ()
+    follows_own: tuple[FaultKind, ...] = ()
     breaks: tuple[LinkFault, ...] = ()  # the causes of a broken link that it explains
     is_reason_for: FaultKind | None = None  # of its own server: the two are one finding
 
+    @property
+    def steps(self) -> tuple[str, ...]:
+        return (self.advice,) if isinstance(self.advice, str) else self.advice
 
-def row(
-    rule: RuleId,
-    severity: Severity,
-    wording: str,
-    *advice: str,
-    follows_own: tuple[FaultKind, ...] = (),
-    follows: tuple[FaultKind | RuleId, ...] = (),
-    breaks: tuple[LinkFault, ...] = (),
-    **more: Any,
-) -> FaultRow:
-    return FaultRow(
-        rule,
-        severity,
-        wording,
-        advice,
-        follows_own=follows_own,
-        follows=follows,
-        breaks=breaks,
-        **more,
-    )
+
+FaultRows = dict[tuple[FaultKind, RuleId], FaultRow]

@@ -6,7 +6,7 @@ MESSAGES = (
     Message(LogMessageKind.BROKE, r"OOM:? command not allowed", "oom"),
     Message(LogMessageKind.BROKE, r"WARNING: the new maxmemory value", "low_limit"),
     Message(
-        LogMessageKind.BROKE, r"WARNING: You specified a maxmemory value that is less", "tiny_limit"
+        LogMessageKind.BROKE, r"WARNING: You specified a maxmemory value that is less", "low_limit"
     ),
     Message(LogMessageKind.BROKE, r"Evicting client: |Over client maxmemory after", "evicted"),
     Message(LogMessageKind.BROKE, r"(?:READONLY )?You can.t write against a read.only", "readonly"),

@@ -147,7 +147,7 @@ MESSAGES = (
     Message(
         LogMessageKind.BROKE,
         r"Received (?:gossip about a node with invalid|invalid \w{1,20} packet)",
-        "bus_invalid",
+        "bus_garbage",
     ),
     Message(LogMessageKind.BROKE, r"Manual failover timed out", "manual_failover"),
     Message(

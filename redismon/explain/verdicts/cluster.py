@@ -84,6 +84,8 @@ def _degraded(
     part: cluster_degraded.ClusterPart, snapshot: Snapshot, settings: cluster_degraded.Settings
 ) -> Verdict:
     cluster, address = part.cluster, part.key[0]
+    if part.failed is not None and part.failed.slots and "noaddr" in part.failed.flags:
+        return CLEAR  # it is reported as a lost id
     if part.failed is not None:
         return _failed(address, part.failed, cluster)
     has_gaps = cluster.covered_slots < SLOTS

@@ -62,7 +62,7 @@ def reported(node: Node, fault: LoggedFault, snapshot: Snapshot) -> Verdict:
         lost=f", and lost {plural(count, 'peer')}" if count else "",
         name=f", most likely because {fault.about} does not resolve" if fault.about else "",
     )
-    advice = () if cause and TABLE.by_id[cause].advice else row.advice
+    advice = () if cause and TABLE.by_id[cause].advice else row.steps
     if row.if_no_reason and not is_explained:
         advice = row.if_no_reason, *advice
     if fault.recovery == "recovered" and fault.kind in _CAME_BACK:
