@@ -54,7 +54,8 @@ class IdentityLog:
         if len(self._sightings) > MOST_FAULTS:
             self._sightings.clear()
         earlier = self._sightings.get(node_id, [])
-        if is_masked(address) or not address or (earlier and earlier[-1][0] == address):
+        is_a_place = address and not is_masked(address) and not why_unusable(address, None)
+        if not is_a_place or (earlier and earlier[-1][0] == address):
             return
         self._sightings[node_id] = [*earlier[-1:], (address, line)]
         if earlier:

@@ -135,7 +135,9 @@ class SentinelLog:
         if notice.event == "+sentinel":
             self._identities.seen("sentinel_id", notice.name, notice.address, line)
         elif notice.event in _PEER_CHANGES and (switch := _SWITCH.search(line.words)):
-            self._identities.seen("sentinel_id", switch[3], _address(switch[1], switch[2]), line)
+            address = _address(switch[1], switch[2])
+            announced("peer_address", address, master, line)
+            self._identities.seen("sentinel_id", switch[3], address, line)
 
     def _if_new(self, name: str, line: LogLine, cause: LoggedCause) -> LoggedCause | None:
         """Without times, the node may also have worked for days in between."""

@@ -23,18 +23,20 @@ def test_routine_lines_stay_healthy(lab):
     master.call("CONFIG", "REWRITE")
     master.call("BGREWRITEAOF")
     wait_logged(master, "rewrite finished successfully")
-    master.restart()
+    master.kill()
+    master.start()
     replica = lab.replica(master)
     sentinels = guard(lab, master, replica)
     sentinels[0].call("SENTINEL", "RESET", "main")
-    sentinels[1].restart()
+    sentinels[1].kill()
+    sentinels[1].start()
     sentinels[2].call("SENTINEL", "REMOVE", "main")
     wait_online(master)
     for server in (*sentinels, master, replica):
         server.stop()
     for server in (*sentinels, master):
         result = explain(server.log)
-        assert (result.code, result.findings) == (0, []), server.log.read_text()
+        assert (result.code, [each["summary"] for each in result.findings]) == (0, [])
 
 
 def test_a_save_onto_a_directory(lab):
