@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,24 @@ def no_ambient_credentials():
         for name in ("REDISMON_USERNAME", "REDISMON_PASSWORD", "REDISCLI_AUTH"):
             patch.delenv(name, raising=False)
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def no_ambient_state(tmp_path_factory):
+    """For daemons that serve several tests, and so start before `state_home`."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("STATE_DIRECTORY", raising=False)
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state-home")))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def state_home(no_ambient_state):
+    """Where this test's daemons keep their state by default. It does not exist yet."""
+    path = Path(os.environ["XDG_STATE_HOME"], uuid.uuid4().hex)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(path))
+        yield path
 
 
 @pytest.fixture

@@ -63,4 +63,4 @@ def command(
 
     start_logging(settings.written.log_format)
     gc.freeze()  # what is loaded by now stays, so no collection need pause polling to look at it
-    asyncio.run(serve(settings))
+    asyncio.run(serve(settings, config_path))

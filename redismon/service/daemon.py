@@ -6,6 +6,7 @@ import signal
 import ssl
 import time
 from collections.abc import Coroutine
+from pathlib import Path
 from typing import Any
 
 from redismon import __version__
@@ -20,6 +21,7 @@ from redismon.service.settings import DaemonSettings
 from redismon.service.signals import Signals
 from redismon.service.state_saver import StateSaver
 from redismon.service.systemd import Systemd
+from redismon.storage.owner import Owner
 from redismon.web.admin import add_admin_routes
 from redismon.web.http import make_app, serving
 from redismon.web.post_mortem.routes import add_history_routes
@@ -30,23 +32,27 @@ READY_WITHIN = 30.0  # systemd gives up on a start after 90 s, which a first rou
 STATUS_EVERY = 1.0
 
 
-async def serve(settings: DaemonSettings) -> None:
+async def serve(settings: DaemonSettings, config_file: Path | None = None) -> None:
     """Returns after a stop signal. If a part fails it raises: old results must not be served."""
     with Signals() as signals:
-        await Daemon(settings, signals).run()
+        await Daemon(settings, signals, config_file).run()
     log.info("stopped on %s", signals.stop.result().name)
 
 
 class Daemon:
-    def __init__(self, settings: DaemonSettings, signals: Signals) -> None:
+    def __init__(
+        self, settings: DaemonSettings, signals: Signals, config_file: Path | None = None
+    ) -> None:
         config, faults = settings.whole()
         self._shard = shard = settings.shard
         self._signals = signals
         self._systemd = Systemd()
         self._announced = asyncio.Event()
-        self._saver = StateSaver(config.state_directory, shard, config.listen)
-        disk = Disk(self._saver.history_path if config.state_directory else None)
-        self._parts = Parts(config, self._saver.load(), disk)
+        owner = Owner.of(settings.written, config_file)
+        self._saver = StateSaver(config.state_directory, shard, config.listen, owner)
+        saved = self._saver.load()
+        disk = Disk(self._saver.history_path if self._saver.has_room_for_history else None)
+        self._parts = Parts(config, saved, disk)
         self._reloader = Reloader(settings, self._parts, faults)
 
     async def run(self) -> None:

@@ -12,6 +12,7 @@ from redismon.config.tls import check_certificates
 from redismon.inventory.deployments import with_inventory
 from redismon.service.following import FollowedInventory, follow_inventories
 from redismon.service.shard import Shard
+from redismon.storage.state_directory import default_directory
 
 Loader = Callable[[], Config]
 
@@ -59,6 +60,6 @@ def _for_daemon(config: Config, log_format: str | None) -> Config:
     check_certificates(config)
     return structs.replace(
         config,
-        state_directory=config.state_directory or (Path(given) if given else None),
+        state_directory=config.state_directory or (Path(given) if given else default_directory()),
         log_format=log_format or config.log_format,
     )

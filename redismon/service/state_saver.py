@@ -1,7 +1,6 @@
 """Keeps the daemon's state on disk, so that a restart neither resolves nor repeats a page."""
 
 import asyncio
-import errno
 import logging
 import time
 from collections.abc import Awaitable, Callable
@@ -11,13 +10,13 @@ from pathlib import Path
 from msgspec import Raw
 
 from redismon.collect.monitor import Monitor
-from redismon.engine.state import EngineState
-from redismon.report.units import format_seconds
 from redismon.service.shard import Shard
 from redismon.service.threads import in_thread
 from redismon.slicing import in_slices
+from redismon.storage.owner import Owner
 from redismon.storage.state import Saved, freeze, pack
-from redismon.storage.state_file import StateFile
+from redismon.storage.state_directory import default_directory
+from redismon.storage.state_store import StateStore, WindowEnds, window_ends
 from redismon.waiting import wait_at_most
 
 log = logging.getLogger(__name__)
@@ -31,60 +30,42 @@ SHORTEST_REST = 1.0
 ASKED_SAVE_TAKES = 5.0
 CATCHING_UP_TAKES = 2.0  # what is left is as if the daemon had stopped a little sooner
 LAST_SAVE_TAKES = 5.0  # of waiting for the disk
-USABLE_FOR = 3600.0  # after that, old alerts would page again only to resolve
-MOST_TWINS = 16
 WORKS_AT_A_TIME = 0.005  # before the polls get a turn
 
 
 class StateSaver:
-    """Without a directory it keeps nothing."""
+    """Without a directory it keeps nothing, and says so."""
 
-    def __init__(self, directory: Path | None, shard: Shard, listen: str) -> None:
+    def __init__(
+        self, directory: Path | None, shard: Shard, listen: str, owner: Owner | None = None
+    ) -> None:
         self.fault: str | None = None  # why the last save failed
         self.before_writing: Callable[[], Awaitable[None]] | None = None
         self._directory = directory
-        self._listen = listen
-        # N is left out of the name, so that what a new shard does not take over keeps its state.
-        twins = ["", *(f"-twin-{number}" for number in range(1, MOST_TWINS))]
-        self._names = [f"shard-{shard.number}{twin}.state" for twin in twins]
-        self._file: StateFile | None = None
+        self._store = (
+            StateStore(directory, shard.number, listen, owner or Owner()) if directory else None
+        )
         self._lock = asyncio.Lock()
         self._writing: asyncio.Future[None] | None = None
 
     def load(self) -> Saved:
-        if self._directory is None:
+        if self._store is None:
+            self._report("cannot save state: this user has no home, so set state_directory")
             return Saved()
-        try:
-            file, saved = self._claim(self._directory)
-        except OSError as error:
+        saved, error = self._store.load()
+        if error is not None:
             self._failed(error)
-            return Saved()
-        age = time.time() - saved.saved_at
-        if saved.deployments and age > USABLE_FOR:
-            log.info("%s is %s old, so redismon starts without it", file.path, format_seconds(age))
-            saved.deployments = {
-                name: EngineState(maintenance=memory.maintenance)
-                for name, memory in saved.deployments.items()
-                if memory.maintenance.windows
-            }
-        else:
-            log.info("state is %s %s", "restored from" if saved.saved_at else "kept in", file.path)
         return saved
+
+    @property
+    def has_room_for_history(self) -> bool:
+        """A directory that someone chose may yet be mended. The default one may never exist."""
+        return self.fault is None or self._directory not in (None, default_directory())
 
     def history_path(self) -> Path | None:
         """Beside the state file, whose lock makes it this daemon's alone."""
-        file = self._file
-        return file.path.with_suffix(".history") if file else None
-
-    def _claim(self, directory: Path) -> tuple[StateFile, Saved]:
-        """A file that no running daemon holds: if possible, the one last used at this address."""
-        directory.mkdir(mode=0o700, parents=True, exist_ok=True)
-        files = [StateFile(directory / name) for name in self._names]
-        for file in sorted(files, key=lambda file: file.last_owner() != self._listen):
-            if file.lock(self._listen):
-                self._file = file
-                return file, file.load()
-        raise OSError(errno.EBUSY, f"{MOST_TWINS} other daemons are using it")
+        path = self._store.path if self._store else None
+        return path.with_suffix(".history") if path else None
 
     async def run(
         self, monitor: Monitor, notifier: Callable[[], bytes], changed: asyncio.Event
@@ -123,52 +104,54 @@ class StateSaver:
                 log.error("cannot save state in %s: the disk does not answer", self._directory)
                 saving.cancel()
                 return
-        if self._file is not None:
-            self._file.unlock()
+        if self._store is not None:
+            self._store.release()
 
     async def _save(self, monitor: Monitor, notifier: Callable[[], bytes]) -> None:
-        directory = self._directory
-        if directory is None:
+        store = self._store
+        if store is None:
             return
         async with self._lock:
             if self._writing is not None and not self._writing.done():
                 await asyncio.wait([self._writing])
-            await self._save_in(directory, monitor, notifier)
+            await self._save_in(store, monitor, notifier)
 
     async def _save_in(
-        self, directory: Path, monitor: Monitor, notifier: Callable[[], bytes]
+        self, store: StateStore, monitor: Monitor, notifier: Callable[[], bytes]
     ) -> None:
         try:
             # The notifier first, so that it knows of no page whose alert was not saved.
-            sent, frozen = notifier(), await _frozen(monitor)
+            sent, (frozen, windows) = notifier(), await _frozen(monitor)
             now = monitor.now()
             if self.before_writing is not None:
                 await self.before_writing()
-            self._writing = in_thread(lambda: self._write(directory, pack(now, frozen, sent)))
+            self._writing = in_thread(lambda: store.write(lambda: pack(now, frozen, sent), windows))
             await asyncio.shield(self._writing)
         except Exception as error:
             self._failed(error)
         else:
             if self.fault is not None:
-                log.info("state is saved again in %s", directory)
+                log.info("state is saved again in %s", self._directory)
             self.fault = None
-
-    def _write(self, directory: Path, data: bytes) -> None:
-        if self._file is not None and not directory.is_dir():
-            self._file.unlock()
-            self._file = None
-        (self._file or self._claim(directory)[0]).write(data)
 
     def _failed(self, error: Exception) -> None:
         reason = error.strerror if isinstance(error, OSError) else type(error).__name__
-        fault = f"cannot save state in {self._directory}: {reason}"
+        self._report(f"cannot save state in {self._directory}: {reason}")
+
+    def _report(self, fault: str) -> None:
         if fault != self.fault:
             log.error("%s; monitoring goes on, but a restart may repeat pages", fault)
         self.fault = fault
 
 
-async def _frozen(monitor: Monitor) -> dict[str, Raw]:
+async def _frozen(monitor: Monitor) -> tuple[dict[str, Raw], WindowEnds]:
+    memories: dict[str, Raw] = {}
+    windows: WindowEnds = {}
     cores = ((name, monitor.core(name)) for name in monitor.cores())
     # A reload may remove a deployment between two slices.
-    frozen = ((name, freeze(core.memory)) for name, core in cores if core)
-    return {name: raw async for some in in_slices(frozen, WORKS_AT_A_TIME) for name, raw in some}
+    frozen = ((name, freeze(c.memory), window_ends([c.memory])) for name, c in cores if c)
+    async for some in in_slices(frozen, WORKS_AT_A_TIME):
+        for name, raw, ends in some:
+            memories[name] = raw
+            windows |= ends
+    return memories, windows

@@ -1,8 +1,17 @@
-"""Replacing a stored file, and moving one out of the way. Every call blocks."""
+"""Opening a stored file, replacing it, and moving it out of the way. Every call blocks."""
 
 import os
+import stat
 from itertools import count
 from pathlib import Path
+from typing import BinaryIO
+
+
+def open_regular(path: Path) -> BinaryIO:
+    """A directory, a pipe or a device is never ours to read or move, so it counts as absent."""
+    if not stat.S_ISREG(path.stat().st_mode):
+        raise FileNotFoundError
+    return path.open("rb")
 
 
 def replace_file(path: Path, data: bytes, draft: Path) -> None:

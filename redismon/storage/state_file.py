@@ -4,17 +4,15 @@ import errno
 import fcntl
 import logging
 import os
-import stat
 from pathlib import Path
-from typing import BinaryIO
 
 from redismon.errors import UserError
-from redismon.storage.disk import replace_file, set_aside
+from redismon.storage.disk import open_regular, replace_file, set_aside
 from redismon.storage.state import LARGEST, SIGNATURE, Saved, Unreadable, unpack
 
 log = logging.getLogger(__name__)
 
-LONGEST_OWNER = 1024
+LONGEST_NOTE = 1024
 
 
 class StateFile:
@@ -23,15 +21,12 @@ class StateFile:
         self._lock: int | None = None
         self._in_the_way = False  # an unreadable file that could not be moved
 
-    def lock(self, owner: str | None = None) -> bool:
+    def lock(self) -> bool:
         """Become its only writer, until `unlock` or the end of the process. False if it has one."""
         if self._lock is None:
             lock = os.open(self._beside("lock"), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
             try:
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if owner is not None:
-                    os.ftruncate(lock, 0)
-                    os.write(lock, owner.encode())
             except OSError as error:
                 os.close(lock)
                 if isinstance(error, BlockingIOError):
@@ -45,17 +40,41 @@ class StateFile:
             os.close(self._lock)
         self._lock = None
 
-    def last_owner(self) -> str | None:
+    def is_locked_by_us(self) -> bool:
+        """False too once the lock's file was removed or replaced: it then keeps nobody out."""
         try:
-            with self._beside("lock").open(errors="replace") as file:
-                return file.read(LONGEST_OWNER)
+            return self._lock is not None and os.path.samestat(
+                os.fstat(self._lock), self._beside("lock").stat()
+            )
+        except OSError:
+            return False
+
+    def note(self) -> str | None:
+        """What was last left in the lock's file."""
+        try:
+            with open_regular(self._beside("lock")) as file:
+                return file.read(LONGEST_NOTE).decode(errors="replace")
         except OSError:
             return None
+
+    def leave_note(self, text: str) -> None:
+        """Hold the lock. An empty note needs neither free space nor a writable directory."""
+        assert self._lock is not None
+        size = os.pwrite(self._lock, text.encode(), 0) if text else 0
+        os.ftruncate(self._lock, size)
+        os.fsync(self._lock)
+
+    def peek(self) -> Saved:
+        """Like `load`, for a file that may be another's: it is left as it is."""
+        try:
+            return unpack(self._read())
+        except (OSError, Unreadable, MemoryError):
+            return Saved()
 
     def refuse_foreign(self) -> None:
         """For a path that a user gave. An empty or cut-off file can be ours; no other is."""
         try:
-            with self._open() as file:
+            with open_regular(self.path) as file:
                 start = file.read(len(SIGNATURE))
         except (FileNotFoundError, NotADirectoryError):
             return
@@ -96,16 +115,10 @@ class StateFile:
         replace_file(self.path, data, self._beside("redismon-draft"))
 
     def _read(self) -> bytes:
-        with self._open() as file:
+        with open_regular(self.path) as file:
             if os.fstat(file.fileno()).st_size > LARGEST:
                 raise Unreadable(f"is larger than {LARGEST >> 20:,} MiB, which is the limit")
             return file.read()
-
-    def _open(self) -> BinaryIO:
-        # A directory, a pipe or a device is never ours to read or move.
-        if not stat.S_ISREG(self.path.stat().st_mode):
-            raise FileNotFoundError
-        return self.path.open("rb")
 
     def _set_aside(self) -> Path:
         aside = set_aside(self.path)

@@ -101,7 +101,8 @@ class Measured:
         settings["web"] = {"admin_token_file": token.name}
         config.write_text(json.dumps(settings))
         self.log = config.with_suffix(".log")
-        self.child = lab.spawn([*REDISMON, "run", "--config", config], self.log)
+        env = {"XDG_STATE_HOME": str(config.with_name("state-home"))}
+        self.child = lab.spawn([*REDISMON, "run", "--config", config], self.log, env)
         self.pid = self.child.process.pid
 
     def __enter__(self):

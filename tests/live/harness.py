@@ -120,6 +120,7 @@ class Daemon:
         self.config_file = lab.directory() / "redismon.yml"
         self.config_file.write_text(json.dumps(config, indent=1))
         self._log = self.config_file.with_suffix(".log")
+        env = {"XDG_STATE_HOME": str(self.config_file.with_name("state-home")), **(env or {})}
         self.child = lab.spawn([*REDISMON, "run", "--config", self.config_file], self._log, env)
         self._closed = threading.Event()
         self._seen_at = 0

@@ -76,7 +76,7 @@ def test_retiring_the_last_replica_pages_nobody(lab, watch, pager):
     daemon.wait_healthy()
     assert "still answers" in tell(daemon, "forget", replica, code=3).stderr
     started = tell(daemon, "maintenance", "start", "--for", "10m", "--node", replica)
-    assert "no usable state_directory" in started.stdout
+    assert "no usable state_directory" not in started.stdout
     replica.stop()
     daemon.wait_firing("node_down")
     tell(daemon, "forget", replica)

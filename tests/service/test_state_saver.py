@@ -1,16 +1,13 @@
 import asyncio
-import time
 from types import SimpleNamespace
 
 import pytest
 
 from redismon.collect.monitor import Monitor
 from redismon.config.schema import Config
-from redismon.engine.state import EngineState
 from redismon.service import state_saver
 from redismon.service.shard import Shard
 from redismon.service.state_saver import StateSaver
-from redismon.storage.state import freeze, pack
 
 
 def started(directory, listen="127.0.0.1:1", number=0):
@@ -29,13 +26,6 @@ def test_twins_and_shards_get_their_own_state_back_in_any_order(tmp_path):
         stop(saver, repr(daemon).encode())
     for daemon in reversed(daemons):
         assert started(tmp_path, *daemon)[1].notifier == repr(daemon).encode()
-
-
-def test_old_history_is_dropped_but_what_was_sent_is_not(tmp_path):
-    data = pack(time.time() - 7200, {"a": freeze(EngineState())}, b"sent")
-    (tmp_path / "shard-0.state").write_bytes(data)
-    _, saved = started(tmp_path)
-    assert (saved.deployments, saved.notifier) == ({}, b"sent")
 
 
 def test_a_directory_that_cannot_be_used_is_reported_once_and_tried_again(tmp_path, caplog):
