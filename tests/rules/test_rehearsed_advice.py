@@ -123,3 +123,22 @@ def test_only_advice_that_is_rehearsed_names_a_change_of_role_or_membership():
         if changes.search(code := ast.unparse(node)) and not code.startswith("RULE = ")
     }
     assert naming == {"advice"}
+
+
+def test_no_replica_is_promoted_because_of_an_address_that_never_answered():
+    world = World()
+    replica = world.add(world.add(), dials="10.0.0.9:6379", cut=True)
+    said = advice(world.watch(replica).run(30), "link_down")
+    assert "REPLICAOF" not in said
+    assert "Start " not in said
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+def test_a_replica_is_restarted_for_appendonly_only_if_it_can_sync_again(is_cut):
+    world, master, replica = exact("none", refuses=("CONFIG",))
+    replica.refuses = ("CONFIG",)
+    world.watch(master, declared=ServerSettings(save="")).run(10)
+    replica.cut = is_cut
+    said = advice(world.run(30), "resync_risk")
+    assert "would start empty" in said
+    assert (f"Restart {replica.address}" in said) != is_cut

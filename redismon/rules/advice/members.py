@@ -33,7 +33,8 @@ def bring_back(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
     is_in_charge = role == "master" and not node.successor
     if moved_to(node, snapshot):
         return ()
-    if not node.has_stopped or role is None:
+    # Nothing shows that a server ever ran at an address that only a replica names.
+    if not node.has_stopped or role is None or (node.only_heard_of and not node.is_managed):
         caution = (
             f"Check first what {address} has on disk, before anything restarts it: its replicas "
             "copy what it loads. `redismon failover-check` shows what a promotion would lose."

@@ -87,14 +87,15 @@ def _best(master: Node, links: list[Link], snapshot: Snapshot) -> Election:
     if len(links) < 2:
         return Election(tuple(links), () if links else (no_replica(master.address),))
 
-    def faults(link: Link) -> tuple[bool, int, bool, float]:
+    def faults(link: Link) -> tuple[bool, int, bool, bool, float]:
         replica, harms = (
             snapshot.nodes[link.replica],
             list(_harms(link, master, links, snapshot)),
         )
         is_reserved = replica.current is not None and replica.current.info.slave_priority == 0
         offset = lowest_if_unknown(replica.current.offset if replica.current else None)
-        return any(each.kind is Kind.DATA for each in harms), len(harms), is_reserved, -offset
+        loses_data = any(each.kind is Kind.DATA for each in harms)
+        return loses_data, len(harms), is_reserved, link.upstream != master.address, -offset
 
     return Election((min(links, key=faults),))
 

@@ -10,6 +10,7 @@ from redismon.rules.failover.election import Failover
 from redismon.rules.rehearsal.actions import (
     Action,
     Die,
+    Follow,
     HandOver,
     Promote,
     Restart,
@@ -37,12 +38,16 @@ def after(action: Action, failover: Failover | None, snapshot: Snapshot) -> Snap
                 return _failed_over(snapshot.nodes[failover.chosen[0].replica], snapshot)
         case Start() | Restart():
             master, is_clean = master_at_start(node, snapshot), isinstance(action, Restart)
+            link = snapshot.above.get(node.address)
             snapshot = _started(node, is_clean, snapshot)
-            return _following(node.address, master.address, snapshot) if master else snapshot
+            if master and not (is_clean and link and not link.working):
+                return _following(node.address, link.upstream if link else master.address, snapshot)
         case TakeOver() | HandOver():
             return _failed_over(node, snapshot)
         case Promote():
             return _promoted(node, snapshot)
+        case Follow(in_file=True):
+            pass
         case Sync():
             return _following(node.address, action.master, snapshot)
         case Set(name="maxmemory"):

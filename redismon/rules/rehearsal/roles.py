@@ -68,7 +68,11 @@ def _failovers_that_wait(sentinel: Node, snapshot: Snapshot) -> Iterator[Obstacl
 
 
 def restart(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
-    return (start if node.role == "master" else stop)(action, node, snapshot)
+    link = snapshot.above.get(node.address)
+    yield from (start if node.role == "master" else stop)(action, node, snapshot)
+    if link and not link.working and comes_back_short(node, is_clean=True):
+        reason = f"{node.address} would start empty, and has no working link to sync over"
+        yield Obstacle(Kind.CANNOT_FOLLOW, reason)
 
 
 def promote(action: Promote, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
@@ -89,8 +93,9 @@ def hand_over(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstac
     yield from (each for each in failover.obstacles if each.kind is not Kind.TOO_SMALL)
     yield from stop(action, master, snapshot)
     chosen = [link.replica for link in failover.chosen]
-    if node.address not in chosen:
-        yield Obstacle(Kind.NO_CHOICE, f"{node.address} is not the one that Sentinel would choose")
+    if node.address not in chosen or own.upstream != master.address:
+        reason = f"a planned failover cannot choose {node.address}"
+        yield Obstacle(Kind.NO_CHOICE, reason, "Give the master a direct replica that is level.")
     for link in snapshot.links_below(master.address) if failover.manager == "sentinel" else ():
         if link.replica not in chosen and _may_overtake(link, node, snapshot):
             yield Obstacle(

@@ -99,6 +99,9 @@ def _has_first_slots(member):
 
 
 def read(topology, manager):
+    for node in topology.everyone:
+        if node.alive and not node.server.running:
+            node.kill()  # it has exited by itself, as one does that cannot use its files
     sentinels = topology.bystanders if isinstance(topology, SentinelGroup) else []
     servers = [node for node in topology.everyone if node.alive and node not in sentinels]
     views, clusters = {}, {}
