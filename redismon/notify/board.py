@@ -1,87 +1,106 @@
 """The pages that fire, and how each one ends."""
 
 from collections.abc import Container, Iterable, Iterator
-from operator import attrgetter
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from redismon.notify.notification import Notification, PageEnding, PageSubject, subject
-from redismon.report.changes import transitions
+from redismon.config.schema import Discovery
+from redismon.notify.notification import Notification, PageEnding, by_identity, counterpart, subject
 from redismon.report.result import DeploymentReport
 
-# A daemon that starts without its history needs this long to find an incident again.
+# A daemon that has lost its state must see a page's nodes this long to find the fault again.
 SETTLES_AFTER = 60.0
-_FINGERPRINT = attrgetter("fingerprint")
+LONGEST_STEP = 15.0  # between two reports; more is a pause or a step of the clock
+
+
+@dataclass
+class _Unconfirmed:
+    """A page from before a restart, of which no report has yet said anything."""
+
+    checked_at: float | None = None
+    watched_for: float = 0.0
+    looked_well_for: float = 0.0
+
+    def has_ended(self, alert: Notification, report: DeploymentReport, forget_after: float) -> bool:
+        since = report.evaluated_at if self.checked_at is None else self.checked_at
+        step = min(max(report.evaluated_at - since, 0.0), LONGEST_STEP)
+        self.checked_at = report.evaluated_at
+        pending = (subject(f) for f in report.findings if f.state == "pending")
+        if subject(alert.page.finding) in pending:
+            self.looked_well_for = 0.0
+            return False
+        self.watched_for += step
+        self.looked_well_for = self.looked_well_for + step if _is_in_sight(alert, report) else 0.0
+        return self.looked_well_for >= SETTLES_AFTER or self.watched_for >= forget_after
 
 
 class Board:
     def __init__(self, restored: Iterable[Notification] = ()) -> None:
-        self._firing: dict[str, dict[PageSubject, Notification]] = {}
-        # From before a restart: neither sent nor resolved until a report decides.
-        self._restored: dict[str, dict[PageSubject, Notification]] = {}
-        self._first_judged: dict[str, float] = {}
+        self._firing: dict[str, dict[str, Notification]] = {}  # by deployment, then fingerprint
+        self._unconfirmed: dict[str, _Unconfirmed] = {}  # by fingerprint
         for alert in restored:
-            self._restored.setdefault(alert.page.finding.deployment, {})[alert.subject] = alert
+            self._firing.setdefault(alert.page.finding.deployment, {})[alert.fingerprint] = alert
+            self._unconfirmed[alert.fingerprint] = _Unconfirmed()
 
     def firing(self) -> Iterator[Notification]:
         return (alert for alerts in self._firing.values() for alert in alerts.values())
 
-    def unresolved(self) -> list[Notification]:
-        return [*self.firing(), *(a for each in self._restored.values() for a in each.values())]
+    def note(
+        self, report: DeploymentReport, forget_after: float = Discovery().forget_lost_after
+    ) -> tuple[list[Notification], list[Notification]]:
+        """The alerts that have begun, and those that have ended.
 
-    def note(self, report: DeploymentReport) -> tuple[list[Notification], list[Notification]]:
-        """The alerts that have begun, and those that have ended."""
+        `forget_after` is how long a node that has vanished is remembered.
+        """
         before = self._firing.get(report.name, {})
-        restored = self._restored.get(report.name, {})
-        if not (report.pages or before or restored):
+        if not (report.pages or before):
             return [], []
-        now: dict[PageSubject, Notification] = {}
-        for page in report.pages:
-            key = subject(page.finding, page.repeat)
-            now[key] = Notification.of(page, report.labels, before.get(key))
-        begun = [a for what, _, a in transitions(before, now, _FINGERPRINT) if what != "resolved"]
-        folded = {subject(f) for f in report.findings if f.incident}
-        muted = {subject(f) for f in report.findings if f.maintenance}
-        undecided = self._undecided(report, now.keys() | folded | muted) if restored else {}
-        ended, earlier = [], restored | before
-        for what, key, _ in transitions(earlier, now, _FINGERPRINT):
-            if what == "fired" or key in undecided:
+        earlier = by_identity(before.values())
+        alerts = [
+            Notification.of(page, report.labels, earlier.get(subject(page.finding, page.repeat)))
+            for page in report.pages
+        ]
+        now, successors = {alert.fingerprint: alert for alert in alerts}, by_identity(alerts)
+        ended = []
+        for key, alert in before.items():
+            doubt = self._unconfirmed.pop(key, None)
+            if key in now:
                 continue
-            alert = earlier[key]
-            ending: PageEnding = (
-                "replaced" if key in now else "folded" if key in folded else "resolved"
-            )
-            if key not in now and not muted.isdisjoint(_subjects(alert, report)):
-                ending = "muted"
-            ended.append(replace(alert, ending=ending, ended_at=report.evaluated_at))
-        self._firing[report.name], self._restored[report.name] = now, undecided
-        return begun, ended
+            ending = "replaced" if counterpart(alert, successors) else _stated_ending(alert, report)
+            if ending is None and doubt and not doubt.has_ended(alert, report, forget_after):
+                now[key], self._unconfirmed[key] = alert, doubt
+            else:
+                ending = ending or "resolved"
+                ended.append(replace(alert, ending=ending, ended_at=report.evaluated_at))
+        self._firing[report.name] = now
+        return [alert for alert in alerts if alert.fingerprint not in before], ended
 
     def keep_only(self, deployments: Container[str], now: float) -> list[Notification]:
         """Ends the alerts of all other deployments."""
-        return [
-            replace(alert, ending="removed", ended_at=now)
-            for table in (self._firing, self._restored)
-            for name in list(table)
-            if name not in deployments
-            for alert in table.pop(name).values()
-        ]
-
-    def _undecided(
-        self, report: DeploymentReport, known: set[PageSubject]
-    ) -> dict[PageSubject, Notification]:
-        first = self._first_judged.setdefault(report.name, report.evaluated_at)
-        settling = report.evaluated_at - first < SETTLES_AFTER
-        decided = known | {subject(finding) for finding in report.resolved}
-        pending = {subject(f) for f in report.findings if f.state == "pending"}
-        return {
-            key: alert
-            for key, alert in self._restored[report.name].items()
-            if key not in decided and (settling or key in pending)
-        }
+        gone = [name for name in self._firing if name not in deployments]
+        alerts = [alert for name in gone for alert in self._firing.pop(name).values()]
+        for alert in alerts:
+            self._unconfirmed.pop(alert.fingerprint, None)
+        return [replace(alert, ending="removed", ended_at=now) for alert in alerts]
 
 
-def _subjects(alert: Notification, report: DeploymentReport) -> list[PageSubject]:
+def _stated_ending(alert: Notification, report: DeploymentReport) -> PageEnding | None:
+    """What the report says has become of a page that it does not list."""
     page = alert.page
     lead = (finding for finding in report.findings if finding.id == page.lead)
-    return [subject(finding) for finding in (page.finding, *lead, *page.effects)]
+    members = {subject(finding) for finding in (page.finding, *lead, *page.effects)}
+    if any(f.maintenance and subject(f) in members for f in report.findings):
+        return "muted"
+    if any(f.incident and subject(f) == subject(page.finding) for f in report.findings):
+        return "folded"
+    if any(subject(f) in members or f.incident == page.finding.id for f in report.resolved):
+        return "resolved"
+    return None
+
+
+def _is_in_sight(alert: Notification, report: DeploymentReport) -> bool:
+    """Whether the rules can see the nodes that the page names."""
+    seen = {None, *(node.address for node in report.nodes if node.answers)}
+    seen.update(link.replica for link in report.links if link.state == "online")
+    return {alert.page.finding.node, alert.page.finding.replica} <= seen

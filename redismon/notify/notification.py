@@ -1,6 +1,6 @@
 """A page as receivers know it: labels that identify it, and annotations that describe it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -18,6 +18,15 @@ EFFECTS_LISTED = 20
 # `muted`: maintenance covers it. `removed`: its deployment left the configuration.
 PageEnding = Literal["resolved", "folded", "replaced", "muted", "removed"]
 PageSubject = tuple[str, str, str | None, str | None, int]
+PageIdentity = PageSubject | tuple[str, str]  # or a deployment and the id of its incident
+
+# Receivers call every ending "resolved", so the summary says when the fault has not ended.
+_STILL_WRONG = {
+    "replaced": "Not resolved: a newer alert about the same incident replaces this one.",
+    "folded": "Not resolved: the alert about its cause replaces this one.",
+    "muted": "Not resolved: a maintenance window now covers it.",
+    "removed": "Its deployment is no longer monitored.",
+}
 
 
 class Notification(Struct, frozen=True):
@@ -41,6 +50,11 @@ class Notification(Struct, frozen=True):
     def subject(self) -> PageSubject:
         return subject(self.page.finding, self.page.repeat)
 
+    @property
+    def incident(self) -> tuple[str, str]:
+        finding = self.page.finding
+        return finding.deployment, finding.incident or finding.id
+
     def link(self, base_url: str | None) -> str:
         if base_url is None or self.page.finding.incident is None:
             return f"{base_url}/" if base_url else ""
@@ -49,8 +63,9 @@ class Notification(Struct, frozen=True):
     def annotations(self, base_url: str | None = None) -> dict[str, str]:
         finding = self.page.finding
         effects = [f"{effect.alertname} {subject_of(effect)}" for effect in self.page.effects]
+        caveat = _STILL_WRONG.get(self.ending or "")
         lines = {
-            "summary": [finding.summary],
+            "summary": [f"{caveat} {finding.summary}" if caveat else finding.summary],
             "evidence": describe_evidence(finding.evidence),
             "advice": list(finding.advice),
             "effects": at_most(effects, EFFECTS_LISTED),
@@ -68,8 +83,19 @@ class Batch(NamedTuple):
 
 
 def subject(finding: Finding, repeat: int = 0) -> PageSubject:
-    """What stays the same for as long as an incident lasts."""
+    """What an alert is about. Worse news can change it while the incident stays the same."""
     return finding.deployment, finding.rule, finding.node, finding.replica, repeat
+
+
+def by_identity(alerts: Iterable[Notification]) -> dict[PageIdentity, Notification]:
+    return {key: alert for alert in alerts for key in (alert.incident, alert.subject)}
+
+
+def counterpart(
+    alert: Notification, others: Mapping[PageIdentity, Notification]
+) -> Notification | None:
+    """The alert about the same incident. If its id was lost with the state, the subject tells."""
+    return others.get(alert.incident) or others.get(alert.subject)
 
 
 def fingerprint(labels: Mapping[str, str]) -> str:

@@ -32,13 +32,13 @@ class Notifier:
         self._board = Board(state.unresolved)
         self._channels: dict[str, Channel] = {}
         self._reconfigured = asyncio.Event()
-        self._deployments: set[str] = set()
+        self._forget_after: dict[str, float] = {}  # by deployment
         self._configure(config, state.ledgers)
 
     def note(self, report: DeploymentReport) -> None:
         try:
-            if report.name in self._deployments:
-                self._announce(*self._board.note(report))
+            if report.name in self._forget_after:
+                self._announce(*self._board.note(report, self._forget_after[report.name]))
         except Exception:
             log.exception("cannot pass on the pages of %s", report.name)
 
@@ -62,7 +62,7 @@ class Notifier:
     def save(self) -> bytes:
         ledgers = {key: channel.ledger for key, channel in self._channels.items()}
         # msgspec's own encoder refuses the surrogates that stand for a server's stray bytes.
-        return json.dumps(msgspec.to_builtins(_Saved(self._board.unresolved(), ledgers))).encode()
+        return json.dumps(msgspec.to_builtins(_Saved([*self._board.firing()], ledgers))).encode()
 
     def stats(self) -> list[DeliveryStats]:
         return [channel.stats() for channel in self._channels.values()]
@@ -79,8 +79,8 @@ class Notifier:
                 channel = Channel(endpoint, format, self._board, ledger, self.changed.set)
             channels[key] = channel
         self._channels = channels
-        self._deployments = {deployment.name for deployment in config.deployments}
-        self._announce([], self._board.keep_only(self._deployments, time.time()))
+        self._forget_after = {d.name: d.discovery.forget_lost_after for d in config.deployments}
+        self._announce([], self._board.keep_only(self._forget_after, time.time()))
         self._reconfigured.set()
 
     def _announce(self, begun: list[Notification], ended: list[Notification]) -> None:

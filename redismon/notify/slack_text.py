@@ -4,7 +4,7 @@ from collections.abc import Iterator, Set
 from html import escape
 
 from redismon.facts.text import printable
-from redismon.notify.notification import Batch, Notification
+from redismon.notify.notification import Batch, Notification, by_identity, counterpart
 from redismon.output.wording import at_most, subject_of
 from redismon.report.units import plural
 
@@ -52,26 +52,25 @@ def slack_text(batch: Batch, told: Set[str], base_url: str | None) -> str:
 
 
 def _grouped(batch: Batch, told: Set[str]) -> AlertGroups:
-    earlier = {
-        alert.subject: alert.page.severity
-        for alert in batch.ended
-        if alert.ending == "replaced" and alert.fingerprint in told
-    }
-    ended = {alert.subject for alert in batch.ended if alert.ending != "replaced"}
+    earlier = by_identity(
+        alert for alert in batch.ended if alert.ending == "replaced" and alert.fingerprint in told
+    )
+    firing = {alert.subject for alert in batch.firing}
     groups: AlertGroups = {}
 
     def add(heading: str, alert: Notification) -> None:
         groups.setdefault((heading, alert.labels["alertname"]), []).append(alert)
 
     for alert in sorted(batch.firing, key=lambda alert: -alert.page.severity.rank):
-        severity, was = alert.page.severity, earlier.get(alert.subject)
-        if was is not severity:
-            add(severity.upper() + (f" (was {was})" if was else ""), alert)
-        ended.discard(alert.subject)
+        severity, was = alert.page.severity, counterpart(alert, earlier)
+        if was and was.page.severity is not severity:
+            add(f"{severity.upper()} (was {was.page.severity})", alert)
+        elif not was or was.subject != alert.subject:
+            add(severity.upper(), alert)
     for alert in batch.ended:
-        if alert.ending == "replaced" or alert.ending is None or alert.subject not in ended:
+        if alert.ending == "replaced" or alert.ending is None or alert.subject in firing:
             continue
-        if alert.fingerprint in told or alert.subject in earlier:
+        if alert.fingerprint in told or counterpart(alert, earlier):
             add(_ENDINGS[alert.ending], alert)
         elif alert.ending == "resolved":
             add(_MISSED, alert)

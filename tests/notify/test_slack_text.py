@@ -75,3 +75,10 @@ def test_a_change_of_severity_is_not_called_resolved():
 def test_a_change_of_labels_is_no_news():
     old = alert("replaced")
     assert text([Notification.of(old.page, {"team": "web"})], [old], [old]) == ""
+
+
+def test_worse_news_about_an_incident_is_told_and_nothing_is_called_resolved():
+    old = alert("replaced", rule="server_blocked", incident="i")
+    message = text([alert(rule="node_down", incident="i")], [old], [old])
+    assert message.startswith("CRITICAL RedisNodeDown")
+    assert "ServerBlocked" not in message
