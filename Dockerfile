@@ -40,4 +40,5 @@ EXPOSE 19121
 HEALTHCHECK --interval=15s --timeout=10s --start-period=30s \
     CMD ["/opt/redismon/bin/python", "-m", "redismon.service.probe"]
 ENTRYPOINT ["redismon"]
+# Until web.password is set, the network gets only the probes, the metrics and the gate.
 CMD ["run", "--config", "/etc/redismon/redismon.yml", "--listen", "0.0.0.0:19121"]

@@ -71,6 +71,7 @@ ask() { # Sets $answer, and succeeds if it is a yes.
         503) answer="it is not safe to stop. $body" ;;
         404) answer="$daemon does not watch this server ($query)." && continue ;;
         401) answer="$daemon refused the login. Check GATE_LOGIN." ;;
+        403) answer="$daemon refused this name. Add it to web.allowed_hosts." ;;
         '') answer="$daemon did not answer. $(printf '%s\n' "$response" | sed -n 1p)" ;;
         *) answer="$daemon answered with the HTTP status $status. $body" ;;
         esac

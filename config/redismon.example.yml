@@ -65,7 +65,8 @@ deployments:
 # web:
 #   tls: {cert_file: server.pem, key_file: server.key}
 #   username: viewer
-#   password_file: web.password
+#   password_file: web.password    # without one, other machines get only the metrics and the gate
+#   allowed_hosts: [redismon.example.com]    # further names of a daemon that listens on loopback
 #   admin_token_file: admin.token    # needed for `redismon maintenance` and `redismon forget`
 # recorder:
 #   directory: /var/lib/redismon

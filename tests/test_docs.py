@@ -149,6 +149,7 @@ def test_example_commands_parse(block):
 def test_example_configurations_are_valid(text, tmp_path, monkeypatch, capsys):
     (tmp_path / "redis.password").write_text("secret")
     (tmp_path / "admin.token").write_text("secret")
+    (tmp_path / "web.password").write_text("secret")
     monkeypatch.setenv("CREDENTIALS_DIRECTORY", str(tmp_path))
     (tmp_path / "redis-a.json").write_text('[{"targets": ["redis-a"]}]')
     text = text.replace("/etc/prometheus/targets", str(tmp_path))

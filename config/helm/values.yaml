@@ -14,7 +14,8 @@ configMaps: []
 # The container's environment, for ${VARIABLE} in `config` and for a proxy.
 env: []
 
-# "[::]" in an IPv6 cluster.
+# "[::]" in an IPv6 cluster. Without a password in config.web, other pods get only the probes,
+# the metrics and the gate.
 listenHost: 0.0.0.0
 
 # Without a volume, a new pod has no history and no maintenance windows.

@@ -71,6 +71,14 @@ def parse_mapped_address(text: str) -> str:
     return host if port is None else join_address(host, port)
 
 
+def parse_own_host(text: str) -> str:
+    """As in a Host header. A port is dropped, since every port is accepted."""
+    if "/" in text or "*" in text:
+        raise ValueError("expected a name such as redismon.example.com, not a URL or a pattern")
+    is_bare_ipv6 = text.count(":") > 1 and not text.startswith("[")
+    return parse_host(text) if is_bare_ipv6 else parse_host_port(text)[0]
+
+
 def parse_allowed(text: str) -> str:
     """A network, an address or a name pattern."""
     text = text.strip().lower()

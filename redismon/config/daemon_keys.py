@@ -80,6 +80,8 @@ class WebKeys(_BasicLogin, frozen=True, kw_only=True):
     admin_token: fields.Token | None = None
     admin_token_file: fields.TokenFile | None = None
     admin_token_credential: fields.TokenCredential | None = None
+    allowed_hosts: tuple[fields.OwnHost, ...] = ()
+    public: bool = False
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -87,6 +89,8 @@ class WebKeys(_BasicLogin, frozen=True, kw_only=True):
             raise ValueError(
                 "give only one of admin_token, admin_token_file and admin_token_credential"
             )
+        if self.public and self.credentials(from_environment=False):
+            raise ValueError("`public` lets everyone read, so give either it or a password")
 
     def _tokens(self) -> list[str]:
         given = (self.admin_token, self.admin_token_file, self.admin_token_credential)
@@ -94,7 +98,8 @@ class WebKeys(_BasicLogin, frozen=True, kw_only=True):
 
     def web(self) -> Web:
         token = next(iter(self._tokens()), None)
-        return Web(self.tls, self.credentials(from_environment=False), token)
+        login = self.credentials(from_environment=False)
+        return Web(self.tls, login, token, self.allowed_hosts, self.public)
 
 
 def _receiver(

@@ -114,6 +114,8 @@ class Web(Struct, frozen=True):
     tls: ServerTls | None = None
     credentials: Credentials | None = None  # always with a username
     admin_token: str | None = None
+    allowed_hosts: tuple[str, ...] = ()  # further names of a daemon that listens on loopback
+    public: bool = False  # other machines may read the report without a password
 
     def __repr__(self) -> str:
         return f"Web(tls={self.tls!r}, ...)"

@@ -9,8 +9,22 @@ from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler, Middleware
 
 from redismon.config.schema import Credentials, Web
+from redismon.web.answers import json_answer
+from redismon.web.hosts import came_over_loopback, listens_on_loopback_only, names_this_daemon
 
 OPEN_PATHS = ("/healthz", "/readyz")  # probes carry no credentials, and learn one bit
+# Without a password, the network still gets these: scrapers and stop hooks run on other machines,
+# and the runbook says nothing of the servers.
+NETWORK_ROUTES = ("/metrics", "/api/v1/can-stop", "/runbook", "/runbook/{rule}")
+
+_OTHER_HOST = (
+    "the Host header of this request is not a name of this daemon; "
+    "add the name to web.allowed_hosts, or set external_url"
+)
+_NOT_PUBLIC = (
+    "without a password, this daemon shows its report only on its own machine; set web.username "
+    "and web.password_file, or send the admin token, or set web.public to true"
+)
 
 CurrentWebConfig = Callable[[], Web]  # asked at each request, so that a reload can change them
 
@@ -18,13 +32,34 @@ CurrentWebConfig = Callable[[], Web]  # asked at each request, so that a reload 
 def readers_only(settings: CurrentWebConfig) -> Middleware:
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
-        wanted = None if request.path in OPEN_PATHS else settings().credentials
-        if wanted and not _has_login(request, wanted) and not has_token(request, settings()):
+        if request.path in OPEN_PATHS:
+            return await handler(request)
+        config = settings()
+        if listens_on_loopback_only(request.app) and not names_this_daemon(request, config):
+            return json_answer(403, {"error": _OTHER_HOST})
+        if has_token(request, config):
+            return await handler(request)
+        if config.credentials is None:
+            if reason := _objection_to_anonymous(request, config):
+                return json_answer(403, {"error": reason})
+        elif not _has_login(request, config.credentials):
             challenge = 'Basic realm="redismon", charset="UTF-8"'
             raise web.HTTPUnauthorized(headers={hdrs.WWW_AUTHENTICATE: challenge})
         return await handler(request)
 
     return guard
+
+
+def _objection_to_anonymous(request: web.Request, settings: Web) -> str | None:
+    resource = request.match_info.route.resource
+    # Without a route there is only an error or a redirect. Each POST asks for the token itself.
+    if resource is None or request.method == hdrs.METH_POST:
+        return None
+    if settings.public or resource.canonical in NETWORK_ROUTES:
+        return None
+    if not came_over_loopback(request):
+        return _NOT_PUBLIC
+    return None if names_this_daemon(request, settings) else _OTHER_HOST
 
 
 def has_token(request: web.Request, settings: Web) -> bool:

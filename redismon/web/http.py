@@ -27,6 +27,7 @@ from redismon.slicing import in_slices
 from redismon.web.access import CurrentWebConfig, readers_only
 from redismon.web.answers import json_answer
 from redismon.web.connections import LIFETIME_SECONDS, MOST_CONNECTIONS, ConnectionLimits
+from redismon.web.hosts import BOUND_HOSTS
 from redismon.web.page import render
 from redismon.web.page.runbook import Runbook
 from redismon.web.prefix import PUBLIC_URL, accept_proxied_paths, root_of, without_trailing_slash
@@ -164,6 +165,7 @@ def make_app(source: Source, trends: Trends, settings: CurrentWebConfig) -> web.
         middlewares=[_one_request_a_connection, readers_only(settings), without_trailing_slash]
     )
     app[PUBLIC_URL] = lambda: source.public_url
+    app[BOUND_HOSTS] = []
     app.router.add_get("/", routes.page)
     app.router.add_get("/runbook/{rule}", routes.runbook)
     app.router.add_get("/metrics", routes.metrics)
@@ -193,6 +195,7 @@ async def serving(
         accept_proxied_paths(runner.server, app)
         limits = ConnectionLimits(runner.server, most_connections, lifetime)
         server = await _bind(limits, listen, ssl_context)
+        app[BOUND_HOSTS].extend(sock.getsockname()[0] for sock in server.sockets)
         try:
             yield [join_address(*sock.getsockname()[:2]) for sock in server.sockets]
         finally:
