@@ -28,12 +28,19 @@ class Inbox:
     def __init__(self, status=200, headers=None, text="ok", tls=None):
         self.status, self.headers, self.text = status, headers or {}, text
         self.posts = []
+        self.clock_ahead = 0
         self._closed = threading.Event()
         inbox = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_POST(self):
                 inbox._answer(self)
+
+            def do_GET(self):
+                self.send_error(404)
+
+            def date_time_string(self, timestamp=None):
+                return super().date_time_string(time.time() + inbox.clock_ahead)
 
             def log_message(self, *arguments):
                 pass

@@ -46,6 +46,10 @@ class Board:
     def firing(self) -> Iterator[Notification]:
         return (alert for alerts in self._firing.values() for alert in alerts.values())
 
+    def in_doubt(self) -> set[str]:
+        """The fingerprints of pages from before a restart that may have ended meanwhile."""
+        return {k for k, each in self._unconfirmed.items() if each.watched_for < SETTLES_AFTER}
+
     def note(
         self, report: DeploymentReport, forget_after: float = Discovery().forget_lost_after
     ) -> tuple[list[Notification], list[Notification]]:

@@ -20,6 +20,8 @@ class Format:
     quiet = 0.0  # a change waits until none has followed it for this long
     gap = 0.0  # between one request's end and the next one's start
     most_requests = 1  # at once
+    urls_are_one_receiver = False  # what one of them has taken has reached a person
+    resolves_missed = True
 
     def __init__(self, config: Config) -> None:
         self.base_url = public_url(config)
@@ -33,15 +35,21 @@ class Format:
     def lane(self, batch: Batch) -> str:
         return ""
 
-    def body(self, batch: Batch, told: Set[str], now: float) -> object | None:
-        """The JSON to post; None if there is nothing to say."""
+    def has_words_for(self, batch: Batch, told: Set[str]) -> bool:
+        return True
+
+    def body(self, batch: Batch, told: Set[str], now: float, skew: float = 0.0) -> object:
+        """The JSON to post. The receiver's clock is `skew` seconds ahead of `now`."""
         raise NotImplementedError
 
-    def _alert(self, alert: Notification, firing_until: str) -> dict[str, Any]:
-        started_at, ended = alert.page.finding.started_at, None
+    def _alert(
+        self, alert: Notification, firing_until: str, now: float, skew: float = 0.0
+    ) -> dict[str, Any]:
+        # After a step of the clock, a time may lie in the future.
+        started_at, ended = min(alert.page.finding.started_at, now) + skew, None
         if alert.ended_at is not None:
-            ended_at = alert.ended_at - self.backdated_by
-            # Alertmanager refuses an end before the start, as after a step of the clock.
+            ended_at = min(alert.ended_at, now) + skew - self.backdated_by
+            # Alertmanager refuses an end before the start.
             started_at, ended = min(started_at, ended_at), timestamp(ended_at)
         return {
             "labels": alert.labels,
@@ -55,6 +63,7 @@ class Format:
 class Alertmanager(Format):
     resend_every = 10.0  # it forgets its alerts when it restarts
     backdated_by = 10.0
+    urls_are_one_receiver = True
     lifetime = 300.0  # outlasts a restart of redismon
 
     def batches(
@@ -70,11 +79,9 @@ class Alertmanager(Format):
             for part in parts
         ]
 
-    def body(self, batch: Batch, told: Set[str], now: float) -> object:
-        return [
-            self._alert(alert, timestamp(max(now, alert.page.finding.started_at) + self.lifetime))
-            for alert in (*batch.firing, *batch.ended)
-        ]
+    def body(self, batch: Batch, told: Set[str], now: float, skew: float = 0.0) -> object:
+        until = timestamp(now + skew + self.lifetime)
+        return [self._alert(alert, until, now, skew) for alert in (*batch.firing, *batch.ended)]
 
 
 class Webhook(Format):
@@ -95,9 +102,9 @@ class Webhook(Format):
                 (group.ended if alert.ending else group.firing).append(alert)
         return list(groups.values())
 
-    def body(self, batch: Batch, told: Set[str], now: float) -> object:
+    def body(self, batch: Batch, told: Set[str], now: float, skew: float = 0.0) -> object:
         alerts: list[dict[str, Any]] = [
-            self._alert(alert, NEVER)
+            self._alert(alert, NEVER, now)
             | {"status": "resolved" if alert.ending else "firing", "fingerprint": alert.fingerprint}
             for alert in (*batch.firing, *batch.ended)
         ]
@@ -118,6 +125,7 @@ class Webhook(Format):
 
 class Slack(Format):
     gap = 1.0  # Slack allows one message a second
+    resolves_missed = False  # one message says both
 
     def __init__(self, config: Config) -> None:
         super().__init__(config)
@@ -130,9 +138,11 @@ class Slack(Format):
         new = [alert for alert in firing if alert.fingerprint not in told]
         return [Batch(new, ended)] if new or ended else []
 
-    def body(self, batch: Batch, told: Set[str], now: float) -> object | None:
-        if not (text := slack_text(batch, told, self.base_url)):
-            return None
+    def has_words_for(self, batch: Batch, told: Set[str]) -> bool:
+        return bool(slack_text(batch, told, None))
+
+    def body(self, batch: Batch, told: Set[str], now: float, skew: float = 0.0) -> object:
+        text = slack_text(batch, told, self.base_url)
         switches = ("mrkdwn", "link_names", "unfurl_links", "unfurl_media")
         return {"text": text, "parse": "none", **dict.fromkeys(switches, False)}
 

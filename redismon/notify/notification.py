@@ -4,9 +4,11 @@ from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from redismon.config.links import incident_url, runbook_url
 from redismon.facts.text import printable
+from redismon.output.json_report import timestamp
 from redismon.output.metric_table import page_labels
 from redismon.output.wording import at_most, describe_evidence, subject_of
 from redismon.report.result import Finding, Page
@@ -27,6 +29,7 @@ _STILL_WRONG = {
     "muted": "Not resolved: a maintenance window now covers it.",
     "removed": "Its deployment is no longer monitored.",
 }
+_HOW_IT_ENDED = {"muted": "a maintenance window covered it", "removed": "its monitoring ended"}
 
 
 class Notification(Struct, frozen=True):
@@ -35,6 +38,10 @@ class Notification(Struct, frozen=True):
     fingerprint: str
     ending: PageEnding | None = None
     ended_at: float | None = None  # Unix time
+    account: str = ""  # its last summary of the fault itself; during a recovery, the page has none
+    # If it stands for pages that ended before delivery: how many, and how the last one ended.
+    times_missed: int = 0
+    missed_ending: PageEnding | None = None
 
     @classmethod
     def of(
@@ -42,9 +49,36 @@ class Notification(Struct, frozen=True):
     ) -> "Notification":
         labels = {"alertname": page.finding.alertname}
         labels |= {k: v for k, v in page_labels(page, own).items() if v}
-        if earlier and earlier.labels == labels:
-            return cls(page, labels, earlier.fingerprint)
-        return cls(page, labels, fingerprint(labels))
+        key = earlier.fingerprint if earlier and earlier.labels == labels else fingerprint(labels)
+        account = earlier.account if earlier and page.lead is None else page.finding.summary
+        return cls(page, labels, key, account=account)
+
+    def as_missed(self, times: int = 1) -> "Notification":
+        """A firing alert that tells of this ended one.
+
+        Its extra label keeps it apart from a return of the fault, here or at the other daemon.
+        """
+        finding, how = self.page.finding, _HOW_IT_ENDED.get(self.ending or "", "it ended")
+        summary = (
+            f"Already ended: {finding.rule} on {subject_of(finding, with_deployment=True)} began "
+            f"at {timestamp(finding.started_at)}, and {how} at {timestamp(self.ended_at or 0)}, "
+            "before this alert could be delivered. "
+            + (f"It happened {times:,} times; this was the last. " if times > 1 else "")
+            + f"The last report was: {self.account or finding.summary}"
+        )
+        # Its advice was for a fault that is gone, and could do harm now.
+        page = replace(self.page, finding=replace(finding, summary=summary, advice=()))
+        labels = {**self.labels, "already_ended": "true"}
+        key = fingerprint(labels)
+        return Notification(page, labels, key, times_missed=times, missed_ending=self.ending)
+
+    def says_as(self, other: "Notification") -> bool:
+        """Whether both are the same news, whatever the deployment's own labels."""
+        return self._news == other._news
+
+    @property
+    def _news(self) -> object:
+        return self.incident, self.subject, self.page.severity, self.times_missed
 
     @property
     def subject(self) -> PageSubject:

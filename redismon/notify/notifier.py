@@ -9,11 +9,12 @@ from hashlib import sha256
 import msgspec
 
 from redismon.config.schema import Config, Receiver
+from redismon.notify.alertmanager import client_for
 from redismon.notify.board import Board
-from redismon.notify.channel import Channel, Ledger
+from redismon.notify.channel import Channel
 from redismon.notify.formats import format_for
+from redismon.notify.ledger import Ledger
 from redismon.notify.notification import Notification
-from redismon.notify.post import ReceiverClient
 from redismon.output.source import DeliveryStats
 from redismon.report.result import DeploymentReport
 
@@ -33,7 +34,8 @@ class Notifier:
         self._channels: dict[str, Channel] = {}
         self._reconfigured = asyncio.Event()
         self._forget_after: dict[str, float] = {}  # by deployment
-        self._configure(config, state.ledgers)
+        self._unclaimed = state.ledgers  # they wait while there is no receiver at all
+        self.reconfigure(config)
 
     def note(self, report: DeploymentReport) -> None:
         try:
@@ -57,37 +59,83 @@ class Notifier:
 
     def reconfigure(self, config: Config) -> None:
         """Raises UserError, and changes nothing, if a ca_file cannot be used."""
-        self._configure(config, {})
+        self.change_receivers(config)
+        self.retain(config)
+
+    def change_receivers(self, config: Config) -> None:
+        endpoints = {_key(receiver): client_for(receiver) for receiver in config.receivers}
+        before, ledgers = self._channels, self._ledgers()
+        self._channels = {}
+        for key, endpoint in endpoints.items():
+            format = format_for(endpoint.receiver, config)
+            channel = self._channels[key] = before.get(key) or Channel(
+                endpoint, format, self._board, ledgers.get(key) or Ledger(), self.changed.set
+            )
+            channel.endpoint, channel.format = endpoint, format
+        channels = list(self._channels.values())
+        group = [channel for channel in channels if channel.format.urls_are_one_receiver]
+        for channel in group:
+            channel.peers = [each for each in group if each is not channel]
+        added = [channel for key, channel in self._channels.items() if key not in ledgers]
+        for channel in channels:
+            if not channel.ledger.receiver:
+                _find_missed(channel.ledger, [each.ledger for each in channel.peers])
+        for key in ledgers.keys() - endpoints.keys():
+            if not ledgers[key].receiver:
+                _find_missed(ledgers[key], [])
+            for channel in _successors(ledgers[key], added):
+                channel.ledger.take_over(ledgers[key])
+        self._unclaimed = {} if channels else ledgers
+        for channel in channels:
+            channel.ledger.receiver = channel.endpoint.receiver.name
+            channel.take_stock()
+        self._reconfigured.set()
+
+    def retain(self, config: Config) -> None:
+        """Ends the pages of the deployments that are no longer listed."""
+        self._forget_after = {d.name: d.discovery.forget_lost_after for d in config.deployments}
+        self._announce([], self._board.keep_only(self._forget_after, time.time()))
 
     def save(self) -> bytes:
-        ledgers = {key: channel.ledger for key, channel in self._channels.items()}
+        state = _Saved([*self._board.firing()], self._ledgers())
         # msgspec's own encoder refuses the surrogates that stand for a server's stray bytes.
-        return json.dumps(msgspec.to_builtins(_Saved([*self._board.firing()], ledgers))).encode()
+        return json.dumps(msgspec.to_builtins(state)).encode()
 
     def stats(self) -> list[DeliveryStats]:
         return [channel.stats() for channel in self._channels.values()]
 
-    def _configure(self, config: Config, ledgers: dict[str, Ledger]) -> None:
-        endpoints = {_key(receiver): ReceiverClient(receiver) for receiver in config.receivers}
-        channels = {}
-        for key, endpoint in endpoints.items():
-            format = format_for(endpoint.receiver, config)
-            if channel := self._channels.get(key):
-                channel.endpoint, channel.format = endpoint, format
-            else:
-                ledger = ledgers.get(key) or Ledger()
-                channel = Channel(endpoint, format, self._board, ledger, self.changed.set)
-            channels[key] = channel
-        self._channels = channels
-        self._forget_after = {d.name: d.discovery.forget_lost_after for d in config.deployments}
-        self._announce([], self._board.keep_only(self._forget_after, time.time()))
-        self._reconfigured.set()
+    def faults(self) -> dict[str, str]:
+        """The name of each receiver that cannot be reached, and why."""
+        channels = self._channels.values()
+        return {each.endpoint.receiver.name: each.fault for each in channels if each.fault}
+
+    def _ledgers(self) -> dict[str, Ledger]:
+        return self._unclaimed | {key: channel.ledger for key, channel in self._channels.items()}
 
     def _announce(self, begun: list[Notification], ended: list[Notification]) -> None:
-        if begun or ended:
-            self.changed.set()
-            for channel in self._channels.values():
-                channel.note(begun, ended)
+        if not (begun or ended):
+            return
+        self.changed.set()
+        keys = {alert.fingerprint for alert in ended}
+        for channel in self._channels.values():
+            taken = {key for each in (channel, *channel.peers) for key in keys & each.ledger.told}
+            channel.note(begun, ended, taken)
+        for ledger in self._unclaimed.values():
+            ledger.note(begun, ended, ledger.told)
+
+
+def _successors(ledger: Ledger, added: list[Channel]) -> list[Channel]:
+    """The new receivers that take a removed one's place: by name, else by kind, else all."""
+    kind = ledger.receiver.partition("-")[0]
+    by_name = [each for each in added if each.endpoint.receiver.name == ledger.receiver]
+    return by_name or [each for each in added if each.endpoint.receiver.kind == kind] or added
+
+
+def _find_missed(ledger: Ledger, peers: list[Ledger]) -> None:
+    """Older state has a missed page only as an ending that no URL has been told of."""
+    for key, alert in list(ledger.ended.items()):
+        if all(key in each.ended and key not in each.told for each in (ledger, *peers)):
+            ledger.note_missed(alert)
 
 
 def _key(receiver: Receiver) -> str:

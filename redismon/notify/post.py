@@ -8,6 +8,8 @@ import socket
 import ssl
 import time
 from base64 import b64encode
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from email.utils import parsedate_to_datetime
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -28,6 +30,8 @@ _HINTS = {
     403: "check the credentials and the URL",
     404: "check the URL",
 }
+
+BodyMaker = Callable[[float], object]  # given the seconds by which the receiver's clock is ahead
 
 
 class Undelivered(Exception):
@@ -72,6 +76,9 @@ def new_session() -> aiohttp.ClientSession:
 
 
 class ReceiverClient:
+    # How long an alert must fire for the receiver to tell a person: at least, and at most.
+    first_wait = pages_within = 0.0
+
     def __init__(self, receiver: Receiver) -> None:
         """Raises UserError for an unusable ca_file."""
         self.receiver = receiver
@@ -89,23 +96,40 @@ class ReceiverClient:
         place = f" ({parts.netloc})" if receiver.kind == "alertmanager" else ""
         self.title = receiver.name + place
 
-    async def post(self, session: aiohttp.ClientSession, body: object) -> None:
+    async def send(self, session: aiohttp.ClientSession, make_body: BodyMaker) -> None:
         """Raises Undelivered."""
+        await self.post(session, make_body(0.0))
+
+    async def post(self, session: aiohttp.ClientSession, body: object) -> str | None:
+        """Gives the answer's Date header. Raises Undelivered."""
         try:
-            async with session.post(
-                self.receiver.url,
-                data=json.dumps(body).encode(),
-                headers=self._headers,
-                ssl=self._tls or True,
-                proxy=self._proxy,
-                allow_redirects=False,
-                timeout=aiohttp.ClientTimeout(total=TIMEOUT, ceil_threshold=math.inf),
-            ) as response:
+            data = json.dumps(body).encode()
+            async with self._request(session, "POST", self.receiver.url, TIMEOUT, data) as response:
                 if not 200 <= response.status < 300:
                     wait = retry_after(response.headers.get("Retry-After"), time.time())
                     raise Undelivered(await self._refusal(response), wait)
+                return response.headers.get("Date")
         except (aiohttp.ClientError, OSError, ValueError) as error:
             raise Undelivered(_describe(error)) from None
+
+    def _request(
+        self,
+        session: aiohttp.ClientSession,
+        method: str,
+        url: str,
+        timeout: float,
+        data: bytes | None = None,
+    ) -> AbstractAsyncContextManager[aiohttp.ClientResponse]:
+        return session.request(
+            method,
+            url,
+            data=data,
+            headers=self._headers,
+            ssl=self._tls or True,
+            proxy=self._proxy,
+            allow_redirects=False,
+            timeout=aiohttp.ClientTimeout(total=timeout, ceil_threshold=math.inf),
+        )
 
     async def _refusal(self, response: aiohttp.ClientResponse) -> str:
         status, kind = response.status, self.receiver.kind

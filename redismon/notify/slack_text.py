@@ -19,6 +19,7 @@ _ENDINGS = {
     "removed": "NO LONGER MONITORED",
 }
 _MISSED = "FIRED AND RESOLVED"
+_MISSED_OTHERWISE = "FIRED, AND NO LONGER PAGES:"
 
 AlertGroups = dict[tuple[str, str], list[Notification]]  # by heading and alert name
 
@@ -55,15 +56,17 @@ def _grouped(batch: Batch, told: Set[str]) -> AlertGroups:
     earlier = by_identity(
         alert for alert in batch.ended if alert.ending == "replaced" and alert.fingerprint in told
     )
-    firing = {alert.subject for alert in batch.firing}
+    firing = {alert.subject for alert in batch.firing if not alert.times_missed}
     groups: AlertGroups = {}
 
     def add(heading: str, alert: Notification) -> None:
         groups.setdefault((heading, alert.labels["alertname"]), []).append(alert)
 
-    for alert in sorted(batch.firing, key=lambda alert: -alert.page.severity.rank):
+    for alert in sorted(batch.firing, key=lambda a: (a.times_missed > 0, -a.page.severity.rank)):
         severity, was = alert.page.severity, counterpart(alert, earlier)
-        if was and was.page.severity is not severity:
+        if alert.times_missed:
+            add(_MISSED if alert.missed_ending == "resolved" else _MISSED_OTHERWISE, alert)
+        elif was and was.page.severity is not severity:
             add(f"{severity.upper()} (was {was.page.severity})", alert)
         elif not was or was.subject != alert.subject:
             add(severity.upper(), alert)
@@ -72,8 +75,6 @@ def _grouped(batch: Batch, told: Set[str]) -> AlertGroups:
             continue
         if alert.fingerprint in told or counterpart(alert, earlier):
             add(_ENDINGS[alert.ending], alert)
-        elif alert.ending == "resolved":
-            add(_MISSED, alert)
     return groups
 
 
@@ -91,7 +92,7 @@ def _details(heading: str, alerts: list[Notification], base_url: str | None) -> 
         yield ("The first: " if len(alerts) > 1 else "") + annotations["summary"]
     if "incident" in annotations:
         yield f"Incident: {annotations['incident']}"
-    if has_ended or heading == _MISSED:
+    if has_ended or alerts[0].times_missed:
         return
     for name in ("evidence", "effects", "runbook"):
         if name in annotations:

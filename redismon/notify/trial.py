@@ -2,10 +2,12 @@
 
 import asyncio
 import time
+from functools import partial
 
 from msgspec.structs import replace
 
 from redismon.config.schema import Config
+from redismon.notify.alertmanager import client_for
 from redismon.notify.formats import Alertmanager, Webhook, format_for
 from redismon.notify.notification import Batch, Notification
 from redismon.notify.post import ReceiverClient, Undelivered, new_session
@@ -16,7 +18,7 @@ LIFETIME = 120.0  # well past Alertmanager's usual group_wait
 
 async def send_test_alert(config: Config) -> dict[str, str | None]:
     """For each receiver, why the alert did not arrive, or None if it did."""
-    endpoints = [ReceiverClient(receiver) for receiver in config.receivers]
+    endpoints = [client_for(receiver) for receiver in config.receivers]
     faults = await asyncio.gather(*(_send(endpoint, config) for endpoint in endpoints))
     return {endpoint.title: fault for endpoint, fault in zip(endpoints, faults, strict=True)}
 
@@ -44,7 +46,7 @@ async def _send(endpoint: ReceiverClient, config: Config) -> str | None:
     async with new_session() as session:
         for batch in batches:
             try:
-                await endpoint.post(session, format.body(batch, set(), now))
+                await endpoint.send(session, partial(format.body, batch, set(), now))
             except Undelivered as error:
                 return f"it fired, but was not resolved: {error}" if batch.ended else str(error)
     return None

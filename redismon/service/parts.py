@@ -74,9 +74,10 @@ class Parts:
     def reconfigure(self, config: Config, *, reconnect: bool = True) -> None:
         """Its certificates have been checked. A UserError changes nothing."""
         room_for_nodes(config)
-        self.notifier.reconfigure(config)
+        self.notifier.change_receivers(config)
         self.monitor.reconfigure(config, reconnect=reconnect)
         self.recorder.reconfigure(config)
+        self.notifier.retain(config)  # after the recorder has passed on the pages that it held
         self.history.archive.reconfigure(config.history)
         self.config = config
         self._drop_removed()

@@ -43,9 +43,12 @@ class Server:
 
 
 class Alertmanager(Server):
-    def start(self, webhook=None):
+    def start(self, webhook=None, route=None):
+        """`route` takes the place of the shipped one, and has Alertmanager's defaults."""
         config = yaml.safe_load((CONFIG / "alertmanager.yml").read_text())
         config["route"] |= {"group_wait": "100ms", "group_interval": "1s"}
+        if route is not None:
+            config["route"] = {"receiver": config["route"]["receiver"], **route}
         if webhook:
             config["receivers"][0]["webhook_configs"] = [{"url": webhook}]
         storage = f"--storage.path={self._directory / 'data'}"

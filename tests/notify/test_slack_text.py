@@ -53,7 +53,7 @@ def test_a_storm_fits_one_message_with_the_worst_first(width):
     ("ending", "known", "words"),
     [
         ("resolved", True, "RESOLVED RedisLinkDown"),
-        ("resolved", False, "FIRED AND RESOLVED RedisLinkDown"),
+        ("resolved", False, ""),
         ("folded", True, "STILL FIRING, now paged under its cause: RedisLinkDown"),
         ("folded", False, ""),
         ("removed", True, "NO LONGER MONITORED RedisLinkDown"),
