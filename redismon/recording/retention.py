@@ -16,6 +16,7 @@ from redismon.recording.writer import Writer, header
 
 MADE_BY = "flight-recorder"
 LISTS_EVERY = 10.0  # to see what people, and daemons that share the directory, have done to it
+_TICK = 1_000_000  # nanoseconds
 _OWN_NAME = re.compile(r"redismon-\d{8}T\d{6}Z-[\w-]*-[0-9a-f]{6}\.jsonl\.gz", re.ASCII)
 
 
@@ -35,6 +36,7 @@ class RecordingRetention:
         self._used = 0
         self._sizes: dict[Path, int] = {}  # of the recorder's files, oldest first
         self._listed_at = float("-inf")
+        self._latest = 0  # of their modification times, in nanoseconds
 
     def prepare(self) -> None:
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -63,6 +65,16 @@ class RecordingRetention:
     def _count(self, path: Path, size: int) -> None:
         self._sizes[path] = self._sizes.pop(path, 0) + size
         self._used += size
+        self._keep_in_order(path)
+
+    def _keep_in_order(self, path: Path) -> None:
+        """After the clock was set back, the newest file must not look like the first to delete."""
+        with suppress(OSError):
+            written_at = path.stat().st_mtime_ns
+            if written_at < self._latest:
+                written_at = self._latest + _TICK
+                os.utime(path, ns=(written_at, written_at))
+            self._latest = written_at
 
     def _make_room(self, size: int) -> None:
         if size > self.cap:
@@ -85,6 +97,7 @@ class RecordingRetention:
                     status = path.stat()
                     own.append((status.st_mtime_ns, path, status.st_size))
         self._sizes = {path: size for _, path, size in sorted(own)}
+        self._latest = max((written_at for written_at, _, _ in own), default=0)
         self._used, self._listed_at = sum(self._sizes.values()), time.monotonic()
 
 

@@ -3,7 +3,7 @@
 import logging
 import sqlite3
 import zlib
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import TypeVar
 
 import msgspec
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from redismon.facts.events import Event
 from redismon.report.history import IncidentRecord, IncidentSummary, PastEvent, PastFinding, Query
 from redismon.report.result import LostWrites
+from redismon.storage.history_ages import Ages
 from redismon.storage.history_file import LARGEST_RECORD
 from redismon.storage.state import Unreadable
 
@@ -32,8 +33,10 @@ class DamagedRecord(Exception):
 class HistoryTables:
     def __init__(self, database: sqlite3.Connection) -> None:
         self.database = database
+        self._ages = Ages(database)
 
-    def put(self, record: IncidentRecord) -> None:
+    def put(self, record: IncidentRecord, now: float | None = None) -> None:
+        """`now` is Unix time, on the clock that dated the record. Without it, it counts as new."""
         data = msgspec.json.encode(record)
         if len(data) > LARGEST_RECORD:
             log.warning(
@@ -45,10 +48,13 @@ class HistoryTables:
         summary = record.summary()
         row = *(getattr(summary, column) for column in _COLUMNS), zlib.compress(data)
         self.database.execute("REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+        if record.ended_at is not None:
+            self._ages.note([record.ended_at], now)
 
-    def add_events(self, events: Iterable[tuple[str, Event]]) -> None:
+    def add_events(self, events: Sequence[tuple[str, Event]], now: float | None = None) -> None:
         rows = ((name, event.time, msgspec.json.encode(event).decode()) for name, event in events)
         self.database.executemany("INSERT INTO events VALUES (NULL, ?, ?, ?)", rows)
+        self._ages.note((event.time for _, event in events), now)
 
     def get(self, incident_id: str) -> IncidentRecord | None:
         found = self.database.execute("SELECT record FROM incidents WHERE id = ?", (incident_id,))
@@ -105,11 +111,12 @@ class HistoryTables:
         except (msgspec.MsgspecError, TypeError):
             raise Unreadable("is damaged (an event cannot be read)") from None
 
-    def prune(self, oldest: float, most_bytes: int) -> None:
+    def prune(self, max_age: float, most_bytes: int) -> None:
         """Open incidents always stay."""
         run = self.database.execute
-        run("DELETE FROM incidents WHERE ended_at < ?", (oldest,))
-        run("DELETE FROM events WHERE time < ?", (oldest,))
+        for span in self._ages.take_expired(max_age):
+            run("DELETE FROM incidents WHERE ended_at >= ? AND ended_at < ?", span)
+            run("DELETE FROM events WHERE time >= ? AND time < ?", span)
         most_events = int(most_bytes * EVENTS_SHARE / EVENT_BYTES)
         run(
             "DELETE FROM events WHERE number <= (SELECT max(number) FROM events) - ?",

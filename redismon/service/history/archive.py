@@ -28,6 +28,7 @@ WRITE_TAKES = 5.0  # after that it is reported, and still awaited
 LAST_WRITE_TAKES = 1.0
 RETRY_AFTER = 5.0
 PRUNE_EVERY = 3600.0
+SMALLEST_STEP = 60.0  # of the clock, that is worth noticing
 NO_ANSWER = "the disk does not answer"
 
 T = TypeVar("T")
@@ -49,6 +50,7 @@ class Archive:
         self._recent: list[IncidentSummary] = []  # as stored
         self._writing: asyncio.Task[None] | None = None
         self._readers = 0
+        self._clock_offset = _clock_offset()
         self._has_said_full = False
 
     @property
@@ -162,7 +164,7 @@ class Archive:
             *(self._open[each] for each in changed & self._open.keys()),
         ]
         events, earlier = list(self._events), dict(self._earlier)
-        batch = WriteBatch(records, events, earlier, set(self._open), self._retention)
+        batch = WriteBatch(records, events, earlier, set(self._open), self._retention, self._now())
         try:
             written = await in_thread(lambda: self._disk.write(batch))
         except Exception as error:
@@ -170,6 +172,10 @@ class Archive:
             self._failed(error)
         else:
             self._note_written(batch, written)
+
+    def _now(self) -> float | None:
+        """Unix time, unless the clock has been set since the last write that succeeded."""
+        return time.time() if abs(_clock_offset() - self._clock_offset) < SMALLEST_STEP else None
 
     def _note_written(self, batch: WriteBatch, written: Written) -> None:
         for record in batch.records:
@@ -182,6 +188,8 @@ class Archive:
         }
         del self._events[: len(batch.events)]
         self._recent = written.recent
+        if not (self._ended or self._events):
+            self._clock_offset = _clock_offset()
         if self._failure is not None:
             log.info("the history is written again")
         self._failure, self._has_said_full = None, False
@@ -192,6 +200,10 @@ class Archive:
             log.error("%s; monitoring goes on, and new incidents wait in memory", failure)
         self._failure = failure
         self._failures += 1
+
+
+def _clock_offset() -> float:
+    return time.time() - time.monotonic()
 
 
 def _reason(error: Exception) -> str:

@@ -4,7 +4,6 @@ import errno
 import logging
 import sqlite3
 import threading
-import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -35,6 +34,7 @@ class WriteBatch(NamedTuple):
     earlier: Mapping[str, IncidentRecord | None]
     open_ids: Collection[str]
     retention: Retention
+    now: float | None = None  # Unix time, unless the clock was set while some of them waited
 
 
 class Written(NamedTuple):
@@ -109,14 +109,16 @@ class Disk:
                 found[record.id] = None
                 with suppress(DamagedRecord):
                     found[record.id] = tables.get(record.id)
-            tables.put(joined(batch.earlier.get(record.id) or found.get(record.id), record))
-        tables.add_events(batch.events)
+            tables.put(
+                joined(batch.earlier.get(record.id) or found.get(record.id), record), batch.now
+            )
+        tables.add_events(batch.events, batch.now)
         if not self._has_closed_others:
             _close_others(tables, batch.open_ids)
             self._has_closed_others = True
         limit = batch.retention.max_size
         most_bytes = limit if self._locate else min(limit, MOST_IN_MEMORY)
-        tables.prune(time.time() - batch.retention.max_age, most_bytes)
+        tables.prune(batch.retention.max_age, most_bytes)
         return Written(found, self._recent(tables))
 
     def _recent(self, tables: HistoryTables) -> list[IncidentSummary]:
