@@ -13,9 +13,9 @@ from tests.released.pinned import DATA
 class StandIns(ExitStack):
     """A context manager. Its clock starts where `afterwards.jsonl.gz` does."""
 
-    def __init__(self):
+    def __init__(self, data=DATA):
         super().__init__()
-        with gzip.open(DATA / "afterwards.jsonl.gz", "rt") as lines:
+        with gzip.open(data / "afterwards.jsonl.gz", "rt") as lines:
             polls = [record for record in map(json.loads, lines) if record["type"] == "poll"]
         self.ports = {}
         self.received = []
