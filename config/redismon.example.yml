@@ -59,7 +59,7 @@ deployments:
 #   webhook_url_file: slack.url
 # external_url: https://redismon.example.com    # links in alerts use this address
 
-# state_directory: /var/lib/redismon    # with this, a restart does not repeat pages
+# state_directory: /var/lib/redismon    # by default ~/.local/state/redismon
 # history: {max_age: 90d, max_size: 256mb}    # limits for past incidents in that directory
 # log_format: json
 # web:

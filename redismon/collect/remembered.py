@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import logging
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -12,7 +13,6 @@ from redismon.collect.one_shot_check import OneShotCheck
 from redismon.config.loading import DEFAULT_NAME
 from redismon.config.schema import Config, Deployment
 from redismon.errors import hide_passwords
-from redismon.facts.unknown import above
 from redismon.report.result import DeploymentReport, Report, Status, Unchecked, worst_status
 from redismon.storage.state import Saved, freeze, pack
 from redismon.storage.state_file import StateFile
@@ -20,7 +20,7 @@ from redismon.storage.state_file import StateFile
 log = logging.getLogger(__name__)
 
 LOCK_WAIT = 3.0
-OTHERS_KEPT_FOR = 30 * 86400.0
+MOST_OTHERS = 1000  # a count and not an age, which a wrong clock would reach at once
 
 
 async def look_again(
@@ -34,6 +34,7 @@ async def look_again(
     file = StateFile(path)
     file.refuse_foreign()
     saved = file.load()
+    saved.resume(time.time())
     ours = {
         each.name: memory
         for each in config.deployments
@@ -71,13 +72,11 @@ async def _save(file: StateFile, check: OneShotCheck) -> OSError | None:
             await asyncio.sleep(0.02)
         file.refuse_foreign()
         saved, now = file.load(), check.clock.now()
-        memories = {
-            key: freeze(memory)
-            for key, memory in saved.deployments.items()
-            if above(memory.evaluated_at, now - OTHERS_KEPT_FOR)
-        }
-        memories |= {_key(core.deployment): freeze(core.memory) for core in check.cores}
-        file.write(pack(max(now, saved.saved_at), memories, saved.notifier))
+        ours = {_key(core.deployment): freeze(core.memory) for core in check.cores}
+        # In the order of their last checks.
+        others = [key for key in saved.deployments if key not in ours][-MOST_OTHERS:]
+        memories = {key: freeze(saved.deployments[key]) for key in others} | ours
+        file.write(pack(max(now, saved.saved_at), memories, saved.notifier, time.time()))
     except OSError as error:
         return error
     finally:

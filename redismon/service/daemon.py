@@ -45,7 +45,7 @@ class Daemon:
     ) -> None:
         config, faults = settings.whole()
         self._shard = shard = settings.shard
-        self._signals = signals
+        self._signals, self._config_file = signals, config_file
         self._systemd = Systemd()
         self._announced = asyncio.Event()
         owner = Owner.of(settings.written, config_file)
@@ -135,6 +135,7 @@ class Daemon:
             self._systemd.reloading()
             fault = await self._reloader.reload()
             if fault is None:
+                self._saver.pass_to(Owner.of(self._reloader.written, self._config_file))
                 log.info("reloaded the configuration; %s", self._duty())
             else:
                 fault = f"reload failed, so the old configuration stays: {fault}"

@@ -1,6 +1,7 @@
 """The daemon's parts, joined: where each report goes, and what a reload changes."""
 
 import logging
+import time
 from collections.abc import Sequence
 
 from redismon.collect.descriptors import room_for_nodes
@@ -21,6 +22,7 @@ from redismon.service.history.archive import Archive
 from redismon.service.history.disk import Disk
 from redismon.service.history.history import IncidentHistory
 from redismon.service.logs import standard_error
+from redismon.service.recheck import Recheck
 from redismon.storage.state import Saved
 
 log = logging.getLogger(__name__)
@@ -46,11 +48,13 @@ class Parts:
         self.recorder = FlightRecorder(config)
         self.history = IncidentHistory(Archive(disk or Disk(None), config.history), self.trends)
         self._has_history_failed = False
+        self._recheck = Recheck(saved.deployments, max(saved.saved_at, time.time()))
         self.monitor = Monitor(config, self._note, saved, self._note_step, skips_quiet_rounds=True)
         self._drop_removed()
 
     def _note_step(self, step: Judged) -> DeploymentReport:
         report, events = self.recorder.note(step), notable(step.core.happened)
+        self._recheck.note(report.name, step.core.memory, step.now)
         log_events(report.name, events)
         if any(event.kind is not EventKind.BLOCKED for event in events):
             self.changed.set()  # from older state, a restart would find the same events again
@@ -68,7 +72,7 @@ class Parts:
         self.alert_log.note(report)
         if self.alert_log.changes != logged:
             self.changed.set()
-        self.recorder.pass_on(report, self.notifier.note)
+        self.recorder.pass_on(self._recheck.screen(report), self.notifier.note)
         self.trends.note(report)
 
     def reconfigure(self, config: Config, *, reconnect: bool = True) -> None:

@@ -32,6 +32,10 @@ class Reloader:
         self._of_inventory, self._of_secrets = list(faults), list[str]()
         self._report_faults()
 
+    @property
+    def written(self) -> Config:
+        return self._settings.written
+
     async def reload(self) -> str | None:
         """What went wrong, if anything."""
         async with self._lock:

@@ -55,7 +55,13 @@ class StateSaver:
         saved, error = self._store.load()
         if error is not None:
             self._failed(error)
+        saved.resume(time.time())
         return saved
+
+    def pass_to(self, owner: Owner) -> None:
+        """After a reload, so that a start with the new configuration finds this state."""
+        if self._store is not None:
+            self._store.pass_to(owner)
 
     @property
     def has_room_for_history(self) -> bool:
@@ -122,10 +128,12 @@ class StateSaver:
         try:
             # The notifier first, so that it knows of no page whose alert was not saved.
             sent, (frozen, windows) = notifier(), await _frozen(monitor)
-            now = monitor.now()
+            now, wall = monitor.now(), time.time()
             if self.before_writing is not None:
                 await self.before_writing()
-            self._writing = in_thread(lambda: store.write(lambda: pack(now, frozen, sent), windows))
+            self._writing = in_thread(
+                lambda: store.write(lambda: pack(now, frozen, sent, wall), windows)
+            )
             await asyncio.shield(self._writing)
         except Exception as error:
             self._failed(error)

@@ -8,10 +8,12 @@ import zlib
 from collections.abc import Mapping
 
 from msgspec import MsgspecError, Raw, Struct, convert, msgpack
+from msgspec.structs import replace
 
 from redismon.engine.state import EngineState
 from redismon.facts.quantities import MIB
 from redismon.facts.text import printable
+from redismon.report.units import on_calendar
 from redismon.storage import format_1
 from redismon.storage.format_2.memory import StoredMemory
 
@@ -31,12 +33,31 @@ class Saved(Struct):
     saved_at: float = 0.0  # on the steady clock
     deployments: dict[str, EngineState] = {}
     notifier: bytes | None = None
+    wall: float | None = None  # Unix time at that moment
+
+    def resume(self, wall: float) -> None:
+        """Prepares for a start at this Unix time, whichever way the clock was set meanwhile."""
+        away = 0.0 if self.wall is None else wall - self.wall
+        # A steady clock that is ahead of Unix time must still see time pass between two runs.
+        self.saved_at += max(away, 0.0)
+        # A clock that was set back must not prolong a window.
+        for memory in self.deployments.values() if away < 0 else ():
+            windows = memory.maintenance.windows
+            windows[:] = [
+                replace(
+                    each,
+                    started_at=on_calendar(each.started_at + away),
+                    ends_at=on_calendar(each.ends_at + away),
+                )
+                for each in windows
+            ]
 
 
 class _Body(Struct):
     saved_at: float = 0.0
     deployments: dict[str, Raw] = {}
     notifier: bytes | None = None
+    wall: float | None = None
 
 
 def freeze(memory: EngineState) -> Raw:
@@ -59,9 +80,14 @@ def thaw(data: bytes | Raw, version: int = FORMAT) -> EngineState:
         raise Unreadable("needs more memory than this process may use") from None
 
 
-def pack(saved_at: float, deployments: Mapping[str, Raw], notifier: bytes | None = None) -> bytes:
+def pack(
+    saved_at: float,
+    deployments: Mapping[str, Raw],
+    notifier: bytes | None = None,
+    wall: float | None = None,
+) -> bytes:
     """Raises OSError rather than make a file that `unpack` would refuse."""
-    body = msgpack.encode(_Body(saved_at, dict(deployments), notifier))
+    body = msgpack.encode(_Body(saved_at, dict(deployments), notifier, wall))
     if len(body) > LARGEST:
         raise OSError(
             errno.EFBIG,
@@ -84,7 +110,7 @@ def unpack(data: bytes) -> Saved:
     memories = {name: thaw(each, version) for name, each in body.deployments.items()}
     for memory in memories.values():
         memory.forget_the_present()
-    return Saved(body.saved_at, memories, body.notifier)
+    return Saved(body.saved_at, memories, body.notifier, body.wall)
 
 
 def _unzipped(data: bytes) -> bytes:

@@ -73,6 +73,11 @@ class StateStore:
         if spare is not None:
             spare.discard()
 
+    def pass_to(self, owner: Owner) -> None:
+        """The daemon's configuration has changed. The next write records that."""
+        for place in filter(None, (self._main, self._spare)):
+            place.directory.owner = owner
+
     def release(self) -> None:
         for place in filter(None, (self._main, self._spare)):
             place.release()
@@ -84,7 +89,7 @@ class _Place:
     def __init__(self, directory: StateDirectory, listen: str) -> None:
         self.directory, self._listen = directory, listen
         self.file: StateFile | None = None
-        self._is_signed = False
+        self._signed_by: Owner | None = None
         self._windows: WindowEnds = {}  # in the file
 
     def load(self) -> tuple[Saved, Path | None, OSError | None]:
@@ -115,14 +120,14 @@ class _Place:
         return saved, best.path, error
 
     def _claim(self, own_files: list[StateFile]) -> StateFile:
-        self.file, self._is_signed = self.directory.claim(own_files), False
+        self.file, self._signed_by = self.directory.claim(own_files), None
         self._sign(self.file)
         return self.file
 
     def _sign(self, file: StateFile) -> None:
-        if not self._is_signed:
+        if (owner := self.directory.owner) != self._signed_by:
             self.directory.sign(file)
-            self._is_signed = True
+            self._signed_by = owner
 
     def write(self, data: bytes, windows: WindowEnds) -> None:
         file = self.file

@@ -92,7 +92,7 @@ class Departures:
         if self._is_missed(link):
             return False
         replica = self._present.endpoints[link.pair.replica]
-        missing_for = self._present.now - link.progress.state_since
+        missing_for = self._present.watched_since(link.progress.state_since)
         if replica.current is not None:
             return missing_for > self._forget_after
         return replica.server is None and missing_for > self._forget_lost_after
@@ -150,7 +150,7 @@ class Departures:
             self.replaced.add(address)
             return True
         is_missed = any(link.pair.replica == address and self._is_missed(link) for link in links)
-        is_long_gone = present.now - self._last_seen(endpoint) > self._forget_lost_after
+        is_long_gone = present.watched_since(self._last_seen(endpoint)) > self._forget_lost_after
         return is_long_gone and not listed and not is_missed
 
     def _replicates(self, address: str) -> bool:
@@ -168,14 +168,15 @@ class Departures:
             presence.alone_since = None
             return False
         presence.alone_since = presence.alone_since or now
-        return now - presence.alone_since > self._forget_after
+        return self._present.watched_since(presence.alone_since) > self._forget_after
 
     def _is_needed(self, endpoint: Endpoint) -> bool:
         """It takes writes, or it has data of the deployment that no other master has."""
         present = self._present
         if endpoint.server is None or endpoint.address in present.listings.left_cluster:
             return False
-        if above(endpoint.server.history.wrote_at, present.now - self._forget_after):
+        wrote_at = endpoint.server.history.wrote_at
+        if wrote_at is not None and present.watched_since(wrote_at) < self._forget_after:
             return True
         holding, ancestry = present.holding(endpoint), present.ancestry
         if holding is None or holding.position is None:

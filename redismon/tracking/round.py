@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from redismon.facts.ancestry import Ancestry
 from redismon.tracking.endpoint import Endpoint
@@ -11,6 +11,7 @@ from redismon.tracking.groups import Listings
 from redismon.tracking.leaders import Leaders
 from redismon.tracking.link import Wiring
 from redismon.tracking.timelines import Timelines
+from redismon.tracking.unwatched import Unwatched
 
 LONGEST_CHAIN = 64
 
@@ -22,6 +23,11 @@ class Round(Struct, frozen=True):
     listings: Listings
     timelines: Timelines
     leaders: Leaders
+    unwatched: Unwatched = field(default_factory=Unwatched)
+
+    def watched_since(self, moment: float) -> float:
+        """Seconds, without those for which redismon was stopped or paused."""
+        return self.unwatched.watched(moment, self.now)
 
     @property
     def ancestry(self) -> Ancestry:

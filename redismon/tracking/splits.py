@@ -28,7 +28,7 @@ class Splits(Struct):
             unsettled = _may_hide_a_master(family, present)
             if len(rivals) > 1 or unsettled:
                 split = replace(split, seen_at=present.now)
-            if present.now - split.seen_at < REMEMBERED_FOR:
+            if present.watched_since(split.seen_at) < REMEMBERED_FOR:
                 masters = tuple(rival.address for rival in rivals)
                 timeline = rivals[-1].timeline if rivals else split.timeline
                 found.append(

@@ -10,6 +10,7 @@ from redismon.tracking.link import TrackedLink
 from redismon.tracking.losses import Losses
 from redismon.tracking.splits import Splits
 from redismon.tracking.timelines import Timelines
+from redismon.tracking.unwatched import Unwatched
 
 
 class Tracked(Struct):
@@ -21,3 +22,4 @@ class Tracked(Struct):
     timelines: Timelines = field(default_factory=Timelines)
     losses: Losses = field(default_factory=Losses)
     splits: Splits = field(default_factory=Splits)
+    unwatched: Unwatched = field(default_factory=Unwatched)

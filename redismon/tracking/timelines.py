@@ -1,6 +1,6 @@
 """Keeps the timelines, and each server's position on them."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -232,7 +232,7 @@ class Timelines(Struct):
                 if other.position is not None and other.sample.role == "master":
                     self.separate(gone.position.timeline, other.position.timeline)
 
-    def prune(self, servers: Collection[str], now: float) -> None:
+    def prune(self, servers: Collection[str], age: Callable[[float], float]) -> None:
         """Keeps the nearest history of what servers hold, and then whatever else is recent."""
         self.holdings = {name: each for name, each in self.holdings.items() if name in servers}
         distance: dict[str, int] = {}
@@ -242,9 +242,7 @@ class Timelines(Struct):
                 distance[name] = min(steps, distance.get(name, steps))
         held = sorted(distance.keys() & self.by_id.keys(), key=lambda name: (distance[name], name))
         others = [each for each in self.by_id.values() if each.id not in distance]
-        recent = [
-            each.id for each in others if now - (each.last_seen or each.first_seen) < KEPT_FOR
-        ]
+        recent = [each.id for each in others if age(each.last_seen or each.first_seen) < KEPT_FOR]
         kept = {*[*held, *reversed(recent)][: 2 * len(servers) + SPARE_TIMELINES]}
         self.by_id = {name: each for name, each in self.by_id.items() if name in kept}
 

@@ -1,5 +1,6 @@
 """Takes in one deployment's observations, and has each owner update its part in turn."""
 
+import math
 from collections.abc import Collection, Mapping
 
 from msgspec import Struct
@@ -32,6 +33,8 @@ from redismon.tracking.state import Tracked
 from redismon.tracking.syncs import sync_events
 
 PRUNE_EVERY = 60.0
+LONGEST_QUIET = 10.0  # for which rounds that show nothing new may be skipped
+CHECKS_TO_FORGET = 6
 
 
 class Scope(Struct, frozen=True, kw_only=True):
@@ -132,6 +135,7 @@ class Tracker:
     def settle(self, now: float) -> tuple[Round, list[Event]]:
         """Ends a round of polls. Returns how things stand, and what has happened in it."""
         tracked, directory = self.tracked, self.directory
+        self._note_gap(now)
         self._now = now
         for endpoint in tracked.endpoints.values():
             if endpoint.current and now - endpoint.current.time > self._scope.stale_after:
@@ -156,9 +160,21 @@ class Tracker:
         if has_forgotten or now - self._pruned_at > PRUNE_EVERY:
             self._pruned_at = now
             servers = {each.server.id for each in tracked.endpoints.values() if each.server}
-            tracked.timelines.prune(servers, now)
+            tracked.timelines.prune(servers, present.watched_since)
         events, self._events = self._events, []
         return present, sorted(events, key=lambda event: event.time)
+
+    def _note_gap(self, now: float) -> None:
+        """Between two rounds that are far apart, nobody was watching."""
+        scope = self._scope
+        if math.isinf(scope.stale_after):
+            # Single checks see nothing in between. It takes several to forget a lost node.
+            watched = max(scope.forget_lost_after / CHECKS_TO_FORGET, LONGEST_QUIET)
+        else:
+            is_pause = now - self._now > 2 * scope.stale_after + LONGEST_QUIET
+            watched = 0.0 if is_pause else math.inf
+        if self._now:
+            self.tracked.unwatched.note(self._now + watched, now)
 
     def _advance_links(self, now: float) -> None:
         endpoints = self.tracked.endpoints
@@ -188,7 +204,9 @@ class Tracker:
         tracked = self.tracked
         endpoints = {a: each for a, each in tracked.endpoints.items() if not each.same_as}
         leaders = Leaders(endpoints.values(), tracked.timelines, listings, self._wiring, now)
-        return Round(now, endpoints, self._wiring, listings, tracked.timelines, leaders)
+        return Round(
+            now, endpoints, self._wiring, listings, tracked.timelines, leaders, tracked.unwatched
+        )
 
     def _forget(self, present: Round) -> bool:
         tracked, scope = self.tracked, self._scope

@@ -7,7 +7,13 @@ from msgspec import field
 from redismon.report.result import Evidence, Severity
 from redismon.report.units import on_calendar
 from redismon.storage.format_2.links import StoredGroups, StoredLink
-from redismon.storage.format_2.nodes import Stored, StoredEndpoint, StoredEvent, StoredPresence
+from redismon.storage.format_2.nodes import (
+    Stored,
+    StoredEndpoint,
+    StoredEvent,
+    StoredPresence,
+    StoredUnwatched,
+)
 from redismon.storage.format_2.timelines import StoredLosses, StoredSplits, StoredTimelines
 
 
@@ -77,6 +83,7 @@ class StoredTracked(Stored):
     timelines: StoredTimelines
     losses: StoredLosses
     splits: StoredSplits
+    unwatched: StoredUnwatched = field(default_factory=StoredUnwatched)
 
 
 class StoredMemory(Stored):

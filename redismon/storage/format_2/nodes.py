@@ -223,3 +223,7 @@ class StoredPresence(Stored):
     had_copy: bool = False
     replicas: tuple[str, ...] = ()
     uncopied_since: float | None = None
+
+
+class StoredUnwatched(Stored):
+    gaps: tuple[tuple[float, float], ...] = ()
