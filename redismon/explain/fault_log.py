@@ -20,7 +20,8 @@ MOST_FAULTS = 256
 _KINDS: dict[str, FaultKind] = {kind: kind for kind in get_args(FaultKind)}
 _OUTLAST_A_RESTART = (
     *("crash", "sigkill", "start", "stopped_early", "load_cut", "load_died"),
-    *("lagging", "aof_cut", "unanswered", "false_master", "early_backlog", "foreign_code"),
+    *("lagging", "aof_cut", "unanswered", "false_master", "early_backlog"),
+    *("break_in", "foreign_code"),
 )
 # A server that accepts connections is past these.
 _OF_A_START = ("unanswered", "loading", "load_cut", "load_died")
@@ -141,7 +142,11 @@ class FaultLog:
             run.target = line.about
         if kind != "full_disk":
             before = cause_in(line.before.words) if line.before else None
-            run.explain(given or cause_in(line.words) or before, line)
+            cause = given or cause_in(line.words) or before
+            run.explain(cause, line)
+            # A later save that succeeds ends the failure, and not the break-in.
+            if cause is not None and cause.of == "break_in":
+                self.begin("break_in", None, line).explain(cause, line)
 
     def _loading(self, line: LogLine) -> None:
         if not self._is_ready:

@@ -113,7 +113,7 @@ class LinkStory:
         self.losses.clear()
 
     def tell(self, deployment: PastedDeployment, upstream: str, replica: str, end: LogLine) -> Link:
-        """Call it once, at the end of the log. Adds the upstream and the lines to the scene."""
+        """Call it once, at the end of the log. Gives the deployment the upstream and the lines."""
         if self.sync is not None and not self.expected:
             self._syncs.add(self.sync)
         elif self.outage is not None and not self.expected:

@@ -33,7 +33,9 @@ class Period(Struct, frozen=True):
             return True
         if (self.first > _WITH_A_YEAR) != (other.first > _WITH_A_YEAR):
             return True
-        return max(self.first - other.last, other.first - self.last) <= within
+        # A clock can step back, so the first line need not be the earliest.
+        mine, theirs = sorted((self.first, self.last)), sorted((other.first, other.last))
+        return max(mine[0] - theirs[1], theirs[0] - mine[1]) <= within
 
 
 class Lines(Struct, frozen=True):

@@ -6,6 +6,7 @@ HIDDEN = "[hidden]"
 # Any other word in that place may be a renamed command, or data from a damaged file.
 _COMMAND = (
     r"(?i:[a-z]{2,8}\.[a-z]{2,16}|flush(?:db|all)|swapdb|config|keys|debug|shutdown|eval(?:sha)?"
+    r"|p?sync|replconf|auth|ping|hello|info|client|cluster|sentinel|slaveof|replicaof"
     r"|script|function|select|multi|exec|unlink|rename|restore|move|copy|publish|persist"
     r"|[hlmpsxz]{0,2}(?:del|set|add|rem|trim|expire|getex|getdel|ack)(?:at|ex|nx)?)"
 )
@@ -15,7 +16,8 @@ _SECRET_FOLLOWS = re.compile(
     r"|\b(?i:requirepass|masterauth|primaryauth|auth-pass|sentinel-pass|REDISCLI_AUTH)\b"
     r"|(?i:pass(?:word|wd|phrase)?|secret|token)(?=[\"']? ?[=:])|(?i:password is)(?! set)"
     r"|sending an error to its \w{1,10}: '(?!WRONGTYPE Operation against a key holding)-?\w{0,20}"
-    rf"|Unknown command(?= )(?! '{_COMMAND}' )|corrupted cluster config file|qbuf initial bytes:"
+    rf"|[Uu]nknown command(?= )(?! '?{_COMMAND}['\s,])"
+    r"|corrupted cluster config file|qbuf initial bytes:"
     r"|>>> '(?!sentinel monitor |replicaof|slaveof|tls-port)(?:sentinel )?[\w.-]{0,60}+(?!')"
     r"|duplicated key|Latest backlog is|Query buffer during protocol error"
     r"|://(?=\S{0,500}@)"

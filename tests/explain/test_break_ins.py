@@ -68,3 +68,8 @@ def test_foreign_code(explain, text):
 def test_an_installed_module(explain):
     text = log("* Module 'bf' loaded from /usr/lib/redis/bloom.so", "* Ready to accept connections")
     assert explain(text).code == 0
+
+
+def test_a_later_save_does_not_end_a_break_in(explain):
+    verdict = explain(failed_save("dir", "/etc") + log("* DB saved on disk", at="10:05"))
+    assert verdict.code == 2 and "break-in" in verdict.faults[0]["summary"]

@@ -64,3 +64,11 @@ def test_a_child_belongs_to_the_server_that_forked_it(explain):
 def test_an_old_lookup_does_not_explain_tilt(explain):
     text = log("Failed to resolve hostname 'a'", who="7:X") + log("+tilt", who="7:X", at="14:00")
     assert "most likely because" not in explain(text).out
+
+
+def test_lines_whose_times_are_out_of_order(explain):
+    lost = "+sdown sentinel {0} 10.0.0.{0} 26379 @ g 10.0.0.10 6379"
+    text = log(lost.format(1), lost.format(2), who="7:X") + log(
+        lost.format(1), who="7:X", at="14:00"
+    )
+    assert explain(text).rules == {"sentinel_quorum"}

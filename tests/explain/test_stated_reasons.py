@@ -32,8 +32,15 @@ def test_a_replica_without_a_module(explain):
 
 
 @pytest.mark.parametrize("command", ["FLUSHDB", "flushall", "JSON.SET", "HPEXPIREAT"])
-def test_an_aof_with_a_command_that_the_server_does_not_have(explain, command):
-    line = f"Unknown command '{command}' reading the append only file appendonly.aof.1.incr.aof"
+@pytest.mark.parametrize(
+    "wording",
+    [
+        "Unknown command '{}' reading the append only file a.aof",
+        "Error reading the append only file a.aof, error: unknown command '{}', with args",
+    ],
+)
+def test_an_aof_with_a_command_that_the_server_does_not_have(explain, command, wording):
+    line = wording.format(command)
     summary, advice = only_fault(explain(log(START, line, START, line)), "node_down", "critical")
     assert command in summary and "renamed or disabled" in summary
     assert "damaged" not in summary and "--fix" not in advice

@@ -7,7 +7,7 @@ from tempfile import NamedTemporaryFile
 
 from redismon.errors import UserError
 from redismon.explain.explanation import explain
-from redismon.output.explained import show_explanation
+from redismon.output.explained import show_explanation, with_quotes
 from redismon.output.json_report import render_json
 from redismon.output.screen import Screen
 from tests.fuzz.damage import damage_text
@@ -26,7 +26,7 @@ def run(data):
             explanation = explain([file.name])
         except UserError:
             return
-    json.loads(render_json(explanation.report))
+    json.loads(render_json(with_quotes(explanation)))
     show_explanation(screen := Screen(), explanation)
     assert_safe_to_show(screen.text())
 

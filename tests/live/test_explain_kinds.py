@@ -55,7 +55,7 @@ def test_a_disabled_command_in_the_aof(lab):
     with server.config_file.open("a") as file:
         file.write('rename-command FLUSHDB ""\n')
     fail_to_start(server)
-    assert_cause(server.log, "node_down", "Unknown command 'FLUSHDB'")
+    assert_cause(server.log, "node_down", "command 'FLUSHDB'")
 
 
 def test_a_refused_setting(lab):

@@ -158,7 +158,8 @@ ROWS = (
         "start it as it was, let it rewrite its AOF, and only then make the change again.",
         "Do not repair or edit the file: it is sound.",
         KEEP_THE_FILES,
-        message="Unknown command .{1,200} reading the append only",
+        message="Unknown command .{1,200} reading the append only"
+        r"|Error reading the append only file \S{1,200} error: unknown command",
         vagueness=-1,
     ),
     cause(

@@ -5,7 +5,8 @@ from redismon.explain.messages.kinds import MASTER, LogMessageKind, Message
 
 _CANNOT_START = (
     r"Fatal error loading the DB|Can't open (?:the|or create) append-only (?:file|dir)"
-    r"|Unrecoverable error reading the append only|Error reading the RDB (?:base file|preamble)"
+    r"|(?:Unrecoverable e|E)rror reading the append only"
+    r"|Error reading the RDB (?:base file|preamble)"
     r"|Fatal(?: error)?[:,] can't (?:open|update)|Sentinel config file \S{1,300} is not writable"
     r"|Could not create [Ss]erver TCP listening|Creating Server TCP listening|Failed listening on"
     r"|Can't chdir to|Can't open the log file|Can't open \S{1,300} in order to acquire a lock"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import replace
 
-from redismon.explain.diagnoses import TABLE
+from redismon.explain.diagnoses import TABLE, break_ins
 from redismon.explain.faults import FAULTS
 from redismon.explain.logged_fault import LoggedFault
 from redismon.facts.unknown import below
@@ -50,7 +50,8 @@ def reported(node: Node, fault: LoggedFault, snapshot: Snapshot) -> Verdict:
         if not is_explained or not isinstance(live, Problem):
             return live
         summary = f"{live.summary[:-1]}{reason}."
-        return Problem(live.severity, summary, live.evidence, stands_alone=True, cause=cause)
+        severity = Severity.CRITICAL if fault.cause in break_ins.ROWS else live.severity
+        return Problem(severity, summary, live.evidence, stands_alone=True, cause=cause)
     what = row.wording.format(
         Server=opening(node.address),
         server=node.address,
