@@ -30,7 +30,7 @@ deployments:
   #
   #   discover: true
   #   discovery:
-  #     allow: [10.0.0.0/8, '*.example.com']    # discovered addresses that may get the credentials
+  #     allow: [10.2.0.0/16, '*.example.com']   # connect only to these, and trust them with the password
   #     address_map:                            # reported address: address to connect to
   #       172.17.0.2:6379: redis-a.example.com:6379
   #

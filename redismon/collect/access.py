@@ -2,13 +2,13 @@
 
 import json
 import ssl
-from fnmatch import fnmatchcase
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
-from redismon.config.schema import Credentials, Deployment, Tls
+from redismon.config.schema import DEFAULT_ALLOW, Credentials, Deployment, Tls
 from redismon.config.tls import loaded_context
+from redismon.config.trust import allow_list, trust_of
 from redismon.facts.address import ip_of, split_address
-from redismon.facts.observations import Poll
+from redismon.facts.observations import Failure, FailureKind, Poll
 
 SENTINEL_PORT = 26379
 # Those that are not link-local, and lie inside networks that are allowed by default.
@@ -28,13 +28,9 @@ class Access:
             self._earlier = self._deployment.credentials
         self._deployment = deployment
         self._targets = {target.address: target for target in deployment.targets}
-        self._networks = []
-        self._patterns = []
-        for entry in deployment.discovery.allow:
-            try:
-                self._networks.append(ip_network(entry, strict=False))
-            except ValueError:
-                self._patterns.append(entry.lower())
+        written = deployment.discovery.allow
+        self._reachable = allow_list(DEFAULT_ALLOW if written is None else written)
+        self._trust = trust_of(deployment)
         self._tls = deployment.tls or Tls()
         self._context = loaded_context(self._tls) if deployment.uses_tls else None
 
@@ -47,19 +43,46 @@ class Access:
             return "a link-local or metadata address is never polled"
         if ip.is_unspecified or ip.is_multicast:
             return "it is not the address of one host"
-        if poll.target is not None or poll.mapped:
+        if poll.target is not None or poll.mapped or self._trust.maps_to(poll.address):
             return None
         if ip.is_loopback and not poll.loopback_ok:
             return "a loopback address that a remote node reports is never polled"
-        if any(ip in network for network in self._networks):
+        if self._reachable.includes(host, resolved):
             return None
-        if not ip_of(host) and any(fnmatchcase(host.lower(), p) for p in self._patterns):
-            return None
-        allowed = json.dumps([*self._deployment.discovery.allow, str(_network_of(ip))])
-        return (
-            "discovery.allow does not permit this address, so it is not polled. To monitor it, "
-            f"give its deployment this line: discovery: {{allow: {allowed}}}"
+        reason = "discovery.allow does not permit this address, so it is not polled"
+        return f"{reason}. To monitor it, {self._remedy(poll, str(_network_of(ip)))}"
+
+    def trusts(self, poll: Poll, resolved: str) -> bool:
+        """Whether the password may go to `resolved`, which the poll's host stands for just now."""
+        return poll.target is not None or self._trust.covers(
+            poll.address, resolved, poll.confirmed, poll.server_name
         )
+
+    def should_wait(self, poll: Poll) -> bool:
+        """A poll now would only be refused the password, which the next one may get."""
+        host = split_address(poll.address)[0]
+        return (
+            poll.awaits_confirmation and any(self.credentials(poll)) and not self.trusts(poll, host)
+        )
+
+    def unconfirmed(self, poll: Poll, resolved: str) -> Failure:
+        leads = "" if split_address(poll.address)[0] == resolved else f", which is at {resolved}"
+        return Failure(
+            FailureKind.NOT_ALLOWED,
+            f"no trusted node confirms this address{leads}, and discovery.allow does not list it, "
+            f"so it does not get the password. If it is yours, {self._remedy(poll, resolved)}",
+        )
+
+    def _remedy(self, poll: Poll, entry: str) -> str:
+        discovery = self._deployment.discovery
+        keys: dict[str, object] = {"allow": discovery.allow, "address_map": discovery.address_map}
+        if discovery.allow is None:
+            # A new list would shut out the other nodes, or else trust every private network.
+            keys["address_map"] = {**discovery.address_map, poll.address: poll.address}
+        else:
+            keys["allow"] = [*discovery.allow, entry]
+        line = ", ".join(f"{key}: {json.dumps(value)}" for key, value in keys.items() if value)
+        return f"give its deployment this line: discovery: {{{line}}}"
 
     def credentials(self, poll: Poll) -> list[Credentials | None]:
         """In the order to try them. A server may not have been given a new password yet."""

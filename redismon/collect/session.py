@@ -129,6 +129,9 @@ class Session:
 
     async def _log_in(self, poll: Poll, credentials: Credentials | None) -> list[Any]:
         wire = await self._connect(poll)
+        # Only after connecting, so that a node that has stopped still shows as stopped.
+        if credentials and not self._access.trusts(poll, peer := self._peer or ""):
+            raise _Failed(self._access.unconfirmed(poll, peer))
         self._stage = _Awaited.REPLY
         request = (pack_auth(credentials) if credentials else b"") + pack_commands(poll.commands)
         replies: list[Any] = []
@@ -161,7 +164,11 @@ class Session:
         self._stage = _Awaited.NAME
         found = await self._resolver.resolve(self._host)
         objections = {ip: self._access.objection(poll, self._host, ip) for ip in found}
-        allowed = [ip for ip in found if objections[ip] is None][:MOST_ADDRESSES]
+        allowed = [ip for ip in found if objections[ip] is None]
+        trusted = [ip for ip in allowed if self._access.trusts(poll, ip)]
+        if trusted and any(self._access.credentials(poll)):
+            allowed = trusted
+        del allowed[MOST_ADDRESSES:]
         if not allowed:
             raise _Failed(Failure(FailureKind.NOT_ALLOWED, objections[found[0]] or ""))
         self._stage = _Awaited.CONNECTION

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from redismon.collect.session import Session
 from redismon.facts.commands import has_occasional
-from redismon.facts.observations import Scrape
+from redismon.facts.observations import FailureKind, Poll, Scrape
 
 EAGER_RETRIES_FOR = 12.0  # so that a quick restart is seen to end before it can page
 # A connection costs several polls. The default interval is enough for a node that is down.
@@ -24,6 +24,13 @@ class Slot:
     failing_since: float | None = None
     retry_at: float = 0.0
     completed: int = 0
+    confirmed: tuple[str, ...] = ()  # as in its latest poll
+    is_withheld: bool = False  # its latest poll was not allowed
+
+    def follow(self, poll: Poll) -> None:
+        """A node that has just been confirmed is a new one, and not one that keeps failing."""
+        if self.is_withheld and self.task is None and poll.confirmed != self.confirmed:
+            self.failing_since, self.completed, self.is_withheld = None, 0, False
 
     def is_resting(self, now: float, interval: float, is_loaded: Callable[[], bool]) -> bool:
         if self.failing_since is None:
@@ -35,6 +42,7 @@ class Slot:
         self.completed += 1
         self.finished = scrape.finished
         failure = scrape.failure
+        self.is_withheld = failure is not None and failure.kind is FailureKind.NOT_ALLOWED
         if failure is None:
             self.failing_since = None
             if scrape.errors or has_occasional(scrape.replies.keys()):

@@ -117,13 +117,14 @@ class Watcher:
 
     def unfinished(self, polls: int, begun_before: float) -> bool:
         """Whether a node that has not failed has answered fewer polls, or owes an earlier one."""
-        for address in self.evaluator.plan:
+        for address, poll in self.evaluator.plan.items():
             slot = self._slots.get(address)
             node = self.evaluator.core.snapshot.nodes.get(address)
             if slot is None:
                 if node is not None and node.failure is _NO_DESCRIPTOR:
                     continue
                 return True
+            slot.follow(poll)
             unreachable = node and node.only_heard_of and slot.task and not slot.session.connected
             if slot.failing_since is not None or unreachable:
                 continue
@@ -177,10 +178,13 @@ class Watcher:
 
     def _is_idle(self, poll: Poll) -> bool:
         slot = self._slots.get(poll.address)
-        return slot is None or (slot.task is None and slot.failing_since is None)
+        is_free = slot is None or (slot.task is None and slot.failing_since is None)
+        return is_free and not self._access.should_wait(poll)
 
     def _start(self, poll: Poll) -> bool:
         shared, slot = self._shared, self._slots.get(poll.address)
+        if poll.awaits_confirmation and self._access.should_wait(poll):
+            return False
         if slot is None:
             if shared.connections >= shared.room:
                 now = shared.clock.now()
@@ -194,9 +198,11 @@ class Watcher:
         now = shared.clock.now()
         if slot.task or now >= self.deadline:
             return False
+        slot.follow(poll)
         if slot.is_resting(now, self.interval, shared.is_loaded):
             return False
         poll = self._still_needed(poll, slot)
+        slot.confirmed = poll.confirmed
         slot.started, slot.task = now, asyncio.create_task(self._poll(slot, poll))
         if slot.failing_since is None:
             self._awaited.add(poll.address)

@@ -48,8 +48,9 @@ class Target(Struct, frozen=True):
 
 
 class Discovery(Struct, frozen=True):
-    # Networks, addresses and name patterns such as `*.example.com`.
-    allow: tuple[Allowed, ...] = DEFAULT_ALLOW
+    # Networks, addresses and name patterns such as `*.example.com`. They may get the password.
+    # None stands for DEFAULT_ALLOW, which only permits connecting.
+    allow: tuple[Allowed, ...] | None = None
     # From a reported `host:port` or `host` to the one to connect to.
     address_map: Mapping[MappedAddress, MappedAddress] = {}
     max_nodes: PositiveCount = 2000

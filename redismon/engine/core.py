@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec.structs import replace
 
 from redismon.config.schema import Deployment
+from redismon.config.trust import trust_of
 from redismon.engine.alerts import Alert, Pace
 from redismon.engine.attribution import attribute
 from redismon.engine.evaluation import Evaluation
@@ -207,6 +208,7 @@ def _scope(deployment: Deployment, pace: Pace) -> Scope:
         targets=[target.address for target in deployment.targets],
         discover=deployment.discover,
         address_map=discovery.address_map,
+        trust=trust_of(deployment),
         max_nodes=discovery.max_nodes,
         forget_after=discovery.forget_after,
         forget_lost_after=discovery.forget_lost_after,

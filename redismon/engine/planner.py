@@ -29,6 +29,7 @@ ASKERS_SURVEY_EVERY = 60.0
 ASKERS_SURVEY_MOST_CLIENTS = 500
 ASKERS_CALLS_A_SECOND = 20
 SENTINELS_SURVEY_EVERY = 600.0
+REPLICAS_SURVEY_EVERY = 60.0
 
 _INFO_ONLY = (commands.INFO,)
 # Last in every pipeline, so that the statistics include this poll's other commands.
@@ -55,7 +56,7 @@ def _plan_poll(node: Endpoint, snapshot: Snapshot, views: bool) -> Poll:
     if (
         listed is not None
         and commands.ALL_CLIENTS not in asked
-        and _may_have_sentinels(node, listed, now)
+        and (_may_have_sentinels(node, listed, now) or _must_confirm_replicas(node, snapshot))
     ):
         asked = (commands.ALL_CLIENTS, *asked)
     if listed is not None and commands.CLUSTER_NODES not in asked and _may_have_moved(listed):
@@ -70,6 +71,28 @@ def _plan_poll(node: Endpoint, snapshot: Snapshot, views: bool) -> Poll:
         node.role == "sentinel",
         origin.server_name,
         urgent,
+        node.confirmed_hosts,
+        _awaits_confirmation(node, snapshot),
+    )
+
+
+def _awaits_confirmation(node: Endpoint, snapshot: Snapshot) -> bool:
+    """INFO shows a new replica one poll before CLIENT LIST shows where it connects from."""
+    link = None if node.contact.polls else snapshot.above.get(node.address)
+    source = snapshot.nodes[link.upstream].current if link else None
+    return source is not None and source.replica_clients is None and source.time <= node.first_seen
+
+
+def _must_confirm_replicas(node: Endpoint, snapshot: Snapshot) -> bool:
+    """Before Redis 5, only the full CLIENT LIST shows where the replicas connect from."""
+    sample, asked_at = node.current, node.contact.asked.clients_at
+    if sample is None or sample.major >= 5 or commands.ALL_CLIENTS in node.contact.refused:
+        return False
+    replicas = (snapshot.nodes[link.replica] for link in snapshot.links_below(node.address))
+    return (
+        any(each.failure and each.failure.kind is FailureKind.NOT_ALLOWED for each in replicas)
+        and below(sample.info.connected_clients, SURVEY_MOST_CLIENTS)
+        and (asked_at is None or snapshot.now - asked_at >= REPLICAS_SURVEY_EVERY)
     )
 
 

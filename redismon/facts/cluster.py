@@ -24,6 +24,7 @@ class Member(Struct, frozen=True, gc=False):
     ranges: int = 0  # a checksum of which slots it serves
     moving: tuple[int, ...] = ()  # slots that it migrates or imports; only on its own line
     bus_port: int | None = None
+    was_reached: bool | None = None  # it answers the observer at this address
 
     @property
     def is_master(self) -> bool:

@@ -125,6 +125,9 @@ class Poll(Struct, frozen=True, gc=False):
     server_name: str | None = None
     # Worth a poll now rather than at the next interval: the node or a question about it is new.
     urgent: bool = False
+    # Where the password may go: the address's host, or the IP addresses that its name must lead to.
+    confirmed: tuple[str, ...] = ()
+    awaits_confirmation: bool = False  # its upstream's next answer may bring one
 
 
 Plan = dict[str, Poll]

@@ -15,6 +15,7 @@ class Instance(Struct, frozen=True, gc=False):
     priority: int | None = None
     link_down_seconds: float | None = None
     unanswered_seconds: float | None = None  # since it last replied to a ping
+    was_reached: bool | None = None  # it has answered the Sentinel at this address
 
     @property
     def is_down(self) -> bool:

@@ -42,6 +42,8 @@ def parse_member(line: str) -> Member | None:
         ranges=crc32(" ".join(ranges).encode(errors="replace")),
         moving=tuple(slot for slot in moving if slot is not None),
         bus_port=port_number(bus_port),
+        # A link counts as connected while it is still being opened, so no ping may be waiting.
+        was_reached=words[7] == "connected" and words[4] == "0" and words[5] != "0",
     )
 
 

@@ -61,7 +61,18 @@ def _instance(record: dict[str, str]) -> Instance | None:
         amount(record.get("slave-priority")),
         _seconds(record.get("master-link-down-time")),
         _seconds(record.get("last-ok-ping-reply")),
+        _was_reached(record),
     )
+
+
+def _was_reached(record: dict[str, str]) -> bool | None:
+    """The flags do not tell: whatever accepts a connection is not called down for a while."""
+    if "last-ping-sent" not in record:
+        return None
+    flags = record.get("flags", "").split(",")
+    # A server's run id is from its reply to INFO, but a Sentinel's is from its own announcement.
+    has_given_info = bool(record.get("runid")) and "sentinel" not in flags
+    return has_given_info or (record["last-ping-sent"] == "0" and "disconnected" not in flags)
 
 
 def _seconds(milliseconds: str | None) -> float | None:

@@ -54,9 +54,9 @@ def _unreadable(node: Node, failure: Failure) -> Problem:
 
 
 def _left_out(node: Node) -> Verdict:
-    if node.declared_dead:
-        return CLEAR  # other rules say that it is down
     was_tried = node.failure is not None and node.failure.kind is not FailureKind.NOT_ALLOWED
+    if node.declared_dead and (was_tried or node.failure is None):
+        return CLEAR  # other rules say that it is down
     advice = (
         "If it is running, add a target with an address that redismon can reach, or translate "
         "this address in discovery.address_map."

@@ -43,7 +43,9 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
 
 def _down(node: Node, failure: Failure, snapshot: Snapshot, settings: Settings) -> Verdict:
     if node.only_heard_of and not _vouched_dead(node, snapshot):
-        return Unknown(node.condition)
+        # One that was read before, and no longer may be, can have an alert that must end.
+        is_back = node.sample is not None and witnesses(node, snapshot).vouch_for_it
+        return CLEAR if is_back else Unknown(node.condition)
     since = node.failing_since or snapshot.now
     down_for, link = snapshot.now - since, snapshot.above.get(node.address)
     said = witnesses(node, snapshot)

@@ -146,6 +146,19 @@ class Directory:
             self._were_at[endpoint.address] = endpoint.resolved[0]
         endpoint.resolved = resolved or endpoint.resolved
 
+    def confirm(self, endpoint: Endpoint, *addresses: str) -> None:
+        """It lasts, so that a replica can still be read while its link or its master is down."""
+        for address in addresses:
+            # A second address of a server has an endpoint of its own, which the index hides.
+            for each in (endpoint, self.endpoints.get(address, endpoint)):
+                if address not in each.confirmed:
+                    each.confirmed = (*each.confirmed[1 - MOST_ALIASES :], address)
+
+    def note_real_hosts(self, name: str, hosts: tuple[str, ...], is_current: bool) -> None:
+        endpoint = self.endpoints.get(name)
+        if endpoint is not None and hosts and (is_current or not endpoint.real_hosts):
+            endpoint.real_hosts = hosts
+
     def note_own_address(self, endpoint: Endpoint, address: str) -> None:
         """A peer, or the server itself, has given this as the address of a target's server."""
         sample = endpoint.sample
@@ -196,6 +209,8 @@ class Directory:
         origin = Origin(None, False, target.reached_over_loopback, old.sample.role == "sentinel")
         origin = origin if ip_of(name) else replace(origin, server_name=name)
         home = Endpoint(address, target.first_seen, origin, self._why_unwatched(address, True))
+        if address == was_at or address in target.confirmed:
+            home.confirmed = (address,)
         if not home.unwatched and (target.own_address_answers or address == was_at):
             home.server, home.contact = old, target.contact.handed_on()
         if old.sample.role == new.role == "master" and new.parent_replid == old.sample.stream:
@@ -210,6 +225,7 @@ class Directory:
         target.server, target.first_seen = home.server, home.first_seen
         target.aliases = (*home.aliases, home.address)
         target.own_address, target.own_address_answers = home.address, True
+        self.confirm(target, *home.confirmed)
         del self.endpoints[home.address]
         self.renames.append(Rename(home.address, target.address))
 
@@ -231,6 +247,7 @@ class Directory:
         """Two addresses have turned out to lead to one server."""
         kept.same_as = None
         kept.own_address_tried |= merged.own_address_tried
+        self.confirm(kept, *merged.confirmed)
         if not merged.same_as:
             self.renames.append(Rename(merged.address, kept.address))
         if merged.origin.target is None:

@@ -3,7 +3,7 @@
 from msgspec import Struct, field
 
 from redismon.facts.address import ip_of, is_loopback, split_address
-from redismon.facts.observations import Failure, Origin
+from redismon.facts.observations import Failure, FailureKind, Origin
 from redismon.facts.sample import Role, Sample
 from redismon.tracking.contact import Contact
 from redismon.tracking.server import Server
@@ -31,6 +31,10 @@ class Endpoint(Struct, eq=False):
     own_address_answers: bool = False
     moved_at: tuple[float, ...] = ()  # the latest times that it came to lead to another server
     left_by: str | None = None  # the target that led to this master until another took its place
+    # The addresses of its server that a trusted node has confirmed.
+    confirmed: tuple[str, ...] = ()
+    # For a replica that announces a name: the IP addresses that it may really connect from.
+    real_hosts: tuple[str, ...] = ()
     contact: Contact = field(default_factory=Contact)
     server: Server | None = None
 
@@ -48,6 +52,13 @@ class Endpoint(Struct, eq=False):
     def failure(self) -> Failure | None:
         return self.contact.failure
 
+    @property
+    def confirmed_hosts(self) -> tuple[str, ...]:
+        """Its own host, or the IP addresses that its name must lead to."""
+        port = split_address(self.address)[1]
+        confirmed = (host for host, at in map(split_address, self.confirmed) if at == port)
+        return (*confirmed, *self.real_hosts)
+
     def spreads_connections(self, now: float) -> bool:
         return len(self.moved_at) == MOVES_OFTEN and now - self.moved_at[0] < MOVES_COUNT_FOR
 
@@ -63,10 +74,13 @@ class Endpoint(Struct, eq=False):
 
     @property
     def only_heard_of(self) -> bool:
-        """Discovered, and never reached from here."""
-        if self.server is not None or self.origin.target is not None:
+        """Discovered, and never reached from here, or no longer allowed to be."""
+        failure = self.contact.failure
+        if self.origin.target is not None:
             return False
-        return self.failure is None or not self.failure.turns_clients_away
+        if self.server is not None:
+            return failure is not None and failure.kind is FailureKind.NOT_ALLOWED
+        return failure is None or not failure.turns_clients_away
 
     @property
     def is_down(self) -> bool:

@@ -11,11 +11,13 @@ from redismon.facts.observations import Failure, Resolution, Scrape, Waiting
 from redismon.facts.planned import Retirement
 from redismon.facts.sample import Sample
 from redismon.facts.settings import ServerSettings
+from redismon.facts.trust import Trust
 from redismon.parse.cluster import parse_cluster_nodes
 from redismon.parse.scrape import parse_scrape
 from redismon.parse.sentinel import parse_groups
 from redismon.tracking.aliases import merge_aliases, try_own_addresses
 from redismon.tracking.buffers import unexplained_buffer
+from redismon.tracking.confirmations import Confirmations
 from redismon.tracking.counters import has_restarted
 from redismon.tracking.departures import Departures
 from redismon.tracking.directory import Directory
@@ -43,6 +45,7 @@ class Scope(Struct, frozen=True, kw_only=True):
     targets: Collection[str]
     discover: bool
     address_map: Mapping[str, str]
+    trust: Trust
     max_nodes: int
     forget_after: float
     forget_lost_after: float
@@ -147,6 +150,7 @@ class Tracker:
         self._hellos = hellos_by_node(tracked.groups.sentinels)
         Pairing(directory, self._links, listings).run()
         try_own_addresses(directory)
+        Confirmations(directory, tracked.groups, self._scope.trust).run()
         self._wiring = Wiring(self._links.values())
         self._advance_links(now)
         present = self._round(listings, now)

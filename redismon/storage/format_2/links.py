@@ -95,6 +95,7 @@ class StoredMember(Stored):
     ranges: int = 0
     moving: tuple[int, ...] = ()
     bus_port: int | None = None
+    was_reached: bool | None = None
 
 
 class StoredView(Stored):
@@ -127,6 +128,7 @@ class StoredInstance(Stored):
     priority: int | None = None
     link_down_seconds: float | None = None
     unanswered_seconds: float | None = None
+    was_reached: bool | None = None
 
 
 class StoredGroup(Stored):

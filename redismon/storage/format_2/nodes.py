@@ -213,6 +213,8 @@ class StoredEndpoint(Stored):
     own_address_answers: bool = False
     moved_at: tuple[float, ...] = ()
     left_by: str | None = None
+    confirmed: tuple[str, ...] = ()
+    real_hosts: tuple[str, ...] = ()
 
 
 class StoredPresence(Stored):
