@@ -15,6 +15,7 @@ from redismon.rules.base import (
     AlertKey,
     GraceReason,
     GroupKey,
+    Harm,
     Problem,
     RuleSettings,
 )
@@ -24,7 +25,7 @@ PENDING_LASTS = 30.0
 CALMS_AFTER = 30.0  # a lower severity must last this long, since each change notifies anew
 NEVER = float("inf")
 
-# For how long a problem must last under each doubt, where that is longer than its rule's `for`.
+# How long a problem must last for each reason of grace, if that is longer than its `for`.
 _PATIENCE: dict[GraceReason | None, float] = {
     GraceReason.THIN_EVIDENCE: NEVER,
     GraceReason.ANSWER_AWAITED: NEVER,
@@ -63,6 +64,7 @@ class Alert(Struct, eq=False):
     confirmed_at: float = 0.0  # when the rule last saw the problem in full
     calmer_since: float | None = None
     groups: tuple[GroupKey, ...] = ()
+    harm: Harm = Harm.NONE
     is_of_a_group: bool = False
     size: float = 0.0
     loss: LostWrites | None = None
@@ -94,7 +96,7 @@ class Alert(Struct, eq=False):
         self.summary = printable(problem.summary)
         self.advice = tuple(map(printable, problem.advice))
         self.evidence = {name: _shown(value) for name, value in problem.evidence.items()}
-        self.causes, self.groups = problem.causes, problem.groups
+        self.causes, self.groups, self.harm = problem.causes, problem.groups, problem.harm
         self.is_of_a_group, self.size, self.loss = problem.is_of_a_group, problem.size, problem.loss
         if problem.severity.rank < self.severity.rank and self.firing and not pace.one_shot:
             self.calmer_since = self.calmer_since or now
@@ -108,7 +110,7 @@ class Alert(Struct, eq=False):
     ) -> None:
         """`sampled_at` is the time of the oldest sample that shows the problem."""
         if self.state is State.CLEARING:
-            self.state, self.since = State.FIRING, now
+            self.fire(now)
         if problem.grace is GraceReason.FADING:
             self.on_unknown(settings, now)
             return
@@ -121,11 +123,14 @@ class Alert(Struct, eq=False):
             # A sample speaks only for as long as it is current.
             self.since = min(self.since + unconfirmed - pace.stale_after, now)
         # Steps come at slightly uneven times; one that is a moment early still counts.
-        needed = max(settings.for_, problem.lasts_first, _PATIENCE.get(problem.grace, 0.0)) * 0.98
+        needed = must_last(problem, settings) * 0.98
         # Without a later sample, those that began it have only been evaluated again.
         has_lasted = now - self.since >= needed and (not needed or sampled_at > self.since)
         if has_lasted or pace.one_shot:
-            self.state, self.since = State.FIRING, now
+            self.fire(now)
+
+    def fire(self, now: float) -> None:
+        self.state, self.since = State.FIRING, now
 
     def on_unknown(self, settings: RuleSettings, now: float) -> None:
         """It resolves nothing that fires. A pending alert that is long unconfirmed is dropped."""
@@ -174,6 +179,10 @@ class Alert(Struct, eq=False):
             size=self.size,
             loss=self.loss,
         )
+
+
+def must_last(problem: Problem, settings: RuleSettings) -> float:
+    return max(settings.for_, problem.lasts_first, _PATIENCE.get(problem.grace, 0.0))
 
 
 def _shown(

@@ -186,8 +186,11 @@ class Core:
         covered = maintenance.cover(memory.alerts, planned, caused_by, snapshot.now)
         # After a window, the polls get time to show that the work is done.
         muted = maintenance.muted(since=snapshot.now - self._pace.stale_after)
-        grouping = Grouping(alerts, caused_by, muted, snapshot, wall)
-        memory.incidents = grouping.advance(memory.incidents, maintenance.covered_at)
+        grouping = Grouping(alerts, caused_by, muted, snapshot, wall, self._evaluation.chosen_holds)
+        memory.incidents = grouping.advance(
+            memory.incidents, memory.ended_incidents, maintenance.covered_at
+        )
+        memory.ended_incidents = grouping.ended
         part_of = {member: each.id for each in memory.incidents for member in each.members}
         findings = {
             each.id: each.finding(

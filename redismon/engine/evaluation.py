@@ -7,6 +7,7 @@ from collections.abc import Generator, Iterator, Mapping
 from msgspec.structs import replace
 
 from redismon.engine.alerts import Alert, Pace, State
+from redismon.engine.spells import Spells
 from redismon.facts import commands
 from redismon.report.result import Severity, Unchecked
 from redismon.rules.base import (
@@ -45,6 +46,8 @@ class Evaluation:
         self._rules = [(rule, each) for rule, each in configured if each.enabled]
         self.alerts: dict[AlertKey, Alert] = {alert.key: alert for alert in alerts}
         self.errors: Counter[str] = Counter()
+        self._spells = Spells()
+        self.chosen_holds = {rule.id for rule, each in self._rules if each.has_chosen_hold}
 
     def run(
         self, snapshot: Snapshot, wall: float
@@ -69,6 +72,7 @@ class Evaluation:
                 kept |= {key: alert for key, alert in self.alerts.items() if key[0] == rule.id}
             yield
         self.alerts = kept
+        self._spells.forget_old(snapshot.now)
         for node in snapshot.watched:
             if node.refused:
                 unchecked += self._weakened(node)
@@ -113,6 +117,7 @@ class Evaluation:
         if isinstance(verdict, Problem):
             alert.describe(self._diagnosed(rule, key, verdict, snapshot), now, pace)
             alert.on_problem(verdict, settings, _sampled_at(rule, key, snapshot), now, pace)
+            self._spells.note(alert, verdict, settings, now)
         elif verdict is None or verdict.is_only_a_note:
             alert.on_clear(settings, now, pace)
         else:

@@ -1,4 +1,14 @@
-"""Incidents: which alerts belong together, and when each group opens, escalates and ends."""
+"""Incidents: which alerts belong together, and when each group opens, pages again and ends.
+
+The paging invariant. Each step derives the pages from the present alerts, so that:
+
+1. Every firing alert that no window covers is in an open incident, at its severity or higher. An
+   incident gets new labels for harm that is worse than what it has told.
+2. An incident ends only when its alerts have, and an alert ends only on evidence, by an
+   operator's word, or by a documented timer.
+3. One fault is one incident. One that has returned is held open until it has stayed away.
+4. When redismon cannot do its job, the rule monitor_degraded pages.
+"""
 
 from collections import defaultdict
 from collections.abc import Container, Iterable, Sequence
@@ -10,7 +20,7 @@ from msgspec import Struct
 from redismon.engine.alerts import Alert, State, pages_alone
 from redismon.engine.attribution import Alerts, CausedBy, root_of
 from redismon.report.result import Severity
-from redismon.rules.base import AlertKey, Joins
+from redismon.rules.base import AlertKey, Harm, Joins
 from redismon.rules.diagnosis.shared import is_recovering
 from redismon.rules.registry import RULES
 from redismon.snapshot.snapshot import Snapshot
@@ -18,11 +28,13 @@ from redismon.snapshot.snapshot import Snapshot
 WAITS_FOR_A_CAUSE = 15.0  # that is still pending
 GROUP_KEY_LASTS = 60.0  # after that, the same fault again is a new one
 LONGEST_RECOVERY = 600.0
+RETURNS_WITHIN = 300.0
+SHORTEST_HOLD = 60.0
 
 
 class Incident(Struct, eq=False, kw_only=True):
     id: str
-    key: AlertKey  # its labels
+    key: AlertKey  # its labels, with the severity and `repeat`
     repeat: int = 0
     severity: Severity  # it never falls, since each change pages anew
     started_at: float  # Unix time
@@ -30,6 +42,12 @@ class Incident(Struct, eq=False, kw_only=True):
     members: set[str]  # the ids of its firing alerts
     groups: dict[str, float] = {}  # the names of its group keys, and when each last held
     active_at: float = 0.0  # when it last had a member
+    harm: Harm = Harm.NONE  # the worst that it has told
+    foretold: dict[str, Harm] = {}  # by the id of an alert that was still pending when it paged
+    held_for: float = 0.0  # after its last member, since its fault comes and goes
+
+    def hold(self, pause: float) -> None:
+        self.held_for = min(max(self.held_for, SHORTEST_HOLD, 2 * pause), LONGEST_RECOVERY)
 
 
 class Grouping:
@@ -42,7 +60,10 @@ class Grouping:
         muted: Container[str],
         snapshot: Snapshot,
         wall: float,
+        chosen_holds: Container[str] = (),
     ) -> None:
+        """`chosen_holds` are the rules whose `keep_firing_for` the user has set."""
+        self._chosen_holds = chosen_holds
         self._all, self._caused_by, self._muted = alerts, caused_by, muted
         self.snapshot, self._now, self._wall = snapshot, snapshot.now, wall
         # Oldest first, so that a fault opens its incident before its consequences look for one.
@@ -56,9 +77,14 @@ class Grouping:
         for alert_id in self.alerts.keys() & caused_by.keys():
             self._effects[root_of(alert_id, caused_by)].append(alert_id)
         self._open: list[Incident] = []
+        self._begun: list[Incident] = []
+        self.ended: list[Incident] = []  # lately, so that their faults may still return
 
-    def advance(self, incidents: Sequence[Incident], were_muted: Container[str]) -> list[Incident]:
+    def advance(
+        self, incidents: Sequence[Incident], ended: Sequence[Incident], were_muted: Container[str]
+    ) -> list[Incident]:
         """The incidents that are open after this step."""
+        self.ended = [each for each in ended if self._now - each.active_at < RETURNS_WITHIN]
         self._open = [each for each in incidents if self._keep_members(each)]
         homeless = [a for a in self.alerts.values() if a.firing and a.id not in self.incident_of]
         roots = [alert for alert in homeless if alert.id not in self._caused_by]
@@ -73,9 +99,12 @@ class Grouping:
                 root = root_of(alert.id, self._caused_by)
                 is_root = root == alert.id
                 self._join(alert, self._home_of(alert) if is_root else self.incident_of.get(root))
+        self._move_to_their_causes()
         for incident in self._open:
             self._escalate(incident)
-        return [each for each in self._open if each.members or self._is_recovering(each)]
+        still_open = [each for each in self._open if each.members or self._is_recovering(each)]
+        self.ended += [each for each in self._open if each not in still_open]
+        return still_open
 
     def _keep_members(self, incident: Incident) -> bool:
         """False if planned work has taken over all that was left of it."""
@@ -87,23 +116,31 @@ class Grouping:
         for name, held_at in list(incident.groups.items()):
             if is_recovering(name, self.snapshot):
                 incident.groups[name] = self._now
-            elif self._now - held_at > GROUP_KEY_LASTS:
+            elif self._now - held_at > max(GROUP_KEY_LASTS, incident.held_for):
                 del incident.groups[name]
         return bool(members) or not has_been_muted
 
     def _join(self, alert: Alert, incident: Incident | None) -> None:
         if incident is None:
             return
+        if incident.held_for:
+            incident.hold(self._pause(alert, incident))
         self.incident_of[alert.id] = incident
         incident.members.add(alert.id)
         incident.active_at = self._now
         drawing = (key for key in alert.groups if key.joins is not Joins.AS_AN_EFFECT)
         incident.groups |= {key.name: self._now for key in drawing}
 
+    def _pause(self, alert: Alert, incident: Incident) -> float:
+        """For how long the fault was away."""
+        return self._now - (self._wall - alert.started_at) - incident.active_at
+
     def _home_of(self, alert: Alert) -> Incident | None:
         return next((each for each in self._open if self.belongs(alert, each)), None)
 
     def belongs(self, alert: Alert, incident: Incident) -> bool:
+        if incident.held_for and alert.key == incident.key:
+            return True
         if pages_alone(alert.rule) or pages_alone(incident.key[0]):
             return False
         is_older = alert.started_at <= incident.paged_at
@@ -139,11 +176,27 @@ class Grouping:
         # The lowest address of those alike, so that two daemons choose the same labels.
         alike = (each for each in self.unplaced_roots() if each.rule == alert.rule)
         keys = [alert.key, *(each.key for each in alike if self.belongs(each, incident))]
-        incident.key = min(keys, key=lambda key: (key[1], key[2] or ""))
-        taken = {each.repeat for each in self._open if each.key == incident.key}
-        incident.repeat = next(number for number in count() if number not in taken)
+        self._label(incident, min(keys, key=lambda key: (key[1], key[2] or "")))
         self._open.append(incident)
+        self._begun.append(incident)
+        earlier = next((each for each in reversed(self.ended) if each.key == incident.key), None)
+        # A second loss of writes is another event, and not the return of a fault.
+        if earlier and alert.rule not in self._chosen_holds and alert.loss is None:
+            incident.hold(self._pause(alert, earlier))
         return incident
+
+    def _label(self, incident: Incident, key: AlertKey) -> None:
+        """With labels that no open incident has, itself included."""
+        taken = {each.repeat for each in self._open if each.key == key}
+        incident.key, incident.repeat = key, next(n for n in count() if n not in taken)
+
+    def about_to_join(self, incident: Incident) -> list[Alert]:
+        """A page is sent once, so it tells of these too."""
+        roots = {alert.id for alert in self.unplaced_roots() if self.belongs(alert, incident)}
+        effects = (
+            each for root in roots | incident.members for each in self._effects.get(root, ())
+        )
+        return [self.alerts[each] for each in (*roots, *effects) if each not in self.incident_of]
 
     def unplaced_roots(self) -> Iterable[Alert]:
         return (
@@ -152,15 +205,42 @@ class Grouping:
             if alert.id not in self.incident_of and alert.id not in self._caused_by
         )
 
+    def _move_to_their_causes(self) -> None:
+        """If a later incident has made a member critical, that one pages for it."""
+        for alert_id, incident in list(self.incident_of.items()):
+            alert, other = (
+                self.alerts[alert_id],
+                self.incident_of.get(root_of(alert_id, self._caused_by)),
+            )
+            if other and other is not incident and alert.severity.rank > incident.severity.rank:
+                incident.members.remove(alert_id)
+                self._join(alert, other)
+
     def _escalate(self, incident: Incident) -> None:
-        """Not for a member that a later incident has made worse: that one pages for it."""
-        for member in incident.members:
-            is_its_own = self.incident_of.get(root_of(member, self._caused_by)) is incident
-            if is_its_own and self.alerts[member].severity is Severity.CRITICAL:
-                incident.severity = Severity.CRITICAL
+        members = sorted(
+            map(self.alerts.__getitem__, incident.members), key=lambda each: each.key[:2]
+        )
+        critical = [each for each in members if each.severity is Severity.CRITICAL]
+        pages_now = incident in self._begun
+        if critical and incident.severity is not Severity.CRITICAL:
+            incident.severity, pages_now = Severity.CRITICAL, True
+        worst = max(critical, key=lambda each: each.harm, default=None)
+        if worst is not None and worst.harm > incident.harm:
+            is_news = worst.harm > max(incident.foretold.get(worst.id, Harm.NONE), Harm.NO_FAILOVER)
+            is_another_death = worst.harm is Harm.MASTER_DOWN and worst.rule != incident.key[0]
+            if is_news and incident not in self._begun and (is_another_death or not pages_now):
+                self._label(incident, worst.key)
+                pages_now = True
+            incident.harm = worst.harm
+        if pages_now:
+            incident.foretold = {
+                each.id: each.harm for each in self.about_to_join(incident) if each.harm
+            }
 
     def _is_recovering(self, incident: Incident) -> bool:
-        if self._now - incident.active_at > LONGEST_RECOVERY:
-            return False
         is_awaited = any(self.belongs(alert, incident) for alert in self.unplaced_roots())
-        return is_awaited or any(is_recovering(name, self.snapshot) for name in incident.groups)
+        away_for = self._now - incident.active_at
+        if away_for > LONGEST_RECOVERY:
+            return False
+        is_recovering_yet = any(is_recovering(name, self.snapshot) for name in incident.groups)
+        return is_awaited or is_recovering_yet or away_for < incident.held_for

@@ -1,6 +1,6 @@
 """Windows of planned work, and the alerts that they keep from paging."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
@@ -9,6 +9,7 @@ from redismon.engine.attribution import CausedBy, root_of
 from redismon.facts.events import Event, EventKind
 from redismon.facts.planned import Window
 from redismon.facts.unknown import below
+from redismon.rules.registry import RULES
 from redismon.snapshot.snapshot import Snapshot
 
 JUST_RESTARTED = 60.0
@@ -37,13 +38,30 @@ class Maintenance(Struct):
             for alert in alerts
             if not pages_alone(alert.rule)
             for window in self.windows
-            if window.node is None or _is_about(alert, window.node, snapshot)
+            if window.node is None or self._is_about(alert, _where(window.node, snapshot), snapshot)
         }
 
+    def _is_about(self, alert: Alert, address: str, snapshot: Snapshot) -> bool:
+        if not alert.is_of_a_group and address == (alert.replica or alert.node):
+            return True
+        if _is_never_planned(alert):
+            return False
+        is_of_its_link = alert.replica is not None and address == alert.node
+        if is_of_its_link and alert.id in self.covered_at:
+            return True  # a replica's sync can outlast its master's restart
+        depends_on_it = alert.replica is None and any(address in key[1:] for key in alert.causes)
+        return (is_of_its_link or depends_on_it) and _is_disturbed(address, snapshot)
+
     def cover(
-        self, alerts: Iterable[Alert], planned: Mapping[str, str], caused_by: CausedBy, now: float
+        self, alerts: Sequence[Alert], planned: Mapping[str, str], caused_by: CausedBy, now: float
     ) -> dict[str, str]:
-        """The same with their effects, and without those that another fault explains."""
+        """The same with their effects, and without those that another fault explains.
+
+        Harm that is never planned loses its cause in `caused_by`, and so pages for itself.
+        """
+        for alert in filter(_is_never_planned, alerts):
+            if alert.id not in planned and root_of(alert.id, caused_by) in planned:
+                del caused_by[alert.id]
         roots = {alert.id: root_of(alert.id, caused_by) for alert in alerts}
         covered = {each: planned[root] for each, root in roots.items() if root in planned}
         self.covered_at = {each: at for each, at in self.covered_at.items() if each in roots}
@@ -54,11 +72,14 @@ class Maintenance(Struct):
         return {each for each, at in self.covered_at.items() if at >= since}
 
 
-def _is_about(alert: Alert, address: str, snapshot: Snapshot) -> bool:
-    if not alert.is_of_a_group and address in (alert.node, alert.replica):
-        return True
-    depends_on_it = alert.replica is None and any(address in key[1:] for key in alert.causes)
-    return depends_on_it and _is_disturbed(address, snapshot)
+def _where(server: str, snapshot: Snapshot) -> str:
+    """A window stays with its server, and a proxy's address does not."""
+    node = snapshot.nodes.get(server) or snapshot.by_own_address.get(server)
+    return node.address if node else server
+
+
+def _is_never_planned(alert: Alert) -> bool:
+    return alert.rule in RULES and RULES[alert.rule].is_never_planned
 
 
 def _is_disturbed(address: str, snapshot: Snapshot) -> bool:

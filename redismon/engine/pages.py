@@ -9,13 +9,14 @@ from redismon.facts.cluster import SLOTS
 from redismon.facts.text import printable
 from redismon.report.result import Finding, Page, Severity
 from redismon.report.units import plural
-from redismon.rules.base import GroupKey, Joins
+from redismon.rules.base import GroupKey, Harm, Joins
 from redismon.rules.diagnosis.row import Case
 from redismon.rules.diagnosis.table import TABLE
 from redismon.rules.registry import RULES
 from redismon.snapshot.snapshot import Snapshot
 
 RECOVERING = "The fault has ended. The incident stays open until its nodes have recovered."
+HELD = "The fault has ended, but it has come back before. The incident stays open for a while."
 
 
 def page_of(
@@ -30,21 +31,29 @@ def page_of(
         deployment=deployment,
         node=node,
         replica=replica,
-        summary=RECOVERING,
+        summary="",
         started_at=incident.started_at,
         incident=incident.id,
     )
     members = [each for each in findings.values() if each.id in incident.members]
     if not members:
-        return Page(head, incident.severity, repeat=incident.repeat)
+        summary = HELD if incident.held_for else RECOVERING
+        return Page(replace(head, summary=summary), incident.severity, repeat=incident.repeat)
     roots = [each for each in members if each.caused_by not in incident.members]
     # The one with the most advice has the warnings that the others lack.
     roots.sort(key=lambda each: (-each.severity.rank, -len(each.advice), each.started_at))
-    lead = roots[0]
-    felt = _felt_most(members)
+    harms = _harms([*roots, *members], incident, grouping)
+    dead = [findings[each] for each, harm in harms.items() if harm is Harm.MASTER_DOWN]
+    lead = next((each for each in dead if each in members), roots[0])
+    others = {
+        each: harm for each, harm in harms.items() if lead not in dead or harm < Harm.MASTER_DOWN
+    }
+    felt = findings[max(others, key=others.__getitem__)] if others else None
     slots = _unserved_slots(members, grouping.snapshot)
     effect = slots or (felt.summary if felt else None)
     sentences = [effect, lead.summary] if felt is not lead else [lead.summary]
+    if lead in dead and not slots:
+        sentences.reverse()
     advice = (*lead.advice, *(felt.advice if felt and felt is not lead else ()))
     cause = None
     if shared := _shared_by_most(incident, lead, grouping):
@@ -60,8 +69,8 @@ def page_of(
         sentences.insert(1 if leads_with_harm else 0, printable(cause))
         advice = (*map(printable, check), *advice)
         cause = f"{slots} {cause}" if slots else cause
-    elif len(roots) > 1:
-        sentences.append(f"Also: {roots[1].summary}")
+    elif also := next((each for each in roots if each is not lead and each is not felt), None):
+        sentences.append(f"Also: {also.summary}")
     head = replace(
         head,
         severity=lead.severity,
@@ -71,13 +80,15 @@ def page_of(
         size=lead.size,
         loss=lead.loss,
     )
-    others = tuple(each for each in members if each is not lead)
-    return Page(head, incident.severity, others, lead.id, cause, incident.repeat)
+    effects = tuple(each for each in members if each is not lead)
+    return Page(head, incident.severity, effects, lead.id, cause, incident.repeat)
 
 
-def _felt_most(members: Sequence[Finding]) -> Finding | None:
-    felt = [f for f in members if RULES[f.rule].felt_by_users and f.severity is Severity.CRITICAL]
-    return max(felt, key=lambda each: RULES[each.rule].felt_by_users, default=None)
+def _harms(members: Sequence[Finding], incident: Incident, grouping: Grouping) -> dict[str, Harm]:
+    """What users feel, by finding. Harm that is about to join counts: a page is sent once."""
+    alerts = [grouping.alerts[each.id] for each in members if each.severity is Severity.CRITICAL]
+    alerts += (each for each in grouping.about_to_join(incident) if each.harm >= Harm.NOT_SERVED)
+    return {alert.id: alert.harm for alert in alerts if alert.harm}
 
 
 def _unserved_slots(members: Sequence[Finding], snapshot: Snapshot) -> str | None:

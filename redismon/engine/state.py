@@ -16,6 +16,7 @@ class EngineState(Struct):
     alerts: list[Alert] = []
     caused_by: dict[str, str] = {}  # by alert id
     incidents: list[Incident] = []
+    ended_incidents: list[Incident] = []
     maintenance: Maintenance = field(default_factory=Maintenance)
     events: list[Event] = []
 

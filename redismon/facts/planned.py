@@ -11,6 +11,7 @@ class Window(Struct, frozen=True):
     reason: str
     started_at: float  # Unix time
     ends_at: float
+    via: str | None = None  # the proxy or the name by which the operator gave the node
 
 
 class Retirement(Struct, frozen=True):

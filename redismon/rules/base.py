@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from enum import Enum, StrEnum, auto
+from enum import Enum, IntEnum, StrEnum, auto
 from typing import Any, Generic, Literal, Protocol, TypeVar
 
 from msgspec import Struct
@@ -26,7 +26,13 @@ RuleId = Literal[
 ]
 # fmt: on
 
+# A fault that comes and goes counts once it has filled a third of this many times its `for`.
+WINDOW_TIMES = 6
 FAILOVER_TAKES = 25.0  # Sentinel leaves two masters standing for about half of this
+
+
+class Chosen(float):
+    """A value from the configuration, even if it equals the default."""
 
 
 class RuleSettings(Struct, frozen=True, kw_only=True, rename={"for_": "for"}):
@@ -34,6 +40,12 @@ class RuleSettings(Struct, frozen=True, kw_only=True, rename={"for_": "for"}):
     for_: Duration = 0.0
     keep_firing_for: Duration = 0.0
     max_severity: Severity = Severity.CRITICAL
+
+    @property
+    def has_chosen_hold(self) -> bool:
+        """Whether the user has said for how long it keeps firing."""
+        is_default = self.keep_firing_for == type(self)().keep_firing_for
+        return isinstance(self.keep_firing_for, Chosen) or not is_default
 
 
 class GraceReason(Enum):
@@ -46,6 +58,15 @@ class GraceReason(Enum):
     MAY_BE_FAILOVER = auto()
     MAY_BE_RECONFIGURING = auto()  # views differ for a while in every failover and resharding
     MAY_BE_FLUSHING = auto()  # a replica answers nobody while it empties a large data set
+
+
+class Harm(IntEnum):
+    """What users feel of a critical problem. A worse one is news, even in an open incident."""
+
+    NONE = 0
+    NO_FAILOVER = 1
+    NOT_SERVED = 2
+    MASTER_DOWN = 3
 
 
 class Joins(StrEnum):
@@ -77,6 +98,7 @@ class Problem(Struct, frozen=True):
     grace: GraceReason | None = None
     since: float | None = None  # when the fault began, where that was before it could be seen
     lasts_first: float = 0.0  # seconds for which it must last, if that is longer than `for`
+    harm: Harm = Harm.NONE
     stands_alone: bool = False  # no cause is looked for
     happened_again_at: float | None = None  # an alert that fired before then is about another time
     is_of_a_group: bool = False  # its node only stands for a cluster or a set of Sentinels
@@ -125,7 +147,7 @@ class Rule(Generic[SubjectT, SettingsT]):
     reports_failed_polls: bool = False
     pages_alone: bool = False  # it is never grouped, and no window covers it
     stops_a_node: bool = False  # so it is news, even where it explains an earlier page
-    felt_by_users: int = 0  # if they notice a critical one at once: the higher, the worse
+    is_never_planned: bool = False  # by work on another node, even if that work causes it
 
 
 AnyRule = Rule[Any, Any]

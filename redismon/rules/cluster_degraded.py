@@ -11,6 +11,7 @@ from redismon.report.units import plural
 from redismon.rules.advice.members import bring_back, forget_member, take_over
 from redismon.rules.base import (
     CLEAR,
+    Harm,
     Key,
     Problem,
     Rule,
@@ -70,6 +71,7 @@ def evaluate(part: ClusterPart, snapshot: Snapshot, settings: Settings) -> Verdi
             "requests for their keys are refused. By default, all other requests are refused too.",
             {"unassigned_slots": unassigned},
             (FIND_THE_SLOTS,),
+            harm=Harm.NOT_SERVED,
             stands_alone=True,
             is_of_a_group=True,
         )
@@ -91,6 +93,7 @@ def _apart(running: list[Node], cluster: Cluster, snapshot: Snapshot) -> Problem
         f"with each other.{why if moved else ''}",
         {"answering_members": len(running), "moved_members": moved},
         () if moved else (check,),
+        harm=Harm.NOT_SERVED,
         stands_alone=True,
         is_of_a_group=True,
         cause="addresses_changed" if moved else None,
@@ -111,7 +114,8 @@ def failed_member(
         "slots": member.slots,
         "failed_members": len(cluster.failed),
     }
-    return Problem(critical_if(member.slots > 0), summary, evidence, advice)
+    harm = Harm.NOT_SERVED if member.slots else Harm.NONE
+    return Problem(critical_if(member.slots > 0), summary, evidence, advice, harm=harm)
 
 
 def _advice(node: Node, member: Member, cluster: Cluster, snapshot: Snapshot) -> tuple[str, ...]:
@@ -142,5 +146,4 @@ RULE = Rule(
     parts,
     evaluate,
     uses=("CLUSTER NODES",),
-    felt_by_users=3,
 )

@@ -1,16 +1,19 @@
 """A node does not answer, or cannot serve."""
 
+from redismon.facts.events import EventKind
 from redismon.facts.observations import Failure, FailureKind
 from redismon.facts.quantities import Duration
 from redismon.facts.sample import Sample
-from redismon.facts.unknown import below, known
+from redismon.facts.unknown import at_least, below, known
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds
 from redismon.rules.advice.members import bring_back
 from redismon.rules.base import (
     CLEAR,
     WAITING,
+    WINDOW_TIMES,
     GraceReason,
+    Harm,
     Problem,
     Rule,
     RuleSettings,
@@ -23,6 +26,7 @@ from redismon.snapshot.node import SLOW_ANSWER, Node
 from redismon.snapshot.snapshot import Snapshot, watched_nodes
 from redismon.snapshot.witnesses import Witnesses, witnesses
 
+PAUSES_COUNTED = 3
 PASSES_WITHIN = 6.0  # a quick restart
 
 
@@ -34,6 +38,8 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if node.failure is not None:
         return WAITING if node.failure.blinds else _down(node, node.failure, snapshot, settings)
+    if node.history.stalls and (freezes := _keeps_freezing(node, snapshot, settings)):
+        return freezes
     if node.waiting_for >= SLOW_ANSWER and not node.only_heard_of:
         return _slow(node, snapshot)
     if node.current is None:
@@ -72,6 +78,7 @@ def _down(node: Node, failure: Failure, snapshot: Snapshot, settings: Settings) 
         () if may_run else bring_back(node, snapshot),
         GraceReason.MAY_BE_FLUSHING if syncing else unwitnessed,
         since,
+        harm=_harm(node, snapshot, said, is_dead=not failure.turns_clients_away),
         # The user asked about this very node, and it was down for the whole check.
         fails_a_single_check=node.named and node.polls == node.failed_polls,
     )
@@ -98,6 +105,41 @@ def _slow(node: Node, snapshot: Snapshot) -> Problem:
     )
 
 
+def _keeps_freezing(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
+    """Each pause may be too short for `for`. Slow commands and a slow disk have their own rules."""
+    now, window = snapshot.now, WINDOW_TIMES * max(settings.for_, SLOW_ANSWER)
+    pauses = [s for s in node.history.stalls if s.seconds >= SLOW_ANSWER and now - s.time < window]
+    frozen, link = sum(pause.seconds for pause in pauses), snapshot.above.get(node.address)
+    if len(pauses) < PAUSES_COUNTED or frozen < window / 3 or now - pauses[-1].time > window / 2:
+        return CLEAR
+    since = pauses[0].time - pauses[0].seconds
+    if (link and link.sync) or _waits_for_its_disk(node, since):
+        return CLEAR
+    harm = _harm(node, snapshot, Witnesses(), is_dead=False)
+    return Problem(
+        critical_if(harm is not Harm.NONE and 2 * frozen > pauses[-1].time - since),
+        f"{_title(node, snapshot)} keeps freezing: it has not answered {len(pauses)} times, for "
+        f"{format_seconds(frozen)} of the last {format_seconds(now - since)}.",
+        {"pauses": len(pauses), "frozen_seconds": frozen},
+        since=since,
+        harm=harm,
+    )
+
+
+def _waits_for_its_disk(node: Node, since: float) -> bool:
+    has_aof = node.sample is not None and node.sample.info.aof_enabled
+    may_sync_each_write = has_aof and node.settings.appendfsync in (None, "always")
+    delays = node.history.of_kind(EventKind.FSYNC_DELAYED)
+    was_delayed = bool(delays) and delays[-1].time >= since
+    return was_delayed or bool(may_sync_each_write and at_least(node.history.wrote_at, since))
+
+
+def _harm(node: Node, snapshot: Snapshot, said: Witnesses, is_dead: bool) -> Harm:
+    if snapshot.role_of(node) != "master" or not _is_critical(node, snapshot, said):
+        return Harm.NONE
+    return Harm.MASTER_DOWN if is_dead else Harm.NOT_SERVED
+
+
 def _loading(node: Node, sample: Sample, snapshot: Snapshot) -> Verdict:
     info, link = sample.info, snapshot.above.get(node.address)
     if info.master_sync_in_progress or (link and link.sync):
@@ -112,6 +154,7 @@ def _loading(node: Node, sample: Sample, snapshot: Snapshot) -> Verdict:
         {"reason": "loading", "loaded_bytes": done, "total_bytes": size},
         ("Let it finish. After a restart, loading starts again from the beginning.",),
         since=node.loading_since,
+        harm=_harm(node, snapshot, Witnesses(), is_dead=False),
         stands_alone=True,
     )
 
@@ -165,4 +208,5 @@ RULE = Rule(
     evaluate,
     reports_failed_polls=True,
     stops_a_node=True,
+    is_never_planned=True,
 )

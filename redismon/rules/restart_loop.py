@@ -4,7 +4,16 @@ from redismon.facts.events import EventKind, count_of, span_of
 from redismon.facts.quantities import Duration, PositiveCount
 from redismon.facts.recurrence import latest_run, quiet_needed
 from redismon.report.units import plural
-from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict, critical_if
+from redismon.rules.base import (
+    CLEAR,
+    WAITING,
+    Harm,
+    Problem,
+    Rule,
+    RuleSettings,
+    Verdict,
+    critical_if,
+)
 from redismon.rules.wording import opening, over
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, watched_nodes
@@ -27,11 +36,13 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         # Once it stays down, node_down speaks for it.
         return CLEAR if node.current or node.is_down else WAITING
     is_in_charge = snapshot.role_of(node) == "master" and not node.successor
+    serves_clients = is_in_charge and not node.serves_no_slots
     return Problem(
-        critical_if(is_in_charge and not node.serves_no_slots),
+        critical_if(serves_clients),
         f"{opening(node.address)} has restarted {plural(count_of(run), 'time')}"
         f"{over(span_of(run), node)}.",
         {"restarts": count_of(run), "span_seconds": span_of(run)},
+        harm=Harm.MASTER_DOWN if serves_clients else Harm.NONE,
         cycle=(run[0].time, span_of(run) / max(count_of(run) - 1, 1)),
     )
 
@@ -43,4 +54,5 @@ RULE = Rule(
     watched_nodes,
     evaluate,
     stops_a_node=True,
+    is_never_planned=True,
 )

@@ -14,6 +14,7 @@ from redismon.rules.base import (
     CLEAR,
     WAITING,
     GraceReason,
+    Harm,
     Problem,
     Rule,
     RuleSettings,
@@ -47,7 +48,9 @@ def evaluate(sentinels: SentinelSet, snapshot: Snapshot, settings: Settings) -> 
         or _in_tilt(sentinels, snapshot)
         or _unlisted(sentinels, nodes)
     )
-    return replace(verdict, is_of_a_group=True) if isinstance(verdict, Problem) else verdict
+    if isinstance(verdict, Problem):
+        return replace(verdict, is_of_a_group=True, harm=Harm.NO_FAILOVER)
+    return verdict
 
 
 def _unlisted(sentinels: SentinelSet, nodes: list[Node]) -> Verdict:
@@ -190,5 +193,4 @@ RULE = Rule(
     lambda snapshot: snapshot.sentinels,
     evaluate,
     uses=("SENTINEL",),
-    felt_by_users=1,
 )

@@ -10,6 +10,7 @@ from redismon.rules.advice.catalogue import KILL_FUNCTION, KILL_SCRIPT
 from redismon.rules.advice.remedy import advise
 from redismon.rules.base import (
     CLEAR,
+    Harm,
     Problem,
     Rule,
     RuleSettings,
@@ -68,12 +69,14 @@ def _running_now(node: Node, failure: Failure, snapshot: Snapshot) -> Problem:
     if failure.detail in _KILLS:
         remedy, command = _KILLS[failure.detail]
         advice = advise(remedy, "Stop it.", [Run(node.address, command)], snapshot)
+    is_in_charge = snapshot.role_of(node) == "master" and not node.successor
     return Problem(
-        critical_if(snapshot.role_of(node) == "master" and not node.successor),
+        critical_if(is_in_charge),
         f"{opening(node.address)} is {failure.detail}, and answers every client with BUSY.",
         {"error": "BUSY"},
         advice,
         since=node.failing_since,
+        harm=Harm.NOT_SERVED if is_in_charge else Harm.NONE,
     )
 
 
@@ -121,4 +124,5 @@ RULE = Rule(
     uses=("INFO COMMANDSTATS",),
     late_samples_are_evidence=True,
     stops_a_node=True,
+    is_never_planned=True,
 )

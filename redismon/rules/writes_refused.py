@@ -8,6 +8,7 @@ from redismon.rules.advice.memory import more_memory
 from redismon.rules.base import (
     CLEAR,
     GraceReason,
+    Harm,
     Problem,
     Rule,
     RuleSettings,
@@ -59,6 +60,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         explained[1],
         only_if(not lasts, GraceReason.THIN_EVIDENCE),
         streak.first,
+        harm=Harm.NOT_SERVED if stops_writes else Harm.NONE,
     )
 
 
@@ -150,5 +152,5 @@ RULE = Rule(
     servers,
     evaluate,
     uses=("CONFIG GET",),
-    felt_by_users=2,
+    is_never_planned=True,
 )

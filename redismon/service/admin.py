@@ -25,11 +25,14 @@ class Admin:
     ) -> tuple[str, Window]:
         """It takes the place of an earlier window for the same node or deployment."""
         core, node = self._locate(deployment, address)
-        name, place, now = core.deployment.name, node.address if node else None, time.time()
-        window = Window(secrets.token_hex(6), place, reason, now, now + seconds)
+        name, place, now = core.deployment.name, _server_of(node), time.time()
+        via = address if address != place else None
+        window = Window(secrets.token_hex(6), place, reason, now, now + seconds, via)
         for old in core.memory.maintenance.windows:
             if old.node == place:
-                window = replace(old, reason=reason or old.reason, ends_at=window.ends_at)
+                window = replace(
+                    old, reason=reason or old.reason, ends_at=window.ends_at, via=via or old.via
+                )
         self._monitor.tell(name, window)
         return name, window
 
@@ -37,9 +40,9 @@ class Admin:
         ended, now = [], time.time()
         for core in self._cores(deployment):
             node = core.find(address) if address else None
-            places = (address, node.address if node else address)
+            places = {address, *((node.address, _server_of(node)) if node else ())}
             for window in list(core.memory.maintenance.windows):
-                if address is None or window.node in places:
+                if address is None or window.node in places or window.via == address:
                     ended.append((core.deployment.name, replace(window, ends_at=now)))
                     self._monitor.tell(*ended[-1])
         return ended
@@ -55,13 +58,13 @@ class Admin:
 
     def _cores(self, deployment: str | None) -> list[Core]:
         cores = self._monitor.cores()
-        if not self._monitor.ready:
-            raise Refusal(503, "redismon is waiting for its first polls; try again")
         if deployment is not None and deployment not in cores:
             raise Refusal(404, f"no deployment is named {deployment}; {_names(list(cores))}")
         return [core for name, core in cores.items() if deployment in (None, name)]
 
     def _locate(self, deployment: str | None, address: str | None) -> tuple[Core, Node | None]:
+        if not self._monitor.ready:
+            raise Refusal(503, "redismon is waiting for its first polls; try again")
         found = [
             (core, core.find(address) if address else None) for core in self._cores(deployment)
         ]
@@ -72,6 +75,10 @@ class Admin:
             names = _names([core.deployment.name for core, _ in found])
             raise Refusal(400, f"say which deployment is meant; {names}")
         return found[0]
+
+
+def _server_of(node: Node | None) -> str | None:
+    return (node.own_address or node.address) if node else None
 
 
 def _names(names: list[str]) -> str:

@@ -22,6 +22,11 @@ def _either_end(case: Case) -> list[Key]:
     return [(address, None) for address in case.key if address]
 
 
+def _running_ends(case: Case) -> list[Key]:
+    """A command that blocked a server does not explain why its process is gone."""
+    return [key for key in _either_end(case) if not case.snapshot.node_at(key[0]).has_stopped]
+
+
 def _link_above(case: Case) -> list[Key]:
     link = case.snapshot.above.get(case.node.address)
     return [link.key] if link else []
@@ -107,7 +112,7 @@ _IS_FULL = _refuses(Tally.REJECTED_CONNECTIONS)
 ROWS = (
     _row("restart_loop", _either_end, *OF_A_LINK, *_OF_A_STOP, "cluster_degraded"),
     _row("restart_loop", its_group, "failover_blocked"),
-    _row("server_blocked", _either_end, *OF_A_LINK, *_OF_A_STOP, "cluster_degraded"),
+    _row("server_blocked", _running_ends, *OF_A_LINK, *_OF_A_STOP, "cluster_degraded"),
     _row("server_blocked", _node, "failover_blocked"),
     _row("writes_refused", _node, "node_down", "link_down", when=_IS_FULL),
     _row("sentinel_quorum", _its_sentinel_sets, "failover_blocked"),

@@ -16,6 +16,8 @@ from redismon.storage.format_2.nodes import (
 )
 from redismon.storage.format_2.timelines import StoredLosses, StoredSplits, StoredTimelines
 
+_NOT_SERVED, _MASTER_DOWN = 2, 3
+
 
 class StoredLostWrites(Stored):
     old_master: str
@@ -44,6 +46,7 @@ class StoredAlert(Stored):
     confirmed_at: float = 0.0
     calmer_since: float | None = None
     groups: tuple[StoredGroupKey, ...] = ()
+    harm: int = 0
     is_of_a_group: bool = False
     size: float = 0.0
     loss: StoredLostWrites | None = None
@@ -59,6 +62,9 @@ class StoredIncident(Stored):
     repeat: int = 0
     groups: dict[str, float] = field(default_factory=dict, name="ties")
     active_at: float = 0.0
+    harm: int | None = None
+    foretold: dict[str, int] = field(default_factory=dict)
+    held_for: float = 0.0
 
 
 class StoredWindow(Stored):
@@ -67,6 +73,7 @@ class StoredWindow(Stored):
     reason: str
     started_at: float
     ends_at: float
+    via: str | None = None
 
 
 class StoredMaintenance(Stored):
@@ -94,6 +101,14 @@ class StoredMemory(Stored):
     incidents: list[StoredIncident]
     maintenance: StoredMaintenance
     events: list[StoredEvent]
+    ended_incidents: list[StoredIncident] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        # Older files do not say what harm a page has told. Only a later death pages again.
+        deaths = {a.id for a in self.alerts if (a.rule, a.severity) == ("node_down", "critical")}
+        for incident in self.incidents:
+            if incident.harm is None:
+                incident.harm = _MASTER_DOWN if deaths & incident.members else _NOT_SERVED
 
     def check(self) -> None:
         """Raises ValueError for what a file can hold, and no core could have left behind."""
