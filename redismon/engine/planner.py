@@ -186,7 +186,8 @@ def _may_have_sentinels(endpoint: Endpoint, node: Node, now: float) -> bool:
         return False
     is_cheap = below(sample.info.connected_clients, ASKERS_SURVEY_MOST_CLIENTS)
     is_due = asked_at is None or now - asked_at >= SENTINELS_SURVEY_EVERY
-    return sample.role == "master" and is_cheap and is_due and not node.refuses("CLIENT LIST")
+    has_no_master = sample.role == "master" or not sample.link_up
+    return has_no_master and is_cheap and is_due and not node.refuses("CLIENT LIST")
 
 
 def _sentinel_commands(sample: Sample) -> list[str]:

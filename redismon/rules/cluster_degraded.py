@@ -8,7 +8,8 @@ from redismon.facts.cluster import SLOTS, Cluster, Member
 from redismon.facts.quantities import Duration
 from redismon.report.result import Evidence, Severity
 from redismon.report.units import plural
-from redismon.rules.advice.members import bring_back, forget_member, take_over
+from redismon.rules.advice.members import forget_member, take_over
+from redismon.rules.advice.starts import bring_back
 from redismon.rules.base import (
     CLEAR,
     Harm,

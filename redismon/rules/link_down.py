@@ -13,6 +13,7 @@ from redismon.rules.base import (
     Verdict,
     critical_if,
 )
+from redismon.rules.rehearsal.data import has_data_of
 from redismon.rules.wording import DO_NOT_PROMOTE, opening
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
@@ -56,6 +57,8 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
     down_for = _down_for(link, snapshot)
     resyncing = link.is_resyncing(snapshot.now) and not stalled
     lasting = at_least(down_for, settings.resync_wait if resyncing else PASSES_WITHIN)
+    has_more = has_data_of(upstream, snapshot.nodes[link.replica], snapshot) is False
+    is_the_better_copy = upstream.holds_nothing or has_more
     working = snapshot.working_replicas(link.upstream) if upstream.lists_every_replica else None
     return Problem(
         critical_if(
@@ -63,7 +66,7 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
         ),
         _summary(link, down_for, stalled, snapshot),
         {"down_seconds": down_for, "lag_bytes": link.lag.bytes, "working_replicas": working},
-        () if upstream.failure or upstream.holds_nothing else (DO_NOT_PROMOTE,),
+        () if upstream.failure or is_the_better_copy else (DO_NOT_PROMOTE,),
         lasts_first=settings.resync_wait if resyncing else 0.0,
     )
 

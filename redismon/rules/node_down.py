@@ -7,7 +7,7 @@ from redismon.facts.sample import Sample
 from redismon.facts.unknown import at_least, below, known
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds
-from redismon.rules.advice.members import bring_back
+from redismon.rules.advice.starts import bring_back
 from redismon.rules.base import (
     CLEAR,
     WAITING,
@@ -64,7 +64,7 @@ def _down(node: Node, failure: Failure, snapshot: Snapshot, settings: Settings) 
     unwitnessed = only_if(
         said.unsure and not node.declared_dead and not has_died, GraceReason.NO_WITNESS_YET
     )
-    may_run = failure.turns_clients_away or failure.kind is FailureKind.DNS or said.vouch_for_it
+    may_run = failure.turns_clients_away or failure.kind is FailureKind.DNS
     return Problem(
         critical_if(lasting and not syncing and _is_critical(node, snapshot, said)),
         f"{_title(node, snapshot)} has not answered for {format_seconds(down_for)}: "

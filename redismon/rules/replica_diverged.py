@@ -52,7 +52,8 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
 
 def _advice(link: Link, snapshot: Snapshot) -> Iterator[str]:
     drift, info = link.drift, link.replica_sample.info if link.replica_sample else None
-    yield "Do not promote it."
+    is_master_down = snapshot.root_of(link).failure is not None
+    yield "Promote it only if there is no better copy." if is_master_down else "Do not promote it."
     if drift.rejected_writes or drift.earlier_rejections:
         yield f"The log of {link.replica} names each command that it rejected. Fix that first."
     if info is not None and info.slave_read_only is False:

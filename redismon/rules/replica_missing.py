@@ -7,8 +7,9 @@ from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, below
 from redismon.report.result import Severity
 from redismon.report.units import format_seconds, plural
-from redismon.rules.advice.members import bring_back, forget_retired
-from redismon.rules.advice.topology import repoint
+from redismon.rules.advice.members import forget_retired
+from redismon.rules.advice.starts import bring_back
+from redismon.rules.advice.topology import point_back
 from redismon.rules.base import (
     CLEAR,
     FAILOVER_TAKES,
@@ -71,8 +72,7 @@ def _lost(link: Link, snapshot: Snapshot) -> Verdict:
     lasting = lasting or replica.declared_dead
     advice: tuple[str, ...] = (f"Check {link.replica}, and its network path to {link.upstream}.",)
     if promoted:
-        purpose = f"If {link.replica} was detached by mistake, point it back at {link.upstream}."
-        advice = repoint(replica, snapshot.nodes[link.upstream], purpose, snapshot)
+        advice = point_back(replica, snapshot.nodes[link.upstream], snapshot)
     return Problem(
         critical_if(lasting and snapshot.is_last_copy(link)),
         f"{opening(link.upstream)} has lost its replica {link.replica}"

@@ -60,7 +60,8 @@ DETACH = Remedy(
 )
 PROMOTE = Remedy(
     "a promotion",
-    "The others then sync from it. Point the clients at it afterwards.",
+    "The others then sync from it, at another address if they cannot reach that one. Point the "
+    "clients at it afterwards.",
     "fail over to another node, once that has synced.",
 )
 REPOINT = Remedy(

@@ -1,4 +1,4 @@
-"""Advice on nodes that have stopped, moved or been removed."""
+"""Advice on nodes that have failed, moved or been removed."""
 
 from collections.abc import Iterable, Sequence
 from shlex import quote
@@ -7,11 +7,9 @@ from redismon.facts.address import ip_of, split_address
 from redismon.facts.sentinel import SentinelSet
 from redismon.facts.unknown import above
 from redismon.rules.advice.catalogue import MEET, RESET, TAKE_OVER
-from redismon.rules.advice.remedy import advise, first_harm, lines_of, warnings_of
-from redismon.rules.advice.topology import by_offset, choose_a_master, least_harmful
+from redismon.rules.advice.remedy import advise, first_harm, warnings_of
+from redismon.rules.advice.topology import MOST_CANDIDATES, by_fitness, least_harmful
 from redismon.rules.rehearsal.actions import (
-    Action,
-    Follow,
     Forget,
     ResetSentinel,
     Run,
@@ -19,38 +17,11 @@ from redismon.rules.rehearsal.actions import (
     TakeOver,
 )
 from redismon.rules.rehearsal.rehearse import rehearse
-from redismon.rules.rehearsal.roles import master_at_start
-from redismon.snapshot.apart import moved_to
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
 MOST_MEETINGS = 20
 BUS_OFFSET = 10000
-
-
-def bring_back(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
-    address, role = node.address, snapshot.role_of(node)
-    is_in_charge = role == "master" and not node.successor
-    if moved_to(node, snapshot):
-        return ()
-    # Nothing shows that a server ever ran at an address that only a replica names.
-    if not node.has_stopped or role is None or (node.only_heard_of and not node.is_managed):
-        caution = (
-            f"Check first what {address} has on disk, before anything restarts it: its replicas "
-            "copy what it loads. `redismon failover-check` shows what a promotion would lose."
-        )
-        return (caution,) if is_in_charge and address in snapshot.below else ()
-    actions: list[Action] = [Start(address)]
-    if node.successor and not master_at_start(node, snapshot):
-        actions.insert(0, Follow(address, node.successor))
-    found = rehearse(snapshot, actions)
-    # What only a replica or a former master has is lost to the clients already.
-    if harm := first_harm(found, may_lose=not is_in_charge and role != "sentinel"):
-        warning = f"Do not start {address} yet: {harm}."
-        is_by_hand = is_in_charge and not node.may_be_managed
-        return (warning, *(choose_a_master(node, snapshot) if is_by_hand else ()))
-    copy = ["Copy its RDB and AOF files first."] * bool(found.harms)
-    return (*warnings_of(found), *copy, *(e for a in actions for e in lines_of(a, snapshot)))
 
 
 def restore_quorum(
@@ -62,10 +33,13 @@ def restore_quorum(
 
 
 def take_over(replicas: Sequence[Node], snapshot: Snapshot) -> tuple[str, ...]:
-    actions = least_harmful(([TakeOver(node.address)] for node in by_offset(replicas)), snapshot)
+    actions = least_harmful(
+        ([TakeOver(node.address)] for node in by_fitness(replicas, snapshot)[:MOST_CANDIDATES]),
+        snapshot,
+    )
     if not actions:
         return ()
-    purpose = f"Let {actions[0].node}, the replica with the most data, take over without a vote."
+    purpose = f"Let {actions[0].node}, the best of its replicas, take over without a vote."
     return advise(TAKE_OVER, purpose, actions, snapshot, may_lose=True)
 
 

@@ -6,7 +6,7 @@ from shlex import quote
 
 from msgspec import Struct
 
-from redismon.facts.address import UNIX_PREFIX, split_address
+from redismon.facts.address import UNIX_PREFIX, is_loopback, split_address
 from redismon.rules.failover.obstacles import Kind
 from redismon.rules.rehearsal.actions import (
     Action,
@@ -24,6 +24,8 @@ from redismon.rules.rehearsal.actions import (
 from redismon.rules.rehearsal.rehearse import Consequences, rehearse
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
+
+_CURABLE = (Kind.DATA, Kind.TO_SETTLE)
 
 
 class Remedy(Struct, frozen=True):
@@ -68,6 +70,7 @@ def warnings_of(found: Consequences, own_loss: str | None = None) -> Iterator[st
         yield f"This can lose data: {'; '.join(filter(None, (*losses, own_loss)))}."
     if unchecked := [each.reason for each in found.obstacles if each.kind is not Kind.DATA]:
         yield f"Check first: {'; '.join(unchecked)}."
+    yield from (each.remedy for each in found.obstacles if each.remedy and each.kind in _CURABLE)
 
 
 def _is_in_the_file(action: Action, node: Node) -> bool:
@@ -90,7 +93,7 @@ def lines_of(action: Action, snapshot: Snapshot) -> list[str]:
     node, address = snapshot.node_at(action.node), action.node
     match action:
         case Set() | Follow() if _is_in_the_file(action, node):
-            name, value = _setting(action)
+            name, value = _setting(action, snapshot)
             return [f"On {address}, set {name} to {value} in its parameters or configuration file."]
         case Start():
             return [f"Start {address} again, when you know why it stopped."]
@@ -107,7 +110,7 @@ def lines_of(action: Action, snapshot: Snapshot) -> list[str]:
                 "files of all nodes to match, and move the clients."
             ]
     start = _redis_cli(node, snapshot)
-    lines = [f"{start} {_command(action)}"]
+    lines = [f"{start} {_command(action, snapshot)}"]
     if _must_be_kept(action) and _can_rewrite(node):
         lines.append(f"{start} CONFIG REWRITE")
     if isinstance(action, ResetSentinel):
@@ -115,19 +118,22 @@ def lines_of(action: Action, snapshot: Snapshot) -> list[str]:
     return lines
 
 
-def _setting(action: Set | Follow) -> tuple[str, str]:
+def _setting(action: Set | Follow, snapshot: Snapshot) -> tuple[str, str]:
     if isinstance(action, Set):
         return action.name, _word(action.value)
-    host, port = split_address(action.master)
+    # A tunnel on this machine is no address for a server elsewhere.
+    is_a_tunnel = is_loopback(action.master)
+    own = snapshot.node_at(action.master).own_address if is_a_tunnel else None
+    host, port = split_address(own or action.master)
     return "replicaof", f"{quote(host)} {port}"
 
 
-def _command(action: Action) -> str:
+def _command(action: Action, snapshot: Snapshot) -> str:
     match action:
         case Set():
-            return f"CONFIG SET {' '.join(_setting(action))}"
+            return f"CONFIG SET {' '.join(_setting(action, snapshot))}"
         case Follow():
-            return f"REPLICAOF {_setting(action)[1]}"
+            return f"REPLICAOF {_setting(action, snapshot)[1]}"
         case TakeOver():
             return "CLUSTER FAILOVER TAKEOVER"
         case Promote():

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from redismon.facts.address import ip_of, split_address
 from redismon.facts.versions import product_and_version
-from redismon.rules.advice.members import bring_back
+from redismon.rules.advice.starts import before_it_restarts
 from redismon.rules.advice.topology import before_a_sync, choose_a_master, repoint
 from redismon.rules.base import RuleId
 from redismon.rules.diagnosis import link_signs as signs
@@ -52,10 +52,11 @@ def _say_too_old(case: Case) -> str:
 
 
 def _bring_it_back(case: Case) -> Iterable[str]:
+    """The upstream's own finding has the steps, once for all its links."""
     moved = (
         "If the master has moved, check that it has the data before you point the replica at it."
     )
-    return (*bring_back(case.node, case.snapshot), moved)
+    return (*before_it_restarts(case.node, case.snapshot), moved)
 
 
 def _permit(case: Case) -> Iterable[str]:

@@ -121,11 +121,11 @@ def is_smaller(replica: Sample, master: Sample) -> bool:
 def overflow(replica: Node, master: Node) -> Obstacle | None:
     """A replica ignores its maxmemory until it is promoted."""
     sample, source = replica.current, master.sample
-    if sample is None or source is None or not is_smaller(sample, source):
+    if sample is None or not (is_smaller(sample, source) if source else master.has_stopped):
         return None
     info = sample.info
     used = difference(info.used_memory, info.mem_not_counted_for_evict) or info.used_memory
-    if used is None or info.maxmemory is None or used <= info.maxmemory:
+    if used is None or not info.maxmemory or used <= info.maxmemory:
         return None
     refuses = info.maxmemory_policy == "noeviction"
     return Obstacle(
@@ -134,6 +134,7 @@ def overflow(replica: Node, master: Node) -> Obstacle | None:
         f"{format_bytes(info.maxmemory)}, so as a master it would "
         f"{'refuse writes' if refuses else 'evict keys'}",
         f"Raise maxmemory on {replica.address} to that of {master.address}.",
+        0 if refuses else round((sample.keys or 0) * (1 - info.maxmemory / used)),
     )
 
 

@@ -20,6 +20,7 @@ class Kind(Enum):
     MEMORY = auto()  # it would not fit
     NO_LIMIT = auto()  # a size depends on a memory limit that is not known
     CANNOT_FOLLOW = auto()  # a replica could not sync
+    TO_SETTLE = auto()  # it loses nothing, but leaves something to do
     EVIDENCE = auto()  # a fault that goes on could no longer be seen
 
 

@@ -23,7 +23,8 @@ def has_data_of(holder: Node, other: Node, snapshot: Snapshot) -> bool | None:
     if holder.holds_nothing and other.sample:
         return False  # even if a flush emptied it, this is the last copy
     own_link, ours, theirs = snapshot.above.get(holder.address), holder.sample, other.sample
-    took_unseen_writes = other.role != "replica" and other.current is None
+    is_stopped_replica = other.role == "replica" and other.has_stopped
+    took_unseen_writes = other.current is None and not is_stopped_replica
     if took_unseen_writes or (own_link and own_link.drift != NO_DRIFT):
         return None
     if holds and not ancestry.is_inferred(holder.position, other.position):

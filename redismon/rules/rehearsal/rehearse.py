@@ -35,10 +35,11 @@ class Consequences(Struct, frozen=True, gc=False):
 
     @property
     def harms(self) -> list[Obstacle]:
-        """The other obstacles are what could not be checked."""
-        return [each for each in self.obstacles if each.kind is not Kind.UNREAD]
+        """The other obstacles are what could not be checked, or can be put right afterwards."""
+        return [each for each in self.obstacles if each.kind not in _NO_HARM]
 
 
+_NO_HARM = (Kind.UNREAD, Kind.TO_SETTLE)
 _OLD_VIEWS = Obstacle(
     Kind.UNREAD,
     "the election depends on how Sentinel or the cluster sees the earlier steps",

@@ -2,11 +2,19 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from redismon.facts.address import split_address
 from redismon.facts.link import NO_DRIFT
 from redismon.facts.unknown import known
 from redismon.rules.failover.election import failover_of
-from redismon.rules.failover.fitness import is_acknowledging, overflow
+from redismon.rules.failover.fitness import (
+    describe_drift,
+    is_acknowledging,
+    overflow,
+    refusals,
+    replicas_needed,
+)
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.rehearsal.actions import (
     Action,
@@ -83,7 +91,21 @@ def promote(action: Promote, node: Node, snapshot: Snapshot) -> Iterator[Obstacl
     else:
         yield from _is_not_ours_to_point(node)
     yield from overwritten(followers, node, snapshot)
-    yield from filter(None, [overflow(node, master)])
+    yield from as_a_master(node, snapshot)
+
+
+def as_a_master(node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    """What the node itself would lack, evict or refuse."""
+    link = snapshot.above.get(node.address)
+    if link is None:
+        return
+    master, drift = snapshot.node_at(link.upstream), link.drift
+    if lacks := max(-drift.extra_keys, drift.evicted_keys, drift.rejected_writes, 0):
+        yield Obstacle(Kind.DATA, f"{node.address} {describe_drift(drift)}", writes=lacks)
+    others = (each for each in nodes_below(master, snapshot) if each is not node)
+    followers = sum(each.current is not None for each in others) if replicas_needed(node)[0] else 0
+    for each in (*filter(None, [overflow(node, master)]), *refusals(node, followers)):
+        yield replace(each, kind=Kind.TO_SETTLE) if each.kind is Kind.WRITES else each
 
 
 def hand_over(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
@@ -132,6 +154,9 @@ def follow(action: Follow, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]
 
 def resync(action: Resync, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
     yield from (each for each in stop(action, node, snapshot) if each.kind is not Kind.DATA)
+    if snapshot.node_at(action.master).current is None:
+        reason = f"{action.master} does not answer, so {node.address} may be the last copy"
+        yield Obstacle(Kind.CANNOT_FOLLOW, reason)
     source = snapshot.above.get(action.master)
     if source and any(hop.drift != NO_DRIFT for hop in snapshot.path_up(source)):
         yield Obstacle(Kind.CANNOT_FOLLOW, f"it would copy {action.master}, which has diverged too")
@@ -151,3 +176,10 @@ def _is_not_ours_to_point(node: Node) -> Iterator[Obstacle]:
         yield Obstacle(Kind.REFUSED, "Sentinel would undo a change of role")
     elif not node.is_polled:
         yield Obstacle(Kind.REFUSED, "pasted text does not show which node has the data now")
+    elif (
+        node.survey is None
+        and node.sample
+        and node.sample.stats
+        and node.sample.stats.publish_calls
+    ):
+        yield Obstacle(Kind.UNREAD, "Sentinel, if you run it, would undo a change of role")
