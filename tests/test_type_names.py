@@ -8,7 +8,6 @@ from pathlib import Path
 PACKAGE = Path(__file__).parents[1] / "redismon"
 # Not a constant, and not a type variable of one letter.
 TYPE_NAME = re.compile(r"_?[A-Z]\w*[a-z]\w*")
-STILL_TO_RENAME = {"Outcome", "Part", "Streak", "Tally"}
 
 
 def type_names(source):
@@ -37,4 +36,4 @@ def test_no_type_name_is_defined_twice():
         for name in type_names(path.read_text())
         if (name, path.parent.name) != ("Settings", "rules")  # each rule has its own
     )
-    assert {name for name, count in definitions.items() if count > 1} <= STILL_TO_RENAME
+    assert {name for name, count in definitions.items() if count > 1} == set()

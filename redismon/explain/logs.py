@@ -17,7 +17,7 @@ from redismon.explain.master_log import MasterLog
 from redismon.explain.messages.kinds import LogMessageKind
 from redismon.explain.nesting import Told, told_by
 from redismon.explain.pod_list import PodList
-from redismon.explain.provenance import Lines, Period, Speaker
+from redismon.explain.provenance import Lines, Speaker, TimeCovered
 from redismon.explain.public_master import PublicMaster
 from redismon.explain.replica_log import Hints, ReplicaLog
 from redismon.explain.runs import elapsed
@@ -259,7 +259,9 @@ def _compare_ids(one: ServerLog, other: ServerLog, identities: Identities) -> No
     if not one.identity.own or not other.identity.own or not one.first.time or not other.first.time:
         return
     (kind, node_id, line), (_, other_id, other_line) = one.identity.own, other.identity.own
-    overlap = Period(line.time, one.last.time).is_near(Period(other_line.time, other.last.time), 0)
+    overlap = TimeCovered(line.time, one.last.time).is_near(
+        TimeCovered(other_line.time, other.last.time), 0
+    )
     are_two_hosts = line.label and other_line.label and line.label != other_line.label
     if (
         node_id == other_id

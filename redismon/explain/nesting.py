@@ -11,7 +11,7 @@ from redismon.explain.diagnoses import identity
 from redismon.explain.faults import FAULTS
 from redismon.explain.faults.row import FaultKind
 from redismon.explain.logged_fault import LoggedFault
-from redismon.explain.provenance import Period, Speaker
+from redismon.explain.provenance import Speaker, TimeCovered
 from redismon.facts.logged import LinkFault
 from redismon.report.result import Severity
 
@@ -27,7 +27,7 @@ class Told(Struct):
     quoted: QuotedFinding
     topic: str  # the kind of a logged fault, the cause of a broken link, or else the rule
     speaker: Speaker
-    period: Period
+    period: TimeCovered
     fault: LoggedFault | None = None
     subject: Hashable = None  # set if any server that says the same means the same fault
     target: str | None = None  # the address at which a node does not answer

@@ -23,11 +23,11 @@ class Speaker(Struct, frozen=True):
         return all(mine is None or theirs is None or mine == theirs for mine, theirs in pairs)
 
 
-class Period(Struct, frozen=True):
+class TimeCovered(Struct, frozen=True):
     first: float | None = None
     last: float | None = None
 
-    def is_near(self, other: "Period", within: float = ONE_INCIDENT) -> bool:
+    def is_near(self, other: "TimeCovered", within: float = ONE_INCIDENT) -> bool:
         """Also where the text does not tell."""
         if self.first is None or self.last is None or other.first is None or other.last is None:
             return True
@@ -44,5 +44,5 @@ class Lines(Struct, frozen=True):
     quotes: Sequence[Quote] = ()
     date: float | None = None  # Unix time, where the text gives a whole date
     by_name: Mapping[str, Sequence[Quote]] = {}  # more, for a finding about that node
-    period: Period = Period()
+    period: TimeCovered = TimeCovered()
     stated: tuple[str, ...] = ()  # the reason, in the server's words

@@ -5,7 +5,7 @@ from collections import deque
 from msgspec.structs import replace
 
 from redismon.explain.log_lines import LogLine
-from redismon.explain.provenance import Lines, Period
+from redismon.explain.provenance import Lines, TimeCovered
 from redismon.explain.quotes import MOST_QUOTES, Quote
 from redismon.explain.samples import LONGEST_LIFE
 from redismon.facts.events import Event, EventKind
@@ -21,7 +21,7 @@ def elapsed(first: LogLine, last: LogLine) -> float | None:
 
 
 def are_near(first: LogLine, second: LogLine) -> bool:
-    return Period(first.time, first.time).is_near(Period(second.time, second.time))
+    return TimeCovered(first.time, first.time).is_near(TimeCovered(second.time, second.time))
 
 
 class LineTally:
@@ -41,7 +41,7 @@ class LineTally:
 
     def lines(self, *more: LogLine | None) -> Lines:
         quotes = [*self._early, *self._late, *(line.quote for line in more if line)]
-        return Lines(quotes, self.first.date, period=Period(self.first.time, self.last.time))
+        return Lines(quotes, self.first.date, period=TimeCovered(self.first.time, self.last.time))
 
     @property
     def span(self) -> float | None:

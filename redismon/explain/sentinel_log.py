@@ -16,7 +16,7 @@ from redismon.explain.identity_log import IdentityLog
 from redismon.explain.log_lines import LogLine
 from redismon.explain.logged_fault import LoggedFault
 from redismon.explain.messages.kinds import LogMessageKind
-from redismon.explain.provenance import Period
+from redismon.explain.provenance import TimeCovered
 from redismon.explain.runs import are_near, elapsed
 from redismon.facts.address import join_address
 from redismon.facts.unknown import below
@@ -242,7 +242,7 @@ class SentinelLog:
         lost, tilt, lookup = list(self._lost_peers.values()), self._tilt, self._unresolved
         if tilt is not None:
             period = tilt.lines().period
-            lines = [line for _, line in lost if period.is_near(Period(line.time, line.time))]
+            lines = [line for _, line in lost if period.is_near(TimeCovered(line.time, line.time))]
             lost = [peer for peer in lost if peer[1] not in lines]
             lookup = lookup if lookup and are_near(lookup, tilt.last) else None
             tilt.number = len(lines)

@@ -191,7 +191,7 @@ def test_a_reload_that_changes_nothing_waits_its_turn_and_then_asks_again(
 def test_polls_go_on_while_evaluation_waits_until_the_backlog_is_too_long(
     pair, stalling, monkeypatch
 ):
-    monkeypatch.setattr("redismon.collect.watcher.LONGEST_BACKLOG", 0.5)
+    monkeypatch.setattr("redismon.collect.watcher.LONGEST_BACKLOG", float("inf"))
     master, (monitor, reports) = pair[0], stalling
 
     def replies():
@@ -199,7 +199,9 @@ def test_polls_go_on_while_evaluation_waits_until_the_backlog_is_too_long(
 
     async def run():
         async with running(monitor):
-            await until(lambda: reports and monitor.polls_skipped and replies() >= 10)
+            await until(lambda: reports and replies() >= 10)
+            monkeypatch.setattr("redismon.collect.watcher.LONGEST_BACKLOG", 0.5)
+            await until(lambda: monitor.polls_skipped)
             await until(lambda: polls_of(monitor) == replies())
             assert len(reports) == 1
             monkeypatch.setattr(work_scheduler, "TURN", 1.0)

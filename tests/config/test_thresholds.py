@@ -60,3 +60,9 @@ deployments:
 )
 def test_errors(write, refusal, text, message):
     assert refusal(load_thresholds, write(text)).startswith(f"redismon.yml:1: {message}")
+
+
+@pytest.mark.parametrize(("keys", "is_chosen"), [("for: 1s", False), ("keep_firing_for: 0s", True)])
+def test_a_hold_is_chosen_even_if_it_equals_the_default(write, keys, is_chosen):
+    path = write(f"rules: {{sample: {{{keys}}}}}\ndeployments: [{{targets: a}}]")
+    assert load_config(path).deployments[0].rules["sample"].has_chosen_hold == is_chosen

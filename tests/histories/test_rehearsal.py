@@ -43,7 +43,7 @@ def possible(stage, server):
         found += [act.Follow(address, master.address) for master in masters]
         found += [act.Promote(address)] * bool(server.upstream)
     if server.upstream and server.root.running:
-        found += [kind(address, server.root.address) for kind in (act.Sync, act.Resync)]
+        found += [kind(address, server.root.address) for kind in (act.Connect, act.Resync)]
     return found
 
 

@@ -17,7 +17,7 @@ from tests.synthetic_failover import Sentinels
 from tests.synthetic_groups import clustered, guarded
 from tests.web.pages import boxes, cards, rendered, text_of
 
-WARNING = "do not let it restart"
+WARNING = "Do not start"
 
 
 def terminal(sample, **options):

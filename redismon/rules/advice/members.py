@@ -10,7 +10,7 @@ from redismon.rules.advice.catalogue import MEET, RESET, TAKE_OVER
 from redismon.rules.advice.remedy import advise, first_harm, warnings_of
 from redismon.rules.advice.topology import MOST_CANDIDATES, by_fitness, least_harmful
 from redismon.rules.rehearsal.actions import (
-    Forget,
+    Expel,
     ResetSentinel,
     Run,
     Start,
@@ -45,7 +45,7 @@ def take_over(replicas: Sequence[Node], snapshot: Snapshot) -> tuple[str, ...]:
 
 def forget_member(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
     forget = "If it is gone permanently, send CLUSTER FORGET to every other node."
-    return () if rehearse(snapshot, [Forget(node.address)]).harms else (forget,)
+    return () if rehearse(snapshot, [Expel(node.address)]).harms else (forget,)
 
 
 def forget_retired(

@@ -17,9 +17,9 @@ from redismon.rules.failover.fitness import stranded_by
 from redismon.rules.failover.obstacles import Kind
 from redismon.rules.rehearsal.actions import (
     Action,
+    Connect,
     Follow,
     Promote,
-    Sync,
 )
 from redismon.rules.rehearsal.rehearse import rehearse
 from redismon.rules.rehearsal.roles import as_a_master
@@ -83,7 +83,7 @@ def before_a_sync(
     replica: Node, master: Node, cure: Iterable[str], snapshot: Snapshot
 ) -> tuple[str, ...]:
     """A link that is repaired replaces the replica's data."""
-    found = rehearse(snapshot, [Sync(replica.address, master.address)])
+    found = rehearse(snapshot, [Connect(replica.address, master.address)])
     if any(each.writes for each in found.obstacles) and replica.current and replica.is_polled:
         warning = f"Do not repair the link yet: {first_harm(found)}."
         return (warning, *save_data_of(replica, snapshot), *warnings_of(found), *cure)

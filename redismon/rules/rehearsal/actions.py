@@ -35,19 +35,19 @@ class HandOver(Action, frozen=True):
     """A planned failover to this replica."""
 
 
-class Sync(Action, frozen=True):
+class Connect(Action, frozen=True):
     """Its link to this master comes up."""
 
     master: str
 
 
-class Follow(Sync, frozen=True):
+class Follow(Connect, frozen=True):
     """It is told to replicate from this master."""
 
     in_file: bool = False
 
 
-class Resync(Sync, frozen=True):
+class Resync(Connect, frozen=True):
     """It is restarted without its files, and so gets a full sync."""
 
 
@@ -72,5 +72,5 @@ class ResetSentinel(Action, frozen=True):
     retired: frozenset[str]  # the nodes that it is meant to forget
 
 
-class Forget(Action, frozen=True):
+class Expel(Action, frozen=True):
     """The other members of its cluster forget it."""

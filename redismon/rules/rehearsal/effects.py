@@ -9,6 +9,7 @@ from redismon.facts.observations import Failure, FailureKind
 from redismon.rules.failover.election import Failover
 from redismon.rules.rehearsal.actions import (
     Action,
+    Connect,
     Die,
     Follow,
     HandOver,
@@ -17,7 +18,6 @@ from redismon.rules.rehearsal.actions import (
     Set,
     Start,
     Stop,
-    Sync,
     TakeOver,
 )
 from redismon.rules.rehearsal.data import comes_back_short
@@ -48,7 +48,7 @@ def after(action: Action, failover: Failover | None, snapshot: Snapshot) -> Snap
             return _promoted(node, snapshot)
         case Follow(in_file=True):
             pass
-        case Sync():
+        case Connect():
             return _following(node.address, action.master, snapshot)
         case Set(name="maxmemory"):
             return _with_info(node, snapshot, maxmemory=action.size)

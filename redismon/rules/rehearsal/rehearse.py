@@ -10,9 +10,10 @@ from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.rehearsal import effects, membership, roles, settings, stops
 from redismon.rules.rehearsal.actions import (
     Action,
+    Connect,
     Die,
+    Expel,
     Follow,
-    Forget,
     HandOver,
     Promote,
     ResetSentinel,
@@ -22,7 +23,6 @@ from redismon.rules.rehearsal.actions import (
     Set,
     Start,
     Stop,
-    Sync,
     TakeOver,
 )
 from redismon.snapshot.node import Node
@@ -54,13 +54,13 @@ _CHECKS: dict[type[Action], _Check] = {
     Promote: roles.promote,
     TakeOver: roles.promote,
     HandOver: roles.hand_over,
-    Sync: roles.sync,
+    Connect: roles.sync,
     Follow: roles.follow,
     Resync: roles.resync,
     Set: settings.change,
     Run: settings.run,
     ResetSentinel: membership.reset,
-    Forget: membership.forget,
+    Expel: membership.forget,
 }
 
 

@@ -18,11 +18,11 @@ from redismon.rules.failover.fitness import (
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.rehearsal.actions import (
     Action,
+    Connect,
     Follow,
     Promote,
     Restart,
     Resync,
-    Sync,
     TakeOver,
 )
 from redismon.rules.rehearsal.data import comes_back_short, has_data_of, overwritten
@@ -135,7 +135,7 @@ def _may_overtake(link: Link, successor: Node, snapshot: Snapshot) -> bool:
     return link.state in ("online", "syncing") and not is_level and len(priorities) < 2
 
 
-def sync(action: Sync, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+def sync(action: Connect, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
     master = snapshot.node_at(action.master)
     yield from overwritten(_with_its_followers(node, snapshot), master, snapshot)
     if needs := swap_needs(node):
