@@ -61,6 +61,8 @@ class Discovery(Struct, frozen=True):
 class Deployment(Struct, frozen=True, kw_only=True):
     name: str
     targets: tuple[Target, ...]
+    # The addresses of targets that the inventory may be removing. They begin no new alert.
+    leaving: frozenset[str] = frozenset()
     credentials: Credentials | None = None
     sentinel_credentials: Credentials | None = None
     tls: Tls | None = None  # set: every TCP connection uses TLS

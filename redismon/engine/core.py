@@ -25,6 +25,7 @@ from redismon.snapshot.build import take_snapshot
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import masters
 from redismon.snapshot.snapshot import Snapshot
+from redismon.tracking.retarget import known_only_through
 from redismon.tracking.tracker import Scope, Tracker
 
 EVENTS_KEPT = 50
@@ -101,6 +102,7 @@ class Core:
             memory.tracked, present, self._tls, self._fresh_for
         )
         yield None
+        self._evaluation.leaving = known_only_through(self.deployment.leaving, memory.tracked)
         ended, unchecked = yield from self._evaluation.run(snapshot, wall)
         report = self._report(snapshot, wall, ended, unchecked)
         yield None

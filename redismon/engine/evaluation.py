@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterator, Mapping
 
 from msgspec.structs import replace
 
-from redismon.engine.alerts import Alert, Pace, State
+from redismon.engine.alerts import NEVER, Alert, Pace, State
 from redismon.engine.spells import Spells
 from redismon.facts import commands
 from redismon.report.result import Severity, Unchecked
@@ -48,6 +48,7 @@ class Evaluation:
         self.errors: Counter[str] = Counter()
         self._spells = Spells()
         self.chosen_holds = {rule.id for rule, each in self._rules if each.has_chosen_hold}
+        self.leaving: set[str] = set()  # nodes that the inventory may be removing
 
     def run(
         self, snapshot: Snapshot, wall: float
@@ -116,6 +117,9 @@ class Evaluation:
             return None
         if isinstance(verdict, Problem):
             alert.describe(self._diagnosed(rule, key, verdict, snapshot), now, pace)
+            if (key[1] or key[0]) in self.leaving:
+                # A server is often stopped as soon as it is taken off the list.
+                settings = replace(settings, for_=NEVER)
             alert.on_problem(verdict, settings, _sampled_at(rule, key, snapshot), now, pace)
             self._spells.note(alert, verdict, settings, now)
         elif verdict is None or verdict.is_only_a_note:

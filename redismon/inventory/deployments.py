@@ -1,27 +1,17 @@
 """Turns target lists into deployments."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 
-from msgspec import Struct
 from msgspec.structs import replace
 
-from redismon.config.fields import is_free_label, parse_label_value, parse_name
 from redismon.config.loading import MAX_TARGETS
-from redismon.config.schema import Config, Deployment, Inventory, Target
-from redismon.config.targets import parse_target
+from redismon.config.schema import Config, Deployment
 from redismon.errors import hide_passwords
-from redismon.facts.address import UNIX_PREFIX, ip_of, split_address
-from redismon.facts.text import printable
-from redismon.inventory.lists import TargetGroup
-from redismon.inventory.sources import InventoryReading, Sources
+from redismon.inventory.labels import agreed_labels
+from redismon.inventory.listing import ListedTarget
+from redismon.inventory.sources import InventoryReading, Lists, Sources
 
 MOST_FAULTS = 20
-_OF_THE_SCRAPE = ("job", "instance")  # on our series, they would replace those of redismon's job
-
-
-class ListedTargets(Struct):
-    targets: dict[Target, None]
-    labels: dict[str, str]
 
 
 def with_inventory(
@@ -29,31 +19,26 @@ def with_inventory(
 ) -> tuple[Config, list[str]]:
     """The configuration with the listed deployments, and whatever had to be left out."""
     deployments = {each.name: each for each in config.deployments}
-    faults: list[str] = []
+    faults = [fault for reading in readings for fault in reading.faults]
+    listed = [
+        (name, targets, inventory.template)
+        for inventory, reading in zip(config.inventory, readings, strict=True)
+        for name, targets in by_deployment(reading.lists, inventory.template.name).items()
+    ]
     room = MAX_TARGETS
-    for inventory, reading in zip(config.inventory, readings, strict=True):
-        faults += reading.faults
-        listed: dict[str, ListedTargets] = {}
-        for source, groups in sorted(reading.lists.items()):
-            faults += (
-                printable(f"the inventory {source}, group {number}: {fault}")
-                for number, group in enumerate(groups, 1)
-                for fault in _add(group, inventory, listed)
-            )
-        for name, each in listed.items():
-            if name in deployments:
-                faults.append(
-                    f"the inventory's deployment {name} is ignored, because another deployment "
-                    "has the same name"
-                )
-            elif len(each.targets) > room:
-                faults.append(
-                    f"the inventory's deployment {name} is ignored, because the total would be "
-                    f"more than {MAX_TARGETS:,} targets"
-                )
-            else:
-                room -= len(each.targets)
-                deployments[name] = _deployment(name, each, inventory.template)
+    # A deployment that has moved to another entry is no conflict, and its new entry wins.
+    for name, targets, template in sorted(listed, key=lambda each: _is_leaving(each[1])):
+        deployment = _deployment(name, targets, template)
+        if name in deployments:
+            obstacle = "another deployment has the same name"
+        elif len(deployment.targets) > room:
+            obstacle = f"the total would be more than {MAX_TARGETS:,} targets"
+        else:
+            room -= len(deployment.targets)
+            deployments[name] = deployment
+            continue
+        if not _is_leaving(targets):
+            faults.append(f"the inventory's deployment {name} is ignored, because {obstacle}")
     if len(faults) > MOST_FAULTS:
         faults[MOST_FAULTS:] = [f"the inventory has {len(faults) - MOST_FAULTS:,} more errors"]
     return replace(config, deployments=tuple(deployments.values())), [*map(hide_passwords, faults)]
@@ -63,54 +48,26 @@ def read_once(config: Config) -> tuple[Config, list[str]]:
     return with_inventory(config, [Sources(each).read() for each in config.inventory])
 
 
-def _deployment(name: str, listed: ListedTargets, template: Deployment) -> Deployment:
-    targets = tuple(sorted(listed.targets, key=lambda target: target.address))
+def by_deployment(lists: Lists, default_name: str) -> dict[str, list[ListedTarget]]:
+    deployments: dict[str, list[ListedTarget]] = {}
+    for targets in lists.values():
+        for key, listed in targets.items():
+            deployments.setdefault(key.deployment or default_name, []).append(listed)
+    return deployments
+
+
+def _is_leaving(targets: Sequence[ListedTarget]) -> bool:
+    return all(each.is_leaving for each in targets)
+
+
+def _deployment(name: str, listed: Sequence[ListedTarget], template: Deployment) -> Deployment:
+    # Of two files that name one address, the one that still does has the present password.
+    latest_last = sorted(listed, key=lambda each: not each.is_leaving)
+    targets = {each.target.address: each for each in latest_last}
     return replace(
-        template, name=name, targets=targets, labels={**listed.labels, **template.labels}
+        template,
+        name=name,
+        targets=tuple(targets[address].target for address in sorted(targets)),
+        leaving=frozenset(address for address, each in targets.items() if each.is_leaving),
+        labels={**agreed_labels(each.labels for each in listed), **template.labels},
     )
-
-
-def _add(
-    group: TargetGroup, inventory: Inventory, listed: dict[str, ListedTargets]
-) -> Iterator[str]:
-    """Yields the faults."""
-    given = {name: _text(value) for name, value in (group.labels or {}).items()}
-    try:
-        name = parse_name(given.get(inventory.name_label) or inventory.template.name)
-    except ValueError as error:
-        yield f"it is ignored, because its label {inventory.name_label} is not valid: {error}"
-        return
-    targets = []
-    for number, text in enumerate(group.targets, 1):
-        try:
-            targets.append(_target(text, is_local=inventory.url is None))
-        except ValueError as error:
-            yield f"target {number} is ignored: {error}"
-    if targets:
-        labels = _labels(given)
-        each = listed.setdefault(name, ListedTargets({}, labels))
-        each.targets |= dict.fromkeys(targets)
-        # An alert is about the deployment, so a label counts only if all its groups agree on it.
-        each.labels = {key: value for key, value in each.labels.items() if labels.get(key) == value}
-
-
-def _text(value: object) -> str:
-    return "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
-
-
-def _labels(given: Mapping[str, str]) -> dict[str, str]:
-    return {
-        name: parse_label_value(value)
-        for name, value in given.items()
-        if value and is_free_label(name) and name not in _OF_THE_SCRAPE
-    }
-
-
-def _target(text: str, *, is_local: bool) -> Target:
-    target = parse_target(text)
-    if target.address.startswith(UNIX_PREFIX) and not is_local:
-        raise ValueError("a list that comes from a URL cannot name a Unix socket")
-    ip = ip_of(split_address(target.address)[0])
-    if ip is not None and ip.is_link_local:
-        raise ValueError("an inventory cannot name a link-local address")
-    return target

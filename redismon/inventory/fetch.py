@@ -4,6 +4,7 @@ import base64
 import http.client
 import os
 import time
+from fnmatch import fnmatchcase
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -17,7 +18,7 @@ HTTP_TAKES = 10.0
 
 
 def read_file(path: Path) -> tuple[TargetGroup, ...]:
-    if path.exists() and not path.is_file():
+    if os.path.exists(path) and not os.path.isfile(path):
         raise ValueError("is not a file")
     return parse_list(read_text(path, LARGEST_LIST), path)
 
@@ -31,7 +32,11 @@ def files_matching(pattern: Path) -> list[Path]:
     except OSError as error:
         raise ValueError(f"is in a directory that cannot be read: {error.strerror}") from None
     # Editors and Kubernetes keep their own files under names that begin with a dot.
-    return [pattern.parent / n for n in names if n[0] != "." and Path(n).match(pattern.name)]
+    return [pattern.parent / n for n in names if n[0] != "." and fnmatchcase(n, pattern.name)]
+
+
+def matches(path: Path, pattern: Path) -> bool:
+    return path.parent == pattern.parent and fnmatchcase(path.name, pattern.name)
 
 
 def read_url(url: str) -> tuple[TargetGroup, ...]:

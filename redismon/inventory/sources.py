@@ -1,7 +1,7 @@
-"""The lists of one inventory entry, each as it was last read well."""
+"""The files or the URL of one inventory entry: when each is read, and what its faults are."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -11,9 +11,15 @@ from redismon.config.files import version_of
 from redismon.config.schema import Inventory
 from redismon.facts.text import printable
 from redismon.inventory import fetch
+from redismon.inventory.listing import ListedTargets, Listing, listing_of
 from redismon.inventory.lists import TargetGroup
+from redismon.inventory.removals import LastingTargets
 
-Lists = dict[str, tuple[TargetGroup, ...]]  # by file or URL
+RETRY_AFTER = 5.0
+SETTLES_WITHIN = 3.0  # a file that is rewritten all the time is read this often
+_KEPT = "; redismon continues to use its last good list"
+
+Lists = dict[str, ListedTargets]  # by file or URL
 
 
 class InventoryReading(Struct, frozen=True):
@@ -21,71 +27,133 @@ class InventoryReading(Struct, frozen=True):
     faults: tuple[str, ...] = ()
 
 
+class _Source:
+    def __init__(self, targets: ListedTargets) -> None:
+        self.lasting = LastingTargets(targets)
+        self.fault: str | None = None
+        self.target_faults: list[str] = []
+        self.read_at = float("-inf")
+        self.read_version: object = "unread"
+        self.seen_version: object = "unseen"  # at the last check
+        self.changing_since: float | None = None
+
+    def is_due(self, now: float) -> bool:
+        """Whether to read it again although it shows no change."""
+        is_retry_due = self.fault is not None and now - self.read_at >= RETRY_AFTER
+        return is_retry_due or self.lasting.is_removal_due(now)
+
+    def has_settled(self, version: object, now: float) -> bool:
+        """A file that is being written may name a server that does not exist."""
+        before, self.seen_version = self.seen_version, version
+        if version == before:
+            self.changing_since = None
+        elif self.changing_since is None:
+            self.changing_since = now
+        return self.changing_since is None or now - self.changing_since >= SETTLES_WITHIN
+
+
 class Sources:
     """Only one thread at a time may call `read`."""
 
-    def __init__(self, inventory: Inventory, lists: Lists | None = None) -> None:
-        self._inventory = inventory
-        self._lists = dict(lists or {})
-        self._faults: dict[str, str] = {}
-        self._seen: dict[str, object] = {}  # each file's version at the last check
-        self._read: dict[str, object] = {}  # and when it was last read
-        self._fetched_at = float("-inf")
+    def __init__(
+        self,
+        inventory: Inventory,
+        lists: Lists | None = None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        """`lists` are those known from before. Those of other sources are ignored."""
+        self._inventory, self._clock = inventory, clock
+        self._title = fetch.title_of(inventory.url) if inventory.url else None
+        self._sources = {
+            name: _Source(targets)
+            for name, targets in (lists or {}).items()
+            if name == self._title or self._patterns_of(name)
+        }
         self._has_checked = False
 
     def read(self) -> InventoryReading:
-        """After the first time, a file counts once it has stayed the same for two checks."""
-        present: dict[str, object] = {}
-        for pattern in self._inventory.files:
-            present |= self._files_of(pattern)
-        for name in present.keys() | self._read.keys():
-            version = present.get(name)
-            has_settled = not self._has_checked or self._seen.get(name) == version
-            if has_settled and version != self._read.get(name):
-                self._take_file(name, version)
+        now, faults = self._clock(), list[str]()
         if url := self._inventory.url:
-            present[fetch.title_of(url)] = None
-            if time.monotonic() - self._fetched_at >= self._inventory.refresh:
-                self._fetched_at = time.monotonic()
-                self._take(fetch.title_of(url), partial(fetch.read_url, url))
-        if not self._has_checked:
-            self._lists = {name: each for name, each in self._lists.items() if name in present}
-        self._seen = {name: each for name, each in present.items() if each is not None}
+            self._check_url(url, now)
+        else:
+            faults += self._check_files(now)
         self._has_checked = True
-        faults = tuple(self._describe(name) for name in self._faults)
-        if not (self._lists or faults or present):
-            patterns = ", ".join(map(str, self._inventory.files))
-            faults = (printable(f"the inventory has no file that matches {patterns}"),)
-        return InventoryReading(dict(self._lists), faults)
+        sources = sorted(self._sources.items())
+        for name, source in sources:
+            if source.fault is not None:
+                kept = _KEPT if source.lasting.targets else ""
+                faults.append(f"the inventory {name} {source.fault}{kept}")
+            faults += (f"the inventory {name}, {fault}" for fault in source.target_faults)
+        lists = {name: each.lasting.targets for name, each in sources if each.lasting.targets}
+        return InventoryReading(lists, tuple(map(printable, faults)))
 
-    def _files_of(self, pattern: Path) -> dict[str, object]:
+    def _check_url(self, url: str, now: float) -> None:
+        source = self._sources.setdefault(fetch.title_of(url), _Source({}))
+        if now - source.read_at >= self._inventory.refresh or source.is_due(now):
+            self._take(source, partial(fetch.read_url, url), now)
+
+    def _check_files(self, now: float) -> Iterator[str]:
+        """Yields the faults of the patterns."""
+        found: dict[Path, list[Path]] = {}
+        unreadable: dict[Path, str] = {}
+        for pattern in self._inventory.files:
+            try:
+                found[pattern] = fetch.files_matching(pattern)
+            except ValueError as error:
+                unreadable[pattern] = str(error)
+        present = {printable(str(path)): path for paths in found.values() for path in paths}
+        for name, path in present.items():
+            self._check_file(self._sources.setdefault(name, _Source({})), path, now)
+        vanished: set[Path] = set()
+        for name in self._sources.keys() - present.keys():
+            # Deleting one file among others is how a pattern drops targets. Losing all is a fault.
+            own = self._patterns_of(name)
+            is_removal = any(map(found.get, own)) or self._has_moved(name, present)
+            self._take_absence(name, now, is_removal=is_removal)
+            if not is_removal:
+                vanished.update(own)
+        for pattern, fault in unreadable.items():
+            yield f"the inventory {pattern} {fault}{_KEPT if pattern in vanished else ''}"
+        if unmatched := [p for p in found if p in vanished or not (present or unreadable)]:
+            kept = f"{_KEPT}, until a file that matches says []" if vanished else ""
+            yield f"the inventory has no file that matches {', '.join(map(str, unmatched))}{kept}"
+
+    def _check_file(self, source: _Source, path: Path, now: float) -> None:
+        version = version_of(path)
+        may_be_read = source.has_settled(version, now) or not self._has_checked
+        if may_be_read and (version != source.read_version or source.is_due(now)):
+            source.read_version, source.changing_since = version, None
+            self._take(source, partial(fetch.read_file, path), now)
+
+    def _take(
+        self, source: _Source, read: Callable[[], tuple[TargetGroup, ...]], now: float
+    ) -> None:
+        source.read_at = now
         try:
-            paths = fetch.files_matching(pattern)
+            listing = listing_of(read(), self._inventory)
         except ValueError as error:
-            self._faults[str(pattern)] = str(error)
-            kept = (name for name in self._lists if Path(name).match(str(pattern)))
-            return {name: self._read.get(name) for name in kept}
-        if paths != [pattern]:
-            self._faults.pop(str(pattern), None)
-        return {str(path): version_of(path) or "missing" for path in paths}
-
-    def _take_file(self, name: str, version: object) -> None:
-        if version is None:
-            del self._read[name]
-            self._lists.pop(name, None)
-            self._faults.pop(name, None)
+            source.fault = str(error)
+            source.lasting.lose_sight()
         else:
-            self._read[name] = version
-            self._take(name, partial(fetch.read_file, Path(name)))
+            source.fault, source.target_faults = None, listing.faults
+            source.lasting.take(listing, now)
 
-    def _take(self, name: str, read: Callable[[], tuple[TargetGroup, ...]]) -> None:
-        try:
-            self._lists[name] = read()
-        except ValueError as error:
-            self._faults[name] = str(error)
+    def _take_absence(self, name: str, now: float, *, is_removal: bool) -> None:
+        source = self._sources[name]
+        source.fault, source.target_faults, source.read_version = None, [], "unread"
+        if is_removal:
+            source.lasting.take(Listing(), now)
         else:
-            self._faults.pop(name, None)
+            source.lasting.lose_sight()
+        if not source.lasting.targets:
+            del self._sources[name]
 
-    def _describe(self, name: str) -> str:
-        kept = "; redismon continues to use its last good list" if name in self._lists else ""
-        return printable(f"the inventory {name} {self._faults[name]}{kept}")
+    def _has_moved(self, name: str, present: Iterable[str]) -> bool:
+        """Whether other files list all of its targets."""
+        others = [self._sources[other].lasting.targets for other in present]
+        targets = self._sources[name].lasting.targets
+        return all(any(key in each for each in others) for key in targets)
+
+    def _patterns_of(self, name: str) -> list[Path]:
+        patterns = self._inventory.files
+        return [each for each in patterns if fetch.matches(Path(name), Path(printable(str(each))))]

@@ -29,6 +29,7 @@ class StartRecord(_Record, tag="start"):
     deployment: RecordedName
     interval: Annotated[float, Meta(gt=0, le=1e6)]
     targets: Annotated[list[RecordedName], Meta(max_length=100_000)]
+    leaving: Annotated[list[RecordedName], Meta(max_length=100_000)] = []
     tls: bool = False
     discover: bool = True
     labels: dict[str, str] = {}

@@ -50,6 +50,7 @@ def start_record(
         deployment=deployment.name,
         interval=interval,
         targets=[target.address for target in deployment.targets],
+        leaving=sorted(deployment.leaving),
         tls=deployment.uses_tls,
         discover=deployment.discover,
         labels=dict(deployment.labels),
@@ -84,6 +85,7 @@ def deployment_of(start: StartRecord) -> Deployment:
     return Deployment(
         name=start.deployment,
         targets=tuple(Target(address, start.tls) for address in start.targets),
+        leaving=frozenset(start.leaving),
         labels=start.labels,
         discover=start.discover,
         discovery=convert(start.discovery, Discovery),

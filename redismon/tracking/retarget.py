@@ -17,15 +17,30 @@ def adopt_targets(
         kept |= {a for a, each in endpoints.items() if each.unwatched and not former}
         _keep_only(kept, (), tracked, directory)
     elif former:
-        # Discovered nodes that are tied to a target stay: one that is down is not found again.
-        staying = [a for a, each in endpoints.items() if each.origin.target in named]
-        tied = _tied_to(staying, tracked)
-        found = (a for a, each in endpoints.items() if not (each.origin.target or each.same_as))
-        _keep_only({*staying, *tied.intersection(found)}, named, tracked, directory)
+        kept, tied = _known_through(named, tracked)
+        _keep_only(kept, named, tracked, directory)
         tracked.groups.keep_only(tied)
     for address in named:
         if address not in tracked.pools:
             directory.add_target(address, address, now)
+
+
+def known_only_through(targets: Collection[str], tracked: Tracked) -> set[str]:
+    """The nodes that would be forgotten with these targets."""
+    if not targets:
+        return set()
+    others = {each.origin.target for each in tracked.endpoints.values()} - {None, *targets}
+    return tracked.endpoints.keys() - _known_through(others, tracked)[0]
+
+
+def _known_through(targets: Collection[str | None], tracked: Tracked) -> tuple[set[str], set[str]]:
+    """The nodes that stay with these targets, and every address that is tied to them."""
+    endpoints = tracked.endpoints
+    staying = [a for a, each in endpoints.items() if each.origin.target in targets]
+    # Discovered nodes that are tied to a target stay: one that is down is not found again.
+    tied = _tied_to(staying, tracked)
+    found = (a for a, each in endpoints.items() if not (each.origin.target or each.same_as))
+    return {*staying, *tied.intersection(found)}, tied
 
 
 def _keep_only(

@@ -38,7 +38,7 @@ def run(data):
         reading = Sources(inventory).read()
         ListCache(Path(name), inventory).save(reading.lists)
         cached = ListCache(Path(name), inventory).load()
-    assert cached.keys() <= reading.lists.keys()
+    assert {*cached.get(str(path), ())} == {*reading.lists.get(str(path), ())}
     written = Config(deployments=(Deployment(name="written", targets=()),), inventory=(inventory,))
     listed, faults = with_inventory(written, [reading])
     for fault in faults:

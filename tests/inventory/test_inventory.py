@@ -1,6 +1,4 @@
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -9,35 +7,9 @@ from redismon.config.loading import load_config
 from redismon.errors import UserError
 from redismon.inventory import cache, fetch
 from redismon.inventory.cache import ListCache
-from redismon.inventory.deployments import read_once, with_inventory
+from redismon.inventory.deployments import read_once
 from redismon.inventory.sources import Sources
-
-CACHE = {"targets": ["redis://a:6379", "b"], "labels": {"deployment": "cache", "team": "web"}}
-QUEUE = {"targets": ["c:7000"], "labels": {"deployment": "queue"}}
-
-
-class Fleet:
-    def __init__(self, directory, keys="files: [redis-*.json, redis-*.yml]"):
-        self.directory, self.path = directory, directory / "redismon.yml"
-        self.path.write_text(f"inventory:\n  - {{{keys}}}\n")
-        self.config = load_config(self.path)
-        self.sources = Sources(self.config.inventory[0])
-
-    def write(self, content, name="redis-1.json"):
-        text = content if isinstance(content, str | bytes) else json.dumps(content)
-        (self.directory / name).write_bytes(text if isinstance(text, bytes) else text.encode())
-        return self
-
-    def look(self, times=2):
-        for _ in range(times):
-            config, self.faults = with_inventory(self.config, [self.sources.read()])
-        self.deployments = {each.name: each for each in config.deployments}
-        return {d.name: [target.address for target in d.targets] for d in config.deployments}
-
-
-@pytest.fixture
-def fleet(tmp_path):
-    return Fleet(tmp_path)
+from tests.inventory.fleet import CACHE, QUEUE, Fleet
 
 
 def test_patterns_that_match_no_file_are_reported(fleet):
@@ -89,41 +61,41 @@ def test_a_list_as_windows_saves_it(fleet, encoding):
         ({"targets": ["a"]}, "redis-1.json", "not a target list"),
         (b"\xff\xfe\xfd", "redis-1.json", "not valid"),
         (" " * (17 << 20), "redis-1.json", "larger than"),
-        ("- labels: {a: b}\n", "redis-1.yml", "incomplete"),
+        ("- targets: [a]\n- target: [b]\n", "redis-1.yml", "at line 2"),
         ("[" * 100_000, "redis-1.yml", "not valid"),
-        ("- targets:\n", "redis-1.yml", "incomplete"),
-        ("# no list yet\n", "redis-1.yml", "incomplete"),
+        ("- targets: [a]\n  labels:\n    deploy", "redis-1.yml", "at line 2"),
+        ("# a mapping\n{}", "redis-1.yml", "not a target list"),
+        (
+            '[\n{"targets": ["é"]},\n{"targets": ["b",]}\n]',
+            "redis-1.json",
+            "line 3: trailing comma",
+        ),
+        ("[\n// none\n]", "redis-1.json", "line 2: JSON allows no comment"),
+        ('[\n{"targets": ["a"]},\n{"targets": [\n', "redis-1.json", "at line 3"),
+        ('[{},\n{"labels": {},\n"targets": ["a",\n6379]}]', "redis-1.json", "at line 4"),
+        ('[{},\n{"targets": [],\n"labels": {"a": []}}]', "redis-1.json", "at line 3"),
+        ('[{},\n{"target": ["a"]}]', "redis-1.json", "at line 2"),
+        ("[" * 100_000, "redis-1.json", "not a target list"),
         ([{"targets": ["a"] * 100_001}], "redis-1.json", "more than 100,000 targets"),
     ],
     ids=lambda value: str(value)[:12],
 )
 def test_a_bad_list_keeps_the_last_good_one(fleet, content, name, words):
     good = fleet.write([QUEUE], name).look()
-    assert fleet.write(content, name).look() == good != {}
+    assert fleet.write(content, name).wait(100) == good != {}
     (fault,) = fleet.faults
     assert (words in fault, name in fault, "last good list" in fault) == (True, True, True)
-    assert (fleet.write("[]", name).look(), fleet.faults) == ({}, [])
+    assert (fleet.write("[]", name).wait(60), fleet.faults) == ({}, [])
 
 
-def test_a_change_counts_once_it_has_settled(fleet):
-    fleet.write([QUEUE]).look()
-    assert list(fleet.write([CACHE]).look(1)) == ["queue"]
-    assert list(fleet.look(1)) == ["cache"]
-    (fleet.directory / "redis-1.json").unlink()
-    assert (list(fleet.look(1)), fleet.faults, fleet.look(1)) == (["cache"], [], {})
-    (fault,) = fleet.faults
-    assert "no file that matches" in fault
-
-
-@pytest.mark.parametrize("pattern", ["lists/*.json", "lists/redis-1.json"])
-def test_a_directory_that_vanishes_removes_nothing(tmp_path, pattern):
-    (lists := tmp_path / "lists").mkdir()
-    fleet = Fleet(tmp_path, f"files: '{pattern}'").write([QUEUE], "lists/redis-1.json")
-    good = fleet.look()
-    lists.rename(tmp_path / "away")
-    assert (fleet.look(), len(fleet.faults)) == (good, 1)
-    (tmp_path / "away").rename(lists)
-    assert (fleet.look(), fleet.faults) == (good, [])
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [(text, "redis-1.json") for text in ("null", "[{}]", '[{"targets": null, "labels": null}]')]
+    + [(text, "redis-1.yml") for text in ("null", "~", "---", "# none {yet}\n", "- targets:\n")]
+    + [(text, "redis-1.yml") for text in ("- targets: null\n", "- labels: {a: b}\n")],
+)
+def test_a_list_without_targets_as_prometheus_takes_it(fleet, text, name):
+    assert (fleet.write(text, name).look(), fleet.faults) == ({}, [])
 
 
 def test_a_bad_target_is_reported_without_its_password(fleet):
@@ -142,49 +114,19 @@ def test_a_written_deployment_keeps_its_name(tmp_path):
     assert "has the same name" in fault
 
 
-@pytest.fixture
-def http_sd():
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(server.status)
-            self.end_headers()
-            self.wfile.write(server.body)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.status, server.body = 200, json.dumps([QUEUE]).encode()
-        server.keys = f"url: 'http://u:hunter2@127.0.0.1:{server.server_port}/sd?key=hunter2'"
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        yield server
-        server.shutdown()
-
-
-@pytest.mark.parametrize(("status", "body"), [(500, b"[]"), (302, b"[]"), (200, b"<html>")])
-def test_a_url_that_fails_keeps_its_list_also_over_a_restart(tmp_path, http_sd, status, body):
-    fleet = Fleet(tmp_path, http_sd.keys)
-    assert fleet.look() == {"queue": ["c:7000"]}
-    (inventory,) = fleet.config.inventory
-    ListCache(tmp_path, inventory).save(fleet.sources.read().lists)
-    http_sd.status, http_sd.body = status, body
-    fleet.sources = Sources(inventory, ListCache(tmp_path, inventory).load())
-    assert (fleet.look(), len(fleet.faults)) == ({"queue": ["c:7000"]}, 1)
-    assert "hunter2" not in fleet.faults[0] + repr(fleet.config)
-
-
 def test_an_answer_in_utf_16_is_read_and_one_in_a_code_page_is_refused(tmp_path, http_sd):
     text = json.dumps([{"targets": ["a"], "labels": {"deployment": "café"}}], ensure_ascii=False)
     http_sd.body = text.encode("utf-16")
     assert Fleet(tmp_path, http_sd.keys).look() == {"café": ["a:6379"]}
     http_sd.body = text.encode("cp1252")
     fleet = Fleet(tmp_path, http_sd.keys)
-    assert (fleet.look(), "not valid UTF-8" in fleet.faults[0]) == ({}, True)
+    assert (list(fleet.look()), "not valid UTF-8" in fleet.faults[0]) == (["café"], True)
 
 
 def test_a_copy_past_the_limit_is_neither_written_nor_read(fleet, monkeypatch, caplog):
     (inventory,) = fleet.config.inventory
-    lists = fleet.write([QUEUE]).sources.read().lists
+    fleet.write([QUEUE])
+    lists = Sources(inventory).read().lists
     ListCache(fleet.directory, inventory).save(lists)
     (copy,) = fleet.directory.glob("inventory-*")
     monkeypatch.setattr(cache, "LARGEST_COPY", copy.stat().st_size - 1)

@@ -2,12 +2,14 @@
 
 import json
 import os
+import signal
 from pathlib import Path
 
 import pytest
 
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from redismon.service.shard import Shard
+from tests.live import harness
 from tests.live.harness import REDISMON, check, http_get, redismon
 from tests.live.pager import Pager
 from tests.live.pki import Pki
@@ -33,7 +35,7 @@ def reconnect(*servers):
         server.call("CLIENT", "KILL", "TYPE", "normal")
 
 
-@pytest.mark.seconds(35)
+@pytest.mark.seconds(58)
 def test_the_daemon_follows_its_files(lab, watch):
     staying, leaving, neighbour, new = (lab.server() for _ in range(4))
     path, pager = lab.directory() / "redis-fleet.json", Pager(lab)
@@ -45,22 +47,119 @@ def test_the_daemon_follows_its_files(lab, watch):
 
     write_list(path, red=[staying], green=[new])
     expected = {("red", staying.address), ("green", new.address)}
-    daemon.wait(lambda: watched(daemon) == expected, "the second list")
+    daemon.wait(lambda: watched(daemon) > expected, "the addition", 10)
     leaving.kill()
     neighbour.kill()
+    daemon.wait(lambda: len(daemon.report["nodes"]) == 2, "the removals", 100)
     path.write_text(path.read_text()[:-20])
     daemon.wait(lambda: daemon.report["input_faults"], "the half-written file to be reported")
     assert (daemon.metric("redismon_input_faults"), "incomplete" in daemon.get("/")[1]) == (
         [1],
         True,
     )
-    daemon.assert_silent(5)
+    daemon.assert_silent(2)
     assert watched(daemon) == expected
     assert staying.info()["total_connections_received"] == connections
 
     new.kill()
     (page,) = daemon.wait(lambda: pager.pages, "a page")[:1]
     assert (page["labels"]["deployment"], page["labels"]["team"]) == ("green", "web")
+
+
+def listed_pair(lab, pattern):
+    """The settings for a list of two deployments, and the replica that only its master names."""
+    master, other = lab.server(), lab.server()
+    replica = lab.replica(master)
+    (lists := lab.directory() / "lists").mkdir()
+    groups = (
+        f"- targets: ['{server.address}']\n"
+        f"  labels: {{deployment: {name}, __param_password: pw42}}\n"
+        for name, server in (("first", other), ("second", master))
+    )
+    (path := lists / "redis.yml").write_text("".join(groups))
+    settings = {
+        "deployments": [],
+        "inventory": [{"files": [str(lists / pattern)]}],
+        "state_directory": str(lab.directory()),
+    }
+    return settings, path, replica
+
+
+@pytest.mark.seconds(40)
+@pytest.mark.parametrize("pattern", ["*.yml", "redis.yml"])
+def test_a_gap_resolves_no_page_even_with_a_restart_in_it(lab, watch, pattern):
+    settings, path, replica = listed_pair(lab, pattern)
+    pager, whole = Pager(lab), path.read_text()
+    daemon = watch(**settings, **pager.settings)
+    daemon.wait(lambda: len(watched(daemon)) == 3, "the replica")
+    replica.kill()
+    daemon.wait(lambda: pager.pages, "a page")
+    if pattern == "*.yml":
+        path.unlink()
+    else:
+        path.write_text(whole[: whole.rindex("- targets")])
+    daemon.observe(5)
+    pages = len(pager.pages)
+    assert daemon.child.terminate() == 0
+    daemon = watch(**settings, **pager.settings)
+    daemon.observe(3)
+    path.write_text(whole)
+    daemon.observe(4)
+    daemon.wait_firing("node_down", node=replica)
+    assert (len(pager.pages), pager.resolutions, daemon.report["input_faults"]) == (pages, 0, [])
+    stored = [each for each in Path(settings["state_directory"]).rglob("*") if each.is_file()]
+    assert stored
+    assert not any(b"pw42" in each.read_bytes() for each in stored)
+
+
+@pytest.mark.seconds(20)
+@pytest.mark.parametrize("pattern", ["*.yml", "redis.yml"])
+def test_a_directory_that_may_not_be_read_ends_nothing(lab, watch, monkeypatch, pattern):
+    if os.geteuid() == 0:
+        # Without these two, root is refused like any other user.
+        unprivileged = ("setpriv", "--bounding-set=-dac_override,-dac_read_search")
+        monkeypatch.setattr(harness, "REDISMON", (*unprivileged, *REDISMON))
+    settings, path, replica = listed_pair(lab, pattern)
+    (password := path.with_name("password")).write_text("unused")
+    settings["inventory"][0]["sentinel"] = {"password_file": str(password)}
+    pager = Pager(lab)
+    daemon = watch(**settings, **pager.settings)
+    daemon.wait(lambda: len(watched(daemon)) == 3, "the replica")
+    path.parent.chmod(0)
+    try:
+        daemon.wait(lambda: len(daemon.report["input_faults"]) == 2, "both faults")
+        assert all("Permission denied" in fault for fault in daemon.report["input_faults"])
+        replica.kill()
+        daemon.wait(lambda: replica.address in str(pager.pages), "a page")
+    finally:
+        path.parent.chmod(0o700)
+    daemon.wait(lambda: not daemon.report["input_faults"], "the faults to end")
+
+
+@pytest.mark.seconds(15)
+@pytest.mark.parametrize("hangs_up", [True, False])
+def test_a_missing_password_file_holds_up_no_other(lab, watch, hangs_up):
+    servers = {name: lab.server(user="monitor on >old +@all") for name in "ab"}
+    secrets, deployments = lab.directory(), []
+    for name, server in servers.items():
+        (secrets / name).write_text("old")
+        login = {"username": "monitor", "password_file": str(secrets / name)}
+        deployments.append({"name": name, "targets": [server.address], **login})
+    daemon = watch(deployments=deployments)
+    daemon.wait_healthy()
+    (secrets / "a").unlink()
+    (secrets / "b").write_text("new")
+    servers["b"].call("ACL", "SETUSER", "monitor", "resetpass", ">new")
+    reconnect(*servers.values())
+    if hangs_up:
+        daemon.child.process.send_signal(signal.SIGHUP)
+        daemon.wait(lambda: "reloaded the configuration" in daemon.log, "the reload")
+    for server in servers.values():
+        daemon.wait(lambda s=server: "user=monitor" in str(s.call("CLIENT", "LIST")), "a login", 25)
+    (fault,) = daemon.wait(lambda: daemon.report["input_faults"], "the fault")
+    assert fault.startswith(f"deployment a: {secrets / 'a'} cannot be read")
+    daemon.wait_healthy()
+    daemon.assert_silent()
 
 
 @pytest.mark.seconds(15)
