@@ -43,11 +43,11 @@ def parse_token(text: str) -> str:
 
 
 def _token_file(path: Path) -> str:
-    return parse_token(files.read_password(path, "admin_token"))
+    return files.read_password(path, "admin_token", parse_token)
 
 
 def _token_credential(name: str) -> str:
-    return parse_token(files.read_credential(name, "admin_token"))
+    return files.read_credential(name, "admin_token", parse_token)
 
 
 def _username(text: str) -> str:

@@ -1,12 +1,14 @@
 """Reading the files that a configuration consists of. Faults raise ValueError."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from functools import partial
 from pathlib import Path
 
 from redismon.config.encoding import encoding_of
+from redismon.config.last_good import has_last_good, is_reload, or_last_good
 from redismon.facts.quantities import KIB
 
 MAX_SECRET_BYTES = 64 * KIB
@@ -61,29 +63,46 @@ def _note(path: Path) -> None:
 
 
 def readable_file(path: Path) -> Path:
+    """A certificate or key. After the first time, loading it reports what is wrong."""
     _note(path)
+    return or_last_good(("file", path), partial(_readable_file, path), is_reported=False)
+
+
+def _readable_file(path: Path) -> Path:
     try:
         # Without O_NONBLOCK, a named pipe would wait here for a writer.
         os.close(os.open(path, os.O_RDONLY | os.O_NONBLOCK))
     except OSError as error:
         raise ValueError(f"{path} cannot be read: {error.strerror}") from None
-    if not path.is_file():
+    if not os.path.isfile(path):
         raise ValueError(f"{path} is not a file")
     return path
 
 
 def directory(path: Path) -> Path:
-    """It need not exist yet."""
+    """It need not exist yet. After the first time, writing to it reports what is wrong."""
+    return or_last_good(("directory", path), partial(_directory, path), is_reported=False)
+
+
+def _directory(path: Path) -> Path:
     if os.path.exists(path) and not os.path.isdir(path):
         raise ValueError(f"{path} is not a directory")
     return path
 
 
-def read_password(path: Path, key: str = "password") -> str:
+def read_password(path: Path, key: str = "password", parse: Callable[[str], str] = str) -> str:
     _note(path)
+    return or_last_good((key, path), lambda: parse(_only_line(path, key)))
+
+
+def _only_line(path: Path, key: str) -> str:
+    # A pipe, as a shell makes for <(command), can be read once. Again, it could wait for ever.
+    if is_reload() and os.path.exists(path) and not os.path.isfile(path):
+        raise ValueError(f"{path} is not a file")
     # A name that leads nowhere may be the password itself, put under the wrong key.
     where = f" (in {path.parent})" if os.path.isdir(path.parent) else ""
-    name = str(path) if os.path.lexists(path) else f"the file named here{where}"
+    is_a_path = os.path.lexists(path) or has_last_good((key, path))
+    name = str(path) if is_a_path else f"the file named here{where}"
     try:
         text = read_text(path, MAX_SECRET_BYTES)
     except ValueError as error:
@@ -104,7 +123,7 @@ def read_password(path: Path, key: str = "password") -> str:
     return lines[0].strip()
 
 
-def read_credential(name: str, key: str = "password") -> str:
+def read_credential(name: str, key: str = "password", parse: Callable[[str], str] = str) -> str:
     """A password that systemd passes with LoadCredential=."""
     directory = os.environ.get("CREDENTIALS_DIRECTORY")
     if "/" in name:
@@ -113,4 +132,4 @@ def read_credential(name: str, key: str = "password") -> str:
         raise ValueError(
             "CREDENTIALS_DIRECTORY is not set; systemd sets it for a unit with LoadCredential="
         )
-    return read_password(Path(directory, name), key)
+    return read_password(Path(directory, name), key, parse)

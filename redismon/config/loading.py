@@ -1,20 +1,24 @@
 """From a file, flags and the environment to a Config."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
 from msgspec import structs
 
 from redismon.config.addresses import parse_listen
+from redismon.config.daemon_keys import AlertmanagerKeys, SlackKeys, WebhookKeys, WebKeys
 from redismon.config.decoding import decode, entries_of, fields_of, items_of, known_entries, text_of
 from redismon.config.document import YamlNode
 from redismon.config.fields import check_period, parse_name
 from redismon.config.files import noting_secret_files
+from redismon.config.last_good import is_reload, section_or_last_good
 from redismon.config.layout import DeploymentKeys, FileKeys, InventoryKeys, SharedKeys
 from redismon.config.login import Login
-from redismon.config.schema import Config, Deployment, Inventory
+from redismon.config.schema import Config, Deployment, Inventory, Receiver, Web
 from redismon.config.targets import parse_target
 from redismon.config.thresholds import SettingsByRule, Thresholds, merge_rules
 from redismon.errors import UserError
@@ -22,6 +26,11 @@ from redismon.errors import UserError
 DEFAULT_NAME = "default"
 DEFAULT_TARGET = "localhost:6379"
 MAX_TARGETS = 100_000
+_RECEIVERS: dict[str, type[AlertmanagerKeys | WebhookKeys | SlackKeys]] = {
+    "alertmanager": AlertmanagerKeys,
+    "webhook": WebhookKeys,
+    "slack": SlackKeys,
+}
 
 T = TypeVar("T")
 
@@ -64,13 +73,16 @@ def _build(
     interval: float | None,
     listen: str | None,
 ) -> Config:
-    keys = decode(root, FileKeys) if root else FileKeys()
+    top = known_entries(root, fields_of(FileKeys)) if root else {}
+    # Each section that has secrets is read by itself, so that its faults are its own.
+    keys = decode(root.without({*_RECEIVERS, "web"}), FileKeys) if root else FileKeys()
+    sections = {key: node for key, node in top.items() if not node.is_null}
     rules, inventory = merge_rules(keys.rules, {}), []
     if targets or root is None:
         deployments = [_from_command_line(targets or [DEFAULT_TARGET], rules)]
     elif keys.deployments or keys.inventory:
         deployments = _from_file(keys.deployments, rules)
-        inventory = [_inventory(node, rules, discover) for node in keys.inventory]
+        inventory = _inventories(keys.inventory, rules, discover)
     else:
         raise root.error(
             "there is nothing to watch; add `deployments: [{targets: [localhost:6379]}]`"
@@ -83,14 +95,14 @@ def _build(
         "listen": keys.listen,
         "receivers": tuple(
             receiver
-            for section in (keys.alertmanager, keys.webhook, keys.slack)
-            if section
-            for receiver in section.receivers()
+            for kind in _RECEIVERS
+            if kind in sections
+            for receiver in section_or_last_good(kind, partial(_receivers, kind, top[kind])) or ()
         ),
         "external_url": keys.external_url,
         "state_directory": keys.state_directory,
         "log_format": keys.log_format,
-        "web": keys.web.web() if keys.web else None,
+        "web": section_or_last_good("web", partial(_web, sections.get("web"))),
         "recorder": keys.recorder,
         "history": keys.history,
     }
@@ -125,7 +137,7 @@ def load_server(path: Path) -> Config:
 def _read(path: Path) -> YamlNode:
     from redismon.config.syntax import read_document
 
-    if re.match(r"\w+:/", str(path)) and not path.exists():
+    if re.match(r"\w+:/", str(path)) and not os.path.exists(path):
         # Not repeated, since it may hold a password.
         raise UserError("--config takes a file; give a URL as a target, without the flag")
     root = read_document(path)
@@ -168,7 +180,11 @@ def _from_file(nodes: Sequence[YamlNode], rules: SettingsByRule) -> list[Deploym
             count += len(items_of(targets))
             if count > MAX_TARGETS:
                 raise targets.error(f"there are more than {MAX_TARGETS:,} targets in total")
-    return [_deployment(node, name, rules) for node, name in zip(nodes, _names(nodes), strict=True)]
+    deployments = (
+        section_or_last_good(f"deployment {name}", partial(_deployment, node, name, rules))
+        for node, name in zip(nodes, _names(nodes), strict=True)
+    )
+    return [each for each in deployments if each is not None]
 
 
 def _names(nodes: Sequence[YamlNode]) -> list[str]:
@@ -194,6 +210,27 @@ def _deployment(node: YamlNode, name: str, rules: SettingsByRule) -> Deployment:
     return structs.replace(_template(node, keys, name, rules), targets=keys.targets)
 
 
+def _inventories(
+    nodes: Sequence[YamlNode], rules: SettingsByRule, discover: bool | None
+) -> list[Inventory]:
+    inventories = (
+        section_or_last_good(
+            f"inventory entry {number}",
+            partial(_inventory, node, rules, discover),
+            key=_sources_of(node),
+        )
+        for number, node in enumerate(nodes, 1)
+    )
+    return [each for each in inventories if each is not None]
+
+
+def _sources_of(node: YamlNode) -> tuple[str, ...]:
+    """An entry has no name, and its number changes when another is put before it."""
+    entries = known_entries(node, fields_of(InventoryKeys))
+    given = (entries[key] for key in ("files", "url", "name", "name_label") if key in entries)
+    return tuple(str(item.value) for each in given for item in items_of(each))
+
+
 def _inventory(node: YamlNode, rules: SettingsByRule, discover: bool | None) -> Inventory:
     keys = decode(node, InventoryKeys)
     template = _template(node, keys, keys.name or DEFAULT_NAME, rules)
@@ -214,7 +251,7 @@ def _template(node: YamlNode, keys: SharedKeys, name: str, rules: SettingsByRule
         sentinel_credentials = keys.sentinel.credentials(from_environment=False)
     except ValueError as error:
         raise place.error(str(error)) from None
-    return Deployment(
+    deployment = Deployment(
         name=name,
         targets=(),
         credentials=credentials,
@@ -226,3 +263,25 @@ def _template(node: YamlNode, keys: SharedKeys, name: str, rules: SettingsByRule
         declared=keys.declared,
         rules=merge_rules(keys.rules, rules),
     )
+    _check_on_reload(Config(deployments=(deployment,)))
+    return deployment
+
+
+def _receivers(kind: str, node: YamlNode) -> list[Receiver]:
+    receivers = decode(node, _RECEIVERS[kind]).receivers()
+    _check_on_reload(Config(deployments=(), receivers=tuple(receivers)))
+    return receivers
+
+
+def _web(node: YamlNode | None) -> Web:
+    web = decode(node, WebKeys).web() if node else Web()
+    _check_on_reload(Config(deployments=(), web=web))
+    return web
+
+
+def _check_on_reload(part: Config) -> None:
+    """Checked with the whole, one part's certificate would fail the reload for all."""
+    if is_reload():
+        from redismon.config.tls import check_certificates
+
+        check_certificates(part)

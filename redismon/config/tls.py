@@ -1,11 +1,13 @@
 """TLS settings as an SSLContext."""
 
+import os
 import ssl
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NoReturn
 
 from redismon.config.files import version_of
+from redismon.config.last_good import or_last_good
 from redismon.config.schema import Config, Receiver, ServerTls, Tls
 from redismon.errors import UserError
 
@@ -16,7 +18,7 @@ def ssl_context(tls: Tls) -> ssl.SSLContext:
     """Shared between equal settings until a file changes, so do not modify it."""
     files = (tls.ca_file, tls.cert_file, tls.key_file)
     versions = tuple(version_of(file) for file in files if file)
-    context = _latest[tls] = _context(*files, tls.verify, versions)
+    context = _latest[tls] = or_last_good(tls, partial(_context, *files, tls.verify, versions))
     return context
 
 
@@ -33,6 +35,10 @@ def receiver_context(receiver: Receiver, *, reread: bool = False) -> ssl.SSLCont
 
 
 def server_context(tls: ServerTls) -> ssl.SSLContext:
+    return or_last_good(tls, partial(_server_context, tls))
+
+
+def _server_context(tls: ServerTls) -> ssl.SSLContext:
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     try:
         _identify(context, tls.cert_file, tls.key_file)
@@ -74,7 +80,14 @@ def _context(
     return context
 
 
+def _refuse_other_than_files(key: str, file: Path) -> None:
+    """OpenSSL would wait for ever on a named pipe."""
+    if os.path.exists(file) and not os.path.isfile(file):
+        raise UserError(f"tls.{key}: {file} is not a file")
+
+
 def _trust(context: ssl.SSLContext, key: str, file: Path) -> None:
+    _refuse_other_than_files(key, file)
     try:
         context.load_verify_locations(file)
     except ssl.SSLError:
@@ -86,6 +99,8 @@ def _trust(context: ssl.SSLContext, key: str, file: Path) -> None:
 def _identify(context: ssl.SSLContext, cert_file: Path, key_file: Path | None) -> None:
     # OpenSSL reports a bad certificate and a bad key alike, so try the certificate alone first.
     _trust(ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), "cert_file", cert_file)
+    if key_file:
+        _refuse_other_than_files("key_file", key_file)
     holder = f"tls.key_file: {key_file}" if key_file else f"tls.cert_file: {cert_file}"
 
     def refuse_to_prompt() -> NoReturn:

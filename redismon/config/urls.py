@@ -50,8 +50,8 @@ def split_login(url: str) -> tuple[str, tuple[str, str] | None]:
 
 
 def read_url(path: Path) -> str:
-    return parse_http_url(files.read_password(path, "webhook_url"))
+    return files.read_password(path, "webhook_url", parse_http_url)
 
 
 def read_url_credential(name: str) -> str:
-    return parse_http_url(files.read_credential(name, "webhook_url"))
+    return files.read_credential(name, "webhook_url", parse_http_url)

@@ -2,15 +2,13 @@
 
 import asyncio
 import logging
-import ssl
 from collections.abc import Callable, Sequence
 
 from redismon.config.schema import Config
-from redismon.config.tls import server_context
 from redismon.errors import UserError
 from redismon.facts.observations import FailureKind
 from redismon.output.wording import format_duration
-from redismon.service.following import CHECKS_EVERY, FollowedSecrets
+from redismon.service.following import CHECKS_EVERY, READING_TAKES, FollowedSecrets
 from redismon.service.logs import start_logging
 from redismon.service.parts import Parts
 from redismon.service.settings import DaemonSettings
@@ -18,16 +16,15 @@ from redismon.service.threads import in_thread
 
 log = logging.getLogger(__name__)
 
-READING_TAKES = 30.0
 _REFUSALS = (FailureKind.AUTH, FailureKind.TLS)
 
 
 class Reloader:
     def __init__(self, settings: DaemonSettings, parts: Parts, faults: Sequence[str]) -> None:
         self._settings, self._parts, config = settings, parts, parts.config
-        self.certificate = server_context(config.web.tls) if config.web.tls else None
+        self.certificate = settings.certificate
         self._started_with = config
-        self._secrets = FollowedSecrets(config, self._is_refused)
+        self._secrets = FollowedSecrets(config, self._may_be_stale)
         self._lock = asyncio.Lock()
         self._of_inventory, self._of_secrets = list(faults), list[str]()
         self._report_faults()
@@ -80,18 +77,14 @@ class Reloader:
             log.info("the inventory has changed: %d deployments, %d targets", len(after), targets)
 
     async def _change(self, read: Callable[[], DaemonSettings], *, reconnect: bool) -> str | None:
-        def prepare() -> tuple[DaemonSettings, Config, list[str], ssl.SSLContext | None]:
+        def prepare() -> tuple[DaemonSettings, Config, list[str]]:
             settings = read()
-            if settings is self._settings:
-                return settings, *settings.whole(), self.certificate
-            tls = settings.written.web.tls
-            return settings, *settings.whole(), server_context(tls) if tls else None
+            return settings, *settings.whole()
 
         try:
             async with asyncio.timeout(READING_TAKES):
-                prepared = await in_thread(prepare)
-            settings, config, faults, certificate = prepared
-            if (certificate is None) != (self.certificate is None):
+                settings, config, faults = await in_thread(prepare)
+            if (settings.certificate is None) != (self.certificate is None):
                 # Going on would leave someone who has just asked for TLS without it.
                 raise UserError("turning web.tls on or off needs a restart")
             self._parts.reconfigure(config, reconnect=reconnect)
@@ -99,12 +92,15 @@ class Reloader:
             return f"its files were not read within {format_duration(READING_TAKES)}"
         except UserError as error:
             return " ".join(str(error).split("\n"))
+        except OSError as error:
+            return f"its files cannot be read: {error.strerror}"
         except Exception as error:
             return f"reading it failed with {type(error).__name__}; please report this bug"
         if settings is not self._settings:
             self._secrets.note(config)
-            self._of_secrets = []
-        self._settings, self.certificate, self._of_inventory = settings, certificate, faults
+            self._of_secrets = settings.secret_faults
+        self._settings, self._of_inventory = settings, faults
+        self.certificate = settings.certificate
         self._report_faults()
         return None
 
@@ -117,6 +113,9 @@ class Reloader:
             log.info("the inventory and the secrets can be read again")
         self._parts.input_faults = faults
 
-    def _is_refused(self) -> bool:
+    def _may_be_stale(self) -> bool:
+        """A secret could not be read, or a server refuses one."""
+        if self._of_secrets:
+            return True
         nodes = (n for each in self._parts.monitor.snapshots().values() for n in each.watched)
         return any(node.failure and node.failure.kind in _REFUSALS for node in nodes)

@@ -1,14 +1,16 @@
 """The daemon's configuration: the file, its secrets, its inventory, and this shard's part."""
 
 import os
+import ssl
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec import structs
 
+from redismon.config.last_good import LastGood, falling_back_on
 from redismon.config.schema import Config
-from redismon.config.tls import check_certificates
+from redismon.config.tls import check_certificates, server_context
 from redismon.inventory.deployments import with_inventory
 from redismon.service.following import FollowedInventory, follow_inventories
 from redismon.service.shard import Shard
@@ -26,6 +28,8 @@ class DaemonSettings:
     log_format: str | None
     load: Loader
     written: Config  # without what the inventory lists
+    certificate: ssl.SSLContext | None  # of the HTTP server
+    last_good: LastGood
     inventories: Sequence[FollowedInventory]
 
     @classmethod
@@ -34,18 +38,34 @@ class DaemonSettings:
         read_file: Callable[[], Loader],
         shard: Shard,
         log_format: str | None,
-        known: Sequence[FollowedInventory] = (),
     ) -> "DaemonSettings":
-        load = read_file()
-        written = _for_daemon(load(), log_format)
-        return cls(read_file, shard, log_format, load, written, follow_inventories(written, known))
+        return cls._load(read_file, shard, log_format, read_file(), None)
 
     def reread(self) -> "DaemonSettings":
-        return self.read(self.read_file, self.shard, self.log_format, self.inventories)
+        return self._load(self.read_file, self.shard, self.log_format, self.read_file(), self)
 
     def with_new_secrets(self) -> "DaemonSettings":
         """The file stays as it was read: someone may be half way through editing it."""
-        return replace(self, written=_for_daemon(self.load(), self.log_format))
+        return self._load(self.read_file, self.shard, self.log_format, self.load, self)
+
+    @classmethod
+    def _load(
+        cls,
+        read_file: Callable[[], Loader],
+        shard: Shard,
+        log_format: str | None,
+        load: Loader,
+        before: "DaemonSettings | None",
+    ) -> "DaemonSettings":
+        with falling_back_on(before.last_good if before else None) as last_good:
+            written = _for_daemon(load(), log_format)
+            certificate = server_context(written.web.tls) if written.web.tls else None
+        inventories = follow_inventories(written, before.inventories if before else ())
+        return cls(read_file, shard, log_format, load, written, certificate, last_good, inventories)
+
+    @property
+    def secret_faults(self) -> list[str]:
+        return list(self.last_good.faults.values())
 
     def whole(self) -> tuple[Config, list[str]]:
         """What this daemon watches, and the faults of the inventory."""
