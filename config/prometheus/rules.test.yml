@@ -260,3 +260,50 @@ tests:
               description: The evidence and the advice are on the incident's page.
               incident: unknown
               runbook: docs/runbook.md#replica_diverged
+
+  - name: a rule of a later release pages, and a known one pages only under its own name
+    interval: 30s
+    input_series:
+      - {series: *page, values: 1 1}
+      - series: redismon_page_firing{job="redismon", instance="a", rule="link_down_soon", severity="critical", deployment="shop", node="m:6379", replica="r:6379"}
+        values: 1 1
+    alert_rule_test:
+      - {eval_time: 30s, alertname: RedisLinkDown, exp_alerts: *firing}
+      - eval_time: 30s
+        alertname: RedisIncident
+        exp_alerts:
+          - exp_labels: {rule: link_down_soon, severity: critical, deployment: shop, node: "m:6379", replica: "r:6379"}
+            exp_annotations:
+              summary: link_down_soon fires on m:6379 for r:6379 (shop).
+              description: The evidence and the advice are on the incident's page.
+              incident: unknown
+              runbook: docs/runbook.md#link_down_soon
+
+  - name: a daemon's own faults are one alert, which ends with them
+    interval: 30s
+    input_series:
+      - series: redismon_page_firing{job="redismon", instance="a", rule="monitor_degraded", severity="warning", deployment="redismon@a:1"}
+        values: _ _ 1x12 stale
+      - {series: 'redismon_daemon_info{job="redismon", instance="a", daemon="redismon@a:1"}', values: 1x16}
+      - {series: *start, values: 0x16}
+      - {series: 'redismon_input_faults{job="redismon", instance="a"}', values: 1x14 0}
+      - {series: 'redismon_history_ok{job="redismon", instance="a"}', values: 0x14 1}
+      - {series: 'redismon_config_reload_ok{job="redismon", instance="a"}', values: 0x14 1}
+      - {series: 'redismon_receiver_up{job="redismon", instance="a", receiver="slack"}', values: 0x14 1}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertname!="RedismonDown"})
+        eval_time: 6m
+        exp_samples: [{labels: '{alertname="RedisMonitorDegraded"}', value: 1}]
+      - {expr: 'ALERTS{alertname!="RedismonDown"}', eval_time: 8m}
+
+  - name: own faults that a receiver knows of do not page again
+    interval: 30s
+    input_series:
+      - {series: 'redismon_input_faults{instance="a"}', values: 1x12}
+      - {series: 'redismon_receiver_knows_degraded{instance="a", receiver="slack"}', values: 0 0 1x10}
+      - {series: 'redismon_input_faults{instance="b"}', values: 1x12}
+      - {series: 'redismon_receiver_knows_degraded{instance="b", receiver="slack"}', values: 0x12}
+    promql_expr_test:
+      - expr: count by (instance) (ALERTS{alertname="RedismonInputUnreadable"})
+        eval_time: 6m
+        exp_samples: [{labels: '{instance="b"}', value: 1}]

@@ -36,12 +36,17 @@ groups:
             "severity", "$1", "exported_severity", "(.+)")
 
       # The second metric serves a deployment whose own labels include `job` or `instance`.
+      # The daemon's page about itself has the daemon's name as its `deployment`.
       - record: redismon:watching_since
         expr: |
           min by (deployment) (label_replace(
             redismon_start_time_seconds + on (job, instance) group_right ()
               0 * (redismon_deployment_status or redismon_last_judgement_timestamp_seconds),
             "deployment", "$1", "exported_deployment", "(.+)"
+          ))
+          or min by (deployment) (label_replace(
+            redismon_start_time_seconds + on (job, instance) group_right () 0 * redismon_daemon_info,
+            "deployment", "$1", "daemon", "(.+)"
           ))
 
       # When each page was last scraped. Without the labels that say where a daemon runs, two
@@ -315,9 +320,45 @@ groups:
           incident: *incident
           runbook: *runbook
 
+      - alert: RedisMonitorDegraded
+        expr: redismon:page_seen{rule="monitor_degraded"}
+        annotations:
+          summary: >-
+            {{ $labels.deployment }} cannot read an input, save, or reach a receiver.
+          description: The daemon's status page and its log give the reason.
+          incident: *incident
+          runbook: *runbook
+
+      # Any other rule, such as one of a later release. A label cannot give an alert its name.
+      - alert: RedisIncident
+        expr: |
+          redismon:page_seen{
+            rule!~"bgsave_stall|client_buffer_growth|cluster_degraded|cluster_slots_cpu",
+            rule!~"failover_blocked|fsync_stall|full_resync_loop|link_down",
+            rule!~"link_flapping|link_silent|memory_pressure|monitor_blind",
+            rule!~"monitor_degraded|node_down|output_buffer_growth|persistence_failed",
+            rule!~"replica_diverged|replica_lag|replica_missing|restart_loop",
+            rule!~"sentinel_quorum|server_blocked|split_brain|writes_lost",
+            rule!~"writes_refused"
+          }
+        annotations:
+          summary: >-
+            {{ $labels.rule }} fires{{ with $labels.node }} on {{ . }}{{ end }}{{ with $labels.replica }} for {{ . }}{{ end }}
+            ({{ $labels.deployment }}).
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
+
   # For everyone: redismon cannot report its own death.
   - name: redismon-itself
     rules:
+      # The daemons whose own faults have paged, through a receiver or through the group above.
+      - record: redismon:own_faults_paged
+        expr: |
+          group by (job, instance) (
+            redismon_receiver_knows_degraded == 1 or redismon:page_scraped{rule="monitor_degraded"}
+          )
+
       - alert: RedismonDown
         expr: up{job="redismon"} == 0 or absent(up{job="redismon"})
         for: 2m
@@ -339,7 +380,7 @@ groups:
           runbook: docs/alerting.md#when-redismon-itself-fails
 
       - alert: RedismonDeliveryFailing
-        expr: redismon_receiver_up == 0
+        expr: redismon_receiver_up == 0 unless on (job, instance) redismon:own_faults_paged
         for: 5m
         labels:
           severity: warning
@@ -349,7 +390,7 @@ groups:
           runbook: docs/alerting.md#when-redismon-itself-fails
 
       - alert: RedismonReloadFailed
-        expr: redismon_config_reload_ok == 0
+        expr: redismon_config_reload_ok == 0 unless on (job, instance) redismon:own_faults_paged
         for: 5m
         labels:
           severity: warning
@@ -359,7 +400,7 @@ groups:
           runbook: docs/alerting.md#when-redismon-itself-fails
 
       - alert: RedismonInputUnreadable
-        expr: redismon_input_faults > 0
+        expr: redismon_input_faults > 0 unless on (job, instance) redismon:own_faults_paged
         for: 5m
         labels:
           severity: warning
@@ -370,7 +411,7 @@ groups:
           runbook: docs/alerting.md#when-redismon-itself-fails
 
       - alert: RedismonHistoryFailing
-        expr: redismon_history_ok == 0
+        expr: redismon_history_ok == 0 unless on (job, instance) redismon:own_faults_paged
         for: 5m
         labels:
           severity: warning

@@ -105,6 +105,7 @@ def _build(
         "web": section_or_last_good("web", partial(_web, sections.get("web"))),
         "recorder": keys.recorder,
         "history": keys.history,
+        "rules": rules,
     }
     if interval is not None:
         given["interval"] = _argument("--interval", check_period, interval)

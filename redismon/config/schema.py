@@ -156,5 +156,6 @@ class Config(Struct, frozen=True, kw_only=True):
     recorder: Recorder | None = None
     history: Retention = Retention()
     inventory: tuple[Inventory, ...] = ()
+    rules: Mapping[str, RuleSettings] = {}  # of the top level, for the rule about the daemon
     # The passwords, tokens and certificates that it names, each as it was when it was read.
     secret_files: Mapping[Path, object] = {}

@@ -59,9 +59,10 @@ class Channel:
         self._failures_in_a_row = 0
         self._logged: tuple[str, float] | None = None
 
-    def stats(self) -> DeliveryStats:
-        name, waiting = self.endpoint.receiver.name, self.ledger.waiting()
-        return DeliveryStats(name, self._up, self._sent, self._failed, self._dropped, waiting)
+    def stats(self, own_alert: Notification | None) -> DeliveryStats:
+        counts = self._sent, self._failed, self._dropped, self.ledger.waiting()
+        knows = bool(own_alert and own_alert.fingerprint in self.ledger.told and not self.fault)
+        return DeliveryStats(self.endpoint.receiver.name, self._up, *counts, knows)
 
     @property
     def fault(self) -> str | None:

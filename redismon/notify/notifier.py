@@ -17,6 +17,7 @@ from redismon.notify.ledger import Ledger
 from redismon.notify.notification import Notification
 from redismon.output.source import DeliveryStats
 from redismon.report.result import DeploymentReport
+from redismon.rules import monitor_degraded
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,10 @@ class Notifier:
                 self._announce(*self._board.note(report, self._forget_after[report.name]))
         except Exception:
             log.exception("cannot pass on the pages of %s", report.name)
+
+    def note_own(self, report: DeploymentReport) -> None:
+        """The daemon's report about itself."""
+        self._announce(*self._board.note(report))
 
     async def run(self) -> None:
         """Until cancelled. Stopping resolves nothing: the incidents go on."""
@@ -94,7 +99,10 @@ class Notifier:
     def retain(self, config: Config) -> None:
         """Ends the pages of the deployments that are no longer listed."""
         self._forget_after = {d.name: d.discovery.forget_lost_after for d in config.deployments}
-        self._announce([], self._board.keep_only(self._forget_after, time.time()))
+        names = set(self._forget_after)
+        if own_alert := self.own_alert():
+            names.add(own_alert.page.finding.deployment)
+        self._announce([], self._board.keep_only(names, time.time()))
 
     def save(self) -> bytes:
         state = _Saved([*self._board.firing()], self._ledgers())
@@ -102,7 +110,13 @@ class Notifier:
         return json.dumps(msgspec.to_builtins(state)).encode()
 
     def stats(self) -> list[DeliveryStats]:
-        return [channel.stats() for channel in self._channels.values()]
+        own_alert = self.own_alert()
+        return [channel.stats(own_alert) for channel in self._channels.values()]
+
+    def own_alert(self) -> Notification | None:
+        """The one that fires about the daemon's own faults."""
+        alerts = self._board.firing()
+        return next((a for a in alerts if a.page.finding.rule == monitor_degraded.RULE.id), None)
 
     def faults(self) -> dict[str, str]:
         """The name of each receiver that cannot be reached, and why."""

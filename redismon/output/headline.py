@@ -21,7 +21,7 @@ class Headline(NamedTuple):
 
 
 def headline_of(report: Report) -> Headline:
-    deployments, status = report.deployments, report.status
+    deployments, status = report.with_monitor, report.status
     tone: Tone = status.value
     verdict, *facts = overview_parts(report, is_up=_is_up_now)
     findings = [finding for each in deployments for finding in each.findings]

@@ -17,6 +17,7 @@ from redismon.report.result import (
     Prediction,
     Severity,
 )
+from redismon.rules import monitor_degraded
 
 MeasuredT = TypeVar("MeasuredT")
 Labels = dict[str, str]
@@ -186,8 +187,12 @@ RECEIVER_METRICS: tuple[Metric[DeliveryStats], ...] = (
            attrgetter("failed")),
     Metric("notifications_waiting", "Pages and resolutions that are waiting to be delivered.",
            attrgetter("waiting")),
-    Metric("notifications_dropped_total", "Resolutions dropped from a full queue.",
+    Metric("notifications_dropped_total",
+           "Resolutions and missed pages dropped from a full queue.",
            attrgetter("dropped")),
+    Metric("receiver_knows_degraded",
+           "1 if the receiver is up and has the open page of monitor_degraded.",
+           attrgetter("knows_degraded")),
 )
 # fmt: on
 
@@ -211,7 +216,8 @@ def incident_infos(deployment: DeploymentReport, base_url: str | None) -> Iterab
     for page in deployment.pages:
         about = {"incident": page.finding.id, "shared_cause": page.shared_cause or ""}
         if base_url is not None:
-            about["url"] = incident_url(base_url, page.finding.id)
+            is_in_history = page.finding.rule != monitor_degraded.RULE.id
+            about["url"] = incident_url(base_url, page.finding.id) if is_in_history else base_url
             about["runbook"] = runbook_url(base_url, page.finding.rule)
         yield page_labels(page, {}) | {name: printable(text) for name, text in about.items()}, 1
 
@@ -232,13 +238,17 @@ def _by_rule(deployment: DeploymentReport, counts: Mapping[str, int]) -> Iterabl
     return ((_labels(deployment, rule=rule), count) for rule, count in counts.items())
 
 
-DEPLOYMENT_METRICS = (
+# The daemon's findings about itself are among these.
+ALERT_METRICS = (
     DeploymentMetric("alert_firing", "1 for each alert that is firing.", _firing),
     DeploymentMetric(
         "page_firing",
-        "1 for each open incident, with its original labels and its highest severity.",
+        "1 for each open incident, with its present labels and its highest severity.",
         lambda d: [(page_labels(page, d.labels), 1) for page in d.pages],
     ),
+)
+
+DEPLOYMENT_METRICS = (
     DeploymentMetric(
         "maintenance_end_timestamp_seconds",
         "When each maintenance window ends. A window for a whole deployment has no node.",

@@ -49,6 +49,11 @@ class ReportCollector:
         source = self._source
         versions = {"version": __version__, "python_version": platform.python_version()}
         yield _family("build_info", "Always 1; the labels give the versions.", [(versions, 1)])
+        yield _family(
+            "daemon_info",
+            "Always 1; the label gives the name under which the daemon pages about itself.",
+            [({"daemon": printable(report.monitor.name)}, 1)] if report.monitor else [],
+        )
         yield _family("start_time_seconds", "When the daemon started.", [({}, STARTED_AT)])
         yield _family(
             "config_reload_ok",
@@ -139,12 +144,14 @@ def _family(name: str, about: str, series: Iterable[MetricSeries]) -> Metric:
 def _report_series(
     report: Report, base_url: str | None
 ) -> Iterator[tuple[str, str, Iterator[tuple[str, float]]]]:
-    deployments = report.deployments
+    deployments, alerting = report.deployments, report.with_monitor
     yield (
         "incident_info",
         "Always 1; the labels give each open incident's id, links and shared cause.",
-        _with_text(each for d in deployments for each in metric_table.incident_infos(d, base_url)),
+        _with_text(each for d in alerting for each in metric_table.incident_infos(d, base_url)),
     )
+    for name, about, series_of in metric_table.ALERT_METRICS:
+        yield name, about, _with_text(each for d in alerting for each in series_of(d))
     for name, about, series_of in metric_table.DEPLOYMENT_METRICS:
         yield name, about, _with_text(each for d in deployments for each in series_of(d))
     nodes = [(_place(d, node=each.address), each) for d in deployments for each in d.nodes]

@@ -27,6 +27,7 @@ class DeliveryStats(NamedTuple):
     failed: int
     dropped: int
     waiting: int
+    knows_degraded: bool = False  # it is up, and has the page about the daemon's own faults
 
 
 class HistoryStats(NamedTuple):

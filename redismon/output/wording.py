@@ -216,7 +216,7 @@ def overview_parts(
     """The verdict comes first. Findings that page nobody come last, and do not colour it."""
     nodes = [node for deployment in report.deployments for node in deployment.nodes]
     links = [link for deployment in report.deployments for link in deployment.links]
-    findings = [finding for deployment in report.deployments for finding in deployment.findings]
+    findings = [finding for each in report.with_monitor for finding in each.findings]
     unchecked = {entry.rule for deployment in report.deployments for entry in deployment.unchecked}
     problems = Counter(finding.severity for finding in findings if is_problem(finding))
     pending = sum(badge_of(finding) == "pending" for finding in findings)

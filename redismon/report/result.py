@@ -250,14 +250,22 @@ class DeploymentReport(Struct, frozen=True, kw_only=True):
 class Report(Struct, frozen=True):
     deployments: tuple[DeploymentReport, ...]
     input_faults: tuple[str, ...] = ()  # inventories and secrets that the daemon cannot read
+    # A daemon's findings about itself. It has no nodes, and is not one of the deployments.
+    monitor: DeploymentReport | None = None
+
+    @property
+    def with_monitor(self) -> tuple[DeploymentReport, ...]:
+        """Whatever can have findings and pages."""
+        return (*self.deployments, self.monitor) if self.monitor else self.deployments
 
     @property
     def status(self) -> Status:
-        return worst_status(deployment.status for deployment in self.deployments)
+        status = worst_status(deployment.status for deployment in self.deployments)
+        return worst_status([status, self.monitor.status]) if self.monitor else status
 
     @property
     def findings(self) -> list[Finding]:
-        return worst_first(f for deployment in self.deployments for f in deployment.findings)
+        return worst_first(f for each in self.with_monitor for f in each.findings)
 
 
 class Explanation(Struct, frozen=True):

@@ -22,7 +22,7 @@ RuleId = Literal[
     "link_silent", "memory_pressure", "monitor_blind", "node_down", "output_buffer_growth",
     "persistence_failed", "redundancy_risk", "replica_diverged", "replica_lag", "replica_missing",
     "restart_loop", "resync_risk", "sentinel_quorum", "server_blocked", "split_brain",
-    "writes_lost", "writes_refused",
+    "writes_lost", "writes_refused", "monitor_degraded",
 ]
 # fmt: on
 

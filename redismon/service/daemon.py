@@ -17,6 +17,7 @@ from redismon.service.admin import Admin
 from redismon.service.history.disk import Disk
 from redismon.service.parts import Parts
 from redismon.service.reloader import Reloader
+from redismon.service.self_check import daemon_name
 from redismon.service.settings import DaemonSettings
 from redismon.service.signals import Signals
 from redismon.service.state_saver import StateSaver
@@ -69,6 +70,7 @@ class Daemon:
             for url in urls:
                 log.info("listening on %s", url)
             probe.publish(urls[0])
+            parts.self_check.name = daemon_name(addresses[0])  # the port may have been 0
             saver.before_writing = parts.history.archive.wait_for_endings
             await _run_until(
                 self._signals.stop,
@@ -76,6 +78,7 @@ class Daemon:
                 parts.notifier.run(),
                 parts.history.archive.run(),
                 saver.run(parts.monitor, parts.notifier.save, parts.changed),
+                self._check_itself(),
                 self._report_to_systemd(),
                 self._reload_on_hangup(),
                 self._reloader.follow(),
@@ -106,7 +109,7 @@ class Daemon:
         parts = self._parts
         remarks = [
             "polling has stalled" if parts.stalled else self._duty(),
-            f"{plural(parts.alert_log.firing, 'alert')} firing",
+            f"{plural(parts.alerts_firing, 'alert')} firing",
             self._saver.fault,
             parts.history.archive.fault,
             parts.recorder.fault,
@@ -114,6 +117,11 @@ class Daemon:
             *parts.input_faults[:1],
         ]
         return "; ".join(filter(None, remarks))
+
+    async def _check_itself(self) -> None:
+        while True:
+            self._parts.check_itself(self._saver.fault, time.monotonic(), time.time())
+            await asyncio.sleep(STATUS_EVERY)
 
     async def _report_to_systemd(self) -> None:
         systemd, deadline = self._systemd, time.monotonic() + READY_WITHIN

@@ -15,6 +15,7 @@ from redismon.output.trends import Trends
 from redismon.recording.flight import FlightRecorder
 from redismon.report.history import IncidentSummary
 from redismon.report.result import DeploymentReport, NodeVerdict, Report
+from redismon.rules.monitor_degraded import RULE, MonitorFault
 from redismon.service import gate
 from redismon.service.alert_log import AlertLog
 from redismon.service.event_log import log_events
@@ -23,6 +24,7 @@ from redismon.service.history.disk import Disk
 from redismon.service.history.history import IncidentHistory
 from redismon.service.logs import standard_error
 from redismon.service.recheck import Recheck
+from redismon.service.self_check import SelfCheck, daemon_name
 from redismon.storage.state import Saved
 
 log = logging.getLogger(__name__)
@@ -39,6 +41,12 @@ class Parts:
         self.notifier = Notifier(config, saved.notifier)
         # Set when something happens that a restart must not forget.
         self.changed = self.notifier.changed
+        own_alert = self.notifier.own_alert()
+        own_page = own_alert.page if own_alert else None
+        self.self_check = SelfCheck(daemon_name(config.listen), own_page)
+        self._own_report: DeploymentReport | None = None
+        # Apart, since a reload ends the alerts of every name that is not a deployment's.
+        self._own_log = AlertLog([own_page.finding] if own_page else [])
         self.alert_log = AlertLog(
             alert.finding(name, memory.caused_by.get(alert.id))
             for name, memory in saved.deployments.items()
@@ -75,6 +83,29 @@ class Parts:
         self.recorder.pass_on(self._recheck.screen(report), self.notifier.note)
         self.trends.note(report)
 
+    def check_itself(self, state_fault: str | None, now: float, wall: float) -> None:
+        """Call it every second or so. `now` is on a steady clock."""
+        archive, receivers = self.history.archive, self.notifier.faults()
+        # A reload's error can quote the configuration, so only the log has it.
+        reload = "a reload failed, so the old configuration stays"
+        faults = {
+            MonitorFault.DELIVERY: [
+                f"cannot deliver to {r}: {why}" for r, why in receivers.items()
+            ],
+            MonitorFault.INPUT: self.input_faults,
+            MonitorFault.RELOAD: [reload] if self.reload_fault else [],
+            MonitorFault.STATE: [state_fault] if state_fault else [],
+            MonitorFault.HISTORY: [archive.fault] if archive.fault and not archive.is_ok else [],
+        }
+        settings = self.config.rules.get(RULE.id) or RULE.settings()
+        self._own_report = report = self.self_check.step(faults, settings, now, wall)
+        self._own_log.note(report)
+        self.notifier.note_own(report)
+
+    @property
+    def alerts_firing(self) -> int:
+        return self.alert_log.firing + self._own_log.firing
+
     def reconfigure(self, config: Config, *, reconnect: bool = True) -> None:
         """Its certificates have been checked. A UserError changes nothing."""
         room_for_nodes(config)
@@ -93,7 +124,7 @@ class Parts:
         self.history.retain(names)
 
     def report(self) -> Report:
-        return Report(self.monitor.report().deployments, self.input_faults)
+        return Report(self.monitor.report().deployments, self.input_faults, self._own_report)
 
     async def can_stop(self, address: str) -> NodeVerdict | None:
         return await gate.can_stop(self.monitor, address)

@@ -1,7 +1,7 @@
 """After a long absence, an old page goes out again only once a poll has confirmed it.
 
 Alertmanager has ended the alert by then, so repeating it would wake someone, perhaps for a fault
-that is long gone. The notifier neither sends nor resolves a restored page that it is not shown.
+that is long gone. The notifier neither repeats nor resolves a restored page that it is not shown.
 """
 
 from dataclasses import dataclass, field

@@ -33,7 +33,7 @@ def test_the_tools_accept_the_files(command):
     assert done.returncode == 0, done.stdout + done.stderr
 
 
-def test_every_rule_that_can_page_has_an_alert():
+def test_every_rule_has_one_alert():
     pages, itself = yaml.safe_load((CONFIG / "prometheus/rules.yml").read_text())["groups"]
     annotations = ["summary", "description", "incident", "runbook"]
     shipped = {
@@ -41,12 +41,16 @@ def test_every_rule_that_can_page_has_an_alert():
         for rule in pages["rules"]
         if "alert" in rule
     }
+    others, annotated = shipped.pop("RedisIncident")
+    named = set("|".join(re.findall(r'rule!~"(.*?)"', others)).split("|"))
+    assert annotated == annotations
+    assert named <= RULES.keys()
     assert shipped == {
-        alert_name(rule): (f'redismon:page_seen{{rule="{rule}"}}', annotations)
-        for rule in RULES.keys() - {"resync_risk", "redundancy_risk"}
+        alert_name(rule): (f'redismon:page_seen{{rule="{rule}"}}', annotations) for rule in named
     }
     manual = (ROOT / "docs/alerting.md").read_text()
-    assert re.findall(r"`(Redismon\w+)`", manual) == [rule["alert"] for rule in itself["rules"]]
+    alerts = [rule["alert"] for rule in itself["rules"] if "alert" in rule]
+    assert re.findall(r"`(Redismon\w+)`", manual) == alerts
 
 
 @pytest.mark.seconds(25)

@@ -107,9 +107,9 @@ class StatusPage:
         """An empty text marks a place where the work may pause."""
         source, now = self._source, time.time()
         report, ready, stalled = source.report(), source.ready, source.stalled
-        search = Search(query, report.deployments)
+        search = Search(query, report.with_monitor)
         found = contents.Contents(search)
-        for deployment in report.deployments:
+        for deployment in report.with_monitor:
             yield from ("" for _ in found.gather(deployment))
         pages = found.pages()
         number = min(search.page, len(pages))
@@ -124,6 +124,7 @@ class StatusPage:
             ready=ready,
             stalled=stalled,
             input_faults=report.input_faults,
+            own_name=report.monitor.name if report.monitor else None,
             now=now,
             evaluated_at=min((each.evaluated_at for each in report.deployments), default=now),
             several=len(report.deployments) > 1,
