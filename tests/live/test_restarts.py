@@ -92,7 +92,7 @@ def test_alertmanager_hears_of_an_old_fault_again_only_if_it_lasts(lab, watch, h
     daemon.observe(1)
     # Whether it is a firing alert or an ending, the first word must be the true one.
     ends = [alert.get("endsAt") for alert in inbox.taken[0]]
-    now = time.time() + DAY
+    now = time.time()  # they are given on the receiver's clock
     has_ended = [bool(end) and datetime.fromisoformat(end).timestamp() <= now for end in ends]
     assert (has_ended, pager.resolutions) == ([is_mended], int(is_mended))
 
@@ -117,6 +117,7 @@ def test_a_directory_that_is_replaced_by_a_file(lab, watch, home):
     finding = lose_replica(daemon, replica)
     daemon.wait(lambda: "cannot save state" in daemon.log, "the fault")
     assert daemon.child.terminate() == 0
+    state.unlink()
     assert_goes_on(watch(master, env=home, state_directory=str(state)), finding)
 
 
