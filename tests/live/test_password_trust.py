@@ -181,9 +181,13 @@ def test_a_cluster_confirms_only_the_members_that_it_reaches(lab):
     result = check(seed, "--window", "1s", env=OWN_ENV)
     assert (read(result.report), result.code) == (addresses(*cluster.members), 0)
     moved.configure(cluster_announce_ip=listener.host, cluster_announce_port=listener.port)
-    wait_until(lambda: listener.address in seed.call("CLUSTER", "NODES"), "the new address")
-    assert left_out(check(seed, "--window", "2s", env=OWN_ENV).report, listener)
+    wait_until(
+        lambda: all(listener.address in m.call("CLUSTER", "NODES") for m in cluster.members),
+        "every member to list the new address",
+    )
+    report = check(seed, "--window", "2s", env=OWN_ENV).report
     assert not listener.got(OWN_PASSWORD)
+    assert left_out(report, listener)
 
 
 @pytest.mark.parametrize("verify", [True, False])
