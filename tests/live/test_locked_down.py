@@ -118,7 +118,7 @@ def test_shipped_acl_lines_suffice_and_steady_state_does_no_harm(lab, watch):
 def test_managed_service_is_judged_from_what_is_left(lab, watch):
     renamed = [f'{command} ""' for command in ("CONFIG", "CLIENT", "LATENCY")]
     incident = stage("slow-link", lab, rename_command=renamed)
-    declared = {"replica_buffer": "256mb 64mb 60"}
+    declared = {"replica_buffer": "256mb 64mb 60", "memory_limit": "8gb"}
     daemon = watch(incident.master, deployment={"declared": declared})
     daemon.wait_healthy()
     daemon.observe(1)

@@ -150,6 +150,18 @@ def test_a_replica_that_returns_under_its_name_at_a_new_address_is_read():
     assert replica.address in world.run(20).logins
 
 
+def test_a_master_that_a_proxy_has_left_is_still_read_at_its_own_address():
+    world = GuardedWorld()
+    replica = world.add(master := world.add())
+    world.routes["10.0.5.5:6379"] = master
+    world.watch("10.0.5.5:6379", credentials=LOGIN).run(20)
+    replica.promote()
+    master.follow(replica)
+    world.routes["10.0.5.5:6379"] = replica
+    assert world.run(30).links == {("10.0.5.5:6379", master.address): "online"}
+    assert world.core.snapshot.nodes[master.address].current
+
+
 def test_a_server_before_redis_5_is_asked_for_its_whole_client_list():
     world = GuardedWorld()
     replica = world.add(master := world.add(info={"redis_version": "4.0.14"}))
