@@ -65,6 +65,16 @@ class Access:
             poll.awaits_confirmation and any(self.credentials(poll)) and not self.trusts(poll, host)
         )
 
+    def after_tls_failure(self, poll: Poll, resolved: str, failure: Failure) -> Failure:
+        """If only its certificate could have confirmed it, it is an unknown node, and no fault."""
+        is_ours = poll.target or self._trust.covers_without_tls(
+            poll.address, resolved, poll.confirmed
+        )
+        if is_ours or not any(self.credentials(poll)):
+            return failure
+        withheld = self.unconfirmed(poll, resolved)
+        return Failure(withheld.kind, f"{failure.detail}. Also, {withheld.detail}")
+
     def unconfirmed(self, poll: Poll, resolved: str) -> Failure:
         leads = "" if split_address(poll.address)[0] == resolved else f", which is at {resolved}"
         return Failure(

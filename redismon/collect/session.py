@@ -88,6 +88,8 @@ class Session:
         failure = await self._second_opinion(poll, failure)
         if poll.target is None and not self.has_answered:
             failure = as_wrong_port(failure)
+        if failure.kind is FailureKind.TLS:
+            failure = self._access.after_tls_failure(poll, self._peer or "", failure)
         finished = self._clock.now()
         return Scrape(self._address, started, finished, failure=failure, resolved=self._resolved)
 

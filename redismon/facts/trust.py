@@ -37,13 +37,16 @@ class Trust(Struct, frozen=True, kw_only=True):
         self, address: str, resolved: str, confirmed: Collection[str], server_name: str | None
     ) -> bool:
         """For a discovered address whose host leads to the IP address `resolved`."""
+        name = server_name or split_address(address)[0]
+        return self.covers_without_tls(address, resolved, confirmed) or self._certifies(name)
+
+    def covers_without_tls(self, address: str, resolved: str, confirmed: Collection[str]) -> bool:
         host = split_address(address)[0]
         return (
             host in confirmed
             or str(ip_of(resolved)) in confirmed
             or self.maps_to(address)
             or self.allowed.includes(host, resolved)
-            or self._certifies(server_name or host)
         )
 
     def _certifies(self, name: str) -> bool:

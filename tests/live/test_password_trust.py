@@ -190,20 +190,22 @@ def test_a_cluster_confirms_only_the_members_that_it_reaches(lab):
     assert left_out(report, listener)
 
 
-@pytest.mark.parametrize("verify", [True, False])
-def test_a_certificate_confirms_only_if_it_is_verified(lab, watch, verify):
-    pki, port = Pki(lab), lab.port()
-    master_port = lab.port()
+@pytest.mark.parametrize("certificate", ["verified", "not verified", "of another CA"])
+def test_a_certificate_confirms_only_if_it_is_verified(lab, watch, certificate):
+    pki, master_port, port = Pki(lab), lab.port(), lab.port()
     master = lab.server(**LOCKED, **pki.server, tls_port=master_port)
+    issuer = Pki(lab) if certificate == "of another CA" else pki
     secure = {"tls_port": port, "replica_announce_port": port, "bind": "127.0.0.78"}
-    lab.replica(lab.relay(master), **LOCKED, **pki.server, **secure, **announce("127.0.0.78"))
-    deployment = {"tls": pki.client | {"verify": verify}}
-    daemon = watch(f"{LOOPBACK}:{master_port}", env=ENV, deployment=deployment)
-    if verify:
-        daemon.wait(lambda: f"127.0.0.78:{port}" in read(daemon.report), "the replica")
+    lab.replica(lab.relay(master), **LOCKED, **issuer.server, **secure, **announce("127.0.0.78"))
+    target, replica = f"{LOOPBACK}:{master_port}", f"127.0.0.78:{port}"
+    deployment = {"tls": pki.client | {"verify": certificate != "not verified"}}
+    daemon = watch(target, env=ENV, deployment=deployment)
+    if certificate == "verified":
+        daemon.wait(lambda: replica in read(daemon.report), "the replica")
     else:
-        daemon.wait(lambda: "this line" in str(daemon.report["findings"]), "the finding")
-        assert read(daemon.report) == {f"{LOOPBACK}:{master_port}"}
+        daemon.wait(lambda: matching(daemon.report["findings"], "monitor_blind"), "the finding")
+        assert left_out(daemon.report, replica)
+        assert read(daemon.report) == {target}
 
 
 def test_a_replica_is_still_read_after_a_restart_while_its_master_is_down(lab, watch):

@@ -9,7 +9,7 @@ from redismon.collect.access import Access
 from redismon.config.schema import Credentials, Deployment, Discovery, Target, Tls
 from redismon.engine.core import Core
 from redismon.facts.address import split_address
-from redismon.facts.observations import Poll, Scrape
+from redismon.facts.observations import FailureKind, Poll, Scrape
 from redismon.storage.state import freeze, thaw
 from tests.synthetic import INTERVAL, KB, World
 from tests.synthetic_groups import verdict
@@ -103,6 +103,14 @@ def test_its_open_alert_ends_when_its_master_has_it_back():
     unconfirmed.restart()
     world.restart(credentials=LOGIN).run(90)
     assert [finding.rule for finding in world.firing()] == ["monitor_blind"]
+
+
+def test_the_last_releases_page_about_its_login_ends():
+    world, _, unconfirmed = with_unconfirmed_replica()
+    unconfirmed.fails = FailureKind.AUTH
+    assert world.run(30).report.pages
+    unconfirmed.fails = None
+    assert not world.restart(credentials=LOGIN, as_last_release=True).run(90).report.pages
 
 
 @pytest.mark.parametrize("written", [None, ("10.0.0.1",)])
