@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from redismon.engine.alerts import State
 from redismon.engine.incidents import Grouping, Incident
 from redismon.facts.cluster import SLOTS
 from redismon.facts.text import printable
@@ -81,7 +82,10 @@ def page_of(
         loss=lead.loss,
     )
     effects = tuple(each for each in members if each is not lead)
-    return Page(head, incident.severity, effects, lead.id, cause, incident.repeat)
+    # An effect is without its cause for a moment when both clear. That is no news.
+    lasting = (each for each in roots if grouping.alerts[each.id].state is State.FIRING)
+    topics = frozenset(filter(None, (each.replica or each.node for each in lasting)))
+    return Page(head, incident.severity, effects, lead.id, cause, incident.repeat, topics)
 
 
 def _harms(members: Sequence[Finding], incident: Incident, grouping: Grouping) -> dict[str, Harm]:

@@ -53,7 +53,7 @@ class Board:
     def note(
         self, report: DeploymentReport, forget_after: float = Discovery().forget_lost_after
     ) -> tuple[list[Notification], list[Notification]]:
-        """The alerts that have begun, and those that have ended.
+        """The alerts that have begun or have a new topic, and those that have ended.
 
         `forget_after` is how long a node that has vanished is remembered.
         """
@@ -78,7 +78,7 @@ class Board:
                 ending = ending or "resolved"
                 ended.append(replace(alert, ending=ending, ended_at=report.evaluated_at))
         self._firing[report.name] = now
-        return [alert for alert in alerts if alert.fingerprint not in before], ended
+        return [alert for alert in alerts if _is_news(alert, before.get(alert.fingerprint))], ended
 
     def keep_only(self, deployments: Container[str], now: float) -> list[Notification]:
         """Ends the alerts of all other deployments."""
@@ -87,6 +87,10 @@ class Board:
         for alert in alerts:
             self._unconfirmed.pop(alert.fingerprint, None)
         return [replace(alert, ending="removed", ended_at=now) for alert in alerts]
+
+
+def _is_news(alert: Notification, earlier: Notification | None) -> bool:
+    return earlier is None or not alert.page.topics <= earlier.page.topics
 
 
 def _stated_ending(alert: Notification, report: DeploymentReport) -> PageEnding | None:

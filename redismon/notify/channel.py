@@ -49,6 +49,7 @@ class Channel:
         self._news_at = 0.0
         self._to_repeat: set[str] = set()  # fingerprints
         self._repeat_at = 0.0
+        self._outdated: set[str] = set()  # those that were told, and have a new topic
         self._missed_until: dict[str, float] = {}  # when each one that was told may resolve
         self._overdue = ledger.owed - ledger.told  # they waited through an outage or a restart
         self._overdue_until: dict[str, float] = {}  # as for the missed ones
@@ -68,7 +69,7 @@ class Channel:
     def fault(self) -> str | None:
         """Why the latest request failed, if it did."""
         # With nothing to send, no later request could show that the fault has ended.
-        is_trying = self.ledger.waiting() or self._to_repeat & self.ledger.told
+        is_trying = self.ledger.waiting() or (self._to_repeat | self._outdated) & self.ledger.told
         return self._failure if self._up is False and is_trying else None
 
     def _firing(self) -> list[Notification]:
@@ -139,7 +140,8 @@ class Channel:
         firing = sorted(self._firing(), key=self._urgency)
         self._overdue_until = {key: at for key, at in self._overdue_until.items() if at > now}
         ended = [alert for key, alert in ledger.ended.items() if key not in self._overdue_until]
-        batches = format.batches(firing, ended, ledger.told - self._to_repeat)
+        self._outdated = {alert.fingerprint for alert in firing if ledger.is_outdated(alert)}
+        batches = format.batches(firing, ended, ledger.told - self._to_repeat - self._outdated)
         # Each retry starts one further on, so that a refused batch does not block the rest.
         first = self._skip % len(batches) if batches else 0
         chosen: dict[str, Batch] = {}
@@ -215,12 +217,16 @@ class Channel:
         for channel in (self, *self.peers):
             channel.ledger.note_taken(new)
         self._to_repeat.difference_update(alert.fingerprint for alert in batch.firing)
+        updated = any(map(ledger.is_outdated, batch.firing))
+        if self.format.takes_updates:
+            ledger.topics |= {alert.fingerprint: alert.page.topics for alert in batch.firing}
         for alert in batch.ended:
             ledger.told.discard(alert.fingerprint)
+            ledger.topics.pop(alert.fingerprint, None)
             if ledger.ended.get(alert.fingerprint) is alert:
                 del ledger.ended[alert.fingerprint]
         self._end_missed(time.monotonic())
-        if new or batch.ended:
+        if new or updated or batch.ended:
             self._on_change()
 
     def _back_off(self, error: Exception, began: float) -> None:

@@ -19,6 +19,7 @@ class Format:
     backdated_by = 0.0  # an end that lies in the receiver's future ends nothing
     quiet = 0.0  # a change waits until none has followed it for this long
     gap = 0.0  # between one request's end and the next one's start
+    takes_updates = False  # an alert with a new topic is sent again, under the same labels
     most_requests = 1  # at once
     urls_are_one_receiver = False  # what one of them has taken has reached a person
     resolves_missed = True
@@ -88,6 +89,7 @@ class Webhook(Format):
     """A deployment is a group, sent whole on each change, so `status` holds for all of it."""
 
     most_requests = 32
+    takes_updates = True
 
     def lane(self, batch: Batch) -> str:
         return (batch.firing or batch.ended)[0].labels["deployment"]

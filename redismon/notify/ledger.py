@@ -14,10 +14,15 @@ class Ledger(Struct):
     ended: dict[str, Notification] = {}
     owed: set[str] = set()  # those that fire and are for it, whatever min_severity becomes
     missed: dict[str, Notification] = {}  # they stand for pages that ended before delivery
+    topics: dict[str, frozenset[str]] = {}  # of the text that it last got
     receiver: str = ""  # its name; empty in state from before `missed` was kept
 
     def is_due(self, alert: Notification) -> bool:
         return alert.fingerprint in self.told or alert.fingerprint in self.owed
+
+    def is_outdated(self, alert: Notification) -> bool:
+        topics = alert.page.topics
+        return not topics <= self.topics.get(alert.fingerprint, topics)
 
     def waiting(self) -> int:
         return len((self.owed | self.missed.keys()) - self.told) + len(self.ended)
@@ -79,5 +84,6 @@ class Ledger(Struct):
             for fingerprint in list(queue)[:-most] if len(queue) > most else ():
                 del queue[fingerprint]
                 self.told.discard(fingerprint)
+                self.topics.pop(fingerprint, None)
                 dropped += 1
         return dropped

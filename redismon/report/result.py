@@ -142,6 +142,7 @@ class Page(Struct, frozen=True):
     lead: str | None = None  # the id of the finding whose evidence and advice it shows
     shared_cause: str | None = None  # a sentence, if several faults have one
     repeat: int = 0  # set while an earlier incident with the same labels is still open
+    topics: frozenset[str] = frozenset()  # one for each fault in it that is no effect of another
 
 
 class Unchecked(Struct, frozen=True, gc=False):

@@ -101,7 +101,9 @@ class SelfCheck:
             evaluated_at=wall,
             findings=findings,
             resolved=resolved,
-            pages=tuple(Page(each, each.severity, lead=each.id) for each in paging),
+            pages=tuple(
+                Page(f, f.severity, lead=f.id, topics=frozenset([f.summary])) for f in paging
+            ),
         )
 
 
