@@ -179,7 +179,7 @@ class Grouping:
         self._label(incident, min(keys, key=lambda key: (key[1], key[2] or "")))
         self._open.append(incident)
         self._begun.append(incident)
-        earlier = next((each for each in reversed(self.ended) if each.key == incident.key), None)
+        earlier = next((e for e in reversed(self.ended) if _is_return(e.key, incident.key)), None)
         # A second loss of writes is another event, and not the return of a fault.
         if earlier and alert.rule not in self._chosen_holds and alert.loss is None:
             incident.hold(self._pause(alert, earlier))
@@ -244,3 +244,8 @@ class Grouping:
             return False
         is_recovering_yet = any(is_recovering(name, self.snapshot) for name in incident.groups)
         return is_awaited or is_recovering_yet or away_for < incident.held_for
+
+
+def _is_return(earlier: AlertKey, later: AlertKey) -> bool:
+    """A link that comes and goes shows as down, silent or flapping in turn."""
+    return earlier == later or (later[2] is not None and earlier[1:] == later[1:])
