@@ -56,6 +56,7 @@ class Parts:
         self.recorder = FlightRecorder(config)
         self.history = IncidentHistory(Archive(disk or Disk(None), config.history), self.trends)
         self._has_history_failed = False
+        self._node_counts: dict[str, int] = {}
         self._recheck = Recheck(saved.deployments, max(saved.saved_at, time.time()))
         self.monitor = Monitor(config, self._note, saved, self._note_step, skips_quiet_rounds=True)
         self._drop_removed()
@@ -78,7 +79,10 @@ class Parts:
     def _note(self, report: DeploymentReport) -> None:
         logged = self.alert_log.changes
         self.alert_log.note(report)
-        if self.alert_log.changes != logged:
+        # A node that was discovered and not saved could die unnoticed after a crash.
+        has_other_nodes = self._node_counts.get(report.name) != len(report.nodes)
+        self._node_counts[report.name] = len(report.nodes)
+        if self.alert_log.changes != logged or has_other_nodes:
             self.changed.set()
         self.recorder.pass_on(self._recheck.screen(report), self.notifier.note)
         self.trends.note(report)
@@ -121,6 +125,7 @@ class Parts:
         names = {deployment.name for deployment in self.config.deployments}
         self.alert_log.retain(names)
         self.trends.retain(names)
+        self._node_counts = {k: count for k, count in self._node_counts.items() if k in names}
         self.history.retain(names)
 
     def report(self) -> Report:
