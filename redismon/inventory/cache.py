@@ -58,6 +58,7 @@ class ListCache:
         is_usual = label == USUAL_NAME_LABEL
         self._path = self._earlier_path if is_usual else _path_for(directory, (*sources, label))
         self._saved: Lists | None = None
+        self.fault: str | None = None  # why the copy is not up to date
         self._failed_at: float | None = None
 
     def load(self) -> Lists:
@@ -74,18 +75,19 @@ class ListCache:
         """Call it again and again: it writes only what is not on disk."""
         now = time.monotonic()
         if lists == self._saved and os.path.lexists(self._path):
+            self.fault = None
             return
         if self._failed_at is not None and now - self._failed_at < RETRY_AFTER:
             return
         try:
             _write(self._path, _stored(lists, self._inventory.template.name))
         except (OSError, UnicodeError) as error:
+            self.fault = f"cannot keep a copy of the inventory in {self._path.parent}: {error}"
             if self._failed_at is None:
-                directory = self._path.parent
-                log.warning("cannot keep a copy of the inventory in %s: %s", directory, error)
+                log.warning("%s", self.fault)
             self._failed_at = now
         else:
-            self._saved, self._failed_at = lists, None
+            self._saved, self._failed_at, self.fault = lists, None, None
 
     def _targets_of(self, group: StoredTargetGroup) -> dict[TargetKey, ListedTarget]:
         given, name = group.labels or {}, group.deployment

@@ -31,6 +31,10 @@ class FollowedInventory:
         self._began_at = 0.0
         self.reading = self._read()
 
+    @property
+    def copy_fault(self) -> str | None:
+        return self._cache.fault if self._cache else None
+
     def reads_like(self, other: Inventory) -> bool:
         own = self.inventory
         return own.has_sources_of(other) and own.name_label == other.name_label

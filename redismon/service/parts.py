@@ -37,6 +37,7 @@ class Parts:
         self.config = config
         self.reload_fault: str | None = None
         self.input_faults: tuple[str, ...] = ()  # of the inventory and the secrets
+        self.copy_faults: list[str] = []  # of the inventory's copies on disk
         self.trends = Trends()
         self.notifier = Notifier(config, saved.notifier)
         # Set when something happens that a restart must not forget.
@@ -98,7 +99,7 @@ class Parts:
             ],
             MonitorFault.INPUT: self.input_faults,
             MonitorFault.RELOAD: [reload] if self.reload_fault else [],
-            MonitorFault.STATE: [state_fault] if state_fault else [],
+            MonitorFault.STATE: [state_fault] if state_fault else self.copy_faults,
             MonitorFault.HISTORY: [archive.fault] if archive.fault and not archive.is_ok else [],
         }
         settings = self.config.rules.get(RULE.id) or RULE.settings()

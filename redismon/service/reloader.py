@@ -55,6 +55,8 @@ class Reloader:
                     await self._take_secrets()
                 if sum(each.has_changed() for each in self._settings.inventories):
                     await self._take_inventory()
+                faults = (each.copy_fault for each in self._settings.inventories)
+                self._parts.copy_faults = list(filter(None, faults))
 
     async def _take_secrets(self) -> None:
         before = self._parts.config
