@@ -5,6 +5,7 @@ VERSIONS ?= redis-6.2 redis-7.0 redis-7.2 redis-7.4 redis-8.8 valkey-9.1
 OWN_VERSIONS := redis-7.2 redis-7.4 redis-8.8 valkey-9.1
 SEED ?= 1
 HISTORIES ?= 2000
+RUNS ?= 2000
 EPISODES ?= 50
 MODE ?= alerts
 FUZZ_SECONDS ?= 30
@@ -16,7 +17,7 @@ VENV := .venv/.installed
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/$(BIN)
 
-.PHONY: help demo test test-quick test-live test-own-versions test-clients test-versions test-container test-chart test-systemd histories chaos deadlines bench soak churn recordings screenshot fuzz lint live-tools test-tools own-servers
+.PHONY: help demo test test-quick test-live test-own-versions test-clients test-versions test-container test-chart test-systemd histories paging chaos deadlines bench soak churn recordings screenshot fuzz lint live-tools test-tools own-servers
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -56,6 +57,9 @@ test-systemd: $(VENV) ## Run the unit under a real systemd, in QEMU; needs root
 
 histories: $(VENV) ## Check the core on HISTORIES random histories of simulated servers, drawn from SEED
 	HISTORIES=$(HISTORIES) HISTORIES_SEED=$(SEED) $(BIN)/pytest -q -n auto --timeout 0 tests/histories
+
+paging: $(VENV) ## Check the paging invariant on RUNS random runs of the daemon, drawn from SEED
+	PAGING_RUNS=$(RUNS) PAGING_SEED=$(SEED) $(BIN)/pytest -q -n auto --timeout 0 tests/paging
 
 chaos: $(VENV) ## Score the alerts, or MODE=gate or MODE=advice, on EPISODES of random faults drawn from SEED
 	@programs=$$(scripts/need-servers $(VERSIONS)) && \

@@ -1,0 +1,66 @@
+"""Short runs that the random ones have found. The scenario checks the invariant throughout."""
+
+from tests.paging.scenario import Scenario, Setup
+
+
+def texts(run, kind):
+    return [page.text for page in run.receivers[kind].open.values()]
+
+
+def test_a_webhook_hears_of_a_second_node_that_joins_an_incident():
+    with Scenario(Setup(replicas=2)) as run:
+        run.warm_up()
+        run.break_node("last replica", "frozen")
+        run.wait(8)
+        run.break_node("replica", "cut")
+        run.wait(35)
+        assert run.node("replica").address in "".join(texts(run, "webhook"))
+        run.finish()
+
+
+def test_a_webhook_hears_of_the_daemons_second_fault():
+    with Scenario(Setup()) as run:
+        run.warm_up()
+        run.write_inventory("empty")
+        run.wait(60)
+        run.set_outage("alertmanager", "refusing")
+        run.wait(30)
+        (text,) = texts(run, "webhook")
+        assert "inventory" in text and "cannot deliver to alertmanager" in text
+        run.finish()
+
+
+def test_a_replica_is_remembered_after_a_crash_soon_after_its_discovery():
+    with Scenario(Setup()) as run:
+        run.warm_up()
+        run.break_node("replica", "dead")
+        run.restart(downtime=10, kills=True)
+        run.wait(30)
+        (text,) = texts(run, "alertmanager")
+        assert run.node("replica").address in text
+        run.finish()
+
+
+def test_a_full_disk_pages_when_the_inventory_changes():
+    with Scenario(Setup()) as run:
+        run.wait(20)
+        run.set_disk_fault("full")
+        run.write_inventory("without shop")
+        run.wait(60)
+        (text,) = texts(run, "alertmanager")
+        assert "No space left" in text
+        run.finish()
+
+
+def test_a_link_that_returns_under_another_rule_is_held_open():
+    with Scenario(Setup()) as run:
+        run.warm_up()
+        run.break_node("replica", "frozen")
+        run.wait(20)
+        for _ in range(2):
+            run.break_node("replica", "flapping")
+            run.wait(48)
+            run.repair_node("replica")
+            run.wait(40)
+        assert len(texts(run, "webhook")) == 1
+        run.finish()
