@@ -62,12 +62,16 @@ def _masters(case: Case) -> list[Node]:
 
 
 def _outside_its_cluster(case: Case) -> str | None:
-    def peers(node: Node) -> int:
-        return len(node.membership.cluster.members) - 1 if node.membership else 0
+    def has_peers(node: Node) -> bool:
+        """The others go on listing its old id at its address."""
+        members = node.membership.cluster.members if node.membership else {}
+        return len(members) > 1 and node.member_id in members
 
     nodes = [case.node, case.replica] if case.is_of_a_link else _masters(case)
-    alone = (node.address for node in nodes if node.current and node.member_id and not peers(node))
-    return next(alone, None) if any(map(peers, nodes)) else None
+    alone = (
+        node.address for node in nodes if node.current and node.member_id and not has_peers(node)
+    )
+    return next(alone, None) if any(map(has_peers, nodes)) else None
 
 
 def _rejoin_the_cluster(case: Case) -> Iterable[str]:
