@@ -63,9 +63,15 @@ def decode(node: YamlNode, cls: type[StructT], base: StructT | None = None) -> S
 
 @cache
 def fields_of(cls: type[Struct]) -> dict[str, inspect.Field]:
+    """Those that a user can write."""
     info = inspect.type_info(cls)
     assert isinstance(info, inspect.StructType)
-    return {field.encode_name: field for field in info.fields}
+    written = (field for field in info.fields if not _is_derived(field.type))
+    return {field.encode_name: field for field in written}
+
+
+def _is_derived(info: inspect.Type) -> bool:
+    return isinstance(info, inspect.Metadata) and "is_derived" in (info.extra or {})
 
 
 def unwrap(info: inspect.Type) -> tuple[inspect.Type, Mapping[str, Any]]:

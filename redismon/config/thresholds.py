@@ -13,7 +13,7 @@ from redismon.config.decoding import decode, fields_of, known_entries, text_of, 
 from redismon.config.document import YamlNode
 from redismon.config.rule_limits import mistakes
 from redismon.errors import UserError
-from redismon.rules.base import Chosen, RuleSettings
+from redismon.rules.base import RuleSettings
 from redismon.rules.registry import RULES
 
 SettingsByRule = Mapping[str, RuleSettings]
@@ -55,7 +55,7 @@ def _decode(rule_id: str, node: YamlNode, base: RuleSettings) -> RuleSettings:
         # Values such as `count: 0`, `window: -1` and `for: never` are often meant as "off".
         raise UserError(f"{error}. {_how_to_turn_off(rule_id)}") from None
     if "keep_firing_for" in given:
-        return structs.replace(settings, keep_firing_for=Chosen(settings.keep_firing_for))
+        return structs.replace(settings, has_chosen_hold=True)
     return settings
 
 

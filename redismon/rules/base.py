@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, IntEnum, StrEnum, auto
-from typing import Any, Generic, Literal, Protocol, TypeVar
+from typing import Annotated, Any, Generic, Literal, Protocol, TypeVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from redismon.facts.quantities import Duration
 from redismon.report.result import Evidence, LostWrites, Severity
@@ -31,21 +31,13 @@ WINDOW_TIMES = 6
 FAILOVER_TAKES = 25.0  # Sentinel leaves two masters standing for about half of this
 
 
-class Chosen(float):
-    """A value from the configuration, even if it equals the default."""
-
-
 class RuleSettings(Struct, frozen=True, kw_only=True, rename={"for_": "for"}):
     enabled: bool = True
     for_: Duration = 0.0
     keep_firing_for: Duration = 0.0
     max_severity: Severity = Severity.CRITICAL
-
-    @property
-    def has_chosen_hold(self) -> bool:
-        """Whether the user has said for how long it keeps firing."""
-        is_default = self.keep_firing_for == type(self)().keep_firing_for
-        return isinstance(self.keep_firing_for, Chosen) or not is_default
+    # The user has set keep_firing_for, perhaps to its default value.
+    has_chosen_hold: Annotated[bool, Meta(extra={"is_derived": True})] = False
 
 
 class GraceReason(Enum):

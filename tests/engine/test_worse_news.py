@@ -69,7 +69,7 @@ def refuse_clients(world, master, times, full, free):
 
 @pytest.mark.parametrize("is_configured", [False, True])
 def test_a_configured_keep_firing_for_wins(is_configured):
-    rules = {"node_down": node_down.Settings(keep_firing_for=2)} if is_configured else {}
+    rules = {"node_down": node_down.Settings(has_chosen_hold=True)} if is_configured else {}
     world, master, _ = pair(settings={"rules": rules})
     refuse_clients(world, master, 4, full=20, free=20)
     assert (len(notifications(world)), len(world.report.pages)) == (
