@@ -21,8 +21,11 @@ class Ledger(Struct):
         return alert.fingerprint in self.told or alert.fingerprint in self.owed
 
     def is_outdated(self, alert: Notification) -> bool:
-        topics = alert.page.topics
-        return not topics <= self.topics.get(alert.fingerprint, topics)
+        """A page that an earlier release has stored has no topics. Its first ones are no news."""
+        topics, fingerprint = alert.page.topics, alert.fingerprint
+        if fingerprint in self.told and not self.topics.get(fingerprint):
+            self.topics[fingerprint] = topics
+        return not topics <= self.topics.get(fingerprint, topics)
 
     def waiting(self) -> int:
         return len((self.owed | self.missed.keys()) - self.told) + len(self.ended)
