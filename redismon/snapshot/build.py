@@ -128,6 +128,7 @@ def _node(endpoint: Endpoint, tracked: Tracked, present: Round, host_uses: int |
         is_down=endpoint.is_down,
         waiting_for=max(present.now - (contact.waiting_since or present.now), 0.0),
         refused=contact.refused,
+        hides_config=contact.hides_config,
         membership=listings.memberships.get(address),
         left_cluster=address in listings.left_cluster,
         sentinel_says=listings.sentinel_says.get(address),

@@ -54,6 +54,7 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     is_down: bool = False
     waiting_for: float = 0.0  # seconds for which a poll has been unanswered
     refused: Mapping[str, str] = {}
+    hides_config: bool = False  # at its last answer, even if that was on an earlier connection
 
     membership: Membership | None = None
     left_cluster: bool = False

@@ -31,6 +31,7 @@ class Contact(Struct):
     waiting_since: float | None = None
     tried_at: float | None = None  # when the latest poll that failed began
     refused: Mapping[str, str] = {}  # from a command to the server's answer
+    hides_config: bool = False  # unlike `refused`, it holds while the server is being asked again
     asked: Asked = field(default_factory=Asked)
 
     def wait(self, started: float) -> None:
@@ -66,6 +67,7 @@ class Contact(Struct):
         asked, sent = self.asked, scrape.replies.keys() | scrape.errors.keys()
         asked.named_connection |= commands.SET_NAME in sent
         if scrape.has_sent(commands.CONFIG_GET):
+            self.hides_config = any(each.startswith(commands.CONFIG_GET) for each in self.refused)
             asked.settings_at = sample.time
             asked.config_calls = sample.stats.config_calls if sample.stats else None
         if commands.ALL_CLIENTS in sent:

@@ -9,7 +9,7 @@ import pytest
 from redismon.facts.settings import ServerSettings
 from redismon.rules.rehearsal.actions import Restart, Set, Stop
 from redismon.rules.rehearsal.rehearse import rehearse
-from tests.synthetic import GB, MB, World, pair
+from tests.synthetic import GB, MB, World, group, pair
 from tests.synthetic_exact_world import ExactWorld
 from tests.synthetic_failover import Sentinels
 from tests.synthetic_groups import guarded, limit_memory
@@ -142,3 +142,33 @@ def test_a_replica_is_restarted_for_appendonly_only_if_it_can_sync_again(is_cut)
     said = advice(world.run(30), "resync_risk")
     assert "would start empty" in said
     assert (f"Restart {replica.address}" in said) != is_cut
+
+
+def test_a_replica_is_not_wiped_while_its_master_takes_no_new_replica():
+    world, master, replica = pair()
+    replica.keys -= 50_000
+    master.info["rdb_last_bgsave_status"] = "err"
+    said = advice(world.run(40), "replica_diverged")
+    assert ("takes no replica until it can" in said, "stop it" in said) == (True, False)
+    replica.cut = True
+    assert "first PING" in world.run(30).finding("link_down").summary
+
+
+def test_a_demotion_names_the_loss_of_a_diverged_replica_below():
+    world, _, writable, stray = group(2, writes=0)
+    writable.keys += 5000
+    world.run(30)
+    stray.promote()
+    stray.writes, stray.keys = 1000, stray.keys + 50_000
+    assert f"{writable.address} has data that" in advice(world.run(60), "split_brain")
+
+
+def test_config_stays_hidden_while_a_new_connection_is_being_asked():
+    world, master, _ = pair(refuses=("CONFIG",))
+    assert world.core.snapshot.nodes[master.address].hides_config
+    world.core.ask_again()
+    world.core.evaluate(world.now, world.now)
+    node = world.core.snapshot.nodes[master.address]
+    assert (node.refuses("CONFIG"), node.hides_config) == (False, True)
+    master.refuses = ()
+    assert not world.run(10).core.snapshot.nodes[master.address].hides_config

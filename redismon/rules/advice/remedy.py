@@ -76,7 +76,7 @@ def warnings_of(found: Consequences, own_loss: str | None = None) -> Iterator[st
 def _is_in_the_file(action: Action, node: Node) -> bool:
     if isinstance(action, Follow):
         return action.in_file or node.current is None
-    return isinstance(action, Set) and (node.refuses("CONFIG") or node.current is None)
+    return isinstance(action, Set) and (node.hides_config or node.current is None)
 
 
 def _about_restarts(actions: Sequence[Action], snapshot: Snapshot) -> Iterator[str]:
@@ -122,9 +122,9 @@ def _setting(action: Set | Follow, snapshot: Snapshot) -> tuple[str, str]:
     if isinstance(action, Set):
         return action.name, _word(action.value)
     # A tunnel on this machine is no address for a server elsewhere.
-    is_a_tunnel = is_loopback(action.master)
-    own = snapshot.node_at(action.master).own_address if is_a_tunnel else None
-    host, port = split_address(own or action.master)
+    own = snapshot.node_at(action.master).own_address or action.master
+    is_a_tunnel = is_loopback(action.master) and not is_loopback(own)
+    host, port = split_address(own if is_a_tunnel else action.master)
     return "replicaof", f"{quote(host)} {port}"
 
 
@@ -165,7 +165,7 @@ def _must_be_kept(action: Action) -> bool:
 
 
 def _can_rewrite(node: Node) -> bool:
-    return bool(node.sample and node.sample.info.config_file) and not node.refuses("CONFIG")
+    return bool(node.sample and node.sample.info.config_file) and not node.hides_config
 
 
 def _how_to_keep(actions: Sequence[Action], snapshot: Snapshot) -> Iterator[str]:

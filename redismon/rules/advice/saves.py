@@ -71,8 +71,8 @@ def turn_on_aof(master: Node, snapshot: Snapshot) -> tuple[str, ...]:
     without = [each for each in group if each.sample and not each.sample.info.aof_enabled]
     caution = "Do not let it restart automatically."
     harm = first_harm(rehearse(snapshot, [setting, Restart(master.address)]))
-    if not (master.refuses("CONFIG") and harm):
-        able = [each for each in without if not each.refuses("CONFIG")]
+    if not (master.hides_config and harm):
+        able = [each for each in without if not each.hides_config]
         lines = set_on(able or without, setting, TURN_ON_AOF, "Or turn on AOF.", snapshot, old="no")
         return (caution, *lines)
     warning = f"Do not turn on appendonly in the master's file: at its next start, {harm}."

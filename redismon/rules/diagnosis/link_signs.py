@@ -116,5 +116,9 @@ def upstream_cannot_save(case: Case) -> bool:
     return _cannot_save(case.node) and needs_its_disk and _has_tried_a_sync(case)
 
 
+def upstream_refuses_pings(case: Case) -> bool:
+    return bool(case.node.current) and case.node.role == "master" and case.node.disk_stops_writes
+
+
 def replica_cannot_save(case: Case) -> bool:
     return _cannot_save(case.replica) and _has_tried_a_sync(case)

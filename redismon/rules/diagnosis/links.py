@@ -237,6 +237,14 @@ ROWS = (
         is_certain=lambda case: case.node.settings.diskless_sync is False,
     ),
     Diagnosis(
+        "master_cannot_save",
+        _DOWN,
+        signs.upstream_refuses_pings,
+        "the master cannot write to its disk, so it answers a replica's first PING with an error",
+        then_it_syncs("Repair the disk of {node}. The replica connects once a save has worked."),
+        is_certain=never,
+    ),
+    Diagnosis(
         "replica_cannot_save",
         _SYNCS_FAIL,
         signs.replica_cannot_save,

@@ -52,7 +52,7 @@ def after(action: Action, failover: Failover | None, snapshot: Snapshot) -> Snap
             return _following(node.address, action.master, snapshot)
         case Set(name="maxmemory"):
             return _with_info(node, snapshot, maxmemory=action.size)
-        case Set(name="appendonly") if node.refuses("CONFIG"):
+        case Set(name="appendonly") if node.hides_config:
             # At its next start it looks only for an AOF, and there is none.
             return _changed(node, snapshot, settings=replace(node.settings, save=""))
     return snapshot

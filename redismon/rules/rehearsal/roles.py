@@ -78,6 +78,8 @@ def _failovers_that_wait(sentinel: Node, snapshot: Snapshot) -> Iterator[Obstacl
 def restart(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
     link = snapshot.above.get(node.address)
     yield from (start if node.role == "master" else stop)(action, node, snapshot)
+    if link and link.working:
+        yield from _cannot_connect_again(node, snapshot.node_at(link.upstream))
     if link and not link.working and comes_back_short(node, is_clean=True):
         reason = f"{node.address} would start empty, and has no working link to sync over"
         yield Obstacle(Kind.CANNOT_FOLLOW, reason)
@@ -149,6 +151,7 @@ def follow(action: Follow, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]
     is_a_master = master.role == "master" and master.current and master is not node
     if not is_a_master or not split_address(action.master)[1]:
         yield Obstacle(Kind.REFUSED, f"{master.address} is not a master that it can connect to")
+    yield from (replace(o, kind=Kind.TO_SETTLE) for o in _cannot_connect_again(node, master))
     yield from sync(action, node, snapshot)
 
 
@@ -157,16 +160,29 @@ def resync(action: Resync, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]
     if snapshot.node_at(action.master).current is None:
         reason = f"{action.master} does not answer, so {node.address} may be the last copy"
         yield Obstacle(Kind.CANNOT_FOLLOW, reason)
+    yield from _cannot_connect_again(node, snapshot.node_at(action.master))
     source = snapshot.above.get(action.master)
     if source and any(hop.drift != NO_DRIFT for hop in snapshot.path_up(source)):
         yield Obstacle(Kind.CANNOT_FOLLOW, f"it would copy {action.master}, which has diverged too")
     yield from overwritten([node], snapshot.node_at(action.master), snapshot)
 
 
+def _cannot_connect_again(node: Node, upstream: Node) -> Iterator[Obstacle]:
+    """A link can go on working when a new one could not be made."""
+    if upstream.role == "master" and upstream.disk_stops_writes:
+        reason = f"{upstream.address} cannot write to its disk, and takes no replica until it can"
+        yield Obstacle(Kind.CANNOT_FOLLOW, reason)
+    known_ids = node.membership.cluster.members if node.membership else None
+    if known_ids and upstream.member_id and upstream.member_id not in known_ids:
+        reason = f"the cluster of {node.address} does not know the new id of {upstream.address}"
+        yield Obstacle(Kind.CANNOT_FOLLOW, reason)
+
+
 def _with_its_followers(node: Node, snapshot: Snapshot) -> list[Node]:
     """Without those that have the same data as their upstream."""
-    cut_off = (link for link in descendants(node, snapshot) if not link.working)
-    return [node, *(snapshot.nodes[link.replica] for link in cut_off)]
+    links = descendants(node, snapshot)
+    differing = (link for link in links if not link.working or link.drift != NO_DRIFT)
+    return [node, *(snapshot.nodes[link.replica] for link in differing)]
 
 
 def _is_not_ours_to_point(node: Node) -> Iterator[Obstacle]:

@@ -188,6 +188,7 @@ class StoredContact(Stored):
     waiting_since: float | None = None
     tried_at: float | None = None
     refused: dict[str, str] = {}
+    hides_config: bool = False
 
 
 class StoredOrigin(Stored):
