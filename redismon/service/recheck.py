@@ -41,7 +41,9 @@ class Recheck:
         doubted.incidents &= {
             each.id
             for each in memory.incidents
-            if confirmed.isdisjoint(each.members) and now - began < LONGEST_RECHECK
+            # One without members is only held open, and has no fault to tell of.
+            if confirmed.isdisjoint(each.members)
+            and (now - began < LONGEST_RECHECK or not each.members)
         }
 
     def screen(self, report: DeploymentReport) -> DeploymentReport:
