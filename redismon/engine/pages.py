@@ -82,10 +82,19 @@ def page_of(
         loss=lead.loss,
     )
     effects = tuple(each for each in members if each is not lead)
-    # An effect is without its cause for a moment when both clear. That is no news.
-    lasting = (each for each in roots if grouping.alerts[each.id].state is State.FIRING)
-    topics = frozenset(filter(None, (each.replica or each.node for each in lasting)))
+    topics = _topics(roots, harms, grouping)
     return Page(head, incident.severity, effects, lead.id, cause, incident.repeat, topics)
+
+
+def _topics(
+    roots: Sequence[Finding], harms: Mapping[str, Harm], grouping: Grouping
+) -> frozenset[str]:
+    """The nodes that have a fault of their own, and the worst harm. What is clearing is no news."""
+    ids = (*harms, *(each.id for each in roots))
+    clearing = {each for each in ids if grouping.alerts[each].state is State.CLEARING}
+    topics = {each.replica or each.node or "" for each in roots if each.id not in clearing}
+    worst = max((harm for each, harm in harms.items() if each not in clearing), default=Harm.NONE)
+    return frozenset(topics | {worst.name} if worst >= Harm.NOT_SERVED else topics)
 
 
 def _harms(members: Sequence[Finding], incident: Incident, grouping: Grouping) -> dict[str, Harm]:

@@ -142,7 +142,7 @@ class Page(Struct, frozen=True):
     lead: str | None = None  # the id of the finding whose evidence and advice it shows
     shared_cause: str | None = None  # a sentence, if several faults have one
     repeat: int = 0  # set while an earlier incident with the same labels is still open
-    topics: frozenset[str] = frozenset()  # one for each fault in it that is no effect of another
+    topics: frozenset[str] = frozenset()  # a new one makes the text that was sent out of date
 
 
 class Unchecked(Struct, frozen=True, gc=False):
