@@ -25,6 +25,7 @@ class Spell:
     is_told: bool = False
     is_held: bool = False  # a page names it, and so must stay open
     is_allowed_for: bool = False
+    has_company: bool = False  # another fault of its deployment, at some time
 
 
 class Invariant:
@@ -32,7 +33,7 @@ class Invariant:
         self._receiver, self._truth, self._process = receiver, truth, process
         self._spells = {}
         self._now = self._contact_for = self._silent_at = self._silent_for = 0
-        self._untold = set()  # faults that were due while the receiver was away
+        self._untold = {}  # the spell of each fault that was due while the receiver was away
         self._orphans = set()  # pages that the daemon cannot know of
         self._allowed = Counter()  # new pages, by owner
         self._troubled_at = {}  # by owner
@@ -53,6 +54,7 @@ class Invariant:
             spell = self._spells[fault]
             is_due = is_running and duty.must_page_within is not None
             spell.age += 1
+            spell.has_company |= sum(each.owner == fault.owner for each in faults) > 1
             spell.due_for = spell.due_for + 1 if is_due else 0
             spell.deliverable_for = spell.deliverable_for + 1 if is_due and in_contact else 0
             self._allow_for(fault, duty, spell)
@@ -89,12 +91,14 @@ class Invariant:
         is_missed = spell.due_for > duty.must_page_within and not spell.is_told
         # With a page open there, the fault may be a part of an incident that was told.
         if is_missed and fault.owner != MONITOR and not self._open_of(fault.owner):
-            self._untold.add(fault)
+            self._untold[fault] = spell
 
     def _check_told_after_outage(self, read):
-        for fault in list(self._untold):
-            if any(map(fault.is_named_in, read)) or self._pages_naming(fault):
-                self._untold.remove(fault)
+        for fault, spell in list(self._untold.items()):
+            # Faults that overlap may be one incident, which is told by its last text.
+            is_part = spell.has_company and fault.owner in map(_owner, read)
+            if is_part or any(map(fault.is_named_in, read)) or self._pages_naming(fault):
+                del self._untold[fault]
             elif self._contact_for > TOLD_AFTER_OUTAGE_WITHIN and fault not in self._spells:
                 self._fail(f"it was never told of {fault}, which came and went while it was away")
 
@@ -183,7 +187,10 @@ class Invariant:
                 self._allowed[fault.owner] += 1
 
     def note_window_change(self):
+        waiting = self._allowed["shop"]  # a page may still be on its way
+        self._allowed["shop"] = 0
         self._start_over("shop")
+        self._allowed["shop"] += waiting
 
     def note_new_labels(self):
         """Each open page comes once more, since the receiver knows an alert by its labels."""

@@ -64,3 +64,30 @@ def test_a_link_that_returns_under_another_rule_is_held_open():
             run.wait(40)
         assert len(texts(run, "webhook")) == 1
         run.finish()
+
+
+def test_a_webhook_hears_that_a_master_which_is_back_refuses_writes():
+    with Scenario(Setup(needs_replicas=1)) as run:
+        run.warm_up()
+        run.break_node("master", "dead")
+        run.break_node("replica", "frozen")
+        run.wait(20)
+        run.repair_node("master")
+        run.wait(35)
+        assert "NOREPLICAS" in texts(run, "webhook")[0]
+        run.finish()
+
+
+def test_a_page_that_is_only_held_open_is_not_sent_again_after_a_long_absence():
+    with Scenario(Setup()) as run:
+        run.warm_up()
+        run.break_node("replica", "flapping")
+        run.wait(96)
+        run.repair_node("replica")
+        run.restart(downtime=7200)
+        run.wait(8)
+        run.break_node("master", "dead")
+        run.wait(45)
+        (text,) = texts(run, "alertmanager")
+        assert text.startswith("RedisNodeDown")
+        run.finish()
