@@ -31,6 +31,7 @@ IN_MEMORY = "/dev/shm" if os.access("/dev/shm", os.W_OK) else None  # SQLite wai
 LONGEST_BOUND = 110
 RESOLVES_WITHIN = 900  # a page that is held open for 10 minutes, and Alertmanager's 5
 QUIET_AT_THE_END = 10
+ENDS_UNHEARD_WITHIN = 16  # so that an incident is over before its receiver returns
 
 
 class Setup(NamedTuple):
@@ -216,6 +217,8 @@ class Scenario(ExitStack):
         self._note("everything is repaired")
         for node in self.fleet.servers:
             node.recover()
+        if any(each.outage for each in self.receivers.values()):
+            self.wait(ENDS_UNHEARD_WITHIN)
         for kind in self.receivers:
             self.set_outage(kind, None)
         self.set_disk_fault(None)
