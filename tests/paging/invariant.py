@@ -116,7 +116,7 @@ class Invariant:
         self._series[fault] = returns, seen_at
 
     def _check_warranted(self, page):
-        owner, labels = _owner(page), {**page.labels, "severity": None}
+        owner, labels = _owner(page), {**page.labels, "severity": None, "already_ended": None}
         incident = tuple(sorted(labels.items()))
         has_risen = page.labels["severity"] == "critical" and incident in self._warnings
         self._warnings.discard(incident)
