@@ -172,3 +172,18 @@ def test_config_stays_hidden_while_a_new_connection_is_being_asked():
     assert (node.refuses("CONFIG"), node.hides_config) == (False, True)
     master.refuses = ()
     assert not world.run(10).core.snapshot.nodes[master.address].hides_config
+
+
+def test_a_restart_for_a_setting_does_not_bring_back_the_roles_before_a_promotion():
+    world, old, new = pair(
+        refuses=("CONFIG",), settings={"declared": ServerSettings(memory_limit=GB)}
+    )
+    new.promote()
+    old.follow(new)
+    for server in (old, new):
+        server.refuses, server.info["config_file"] = ("CONFIG",), "/etc/redis.conf"
+        limit_memory(server, 100_000_000, "noeviction")
+    world.core.ask_again()
+    said = advice(world.run(90), "memory_pressure", new)
+    assert f"On {new.address}, remove any replicaof line" in said
+    assert f"On {old.address}, set replicaof to {new.address.replace(':', ' ')}" in said

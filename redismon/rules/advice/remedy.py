@@ -1,25 +1,17 @@
 """Advice that changes a server. It is rehearsed, and then printed; it is never run."""
 
 from collections.abc import Iterator, Sequence
-from glob import escape
-from shlex import quote
 
 from msgspec import Struct
 
-from redismon.facts.address import UNIX_PREFIX, is_loopback, split_address
+from redismon.facts.unknown import above
+from redismon.rules.advice.steps import how_to_keep, is_in_the_file, lines_of
 from redismon.rules.failover.obstacles import Kind
 from redismon.rules.rehearsal.actions import (
     Action,
     Follow,
-    HandOver,
-    Promote,
-    ResetSentinel,
     Restart,
-    Resync,
-    Run,
     Set,
-    Start,
-    TakeOver,
 )
 from redismon.rules.rehearsal.rehearse import Consequences, rehearse
 from redismon.snapshot.node import Node
@@ -55,7 +47,7 @@ def advise(
     lines = [*warnings_of(found, remedy.loses_data), *_about_restarts(actions, snapshot)]
     lines.append(f"{purpose} {remedy.cost.format(**facts)}")
     lines += (line for action in actions for line in lines_of(action, snapshot))
-    lines += _how_to_keep(actions, snapshot)
+    lines += (*_keep_the_roles(actions, snapshot), *how_to_keep(actions, snapshot))
     return (*lines, f"To undo it: {remedy.undo.format(**facts)}")
 
 
@@ -73,109 +65,30 @@ def warnings_of(found: Consequences, own_loss: str | None = None) -> Iterator[st
     yield from (each.remedy for each in found.obstacles if each.remedy and each.kind in _CURABLE)
 
 
-def _is_in_the_file(action: Action, node: Node) -> bool:
-    if isinstance(action, Follow):
-        return action.in_file or node.current is None
-    return isinstance(action, Set) and (node.hides_config or node.current is None)
-
-
 def _about_restarts(actions: Sequence[Action], snapshot: Snapshot) -> Iterator[str]:
-    """Whoever changes a file is about to restart that server."""
-    for action in actions:
-        node = snapshot.node_at(action.node)
-        is_unplanned = _is_in_the_file(action, node) and Restart(node.address) not in actions
-        restart = [Restart(node.address)] if is_unplanned and node.current else []
-        if harm := first_harm(rehearse(snapshot, restart)):
+    for node in _restarted_for_its_file(actions, snapshot):
+        if harm := first_harm(rehearse(snapshot, [Restart(node.address)])):
             yield f"Do not restart {node.address} for this: {harm}."
 
 
-def lines_of(action: Action, snapshot: Snapshot) -> list[str]:
-    node, address = snapshot.node_at(action.node), action.node
-    match action:
-        case Set() | Follow() if _is_in_the_file(action, node):
-            name, value = _setting(action, snapshot)
-            return [f"On {address}, set {name} to {value} in its parameters or configuration file."]
-        case Start():
-            return [f"Start {address} again, when you know why it stopped."]
-        case Restart():
-            return [f"Restart {address}, and wait until it has synced."]
-        case Resync():
-            return [
-                f"Give {address} a full sync: stop it, move its RDB and AOF files away, and start "
-                "it."
-            ]
-        case HandOver():
-            return [
-                f"Make {address} the master with a planned failover. Change `replicaof` in the "
-                "files of all nodes to match, and move the clients."
-            ]
-    start = _redis_cli(node, snapshot)
-    lines = [f"{start} {_command(action, snapshot)}"]
-    if _must_be_kept(action) and _can_rewrite(node):
-        lines.append(f"{start} CONFIG REWRITE")
-    if isinstance(action, ResetSentinel):
-        lines.append("Wait 30 s, so that it finds the others again.")
-    return lines
+def _restarted_for_its_file(actions: Sequence[Action], snapshot: Snapshot) -> list[Node]:
+    """Whoever changes a file is about to restart that server."""
+    steps = ((each, snapshot.node_at(each.node)) for each in actions)
+    edited = (node for action, node in steps if node.current and is_in_the_file(action, node))
+    return [node for node in dict.fromkeys(edited) if Restart(node.address) not in actions]
 
 
-def _setting(action: Set | Follow, snapshot: Snapshot) -> tuple[str, str]:
-    if isinstance(action, Set):
-        return action.name, _word(action.value)
-    # A tunnel on this machine is no address for a server elsewhere.
-    own = snapshot.node_at(action.master).own_address or action.master
-    is_a_tunnel = is_loopback(action.master) and not is_loopback(own)
-    host, port = split_address(own if is_a_tunnel else action.master)
-    return "replicaof", f"{quote(host)} {port}"
-
-
-def _command(action: Action, snapshot: Snapshot) -> str:
-    match action:
-        case Set():
-            return f"CONFIG SET {' '.join(_setting(action, snapshot))}"
-        case Follow():
-            return f"REPLICAOF {_setting(action, snapshot)[1]}"
-        case TakeOver():
-            return "CLUSTER FAILOVER TAKEOVER"
-        case Promote():
-            return "REPLICAOF NO ONE"
-        case ResetSentinel():
-            return f"SENTINEL RESET {_word(escape(action.group))}"
-        case Run():
-            return action.command
-    raise TypeError(f"{action} is not advice")
-
-
-def _word(text: str) -> str:
-    """Double quotes where they are enough, since Windows knows no others."""
-    return f'"{text}"' if " " in text and text.replace(" ", "").isalnum() else quote(text)
-
-
-def _redis_cli(node: Node, snapshot: Snapshot) -> str:
-    if node.excerpt is not None and not node.excerpt.has_address:
-        return "redis-cli"
-    if node.address.startswith(UNIX_PREFIX):
-        return f"redis-cli -s {quote(node.address.removeprefix(UNIX_PREFIX))}"
-    host, port = split_address(node.address)
-    return f"redis-cli {'--tls ' * snapshot.tls}-h {quote(host)} -p {port}"
-
-
-def _must_be_kept(action: Action) -> bool:
-    """A restart undoes it, unless it is written to the file."""
-    return type(action) in (Set, Follow, Promote)
-
-
-def _can_rewrite(node: Node) -> bool:
-    return bool(node.sample and node.sample.info.config_file) and not node.hides_config
-
-
-def _how_to_keep(actions: Sequence[Action], snapshot: Snapshot) -> Iterator[str]:
-    steps = ((each, snapshot.node_at(each.node)) for each in actions if _must_be_kept(each))
-    nodes = [node for action, node in steps if not _is_in_the_file(action, node)]
-    if without := [node.address for node in nodes if not _can_rewrite(node)]:
-        yield (
-            f"A restart undoes this on {', '.join(without)}, where redismon knows no file that "
-            "the server can rewrite. Make the same change in its file, its command line, its "
-            "systemd unit or its Helm values."
-        )
-    if len(without) < len(nodes):
-        yield "If the configuration file is read-only or generated, change its source too."
+def _keep_the_roles(actions: Sequence[Action], snapshot: Snapshot) -> Iterator[str]:
+    """After a promotion, a file that nobody could rewrite still has the old role."""
+    for node in _restarted_for_its_file(actions, snapshot):
+        link = snapshot.above.get(node.address) if node.role == "replica" else None
+        top = (snapshot.root_of(link) if link else node).sample
+        was_promoted = top is not None and above(top.info.second_repl_offset, 0)
+        has_a_file = node.sample is not None and bool(node.sample.info.config_file)
+        if node.may_be_managed or not (was_promoted and has_a_file):
+            continue
+        if link is None:
+            yield f"On {node.address}, remove any replicaof line from its configuration file."
+        else:
+            stay = Follow(node.address, link.connected_to or link.upstream, in_file=True)
+            yield from lines_of(stay, snapshot)

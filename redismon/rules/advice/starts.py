@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from redismon.facts.unknown import at_least
-from redismon.rules.advice.remedy import first_harm, lines_of, warnings_of
+from redismon.rules.advice.remedy import first_harm, warnings_of
+from redismon.rules.advice.steps import lines_of
 from redismon.rules.advice.topology import by_fitness, choose_a_master
 from redismon.rules.rehearsal.actions import Action, Follow, Promote, Start
 from redismon.rules.rehearsal.rehearse import rehearse

@@ -15,6 +15,7 @@ FORMS = (
         rf"^On {_NODE}, set (?P<name>\S+) to (?P<value>.+) in its parameters or configuration file",
         "set_in_file",
     ),
+    (rf"^On {_NODE}, remove any replicaof line", "remove_replicaof"),
     (rf"^Start {_NODE}", "start"),
     (rf"^Restart {_NODE}", "restart"),
     (rf"^Give {_NODE} a full sync", "full_sync"),

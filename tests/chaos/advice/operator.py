@@ -108,6 +108,9 @@ class Operator:
     def _set_in_file(self, step):
         self._edit(self._node(step), step.name, step.value)
 
+    def _remove_replicaof(self, step):
+        files.set_upstream(self._node(step), None)
+
     def _set_masterauth(self, step):
         node = self._node(step)
         self._edit(node, "masterauth", node.password or '""')
