@@ -10,6 +10,7 @@ NEW_FAULT_AFTER = 60  # one that was away for longer has ended, and may page aga
 AFTERMATH = 150  # a finding about a past event lasts 120 s
 TOLD_AFTER_OUTAGE_WITHIN = 25
 REMOVED_WITHIN = 100
+MOST_REQUESTS = 20  # in a second
 BRIEF_GAP = 5  # in the monitor's own input, which pages nobody
 # Alertmanager lets an alert expire after 5 minutes without word from the daemon.
 EXPIRES_UNLESS_HEARD_EVERY = 240
@@ -46,6 +47,9 @@ class Invariant:
         is_running = self._process.is_running
         in_contact = is_running and not self._receiver.outage
         self._contact_for = self._contact_for + 1 if in_contact else 0
+        if self._receiver.requests > MOST_REQUESTS:
+            self._fail(f"it got {self._receiver.requests} requests in one second")
+        self._receiver.requests = 0
         self._note_expiry()
         arrived, self._receiver.arrived = self._receiver.arrived, []
         read, self._receiver.mentioned = arrived + self._receiver.mentioned, []

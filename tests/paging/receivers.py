@@ -37,6 +37,7 @@ class Receiver:
         self.failed_at = float("-inf")  # the last request that it did not take
         self.arrived = []  # the new pages, until the invariant takes them
         self.mentioned = []  # and those that arrived resolved, which wake nobody
+        self.requests = 0  # since the invariant last looked
         self.move()
 
     def move(self):
@@ -134,6 +135,8 @@ class Network:
     async def request(self, method, url, *, data, timeout, **_):
         receiver = next((each for each in self._receivers if url.startswith(each.url)), None)
         outage = receiver.outage if receiver else "refusing"
+        if receiver:
+            receiver.requests += 1
         if outage == "hanging":
             await asyncio.sleep(timeout.total)
         if receiver and receiver.outage and method == "POST":
