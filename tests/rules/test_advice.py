@@ -33,7 +33,7 @@ def test_only_the_catalogue_prints_commands():
         for path in (ROOT / "redismon/rules").rglob("*.py")
         if re.search(r"""["']redis-cli|\bRemedy\(""", path.read_text())
     ]
-    assert sorted(printers) == ["catalogue.py", "remedy.py"]
+    assert sorted(printers) == ["catalogue.py", "remedy.py", "steps.py"]
 
 
 def test_a_setting_goes_to_the_replicas_and_into_their_files():

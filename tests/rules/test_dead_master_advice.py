@@ -138,3 +138,14 @@ def test_a_master_that_sentinel_cannot_replace_has_a_way_out():
     sentinels.fail_over = lambda: None
     world.watch(*sentinels.members)
     assert f"send SAVE to {replica.address}" in after_the_death_of(master, world)
+
+
+def test_a_replaced_master_that_was_never_read_may_have_the_last_writes_on_disk():
+    world, masters, replicas = clustered()
+    old, new = masters[1], replicas[1]
+    old.kill()
+    new.promote()
+    old.failed, old.slots, new.slots = True, 0, old.slots
+    said = advice(world.watch(masters[0], one_shot=True).run(6), "cluster_degraded", old)
+    for words in ("This can lose data", "Copy its RDB and AOF files first", f"Start {old.address}"):
+        assert words in said

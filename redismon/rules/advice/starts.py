@@ -8,7 +8,7 @@ from redismon.rules.advice.steps import lines_of
 from redismon.rules.advice.topology import by_fitness, choose_a_master
 from redismon.rules.rehearsal.actions import Action, Follow, Promote, Start
 from redismon.rules.rehearsal.rehearse import rehearse
-from redismon.rules.rehearsal.roles import master_at_start
+from redismon.rules.rehearsal.roles import is_out_of_office, master_at_start
 from redismon.snapshot.apart import moved_to
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import nodes_below
@@ -46,7 +46,7 @@ def before_it_restarts(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
 
 
 def _is_in_charge(node: Node, snapshot: Snapshot) -> bool:
-    return snapshot.role_of(node) == "master" and not node.successor
+    return snapshot.role_of(node) == "master" and not is_out_of_office(node)
 
 
 def _instead_of_a_start(master: Node, snapshot: Snapshot) -> Iterator[str]:
