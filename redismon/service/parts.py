@@ -57,7 +57,7 @@ class Parts:
         self.recorder = FlightRecorder(config)
         self.history = IncidentHistory(Archive(disk or Disk(None), config.history), self.trends)
         self._has_history_failed = False
-        self._node_counts: dict[str, int] = {}
+        self._node_counts: dict[str, tuple[int, int]] = {}  # all, and those that are up
         self._recheck = Recheck(saved.deployments, max(saved.saved_at, time.time()))
         self.monitor = Monitor(config, self._note, saved, self._note_step, skips_quiet_rounds=True)
         self._drop_removed()
@@ -81,8 +81,9 @@ class Parts:
         logged = self.alert_log.changes
         self.alert_log.note(report)
         # A node that was discovered and not saved could die unnoticed after a crash.
-        has_other_nodes = self._node_counts.get(report.name) != len(report.nodes)
-        self._node_counts[report.name] = len(report.nodes)
+        counts = len(report.nodes), sum(bool(node.up) for node in report.nodes)
+        has_other_nodes = self._node_counts.get(report.name) != counts
+        self._node_counts[report.name] = counts
         if self.alert_log.changes != logged or has_other_nodes:
             self.changed.set()
         self.recorder.pass_on(self._recheck.screen(report), self.notifier.note)

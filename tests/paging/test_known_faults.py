@@ -34,10 +34,10 @@ def test_a_replica_is_remembered_after_a_crash_soon_after_its_discovery():
     with Scenario(Setup()) as run:
         run.warm_up()
         run.break_node("replica", "dead")
+        run.break_node("master", "frozen")
         run.restart(downtime=10, kills=True)
         run.wait(30)
-        (text,) = texts(run, "alertmanager")
-        assert run.node("replica").address in text
+        assert run.node("replica").address in "".join(texts(run, "alertmanager"))
         run.finish()
 
 
