@@ -1,7 +1,7 @@
 """The files or the URL of one inventory entry: when each is read, and what its faults are."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -106,17 +106,16 @@ class Sources:
             self._check_file(self._sources.setdefault(name, _Source({})), path, now)
         vanished: set[Path] = set()
         for name in self._sources.keys() - present.keys():
-            # Deleting one file among others is how a pattern drops targets. Losing all is a fault.
+            # Deleting a file is how a pattern drops targets. Losing the directory is a fault.
             own = self._patterns_of(name)
-            is_removal = any(map(found.get, own)) or self._has_moved(name, present)
+            is_removal = any(pattern in found for pattern in own)
             self._take_absence(name, now, is_removal=is_removal)
             if not is_removal:
                 vanished.update(own)
         for pattern, fault in unreadable.items():
             yield f"the inventory {pattern} {fault}{_KEPT if pattern in vanished else ''}"
-        if unmatched := [p for p in found if p in vanished or not (present or unreadable)]:
-            kept = f"{_KEPT}, until a file that matches says []" if vanished else ""
-            yield f"the inventory has no file that matches {', '.join(map(str, unmatched))}{kept}"
+        if found and not (present or unreadable):
+            yield f"the inventory has no file that matches {', '.join(map(str, found))}"
 
     def _check_file(self, source: _Source, path: Path, now: float) -> None:
         version = version_of(path)
@@ -147,12 +146,6 @@ class Sources:
             source.lasting.lose_sight()
         if not source.lasting.targets:
             del self._sources[name]
-
-    def _has_moved(self, name: str, present: Iterable[str]) -> bool:
-        """Whether other files list all of its targets."""
-        others = [self._sources[other].lasting.targets for other in present]
-        targets = self._sources[name].lasting.targets
-        return all(any(key in each for each in others) for key in targets)
 
     def _patterns_of(self, name: str) -> list[Path]:
         patterns = self._inventory.files

@@ -152,8 +152,21 @@ MISHAPS = {
 }
 
 
-@pytest.mark.parametrize("mishap", MISHAPS)
-@pytest.mark.parametrize("pattern", ["lists/*.json", "lists/redis.json"])
+def test_deleting_the_last_file_is_a_removal_once_it_has_lasted_and_stays_a_fault(tmp_path):
+    fleet = Fleet(tmp_path, "files: ['*.json']")
+    fleet.write([CACHE, QUEUE], "redis.json").look()
+    (tmp_path / "redis.json").unlink()
+    assert fleet.wait(30) == BOTH
+    assert not fleet.wait(60)
+    assert "no file that matches" in fleet.faults[0]
+
+
+LOSSES = [(each, mishap) for each in ("lists/*.json", "lists/redis.json") for mishap in MISHAPS]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "mishap"), [e for e in LOSSES if e != ("lists/*.json", "no file")]
+)
 def test_a_source_that_is_lost_stays_a_fault_and_removes_nothing(tmp_path, pattern, mishap):
     (lists := tmp_path / "lists").mkdir()
     fleet = Fleet(tmp_path, f"files: ['{pattern}', other.json]").write([CACHE], "other.json")

@@ -82,9 +82,15 @@ class Files:
     @property
     def omitted(self):
         """The deployments that the inventory leaves out, just as if they had been removed."""
-        if self.listing == "missing" and self._setup.inventory == "two matches":
+        if self.listing == "missing" and self._setup.inventory != "one file":
             return ("shop", "cache") if self._setup.cache == "listed" else ("shop",)
         return ("shop",) if self.listing == "without shop" else ()
+
+    @property
+    def is_list_unreadable(self):
+        """A pattern that matches no file at all is a removal and a fault."""
+        matches_nothing = self.listing == "missing" and self._setup.inventory == "one match"
+        return matches_nothing or (self.listing != "whole" and not self.omitted)
 
     def write_list(self, listing):
         """Whole, without shop, missing, empty, cut off or unreadable."""

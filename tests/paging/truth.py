@@ -190,7 +190,7 @@ class Truth:
 
     def _of_monitor(self):
         files, found = self._files, {}
-        if files.listing != "whole" and not files.omitted:
+        if files.is_list_unreadable:
             found[Fault(MONITOR, "inventory")] = Duty(90)
         if files.is_secret_missing:
             found[Fault(MONITOR, "secret")] = Duty(90)
