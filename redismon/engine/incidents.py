@@ -108,6 +108,8 @@ class Grouping:
 
     def _keep_members(self, incident: Incident) -> bool:
         """False if planned work has taken over all that was left of it."""
+        # After a clock step backwards, a later fault must not look older than the page.
+        incident.paged_at = min(incident.paged_at, self._wall)
         has_been_muted = any(member in self._muted for member in incident.members)
         members = [self.alerts[each] for each in incident.members if each in self.alerts]
         incident.members = set()
