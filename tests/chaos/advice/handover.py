@@ -22,6 +22,7 @@ def hand_over(stage, successor):
     old = next((each for each in masters if successor.address in now.followers(each)), None)
     if old is None:
         raise RefusedError(f"{successor} has no working link to a master")
+    stage.stop_stale_writers()  # the step says to move the clients
     how = {"cluster": _in_cluster, "sentinel": _through_sentinel}.get(stage.manager, _by_hand)
     how(stage, stage.at(old), successor)
     if stage.master.address == old:
