@@ -82,8 +82,18 @@ def page_of(
         loss=lead.loss,
     )
     effects = tuple(each for each in members if each is not lead)
-    topics = _topics(roots, harms, grouping)
+    outlasting = (each for each in members if _outlasts_its_cause(each, grouping))
+    topics = _topics([*roots, *outlasting], harms, grouping)
     return Page(head, incident.severity, effects, lead.id, cause, incident.repeat, topics)
+
+
+def _outlasts_its_cause(finding: Finding, grouping: Grouping) -> bool:
+    """A finding about a pause goes on after the node is back. What is still wrong is then news."""
+    cause = grouping.alerts.get(finding.caused_by or "")
+    if cause is None or cause.state is not State.FIRING or cause.replica is not None:
+        return False
+    node = grouping.snapshot.node_at(cause.node)
+    return node.current is not None and not node.is_silent
 
 
 def _topics(

@@ -178,6 +178,7 @@ class Invariant:
     def note_downtime(self, seconds):
         self._now += seconds
         self._silent_for += seconds
+        self._removed_for.clear()  # the manual says that a restart begins the wait again
         self._contact_for = 0
         for spell in self._spells.values():
             spell.due_for = spell.deliverable_for = 0

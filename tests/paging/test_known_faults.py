@@ -1,5 +1,7 @@
 """Short runs that the random ones have found. The scenario checks the invariant throughout."""
 
+import pytest
+
 from tests.paging.scenario import Scenario, Setup
 
 
@@ -90,4 +92,17 @@ def test_a_page_that_is_only_held_open_is_not_sent_again_after_a_long_absence():
         run.wait(45)
         (text,) = texts(run, "alertmanager")
         assert text.startswith("RedisNodeDown")
+        run.finish()
+
+
+@pytest.mark.parametrize(("later", "is_an_effect"), [(8, True), (40, False)])
+def test_a_link_that_stays_down_after_its_masters_pause_is_told(later, is_an_effect):
+    with Scenario(Setup(replicas=2)) as run:
+        run.warm_up()
+        run.break_node("master", "blocked")
+        run.wait(later)
+        run.break_node("replica", "cut")
+        run.wait(35)
+        assert run.node("replica").address in "".join(texts(run, "webhook"))
+        assert ("has had no link" not in "".join(texts(run, "webhook"))) == is_an_effect
         run.finish()

@@ -2,12 +2,15 @@
 
 from collections.abc import Callable, Iterable
 
+from redismon.facts.events import EventKind
 from redismon.facts.memory import Part
 from redismon.facts.streaks import Tally
+from redismon.facts.unknown import above
 from redismon.rules.base import Key, RuleId
 from redismon.rules.diagnosis.row import Case, Diagnosis, Predicate, always
 from redismon.snapshot.apart import members_apart
 
+BLOCK_BREAKS_LINKS_WITHIN = 5.0
 OF_A_LINK: tuple[RuleId, ...] = ("link_down", "link_silent", "replica_missing")
 _OF_A_STOP: tuple[RuleId, ...] = ("node_down", "link_flapping", "replica_lag", "full_resync_loop")
 _OF_NO_COPY: tuple[RuleId, ...] = ("replica_missing", "failover_blocked")
@@ -22,9 +25,16 @@ def _either_end(case: Case) -> list[Key]:
     return [(address, None) for address in case.key if address]
 
 
-def _running_ends(case: Case) -> list[Key]:
-    """A command that blocked a server does not explain why its process is gone."""
-    return [key for key in _either_end(case) if not case.snapshot.node_at(key[0]).has_stopped]
+def _blocked_ends(case: Case) -> list[Key]:
+    """A block explains neither a process that is gone, nor a link that broke well after it."""
+    worked_at = case.link.online_at if case.link.state != "online" else None
+    ends: list[Key] = []
+    for node in (case.snapshot.node_at(address) for address in case.key if address):
+        blocks = node.history.of_kind(EventKind.BLOCKED) if node.failure is None else ()
+        broke_later = blocks and above(worked_at, blocks[-1].time + BLOCK_BREAKS_LINKS_WITHIN)
+        if not (node.has_stopped or broke_later):
+            ends.append(node.key)
+    return ends
 
 
 def _link_above(case: Case) -> list[Key]:
@@ -112,7 +122,7 @@ _IS_FULL = _refuses(Tally.REJECTED_CONNECTIONS)
 ROWS = (
     _row("restart_loop", _either_end, *OF_A_LINK, *_OF_A_STOP, "cluster_degraded"),
     _row("restart_loop", its_group, "failover_blocked"),
-    _row("server_blocked", _running_ends, *OF_A_LINK, *_OF_A_STOP, "cluster_degraded"),
+    _row("server_blocked", _blocked_ends, *OF_A_LINK, *_OF_A_STOP, "cluster_degraded"),
     _row("server_blocked", _node, "failover_blocked"),
     _row("writes_refused", _node, "node_down", "link_down", when=_IS_FULL),
     _row("sentinel_quorum", _its_sentinel_sets, "failover_blocked"),
