@@ -205,3 +205,52 @@ def test_a_replica_that_clients_write_to_is_closed_to_them_and_synced_again(lab,
     replica.start()
     daemon.wait_resolved("replica_diverged")
     wait_keys(100, master, replica)
+
+
+def advice_on_the_dead(master, *replicas):
+    findings = check(master, *replicas, "--window", "3s").findings
+    [finding] = matching(findings, "node_down", node=master)
+    return " ".join(finding["advice"])
+
+
+@pytest.mark.seconds(15)
+def test_check_promotes_no_stale_replica_over_a_masters_aof(lab):
+    master = lab.server(appendonly="yes", appendfsync="always")
+    relay = lab.relay(master)
+    replica = lab.replica(relay)
+    master.fill(10)
+    wait_keys(10, replica)
+    relay.cut()
+    master.fill(500)
+    master.stop()
+    replica.call("REPLICAOF", LOOPBACK, master.port)
+    said = advice_on_the_dead(master, replica)
+    assert ("redis-cli" in said, "Check first whether those files changed" in said) == (False, True)
+    master.start()
+    wait_keys(500, master, replica)
+
+
+@pytest.mark.seconds(15)
+def test_check_passes_over_a_replica_that_would_evict(lab):
+    master = lab.server()
+    small = lab.replica(master, maxmemory="4mb", maxmemory_policy="allkeys-random")
+    sound = lab.replica(master)
+    master.fill(1200, size=10_000)
+    wait_keys(1200, small, sound)
+    master.kill()
+    assert f"REPLICAOF NO ONE to {sound.address}" in advice_on_the_dead(master, small, sound)
+
+
+@pytest.mark.seconds(20)
+def test_check_leaves_the_promotion_to_sentinels_that_are_no_targets(lab):
+    master = lab.server()
+    replicas = [lab.replica(master) for _ in range(2)]
+    master.fill(10)
+    wait_keys(10, *replicas)
+    for sentinel in lab.sentinels(master):
+        sentinel.call("SENTINEL", "SET", "main", "down-after-milliseconds", 600_000)
+    for replica in replicas:
+        wait_until(lambda r=replica: "sentinel-" in str(r.client.client_list()), "the Sentinels")
+    master.kill()
+    said = advice_on_the_dead(master, *replicas)
+    assert ("REPLICAOF" in said, "should promote a replica" in said) == (False, True)
