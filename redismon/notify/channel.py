@@ -143,7 +143,9 @@ class Channel:
         firing = sorted(self._firing(), key=self._urgency)
         self._overdue_until = {key: at for key, at in self._overdue_until.items() if at > now}
         ended = [alert for key, alert in ledger.ended.items() if key not in self._overdue_until]
-        self._outdated = {alert.fingerprint for alert in firing if self._is_outdated(alert)}
+        # An update stays due if its topic comes and goes, or a failing receiver would seem well.
+        self._outdated &= {alert.fingerprint for alert in firing}
+        self._outdated |= {alert.fingerprint for alert in firing if self._is_outdated(alert)}
         batches = format.batches(firing, ended, ledger.told - self._to_repeat - self._outdated)
         # Each retry starts one further on, so that a refused batch does not block the rest.
         first = self._skip % len(batches) if batches else 0
@@ -220,6 +222,7 @@ class Channel:
         for channel in (self, *self.peers):
             channel.ledger.note_taken(new)
         self._to_repeat.difference_update(alert.fingerprint for alert in batch.firing)
+        self._outdated.difference_update(alert.fingerprint for alert in batch.firing)
         updated = any(map(self._is_outdated, batch.firing))
         if self.format.takes_updates:
             ledger.topics |= {alert.fingerprint: alert.page.topics for alert in batch.firing}
