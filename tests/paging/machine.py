@@ -69,7 +69,8 @@ class PagingMachine(RuleBasedStateMachine):
 
     @rule(name=REPLICAS, cycles=one_of(2, 4), wait=WAITS)
     def link_flaps(self, name, cycles, wait):
-        self.break_node((name, "flapping"), cycles * sum(RHYTHMS["flapping"]))
+        # In its last second the next cut would begin, and end before it could be counted.
+        self.break_node((name, "flapping"), cycles * sum(RHYTHMS["flapping"]) - 1)
         self.run.repair_node(name)
         self.run.wait(wait)
 
