@@ -25,6 +25,7 @@ class Spell:
     deliverable_for: int = 0  # and how long this receiver could be reached meanwhile
     is_told: bool = False
     is_held: bool = False  # a page names it, and so must stay open
+    named_under: tuple = ()  # the labels of the pages that last named it
     is_allowed_for: bool = False
     has_company: bool = False  # another fault of its deployment, at some time
 
@@ -82,7 +83,11 @@ class Invariant:
         spell.is_told |= bool(pages) or any(map(fault.is_named_in, read))
         spell.is_held &= duty.must_stay_open or duty.must_page_within is not None
         # One page stands for all of the daemon's own faults, and it finds each again in its turn.
-        if spell.is_held and not (pages or (fault.owner == MONITOR and self._has_own_page())):
+        is_own = fault.owner == MONITOR and self._has_own_page()
+        # The text may lose an effect for a moment. The time limit below says for how long.
+        spell.named_under = tuple(page.labels for page in pages) or spell.named_under
+        is_open = any(page.labels in spell.named_under for page in self._receiver.open.values())
+        if spell.is_held and not (is_open or is_own):
             self._fail(f"no page is open any more, but {fault} goes on")
         if duty.must_page_within is None:
             return
