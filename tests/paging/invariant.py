@@ -95,7 +95,9 @@ class Invariant:
         if spell.deliverable_for > duty.must_page_within:
             if not pages:
                 self._fail(f"no page within {duty.must_page_within} s for {fault}")
-            if fault.kind == "dead" and not any(map(fault.is_announced_by, pages)):
+            # Without its state, the daemon cannot know which labels a receiver still shows.
+            is_reused = any(page.labels == old.labels for page in pages for old in self._orphans)
+            if fault.kind == "dead" and not (is_reused or any(map(fault.is_announced_by, pages))):
                 self._fail(f"no new labels came with the news of {fault}")
         is_missed = spell.due_for > duty.must_page_within and not spell.is_told
         # With a page open there, the fault may be a part of an incident that was told.
