@@ -51,7 +51,8 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if node.failure is not None and node.failure.detail in BUSY_WITH.values():
         return _running_now(node, node.failure, snapshot)
-    if node.last_word is None:
+    is_from_before_a_restart = node.is_polled and not node.polls
+    if node.last_word is None or is_from_before_a_restart:
         return no_sample(node)
     block = longest_block(node, snapshot.now - settings.lasts)
     if block is not None and at_least(block.seconds, settings.max_block):

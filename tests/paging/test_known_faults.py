@@ -106,3 +106,15 @@ def test_a_link_that_stays_down_after_its_masters_pause_is_told(later, is_an_eff
         assert run.node("replica").address in "".join(texts(run, "webhook"))
         assert ("has had no link" not in "".join(texts(run, "webhook"))) == is_an_effect
         run.finish()
+
+
+def test_a_restart_does_not_end_the_page_of_a_busy_master():
+    with Scenario(Setup()) as run:
+        run.warm_up()
+        run.break_node("master", "busy")
+        run.wait(10)
+        for downtime in (10, 120):
+            run.restart(downtime=downtime, kills=True)
+            run.wait(8)
+        assert len(texts(run, "alertmanager")) == 1
+        run.finish()
