@@ -54,6 +54,7 @@ class Core:
         self._fresh_for = interval + ANSWERS_WITHIN
         self._tls = deployment.uses_tls
         self._announced: list[Window] = []
+        self._resumed_at = 0.0  # its first step, if that follows a downtime
         self._pace = pace = Pace(one_shot, stale_after=2 * interval + 2)
         self._evaluation = Evaluation(deployment.name, deployment.rules, pace, memory.alerts)
         began = 0.0 if memory.evaluated_at is None else memory.evaluated_at
@@ -88,6 +89,8 @@ class Core:
         ):
             for alert in memory.alerts:
                 alert.on_pause(now)
+            if not self.snapshot.now:
+                self._resumed_at = now
         memory.evaluated_at = now
         present, events = self._tracker.settle(now)
         self.happened = []
@@ -188,7 +191,8 @@ class Core:
         covered = maintenance.cover(memory.alerts, planned, caused_by, snapshot.now)
         # After a window, the polls get time to show that the work is done.
         muted = maintenance.muted(since=snapshot.now - self._pace.stale_after)
-        grouping = Grouping(alerts, caused_by, muted, snapshot, wall, self._evaluation.chosen_holds)
+        holds = self._evaluation.chosen_holds
+        grouping = Grouping(alerts, caused_by, muted, snapshot, wall, holds, self._resumed_at)
         memory.incidents = grouping.advance(
             memory.incidents, memory.ended_incidents, maintenance.covered_at
         )

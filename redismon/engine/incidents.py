@@ -61,9 +61,10 @@ class Grouping:
         snapshot: Snapshot,
         wall: float,
         chosen_holds: Container[str] = (),
+        resumed_at: float = 0.0,
     ) -> None:
         """`chosen_holds` are the rules whose `keep_firing_for` the user has set."""
-        self._chosen_holds = chosen_holds
+        self._chosen_holds, self._resumed_at = chosen_holds, resumed_at
         self._all, self._caused_by, self._muted = alerts, caused_by, muted
         self.snapshot, self._now, self._wall = snapshot, snapshot.now, wall
         # Oldest first, so that a fault opens its incident before its consequences look for one.
@@ -161,8 +162,10 @@ class Grouping:
     def _is_due(self, alert: Alert) -> bool:
         causes = filter(None, map(self._all.get, alert.causes))
         awaits_a_cause = any(not cause.firing for cause in causes)
-        has_waited = self._now - alert.since > WAITS_FOR_A_CAUSE
-        return alert.state is State.FIRING and (has_waited or not awaits_a_cause)
+        # While nobody watched, the cause had no chance to fire.
+        has_waited = self._now - max(alert.since, self._resumed_at) > WAITS_FOR_A_CAUSE
+        awaits_a_poll = alert.confirmed_at < self._resumed_at
+        return alert.state is State.FIRING and (has_waited or not (awaits_a_cause or awaits_a_poll))
 
     def _begin(self, alert: Alert, is_reopened: bool) -> Incident:
         name = f"{alert.id} {self._wall}".encode()

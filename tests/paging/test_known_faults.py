@@ -118,3 +118,15 @@ def test_a_restart_does_not_end_the_page_of_a_busy_master():
             run.wait(8)
         assert len(texts(run, "alertmanager")) == 1
         run.finish()
+
+
+def test_a_master_that_dies_between_two_restarts_pages_once():
+    with Scenario(Setup(replicas=2)) as run:
+        run.warm_up()
+        run.break_node("master", "dead")
+        for downtime in (10, 7200):
+            run.wait(8)
+            run.restart(downtime=downtime)
+        run.wait(30)
+        assert len(texts(run, "webhook")) == 1
+        run.finish()
