@@ -11,7 +11,9 @@ def test_output_reads_back_as_the_defaults(tmp_path, capsys):
     path.write_text(capsys.readouterr().out)
     rules = load_thresholds(path).rules
     assert "link_down" in rules
-    assert rules == {rule_id: rule.settings() for rule_id, rule in RULES.items()}
+    assert rules == {
+        rule_id: rule.settings(has_chosen_hold=True) for rule_id, rule in RULES.items()
+    }
 
 
 def test_config_shows_what_is_in_effect(tmp_path, capsys):

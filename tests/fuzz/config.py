@@ -68,5 +68,6 @@ def seeds():
     yield (ROOT / "config" / "compose" / "redismon.yml").read_bytes()
     yield b"x-a: &a {targets: ['rediss://u:p@[::1]:1', unix:///s]}\ndeployments: [{<<: *a}]\n"
     for name, rule in RULES.items():
-        rules = {name: to_builtins(rule.settings())}
+        values = to_builtins(rule.settings())
+        rules = {name: {key: values[key] for key in decoding.fields_of(rule.settings)}}
         yield safe_dump({"deployments": [{"targets": ["a"]}], "rules": rules}).encode()
