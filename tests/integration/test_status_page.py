@@ -273,8 +273,8 @@ def test_a_warning_that_one_of_four_masters_has_needs_no_click(monitor, url, pag
         each.kill()
     monitor.latest = Report((world.run(60).report,))
     page.goto(url)
-    expect(page.get_by_text("do not let it restart")).to_be_visible()
-    part = page.locator(".part", has_text="do not let it restart")
+    expect(page.get_by_text("Do not start")).to_be_visible()
+    part = page.locator(".part", has_text="Do not start")
     expect(part).to_contain_text(f"Master {masters[2].address}")
     expect(part.locator(".effects")).to_contain_text("link_down")
 
