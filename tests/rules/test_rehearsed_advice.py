@@ -187,3 +187,12 @@ def test_a_restart_for_a_setting_does_not_bring_back_the_roles_before_a_promotio
     said = advice(world.run(90), "memory_pressure", new)
     assert f"On {new.address}, remove any replicaof line" in said
     assert f"On {old.address}, set replicaof to {new.address.replace(':', ' ')}" in said
+
+
+def test_a_restart_can_mend_the_link_of_a_replica_that_has_the_only_copy():
+    world, master, replica = exact("rdb")
+    world.watch(master).run(10)
+    replica.cut = True
+    master.start_empty()
+    found = rehearse(world.run(30).core.snapshot, [Restart(master.address)])
+    assert any(replica.address in each.reason and each.writes for each in found.harms)

@@ -89,6 +89,9 @@ def _failovers_that_wait(sentinel: Node, snapshot: Snapshot) -> Iterator[Obstacl
 def restart(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
     link = snapshot.above.get(node.address)
     yield from (start if node.role == "master" else stop)(action, node, snapshot)
+    # The restart may be just what mends a broken link.
+    cut_off = _with_its_followers(node, snapshot)[1:]
+    yield from (each for each in overwritten(cut_off, node, snapshot) if each.writes)
     if link and link.working:
         yield from _cannot_connect_again(node, snapshot.node_at(link.upstream))
     if link and not link.working and comes_back_short(node, is_clean=True):
