@@ -181,5 +181,6 @@ def sentinel_records(sentinel, what):
         flags = role if sentinel.sees(server) else f"s_down,{role}"
         record = {"name": "main", "ip": host, "port": port, "flags": flags}
         record |= {"quorum": sentinel.quorum, "down-after-milliseconds": 5000}
+        record |= sentinel.config if role == "master" else {}
         records.append([str(word) for item in record.items() for word in item])
     return records

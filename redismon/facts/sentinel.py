@@ -16,6 +16,7 @@ class Instance(Struct, frozen=True, gc=False):
     link_down_seconds: float | None = None
     unanswered_seconds: float | None = None  # since it last replied to a ping
     was_reached: bool | None = None  # it has answered the Sentinel at this address
+    id: str | None = None  # a Sentinel's own id, or a server's run id
 
     @property
     def is_down(self) -> bool:
@@ -39,6 +40,7 @@ class Group(Struct, frozen=True):
     peers: tuple[Instance, ...] | None = None
     epoch: int | None = None
     down_after: float | None = None
+    settings: Mapping[str, str] = {}  # as SENTINEL SET spells them; a script only if it is set
 
     @property
     def chosen(self) -> Instance:

@@ -8,6 +8,13 @@ from redismon.facts.sentinel import Group, Instance
 from redismon.parse.info import MOST_REPLICAS, announced_host
 from redismon.parse.numbers import amount, port_number
 
+# Every setting that SENTINEL MASTERS shows. The rest of its fields are identities and figures.
+GROUP_SETTINGS = (
+    *("quorum", "down-after-milliseconds", "failover-timeout", "parallel-syncs"),
+    *("notification-script", "client-reconfig-script"),
+)
+LONGEST_SETTING = 512
+
 
 def parse_groups(scrape: Scrape, sample: Sample) -> dict[str, Group]:
     """Where SENTINEL is refused, INFO still gives each group's master."""
@@ -34,6 +41,7 @@ def parse_groups(scrape: Scrape, sample: Sample) -> dict[str, Group]:
             peers=None if peers is None else _instances(peers),
             epoch=amount(record.get("config-epoch")),
             down_after=_seconds(record.get("down-after-milliseconds")),
+            settings={k: record[k][:LONGEST_SETTING] for k in GROUP_SETTINGS if k in record},
         )
     return groups
 
@@ -62,6 +70,7 @@ def _instance(record: dict[str, str]) -> Instance | None:
         _seconds(record.get("master-link-down-time")),
         _seconds(record.get("last-ok-ping-reply")),
         _was_reached(record),
+        record.get("runid", "")[:64] or None,
     )
 
 

@@ -4,12 +4,12 @@ import re
 
 from redismon.facts import commands
 from redismon.facts.observations import Scrape
+from redismon.parse.sentinel import GROUP_SETTINGS
 
 _PING_AND_PONG = re.compile(r" \d+ \d+(?= \d+ (?:dis)?connected)")
 # What `parse_groups` reads, less the ages.
 _STEADY = frozenset(
-    {"name", "ip", "port", "flags", "quorum", "config-epoch", "down-after-milliseconds"}
-    | {"slave-priority"}
+    {"name", "ip", "port", "runid", "flags", "config-epoch", "slave-priority", *GROUP_SETTINGS}
 )
 
 

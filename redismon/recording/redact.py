@@ -7,6 +7,7 @@ from redismon.facts import commands
 from redismon.facts.info import Info
 from redismon.facts.streaks import Tally
 from redismon.parse.clients import MOST_CLIENTS
+from redismon.parse.sentinel import GROUP_SETTINGS
 from redismon.parse.settings import SETTING_NAMES, setting_value
 
 # The others can hold users' text: error names from scripts, modules' index names, hot keys.
@@ -29,9 +30,9 @@ _CLIENT_FIELDS = (
     *("obl=", "oll=", "omem=", "tot-mem=", "cmd=", "lib-name="),
 )
 _SENTINEL_FIELDS = (
-    *("name", "ip", "port", "runid", "flags", "quorum", "role-reported", "last-ok-ping-reply"),
+    *("name", "ip", "port", "runid", "flags", "role-reported", "last-ok-ping-reply"),
     *("master-link-status", "slave-priority", "slave-repl-offset", "config-epoch"),
-    *("down-after-milliseconds", "master-link-down-time"),
+    *("master-link-down-time", *GROUP_SETTINGS),
 )
 _KEPT_WHOLE = (commands.CLUSTER_NODES, commands.LATENCY, commands.SET_NAME)
 # The longer of two that begin alike comes first.

@@ -28,13 +28,16 @@ def test_keeps_no_secret():
         "CLIENT LIST": "id=1 addr=a:1 name=SECRET flags=N omem=0 user=SECRET new=SECRET\n",
         "CONFIG GET save": ["save", "", "masterauth", "SECRET"],
         "CONFIG GET requirepass": ["requirepass", "SECRET"],
-        "SENTINEL MASTERS": [
-            ["name", "main", "auth-pass", "SECRET", "notification-script", "SECRET"]
-        ],
+        "SENTINEL MASTERS": [["name", "main", "auth-pass", "SECRET", "new-field", "SECRET"]],
         "SLOWLOG GET": [["SET", "SECRET"]],
     }
     errors = {"A": "ERR unknown command 'X', with args beginning with: 'SECRET'", "B": "SECRET x"}
     assert b"SECRET" not in step_lines("a", [Scrape("a:1", 0, 0, replies, errors)], 0, 0)
+
+
+def test_keeps_the_settings_of_a_sentinel_group():
+    row = ["name", "main", "failover-timeout", "9000", "notification-script", "/bin/notify"]
+    assert redact_reply("SENTINEL MASTERS", [row]) == [row]
 
 
 def test_settings_come_back_without_credentials():

@@ -129,6 +129,7 @@ class StoredInstance(Stored):
     link_down_seconds: float | None = None
     unanswered_seconds: float | None = None
     was_reached: bool | None = None
+    id: str | None = None
 
 
 class StoredGroup(Stored):
@@ -141,6 +142,7 @@ class StoredGroup(Stored):
     peers: tuple[StoredInstance, ...] | None = None
     epoch: int | None = None
     down_after: float | None = None
+    settings: dict[str, str] = field(default_factory=dict)
 
 
 class StoredSentinels(Stored):
