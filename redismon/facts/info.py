@@ -22,6 +22,7 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     valkey_version: Word = None
     redis_mode: Word = None
     server_mode: Word = None
+    availability_zone: Word = None
     run_id: Word = None
     tcp_port: Port = None
     uptime_in_seconds: Amount = None
@@ -33,7 +34,9 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     maxclients: Amount = None
     rejected_connections: Amount = None
     client_longest_output_list: Amount = None
+    client_recent_max_input_buffer: Amount = None
     client_recent_max_output_buffer: Amount = None
+    pubsub_channels: Amount = None
 
     used_memory: Amount = None
     used_memory_rss: Amount = None
@@ -44,6 +47,7 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     mem_not_counted_for_evict: Amount = None
     mem_clients_normal: Amount = None
     mem_clients_slaves: Amount = None
+    mem_cluster_links: Amount = None
     mem_replication_backlog: Amount = None
     mem_total_replication_buffers: Amount = None
     current_cow_size: Amount = None
@@ -85,6 +89,10 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     client_output_buffer_limit_disconnections: Amount = None
     evicted_keys: Amount = None
     unexpected_error_replies: Amount = None
+    acl_access_denied_auth: Amount = None
+    acl_access_denied_cmd: Amount = None
+    acl_access_denied_key: Amount = None
+    acl_access_denied_channel: Amount = None
     errorstat_OOM: Amount = None
     errorstat_NOREPLICAS: Amount = None
     errorstat_READONLY: Amount = None

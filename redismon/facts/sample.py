@@ -85,6 +85,7 @@ class Sample(Struct, frozen=True):
     # A Sentinel's groups: name and master address.
     groups: tuple[tuple[str, str], ...] = ()
     lasting_keys: int | None = None  # those without an expiry
+    databases: Mapping[int, int] | None = None  # the keys in each one that has any
 
     @property
     def version(self) -> str | None:

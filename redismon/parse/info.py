@@ -21,7 +21,7 @@ _ROLES: dict[str | None, Role] = {"master": "master", "slave": "replica", "repli
 _FIELD_TYPES = {field.name: field.type for field in msgspec.structs.fields(Info)}
 # A group's name may hold commas, spaces and equals signs.
 _GROUP = re.compile(r"name=(.{1,1024}),status=\w*,address=([^,]*)", re.DOTALL)
-_KEYS = re.compile(r"\r\ndb\d+:keys=(\d{1,18})\b(?:,expires=(\d{1,18})\b)?", re.ASCII)
+_KEYS = re.compile(r"\r\ndb(\d{1,9}):keys=(\d{1,18})\b(?:,expires=(\d{1,18})\b)?", re.ASCII)
 _COMMAND = re.compile(r"^cmdstat_([^:\s]+):calls=(\d{1,18}),usec=(\d{1,18})\b", re.ASCII | re.M)
 _OUTCOMES = re.compile(
     r"cmdstat_(auth|replconf|psync):\S*,rejected_calls=(\d{1,18}),failed_calls=(\d{1,18})\b",
@@ -59,7 +59,7 @@ def parse_info(text: str, time: float) -> Sample:
     fields = dict(reversed(_FIELD.findall(text)))
     info = typed_info(fields)
     is_sentinel = "sentinel" in (info.redis_mode, info.server_mode)
-    keys, lasting_keys = _count_keys(text)
+    databases, keys, lasting_keys = _count_keys(text)
     return Sample(
         time=time,
         info=info,
@@ -67,19 +67,22 @@ def parse_info(text: str, time: float) -> Sample:
         replicas=replica_lines(fields),
         keys=keys,
         lasting_keys=lasting_keys,
+        databases=databases,
         groups=_groups(fields) if is_sentinel else (),
     )
 
 
-def _count_keys(text: str) -> tuple[int | None, int | None]:
+def _count_keys(text: str) -> tuple[dict[int, int] | None, int | None, int | None]:
+    """In each database, in all, and those without an expiry."""
     keyspace = text.rfind("\r\n# Keyspace")
     if keyspace < 0:
-        return None, None
-    keys = expiring = 0
-    for in_database, with_expiry in _KEYS.findall(text, keyspace):
-        keys += int(in_database)
+        return None, None, None
+    databases, expiring = {}, 0
+    for number, in_database, with_expiry in _KEYS.findall(text, keyspace):
+        databases[int(number)] = int(in_database)
         expiring += int(with_expiry) if with_expiry else 0
-    return amount(keys), amount(keys - expiring)
+    keys = sum(databases.values())
+    return databases, amount(keys), amount(keys - expiring)
 
 
 def typed_info(fields: Mapping[str, str]) -> Info:

@@ -32,6 +32,7 @@ class Failover(Struct, frozen=True, gc=False):
     obstacles: tuple[Obstacle, ...]
     would_happen: bool | None
     strands: tuple[str, ...] = ()
+    remarks: tuple[Obstacle, ...] = ()
 
     def has(self, kind: Kind) -> bool:
         return any(obstacle.kind is kind for obstacle in self.obstacles)

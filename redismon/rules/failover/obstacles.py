@@ -14,6 +14,7 @@ class Kind(Enum):
     NO_CHOICE = auto()  # none of them can be chosen
     DATA = auto()  # the replica lacks data, or cannot keep it
     WRITES = auto()  # writes would be refused
+    CLIENTS = auto()  # clients could not connect, log in or run their commands
     UNDER_WAY = auto()  # a failover or a slot's move has not ended
     UNREAD = auto()  # the answer depends on a node that cannot be read
     REFUSED = auto()  # the server would refuse the command, or Sentinel would undo it
@@ -22,6 +23,8 @@ class Kind(Enum):
     CANNOT_FOLLOW = auto()  # a replica could not sync
     TO_SETTLE = auto()  # it loses nothing, but leaves something to do
     EVIDENCE = auto()  # a fault that goes on could no longer be seen
+    NOTE = auto()  # it is worth knowing, and harms nothing
+    UNCHECKED = auto()  # it could not be checked, and nothing points to a risk
 
 
 class Obstacle(Struct, frozen=True, gc=False):
@@ -29,6 +32,10 @@ class Obstacle(Struct, frozen=True, gc=False):
     reason: str  # a clause, without a capital or a full stop
     remedy: str = ""
     writes: int = 0  # that are known to be lost
+
+    @property
+    def is_a_remark(self) -> bool:
+        return self.kind in (Kind.NOTE, Kind.UNCHECKED)
 
 
 class Election(Struct, frozen=True, gc=False):

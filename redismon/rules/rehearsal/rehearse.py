@@ -32,6 +32,7 @@ from redismon.snapshot.snapshot import Snapshot
 class Consequences(Struct, frozen=True, gc=False):
     obstacles: tuple[Obstacle, ...]  # of every step, so without any it is safe to stop after each
     failovers: tuple[Failover, ...]  # one for each master that dies or is stopped
+    remarks: tuple[Obstacle, ...] = ()  # notes, and what was not checked; they stop nothing
 
     @property
     def harms(self) -> list[Obstacle]:
@@ -78,4 +79,9 @@ def rehearse(snapshot: Snapshot, actions: Sequence[Action]) -> Consequences:
         if number < len(actions):
             snapshot = effects.after(action, failover, snapshot)
             are_views_old |= bool(failover) or isinstance(action, Start | TakeOver | HandOver)
-    return Consequences(tuple(dict.fromkeys(obstacles)), tuple(failovers))
+    found = dict.fromkeys((*obstacles, *(each for f in failovers for each in f.remarks)))
+    return Consequences(
+        tuple(each for each in found if not each.is_a_remark),
+        tuple(failovers),
+        tuple(each for each in found if each.is_a_remark),
+    )

@@ -93,6 +93,7 @@ class StoredSample(Stored):
     replicas: tuple[StoredLine, ...] = ()
     keys: int | None = None
     lasting_keys: int | None = None
+    databases: dict[int, int] | None = None
     stats: StoredStats | None = None
     replica_clients: tuple[StoredClient, ...] | None = None
     groups: tuple[tuple[str, str], ...] = ()
