@@ -15,14 +15,15 @@ from redismon.snapshot.snapshot import Snapshot
 Key = tuple[str, str | None]  # node, replica
 AlertKey = tuple[str, str, str | None]  # rule, node, replica
 
+# Every rule, in the order in which they are listed.
 # fmt: off
 RuleId = Literal[
-    "bgsave_stall", "client_buffer_growth", "cluster_degraded", "cluster_slots_cpu",
-    "failover_blocked", "fsync_stall", "full_resync_loop", "link_down", "link_flapping",
-    "link_silent", "memory_pressure", "monitor_blind", "node_down", "output_buffer_growth",
-    "persistence_failed", "redundancy_risk", "replica_diverged", "replica_lag", "replica_missing",
-    "restart_loop", "resync_risk", "sentinel_quorum", "server_blocked", "split_brain",
-    "writes_lost", "writes_refused", "monitor_degraded",
+    "output_buffer_growth", "link_down", "full_resync_loop", "cluster_slots_cpu", "fsync_stall",
+    "bgsave_stall", "persistence_failed", "memory_pressure", "writes_refused", "server_blocked",
+    "restart_loop", "node_down", "replica_lag", "link_silent", "link_flapping", "replica_missing",
+    "client_buffer_growth", "cluster_degraded", "sentinel_quorum", "failover_blocked",
+    "replica_diverged", "split_brain", "monitor_blind", "monitor_degraded", "writes_lost",
+    "resync_risk", "redundancy_risk",
 ]
 # fmt: on
 

@@ -185,7 +185,7 @@ def _is_critical(node: Node, snapshot: Snapshot, said: Witnesses) -> bool:
     if role == "replica":
         link = snapshot.above.get(node.address)
         return link is not None and snapshot.is_last_copy(link)
-    return not (node.successor or node.sentinel_calls_it("slave") or node.serves_no_slots)
+    return not node.is_out_of_office
 
 
 def _testimony(said: Witnesses) -> str:

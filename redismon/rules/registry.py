@@ -1,63 +1,10 @@
-"""Every rule, in the order in which they are listed."""
+"""Every rule, in the order of `RuleId`. Each is the `RULE` of the module that has its name."""
 
-from redismon.rules import (
-    bgsave_stall,
-    client_buffer_growth,
-    cluster_degraded,
-    cluster_slots_cpu,
-    failover_blocked,
-    fsync_stall,
-    full_resync_loop,
-    link_down,
-    link_flapping,
-    link_silent,
-    memory_pressure,
-    monitor_blind,
-    monitor_degraded,
-    node_down,
-    output_buffer_growth,
-    persistence_failed,
-    redundancy_risk,
-    replica_diverged,
-    replica_lag,
-    replica_missing,
-    restart_loop,
-    resync_risk,
-    sentinel_quorum,
-    server_blocked,
-    split_brain,
-    writes_lost,
-    writes_refused,
-)
-from redismon.rules.base import AnyRule
+from importlib import import_module
+from typing import get_args
 
-_ALL: tuple[AnyRule, ...] = (
-    output_buffer_growth.RULE,
-    link_down.RULE,
-    full_resync_loop.RULE,
-    cluster_slots_cpu.RULE,
-    fsync_stall.RULE,
-    bgsave_stall.RULE,
-    persistence_failed.RULE,
-    memory_pressure.RULE,
-    writes_refused.RULE,
-    server_blocked.RULE,
-    restart_loop.RULE,
-    node_down.RULE,
-    replica_lag.RULE,
-    link_silent.RULE,
-    link_flapping.RULE,
-    replica_missing.RULE,
-    client_buffer_growth.RULE,
-    cluster_degraded.RULE,
-    sentinel_quorum.RULE,
-    failover_blocked.RULE,
-    replica_diverged.RULE,
-    split_brain.RULE,
-    monitor_blind.RULE,
-    monitor_degraded.RULE,
-    writes_lost.RULE,
-    resync_risk.RULE,
-    redundancy_risk.RULE,
-)
-RULES: dict[str, AnyRule] = {rule.id: rule for rule in _ALL}
+from redismon.rules.base import AnyRule, RuleId
+
+RULES: dict[str, AnyRule] = {
+    name: import_module(f"redismon.rules.{name}").RULE for name in get_args(RuleId)
+}

@@ -35,14 +35,13 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if node.is_polled and snapshot.now - run[-1].time > quiet_needed(run, settings.quiet):
         # Once it stays down, node_down speaks for it.
         return CLEAR if node.current or node.is_down else WAITING
-    is_in_charge = snapshot.role_of(node) == "master" and not node.successor
-    serves_clients = is_in_charge and not node.serves_no_slots
+    is_in_charge = snapshot.is_in_charge(node)
     return Problem(
-        critical_if(serves_clients),
+        critical_if(is_in_charge),
         f"{opening(node.address)} has restarted {plural(count_of(run), 'time')}"
         f"{over(span_of(run), node)}.",
         {"restarts": count_of(run), "span_seconds": span_of(run)},
-        harm=Harm.MASTER_DOWN if serves_clients else Harm.NONE,
+        harm=Harm.MASTER_DOWN if is_in_charge else Harm.NONE,
         cycle=(run[0].time, span_of(run) / max(count_of(run) - 1, 1)),
     )
 

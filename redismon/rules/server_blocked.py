@@ -51,8 +51,7 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if node.failure is not None and node.failure.detail in BUSY_WITH.values():
         return _running_now(node, node.failure, snapshot)
-    is_from_before_a_restart = node.is_polled and not node.polls
-    if node.last_word is None or is_from_before_a_restart:
+    if node.last_word is None:
         return no_sample(node)
     block = longest_block(node, snapshot.now - settings.lasts)
     if block is not None and at_least(block.seconds, settings.max_block):
@@ -70,7 +69,7 @@ def _running_now(node: Node, failure: Failure, snapshot: Snapshot) -> Problem:
     if failure.detail in _KILLS:
         remedy, command = _KILLS[failure.detail]
         advice = advise(remedy, "Stop it.", [Run(node.address, command)], snapshot)
-    is_in_charge = snapshot.role_of(node) == "master" and not node.successor
+    is_in_charge = snapshot.is_in_charge(node)
     return Problem(
         critical_if(is_in_charge),
         f"{opening(node.address)} is {failure.detail}, and answers every client with BUSY.",

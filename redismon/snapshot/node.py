@@ -94,8 +94,9 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
 
     @property
     def last_word(self) -> Sample | None:
-        """Its last sample, however late, unless a poll has failed since."""
-        return None if self.failure else self.sample
+        """Its last sample, however late, unless a poll has failed or redismon has restarted."""
+        is_restored = self.is_polled and not self.polls
+        return None if self.failure or is_restored else self.sample
 
     @property
     def is_managed(self) -> bool:
@@ -150,6 +151,11 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
         return self.left_cluster or (
             self.membership is not None and not self.membership.member.slots
         )
+
+    @property
+    def is_out_of_office(self) -> bool:
+        """If it was a master, clients have left it, even if redismon never saw its successor."""
+        return bool(self.successor) or self.serves_no_slots or self.sentinel_calls_it("slave")
 
     @property
     def up(self) -> bool | None:

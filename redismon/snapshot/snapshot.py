@@ -119,6 +119,10 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
             return "replica"
         return "master" if node.address in self.below or node.sentinel_calls_it("master") else None
 
+    def is_in_charge(self, node: Node) -> bool:
+        """Whether it is a master that clients depend on, whether or not it answers."""
+        return self.role_of(node) == "master" and not node.is_out_of_office
+
     def upstreams_on_host(self, node: Node) -> list[Node]:
         """The shards that share this one's machine, as far as addresses show."""
         roots = (self.nodes[address] for address in self.below if address not in self.above)

@@ -1,15 +1,19 @@
 from collections import Counter
-from typing import get_args
+from importlib import import_module
+from pkgutil import iter_modules
 
-from redismon.rules.base import RuleId
+from redismon import rules
 from redismon.rules.diagnosis.row import Diagnosis
 from redismon.rules.diagnosis.table import TABLE
 from redismon.rules.registry import RULES
 from tests.synthetic import pair
 
 
-def test_the_ids_that_rows_may_name_are_those_of_the_rules():
-    assert set(get_args(RuleId)) == RULES.keys()
+def test_every_module_that_has_a_rule_is_listed_under_the_id_of_that_rule():
+    names = (each.name for each in iter_modules(rules.__path__))
+    modules = {name: import_module(f"redismon.rules.{name}") for name in names}
+    found = {name: module.RULE.id for name, module in modules.items() if hasattr(module, "RULE")}
+    assert found == {name: name for name in RULES}
 
 
 def test_no_row_has_an_edge_that_another_has():

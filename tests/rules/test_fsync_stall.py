@@ -56,3 +56,11 @@ def test_a_23_second_save_each_minute_gives_one_alert_that_names_the_save_rule(p
     assert world.alerts() == [world.finding(RULE)]
     assert "`save 60 10000`" in world.finding(RULE).summary
     assert world.run(300).firing() == []
+
+
+def test_a_sample_from_before_a_restart_of_redismon_clears_nothing():
+    world, master = with_aof()
+    assert world.says(RULE, master) == "clear"
+    world.core.memory.forget_the_present()
+    world.step([])
+    assert world.says(RULE, master) == "unknown"

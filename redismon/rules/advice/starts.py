@@ -8,7 +8,7 @@ from redismon.rules.advice.steps import lines_of
 from redismon.rules.advice.topology import by_fitness, choose_a_master
 from redismon.rules.rehearsal.actions import Action, Follow, Promote, Start
 from redismon.rules.rehearsal.rehearse import rehearse
-from redismon.rules.rehearsal.roles import is_out_of_office, master_at_start
+from redismon.rules.rehearsal.roles import master_at_start
 from redismon.snapshot.apart import moved_to
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import nodes_below
@@ -23,7 +23,7 @@ def bring_back(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
     # Nothing shows that a server ever ran at an address that only a replica names.
     if not node.has_stopped or role is None or (node.only_heard_of and not node.is_managed):
         return before_it_restarts(node, snapshot)
-    is_in_charge = _is_in_charge(node, snapshot)
+    is_in_charge = snapshot.is_in_charge(node)
     actions: list[Action] = [Start(address)]
     if node.successor and not master_at_start(node, snapshot):
         actions.insert(0, Follow(address, node.successor))
@@ -42,11 +42,7 @@ def before_it_restarts(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
         f"Check first what {node.address} has on disk, before anything restarts it: its replicas "
         "copy what it loads. `redismon failover-check` shows what a promotion would lose."
     )
-    return (caution,) if _is_in_charge(node, snapshot) and node.address in snapshot.below else ()
-
-
-def _is_in_charge(node: Node, snapshot: Snapshot) -> bool:
-    return snapshot.role_of(node) == "master" and not is_out_of_office(node)
+    return (caution,) if snapshot.is_in_charge(node) and node.address in snapshot.below else ()
 
 
 def _instead_of_a_start(master: Node, snapshot: Snapshot) -> Iterator[str]:

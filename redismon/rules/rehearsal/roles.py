@@ -42,11 +42,6 @@ def master_at_start(node: Node, snapshot: Snapshot) -> Node | None:
     return snapshot.nodes.get(node.successor or "") if node.may_be_managed else None
 
 
-def is_out_of_office(node: Node) -> bool:
-    """Even if redismon never saw who took its place."""
-    return bool(node.successor) or node.serves_no_slots or node.sentinel_calls_it("slave")
-
-
 def start(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
     why = comes_back_short(node, is_clean=isinstance(action, Restart))
     if any(node.address in each.addresses for each in snapshot.sentinels):
@@ -56,7 +51,7 @@ def start(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
             reason = f"{why}, and could then be promoted, because its master is down"
             yield Obstacle(Kind.UNDER_WAY, reason)
         yield from overwritten(_with_its_followers(node, snapshot), master, snapshot)
-    elif node.current is None and node.may_be_managed and is_out_of_office(node):
+    elif node.current is None and node.may_be_managed and node.is_out_of_office:
         if not (node.has_no_persistence or node.holds_nothing):
             reason = (
                 f"a sync may replace the files of {node.address}, and with them its last writes"
