@@ -28,6 +28,9 @@ deployments:
   #     key_file: client.key
   #     server_name: redis.example.com
   #
+  #   purpose: store    # or cache, if lost keys should page nobody
+  #   zones: {eu-1a: [10.1.0.0/16], eu-1b: [10.2.0.0/16]}    # for `failover-check --zone`
+  #
   #   discover: true
   #   discovery:
   #     allow: [10.2.0.0/16, '*.example.com']   # connect only to these, and trust them with the password

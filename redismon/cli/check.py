@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -107,6 +107,7 @@ def command(
     targets: tuple[str, ...],
     config_path: Path | None,
     no_discover: bool,
+    purpose: Literal["store", "cache"] | None,
     deployment: str | None,
     window: float | None,
     output_format: str,
@@ -134,7 +135,9 @@ def command(
     from redismon.output.progress import progress_bar
     from redismon.output.terminal import print_report
 
-    config = load_once(config_path, targets, no_discover=no_discover, deployment=deployment)
+    config = load_once(
+        config_path, targets, no_discover=no_discover, purpose=purpose, deployment=deployment
+    )
 
     if watch:
         from redismon.collect.monitor import Monitor

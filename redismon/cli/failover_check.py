@@ -5,6 +5,7 @@ import sys
 import time
 from functools import cache
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -40,6 +41,7 @@ def command(
     targets: tuple[str, ...],
     config_path: Path | None,
     no_discover: bool,
+    purpose: Literal["store", "cache"] | None,
     deployment: str | None,
     output_format: str,
     node: str | None,
@@ -85,7 +87,9 @@ def command(
         return given is not None and known_address(check) is None
 
     def run_check(targets: tuple[str, ...], may_add_node: bool) -> tuple[OneShotCheck, Report]:
-        config = load_once(config_path, targets, no_discover=no_discover, deployment=deployment)
+        config = load_once(
+            config_path, targets, no_discover=no_discover, purpose=purpose, deployment=deployment
+        )
         check = OneShotCheck(config, window)
 
         def keep_going() -> bool:

@@ -8,7 +8,7 @@ import click
 from msgspec.structs import replace
 
 from redismon.config.loading import load_config
-from redismon.config.schema import Config
+from redismon.config.schema import Config, Purpose
 from redismon.errors import UserError
 from redismon.inventory.deployments import read_once
 
@@ -18,6 +18,7 @@ def load_once(
     targets: Sequence[str] = (),
     *,
     no_discover: bool = False,
+    purpose: Purpose | None = None,
     deployment: str | None = None,
     interval: float | None = None,
 ) -> Config:
@@ -26,7 +27,8 @@ def load_once(
         raise UserError(
             "--deployment selects a deployment from --config, and cannot be combined with a target"
         )
-    config = load_config(path, targets, discover=False if no_discover else None, interval=interval)
+    discover = False if no_discover else None
+    config = load_config(path, targets, discover=discover, purpose=purpose, interval=interval)
     if any(each.name == deployment for each in config.deployments):
         config = replace(config, inventory=())
     config, faults = read_once(config)

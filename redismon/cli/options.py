@@ -52,7 +52,12 @@ def format_option(*others: str) -> Callable[[CommandT], CommandT]:
 
 
 def target_options(command: CommandT) -> CommandT:
-    """Adds `targets`, `config_path` and `no_discover`."""
+    """Adds `targets`, `config_path`, `no_discover` and `purpose`."""
+    command = click.option(
+        "--purpose",
+        type=click.Choice(["store", "cache"]),
+        help="For a cache, lost keys are only a note.  [default: store]",
+    )(command)
     command = click.option(
         "--no-discover",
         is_flag=True,

@@ -2,6 +2,7 @@
 
 import sys
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -27,6 +28,7 @@ def command(
     targets: tuple[str, ...],
     config_path: Path | None,
     no_discover: bool,
+    purpose: Literal["store", "cache"] | None,
     output: Path,
     duration: float,
     interval: float | None,
@@ -50,7 +52,7 @@ def command(
     from redismon.report.units import format_bytes, format_seconds, plural
 
     recording = Recording(
-        load_once(config_path, targets, no_discover=no_discover, interval=interval)
+        load_once(config_path, targets, no_discover=no_discover, purpose=purpose, interval=interval)
     )
 
     def say(text: str) -> None:

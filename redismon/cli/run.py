@@ -2,6 +2,7 @@
 
 import gc
 from pathlib import Path
+from typing import Literal
 
 import click
 
@@ -29,6 +30,7 @@ def command(
     targets: tuple[str, ...],
     config_path: Path | None,
     no_discover: bool,
+    purpose: Literal["store", "cache"] | None,
     listen: str | None,
     interval: float | None,
     shard: str,
@@ -54,7 +56,13 @@ def command(
     share = Shard.parse(shard)
     discover = False if no_discover else None
     read = partial(
-        config_loader, config_path, targets, discover=discover, interval=interval, listen=listen
+        config_loader,
+        config_path,
+        targets,
+        discover=discover,
+        purpose=purpose,
+        interval=interval,
+        listen=listen,
     )
     settings = DaemonSettings.read(read, share, log_format)
 

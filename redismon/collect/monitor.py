@@ -30,6 +30,7 @@ DEPLOYMENTS_A_PHASE = 100
 MOST_PHASES = 10
 KEEPS_ASKING_WITHIN = 2.5  # such a reader, as the status page is, gets every poll's figures
 STALLED_AFTER = 10.0  # seconds, on top of three intervals
+_CHANGE_NO_POLL = ("rules", "labels", "declared", "purpose", "zones", "target_zones")
 
 
 class Judged(NamedTuple):
@@ -139,7 +140,7 @@ class Monitor:
         if has_polled:
             watcher.evaluate()  # so that no sample is left half taken in
         judged_alike = replace(
-            deployment, rules=before.rules, labels=before.labels, declared=before.declared
+            deployment, **{name: getattr(before, name) for name in _CHANGE_NO_POLL}
         )
         if may_stay and judged_alike == before:
             evaluator.core = Core(deployment, watcher.interval, memory=evaluator.core.memory)

@@ -7,12 +7,13 @@ from typing import Annotated
 from msgspec import Meta, Struct, field, structs
 
 from redismon.config import fields
+from redismon.config.addresses import parse_allowed
 from redismon.config.daemon_keys import AlertmanagerKeys, SlackKeys, WebhookKeys, WebKeys
 from redismon.config.decoding import decode, entries_of, items_of, text_of
 from redismon.config.document import YamlNode
 from redismon.config.login import Login
 from redismon.config.quantities import parse_boolean, parse_duration, parse_size
-from redismon.config.schema import Discovery, LogFormat, Recorder, Retention, Target, Tls
+from redismon.config.schema import Discovery, LogFormat, Purpose, Recorder, Retention, Target, Tls
 from redismon.config.targets import parse_target
 from redismon.facts.quantities import KIB
 from redismon.facts.settings import BufferLimit, ServerSettings
@@ -66,6 +67,24 @@ def _declared(node: YamlNode) -> ServerSettings:
     return structs.replace(settings, **in_words)
 
 
+def _zones(node: YamlNode) -> dict[str, tuple[str, ...]]:
+    zone_of: dict[str, str] = {}
+    for name, entry in entries_of(node).items():
+        if not items_of(entry):
+            raise entry.error("expected the zone's networks or names, such as [10.1.0.0/16]")
+        for item in items_of(entry):
+            try:
+                zone, place = fields.parse_name(name), parse_allowed(text_of(item))
+            except ValueError as error:
+                raise item.error(str(error)) from None
+            if zone_of.setdefault(place, zone) != zone:
+                raise item.error(f"this is already in the zone {zone_of[place]}")
+    return {
+        zone: tuple(place for place in zone_of if zone_of[place] == zone)
+        for zone in zone_of.values()
+    }
+
+
 def _recorder(node: YamlNode) -> Recorder | None:
     if node.is_null:
         return None
@@ -86,6 +105,8 @@ class SharedKeys(Login, frozen=True, kw_only=True):
     sentinel: Login = field(default_factory=Login)
     tls: Annotated[Tls, Meta(extra={"decode": _tls})] | None = None
     labels: Mapping[fields.LabelName, fields.LabelValue] = {}
+    purpose: Purpose = "store"
+    zones: Annotated[Mapping[str, tuple[str, ...]], Meta(extra={"decode": _zones})] = {}
     discover: bool = True
     discovery: Discovery = field(default_factory=Discovery)
     declared: Annotated[ServerSettings, Meta(extra={"decode": _declared})] = ServerSettings()

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -18,7 +18,7 @@ from redismon.config.files import noting_secret_files
 from redismon.config.last_good import is_reload, section_or_last_good
 from redismon.config.layout import DeploymentKeys, FileKeys, InventoryKeys, SharedKeys
 from redismon.config.login import Login
-from redismon.config.schema import Config, Deployment, Inventory, Receiver, Web
+from redismon.config.schema import Config, Deployment, Inventory, Purpose, Receiver, Web
 from redismon.config.targets import parse_target
 from redismon.config.thresholds import SettingsByRule, Thresholds, merge_rules
 from redismon.errors import UserError
@@ -40,11 +40,14 @@ def load_config(
     targets: Sequence[str] = (),
     *,
     discover: bool | None = None,
+    purpose: Purpose | None = None,
     interval: float | None = None,
     listen: str | None = None,
 ) -> Config:
     """Flags override the file, and `targets` take the place of its deployments and inventory."""
-    return config_loader(path, targets, discover=discover, interval=interval, listen=listen)()
+    return config_loader(
+        path, targets, discover=discover, purpose=purpose, interval=interval, listen=listen
+    )()
 
 
 def config_loader(
@@ -52,15 +55,18 @@ def config_loader(
     targets: Sequence[str] = (),
     *,
     discover: bool | None = None,
+    purpose: Purpose | None = None,
     interval: float | None = None,
     listen: str | None = None,
 ) -> Callable[[], Config]:
     """Reads the file now. Each call of the result reads its passwords and certificates again."""
     root = _read(path) if path else None
+    flags = {"discover": discover, "purpose": purpose}
+    overrides = {key: value for key, value in flags.items() if value is not None}
 
     def load() -> Config:
         with noting_secret_files() as secret_files:
-            config = _build(root, targets, discover, interval, listen)
+            config = _build(root, targets, overrides, interval, listen)
         return structs.replace(config, secret_files=secret_files)
 
     return load
@@ -69,7 +75,7 @@ def config_loader(
 def _build(
     root: YamlNode | None,
     targets: Sequence[str],
-    discover: bool | None,
+    overrides: Mapping[str, Any],
     interval: float | None,
     listen: str | None,
 ) -> Config:
@@ -82,13 +88,12 @@ def _build(
         deployments = [_from_command_line(targets or [DEFAULT_TARGET], rules)]
     elif keys.deployments or keys.inventory:
         deployments = _from_file(keys.deployments, rules)
-        inventory = _inventories(keys.inventory, rules, discover)
+        inventory = _inventories(keys.inventory, rules, overrides)
     else:
         raise root.error(
             "there is nothing to watch; add `deployments: [{targets: [localhost:6379]}]`"
         )
-    if discover is not None:
-        deployments = [structs.replace(each, discover=discover) for each in deployments]
+    deployments = [structs.replace(each, **overrides) for each in deployments]
     given: dict[str, Any] = {
         "interval": keys.interval,
         "timeout": keys.timeout,
@@ -212,12 +217,12 @@ def _deployment(node: YamlNode, name: str, rules: SettingsByRule) -> Deployment:
 
 
 def _inventories(
-    nodes: Sequence[YamlNode], rules: SettingsByRule, discover: bool | None
+    nodes: Sequence[YamlNode], rules: SettingsByRule, overrides: Mapping[str, Any]
 ) -> list[Inventory]:
     inventories = (
         section_or_last_good(
             f"inventory entry {number}",
-            partial(_inventory, node, rules, discover),
+            partial(_inventory, node, rules, overrides),
             key=_sources_of(node),
         )
         for number, node in enumerate(nodes, 1)
@@ -232,7 +237,7 @@ def _sources_of(node: YamlNode) -> tuple[str, ...]:
     return tuple(str(item.value) for each in given for item in items_of(each))
 
 
-def _inventory(node: YamlNode, rules: SettingsByRule, discover: bool | None) -> Inventory:
+def _inventory(node: YamlNode, rules: SettingsByRule, overrides: Mapping[str, Any]) -> Inventory:
     keys = decode(node, InventoryKeys)
     template = _template(node, keys, keys.name or DEFAULT_NAME, rules)
     return Inventory(
@@ -240,7 +245,7 @@ def _inventory(node: YamlNode, rules: SettingsByRule, discover: bool | None) -> 
         url=keys.url,
         refresh=keys.refresh,
         name_label=keys.name_label,
-        template=template if discover is None else structs.replace(template, discover=discover),
+        template=structs.replace(template, **overrides),
     )
 
 
@@ -259,6 +264,8 @@ def _template(node: YamlNode, keys: SharedKeys, name: str, rules: SettingsByRule
         sentinel_credentials=sentinel_credentials,
         tls=keys.tls,
         labels=keys.labels,
+        purpose=keys.purpose,
+        zones=keys.zones,
         discover=keys.discover,
         discovery=keys.discovery,
         declared=keys.declared,

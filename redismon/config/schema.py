@@ -13,6 +13,7 @@ from redismon.report.result import Severity
 from redismon.rules.base import RuleSettings
 
 LogFormat = Literal["text", "json"]
+Purpose = Literal["store", "cache"]  # what a cache loses, its clients can fetch again
 ReceiverKind = Literal["alertmanager", "webhook", "slack"]
 
 DEFAULT_ALLOW = (
@@ -67,6 +68,9 @@ class Deployment(Struct, frozen=True, kw_only=True):
     sentinel_credentials: Credentials | None = None
     tls: Tls | None = None  # set: every TCP connection uses TLS
     labels: Mapping[str, str] = {}
+    purpose: Purpose = "store"
+    zones: Mapping[str, tuple[str, ...]] = {}  # the networks and name patterns of each
+    target_zones: Mapping[str, str] = {}  # by address, from the inventory's labels
     discover: bool = True
     discovery: Discovery = field(default_factory=Discovery)
     declared: ServerSettings = field(default_factory=ServerSettings)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from msgspec.structs import replace
 
 from redismon.config.schema import Deployment
-from redismon.config.trust import trust_of
+from redismon.config.trust import allow_list, trust_of
 from redismon.engine.alerts import Alert, Pace
 from redismon.engine.attribution import attribute
 from redismon.engine.evaluation import Evaluation
@@ -17,11 +17,12 @@ from redismon.engine.state import EngineState
 from redismon.facts.events import Event, EventKind
 from redismon.facts.observations import Observation, Plan, Poll
 from redismon.facts.planned import Window
+from redismon.facts.zones import Zones
 from redismon.report.result import DeploymentReport, Finding, Page, Unchecked, worst_first
 from redismon.report.units import on_calendar
 from redismon.rules.failover.prediction import predict
 from redismon.rules.registry import RULES
-from redismon.snapshot.build import take_snapshot
+from redismon.snapshot.build import Configured, take_snapshot
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import masters
 from redismon.snapshot.snapshot import Snapshot
@@ -51,8 +52,7 @@ class Core:
         self.memory = memory = memory or EngineState()
         self.snapshot = Snapshot(now=0.0)
         self.happened: list[Event] = []  # in the latest step, timed in Unix time
-        self._fresh_for = interval + ANSWERS_WITHIN
-        self._tls = deployment.uses_tls
+        self._configured = _configured(deployment, interval)
         self._announced: list[Window] = []
         self._resumed_at = 0.0  # its first step, if that follows a downtime
         self._pace = pace = Pace(one_shot, stale_after=2 * interval + 2)
@@ -101,9 +101,7 @@ class Core:
             self._remember(memory.maintenance.expire(wall), 0.0)
         self._drop_old_events(wall)
         yield None
-        self.snapshot = snapshot = take_snapshot(
-            memory.tracked, present, self._tls, self._fresh_for
-        )
+        self.snapshot = snapshot = take_snapshot(memory.tracked, present, self._configured)
         yield None
         self._evaluation.leaving = known_only_through(self.deployment.leaving, memory.tracked)
         ended, unchecked = yield from self._evaluation.run(snapshot, wall)
@@ -209,6 +207,16 @@ class Core:
         }
         pages = (page_of(each, name, findings, grouping) for each in memory.incidents)
         return findings, tuple(sorted(pages, key=lambda page: -page.severity.rank))
+
+
+def _configured(deployment: Deployment, interval: float) -> Configured:
+    ranges = {zone: allow_list(places) for zone, places in deployment.zones.items()}
+    return Configured(
+        tls=deployment.uses_tls,
+        fresh_for=interval + ANSWERS_WITHIN,
+        is_cache=deployment.purpose == "cache",
+        zones=Zones(deployment.target_zones, ranges),
+    )
 
 
 def _scope(deployment: Deployment, pace: Pace) -> Scope:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from redismon.config.loading import MAX_TARGETS
 from redismon.config.schema import Config, Deployment
 from redismon.errors import hide_passwords
-from redismon.inventory.labels import agreed_labels
+from redismon.inventory.labels import agreed_labels, zone_in
 from redismon.inventory.listing import ListedTarget
 from redismon.inventory.sources import InventoryReading, Lists, Sources
 
@@ -70,4 +70,7 @@ def _deployment(name: str, listed: Sequence[ListedTarget], template: Deployment)
         targets=tuple(targets[address].target for address in sorted(targets)),
         leaving=frozenset(address for address, each in targets.items() if each.is_leaving),
         labels={**agreed_labels(each.labels for each in listed), **template.labels},
+        target_zones={
+            address: zone for address, each in targets.items() if (zone := zone_in(each.labels))
+        },
     )

@@ -7,6 +7,7 @@ from redismon.config.fields import is_free_label, parse_label_value
 from redismon.errors import hide_passwords
 
 _OF_THE_SCRAPE = ("job", "instance")  # on our series, they would replace those of redismon's job
+_ZONE_LABELS = ("zone", "availability_zone", "topology_kubernetes_io_zone")
 _NAMES_A_SECRET = re.compile(
     r"pass(?:word|wd|phrase)"
     r"|(?:secret|token|credentials?|requirepass|masterauth|authorization)$"
@@ -28,6 +29,10 @@ def used_labels(given: Mapping[str, object]) -> dict[str, str]:
         if is_free_label(name) and name not in _OF_THE_SCRAPE and not _NAMES_A_SECRET.search(name)
         if (text := label_text(value))
     }
+
+
+def zone_in(labels: Mapping[str, str]) -> str | None:
+    return next((labels[name] for name in _ZONE_LABELS if name in labels), None)
 
 
 def agreed_labels(of_targets: Iterable[Mapping[str, str]]) -> dict[str, str]:

@@ -33,6 +33,9 @@ class StartRecord(_Record, tag="start"):
     tls: bool = False
     discover: bool = True
     labels: dict[str, str] = {}
+    purpose: RecordedName = "store"
+    zones: dict[str, tuple[RecordedName, ...]] = {}
+    target_zones: dict[str, RecordedName] = {}
     # Under the keys of the configuration file, in seconds and bytes.
     discovery: dict[str, Any] = {}
     declared: dict[str, Any] = {}

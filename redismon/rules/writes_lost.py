@@ -22,6 +22,10 @@ from redismon.snapshot.snapshot import Snapshot
 LEADS_TO_IT_WITHIN = 60.0
 ONE_FAULT_WITHIN = 30.0  # a failover can lose writes in several steps
 
+_OF_A_CACHE = (
+    "This deployment is declared a cache, so expect more misses until clients have filled it "
+    "again.",
+)
 _STORIES = {
     "was_behind": "{successor} took over from {old} while it was behind",
     "older_snapshot": "{old} restarted from an older snapshot",
@@ -67,7 +71,7 @@ def evaluate(successor: Successor, snapshot: Snapshot, settings: Settings) -> Ve
             f" This is in addition to an earlier loss of at least {plural(earlier, 'write')}."
         )
     return Problem(
-        Severity.CRITICAL,
+        Severity.INFO if snapshot.is_cache else Severity.CRITICAL,
         summary,
         {
             "lost_writes": writes,
@@ -77,7 +81,7 @@ def evaluate(successor: Successor, snapshot: Snapshot, settings: Settings) -> Ve
             "old_offset": timeline.end,
             "kept_offset": max(timeline.end - main.bytes, 0),
         },
-        rescue(main, recent, keeper, unanswered, snapshot),
+        _OF_A_CACHE if snapshot.is_cache else rescue(main, recent, keeper, unanswered, snapshot),
         happened_again_at=again_at,
         size=float(writes),
         loss=LostWrites(main.old_master, is_recoverable=keeper is not None),

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping, Sequence
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from redismon.facts.address import split_address
 from redismon.facts.ancestry import Ancestry
 from redismon.facts.history import NO_HISTORY
+from redismon.facts.zones import Zones
 from redismon.snapshot.forecast import forecast
 from redismon.snapshot.lag import lag_behind_root
 from redismon.snapshot.link import NOTHING_AHEAD, Link
@@ -20,10 +22,19 @@ from redismon.tracking.round import Round
 from redismon.tracking.state import Tracked
 
 
-def take_snapshot(tracked: Tracked, present: Round, tls: bool, fresh_for: float) -> Snapshot:
+class Configured(Struct, frozen=True, kw_only=True):
+    """What a snapshot takes from the configuration."""
+
+    tls: bool
+    fresh_for: float
+    is_cache: bool
+    zones: Zones
+
+
+def take_snapshot(tracked: Tracked, present: Round, configured: Configured) -> Snapshot:
     host_uses = _host_uses(present)
     nodes = {
-        address: _node(endpoint, tracked, present, host_uses.get(address))
+        address: _node(endpoint, tracked, present, host_uses.get(address), configured.zones)
         for address, endpoint in present.endpoints.items()
     }
     links = [
@@ -33,8 +44,9 @@ def take_snapshot(tracked: Tracked, present: Round, tls: bool, fresh_for: float)
     snapshot = assemble(
         Snapshot(
             now=present.now,
-            tls=tls,
-            fresh_for=fresh_for,
+            tls=configured.tls,
+            fresh_for=configured.fresh_for,
+            is_cache=configured.is_cache,
             clusters=tuple(tracked.groups.clusters),
             sentinels=tuple(tracked.groups.sentinels),
             ancestry=Ancestry(dict(tracked.timelines.by_id)),
@@ -84,6 +96,17 @@ def _host(endpoint: Endpoint) -> str:
     return split_address(endpoint.resolved[0] if endpoint.resolved else endpoint.address)[0]
 
 
+def _zone(endpoint: Endpoint, zones: Zones) -> str | None:
+    sample = endpoint.sample
+    if sample is not None and sample.info.availability_zone:
+        return sample.info.availability_zone
+    if not zones:
+        return None
+    # A proxy may be in another zone than the server behind it.
+    own = endpoint.own_address
+    return (own and zones.of([own])) or zones.of(endpoint.addresses)
+
+
 def _host_uses(present: Round) -> dict[str, int]:
     placed = {
         address: (host_of(address, _host(endpoint), sample), sample)
@@ -94,7 +117,9 @@ def _host_uses(present: Round) -> dict[str, int]:
     return {address: used[host] for address, (host, _) in placed.items() if host in used}
 
 
-def _node(endpoint: Endpoint, tracked: Tracked, present: Round, host_uses: int | None) -> Node:
+def _node(
+    endpoint: Endpoint, tracked: Tracked, present: Round, host_uses: int | None, zones: Zones
+) -> Node:
     address, contact, server = endpoint.address, endpoint.contact, endpoint.server
     listings, holding = present.listings, present.holding(endpoint)
     presence = tracked.presences[address]
@@ -102,6 +127,7 @@ def _node(endpoint: Endpoint, tracked: Tracked, present: Round, host_uses: int |
     return Node(
         address=address,
         host=_host(endpoint),
+        zone=_zone(endpoint, zones),
         first_seen=endpoint.first_seen,
         named=endpoint.named,
         unwatched=endpoint.unwatched,

@@ -26,6 +26,7 @@ _ANSWERED = (FailureKind.AUTH, FailureKind.FORBIDDEN, FailureKind.TLS)
 class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     address: str
     host: str = ""  # the machine, as far as its address shows
+    zone: str | None = None  # by its own word, or else by the inventory or the configuration
     first_seen: float = 0.0
     named: bool = False  # it is a target
     unwatched: str | None = None  # why it is never polled, if so

@@ -22,6 +22,7 @@ LONGEST_CHAIN = 64
 class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
     now: float
     tls: bool = False
+    is_cache: bool = False  # lost keys are then no harm
     fresh_for: float = float("inf")  # seconds for which a sample is evidence that a stop is safe
     nodes: Mapping[str, Node] = {}  # every end of a link is here, polled or not
     links: Sequence[Link] = ()

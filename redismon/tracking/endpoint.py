@@ -49,6 +49,12 @@ class Endpoint(Struct, eq=False):
         return self.server.sample if self.server and self.contact.is_fresh else None
 
     @property
+    def addresses(self) -> tuple[str, ...]:
+        """All that are known to lead to its server."""
+        own = (self.own_address,) if self.own_address else ()
+        return (self.address, *self.resolved, *self.aliases, *own)
+
+    @property
     def failure(self) -> Failure | None:
         return self.contact.failure
 

@@ -19,6 +19,7 @@ def test_values():
         "targets": ("a", "b"),
         "config_path": Path("x.yml"),
         "no_discover": True,
+        "purpose": None,
         "window": 5.0,
     }
 

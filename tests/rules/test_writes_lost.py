@@ -315,3 +315,11 @@ def test_a_replica_that_was_detached_to_save_the_keys_is_not_said_to_take_writes
     replica.promote()
     summary = world.run(30).finding("split_brain").summary
     assert summary.endswith(f"only {replica.address} has writes that the other does not have.")
+
+
+@pytest.mark.parametrize(("purpose", "severity"), [("store", "critical"), ("cache", "info")])
+def test_what_a_cache_loses_pages_nobody(purpose, severity):
+    world, master, _ = pair(settings={"purpose": purpose})
+    master.start_empty()
+    assert world.run(40).finding("writes_lost").severity == severity
+    assert ("writes_lost" in world.paged) is (purpose == "store")
