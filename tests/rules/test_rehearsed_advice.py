@@ -9,7 +9,7 @@ import pytest
 from redismon.facts.settings import ServerSettings
 from redismon.rules.rehearsal.actions import Restart, Set, Stop
 from redismon.rules.rehearsal.rehearse import rehearse
-from tests.synthetic import GB, MB, World, group, pair
+from tests.synthetic import GB, KB, MB, World, group, pair
 from tests.synthetic_exact_world import ExactWorld
 from tests.synthetic_failover import Sentinels
 from tests.synthetic_groups import guarded, limit_memory
@@ -196,3 +196,17 @@ def test_a_restart_can_mend_the_link_of_a_replica_that_has_the_only_copy():
     master.start_empty()
     found = rehearse(world.run(30).core.snapshot, [Restart(master.address)])
     assert any(replica.address in each.reason and each.writes for each in found.harms)
+
+
+def test_a_failover_can_mend_the_link_of_a_replica_that_has_the_only_copy():
+    world = World()
+    master = world.add(writes=10 * KB)
+    cut_off, _ = world.add(master), world.add(master)
+    world.watch(*world.sentinels(master)).run(32)
+    cut_off.cut = True
+    cut_off.promote()
+    cut_off.writes = KB
+    world.run(10)
+    cut_off.follow(master)
+    found = rehearse(world.run(10).core.snapshot, [Stop(master.address)])
+    assert any(f"{cut_off.address} has data that no other" in each.reason for each in found.harms)

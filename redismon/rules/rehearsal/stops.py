@@ -43,6 +43,22 @@ def stop(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
             yield from _left_over_data(node, snapshot)
         elif node.current is not None and node.current.info.loading:
             yield unread(node.address, "it is loading its data")
+        elif node.may_be_managed:
+            yield from _repointed_copies(node, snapshot)
+
+
+def _repointed_copies(master: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    """A failover gives each replica a new link, and so may start a sync that had been held up."""
+    for link in snapshot.links_below(master.address):
+        if (
+            not link.working
+            and has_data_of(master, snapshot.nodes[link.replica], snapshot) is False
+        ):
+            reason = (
+                f"{link.replica} has data that no other node has, and would sync from the new "
+                "master"
+            )
+            yield Obstacle(Kind.DATA, reason, f"Copy the data of {link.replica} first.")
 
 
 def _sentinel(node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
