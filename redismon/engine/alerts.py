@@ -8,7 +8,7 @@ from msgspec import Struct
 from redismon.facts.info import LARGEST
 from redismon.facts.text import printable
 from redismon.facts.unknown import above
-from redismon.report.result import Evidence, Finding, LostWrites, Severity
+from redismon.report.result import Evidence, EvidenceValue, Finding, LostWrites, Severity
 from redismon.report.units import on_calendar
 from redismon.rules.base import (
     FAILOVER_TAKES,
@@ -19,7 +19,6 @@ from redismon.rules.base import (
     Problem,
     RuleSettings,
 )
-from redismon.rules.registry import RULES
 
 PENDING_LASTS = 30.0
 CALMS_AFTER = 30.0  # a lower severity must last this long, since each change notifies anew
@@ -185,9 +184,7 @@ def must_last(problem: Problem, settings: RuleSettings) -> float:
     return max(settings.for_, problem.lasts_first, _PATIENCE.get(problem.grace, 0.0))
 
 
-def _shown(
-    value: float | int | str | bool | list[str] | None,
-) -> float | int | str | bool | list[str] | None:
+def _shown(value: EvidenceValue) -> EvidenceValue:
     if isinstance(value, int | float) and not abs(value) <= LARGEST:
         return None  # no true figure, and neither JSON nor saved state could hold every such one
     if isinstance(value, float):
@@ -195,8 +192,3 @@ def _shown(
     if isinstance(value, list):
         return [printable(item) for item in value]
     return printable(value) if isinstance(value, str) else value
-
-
-def pages_alone(rule: str) -> bool:
-    """Saved state may name a rule that this release does not have."""
-    return rule in RULES and RULES[rule].pages_alone

@@ -17,6 +17,7 @@ from redismon.engine.state import EngineState
 from redismon.facts.events import Event, EventKind
 from redismon.facts.observations import Observation, Plan, Poll
 from redismon.facts.planned import Window
+from redismon.facts.unknown import above, difference
 from redismon.facts.zones import Zones
 from redismon.report.result import DeploymentReport, Finding, Page, Unchecked, worst_first
 from redismon.report.units import on_calendar
@@ -83,10 +84,7 @@ class Core:
     ) -> Iterator[tuple[DeploymentReport, Plan] | None]:
         """None after each stage, then the outcome. Between stages, nothing may use this core."""
         memory = self.memory
-        if (
-            memory.evaluated_at is not None
-            and now - memory.evaluated_at > 2 * self._pace.stale_after
-        ):
+        if above(difference(now, memory.evaluated_at), 2 * self._pace.stale_after):
             for alert in memory.alerts:
                 alert.on_pause(now)
             if not self.snapshot.now:

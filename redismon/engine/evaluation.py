@@ -61,15 +61,14 @@ class Evaluation:
         for rule, settings in self._rules:
             try:
                 for key, verdict in self._verdicts(rule, settings, snapshot, rule.id in alerting):
-                    if isinstance(verdict, Unknown) and verdict.reason:
-                        unchecked += self._unchecked(rule, key, verdict)
+                    if isinstance(verdict, Unknown) and (why := self._why_unchecked(verdict)):
+                        unchecked.append(Unchecked(rule.id, self._deployment, key[0], why, key[1]))
                     alert = self._move(rule, settings, key, verdict, snapshot, wall)
                     if alert is not None and alert.state is not State.RESOLVED:
                         kept[alert.key] = alert
             except Exception as error:
-                unchecked.append(
-                    Unchecked(rule.id, self._deployment, None, self._failed(rule, error))
-                )
+                why = self._failed(rule, error)
+                unchecked.append(Unchecked(rule.id, self._deployment, None, why))
                 kept |= {key: alert for key, alert in self.alerts.items() if key[0] == rule.id}
             yield
         self.alerts = kept
@@ -105,13 +104,9 @@ class Evaluation:
         wall: float,
     ) -> Alert | None:
         alert, now, pace = self.alerts.get((rule.id, *key)), snapshot.now, self._pace
-        if alert and isinstance(verdict, Problem) and alert.is_outgrown_by(verdict):
-            alert = None
-        if (
-            alert is None
-            and isinstance(verdict, Problem)
-            and verdict.grace is not GraceReason.FADING
-        ):
+        if isinstance(verdict, Problem) and (alert is None or alert.is_outgrown_by(verdict)):
+            if verdict.grace is GraceReason.FADING:
+                return None
             alert = Alert.begin(self._deployment, (rule.id, *key), verdict, now, wall)
         if alert is None:
             return None
@@ -136,10 +131,9 @@ class Evaluation:
             self._failed(rule, error)
             return problem
 
-    def _unchecked(self, rule: AnyRule, key: Key, verdict: Unknown) -> list[Unchecked]:
-        if verdict.reason is None or (verdict.needs_time and not self._pace.one_shot):
-            return []
-        return [Unchecked(rule.id, self._deployment, key[0], verdict.reason, key[1])]
+    def _why_unchecked(self, verdict: Unknown) -> str | None:
+        """A daemon lists nothing that a longer watch will tell."""
+        return None if verdict.needs_time and not self._pace.one_shot else verdict.reason
 
     def _failed(self, rule: AnyRule, error: Exception) -> str:
         self.errors[rule.id] += 1

@@ -11,13 +11,13 @@ The paging invariant. Each step derives the pages from the present alerts, so th
 """
 
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Sequence
 from hashlib import blake2s
 from itertools import count
 
 from msgspec import Struct
 
-from redismon.engine.alerts import Alert, State, pages_alone
+from redismon.engine.alerts import Alert, State
 from redismon.engine.attribution import Alerts, CausedBy, root_of
 from redismon.report.result import Severity
 from redismon.rules.base import AlertKey, Harm, Joins
@@ -48,6 +48,12 @@ class Incident(Struct, eq=False, kw_only=True):
 
     def hold(self, pause: float) -> None:
         self.held_for = min(max(self.held_for, SHORTEST_HOLD, 2 * pause), LONGEST_RECOVERY)
+
+    def needs_new_labels_for(self, alert: Alert) -> bool:
+        """For a critical member. If the incident is not critical yet, it pages again anyway."""
+        told = max(self.harm, self.foretold.get(alert.id, Harm.NONE), Harm.NO_FAILOVER)
+        is_another_death = alert.harm is Harm.MASTER_DOWN and alert.rule != self.key[0]
+        return alert.harm > told and (is_another_death or self.severity is Severity.CRITICAL)
 
 
 class Grouping:
@@ -139,12 +145,13 @@ class Grouping:
         return self._now - (self._wall - alert.started_at) - incident.active_at
 
     def _home_of(self, alert: Alert) -> Incident | None:
-        return next((each for each in self._open if self.belongs(alert, each)), None)
+        return next((each for each in self._open if self._belongs(alert, each)), None)
 
-    def belongs(self, alert: Alert, incident: Incident) -> bool:
+    def _belongs(self, alert: Alert, incident: Incident) -> bool:
         if incident.held_for and alert.key == incident.key:
             return True
-        if pages_alone(alert.rule) or pages_alone(incident.key[0]):
+        opened_by = RULES.get(incident.key[0])  # saved state may name a rule of another release
+        if RULES[alert.rule].pages_alone or (opened_by and opened_by.pages_alone):
             return False
         is_older = alert.started_at <= incident.paged_at
         explains_it = not incident.members.isdisjoint(self._effects.get(alert.id, ()))
@@ -179,9 +186,8 @@ class Grouping:
         )
         self._join(alert, incident)
         # The lowest address of those alike, so that two daemons choose the same labels.
-        alike = (each for each in self.unplaced_roots() if each.rule == alert.rule)
-        keys = [alert.key, *(each.key for each in alike if self.belongs(each, incident))]
-        self._label(incident, min(keys, key=lambda key: (key[1], key[2] or "")))
+        alike = (each.key for each in self.awaited_by(incident) if each.rule == alert.rule)
+        self._label(incident, min([alert.key, *alike], key=lambda key: (key[1], key[2] or "")))
         self._open.append(incident)
         self._begun.append(incident)
         earlier = next((e for e in reversed(self.ended) if _is_return(e.key, incident.key)), None)
@@ -197,58 +203,46 @@ class Grouping:
 
     def about_to_join(self, incident: Incident) -> list[Alert]:
         """A page is sent once, so it tells of these too."""
-        roots = {alert.id for alert in self.unplaced_roots() if self.belongs(alert, incident)}
+        roots = {alert.id for alert in self.awaited_by(incident)}
         effects = (
             each for root in roots | incident.members for each in self._effects.get(root, ())
         )
         return [self.alerts[each] for each in (*roots, *effects) if each not in self.incident_of]
 
-    def unplaced_roots(self) -> Iterable[Alert]:
-        return (
-            alert
-            for alert in self.alerts.values()
-            if alert.id not in self.incident_of and alert.id not in self._caused_by
-        )
+    def awaited_by(self, incident: Incident) -> list[Alert]:
+        """The alerts that have no cause and no incident yet, and that would join this one."""
+        unplaced = (each for each in self.alerts.values() if each.id not in self.incident_of)
+        return [a for a in unplaced if a.id not in self._caused_by and self._belongs(a, incident)]
 
     def _move_to_their_causes(self) -> None:
         """If a later incident has made a member critical, that one pages for it."""
         for alert_id, incident in list(self.incident_of.items()):
-            alert, other = (
-                self.alerts[alert_id],
-                self.incident_of.get(root_of(alert_id, self._caused_by)),
-            )
+            alert = self.alerts[alert_id]
+            other = self.incident_of.get(root_of(alert_id, self._caused_by))
             if other and other is not incident and alert.severity.rank > incident.severity.rank:
                 incident.members.remove(alert_id)
                 self._join(alert, other)
 
     def _escalate(self, incident: Incident) -> None:
-        members = sorted(
-            map(self.alerts.__getitem__, incident.members), key=lambda each: each.key[:2]
-        )
-        critical = [each for each in members if each.severity is Severity.CRITICAL]
+        """It pages when it opens, when it turns critical, and when it gets new labels."""
         pages_now = incident in self._begun
-        if critical and incident.severity is not Severity.CRITICAL:
-            incident.severity, pages_now = Severity.CRITICAL, True
-        worst = max(critical, key=lambda each: each.harm, default=None)
-        if worst is not None and worst.harm > incident.harm:
-            is_news = worst.harm > max(incident.foretold.get(worst.id, Harm.NONE), Harm.NO_FAILOVER)
-            is_another_death = worst.harm is Harm.MASTER_DOWN and worst.rule != incident.key[0]
-            if is_news and incident not in self._begun and (is_another_death or not pages_now):
+        members = sorted((self.alerts[each] for each in incident.members), key=lambda a: a.key[:2])
+        if critical := [each for each in members if each.severity is Severity.CRITICAL]:
+            worst = max(critical, key=lambda each: each.harm)
+            if not pages_now and incident.needs_new_labels_for(worst):
                 self._label(incident, worst.key)
                 pages_now = True
-            incident.harm = worst.harm
+            pages_now |= incident.severity is not Severity.CRITICAL
+            incident.severity, incident.harm = Severity.CRITICAL, max(incident.harm, worst.harm)
         if pages_now:
-            incident.foretold = {
-                each.id: each.harm for each in self.about_to_join(incident) if each.harm
-            }
+            incident.foretold = {a.id: a.harm for a in self.about_to_join(incident) if a.harm}
 
     def _is_recovering(self, incident: Incident) -> bool:
-        is_awaited = any(self.belongs(alert, incident) for alert in self.unplaced_roots())
         away_for = self._now - incident.active_at
         if away_for > LONGEST_RECOVERY:
             return False
         is_recovering_yet = any(is_recovering(name, self.snapshot) for name in incident.groups)
-        return is_awaited or is_recovering_yet or away_for < incident.held_for
+        return is_recovering_yet or away_for < incident.held_for or bool(self.awaited_by(incident))
 
 
 def _is_return(earlier: AlertKey, later: AlertKey) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from msgspec import Struct
 
-from redismon.engine.alerts import Alert, pages_alone
+from redismon.engine.alerts import Alert
 from redismon.engine.attribution import CausedBy, root_of
 from redismon.facts.events import Event, EventKind
 from redismon.facts.planned import Window
@@ -36,15 +36,18 @@ class Maintenance(Struct):
         return {
             alert.id: window.id
             for alert in alerts
-            if not pages_alone(alert.rule)
+            if not RULES[alert.rule].pages_alone
             for window in self.windows
-            if window.node is None or self._is_about(alert, _where(window.node, snapshot), snapshot)
+            if window.node is None or self._is_about(alert, window.node, snapshot)
         }
 
-    def _is_about(self, alert: Alert, address: str, snapshot: Snapshot) -> bool:
+    def _is_about(self, alert: Alert, server: str, snapshot: Snapshot) -> bool:
+        # A window stays with its server, and a proxy's address does not.
+        node = snapshot.nodes.get(server) or snapshot.by_own_address.get(server)
+        address = node.address if node else server
         if not alert.is_of_a_group and address == (alert.replica or alert.node):
             return True
-        if _is_never_planned(alert):
+        if RULES[alert.rule].is_never_planned:
             return False
         is_of_its_link = alert.replica is not None and address == alert.node
         if is_of_its_link and alert.id in self.covered_at:
@@ -59,8 +62,9 @@ class Maintenance(Struct):
 
         Harm that is never planned loses its cause in `caused_by`, and so pages for itself.
         """
-        for alert in filter(_is_never_planned, alerts):
-            if alert.id not in planned and root_of(alert.id, caused_by) in planned:
+        for alert in alerts:
+            is_an_effect = alert.id not in planned and root_of(alert.id, caused_by) in planned
+            if is_an_effect and RULES[alert.rule].is_never_planned:
                 del caused_by[alert.id]
         roots = {alert.id: root_of(alert.id, caused_by) for alert in alerts}
         covered = {each: planned[root] for each, root in roots.items() if root in planned}
@@ -70,16 +74,6 @@ class Maintenance(Struct):
 
     def muted(self, since: float) -> set[str]:
         return {each for each, at in self.covered_at.items() if at >= since}
-
-
-def _where(server: str, snapshot: Snapshot) -> str:
-    """A window stays with its server, and a proxy's address does not."""
-    node = snapshot.nodes.get(server) or snapshot.by_own_address.get(server)
-    return node.address if node else server
-
-
-def _is_never_planned(alert: Alert) -> bool:
-    return alert.rule in RULES and RULES[alert.rule].is_never_planned
 
 
 def _is_disturbed(address: str, snapshot: Snapshot) -> bool:

@@ -59,10 +59,8 @@ def page_of(
     cause = None
     if shared := _shared_by_most(incident, lead, grouping):
         key, nodes = shared
-        row, case = (
-            TABLE.by_id[key.cause],
-            Case((node, None), grouping.snapshot, key.place, members=nodes),
-        )
+        row = TABLE.by_id[key.cause]
+        case = Case((node, None), grouping.snapshot, key.place, members=nodes)
         cause, check = row.reason_for(case), row.advice_for(case)
         if row.overrules:
             sentences, advice = [], ()
@@ -139,8 +137,7 @@ def _shared_by_most(
     incident: Incident, lead: Finding, grouping: Grouping
 ) -> tuple[GroupKey, list[str]] | None:
     """The widest cause that the lead shares. Those about to join count: a page is sent once."""
-    joining = (each for each in grouping.unplaced_roots() if grouping.belongs(each, incident))
-    alerts = [*(grouping.alerts[each] for each in incident.members), *joining]
+    alerts = [*(grouping.alerts[each] for each in incident.members), *grouping.awaited_by(incident)]
     for key in grouping.alerts[lead.id].groups:
         nodes = {
             alert.replica or alert.node

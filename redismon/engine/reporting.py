@@ -10,10 +10,9 @@ from redismon.report.sentinels import SentinelGroup
 from redismon.rules.failover.candidates import safe_replicas
 from redismon.snapshot.link import Link
 from redismon.snapshot.load import backlog_seconds, cluster_load
-from redismon.snapshot.node import Node
+from redismon.snapshot.node import SLOW_ANSWER, Node
 from redismon.snapshot.snapshot import Snapshot
 
-QUIET_AFTER = 2.0
 RATE_NEEDS = 0.5  # seconds of samples
 
 
@@ -55,7 +54,7 @@ def _silence(node: Node) -> str | None:
         return None
     if node.current is None and not node.polls:
         return "no answer since redismon started" if node.sample else "no answer yet"
-    return "slow to answer" if node.current is None or node.waiting_for > QUIET_AFTER else None
+    return "slow to answer" if node.current is None or node.waiting_for > SLOW_ANSWER else None
 
 
 def _is_former_master(node: Node) -> bool:
@@ -76,13 +75,10 @@ def _sentinel_groups(node: Node, snapshot: Snapshot) -> tuple[SentinelGroup, ...
 def _sentinel_group(
     views: tuple[Group, ...], sentinels: SentinelSet, snapshot: Snapshot
 ) -> SentinelGroup:
-    def node_at(address: str) -> Node:
-        return snapshot.nodes.get(address) or Node(address=address)
-
-    live = next((view for view in views if node_at(view.observer).current), None)
+    live = next((view for view in views if snapshot.node_at(view.observer).current), None)
     view = live or views[0]
     peers = (sentinels.place_of(peer) for peer in view.peers or () if peer.is_reachable)
-    voters = [n for n in map(node_at, {view.observer, *peers}) if not n.has_stopped]
+    voters = [n for n in map(snapshot.node_at, {view.observer, *peers}) if not n.has_stopped]
     # An old view still shows that nobody can vote, if all that it lists have stopped.
     is_counted = view.peers is not None and (live is not None or not voters)
     return SentinelGroup(
@@ -140,7 +136,7 @@ def status_of(findings: Iterable[Finding], snapshot: Snapshot, one_shot: bool) -
 
 
 def _went_quiet(node: Node) -> bool:
-    return node.failure is not None or node.waiting_for > QUIET_AFTER
+    return node.failure is not None or node.waiting_for > SLOW_ANSWER
 
 
 def _is_unjudged(node: Node) -> bool:

@@ -1,10 +1,10 @@
 """Faults that come and go, and never last long enough at a time for their rule's `for`."""
 
 from redismon.engine.alerts import NEVER, Alert, State, must_last
+from redismon.facts.recurrence import WINDOW_TIMES, comes_and_goes
 from redismon.report.units import format_seconds
-from redismon.rules.base import WINDOW_TIMES, AlertKey, GraceReason, Problem, RuleSettings
+from redismon.rules.base import AlertKey, GraceReason, Problem, RuleSettings
 
-SPELLS_COUNTED = 3
 LONGEST_WINDOW = 3600.0
 
 
@@ -16,11 +16,8 @@ class Spells:
     def note(self, alert: Alert, problem: Problem, settings: RuleSettings, now: float) -> None:
         """Fires the alert if its problem has filled a third of the window, in several spells."""
         needed = must_last(problem, settings)
-        if (
-            alert.state is not State.PENDING
-            or needed == NEVER
-            or problem.grace is GraceReason.FADING
-        ):
+        is_counted = needed != NEVER and problem.grace is not GraceReason.FADING
+        if alert.state is not State.PENDING or not is_counted:
             return
         window = min(WINDOW_TIMES * needed, LONGEST_WINDOW)
         earlier = self._seen.get(alert.key, {}).items()
@@ -28,8 +25,8 @@ class Spells:
         # An alert can date its problem back into an earlier spell.
         ends = (end for name, (_, end) in spells.items() if name != alert.id)
         self._seen[alert.key] = spells = spells | {alert.id: (max([alert.since, *ends]), now)}
-        total = sum(end - began for began, end in spells.values())
-        if len(spells) >= SPELLS_COUNTED and total >= max(window / 3, needed):
+        lengths = [end - began for began, end in spells.values()]
+        if comes_and_goes(lengths, window) and sum(lengths) >= needed:
             alert.fire(now)
             span = format_seconds(now - min(began for began, _ in spells.values()))
             alert.summary += f" It has come and gone {len(spells)} times in {span}."

@@ -5,6 +5,14 @@ from itertools import pairwise
 
 from redismon.facts.events import Event
 
+WINDOW_TIMES = 6  # the window for a fault that comes and goes, as a multiple of its `for`
+SPELLS_COUNTED = 3
+
+
+def comes_and_goes(spells: Sequence[float], window: float) -> bool:
+    """Whether a fault has filled a third of the window, in several spells of these lengths."""
+    return len(spells) >= SPELLS_COUNTED and sum(spells) >= window / 3
+
 
 def quiet_needed(run: Sequence[Event], quiet: float) -> float:
     """How long a pause must be to end the run: its slowest recent cycle, twice over."""

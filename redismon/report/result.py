@@ -13,7 +13,8 @@ from redismon.facts.planned import Window
 from redismon.facts.sample import Role
 from redismon.report.sentinels import SentinelGroup
 
-Evidence = Mapping[str, float | int | str | bool | list[str] | None]
+EvidenceValue = float | int | str | bool | list[str] | None
+Evidence = Mapping[str, EvidenceValue]
 UNDATED = 0.0  # as `started_at`: pasted text gave no date
 
 

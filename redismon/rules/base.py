@@ -27,8 +27,6 @@ RuleId = Literal[
 ]
 # fmt: on
 
-# A fault that comes and goes counts once it has filled a third of this many times its `for`.
-WINDOW_TIMES = 6
 FAILOVER_TAKES = 25.0  # Sentinel leaves two masters standing for about half of this
 
 

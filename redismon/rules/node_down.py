@@ -3,6 +3,7 @@
 from redismon.facts.events import EventKind
 from redismon.facts.observations import Failure, FailureKind
 from redismon.facts.quantities import Duration
+from redismon.facts.recurrence import WINDOW_TIMES, comes_and_goes
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import at_least, below, known
 from redismon.report.result import Severity
@@ -11,7 +12,6 @@ from redismon.rules.advice.starts import bring_back
 from redismon.rules.base import (
     CLEAR,
     WAITING,
-    WINDOW_TIMES,
     GraceReason,
     Harm,
     Problem,
@@ -26,7 +26,6 @@ from redismon.snapshot.node import SLOW_ANSWER, Node
 from redismon.snapshot.snapshot import Snapshot, watched_nodes
 from redismon.snapshot.witnesses import Witnesses, witnesses
 
-PAUSES_COUNTED = 3
 PASSES_WITHIN = 6.0  # a quick restart
 
 
@@ -109,10 +108,10 @@ def _keeps_freezing(node: Node, snapshot: Snapshot, settings: Settings) -> Verdi
     """Each pause may be too short for `for`. Slow commands and a slow disk have their own rules."""
     now, window = snapshot.now, WINDOW_TIMES * max(settings.for_, SLOW_ANSWER)
     pauses = [s for s in node.history.stalls if s.seconds >= SLOW_ANSWER and now - s.time < window]
-    frozen, link = sum(pause.seconds for pause in pauses), snapshot.above.get(node.address)
-    if len(pauses) < PAUSES_COUNTED or frozen < window / 3 or now - pauses[-1].time > window / 2:
+    lengths, link = [pause.seconds for pause in pauses], snapshot.above.get(node.address)
+    if not comes_and_goes(lengths, window) or now - pauses[-1].time > window / 2:
         return CLEAR
-    since = pauses[0].time - pauses[0].seconds
+    frozen, since = sum(lengths), pauses[0].time - pauses[0].seconds
     if (link and link.sync) or _waits_for_its_disk(node, since):
         return CLEAR
     harm = _harm(node, snapshot, Witnesses(), is_dead=False)
