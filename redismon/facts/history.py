@@ -45,6 +45,9 @@ class History(Struct, frozen=True, gc=False):
     def of_kind(self, kind: EventKind) -> tuple[Event, ...]:
         return self.events.get(kind, ())
 
+    def since(self, time: float, kind: EventKind) -> list[Event]:
+        return [event for event in self.of_kind(kind) if event.time >= time]
+
     def write_rate(self, window: float = RATE_WINDOW) -> float | None:
         return self.offset.rate(window)
 

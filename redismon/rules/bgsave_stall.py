@@ -93,8 +93,7 @@ def _busy_disk(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     busy, took = busy_ratio(saves), known(*(save.seconds for save in saves))
     if busy is None:
         return CLEAR
-    delays = history.of_kind(EventKind.FSYNC_DELAYED)
-    if delays and delays[-1].time >= saves[0].time:
+    if history.since(saves[0].time, EventKind.FSYNC_DELAYED):
         return CLEAR  # fsync_stall reports the harm, and names these saves
     cycle = (saves[-1].time - saves[0].time) / (len(saves) - 1)
     if busy < settings.max_busy_ratio or above(node.seconds_since(saves[-1]), 2 * cycle):

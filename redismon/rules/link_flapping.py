@@ -38,8 +38,6 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
     if upstream.current is None:
         return WAITING
     resumed = upstream.history.of_kind(EventKind.PARTIAL_SYNC)
-    if len(resumed) < settings.count:
-        return CLEAR
     own = [event for event in resumed if event.replica == link.replica and not event.expected]
     run = latest_run(own, settings.count, settings.window, settings.quiet)
     if len(run) < settings.count:

@@ -128,8 +128,7 @@ def _keeps_freezing(node: Node, snapshot: Snapshot, settings: Settings) -> Verdi
 def _waits_for_its_disk(node: Node, since: float) -> bool:
     has_aof = node.sample is not None and node.sample.info.aof_enabled
     may_sync_each_write = has_aof and node.settings.appendfsync in (None, "always")
-    delays = node.history.of_kind(EventKind.FSYNC_DELAYED)
-    was_delayed = bool(delays) and delays[-1].time >= since
+    was_delayed = bool(node.history.since(since, EventKind.FSYNC_DELAYED))
     return was_delayed or bool(may_sync_each_write and at_least(node.history.wrote_at, since))
 
 

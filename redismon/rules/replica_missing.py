@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from redismon.facts.quantities import Count, Duration
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, below
-from redismon.report.result import Severity
+from redismon.report.result import Evidence, Severity
 from redismon.report.units import format_seconds, plural
 from redismon.rules.advice.members import forget_retired
 from redismon.rules.advice.starts import bring_back
@@ -65,8 +65,10 @@ def _lost(link: Link, snapshot: Snapshot) -> Verdict:
     if link.state != "missing":
         return WAITING if link.state == "unknown" else CLEAR
     replica, missing_for = snapshot.nodes[link.replica], snapshot.now - link.state_since
+    working = snapshot.working_replicas(link.upstream)
+    evidence = {"missing_seconds": missing_for, "working_replicas": working}
     if replica.left_by == link.upstream and link.online_at and link.state_since <= link.online_at:
-        return _left_behind(link, missing_for, snapshot)
+        return _left_behind(link, evidence, snapshot)
     promoted = replica.role == "master" and not replica.is_down
     lasting = missing_for >= (FAILOVER_TAKES if promoted else PASSES_WITHIN)
     lasting = lasting or replica.declared_dead
@@ -77,24 +79,18 @@ def _lost(link: Link, snapshot: Snapshot) -> Verdict:
         critical_if(lasting and snapshot.is_last_copy(link)),
         f"{opening(link.upstream)} has lost its replica {link.replica}"
         f"{', which is now a master' if promoted else ''}.",
-        {
-            "missing_seconds": missing_for,
-            "working_replicas": snapshot.working_replicas(link.upstream),
-        },
+        evidence,
         (*advice, _IF_RETIRED),
         only_if(promoted, GraceReason.MAY_BE_FAILOVER),
     )
 
 
-def _left_behind(link: Link, missing_for: float, snapshot: Snapshot) -> Problem:
+def _left_behind(link: Link, evidence: Evidence, snapshot: Snapshot) -> Problem:
     return Problem(
         critical_if(snapshot.is_last_copy(link)),
         f"{link.upstream} leads to a new master, and the old one, {link.replica}, has not become "
         "its replica.",
-        {
-            "missing_seconds": missing_for,
-            "working_replicas": snapshot.working_replicas(link.upstream),
-        },
+        evidence,
         (f"Check {link.replica}: it has probably died.", _IF_RETIRED),
         GraceReason.MAY_BE_FAILOVER,
     )

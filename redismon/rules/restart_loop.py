@@ -27,8 +27,6 @@ class Settings(RuleSettings, frozen=True, kw_only=True):
 
 def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     restarts = node.history.of_kind(EventKind.RESTARTED)
-    if count_of(restarts) < settings.count:
-        return CLEAR
     run = latest_run(restarts, settings.count, settings.max_gap, settings.quiet)
     if count_of(run) < settings.count:
         return CLEAR

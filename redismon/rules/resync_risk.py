@@ -36,14 +36,14 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     advice: list[str] = []
     evidence: dict[str, float | bool | None] = {}
     if (rate := sustained_write_rate(node)) is not None:
-        covers = backlog_seconds(node)
-        takes, measured = sizes.sync_seconds(node, snapshot.links_below(node.address))
+        covers, links = backlog_seconds(node), snapshot.links_below(node.address)
+        takes, measured = sizes.sync_seconds(node, links)
         evidence = {
             "write_bytes_per_second": rate,
             "backlog_seconds": covers,
             "sync_seconds": takes,
         }
-        links, needs = snapshot.links_below(node.address), max(2 * takes, 60)
+        needs = max(2 * takes, 60)
         on_replica = min(replica_can_hold(node, snapshot.nodes[link.replica]) for link in links)
         fits = _sync_fits(node, rate, max(takes - on_replica / rate, 0))
         # No size helps a link that does not keep up.

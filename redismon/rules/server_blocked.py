@@ -60,7 +60,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
 
 
 def longest_block(node: Node, since: float) -> Event | None:
-    blocks = (each for each in node.history.of_kind(EventKind.BLOCKED) if each.time >= since)
+    blocks = node.history.since(since, EventKind.BLOCKED)
     return max(blocks, key=lambda each: each.seconds or SHORTEST, default=None)
 
 

@@ -64,7 +64,6 @@ def evaluate(successor: Successor, snapshot: Snapshot, settings: Settings) -> Ve
     size = sum(max(loss.bytes, loss.writes) for loss in losses)  # a write is at least a byte
     keeper = next((node for node in snapshot.servers if _holds(node, losses, snapshot)), None)
     unanswered = any(loss.maybe_unanswered for loss in losses)
-    timeline = snapshot.ancestry.timelines[main.timeline]
     summary = _summary(main, writes, size, keeper, unanswered) + _what_led_to(main, snapshot)
     if earlier:
         summary += (
@@ -73,14 +72,7 @@ def evaluate(successor: Successor, snapshot: Snapshot, settings: Settings) -> Ve
     return Problem(
         Severity.INFO if snapshot.is_cache else Severity.CRITICAL,
         summary,
-        {
-            "lost_writes": writes,
-            "lost_bytes": size,
-            "recoverable": keeper is not None,
-            "old_master": main.old_master,
-            "old_offset": timeline.end,
-            "kept_offset": max(timeline.end - main.bytes, 0),
-        },
+        {"lost_writes": writes, "lost_bytes": size, "recoverable": keeper is not None},
         _OF_A_CACHE if snapshot.is_cache else rescue(main, recent, keeper, unanswered, snapshot),
         happened_again_at=again_at,
         size=float(writes),

@@ -7,12 +7,7 @@ from msgspec import Struct
 from redismon.facts.unknown import above
 from redismon.rules.advice.steps import how_to_keep, is_in_the_file, lines_of
 from redismon.rules.failover.obstacles import Kind
-from redismon.rules.rehearsal.actions import (
-    Action,
-    Follow,
-    Restart,
-    Set,
-)
+from redismon.rules.rehearsal.actions import Action, Follow, Restart, Set
 from redismon.rules.rehearsal.rehearse import Consequences, rehearse
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot

@@ -2,22 +2,11 @@
 
 from msgspec.structs import replace
 
-from redismon.rules.advice.catalogue import (
-    REWRITE_AGAIN,
-    SAVE_AGAIN,
-    SAVE_LESS,
-    TURN_ON_AOF,
-)
+from redismon.rules.advice.catalogue import REWRITE_AGAIN, SAVE_AGAIN, SAVE_LESS, TURN_ON_AOF
 from redismon.rules.advice.remedy import Remedy, advise, first_harm
 from redismon.rules.advice.settings import set_on, with_its_replicas
 from redismon.rules.failover.prediction import if_it_died
-from redismon.rules.rehearsal.actions import (
-    Follow,
-    HandOver,
-    Restart,
-    Run,
-    Set,
-)
+from redismon.rules.rehearsal.actions import Follow, HandOver, Restart, Run, Set
 from redismon.rules.rehearsal.rehearse import rehearse
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot

@@ -7,20 +7,12 @@ from typing import cast
 from redismon.facts.address import split_address
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import lowest_if_unknown
-from redismon.rules.advice.catalogue import (
-    PROMOTE,
-    REPOINT,
-)
+from redismon.rules.advice.catalogue import PROMOTE, REPOINT
 from redismon.rules.advice.remedy import advise, first_harm, warnings_of
 from redismon.rules.advice.rescue import save_data_of
 from redismon.rules.failover.fitness import stranded_by
 from redismon.rules.failover.obstacles import Kind
-from redismon.rules.rehearsal.actions import (
-    Action,
-    Connect,
-    Follow,
-    Promote,
-)
+from redismon.rules.rehearsal.actions import Action, Connect, Follow, Promote
 from redismon.rules.rehearsal.rehearse import rehearse
 from redismon.rules.rehearsal.roles import as_a_master
 from redismon.snapshot.node import Node

@@ -21,8 +21,7 @@ _WHY_IT_DIES = (
 
 
 def _keeps_restarting(case: Case) -> bool:
-    restarts = case.replica.history.of_kind(EventKind.RESTARTED)
-    return any(event.time >= case.cycle[0] for event in restarts)
+    return bool(case.replica.history.since(case.cycle[0], EventKind.RESTARTED))
 
 
 def _link_is_too_slow(case: Case) -> bool:
@@ -32,8 +31,8 @@ def _link_is_too_slow(case: Case) -> bool:
 
 
 def _drops(case: Case) -> list[Event]:
-    drops = case.node.history.of_kind(EventKind.DISCONNECTED)
-    return [each for each in drops if each.time >= case.cycle[0] and each.replica == case.key[1]]
+    drops = case.node.history.since(case.cycle[0], EventKind.DISCONNECTED)
+    return [each for each in drops if each.replica == case.key[1]]
 
 
 def _peak(case: Case) -> int | None:
