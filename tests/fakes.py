@@ -31,7 +31,7 @@ class _Handler(TCPFakeRequestHandler):
             if not logged_in:
                 return socket.put_response(SimpleError("NOAUTH Authentication required."))
             reply = server.replies.get(
-                command, [] if command.startswith(("CONFIG", "LAT")) else None
+                command, [] if command.startswith(("CONFIG", "LAT", "ACL", "COMMAND")) else None
             )
             if reply is None:
                 return native(fields)

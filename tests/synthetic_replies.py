@@ -1,5 +1,8 @@
 """What a simulated server answers, in the words of Redis 7.0 unless it adds its own."""
 
+from fnmatch import fnmatchcase
+from functools import cache
+
 from redismon.facts.address import split_address
 
 
@@ -20,10 +23,19 @@ def answer(server, command):
                 for name in server.calls
             ]
             return "# Commandstats\r\n" + "".join(rows)
-        case ["CONFIG", "GET", name]:
+        case ["CONFIG", "GET", *_]:
             limit = "normal 0 0 0 slave {} {} {} pubsub 33554432 8388608 60".format(*server.limit)
-            value = {**server.config, "client-output-buffer-limit": limit}.get(name)
-            return [] if value is None else [name, value]
+            values = {**server.config, "client-output-buffer-limit": limit}
+            names = (name for name in values if _matches(name, command))
+            return [word for name in names for word in (name, values[name])]
+        case ["ACL", "LIST"]:
+            return [f"user {name} {rules}" for name, rules in server.users.items()]
+        case ["ACL", "USERS"]:
+            return list(server.users)
+        case ["COMMAND", "INFO", *names]:
+            return [None if name in server.renamed else _command(name) for name in names]
+        case ["PUBSUB", "NUMSUB", channel]:
+            return [channel, sum(each.alive for each in _sentinels_of(server))]
         case ["CLIENT", "LIST", *kind]:
             return client_list(server, everyone=not kind)
         case ["CLIENT", "SETNAME", _]:
@@ -35,6 +47,20 @@ def answer(server, command):
         case ["SENTINEL", what, *_]:
             return sentinel_records(server, what)
     raise AssertionError(f"{command} is not a command that a monitor may send")
+
+
+@cache
+def _matches(name, command):
+    return any(fnmatchcase(name, pattern) for pattern in command.split()[2:])
+
+
+def _command(name):
+    kinds = {"get": "@read", "set": "@write", "publish": "@pubsub", "config": "@admin"}
+    return [name, -1, [], 0, 0, 0, [kinds.get(name, "@slow")]]
+
+
+def _sentinels_of(server):
+    return [each for each in server.world.servers if each.monitors is server]
 
 
 def info(server):

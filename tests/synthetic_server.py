@@ -32,6 +32,7 @@ class Server:
     fails = None  # how the monitor's polls fail
     latency = 0.0
     refuses = ()  # beginnings of commands
+    renamed = ()  # commands that it does not have
     writes = 0  # bytes a second
     keys, expiring, data_bytes = 100_000, 0, 100_000_000
     backlog = 1 << 20
@@ -57,6 +58,7 @@ class Server:
         self.save_takes, self.last_save_took = 0, -1
         self.counters, self.info = Counter(), {}  # `info` overrides fields; None drops one
         self.calls = {"get": (200, 2)}  # calls a second, and microseconds each
+        self.users = {"default": "on nopass ~* &* +@all"}
         self.config = {"save": "3600 1", "repl-timeout": "60", "appendfsync": "everysec"}
         self.config |= {"stop-writes-on-bgsave-error": "yes", "repl-ping-slave-period": "10"}
 

@@ -13,9 +13,10 @@ from redismon.collect.resp import BadReply, ErrorReply
 from redismon.collect.time_limit import TimeLimit
 from redismon.config.schema import Credentials
 from redismon.facts.address import UNIX_PREFIX, ip_of, join_address, split_address
-from redismon.facts.commands import INFO
+from redismon.facts.commands import EVERY_POLL, INFO
 from redismon.facts.observations import Failure, FailureKind, Poll, Scrape
 from redismon.parse.errors import failure_of_info
+from redismon.parse.questions import reduced
 from redismon.report.units import format_seconds
 
 MOST_ADDRESSES = 4  # of one name, tried in turn
@@ -81,6 +82,8 @@ class Session:
                 errors = {c: str(r) for c, r in good.items() if isinstance(r, ErrorReply)}
                 good = {c: r for c, r in good.items() if c not in errors}
             finished = self._clock.now()
+            if not good.keys() <= EVERY_POLL:
+                good = {command: reduced(command, reply) for command, reply in good.items()}
             return Scrape(
                 self._address, started, finished, good, errors, None, is_new, self._resolved
             )

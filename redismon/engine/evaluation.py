@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from redismon.engine.alerts import NEVER, Alert, Pace, State
 from redismon.engine.spells import Spells
 from redismon.facts import commands
+from redismon.parse.questions import QUESTIONS
 from redismon.report.result import Severity, Unchecked
 from redismon.rules.base import (
     AlertKey,
@@ -28,6 +29,7 @@ from redismon.snapshot.snapshot import Snapshot
 log = logging.getLogger(__name__)
 
 _REMEDIES = {
+    **{each.begins.strip(): f"grant {each.permission}" for each in QUESTIONS},
     "CONFIG GET": "grant +config|get, or give the limits under `declared` in the configuration",
     "CLIENT LIST": "grant +client|list",
     commands.CLUSTER_NODES: "grant +cluster|nodes, or name every node as a target",

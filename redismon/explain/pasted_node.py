@@ -15,9 +15,9 @@ from redismon.facts.address import split_address
 from redismon.facts.events import Event, EventKind
 from redismon.facts.link import UNKNOWN_LAG
 from redismon.facts.logged import Outage
+from redismon.facts.numbers import amount
 from redismon.facts.sample import Client, ClientSurvey, Sample
 from redismon.facts.unknown import at_least, below, known
-from redismon.parse.numbers import amount
 from redismon.snapshot.build import freeze_link
 from redismon.snapshot.excerpt import Excerpt
 from redismon.snapshot.link import Link

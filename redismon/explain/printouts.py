@@ -15,11 +15,11 @@ from redismon.explain.unwrap import label_of
 from redismon.facts.address import join_address
 from redismon.facts.cluster import Member
 from redismon.facts.info import Info
+from redismon.facts.numbers import amount
 from redismon.facts.sample import Client
 from redismon.facts.unknown import lowest_if_unknown
 from redismon.parse.clients import parse_client
 from redismon.parse.cluster import parse_member
-from redismon.parse.numbers import amount
 
 MOST_PRINTOUTS = 1000
 MOST_ENTRIES = 200_000  # fields and cluster members, over all printouts

@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterator
 
 from redismon.explain.printouts import Printout
+from redismon.facts.numbers import amount
 from redismon.facts.sample import ReplicaLine, Role, Sample
 from redismon.facts.unknown import above
 from redismon.parse.clients import replica_clients
 from redismon.parse.info import MOST_REPLICAS, parse_commandstats, typed_info
-from redismon.parse.numbers import amount
 
 TOPOLOGY_KEYS = tuple(f"cmdstat_cluster{each}" for each in ("", "|slots", "|nodes", "|shards"))
 LONGEST_LIFE = 20 * 365 * 86400  # no server has run for so many seconds

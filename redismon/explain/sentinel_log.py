@@ -19,8 +19,8 @@ from redismon.explain.messages.kinds import LogMessageKind
 from redismon.explain.provenance import TimeCovered
 from redismon.explain.runs import are_near, elapsed
 from redismon.facts.address import join_address
+from redismon.facts.numbers import port_number
 from redismon.facts.unknown import below
-from redismon.parse.numbers import port_number
 
 REPEATS = 3  # a failover or a restart reconfigures a node once or twice
 FIRST_VERDICT = 61.0  # down-after-milliseconds is seldom longer

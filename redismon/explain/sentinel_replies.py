@@ -15,8 +15,8 @@ from redismon.explain.logged_fault import LoggedFault
 from redismon.explain.provenance import Lines, Speaker
 from redismon.explain.quotes import Quote
 from redismon.facts.address import is_host, join_address
+from redismon.facts.numbers import amount, port_number
 from redismon.facts.unknown import above, below
-from redismon.parse.numbers import amount, port_number
 
 MOST_RECORDS = 1000
 FRESH_HELLO = 10_000  # milliseconds; one is sent every 2 s

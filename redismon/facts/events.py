@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+AT_A_RESTART = "restart"
+
 
 class EventKind(StrEnum):
     RESTARTED = "restarted"
@@ -36,7 +38,8 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
     # For a disconnect, the buffer last seen; for a promotion, the offset; for a restart, memory.
     bytes: int | None = None
     # What was going on: the save behind a delayed fsync, the phase that a disconnect or a restart
-    # cut short, the command that blocked, the reason for maintenance.
+    # cut short, the command that blocked, the reason for maintenance, a restart that changed a
+    # setting.
     during: str | None = None
     # A sync that a new replica, a restart or a failover made necessary, and that succeeded.
     expected: bool = False
@@ -63,6 +66,7 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
             EventKind.CONNECTED: f"{replica} has a working link to {node}",
             EventKind.SETTING_CHANGED: (
                 f'{self.setting} on {node} changed from "{self.old}" to "{self.new}"'
+                + " at a restart" * (self.during == AT_A_RESTART)
             ),
             EventKind.FSYNC_DELAYED: f"{node} delayed an AOF fsync",
             EventKind.SAVE_FINISHED: f"{node} finished a background save",

@@ -71,7 +71,7 @@ class Scrape(Struct, frozen=True, omit_defaults=True):
     address: str
     started: float
     finished: float
-    # Text, whole numbers, None, and lists of them.
+    # Text, whole numbers, None, and lists of them; or what parse/questions.py keeps of those.
     replies: dict[str, Any] = {}
     errors: dict[str, str] = {}
     failure: Failure | None = None
@@ -83,7 +83,7 @@ class Scrape(Struct, frozen=True, omit_defaults=True):
         reply = self.replies.get(command)
         return reply if isinstance(reply, str) else None
 
-    def has_sent(self, beginning: str) -> bool:
+    def has_sent(self, beginning: str | tuple[str, ...]) -> bool:
         return any(command.startswith(beginning) for command in (*self.replies, *self.errors))
 
 

@@ -39,6 +39,8 @@ class Client(Struct, frozen=True, gc=False):
     library: str = ""
     local_address: str = ""
     subscribed: bool = False
+    user: str | None = None
+    database: int | None = None
 
     @property
     def is_replica(self) -> bool:
@@ -54,6 +56,11 @@ class ClientSurvey(Struct, frozen=True):
     hosts: tuple[str, ...]
     libraries: tuple[str, ...]
     sentinel_hosts: tuple[str, ...] = ()  # of the clients that are Sentinels
+    sentinel_users: tuple[str, ...] = ()
+    # Of the applications' clients. `users` is None if the server names none.
+    users: Mapping[str, int] | None = None
+    databases: tuple[int, ...] = ()
+    subscribers: int = 0
 
 
 class CommandStats(Struct, frozen=True, gc=False):
@@ -61,7 +68,7 @@ class CommandStats(Struct, frozen=True, gc=False):
     cluster_usec: int = 0
     cluster_calls: int = 0
     backup_calls: int = 0  # SYNC, which backup tools and Valkey's snapshot channel send
-    config_calls: int = 0  # rises when the configuration may have changed
+    config_calls: int = 0  # rises when settings, users or modules may have changed
     write_calls: int = 0
     publish_calls: int = 0  # Sentinel's hellos among them
     repointed: bool = False  # it has been sent REPLICAOF, as a promoted replica has
@@ -69,6 +76,9 @@ class CommandStats(Struct, frozen=True, gc=False):
     counts_refusals: bool = False  # from 6.2
     failed_logins: int = 0
     refused_handshakes: int = 0
+    user_changes: int = 0
+    logins: int = 0
+    used: tuple[str, ...] = ()  # the commands that it has run. Not saved.
     # The calls and microseconds of each command that has taken noticeable time. Not saved.
     costly: Mapping[str, tuple[int, int]] | None = None
 
@@ -86,6 +96,7 @@ class Sample(Struct, frozen=True):
     groups: tuple[tuple[str, str], ...] = ()
     lasting_keys: int | None = None  # those without an expiry
     databases: Mapping[int, int] | None = None  # the keys in each one that has any
+    modules: Mapping[str, str] | None = None  # the version of each
 
     @property
     def version(self) -> str | None:

@@ -16,6 +16,7 @@ class Tally(StrEnum):
     NOMASTERLINK = "NOMASTERLINK"
 
     REJECTED_CONNECTIONS = "rejected_connections"
+    LOGINS = "logins"
     FAILED_LOGINS = "failed_logins"
     REFUSED_HANDSHAKES = "refused_handshakes"  # REPLCONF, which only replicas send
 

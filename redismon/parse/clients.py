@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from redismon.facts.address import split_address
+from redismon.facts.numbers import amount
 from redismon.facts.sample import Client, ClientSurvey
 from redismon.facts.unknown import lowest_if_unknown
-from redismon.parse.numbers import amount
 
 MOST_CLIENTS = 5000
-_FIELD = re.compile(r" (id|l?addr|flags|omem|age|name|cmd|lib-name|[ps]?sub)=(\S{0,128})")
+_FIELD = re.compile(r" (id|l?addr|flags|omem|age|name|cmd|lib-name|user|db|[ps]?sub)=(\S{0,128})")
 
 
 def parse_clients(text: str, most: int = MOST_CLIENTS) -> list[Client]:
@@ -33,6 +33,8 @@ def parse_client(line: str) -> Client | None:
         library=fields.get("lib-name", ""),
         local_address=fields.get("laddr", ""),
         subscribed=any(fields.get(kind, "0") != "0" for kind in ("sub", "psub", "ssub")),
+        user=fields.get("user"),
+        database=amount(fields.get("db")),
     )
 
 
@@ -45,12 +47,19 @@ def survey(clients: Sequence[Client], time: float) -> ClientSurvey:
     others = [c for c in clients if not c.is_replica and "M" not in c.flags]
     users = [c for c in others if c.name != "redismon" and not c.command.startswith("client")]
     askers = [c for c in users if c.command.startswith("cluster")] or users
+    sentinels = [c for c in others if _is_sentinel(c)]
+    served = [c for c in others if c.name != "redismon" and not _is_sentinel(c)]
+    names_users = any(client.user is not None for client in clients)
     return ClientSurvey(
         time=time,
         largest=max(users, key=lambda client: lowest_if_unknown(client.omem), default=None),
         hosts=_commonest(split_address(client.address)[0] for client in askers),
         libraries=_commonest(client.library for client in askers if client.library),
-        sentinel_hosts=_commonest(split_address(c.address)[0] for c in users if _is_sentinel(c)),
+        sentinel_hosts=_commonest(split_address(c.address)[0] for c in sentinels),
+        sentinel_users=_commonest(c.user for c in sentinels if c.user),
+        users=dict(Counter(c.user for c in served if c.user)) if names_users else None,
+        databases=tuple(sorted({c.database for c in served if c.database})),
+        subscribers=sum(c.subscribed for c in served),
     )
 
 

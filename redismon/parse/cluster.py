@@ -5,8 +5,8 @@ from zlib import crc32
 
 from redismon.facts.address import is_host, join_address
 from redismon.facts.cluster import SLOTS, Member
+from redismon.facts.numbers import amount, port_number
 from redismon.parse.info import announced_host
-from redismon.parse.numbers import amount, port_number
 
 MOST_MEMBERS = 5000
 

@@ -8,9 +8,9 @@ import msgspec
 
 from redismon.facts.address import is_host
 from redismon.facts.info import Info
+from redismon.facts.numbers import amount, port_number
 from redismon.facts.sample import CommandStats, ReplicaLine, Role, Sample
 from redismon.facts.text import printable
-from redismon.parse.numbers import amount, port_number
 from redismon.parse.write_commands import WRITE_COMMANDS
 
 MOST_REPLICAS = 1024
@@ -28,12 +28,19 @@ _OUTCOMES = re.compile(
     re.ASCII,
 )
 _ERROR_COUNTS = tuple(name for name in _FIELD_TYPES if name.startswith("errorstat_"))
+MODULE = re.compile(r"^module:name=([^,\r]{1,128}),ver=(\d{1,18})", re.ASCII | re.M)
 COSTLY_USEC = 100_000
 TOPOLOGY_COMMANDS = frozenset(
     {"cluster", "cluster|slots", "cluster|nodes", "cluster|shards"},
 )
+# Redis 6.2 and earlier count all subcommands as one.
+USER_CHANGES = frozenset({"acl", "acl|setuser", "acl|deluser", "acl|load"})
+PROFILE_CHANGES = USER_CHANGES | {
+    *("config", "config|set", "config|resetstat"),
+    *("module", "module|load", "module|loadex", "module|unload"),
+}
 # What monitors send, and EXEC, whose time is also counted under the commands in it.
-_NOT_WORK = ("info", "client", "config", "latency", "exec")
+_NOT_WORK = ("info", "client", "config", "latency", "exec", "acl", "command", "module")
 
 
 def _any_of(words: list[str]) -> str:
@@ -68,6 +75,7 @@ def parse_info(text: str, time: float) -> Sample:
         keys=keys,
         lasting_keys=lasting_keys,
         databases=databases,
+        modules=_modules(text),
         groups=_groups(fields) if is_sentinel else (),
     )
 
@@ -83,6 +91,12 @@ def _count_keys(text: str) -> tuple[dict[int, int] | None, int | None, int | Non
         expiring += int(with_expiry) if with_expiry else 0
     keys = sum(databases.values())
     return databases, amount(keys), amount(keys - expiring)
+
+
+def _modules(text: str) -> dict[str, str] | None:
+    """The first such section: a later one may be a script's error name."""
+    _, found, rest = text.partition("\r\n# Modules\r\n")
+    return dict(MODULE.findall(("\r\n" + rest).partition("\r\n# ")[0])) if found else None
 
 
 def typed_info(fields: Mapping[str, str]) -> Info:
@@ -163,10 +177,12 @@ def parse_commandstats(text: str) -> CommandStats | None:
         return None
     work = cluster_usec = cluster_calls = backups = config_calls = writes = publishes = 0
     repointed, sync_requests, costly = False, 0, {}
+    user_changes = logins = 0
     for name, calls, usec in rows:
         if name.startswith(_NOT_WORK):
-            if name in ("config", "config|set"):
+            if name in PROFILE_CHANGES:
                 config_calls += int(calls)
+                user_changes += int(calls) if name in USER_CHANGES else 0
             continue
         work += (spent := int(usec))
         if spent >= COSTLY_USEC:
@@ -184,7 +200,9 @@ def parse_commandstats(text: str) -> CommandStats | None:
             publishes += int(calls)
         elif name in ("replicaof", "slaveof"):
             repointed = True
-    if amount(max(work, cluster_calls, config_calls, writes, publishes)) is None:
+        elif name in ("auth", "hello"):
+            logins += int(calls)
+    if amount(max(work, cluster_calls, config_calls, writes, publishes, logins)) is None:
         return None
     outcomes = {name: (int(no), int(failed)) for name, no, failed in _OUTCOMES.findall(text)}
     return CommandStats(
@@ -200,5 +218,8 @@ def parse_commandstats(text: str) -> CommandStats | None:
         counts_refusals=",rejected_calls=" in text,
         failed_logins=outcomes.get("auth", (0, 0))[1],
         refused_handshakes=outcomes.get("replconf", (0, 0))[0],
+        user_changes=user_changes,
+        logins=logins,
         costly=costly,
+        used=tuple([name for name, calls, _ in rows if calls != "0"]),
     )

@@ -14,7 +14,7 @@ from redismon.facts import commands
 from redismon.facts.info import Info
 from redismon.facts.observations import Scrape
 from redismon.facts.quantities import KIB, MIB
-from redismon.parse.info import TOPOLOGY_COMMANDS
+from redismon.parse.info import PROFILE_CHANGES, TOPOLOGY_COMMANDS
 
 BUSY_SHARE = 0.45  # of a core; a command that blocks for a second exceeds it
 LARGE_BUFFER = MIB
@@ -61,7 +61,9 @@ _STEADY = frozenset(Info.__struct_fields__) - _MOVING
 _GROUP_KEY = re.compile(r"master\d+")  # of a Sentinel
 _REPLICA_KEY = re.compile(r"slave\d+")
 _REPLICA_LINE = re.compile(r"(.*,state=online),offset=(\d{1,19}),lag=(\d{1,9})\b")
-_CONFIG_CALLS = re.compile(r"cmdstat_config(?:\|set)?:calls=(\d+)")
+_CONFIG_CALLS = re.compile(
+    rf"cmdstat_(?:{'|'.join(map(re.escape, sorted(PROFILE_CHANGES)))}):calls=(\d+)"
+)
 _CLUSTER_CALLS = re.compile(
     rf"cmdstat_(?:{'|'.join(map(re.escape, sorted(TOPOLOGY_COMMANDS)))}):calls=(\d{{1,19}})"
 )
@@ -134,8 +136,7 @@ def _vitals(scrape: Scrape, lines: list[str], layout: Layout) -> Vitals:
         acknowledged = min(acknowledged, int(line[2]))
         is_alarming |= int(line[3]) >= LATE_ACK
     stats = scrape.text(commands.COMMANDSTATS) or ""
-    if calls := _CONFIG_CALLS.search(stats):
-        steady += calls[1]
+    steady += " ".join(_CONFIG_CALLS.findall(stats))
     asked = sum(map(int, _CLUSTER_CALLS.findall(stats)))
     cpu, behind = system + user, offset - acknowledged
     return Vitals(

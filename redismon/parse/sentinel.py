@@ -2,11 +2,11 @@
 
 from redismon.facts import commands
 from redismon.facts.address import join_address
+from redismon.facts.numbers import amount, port_number
 from redismon.facts.observations import Scrape
 from redismon.facts.sample import Sample
 from redismon.facts.sentinel import Group, Instance
 from redismon.parse.info import MOST_REPLICAS, announced_host
-from redismon.parse.numbers import amount, port_number
 
 # Every setting that SENTINEL MASTERS shows. The rest of its fields are identities and figures.
 GROUP_SETTINGS = (

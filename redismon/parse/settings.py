@@ -5,20 +5,13 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from redismon.facts.commands import CONFIG_GET
-from redismon.facts.observations import Scrape
+from redismon.facts.numbers import amount
 from redismon.facts.settings import BufferLimit, ServerSettings
-from redismon.parse.numbers import amount
 
 
-def _buffer(kind: str) -> Callable[[str], BufferLimit | None]:
-    def read(text: str) -> BufferLimit | None:
-        words = text.replace("replica", "slave").split()
-        numbers = words[words.index(kind) + 1 :][:3] if kind in words else []
-        limits = [limit for word in numbers if (limit := amount(word)) is not None]
-        return BufferLimit(*limits) if len(limits) == 3 else None
-
-    return read
+def _buffer(text: str) -> BufferLimit | None:
+    limits = [limit for word in text.split() if (limit := amount(word)) is not None]
+    return BufferLimit(*limits) if len(limits) == 3 else None
 
 
 def _milliseconds(text: str) -> float | None:
@@ -34,18 +27,17 @@ def _save(text: str) -> str | None:
 
 _yes_or_no = {"yes": True, "no": False}.get
 
-# The old spellings, which every version accepts.
 _READERS: tuple[tuple[str, str, Callable[[str], Any]], ...] = (
-    ("client-output-buffer-limit", "replica_buffer", _buffer("slave")),
-    ("client-output-buffer-limit", "pubsub_buffer", _buffer("pubsub")),
+    ("client-output-buffer-limit replica", "replica_buffer", _buffer),
+    ("client-output-buffer-limit pubsub", "pubsub_buffer", _buffer),
     ("repl-timeout", "repl_timeout", amount),
-    ("repl-ping-slave-period", "repl_ping_period", amount),
-    ("min-slaves-to-write", "min_replicas_to_write", amount),
+    ("repl-ping-replica-period", "repl_ping_period", amount),
+    ("min-replicas-to-write", "min_replicas_to_write", amount),
     ("appendfsync", "appendfsync", lambda t: t if t in ("always", "everysec", "no") else None),
     ("save", "save", _save),
     ("stop-writes-on-bgsave-error", "stop_writes_on_bgsave_error", _yes_or_no),
     ("cluster-node-timeout", "cluster_node_timeout", _milliseconds),
-    ("cluster-slave-validity-factor", "cluster_replica_validity_factor", amount),
+    ("cluster-replica-validity-factor", "cluster_replica_validity_factor", amount),
     ("tls-replication", "tls_replication", _yes_or_no),
     ("tls-port", "tls_port", amount),
     ("repl-diskless-sync", "diskless_sync", _yes_or_no),
@@ -54,26 +46,12 @@ _READERS: tuple[tuple[str, str, Callable[[str], Any]], ...] = (
     ("dual-channel-replication-enabled", "two_channel_sync", _yes_or_no),
     ("replica-full-sync-buffer-limit", "full_sync_buffer_limit", amount),
 )
-SETTING_NAMES = tuple(dict.fromkeys(name for name, _, _ in _READERS))
 
 
 def parse_settings(values: Mapping[str, str], declared: ServerSettings) -> ServerSettings:
     """What the server says, with the declared values where it says nothing."""
     read = {field: parse(values[name]) for name, field, parse in _READERS if name in values}
     return replace(declared, **{field: v for field, v in read.items() if v is not None})
-
-
-def settings_in(scrape: Scrape) -> dict[str, str]:
-    return {
-        command.removeprefix(CONFIG_GET): value
-        for command, reply in scrape.replies.items()
-        if command.startswith(CONFIG_GET) and (value := setting_value(reply)) is not None
-    }
-
-
-def setting_value(reply: object) -> str | None:
-    is_pair = isinstance(reply, list) and len(reply) >= 2 and isinstance(reply[1], str)
-    return reply[1] if is_pair and isinstance(reply, list) else None
 
 
 def parse_fsync_latency(reply: object) -> float | None:

@@ -7,8 +7,9 @@ from redismon.facts import commands
 from redismon.facts.info import Info
 from redismon.facts.streaks import Tally
 from redismon.parse.clients import MOST_CLIENTS
+from redismon.parse.info import MODULE
+from redismon.parse.questions import question_of, reduced
 from redismon.parse.sentinel import GROUP_SETTINGS
-from redismon.parse.settings import SETTING_NAMES, setting_value
 
 # The others can hold users' text: error names from scripts, modules' index names, hot keys.
 _SECTIONS = frozenset(
@@ -27,7 +28,7 @@ _NEEDED_LINE = re.compile(
 _KNOWN_NAME = re.compile(r"name=(?:redismon|sentinel-[0-9a-f]{8}-(?:cmd|pubsub))")
 _CLIENT_FIELDS = (
     *("id=", "addr=", "laddr=", "age=", "idle=", "flags=", "sub=", "psub=", "ssub=", "qbuf="),
-    *("obl=", "oll=", "omem=", "tot-mem=", "cmd=", "lib-name="),
+    *("obl=", "oll=", "omem=", "tot-mem=", "cmd=", "lib-name=", "user=", "db="),
 )
 _SENTINEL_FIELDS = (
     *("name", "ip", "port", "runid", "flags", "role-reported", "last-ok-ping-reply"),
@@ -57,9 +58,8 @@ def redact_reply(command: str, reply: Any) -> Any:
         return _info(reply) if isinstance(reply, str) else None
     if command.startswith(commands.ALL_CLIENTS):
         return _clients(reply) if isinstance(reply, str) else None
-    if command.startswith(commands.CONFIG_GET):
-        name, value = command.removeprefix(commands.CONFIG_GET), setting_value(reply)
-        return [name, value] if name in SETTING_NAMES and value is not None else []
+    if question_of(command):
+        return reduced(command, reply)
     if command.startswith("SENTINEL ") and isinstance(reply, list):
         return [_sentinel_row(row) for row in reply if isinstance(row, list)]
     return reply if command in _KEPT_WHOLE else None
@@ -77,6 +77,9 @@ def _info(text: str) -> str:
             kept.append(section)
             continue
         lines = [line for line in body.split("\r\n") if _NEEDED_LINE.fullmatch(line)]
+        if trusted and title == "Modules":
+            kept.append("\r\n".join([title, *(found[0] for found in MODULE.finditer(body)), ""]))
+            continue
         if lines or title in _SECTIONS:
             is_known = title in _SECTIONS or title == "Errorstats"
             kept.append("\r\n".join([title if is_known else "Other", *lines, ""]))

@@ -1,4 +1,4 @@
-"""Sentinel or the cluster would not fail a master over now, or would lose data in doing so."""
+"""Sentinel or the cluster would not fail a master over now, or would do harm in doing so."""
 
 from collections.abc import Iterator
 
@@ -21,7 +21,13 @@ from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
 # The other kinds are how the deployment was built, which redundancy_risk reports.
-_BLOCKING = (Kind.VOTES, Kind.NO_CHOICE, Kind.DATA, Kind.WRITES)
+_BLOCKING = (Kind.VOTES, Kind.NO_CHOICE, Kind.DATA, Kind.WRITES, Kind.CLIENTS, Kind.CANNOT_FOLLOW)
+_EFFECTS = {
+    Kind.DATA: "the failover would lose data",
+    Kind.WRITES: "the failover would stop the writes",
+    Kind.CLIENTS: "the new master would not serve all clients",
+    Kind.CANNOT_FOLLOW: "the new master would lose a replica",
+}
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -50,7 +56,8 @@ def evaluate(master: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         return WAITING
     blocking = [each for each in failover.obstacles if each.kind in _BLOCKING]
     if not blocking:
-        return Unknown(failover.obstacles[0].reason) if failover.obstacles else CLEAR
+        unread = (each for each in failover.obstacles if each.kind is not Kind.TO_SETTLE)
+        return next((Unknown(each.reason) for each in unread), CLEAR)
     if len(blocking) == 1 and blocking[0].kind is Kind.DATA:
         lacking = [link for link in failover.chosen if shortfalls(link, master, snapshot)]
         if lacking and all(is_only_late(link, master, snapshot) for link in lacking):
@@ -58,9 +65,7 @@ def evaluate(master: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if failover.would_happen is False:
         effect = "it would not be failed over"
     else:
-        effect = "the failover would " + (
-            "lose data" if failover.has(Kind.DATA) else "stop the writes"
-        )
+        effect = next(words for kind, words in _EFFECTS.items() if failover.has(kind))
     return Problem(
         Severity.WARNING,
         f"If {master.address} died now, {effect}: {'; '.join(each.reason for each in blocking)}.",
@@ -87,9 +92,10 @@ def _grace(master: Node, snapshot: Snapshot) -> GraceReason:
 
 RULE = Rule(
     "failover_blocked",
-    "Sentinel or the cluster would not fail over a master now, or the failover would lose data.",
+    "Sentinel or the cluster would not fail over a master now, or the failover would harm data or "
+    "clients.",
     Settings,
     managed_masters,
     evaluate,
-    uses=("SENTINEL", "CLUSTER NODES"),
+    uses=("SENTINEL", "CLUSTER NODES", "ACL USERS", "COMMAND INFO"),
 )

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from redismon.facts.address import split_address
 from redismon.facts.ancestry import Ancestry
 from redismon.facts.history import NO_HISTORY
+from redismon.facts.profile import NO_PROFILE
 from redismon.facts.zones import Zones
 from redismon.snapshot.forecast import forecast
 from redismon.snapshot.lag import lag_behind_root
@@ -140,6 +141,8 @@ def _node(
         current=endpoint.current,
         history=server.history if server else NO_HISTORY,
         settings=server.settings if server else NO_SETTINGS,
+        profile=server.profile if server else NO_PROFILE,
+        answers=server.answers if server else {},
         survey=server.survey if server else None,
         fsync_latency=server.fsync_latency if server else None,
         loading_since=server.loading_since if server else None,

@@ -25,6 +25,8 @@ WINDOWS = (SHORTEST_TREND, 60.0, 600.0)
 LOOKS_AHEAD = 20  # times the window: a short burst says little about the next hour
 PAGE = 4096
 SAVE_BYTES_A_SECOND = 50e6
+FULL = 0.9
+ENOUGH_TO_EVICT = 0.1  # of the keys; with fewer, it soon has none left
 NO_CAP = float("inf")
 
 
@@ -86,11 +88,21 @@ def refusing_limit(sample: Sample) -> Limit | None:
     return Limit("maxmemory", info.maxmemory, used)
 
 
+def evictable_share(sample: Sample) -> float:
+    """Of its keys. A volatile policy takes only those with an expiry."""
+    policy, keys, lasting = sample.info.maxmemory_policy, sample.keys, sample.lasting_keys
+    if policy is not None and policy.startswith("volatile") and lasting is not None:
+        return 1 - lasting / keys if keys else 0.0
+    return float(policy != "noeviction")
+
+
 def evicts(sample: Sample) -> bool:
-    policy = sample.info.maxmemory_policy
-    if policy is not None and policy.startswith("volatile"):
-        return sample.keys is None or sample.keys != sample.lasting_keys
-    return policy != "noeviction"
+    return evictable_share(sample) >= ENOUGH_TO_EVICT
+
+
+def is_full(sample: Sample) -> bool:
+    used, limit = counted_for_maxmemory(sample.info), sample.info.maxmemory
+    return bool(used and limit and used >= FULL * limit)
 
 
 def countdown(node: Node, limit: Limit, caps: dict[Part, float]) -> Countdown | None:

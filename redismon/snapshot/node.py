@@ -5,10 +5,13 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from redismon.facts.cluster import Membership
+from redismon.facts.commands import HELLO_LISTENERS
 from redismon.facts.events import Event
 from redismon.facts.history import NO_HISTORY, History
 from redismon.facts.logged import Overflow
+from redismon.facts.numbers import amount
 from redismon.facts.observations import Failure, FailureKind
+from redismon.facts.profile import NO_PROFILE, Profile
 from redismon.facts.sample import ClientSurvey, Role, Sample
 from redismon.facts.sentinel import Instance
 from redismon.facts.settings import ServerSettings
@@ -40,6 +43,8 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     current: Sample | None = None  # the same, while it can be trusted
     history: History = NO_HISTORY
     settings: ServerSettings = NO_SETTINGS
+    profile: Profile = NO_PROFILE
+    answers: Mapping[str, Mapping[str, str]] = {}  # by command; see parse/questions.py
     survey: ClientSurvey | None = None
     fsync_latency: float | None = None
     loading_since: float | None = None
@@ -110,8 +115,28 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     @property
     def may_be_managed(self) -> bool:
         """Also where its cluster or its Sentinels are not watched."""
-        has_sentinels = bool(self.survey and self.survey.sentinel_hosts)
-        return self.is_managed or self.is_in_cluster_mode or has_sentinels
+        return self.is_managed or self.is_in_cluster_mode or bool(self.sentinel_count)
+
+    @property
+    def sentinel_count(self) -> int | None:
+        """Those that are connected to it, or at least 1 if their number is not known."""
+        if count := self.answers.get(HELLO_LISTENERS, {}).get("count"):
+            return amount(count)
+        return len(self.survey.sentinel_hosts) if self.survey else None
+
+    @property
+    def may_have_unknown_sentinels(self) -> bool:
+        """A Sentinel subscribes to one channel of each server, and publishes to it."""
+        if self.sample is None or self.is_managed or self.is_in_cluster_mode:
+            return False
+        stats, channels = self.sample.stats, self.sample.info.pubsub_channels
+        return bool(stats.publish_calls and channels != 0 if stats else channels)
+
+    @property
+    def has_new_clients(self) -> bool:
+        """Some have logged in since its clients were listed, or they never were."""
+        logins = self.history.streaks.get(Tally.LOGINS)
+        return self.survey is None or (logins is not None and logins.last > self.survey.time)
 
     @property
     def has_no_persistence(self) -> bool:

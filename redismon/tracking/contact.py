@@ -9,16 +9,26 @@ from redismon.facts.observations import Failure, FailureKind, Scrape
 from redismon.facts.sample import Sample
 from redismon.facts.text import printable
 from redismon.parse.errors import is_refusal
+from redismon.parse.questions import question_of
+
+PROFILE_EVERY_AT_MOST = 20.0  # on average, however often the counters show a change
 
 
 class Asked(Struct):
     """When the occasional questions were last put to a node."""
 
-    settings_at: float | None = None
+    settings_at: float | None = None  # its whole profile
+    profile_debt: float = 0.0  # until this time, earlier reads have used up their share
+    questions_at: dict[str, float] = {}
     clients_at: float | None = None
     view_at: float | None = None
     config_calls: int | None = None
     named_connection: bool = False
+
+
+def _family(command: str) -> str:
+    question = question_of(command)
+    return question.begins if question else command
 
 
 class Contact(Struct):
@@ -60,15 +70,18 @@ class Contact(Struct):
         return now - self.failing_since if stalls and self.failing_since else 0.0
 
     def note_extras(self, scrape: Scrape, sample: Sample) -> None:
+        answered = set(map(_family, scrape.replies))
         for command, error in scrape.errors.items():
-            if is_refusal(error):
+            if is_refusal(error) and _family(command) not in answered:
                 kind = printable(error.partition(" ")[0], 20)  # the rest can echo the arguments
-                self.refused = {**self.refused, command: kind}
+                self.refused = {**self.refused, _family(command): kind}
         asked, sent = self.asked, scrape.replies.keys() | scrape.errors.keys()
         asked.named_connection |= commands.SET_NAME in sent
-        if scrape.has_sent(commands.CONFIG_GET):
-            self.hides_config = any(each.startswith(commands.CONFIG_GET) for each in self.refused)
+        asked.questions_at |= {each.begins: sample.time for each in map(question_of, sent) if each}
+        if scrape.has_sent(commands.OF_A_PROFILE):
+            self.hides_config = commands.CONFIG_GET in self.refused
             asked.settings_at = sample.time
+            asked.profile_debt = max(asked.profile_debt, sample.time) + PROFILE_EVERY_AT_MOST
             asked.config_calls = sample.stats.config_calls if sample.stats else None
         if commands.ALL_CLIENTS in sent:
             asked.clients_at = sample.time
@@ -79,6 +92,16 @@ class Contact(Struct):
         """Where SENTINEL is refused, INFO is all that a Sentinel will ever give."""
         command = commands.SENTINEL_MASTERS
         return sample.role == "sentinel" and (scrape.has_sent(command) or command in self.refused)
+
+    def refuses(self, command: str) -> bool:
+        return _family(command) in self.refused
+
+    def has_old_profile(self, sample: Sample) -> bool:
+        """It was not read on this connection, or the counters show that it may have changed."""
+        if self.refused and all(each in self.refused for each in commands.OF_A_PROFILE):
+            return False
+        has_changed = sample.stats and sample.stats.config_calls != self.asked.config_calls
+        return self.asked.settings_at is None or bool(has_changed)
 
     def handed_on(self) -> "Contact":
         """For the server's own address. It has not been asked yet, so it is polled at once."""

@@ -23,7 +23,11 @@ _IN_INFO = {
     **{tally: f"errorstat_{tally}" for tally in Tally if tally.isupper()},
     Tally.REJECTED_CONNECTIONS: "rejected_connections",
 }
-_IN_STATS = {Tally.FAILED_LOGINS: "failed_logins", Tally.REFUSED_HANDSHAKES: "refused_handshakes"}
+_IN_STATS = {
+    Tally.LOGINS: "logins",
+    Tally.FAILED_LOGINS: "failed_logins",
+    Tally.REFUSED_HANDSHAKES: "refused_handshakes",
+}
 _info_counts, _stats_counts = attrgetter(*_IN_INFO.values()), attrgetter(*_IN_STATS.values())
 
 

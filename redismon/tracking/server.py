@@ -1,6 +1,6 @@
 """One server, across its restarts. It is not its address: that may lead to another tomorrow."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -10,14 +10,17 @@ from redismon.facts.cluster import Member
 from redismon.facts.events import Event
 from redismon.facts.history import NO_HISTORY, History
 from redismon.facts.observations import Scrape
+from redismon.facts.profile import NO_PROFILE, Profile
 from redismon.facts.sample import ClientSurvey, Sample
+from redismon.facts.sentinel import Group
 from redismon.facts.settings import ServerSettings
 from redismon.parse.clients import parse_clients, survey
-from redismon.parse.settings import parse_fsync_latency, parse_settings, settings_in
+from redismon.parse.questions import Answer, answers_in
+from redismon.parse.settings import parse_fsync_latency, parse_settings
 from redismon.tracking.counters import Interval
 from redismon.tracking.history import advanced, events_in, with_events
 from redismon.tracking.pressure import blocking_event
-from redismon.tracking.setting_changes import changes_between, changes_in_info, setting_texts
+from redismon.tracking.profiles import changes_between, with_answers, with_groups, with_info
 
 
 class NewSyncs(Struct, frozen=True, gc=False):
@@ -40,7 +43,8 @@ class Server(Struct, eq=False):
     fsync_latency: float | None = None  # the latest that LATENCY names, in seconds
     loading_since: float | None = None
     new_syncs: NewSyncs | None = None  # None unless it was sampled in this round
-    setting_texts: dict[str, str] = {}  # as the server last gave them
+    profile: Profile = NO_PROFILE
+    answers: dict[str, Answer] = {}  # to the questions that are no part of its profile
 
     def take_sample(
         self, sample: Sample, address: str, own_cluster_calls: int, unanswered_for: float = 0.0
@@ -51,11 +55,14 @@ class Server(Struct, eq=False):
         self.loading_since = (self.loading_since or sample.time) if sample.info.loading else None
         if interval.restarted:
             self.survey = self.fsync_latency = None
+            self.answers = {}
         self.history = advanced(self.history, interval, own_cluster_calls)
         self._count_syncs(interval)
         blocked = blocking_event(interval, address, unanswered_for)
         events = self.record([*events_in(interval, address), *filter(None, [blocked])])
-        return events + changes_in_info(interval.before, sample, address)
+        return events + self._take_profile(
+            with_info(self.profile, interval.before, sample), address
+        )
 
     def _count_syncs(self, interval: Interval) -> None:
         before, after, rise = interval.before, interval.after, interval.rise
@@ -73,18 +80,27 @@ class Server(Struct, eq=False):
         )
 
     def take_extras(self, scrape: Scrape, declared: ServerSettings) -> list[Event]:
-        """Returns the settings that have changed."""
-        changes = []
-        if scrape.has_sent(commands.CONFIG_GET):
-            replies = settings_in(scrape)
-            self.settings, texts = parse_settings(replies, declared), setting_texts(replies)
-            changes = changes_between(self.setting_texts, texts, scrape.address, self.sample.time)
-            self.setting_texts |= texts
+        """Returns what has changed in its profile."""
+        changes, answers = [], answers_in(scrape)
+        if scrape.has_sent(commands.OF_A_PROFILE):
+            profile = with_answers(self.profile, answers, scrape, self.sample)
+            changes = self._take_profile(profile, scrape.address)
+            self.settings = parse_settings(profile.settings, declared)
+        self.answers |= {k: v for k, v in answers.items() if k not in commands.OF_A_PROFILE}
         if commands.LATENCY in scrape.replies:
             self.fsync_latency = parse_fsync_latency(scrape.replies[commands.LATENCY])
         if (text := scrape.text(commands.ALL_CLIENTS)) is not None:
             self.survey = survey(parse_clients(text), scrape.finished)
         return changes
+
+    def take_groups(self, groups: Mapping[str, Group], address: str) -> list[Event]:
+        return self._take_profile(with_groups(self.profile, groups, self.sample), address)
+
+    def _take_profile(self, profile: Profile, address: str) -> list[Event]:
+        if profile is self.profile:
+            return []
+        old, self.profile = self.profile, profile
+        return self.record(changes_between(old, profile, address, self.sample))
 
     def collect_syncs(self) -> NewSyncs | None:
         syncs, self.new_syncs = self.new_syncs, None

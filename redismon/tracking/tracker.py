@@ -133,7 +133,9 @@ class Tracker:
         endpoint.contact.note_extras(scrape, sample)
         self._events += server.take_extras(scrape, self._scope.declared)
         if endpoint.contact.has_listed_groups(scrape, sample):
-            groups.add_sentinel_view(endpoint.address, parse_groups(scrape, sample), sample.time)
+            listed = parse_groups(scrape, sample)
+            groups.add_sentinel_view(endpoint.address, listed, sample.time)
+            self._events += server.take_groups(listed, endpoint.address)
 
     def settle(self, now: float) -> tuple[Round, list[Event]]:
         """Ends a round of polls. Returns how things stand, and what has happened in it."""

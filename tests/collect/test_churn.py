@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import re
 import time
 from contextlib import AsyncExitStack, suppress
 
@@ -59,7 +60,7 @@ class Pods:
         self._writers.add(writer)
         with suppress(OSError):
             while (request := await reader.read(65536)) and port in self.ports:
-                for command in request.split(b"*")[1:]:
+                for command in re.split(rb"\*\d+\r\n", request)[1:]:
                     writer.write(bulk(self._info(port) if command.endswith(b"INFO\r\n") else b""))
         self._writers.discard(writer)
         writer.close()

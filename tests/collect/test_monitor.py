@@ -50,7 +50,7 @@ def test_keeps_one_connection_and_reads_the_settings_once(pair):
         (master.address, replica.address)
     ]
     assert master.connections == replica.connections == 1
-    assert master.received.count("CONFIG GET repl-timeout") == 1
+    assert master.received.count("CONFIG GET rep*") == 1
     assert master.received[-3:].count("CLIENT LIST TYPE replica") == 1
     assert "CLIENT LIST" not in master.received
 

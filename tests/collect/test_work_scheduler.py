@@ -181,7 +181,7 @@ def test_a_reload_that_changes_nothing_waits_its_turn_and_then_asks_again(
             reload(monitor)
             assert len(reports) == 1
             monkeypatch.setattr(work_scheduler, "TURN", 1.0)
-            await until(lambda: master.received.count("CONFIG GET repl-timeout") > 1)
+            await until(lambda: master.received.count("CONFIG GET rep*") > 1)
             await is_sent_again()
 
     asyncio.run(run())
@@ -208,7 +208,7 @@ def test_polls_go_on_while_evaluation_waits_until_the_backlog_is_too_long(
             await until(lambda: reports[-1].nodes[0].polls >= 10)
 
     asyncio.run(run())
-    assert master.received.count("CONFIG GET repl-timeout") == 1
+    assert master.received.count("CONFIG GET rep*") == 1
 
 
 @pytest.fixture

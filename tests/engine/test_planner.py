@@ -13,10 +13,19 @@ def test_a_steady_poll_is_cheap():
 
 
 def test_a_refused_command_is_listed_and_not_sent_again():
-    world, master, _ = pair(refuses=("CONFIG", "CLIENT", "LATENCY", "INFO COMMANDSTATS"))
+    world, master, _ = pair(
+        refuses=("CONFIG", "CLIENT", "LATENCY", "INFO COMMANDSTATS", "ACL", "COMMAND")
+    )
     assert asked(world, master, 100) == {"INFO"}
     reasons = {entry.reason.split(" is refused")[0] for entry in world.report.unchecked}
-    assert reasons == {"CONFIG GET", "CLIENT LIST", "LATENCY LATEST", "INFO COMMANDSTATS"}
+    assert reasons == {
+        "CONFIG GET",
+        "CLIENT LIST",
+        "LATENCY LATEST",
+        "INFO COMMANDSTATS",
+        "ACL USERS",
+        "COMMAND INFO",
+    }
 
 
 def test_the_full_client_list_is_not_asked_of_a_crowded_server():

@@ -53,11 +53,14 @@ def test_the_variant_reads_no_password(log_in):
         with pytest.raises(redis.exceptions.NoPermissionError):
             client.config_get(name)
         assert secret not in str(client.info("everything"))
+    for command in ("ACL LIST", "ACL GETUSER default", "ACL LOG", "SLOWLOG GET"):
+        with pytest.raises(redis.exceptions.NoPermissionError):
+            client.execute_command(*command.split())
 
 
 def test_the_variant_lacks_nothing_else():
     full, variant = map(shipped_user, ("redis-acl.conf", "redis-acl-no-config.conf"))
-    assert variant == full.replace(" +config|get", "")
+    assert variant == full.replace(" +config|get", "").replace(" +acl|list", "")
 
 
 @pytest.mark.seconds(20)
@@ -72,7 +75,7 @@ def test_the_variant_with_declared_settings_is_healthy_and_counts_down(lab, watc
     assert (result.code, result.report["status"]) == (0, "ok")
     assert [node["up"] for node in result.report["nodes"]] == [True, True]
     refusals = [entry["object"] for entry in incident.master.client.acl_log()]
-    assert {name.split("|")[0] for name in refusals} == {"config"}
+    assert {name.split("|")[0] for name in refusals} == {"config", "acl"}
 
     incident.start()
     daemon.wait_firing("output_buffer_growth", node=incident.master)

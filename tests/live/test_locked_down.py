@@ -17,7 +17,7 @@ pytestmark = pytest.mark.seconds(12)
 
 CONFIG = Path(__file__).parents[2] / "config"
 SECRET = "s3cret-4471"
-READ_ONLY = {"auth", "info", "client", "config", "cluster", "latency", "sentinel"}
+READ_ONLY = {"auth", "info", "client", "config", "cluster", "latency", "sentinel", "acl", "command"}
 
 
 def shipped_user(name, password=SECRET):

@@ -32,6 +32,8 @@ def damaged(reply, random, chance):
         return random.choice(NOT_TEXT)
     if isinstance(reply, list):
         return [damaged(item, random, chance) for item in reply]
+    if not isinstance(reply, str):
+        return reply
     return re.sub(
         r"(?<=[:= ])[\w.]+|^\w+$",
         lambda word: random.choice(WORDS) if random.random() < chance else word[0],

@@ -5,6 +5,7 @@ from redismon.facts.settings import BufferLimit, ServerSettings
 from redismon.parse.clients import parse_clients, replica_clients
 from redismon.parse.cluster import parse_member
 from redismon.parse.errors import failure_of_info, is_refusal
+from redismon.parse.setting_names import under_newest_names
 from redismon.parse.settings import parse_fsync_latency, parse_settings
 
 
@@ -38,7 +39,7 @@ def test_which_clients_are_replicas(flags, command, counts):
 def test_the_server_outranks_declared_settings_where_it_speaks():
     declared = ServerSettings(repl_timeout=30, replica_buffer=BufferLimit(1), save="1 1")
     values = {"client-output-buffer-limit": "normal 0 0 0 slave 9 8 7", "repl-timeout": "x"}
-    assert parse_settings(values | {"save": ""}, declared) == ServerSettings(
+    assert parse_settings(under_newest_names(values | {"save": ""}), declared) == ServerSettings(
         repl_timeout=30, replica_buffer=BufferLimit(9, 8, 7), save=""
     )
 

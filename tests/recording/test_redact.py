@@ -25,10 +25,11 @@ INFO = (
 def test_keeps_no_secret():
     replies = {
         "INFO": INFO,
-        "CLIENT LIST": "id=1 addr=a:1 name=SECRET flags=N omem=0 user=SECRET new=SECRET\n",
+        "CLIENT LIST": "id=1 addr=a:1 name=SECRET flags=N omem=0 new=SECRET\n",
         "CONFIG GET save": ["save", "", "masterauth", "SECRET"],
         "CONFIG GET requirepass": ["requirepass", "SECRET"],
         "SENTINEL MASTERS": [["name", "main", "auth-pass", "SECRET", "new-field", "SECRET"]],
+        "ACL LIST": ["user app on #SECRET ~* +@all"],
         "SLOWLOG GET": [["SET", "SECRET"]],
     }
     errors = {"A": "ERR unknown command 'X', with args beginning with: 'SECRET'", "B": "SECRET x"}

@@ -5,6 +5,7 @@ import json
 import threading
 import time
 from contextlib import ExitStack, suppress
+from fnmatch import fnmatchcase
 from socketserver import StreamRequestHandler, ThreadingTCPServer
 
 from tests.released.pinned import DATA
@@ -55,7 +56,13 @@ class StandIns(ExitStack):
             return _encode((past[-1] if past else answered[0])["replies"][command])
         if command.startswith(("AUTH", "CLIENT SETNAME")):
             return b"+OK\r\n"
-        return _encode([]) if command.startswith("CONFIG GET") else b"-ERR unknown command\r\n"
+        if command.startswith("CONFIG GET"):
+            recorded = {c: r for poll in polls for c, r in poll.get("replies", {}).items()}
+            pairs = (r for c, r in recorded.items() if c.startswith("CONFIG GET") and r)
+            patterns = command.split()[2:]
+            found = (pair for pair in pairs if any(fnmatchcase(pair[0], p) for p in patterns))
+            return _encode([word for pair in found for word in pair])
+        return b"-ERR unknown command\r\n"
 
 
 def _read_command(stream):

@@ -50,7 +50,8 @@ def test_changed_settings_have_both_values_in_the_report_and_the_log(caplog):
     world.run(2)
     master.config |= {"repl-timeout": "90", "requirepass": "hunter2"}
     master.limit, master.info["maxmemory"] = (1, 2, 3), 10**12
-    events = report_document(Report((world.run(130).report,)))["events"]
+    master.calls["config|set"] = (1, 1)
+    events = report_document(Report((world.run(4).report,)))["events"]
     assert {e["setting"]: (e["old"], e["new"]) for e in events} == {
         "maxmemory": ("0", "1000000000000"),
         "repl-timeout": ("60", "90"),
@@ -58,6 +59,8 @@ def test_changed_settings_have_both_values_in_the_report_and_the_log(caplog):
     }
     with caplog.at_level(logging.INFO):
         log_events("test", world.report.events)
-    line = json.loads(JsonFormatter().format(caplog.records[1]))
+    line = json.loads(
+        JsonFormatter().format(next(r for r in caplog.records if "repl-t" in r.getMessage()))
+    )
     assert (line["event"], line["old"], line["new"]) == ("setting_changed", "60", "90")
     assert f'repl-timeout on {master.address} changed from "60" to "90"' in line["message"]

@@ -5,6 +5,7 @@ from redismon.report.result import Candidate
 from redismon.report.units import format_bytes
 from redismon.rules.failover import cluster, sentinel
 from redismon.rules.failover.fitness import divergence, lacks, overflow
+from redismon.rules.failover.succession import unfit_for_the_job
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import descendants
@@ -61,8 +62,11 @@ def bytes_at_risk(link: Link, master: Node, snapshot: Snapshot) -> int | None:
 
 
 def _objections(link: Link, master: Node, snapshot: Snapshot) -> list[str]:
-    too_small = overflow(snapshot.nodes[link.replica], master)
+    replica, links = snapshot.nodes[link.replica], descendants(master, snapshot)
+    too_small = overflow(replica, master)
     reasons = lacks(link, master, snapshot) + _bars(link, master, snapshot)
+    unfit = unfit_for_the_job(replica, master, links, snapshot)
+    reasons += [f"unfit: {each.reason}" for each in unfit if not each.is_a_remark]
     return [*reasons, f"too small: {too_small.reason}"] if too_small else reasons
 
 

@@ -17,6 +17,7 @@ from redismon.rules.failover.fitness import (
 )
 from redismon.rules.failover.obstacles import Election, Kind, Obstacle, no_replica, unread
 from redismon.rules.failover.sentinel import sentinel_election
+from redismon.rules.failover.succession import once_it_is_back, unfit_for_the_job
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import descendants
@@ -49,15 +50,22 @@ def failover_of(master: Node, snapshot: Snapshot, wanted: Link | None = None) ->
         election = Election(obstacles=(unknown,))
     kinds = {obstacle.kind for obstacle in election.obstacles}
     is_stopped = manager == "nobody" or not kinds.isdisjoint(_STOP_IT)
-    would_happen = False if is_stopped else None if kinds else True
     harms = [harm for link in election.chosen for harm in _harms(link, master, links, snapshot)]
+    # Sentinel does not give up on a replica that it cannot promote, and may choose it again.
+    is_stopped |= any(harm.kind is Kind.NO_CHOICE for harm in harms)
+    would_happen = False if is_stopped else None if kinds else True
     nodes = [snapshot.nodes[link.replica] for link in links] if len(links) > 1 else []
     strands = (
         a for link in election.chosen for a in stranded_by(snapshot.nodes[link.replica], nodes)
     )
-    obstacles = (*election.obstacles, *harms)
+    found = dict.fromkeys((*election.obstacles, *harms))
     return Failover(
-        manager, election.chosen, obstacles, would_happen, tuple(dict.fromkeys(strands))
+        manager,
+        election.chosen,
+        tuple(each for each in found if not each.is_a_remark),
+        would_happen,
+        tuple(dict.fromkeys(strands)),
+        tuple(each for each in found if each.is_a_remark),
     )
 
 
@@ -69,12 +77,21 @@ def _election(master: Node, links: list[Link], snapshot: Snapshot) -> tuple[Mana
     if master.is_in_cluster_mode:
         unseen = unread(master.address, "it has not reported its cluster")
         return "cluster", _unseen(master, unseen, snapshot)
-    if master.survey is not None and master.survey.sentinel_hosts and not master.is_managed:
-        hosts = ", ".join(master.survey.sentinel_hosts)
-        reason = f"Sentinels on {hosts} monitor {master.address}, but none of them is a target"
+    if master.sentinel_count and not master.is_managed:
+        hosts = ", ".join(master.survey.sentinel_hosts if master.survey else ())
+        where = f" on {hosts}" if hosts else ""
+        reason = f"Sentinels{where} monitor {master.address}, but none of them is a target"
         unseen = Obstacle(Kind.UNREAD, reason, "Add one of the Sentinels as a target.")
         return "sentinel", _unseen(master, unseen, snapshot)
-    return "nobody", _best(master, links, snapshot)
+    election = _best(master, links, snapshot)
+    if master.sentinel_count is None and master.may_have_unknown_sentinels and master.is_polled:
+        unseen = Obstacle(
+            Kind.UNREAD,
+            f"Sentinels may monitor {master.address}, and redismon cannot list its subscribers",
+            "Grant redismon +pubsub|numsub. If you run Sentinels, add one as a target.",
+        )
+        return "nobody", Election(election.chosen, (*election.obstacles, unseen))
+    return "nobody", election
 
 
 def _unseen(master: Node, why: Obstacle, snapshot: Snapshot) -> Election:
@@ -91,7 +108,7 @@ def _best(master: Node, links: list[Link], snapshot: Snapshot) -> Election:
     def faults(link: Link) -> tuple[bool, int, bool, bool, float]:
         replica, harms = (
             snapshot.nodes[link.replica],
-            list(_harms(link, master, links, snapshot)),
+            [each for each in _harms(link, master, links, snapshot) if not each.is_a_remark],
         )
         is_reserved = replica.current is not None and replica.current.info.slave_priority == 0
         offset = lowest_if_unknown(replica.current.offset if replica.current else None)
@@ -120,6 +137,8 @@ def _harms(link: Link, master: Node, links: list[Link], snapshot: Snapshot) -> I
         yield too_small
     others = (other for other in links if other is not link)
     yield from refusals(replica, sum(_would_follow(o, replica, master, snapshot) for o in others))
+    yield from unfit_for_the_job(replica, master, links, snapshot)
+    yield from once_it_is_back(master, replica)
 
 
 def _repair(link: Link, master: Node, snapshot: Snapshot) -> str:

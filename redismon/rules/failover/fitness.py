@@ -3,12 +3,14 @@
 from collections.abc import Iterator
 
 from redismon.facts.link import CAUGHT_UP, NO_DRIFT, Drift
+from redismon.facts.memory import counted_for_maxmemory
 from redismon.facts.sample import Sample
-from redismon.facts.unknown import above, difference
+from redismon.facts.unknown import above
 from redismon.facts.versions import can_sync
 from redismon.report.units import format_bytes, format_seconds, plural
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.snapshot.link import Link
+from redismon.snapshot.memory import evictable_share, evicts, is_full
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -119,22 +121,41 @@ def is_smaller(replica: Sample, master: Sample) -> bool:
 
 
 def overflow(replica: Node, master: Node) -> Obstacle | None:
-    """A replica ignores its maxmemory until it is promoted."""
+    """A replica ignores its maxmemory and its policy until it is promoted."""
     sample, source = replica.current, master.sample
-    if sample is None or not (is_smaller(sample, source) if source else master.has_stopped):
+    if sample is None or not (limit := sample.info.maxmemory):
         return None
-    info = sample.info
-    used = difference(info.used_memory, info.mem_not_counted_for_evict) or info.used_memory
-    if used is None or not info.maxmemory or used <= info.maxmemory:
-        return None
-    refuses = info.maxmemory_policy == "noeviction"
+    if not (is_full(sample) and (is_smaller(sample, source) if source else master.has_stopped)):
+        return _other_policy(replica, sample, master, source) if source else None
+    used = counted_for_maxmemory(sample.info) or limit
+    excess = max(1 - limit / used, 0)
+    refuses = evictable_share(sample) <= excess or not evicts(sample)
     return Obstacle(
         Kind.WRITES if refuses else Kind.DATA,
         f"{replica.address} uses {format_bytes(used)} and has a maxmemory of "
-        f"{format_bytes(info.maxmemory)}, so as a master it would "
+        f"{format_bytes(limit)}, so as a master it would "
         f"{'refuse writes' if refuses else 'evict keys'}",
         f"Raise maxmemory on {replica.address} to that of {master.address}.",
-        0 if refuses else round((sample.keys or 0) * (1 - info.maxmemory / used)),
+        0 if refuses else round((sample.keys or 0) * excess),
+    )
+
+
+def _other_policy(replica: Node, sample: Sample, master: Node, source: Sample) -> Obstacle | None:
+    """The writes that fill the master go on, so its successor fills up too, whatever its limit."""
+    ours, theirs = sample.info.maxmemory_policy, source.info.maxmemory_policy
+    if not (ours and theirs and is_full(source)) or ours.split("-")[0] == theirs.split("-")[0]:
+        return None
+    if evicts(source) and not evicts(sample):
+        kind, effect = Kind.WRITES, "refuse writes"
+    elif evictable_share(sample) > evictable_share(source):
+        kind, effect = Kind.DATA, f"evict keys that {master.address} keeps"
+    else:
+        return None
+    return Obstacle(
+        kind,
+        f"{master.address} is at its maxmemory with the policy {theirs}, and {replica.address} "
+        f"has the policy {ours}, so as a master it would {effect}",
+        f"Set maxmemory-policy to {theirs} on {replica.address}.",
     )
 
 

@@ -26,7 +26,8 @@ def predict(deployment: str, master: Node, snapshot: Snapshot) -> Prediction:
     is_known = bool(successors) and not any(map(snapshot.why_unread, successors))
     keeps_data = is_known and not snapshot.why_unread(master)
     loses_data = failover.has(Kind.DATA) or (False if keeps_data else None)
-    refuses_writes = (not chosen and failover.would_happen is False) or failover.has(Kind.WRITES)
+    has_no_master = not chosen and failover.would_happen is False
+    refuses_writes = has_no_master or failover.has(Kind.WRITES) or failover.has(Kind.CLIENTS)
     return Prediction(
         deployment=deployment,
         master=master.address,

@@ -37,24 +37,7 @@ def sentinel_election(
         election = _choice(view, master, sentinels, snapshot)
         chosen |= {link.replica: link for link in election.chosen if link.replica not in chosen}
         obstacles += election.obstacles
-    obstacles += (_lacks_config(a) for a in chosen if _has_no_config_command(snapshot.nodes[a]))
     return Election(tuple(chosen.values()), tuple(dict.fromkeys(obstacles)))
-
-
-def _has_no_config_command(node: Node) -> bool:
-    """An ACL that refuses it to redismon says nothing about Sentinel's own user."""
-    return any(c.startswith("CONFIG") and kind == "ERR" for c, kind in node.refused.items())
-
-
-def _lacks_config(replica: str) -> Obstacle:
-    """A promotion is one transaction with CONFIG REWRITE. Sentinel does not show its renames."""
-    return Obstacle(
-        Kind.UNREAD,
-        f"CONFIG is disabled or renamed on {replica}, so Sentinel cannot promote it unless it "
-        "knows the new name",
-        "Restrict CONFIG with an ACL instead. Or fail over first, and stop the node when it is a "
-        "replica.",
-    )
 
 
 def vote_obstacles(

@@ -68,6 +68,8 @@ class StoredClient(Stored):
     library: str = ""
     local_address: str = ""
     subscribed: bool = False
+    user: str | None = None
+    database: int | None = None
 
 
 class StoredStats(Stored):
@@ -83,6 +85,8 @@ class StoredStats(Stored):
     counts_refusals: bool = False
     failed_logins: int = 0
     refused_handshakes: int = 0
+    user_changes: int = 0
+    logins: int = 0
 
 
 class StoredSample(Stored):
@@ -94,6 +98,7 @@ class StoredSample(Stored):
     keys: int | None = None
     lasting_keys: int | None = None
     databases: dict[int, int] | None = None
+    modules: dict[str, str] | None = None
     stats: StoredStats | None = None
     replica_clients: tuple[StoredClient, ...] | None = None
     groups: tuple[tuple[str, str], ...] = ()
@@ -142,6 +147,19 @@ class StoredSurvey(Stored):
     hosts: tuple[str, ...]
     libraries: tuple[str, ...]
     sentinel_hosts: tuple[str, ...] = ()
+    sentinel_users: tuple[str, ...] = ()
+    users: dict[str, int] | None = None
+    databases: tuple[int, ...] = ()
+    subscribers: int = 0
+
+
+class StoredProfile(Stored):
+    run_id: str | None = None
+    settings: dict[str, str] = {}
+    users: dict[str, str] | None = None
+    modules: dict[str, str] | None = None
+    commands: dict[str, str] | None = None
+    groups: dict[str, str] = {}
 
 
 class StoredNewSyncs(Stored):
@@ -162,7 +180,12 @@ class StoredServer(Stored):
     fsync_latency: float | None = None
     loading_since: float | None = None
     new_syncs: StoredNewSyncs | None = None
-    setting_texts: dict[str, str] = {}
+    setting_texts: dict[str, str] = {}  # only in files that have no profile
+    profile: StoredProfile = field(default_factory=StoredProfile)
+    answers: dict[str, dict[str, str]] = {}
+
+    def __post_init__(self) -> None:
+        self.profile.settings = self.profile.settings or self.setting_texts
 
 
 class StoredFailure(Stored):
@@ -172,6 +195,8 @@ class StoredFailure(Stored):
 
 class StoredAsked(Stored):
     settings_at: float | None = None
+    profile_debt: float = 0.0
+    questions_at: dict[str, float] = {}
     clients_at: float | None = None
     view_at: float | None = None
     config_calls: int | None = None

@@ -1,0 +1,125 @@
+"""When a server is sent each command that is not part of every poll."""
+
+from collections.abc import Callable
+from math import inf
+
+from redismon.facts import commands
+from redismon.facts.history import RATE_WINDOW
+from redismon.facts.observations import FailureKind
+from redismon.facts.sample import Sample
+from redismon.facts.unknown import at_least, below
+from redismon.parse.setting_names import OLD_PATTERNS, PATTERNS
+from redismon.rules.failover.clients import needs_a_client_list, to_look_up
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
+from redismon.tracking.buffers import LARGE_CLIENT_BUFFER
+from redismon.tracking.contact import PROFILE_EVERY_AT_MOST, Contact
+from redismon.tracking.endpoint import Endpoint
+
+PROFILE_EVERY = 600.0
+PROFILE_EVERY_WITHOUT_COUNTERS = 120.0
+PROFILES_IN_A_ROW = 6
+LISTENERS_EVERY = 60.0
+# The full CLIENT LIST costs the server about 3 µs a client.
+SURVEY_EVERY = 10.0
+SURVEY_MOST_CLIENTS = 2000
+SURVEYED_A_SECOND = 40  # for a list that is kept up to date
+ASKERS_SURVEY_EVERY = 60.0
+ASKERS_SURVEY_MOST_CLIENTS = 500
+ASKERS_CALLS_A_SECOND = 20
+SLOW_SURVEY_EVERY = 600.0
+REPLICAS_SURVEY_EVERY = 60.0
+
+_SETTINGS_ONE_BY_ONE = tuple(commands.CONFIG_GET + pattern for pattern in OLD_PATTERNS)
+_SETTINGS_AT_ONCE = (commands.CONFIG_GET + " ".join(PATTERNS),)
+
+# Each is given the seconds since the command was last sent on this connection.
+_IsDue = Callable[[Node, Sample, Snapshot, float], object]
+
+
+def due_commands(endpoint: Endpoint, sample: Sample, snapshot: Snapshot) -> list[str]:
+    node, contact, info = snapshot.node_at(endpoint.address), endpoint.contact, sample.info
+    asked, is_new = contact.asked, not contact.asked.named_connection
+    due = _profile(node, sample, contact, snapshot)
+    if is_new or (info.aof_enabled and sample.latency > 0.5):
+        due.append(commands.LATENCY)
+    if sample.major >= 5 and (is_new or info.connected_slaves or info.sync_full):
+        due.append(commands.REPLICA_CLIENTS)
+    for command, is_due in _QUESTIONS.items():
+        if is_due(node, sample, snapshot, snapshot.now - asked.questions_at.get(command, -inf)):
+            due.append(command)
+    since = inf if asked.clients_at is None else snapshot.now - asked.clients_at
+    can_list = below(info.connected_clients, SURVEY_MOST_CLIENTS) and since >= SURVEY_EVERY
+    if can_list and commands.REPLICA_CLIENTS not in contact.refused:
+        due += [commands.ALL_CLIENTS] * any(f(node, sample, snapshot, since) for f in _SURVEYS)
+    return due
+
+
+def _profile(node: Node, sample: Sample, contact: Contact, snapshot: Snapshot) -> list[str]:
+    asked, known = contact.asked, node.profile.commands
+    names = to_look_up(node, snapshot)
+    every = PROFILE_EVERY if sample.stats else PROFILE_EVERY_WITHOUT_COUNTERS
+    is_due = asked.settings_at is None or snapshot.now - asked.settings_at > every
+    has_news = contact.has_old_profile(sample) or not (known is None or names <= known.keys())
+    may_ask = asked.profile_debt - snapshot.now < (PROFILES_IN_A_ROW - 1) * PROFILE_EVERY_AT_MOST
+    if not (is_due or (has_news and may_ask)):
+        return []
+    questions = list(_SETTINGS_AT_ONCE if sample.major >= 7 else _SETTINGS_ONE_BY_ONE)
+    if sample.major >= 6:
+        questions += [commands.ACL_LIST, commands.ACL_USERS]
+    return [*questions, commands.COMMAND_INFO + " ".join(sorted(names))]
+
+
+def _counts_sentinels(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:
+    return since >= LISTENERS_EVERY and node.may_have_unknown_sentinels
+
+
+def _names_sentinels(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:
+    """A master does not name its Sentinels, but they name their connections."""
+    has_no_master = sample.role == "master" or not sample.link_up
+    is_due = since >= SLOW_SURVEY_EVERY and node.sentinel_count != 0
+    return is_due and has_no_master and node.may_have_unknown_sentinels
+
+
+def _confirms_replicas(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:
+    """Before Redis 5, only the full CLIENT LIST shows where the replicas connect from."""
+    if sample.major >= 5 or since < REPLICAS_SURVEY_EVERY:
+        return False
+    replicas = (snapshot.nodes[link.replica] for link in snapshot.links_below(node.address))
+    return any(each.failure and each.failure.kind is FailureKind.NOT_ALLOWED for each in replicas)
+
+
+def _explains_a_buffer(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:
+    buffer, survey = node.history.client_buffer, node.survey
+    if not at_least(buffer.last, LARGE_CLIENT_BUFFER):
+        return False
+    # A look that failed to explain this buffer is repeated less often.
+    found = survey and survey.largest and survey.largest.omem
+    was_small = survey and buffer.ago(snapshot.now - survey.time) < LARGE_CLIENT_BUFFER
+    return bool(found or was_small) or since >= 3 * SURVEY_EVERY
+
+
+def _names_askers(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:
+    calls = node.history.cluster_calls
+    return (
+        since >= ASKERS_SURVEY_EVERY
+        and calls.span > 1
+        and below(sample.info.connected_clients, ASKERS_SURVEY_MOST_CLIENTS + 1)
+        and at_least(calls.rate(RATE_WINDOW), ASKERS_CALLS_A_SECOND)
+    )
+
+
+def _judges_a_promotion(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:
+    is_cheap = since * SURVEYED_A_SECOND >= (sample.info.connected_clients or 0)
+    is_due = since >= SLOW_SURVEY_EVERY or (is_cheap and node.has_new_clients)
+    return is_due and sample.role == "master" and needs_a_client_list(node, snapshot)
+
+
+_QUESTIONS: dict[str, _IsDue] = {commands.HELLO_LISTENERS: _counts_sentinels}
+_SURVEYS: tuple[_IsDue, ...] = (
+    _explains_a_buffer,
+    _names_askers,
+    _names_sentinels,
+    _confirms_replicas,
+    _judges_a_promotion,
+)

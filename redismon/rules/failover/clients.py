@@ -1,0 +1,223 @@
+"""Whether a successor would serve the clients that its master has now."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+
+from redismon.facts.acl import DEFAULT_USER, UNKNOWN_RULES
+from redismon.facts.numbers import amount
+from redismon.facts.profile import ABSENT, Section
+from redismon.facts.streaks import Tally
+from redismon.facts.unknown import above, known
+from redismon.report.units import format_bytes, plural
+from redismon.rules.failover.obstacles import Kind, Obstacle
+from redismon.rules.failover.permissions import (
+    NOT_OF_APPLICATIONS,
+    OF_A_REPLICA,
+    OF_A_SENTINEL,
+    lost_rights,
+)
+from redismon.rules.wording import command_name
+from redismon.snapshot.node import Node
+from redismon.snapshot.roots import nodes_below
+from redismon.snapshot.snapshot import Snapshot
+
+MOST_COMMANDS = 300
+COME_AND_GO = 5  # logins in a row, each within half a minute of the last
+NEARLY_FULL = 0.9
+_NAME = re.compile(r"[\w.:-]{1,64}", re.ASCII)
+_KEYSPACE_EVENTS = "notify-keyspace-events"
+_ALL_EVENTS = "g$lshzxetd"  # what the flag A stands for
+_PART_OF_THE_ENGINE = ("lua", "vectorset")  # modules; their commands are checked like others
+# Each limit closes the connection of a client that passes it. INFO shows what the clients need.
+_CLIENT_LIMITS = {
+    "client-query-buffer-limit": "client_recent_max_input_buffer",
+    "proto-max-bulk-len": "client_recent_max_input_buffer",
+    "client-output-buffer-limit normal": "client_recent_max_output_buffer",
+    "maxmemory-clients": "mem_clients_normal",
+}
+
+
+def to_look_up(node: Node, snapshot: Snapshot) -> frozenset[str]:
+    """The commands that the node may need: those that its master has run, and those of a role."""
+    link = snapshot.above.get(node.address)
+    master = (snapshot.root_of(link) if link else node).sample
+    return _names(master.stats.used if master and master.stats else ())
+
+
+@lru_cache(maxsize=256)
+def _names(used: tuple[str, ...]) -> frozenset[str]:
+    names = (*used[:MOST_COMMANDS], *OF_A_REPLICA, *OF_A_SENTINEL, *NOT_OF_APPLICATIONS)
+    return frozenset(filter(_NAME.fullmatch, (name.partition("|")[0] for name in names)))
+
+
+def needs_a_client_list(master: Node, snapshot: Snapshot) -> bool:
+    """Who is connected matters only where some replica may not serve everyone."""
+    for replica in nodes_below(master, snapshot):
+        differences = master.profile.differences(replica.profile)
+        if any(
+            d.section is Section.USERS or d.key in ("databases", _KEYSPACE_EVENTS)
+            for d in differences
+        ):
+            return True
+        has_own_user_for_sentinel = master.sentinel_says and len(replica.profile.users or ()) > 1
+        if _users_may_differ(master, replica) or (has_own_user_for_sentinel and not master.survey):
+            return True
+    return False
+
+
+def unserved(successor: Node, master: Node, links: int) -> Iterator[Obstacle]:
+    yield from _logins(successor, master)
+    yield from _connections(successor, master, links)
+    for each in master.profile.differences(successor.profile):
+        if each.section is Section.MODULES and each.theirs == ABSENT:
+            yield from _module(each.key, successor, master)
+        elif each.section is Section.COMMANDS and each.theirs == ABSENT:
+            yield from _command(each.key, successor, master)
+        elif each.section is Section.SETTINGS:
+            yield from _setting(each.key, each.ours, each.theirs, successor, master)
+
+
+def _logins(successor: Node, master: Node) -> Iterator[Obstacle]:
+    ours, theirs, address = master.profile.users, successor.profile.users, successor.address
+    if _users_may_differ(master, successor) and _may_have_named_users(master):
+        yield Obstacle(
+            Kind.UNREAD,
+            f"the ACL users of {master.address} were changed more often than those of {address}, "
+            "and redismon may not read them",
+            "Grant redismon +acl|list, so that it can compare the users.",
+        )
+    if ours is None or theirs is None or ours == theirs:
+        return
+    for name in ours:
+        if why := lost_rights(name, master, successor):
+            yield _for_the_user(name, f"on {address}, the user {name} {why}", successor, master)
+
+
+def _for_the_user(name: str, fault: str, successor: Node, master: Node) -> Obstacle:
+    remedy = (
+        f"Give the user {name} the same password and rules on {successor.address} as on "
+        f"{master.address}. Replication does not copy ACL users."
+    )
+    users = master.survey.users if master.survey else None
+    if users and name in users:
+        clients = plural(users[name], "client")
+        reason = f"{fault}, and {master.address} has {clients} logged in as that user"
+        return Obstacle(Kind.CLIENTS, reason, remedy)
+    if users is None:
+        reason = f"{fault}, and the clients of {master.address} could not be listed"
+        return Obstacle(Kind.UNREAD, reason, remedy)
+    logins = master.streak(Tally.LOGINS, within=30)
+    come_and_go = logins is not None and logins.count >= COME_AND_GO
+    # The clients of an open server do not log in, so no counter shows the brief ones.
+    is_open = name == DEFAULT_USER and "nopass" in (master.profile.users or {})[name].split()
+    if come_and_go or is_open or master.has_new_clients:
+        reason = f"{fault}, and clients that connect only briefly may log in as that user"
+        return Obstacle(Kind.UNREAD, reason, remedy)
+    return Obstacle(Kind.NOTE, f"{fault}, but no client is logged in as that user now", remedy)
+
+
+def _users_may_differ(master: Node, replica: Node) -> bool:
+    """Where the users cannot be read, the counters still show a change on one node only."""
+    ours, theirs = (node.sample and node.sample.stats for node in (master, replica))
+    if not (ours and theirs) or (master.profile.users and replica.profile.users):
+        return False
+    return ours.user_changes > theirs.user_changes
+
+
+def _may_have_named_users(master: Node) -> bool:
+    users = master.survey.users if master.survey else None
+    return users is None or bool(users.keys() - {DEFAULT_USER})
+
+
+def unread_users(successor: Node, master: Node) -> str | None:
+    """What could not be compared."""
+    both = (master.profile.users, successor.profile.users)
+    if None in both:
+        return "ACL users, passwords and permissions"
+    are_only_names = any(UNKNOWN_RULES in users.values() for users in both if users)
+    return "passwords and permissions" if are_only_names else None
+
+
+def _connections(successor: Node, master: Node, links: int) -> Iterator[Obstacle]:
+    limit = amount(successor.profile.settings.get("maxclients"))
+    present_limit = amount(master.profile.settings.get("maxclients"))
+    clients, readers = (n.sample and n.sample.info.connected_clients for n in (master, successor))
+    if limit is None or not clients:
+        return
+    # Sentinels, redismon and the link itself are connected to both already.
+    shared = 2 + 2 * (master.sentinel_count or 3 * (master.sentinel_says is not None))
+    peers = 2 * (len(master.membership.cluster.members) - 1) if master.membership else 0
+    needed = clients + max((readers or 0) - shared, 0) + links + peers
+    is_full_already = present_limit == limit and clients >= NEARLY_FULL * limit
+    if needed > limit and not is_full_already:
+        yield Obstacle(
+            Kind.CLIENTS,
+            f"{successor.address} has a maxclients of {limit:,}, and as a master it would need "
+            f"about {plural(needed, 'connection')}",
+            f"Raise maxclients on {successor.address}.",
+        )
+
+
+def _module(name: str, successor: Node, master: Node) -> Iterator[Obstacle]:
+    if name not in _PART_OF_THE_ENGINE:
+        yield Obstacle(
+            Kind.CLIENTS,
+            f"{successor.address} does not have the module {name}, which {master.address} has, "
+            "so its commands and data types would fail",
+            f"Load the module {name} on {successor.address}.",
+        )
+
+
+def _command(name: str, successor: Node, master: Node) -> Iterator[Obstacle]:
+    stats = master.sample.stats if master.sample else None
+    is_used = stats is not None and any(each.partition("|")[0] == name for each in stats.used)
+    is_of_operators = "@admin" in (master.profile.commands or {})[name].split()
+    if is_used and name not in NOT_OF_APPLICATIONS and not is_of_operators:
+        yield Obstacle(
+            Kind.CLIENTS,
+            f"{successor.address} does not have the command {command_name(name)}, which clients "
+            f"of {master.address} have used",
+            f"Give {successor.address} the same version, modules and rename-command lines as "
+            f"{master.address}.",
+        )
+
+
+def _setting(
+    name: str, ours: str, theirs: str, successor: Node, master: Node
+) -> Iterator[Obstacle]:
+    if effect := _effect_on_clients(name, ours, theirs, master):
+        yield Obstacle(
+            Kind.DATA if name == "databases" and _has_keys_from(theirs, master) else Kind.CLIENTS,
+            f'{name} is "{theirs}" on {successor.address} and "{ours}" on {master.address}, so '
+            f"{effect}",
+            f"Give {successor.address} the same {name} as {master.address}.",
+        )
+
+
+def _effect_on_clients(name: str, ours: str, theirs: str, master: Node) -> str | None:
+    survey, sample = master.survey, master.sample
+    if name == "databases":
+        used = (*(survey.databases if survey else ()), *((sample and sample.databases) or ()))
+        missing = [number for number in used if not above(amount(theirs), number)]
+        return f"database {max(missing)}, which is in use, would be missing" if missing else None
+    if name in ("port", "tls-port") and theirs == "0":
+        return f"{'TLS' if name == 'tls-port' else 'plain-text'} clients could not connect"
+    if name == _KEYSPACE_EVENTS and (survey is None or survey.subscribers):
+        sent, would_send = (set(flags.replace("A", _ALL_EVENTS)) for flags in (ours, theirs))
+        is_on = not sent.isdisjoint("KE")
+        return "subscribers would miss keyspace events" if is_on and sent - would_send else None
+    if name in _CLIENT_LIMITS and sample is not None:
+        limit, needed = amount(theirs.partition(" ")[0]), getattr(sample.info, _CLIENT_LIMITS[name])
+        if limit and above(needed, limit) and not above(needed, _or_no_limit(ours)):
+            return f"clients that now use {format_bytes(needed)} would be disconnected"
+    return None
+
+
+def _or_no_limit(text: str) -> float:
+    return amount(text.partition(" ")[0]) or float("inf")
+
+
+def _has_keys_from(first: str, master: Node) -> bool:
+    numbers = (master.sample and master.sample.databases) or ()
+    return any(number >= known(amount(first), 0)[0] for number in numbers)

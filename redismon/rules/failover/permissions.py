@@ -1,0 +1,164 @@
+"""Whether clients, replicas and Sentinel could do on a successor what they do on the master."""
+
+from collections.abc import Iterable, Iterator
+
+from redismon.facts.acl import DEFAULT_USER, UNKNOWN_RULES, Rights, User, covers, user_of
+from redismon.facts.profile import ABSENT
+from redismon.rules.failover.obstacles import Kind, Obstacle
+from redismon.rules.wording import command_name
+from redismon.snapshot.node import Node
+
+OF_A_REPLICA = ("psync", "replconf")
+# A promotion is one transaction, which fails whole if any of its commands is refused.
+OF_A_SENTINEL = ("ping", "info", "multi", "slaveof", "config|rewrite", "client|kill", "exec")
+# Monitors and replicas send these, so the counters do not show whether an application does.
+NOT_OF_APPLICATIONS = frozenset(
+    {"acl", "auth", "client", "command", "config", "hello", "info", "latency", "psync", "pubsub"}
+    | {"replconf", "role", "slowlog"}
+)
+
+
+def lost_rights(name: str, master: Node, successor: Node) -> str | None:
+    """What an application's user would meet on the successor. It completes "the user NAME"."""
+    ours, theirs = (_user(name, node) for node in (master, successor))
+    if ours is not None and not ours.is_on:
+        return None
+    if why := _cannot_log_in(name, ours, successor):
+        return why
+    if ours is None or theirs is None or ours.rights == theirs.rights:
+        return None
+    categories = master.profile.commands
+    if categories is None:
+        return "has other permissions, which redismon cannot compare without +command|info"
+    stats = master.sample.stats if master.sample else None
+    used = [
+        (command, categories.get(command, ""))
+        for command in (stats.used if stats else categories)
+        if _is_of_an_application(command, categories.get(command, ""))
+    ]
+    for rights in ours.rights:
+        for command, its_categories in (each for each in used if rights.allows(*each)):
+            allowing = [each for each in theirs.rights if each.allows(command, its_categories)]
+            if not allowing:
+                return f"may not run {command_name(command)}"
+            if lost := next(_out_of_reach(rights, allowing, its_categories), None):
+                return f"may not {lost}"
+    return None
+
+
+def _is_of_an_application(command: str, categories: str) -> bool:
+    is_left_out = command.partition("|")[0] in NOT_OF_APPLICATIONS
+    return not (is_left_out or categories == ABSENT or "@admin" in categories.split())
+
+
+def _out_of_reach(ours: Rights, theirs: list[Rights], categories: str) -> Iterator[str]:
+    kinds = categories.split()
+    modes = "RW" if "@write" in kinds or "@scripting" in kinds else "R" if "@read" in kinds else ""
+    for mode, pattern in ours.keys:
+        patterns = (p for each in theirs for m, p in each.keys if m == mode)
+        if mode in modes and not any(covers(wider, pattern) for wider in patterns):
+            yield f"{'read' if mode == 'R' else 'write'} all keys that match {pattern}"
+    for pattern in ours.channels if "@pubsub" in kinds else ():
+        if not any(covers(wider, pattern) for each in theirs for wider in each.channels):
+            yield f"use all channels that match {pattern}"
+    limits = [each.databases for each in theirs if each.databases is not None]
+    is_limited = len(limits) == len(theirs)
+    if modes and is_limited and not (ours.databases and ours.databases <= set().union(*limits)):
+        yield "use the same databases"
+
+
+def _user(name: str, node: Node) -> User | None:
+    rules = (node.profile.users or {}).get(name, UNKNOWN_RULES)
+    return None if rules == UNKNOWN_RULES else user_of(rules)
+
+
+def _cannot_log_in(name: str, known_to_work: User | None, node: Node) -> str | None:
+    """With any password that works for the same user on another server."""
+    if node.profile.users is not None and name not in node.profile.users:
+        return "does not exist"
+    if (user := _user(name, node)) is None:
+        return None
+    if not user.is_on or not (user.needs_no_password or user.passwords):
+        return "is disabled"
+    if known_to_work is None:
+        return None
+    if known_to_work.needs_no_password:
+        return None if user.needs_no_password else "needs a password"
+    if user.needs_no_password:
+        # Other users without a password accept any.
+        return "has no password, so AUTH is refused" if name == DEFAULT_USER else None
+    return "has another password" if known_to_work.passwords_unknown_to(user) else None
+
+
+def _cannot_run(name: str, needed: Iterable[str], node: Node) -> str | None:
+    user, known = _user(name, node), node.profile.commands
+    for command in needed if user and known else ():
+        categories = (known or {}).get(command) or (known or {}).get(command.partition("|")[0])
+        if user and categories and not user.may_run(command, categories):
+            return f"may not run {command_name(command)}"
+    return None
+
+
+def cannot_follow(follower: Node, new_master: Node, present: Node | None) -> Iterator[Obstacle]:
+    """`present` is the master that it logs in to now, if there is one."""
+    ours, theirs = follower.address, new_master.address
+    if absent := [command for command in OF_A_REPLICA if _lacks(command, new_master)]:
+        reason = f"{ours} could not sync from {theirs}, which has no {command_name(absent[0])}"
+        yield Obstacle(Kind.CANNOT_FOLLOW, reason, f"Remove that rename-command from {theirs}.")
+    name = follower.profile.settings.get("masteruser")
+    if name is not None:
+        name = name or DEFAULT_USER
+        known_to_work = _user(name, present) if present else None
+        why = _cannot_log_in(name, known_to_work, new_master)
+        if why := why or _cannot_run(name, OF_A_REPLICA, new_master):
+            yield Obstacle(
+                Kind.CANNOT_FOLLOW,
+                f"{ours} could not sync from {theirs}: it logs in as the user {name}, which "
+                f"{why} there",
+                f"Create the same replication user on every node, with +psync +replconf +ping. "
+                f"Set masteruser and masterauth on {ours} to that user.",
+            )
+            return
+    user = _user(name or DEFAULT_USER, new_master)
+    if present is None and not (user and user.needs_no_password):
+        yield Obstacle(
+            Kind.UNCHECKED,
+            f"masterauth on {ours}, because redismon reads no passwords: if it is missing or "
+            f"wrong, {ours} cannot sync from a new master that needs a password",
+        )
+
+
+def sentinel_cannot_promote(successor: Node, master: Node) -> Iterator[Obstacle]:
+    address = successor.address
+    for command in (each for each in OF_A_SENTINEL if _lacks(each, successor)):
+        name = command_name(command.partition("|")[0])
+        # Sentinel can be told one new name for a whole group, and does not show it.
+        may_be_told = _lacks(command, master)
+        yield Obstacle(
+            Kind.UNREAD if may_be_told else Kind.NO_CHOICE,
+            f"{name} is disabled or renamed on {address}, so Sentinel cannot promote it"
+            + " unless it knows the new name" * may_be_told,
+            f"Restrict {name} with an ACL instead. Or fail over first, and stop the node when it "
+            "is a replica.",
+        )
+    users = master.survey.sentinel_users if master.survey else ()
+    are_all_default = len(master.profile.users or ()) == 1
+    for name in users or (DEFAULT_USER,) * are_all_default:
+        why = _cannot_log_in(name, _user(name, master), successor)
+        if why := why or _cannot_run(name, OF_A_SENTINEL, successor):
+            yield Obstacle(
+                Kind.NO_CHOICE,
+                f"Sentinel cannot promote {address}: it logs in as the user {name}, which {why} "
+                "there",
+                f"Give the user {name} on {address} the password and the permissions that "
+                "Sentinel needs.",
+            )
+
+
+def _lacks(command: str, node: Node) -> bool:
+    """An ACL that refuses it to redismon says nothing about other users, but ERR does."""
+    name = command.partition("|")[0]
+    if node.profile.commands is not None:
+        return node.profile.lacks_command(name)
+    answers = [kind for sent, kind in node.refused.items() if sent.startswith(name.upper() + " ")]
+    return name in ("config", "client") and "ERR" in answers

@@ -1,0 +1,48 @@
+"""Whether a replica could do its master's job, as far as their profiles and the clients show."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from redismon.rules.differences import that_matter, what_follows
+from redismon.rules.failover.clients import unread_users, unserved
+from redismon.rules.failover.obstacles import Kind, Obstacle
+from redismon.rules.failover.permissions import cannot_follow, sentinel_cannot_promote
+from redismon.snapshot.link import Link
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
+
+
+def unfit_for_the_job(
+    successor: Node, master: Node, links: list[Link], snapshot: Snapshot
+) -> Iterator[Obstacle]:
+    """`links` are all those below the master."""
+    yield from unserved(successor, master, len(links))
+    if master.sentinel_says is not None:
+        yield from sentinel_cannot_promote(successor, master)
+    for link in links:
+        if link.upstream == master.address and link.replica != successor.address and link.working:
+            follower = snapshot.nodes[link.replica]
+            yield from cannot_follow(follower, successor, present=master)
+
+
+def once_it_is_back(master: Node, successor: Node) -> Iterator[Obstacle]:
+    """That the old master could not follow its successor harms nobody until it returns."""
+    for each in cannot_follow(master, successor, present=None):
+        yield each if each.is_a_remark else replace(each, kind=Kind.TO_SETTLE)
+
+
+def remarks_on(successor: Node, master: Node) -> Iterator[Obstacle]:
+    """For a person who asks. They change no verdict."""
+    for each in that_matter(master, successor):
+        yield Obstacle(Kind.NOTE, what_follows(each, master, successor))
+    ours, theirs = master.profile, successor.profile
+    unread = {
+        unread_users(successor, master): "+acl|list",
+        "commands" if None in (ours.commands, theirs.commands) else None: "+command|info",
+        "settings" if master.hides_config or successor.hides_config else None: "+config|get",
+    }
+    for what, permission in unread.items():
+        if what is not None:
+            reason = f"whether {successor.address} has the {what} of {master.address}"
+            yield Obstacle(Kind.UNCHECKED, f"{reason}; that needs {permission}")
