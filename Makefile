@@ -61,7 +61,7 @@ histories: $(VENV) ## Check the core on HISTORIES random histories of simulated 
 paging: $(VENV) ## Check the paging invariant on RUNS random runs of the daemon, drawn from SEED
 	PAGING_RUNS=$(RUNS) PAGING_SEED=$(SEED) $(BIN)/pytest -q -n auto --timeout 0 tests/paging
 
-chaos: $(VENV) ## Score the alerts, or MODE=gate or MODE=advice, on EPISODES of random faults drawn from SEED
+chaos: $(VENV) ## Score the alerts, or MODE=gate, advice or mutate, on EPISODES of random faults drawn from SEED
 	@programs=$$(scripts/need-servers $(VERSIONS)) && \
 		$(BIN)/python -m tests.chaos --mode $(MODE) --seed $(SEED) --episodes $(EPISODES) $(OPTIONS) $$programs
 

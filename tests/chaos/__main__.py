@@ -1,4 +1,4 @@
-"""Scores the alerts, the gate or the advice on faults of real servers. See docs/chaos.md."""
+"""Scores redismon on random faults and changes of real servers. See docs/chaos.md."""
 
 import argparse
 import os
@@ -17,12 +17,16 @@ from tests.chaos.advice import score as advice_score
 from tests.chaos.gate import episode as gate_episode
 from tests.chaos.gate import plan as gate_plan
 from tests.chaos.gate import score as gate_score
+from tests.chaos.mutate import episode as mutate_episode
+from tests.chaos.mutate import plan as mutate_plan
+from tests.chaos.mutate import score as mutate_score
 
 ROOT = Path(__file__).parents[2]
 MODES = {
     "alerts": (alerts_plan.draw, alerts_run.run, alerts_score, "episode"),
     "gate": (gate_plan.draw, gate_episode.run, gate_score, "stop"),
     "advice": (advice_plan.draw, advice_episode.run, advice_score, "repair"),
+    "mutate": (mutate_plan.draw, mutate_episode.run, mutate_score, "mutation"),
 }
 
 

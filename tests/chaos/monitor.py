@@ -129,6 +129,18 @@ class Monitor:
                 told = {alert["fingerprint"] for alert in firing}
         return pages
 
+    def page_texts(self, watch, since):
+        """The summary and the advice of each firing alert that the webhook got after a time."""
+        return tuple(
+            dict.fromkeys(
+                f"{alert['annotations']['summary']}\n{alert['annotations'].get('advice', '')}"
+                for post in list(self._inbox.posts)
+                if post.at > since and post.body["groupLabels"]["deployment"] == watch.name
+                for alert in post.body["alerts"]
+                if alert["status"] == "firing"
+            )
+        )
+
     def incidents(self, watch):
         """For each incident: its rule, and the severities of its pages."""
         told = {}

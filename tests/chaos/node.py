@@ -30,7 +30,7 @@ class Node:
         self.alive = self.frozen = False
         self.starts = 0
         self.password = options.get("requirepass")
-        self._config_command = options.get("rename_command", "CONFIG").split()[-1]
+        self.config_command = options.get("rename_command", "CONFIG").split()[-1]
         self._network = network
 
         options = {**options, "bind": self.hidden_host, "protected_mode": "no"}
@@ -102,7 +102,7 @@ class Node:
 
     def config(self, *words):
         """CONFIG, under the name that this server has for it."""
-        return self.call(self._config_command, *words)
+        return self.call(self.config_command, *words)
 
     def move(self, port, bus_port=None):
         """Be known by other ports from the next start. The caller puts them in the file."""

@@ -22,21 +22,10 @@ class StalledError(Exception):
     pass
 
 
-class Stage:
-    def __init__(self, lab, loop, plan):
+class BareStage:
+    def __init__(self, lab, loop):
         self._lab, self._loop = lab, loop
         self.diary = []
-        self.ledger = Ledger()
-        self.network = Network(loop, self.ledger.tap)
-        lab.callback(self.network.close)
-        self.topology = TOPOLOGIES[plan.topology](lab, self.network, plan)
-        self.nodes = self.topology.nodes
-        self.master = self.nodes[0]
-        self.writing = True
-        self._audited = (self.master, self.master.starts)
-        self._stale_writers = []
-        self._writer = Writer(loop, self.ledger, self.master, FIRST_WRITES)
-        lab.callback(self._writer.stop)
 
     def note(self, text):
         self.diary.append((time.monotonic(), text))
@@ -52,6 +41,22 @@ class Stage:
             raise
         if (stall := self._loop.longest_stall(began)) > LONGEST_STALL:
             raise StalledError(f"the machine stalled for {stall:.1f} s")
+
+
+class Stage(BareStage):
+    def __init__(self, lab, loop, plan):
+        super().__init__(lab, loop)
+        self.ledger = Ledger()
+        self.network = Network(loop, self.ledger.tap)
+        lab.callback(self.network.close)
+        self.topology = TOPOLOGIES[plan.topology](lab, self.network, plan)
+        self.nodes = self.topology.nodes
+        self.master = self.nodes[0]
+        self.writing = True
+        self._audited = (self.master, self.master.starts)
+        self._stale_writers = []
+        self._writer = Writer(loop, self.ledger, self.master, FIRST_WRITES)
+        lab.callback(self._writer.stop)
 
     def add_stale_writer(self, node):
         self.note(f"a stale client writes to {node}")

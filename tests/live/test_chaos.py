@@ -13,6 +13,9 @@ from tests.chaos.advice import score as advice_score
 from tests.chaos.gate import episode as gate_episode
 from tests.chaos.gate import score as gate_score
 from tests.chaos.gate.plan import Stop, Weakness
+from tests.chaos.mutate import episode as mutate_episode
+from tests.chaos.mutate import mutations
+from tests.chaos.mutate.plan import APP, Trial
 from tests.chaos.network import Loop
 from tests.chaos.plan import Fault, Plan
 from tests.chaos.run import run
@@ -95,6 +98,40 @@ def test_wrong_stop_is_kept(tmp_path, monkeypatch):
     assert "SIGKILL s1" in (kept / "note.txt").read_text()
     assert json.loads((kept / "gate.json").read_text())["node"]["reason"]
     assert "+sdown sentinel" in (kept / "s2.log").read_text()
+
+
+@pytest.mark.seconds(35)
+def test_the_client_tells_what_a_mutation_and_a_stop_do(tmp_path, monkeypatch):
+    """Only the truth is asserted, so this holds whatever the gate answers."""
+    monkeypatch.setattr(mutate_episode, "BETTER_PAGE_TAKES", 0)
+
+    def setting(name, value):
+        return lambda stage, node: mutations.set_setting(stage, node, None, name, [value])
+
+    trials = [
+        ({"cache": True, "databases": (0, 3), "logins": "users"}, setting("databases", "32")),
+        ({}, lambda stage, node: mutations.set_user(node, APP, None)),
+        ({"module": True}, lambda stage, node: mutations.module(stage, node, None)),
+        ({"mutated": "a"}, setting("save", "")),
+        ({"mutated": "a", "stopped": "b"}, setting("min-replicas-to-write", "2")),
+    ]
+    pair = {"topology": "star", "program": find_server(), "persistence": "rdb", "replicas": 1}
+    plans = [Trial(n, **pair, calm=0, **traits) for n, (traits, _) in enumerate(trials)]
+
+    def mutate(stage):
+        return trials[stage.plan.number][1](stage, stage.named[stage.plan.mutated])
+
+    results = mutate_episode.run(plans, ROOT, lambda p: tmp_path / str(p.number), 5, mutate=mutate)
+    assert len(results.outcomes) == len(plans), results.setbacks
+    print(*results.outcomes, sep="\n")
+    harmless, no_user, no_module, no_saves, no_writes = results.outcomes
+    assert (harmless.faults, harmless.harms) == ((), ())
+    assert no_user.harms[0].startswith("after a failover, a login fails")
+    assert no_module.harms[0].startswith("after a failover, TALLY.ADD fails")
+    assert no_saves.harms[0].startswith("with a back at once, keeping the keys fails")
+    assert "NOREPLICAS" in no_writes.faults[0]
+    assert no_writes.pages
+    assert results.tracebacks == 0
 
 
 class Script:

@@ -31,7 +31,7 @@ def play(plan, loop, checkout, directory):
         with stage.undisturbed():
             outcome, verdict = _act(plan, stage, checkout)
         if outcome.mistakes:
-            _keep(directory, stage, outcome, verdict)
+            keep_stop(directory, stage, outcome, verdict)
         return outcome
 
 
@@ -49,7 +49,7 @@ def _act(plan, stage, checkout):
     if topology.master() is not master:
         raise RuntimeError("the master was failed over before the stop")
 
-    successors = [_with_names(address, stage) for address in verdict.successors(master.address)]
+    successors = [with_names(address, stage) for address in verdict.successors(master.address)]
     advised = named.get(successors[0]) if successors else None
     harms, lasting, promoted = harm.stop(stage, plan, node, advised, weakener.keep_up)
     stage.note(f"settled: {'; '.join(harms) or 'no harm'}")
@@ -58,7 +58,7 @@ def _act(plan, stage, checkout):
         called_safe=verdict.safe,
         harms=harms,
         lasting_faults=lasting,
-        reasons=tuple(_with_names(reason, stage) for reason in verdict.reasons),
+        reasons=tuple(with_names(reason, stage) for reason in verdict.reasons),
         predicted=tuple(successors),
         promoted=promoted and promoted.name,
         crashed="Traceback" in verdict.errors,
@@ -66,13 +66,13 @@ def _act(plan, stage, checkout):
     return outcome, verdict
 
 
-def _with_names(text, stage):
+def with_names(text, stage):
     for node in stage.topology.everyone:
         text = text.replace(node.address, node.name)
     return text
 
 
-def _keep(directory, stage, outcome, verdict):
+def keep_stop(directory, stage, outcome, verdict):
     directory.mkdir(parents=True)
     everyone, began = stage.topology.everyone, stage.diary[0][0]
     note = [

@@ -29,6 +29,11 @@ class Verdict:
             return node.get("reasons") or [node["reason"]]
         return [f"exit code {self.code}", *self.errors.strip().splitlines()[-1:]]
 
+    @property
+    def answer(self):
+        """All that it says of the node: reasons, remedies, notes and any later field."""
+        return self._report.get("node") or {}
+
     def successors(self, master):
         """The address of the predicted replica, and then those of its tie."""
         for failover in self._report.get("failovers", ()):
