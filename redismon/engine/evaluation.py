@@ -21,6 +21,7 @@ from redismon.rules.base import (
     Unknown,
     Verdict,
 )
+from redismon.rules.diagnosis.circumstances import with_circumstances
 from redismon.rules.diagnosis.table import TABLE
 from redismon.rules.registry import RULES
 from redismon.snapshot.node import Node
@@ -113,7 +114,8 @@ class Evaluation:
         if alert is None:
             return None
         if isinstance(verdict, Problem):
-            alert.describe(self._diagnosed(rule, key, verdict, snapshot), now, pace)
+            began = now - (wall - alert.started_at)
+            alert.describe(self._diagnosed(rule, key, verdict, began, snapshot), now, pace)
             if (key[1] or key[0]) in self.leaving:
                 # A server is often stopped as soon as it is taken off the list.
                 settings = replace(settings, for_=NEVER)
@@ -125,10 +127,13 @@ class Evaluation:
             alert.on_unknown(settings, now)
         return alert
 
-    def _diagnosed(self, rule: AnyRule, key: Key, problem: Problem, snapshot: Snapshot) -> Problem:
+    def _diagnosed(
+        self, rule: AnyRule, key: Key, problem: Problem, began: float, snapshot: Snapshot
+    ) -> Problem:
         """A bug in a diagnosis or in its advice must not cost the page."""
         try:
-            return TABLE.diagnose(rule.id, key, problem, snapshot)
+            problem = TABLE.diagnose(rule.id, key, problem, snapshot)
+            return with_circumstances(rule.id, key, problem, began, snapshot)
         except Exception as error:
             self._failed(rule, error)
             return problem

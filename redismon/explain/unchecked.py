@@ -13,7 +13,7 @@ _TRENDS = ("output_buffer_growth", "replica_lag", "cluster_slots_cpu")
 _DISK = ("persistence_failed", "fsync_stall", "bgsave_stall")
 _LIVE = (
     *("node_down", "split_brain", "sentinel_quorum", "resync_risk", "writes_lost"),
-    *("failover_blocked", "replica_diverged", "redundancy_risk"),
+    *("failover_blocked", "replica_diverged", "redundancy_risk", "config_drift"),
 )
 CUT_SHORT = Unchecked(
     "link_down",

@@ -6,6 +6,7 @@ from enum import StrEnum
 from msgspec import Struct
 
 AT_A_RESTART = "restart"
+CHANGES_MATTER_FOR = 600.0  # an incident shows the changes of so many seconds before it
 
 
 class EventKind(StrEnum):

@@ -23,7 +23,7 @@ RuleId = Literal[
     "restart_loop", "node_down", "replica_lag", "link_silent", "link_flapping", "replica_missing",
     "client_buffer_growth", "cluster_degraded", "sentinel_quorum", "failover_blocked",
     "replica_diverged", "split_brain", "monitor_blind", "monitor_degraded", "writes_lost",
-    "resync_risk", "redundancy_risk",
+    "resync_risk", "redundancy_risk", "config_drift",
 ]
 # fmt: on
 

@@ -74,7 +74,7 @@ _MEANINGS = (
     Meaning("user_*", "clients would have other logins or rights", _ACCESS),
     Meaning(
         "module_* command_* version",
-        "clients would have other commands",
+        "clients may find other commands",
         (*_LINK, "replica_diverged", "restart_loop"),
     ),
     Meaning("*", "the master would behave differently"),

@@ -1,6 +1,7 @@
 """Whatever is at the other end costs bounded time and memory, and is reported by name."""
 
 import json
+import re
 import socketserver
 import threading
 from contextlib import ExitStack, contextmanager, suppress
@@ -20,7 +21,7 @@ def bulk(text):
 def answering(info):
     def serve(peer, stop):
         while request := peer.recv(65536):
-            commands = request.split(b"*")[1:]
+            commands = re.split(rb"\*\d+\r\n", request)[1:]
             peer.sendall(b"".join(bulk(info if c.endswith(b"INFO\r\n") else b"") for c in commands))
 
     return serve

@@ -23,6 +23,7 @@ def test_a_refused_command_is_listed_and_not_sent_again():
         "CLIENT LIST",
         "LATENCY LATEST",
         "INFO COMMANDSTATS",
+        "ACL LIST",
         "ACL USERS",
         "COMMAND INFO",
     }

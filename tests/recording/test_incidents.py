@@ -17,7 +17,9 @@ def test_every_incident_is_kept():
 
 def of_the_incident(changes):
     """Every lab has all its copies on one host, whatever the incident."""
-    return [line for line in changes if " info redundancy_risk " not in line]
+    return [
+        line for line in changes if not re.search(" info (redundancy_risk|config_drift) ", line)
+    ]
 
 
 @pytest.mark.parametrize("name", NAMES)

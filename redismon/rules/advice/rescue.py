@@ -1,5 +1,6 @@
 """How to get lost writes back, as things stand at this moment."""
 
+from redismon.facts.events import AT_A_RESTART, EventKind
 from redismon.facts.losses import Loss
 from redismon.facts.timeline import Position
 from redismon.facts.unknown import above, lowest_if_unknown
@@ -11,6 +12,8 @@ from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
 STILL_WRITING = 5.0
+RESTART_SEEN_WITHIN = 30.0
+_FILE_SETTINGS = ("appendonly", "dir", "dbfilename", "appenddirname", "appendfilename")
 
 _PREVENTION = {
     "was_behind": (
@@ -40,8 +43,11 @@ def rescue(
     loss: Loss, recent: list[Loss], keeper: Node | None, unanswered: bool, snapshot: Snapshot
 ) -> tuple[str, ...]:
     """`loss` is the main one. `keeper` has all the writes that the alert counts."""
+    files = _files_left_behind(loss, snapshot)
     holders = (_holder_of_most(each, snapshot) for each in (loss, *reversed(recent)))
     holder = keeper or next(filter(None, holders), None)
+    if files and not holder:
+        return files
     steps = [*save_data_of(holder, snapshot)] if holder else [*_from_elsewhere(loss, snapshot)]
     if holder and not keeper:
         steps.insert(
@@ -51,7 +57,32 @@ def rescue(
         )
     if holder and holder.role != "master":
         steps.append(_TOO_LATE)
-    return (*steps, *([_CHECK_FIRST] if unanswered else []), _PREVENTION[loss.story])
+    return (*steps, *[_CHECK_FIRST] * unanswered, *(files or [_PREVENTION[loss.story]]))
+
+
+def _files_left_behind(loss: Loss, snapshot: Snapshot) -> tuple[str, ...]:
+    """A restart with other settings looks for other files, and leaves the old ones as they are."""
+    node = snapshot.node_at(loss.old_master)
+    events = node.history.since(loss.found_at - RESTART_SEEN_WITHIN, EventKind.SETTING_CHANGED)
+    changes = [e for e in events if e.during == AT_A_RESTART and e.setting in _FILE_SETTINGS]
+    was = {**node.profile.settings, **{e.setting or "": e.old or "" for e in reversed(changes)}}
+    if not changes or loss.story not in ("empty_restart", "older_snapshot"):
+        return ()
+    if was.get("appendonly") == "yes":
+        name = was.get("appenddirname") or was.get("appendfilename") or "its AOF"
+        danger = "it is replaced when AOF is turned on again"
+    else:
+        name = was.get("dbfilename") or "its RDB file"
+        danger = "the next save, shutdown or full sync can replace it"
+    place = f" in {was['dir']}" if was.get("dir") else ""
+    change = changes[0]
+    return (
+        f'{change.setting} went from "{change.old}" to "{change.new}" at this restart, so '
+        f"{node.address} did not load {name}{place}. That may still hold the data. Copy it "
+        f"elsewhere now, and do not stop the server first: {danger}.",
+        "Load the copy into a separate server to check it. Keep the writes that clients have made "
+        "since, before you put it back.",
+    )
 
 
 def _holder_of_most(loss: Loss, snapshot: Snapshot) -> Node | None:

@@ -24,7 +24,6 @@ from redismon.snapshot.roots import descendants
 from redismon.snapshot.snapshot import Snapshot
 
 Manager = Literal["sentinel", "cluster", "nobody"]
-_STOP_IT = (Kind.VOTES, Kind.TOO_SMALL, Kind.NO_REPLICA, Kind.NO_CHOICE)
 
 
 class Failover(Struct, frozen=True, gc=False):
@@ -48,17 +47,14 @@ def failover_of(master: Node, snapshot: Snapshot, wanted: Link | None = None) ->
     if not election.chosen and not election.obstacles:
         unknown = unread(master.address, "redismon does not know any of its replicas")
         election = Election(obstacles=(unknown,))
-    kinds = {obstacle.kind for obstacle in election.obstacles}
-    is_stopped = manager == "nobody" or not kinds.isdisjoint(_STOP_IT)
     harms = [harm for link in election.chosen for harm in _harms(link, master, links, snapshot)]
-    # Sentinel does not give up on a replica that it cannot promote, and may choose it again.
-    is_stopped |= any(harm.kind is Kind.NO_CHOICE for harm in harms)
-    would_happen = False if is_stopped else None if kinds else True
+    found = dict.fromkeys((*election.obstacles, *harms))
+    is_stopped = manager == "nobody" or any(each.prevents_it for each in found)
+    would_happen = False if is_stopped else None if election.obstacles else True
     nodes = [snapshot.nodes[link.replica] for link in links] if len(links) > 1 else []
     strands = (
         a for link in election.chosen for a in stranded_by(snapshot.nodes[link.replica], nodes)
     )
-    found = dict.fromkeys((*election.obstacles, *harms))
     return Failover(
         manager,
         election.chosen,

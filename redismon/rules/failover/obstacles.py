@@ -34,6 +34,11 @@ class Obstacle(Struct, frozen=True, gc=False):
     writes: int = 0  # that are known to be lost
 
     @property
+    def prevents_it(self) -> bool:
+        """No replica would be promoted."""
+        return self.kind in (Kind.VOTES, Kind.TOO_SMALL, Kind.NO_REPLICA, Kind.NO_CHOICE)
+
+    @property
     def is_a_remark(self) -> bool:
         return self.kind in (Kind.NOTE, Kind.UNCHECKED)
 

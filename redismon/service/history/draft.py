@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
-from redismon.facts.events import Event, EventKind, notable
+from redismon.facts.events import CHANGES_MATTER_FOR, Event, EventKind, notable
 from redismon.report.changes import firing_in, transitions
 from redismon.report.history import (
     Advice,
@@ -145,8 +145,9 @@ class Draft:
                 self._tracks[key] = Track(p for p in past(links[key]) if p.time >= since)
 
     def _note_events(self, events: Sequence[Event]) -> None:
-        since = self.head.started_at - LEAD_IN
         for event in events:
+            is_a_change = event.kind is EventKind.SETTING_CHANGED
+            since = self.head.started_at - (CHANGES_MATTER_FOR if is_a_change else LEAD_IN)
             is_near = event.node in self._near or event.replica in self._near
             # A Sentinel has no links by which to tell what is near it.
             is_of_all = not event.node or event.kind in _FAILOVER or not self._tracks
