@@ -102,7 +102,10 @@ def _may_have_moved(node: Node) -> bool:
     """Whatever answers at a stopped member's address next must say which member it is."""
     if node.membership is None or node.sample is None or commands.CLUSTER_NODES in node.refused:
         return False
-    return node.has_stopped and len(node.membership.cluster.members) <= MOVED_MOST_MEMBERS
+    has_restarted = node.member_id is not None and not node.member_id_is_current
+    return (node.has_stopped or has_restarted) and len(
+        node.membership.cluster.members
+    ) <= MOVED_MOST_MEMBERS
 
 
 def _sentinel_commands(sample: Sample) -> list[str]:

@@ -11,6 +11,7 @@ from redismon.facts.unknown import at_least, below
 from redismon.parse.setting_names import OLD_PATTERNS, PATTERNS
 from redismon.rules.failover.clients import needs_a_client_list, to_look_up
 from redismon.snapshot.node import Node
+from redismon.snapshot.sentinel_lists import need_explaining
 from redismon.snapshot.snapshot import Snapshot
 from redismon.tracking.buffers import LARGE_CLIENT_BUFFER
 from redismon.tracking.contact import PROFILE_EVERY_AT_MOST, Contact
@@ -115,6 +116,15 @@ def _judges_a_promotion(node: Node, sample: Sample, snapshot: Snapshot, since: f
     return is_due and sample.role == "master" and needs_a_client_list(node, snapshot)
 
 
+def _explains_sentinels(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:
+    """Their connections show their ids, their user, and when they last lost the master."""
+    if node.sentinel_says is None or sample.role != "master":
+        return False
+    groups = (views for _, views in snapshot.sentinel_views(node.address))
+    is_cheap = since * SURVEYED_A_SECOND >= (sample.info.connected_clients or 0)
+    return is_cheap and any(need_explaining(views, node, snapshot) for views in groups)
+
+
 _QUESTIONS: dict[str, _IsDue] = {commands.HELLO_LISTENERS: _counts_sentinels}
 _SURVEYS: tuple[_IsDue, ...] = (
     _explains_a_buffer,
@@ -122,4 +132,5 @@ _SURVEYS: tuple[_IsDue, ...] = (
     _names_sentinels,
     _confirms_replicas,
     _judges_a_promotion,
+    _explains_sentinels,
 )

@@ -30,6 +30,11 @@ class Member(Struct, frozen=True, gc=False):
     def is_master(self) -> bool:
         return "master" in self.flags
 
+    @property
+    def label(self) -> str:
+        """Its name where no address is known."""
+        return f"node-{self.id[:8]}"
+
 
 class ClusterView(Struct, frozen=True):
     observer: str
@@ -45,6 +50,7 @@ class Opinion(Struct, frozen=True, gc=False):
     epochs: int
     since: float  # when it first gave those two
     moving: tuple[tuple[int, float], ...] = ()  # each open slot, and when it was first seen so
+    roster: int = 0  # a checksum of the ids that it lists
 
     @classmethod
     def of(cls, view: ClusterView, earlier: "Opinion | None") -> "Opinion":
@@ -55,9 +61,9 @@ class Opinion(Struct, frozen=True, gc=False):
         opened = dict(earlier.moving) if earlier else {}
         moving = (slot for member in view.members.values() for slot in member.moving)
         since = earlier.since if earlier and is_same else view.time
-        return cls(
-            view.time, slots, epochs, since, tuple((s, opened.get(s, view.time)) for s in moving)
-        )
+        open_slots = tuple((slot, opened.get(slot, view.time)) for slot in moving)
+        roster = crc32(" ".join(sorted(view.members)).encode(errors="replace"))
+        return cls(view.time, slots, epochs, since, open_slots, roster)
 
 
 class Cluster(Struct, frozen=True, eq=False):
@@ -68,6 +74,8 @@ class Cluster(Struct, frozen=True, eq=False):
     covered_slots: int = 0
     addresses: Mapping[str, str] = {}  # from a member's id to its node's address
     opinions: Mapping[str, Opinion] = {}  # by the address of the member that was asked
+    rosters: Mapping[int, frozenset[str]] = {}  # by checksum, since most members list the same ids
+    unaddressed: frozenset[str] = frozenset()  # another id has answered at their addresses
 
     def with_view(self, view: ClusterView) -> "Cluster":
         """Let the views outvote one member that is cut off, or that was told to leave."""
@@ -91,7 +99,30 @@ class Cluster(Struct, frozen=True, eq=False):
         slots = min(covered[len(covered) // 2], SLOTS)
         opinion = Opinion.of(view, self.opinions.get(view.observer))
         opinions = {**self.opinions, view.observer: opinion}
-        return Cluster(self.anchor, views, members, failed, slots, self.addresses, opinions)
+        in_use = {each.roster for each in opinions.values()}
+        rosters = {checksum: ids for checksum, ids in self.rosters.items() if checksum in in_use}
+        rosters.setdefault(opinion.roster, frozenset(view.members))
+        erased = Counter(
+            m.id for each in views for m in each.members.values() if "noaddr" in m.flags
+        )
+        unaddressed = frozenset(i for i in erased if i in members and 2 * erased[i] > len(views))
+        return Cluster(
+            self.anchor,
+            views,
+            members,
+            failed,
+            slots,
+            self.addresses,
+            opinions,
+            rosters,
+            unaddressed,
+        )
+
+    def is_unknown_to(self, observer: str, member_id: str) -> bool:
+        """By the observer's latest view, if there is one."""
+        opinion = self.opinions.get(observer)
+        roster = self.rosters.get(opinion.roster) if opinion else None
+        return roster is not None and member_id not in roster
 
 
 class Membership(Struct, frozen=True, gc=False):

@@ -5,6 +5,8 @@ from enum import StrEnum
 
 from msgspec import Struct
 
+from redismon.facts.text import printable
+
 AT_A_RESTART = "restart"
 CHANGES_MATTER_FOR = 600.0  # an incident shows the changes of so many seconds before it
 
@@ -27,6 +29,7 @@ class EventKind(StrEnum):
     MAINTENANCE_ENDED = "maintenance_ended"
     FORGOTTEN = "forgotten"
     ENDPOINT_MOVED = "endpoint_moved"
+    ID_CHANGED = "id_changed"
 
 
 class Event(Struct, frozen=True, gc=False, omit_defaults=True):
@@ -47,7 +50,7 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
     # A long log is kept in bounded memory, so one event can stand for several since `first_time`.
     count: int = 1
     first_time: float | None = None
-    # The name of a changed setting, and its values; or the servers that an endpoint led to.
+    # The name of a changed setting or id, and its values; or the servers that an endpoint led to.
     setting: str | None = None
     old: str | None = None
     new: str | None = None
@@ -69,6 +72,9 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
                 f'{self.setting} on {node} changed from "{self.old}" to "{self.new}"'
                 + " at a restart" * (self.during == AT_A_RESTART)
             ),
+            EventKind.ID_CHANGED: (
+                f"the {self.setting} of {node} changed from {self.old} to {self.new}"
+            ),
             EventKind.FSYNC_DELAYED: f"{node} delayed an AOF fsync",
             EventKind.SAVE_FINISHED: f"{node} finished a background save",
             EventKind.FORKED: f"{node} forked",
@@ -81,6 +87,11 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
                 + (f" instead of {self.old}" if self.old else "")
             ),
         }[self.kind]
+
+
+def id_change(name: str, address: str, old: str, new: str, time: float) -> Event:
+    old, new = printable(old, 64), printable(new, 64)
+    return Event(EventKind.ID_CHANGED, time, address, setting=name, old=old, new=new)
 
 
 def notable(events: Sequence[Event]) -> list[Event]:

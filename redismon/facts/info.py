@@ -48,6 +48,8 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     mem_clients_normal: Amount = None
     mem_clients_slaves: Amount = None
     mem_cluster_links: Amount = None
+    mem_cluster_slot_import: Amount = None
+    mem_cluster_slot_export: Amount = None
     mem_replication_backlog: Amount = None
     mem_total_replication_buffers: Amount = None
     current_cow_size: Amount = None
@@ -112,6 +114,7 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     master_repl_offset: Amount = None
     second_repl_offset: AmountOrNever = None
     repl_backlog_size: Amount = None
+    repl_backlog_histlen: Amount = None
 
     master_host: Word = None
     master_port: Port = None

@@ -94,6 +94,7 @@ class Drift(Struct, frozen=True, gc=False):
     rejected_writes: int = 0
     # It had rejected some before the first poll, perhaps before its last full sync too.
     earlier_rejections: int = 0
+    misplaced_keys: int = 0  # in another database than on its upstream
 
 
 NO_DRIFT = Drift()

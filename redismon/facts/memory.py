@@ -6,11 +6,13 @@ from enum import StrEnum
 from msgspec import Struct
 
 from redismon.facts.info import Info
+from redismon.facts.quantities import MIB
 from redismon.facts.series import NO_POINTS, Series
 from redismon.facts.unknown import known
 
 MOST_OVERHEAD = 1.5
 SHORTEST_TREND = 10.0
+LARGE_SHARE = 0.5
 
 
 class Part(StrEnum):
@@ -18,6 +20,7 @@ class Part(StrEnum):
     REPLICA_BUFFERS = "replica buffers"
     CLIENT_BUFFERS = "client buffers"
     BACKLOG = "backlog"
+    CLUSTER_LINKS = "cluster link buffers"
 
 
 class MemoryUse(Struct, frozen=True, gc=False):
@@ -65,6 +68,7 @@ def buffer_sizes(info: Info) -> dict[Part, int | None]:
         Part.REPLICA_BUFFERS: sum(for_replicas) if for_replicas else None,
         Part.CLIENT_BUFFERS: info.mem_clients_normal,
         Part.BACKLOG: info.mem_replication_backlog,
+        Part.CLUSTER_LINKS: info.mem_cluster_links,
     }
 
 
@@ -79,3 +83,12 @@ def counted_for_maxmemory(info: Info) -> int | None:
     if info.used_memory is None:
         return None
     return max(info.used_memory - sum(known(info.mem_not_counted_for_evict)), 0)
+
+
+def filled_by(info: Info) -> tuple[Part, int] | None:
+    """A buffer that counts toward maxmemory, and holds so much that the keys are not to blame."""
+    sizes = buffer_sizes(info)
+    counted = (Part.CLUSTER_LINKS, Part.CLIENT_BUFFERS, Part.BACKLOG)
+    size, part = max((sizes[part] or 0, part) for part in counted)
+    used = counted_for_maxmemory(info)
+    return (part, size) if used and size >= max(LARGE_SHARE * used, MIB) else None

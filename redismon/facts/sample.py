@@ -57,6 +57,8 @@ class ClientSurvey(Struct, frozen=True):
     libraries: tuple[str, ...]
     sentinel_hosts: tuple[str, ...] = ()  # of the clients that are Sentinels
     sentinel_users: tuple[str, ...] = ()
+    sentinel_ids: tuple[str, ...] = ()  # the start of the id, for each connection for commands
+    youngest_sentinel: int | None = None  # the age of the newest connection of any Sentinel
     # Of the applications' clients. `users` is None if the server names none.
     users: Mapping[str, int] | None = None
     databases: tuple[int, ...] = ()
@@ -76,6 +78,7 @@ class CommandStats(Struct, frozen=True, gc=False):
     counts_refusals: bool = False  # from 6.2
     failed_logins: int = 0
     refused_handshakes: int = 0
+    refused_pubsub: int = 0
     user_changes: int = 0
     logins: int = 0
     used: tuple[str, ...] = ()  # the commands that it has run. Not saved.
@@ -95,6 +98,7 @@ class Sample(Struct, frozen=True):
     # A Sentinel's groups: name and master address.
     groups: tuple[tuple[str, str], ...] = ()
     lasting_keys: int | None = None  # those without an expiry
+    keys_with_expiring_fields: int = 0  # in Valkey 9
     databases: Mapping[int, int] | None = None  # the keys in each one that has any
     modules: Mapping[str, str] | None = None  # the version of each
 

@@ -4,8 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from redismon.facts.unknown import lowest_if_unknown
+
+HELLO_CHANNEL = "__sentinel__:hello"
 
 
 class Instance(Struct, frozen=True, gc=False):
@@ -17,6 +20,7 @@ class Instance(Struct, frozen=True, gc=False):
     unanswered_seconds: float | None = None  # since it last replied to a ping
     was_reached: bool | None = None  # it has answered the Sentinel at this address
     id: str | None = None  # a Sentinel's own id, or a server's run id
+    voted_epoch: int | None = None  # of a Sentinel: the last election in which it told its vote
 
     @property
     def is_down(self) -> bool:
@@ -40,7 +44,9 @@ class Group(Struct, frozen=True):
     peers: tuple[Instance, ...] | None = None
     epoch: int | None = None
     down_after: float | None = None
+    failover_timeout: float | None = None
     settings: Mapping[str, str] = {}  # as SENTINEL SET spells them; a script only if it is set
+    tried_by: float | None = None  # a failover that has promoted nobody began no later than this
 
     @property
     def chosen(self) -> Instance:
@@ -50,6 +56,26 @@ class Group(Struct, frozen=True):
     @property
     def is_failing_over(self) -> bool:
         return "failover_in_progress" in self.master.flags
+
+    @property
+    def voted_epoch(self) -> int:
+        """Only a Sentinel that has tried to lead a failover has asked for votes."""
+        return max((peer.voted_epoch or 0 for peer in self.peers or ()), default=0)
+
+    def following(self, earlier: "Group | None") -> "Group":
+        """With `tried_by`, which no reply gives. A failover that succeeds raises the epoch."""
+        has_held_a_vote = self.epoch is not None and self.voted_epoch > self.epoch
+        if earlier is None:
+            is_new, tried_by = has_held_a_vote, None
+        elif earlier.epoch != self.epoch:
+            is_new, tried_by = False, None
+        else:
+            is_new = has_held_a_vote and self.voted_epoch > earlier.voted_epoch
+            # A reset or a restart ends the wait, and erases the votes.
+            tried_by = earlier.tried_by if has_held_a_vote or not self.peers else None
+        if is_new or (self.is_failing_over and self.peers == ()):
+            tried_by = self.time
+        return self if tried_by is None else replace(self, tried_by=tried_by)
 
     @property
     def usable(self) -> int:

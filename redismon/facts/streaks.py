@@ -19,6 +19,7 @@ class Tally(StrEnum):
     LOGINS = "logins"
     FAILED_LOGINS = "failed_logins"
     REFUSED_HANDSHAKES = "refused_handshakes"  # REPLCONF, which only replicas send
+    REFUSED_PUBSUB = "refused_pubsub"  # PUBLISH and SUBSCRIBE
 
 
 class Streak(Struct, frozen=True, gc=False):

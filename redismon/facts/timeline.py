@@ -17,6 +17,7 @@ from redismon.facts.unknown import known
 ForkCause = Literal["promotion", "restart", "new_id", "unseen"]
 
 PING = 14  # bytes
+DEFAULT_PING_PERIOD = 10
 MONTH_OF_PINGS = PING * 30 * 8640
 
 _OFFSET, _WRITES, _TIME = attrgetter("offset"), attrgetter("writes"), attrgetter("time")

@@ -14,7 +14,13 @@ def can_sync(replica: Sample, master: Sample) -> bool | None:
     reads, writes = (_rdb_format(each.info.redis_version) for each in (replica, master))
     if reads is None or writes is None:
         return None
-    return reads >= writes
+    return reads >= writes and not has_expiring_fields_for(replica, master)
+
+
+def has_expiring_fields_for(replica: Sample, master: Sample) -> bool:
+    """Valkey 9 writes the old format for any other server, and that cannot hold such fields."""
+    found = _VERSION.match(replica.info.valkey_version or "")
+    return bool(master.keys_with_expiring_fields) and not (found and int(found[1]) >= 9)
 
 
 def _rdb_format(version: str | None) -> int | None:

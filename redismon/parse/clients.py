@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 from redismon.facts.address import split_address
 from redismon.facts.numbers import amount
 from redismon.facts.sample import Client, ClientSurvey
-from redismon.facts.unknown import lowest_if_unknown
+from redismon.facts.unknown import known, lowest_if_unknown
 
 MOST_CLIENTS = 5000
+_SENTINEL_ID = re.compile(r"sentinel-(\w{8})-cmd", re.ASCII)
 _FIELD = re.compile(r" (id|l?addr|flags|omem|age|name|cmd|lib-name|user|db|[ps]?sub)=(\S{0,128})")
 
 
@@ -57,6 +58,8 @@ def survey(clients: Sequence[Client], time: float) -> ClientSurvey:
         libraries=_commonest(client.library for client in askers if client.library),
         sentinel_hosts=_commonest(split_address(c.address)[0] for c in sentinels),
         sentinel_users=_commonest(c.user for c in sentinels if c.user),
+        sentinel_ids=tuple(m[1] for c in sentinels if (m := _SENTINEL_ID.fullmatch(c.name))),
+        youngest_sentinel=min(known(*(c.age for c in sentinels)), default=None),
         users=dict(Counter(c.user for c in served if c.user)) if names_users else None,
         databases=tuple(sorted({c.database for c in served if c.database})),
         subscribers=sum(c.subscribed for c in served),

@@ -22,9 +22,10 @@ _FIELD_TYPES = {field.name: field.type for field in msgspec.structs.fields(Info)
 # A group's name may hold commas, spaces and equals signs.
 _GROUP = re.compile(r"name=(.{1,1024}),status=\w*,address=([^,]*)", re.DOTALL)
 _KEYS = re.compile(r"\r\ndb(\d{1,9}):keys=(\d{1,18})\b(?:,expires=(\d{1,18})\b)?", re.ASCII)
+_EXPIRING_FIELDS = re.compile(r",keys_with_volatile_items=(\d{1,18})\b", re.ASCII)
 _COMMAND = re.compile(r"^cmdstat_([^:\s]+):calls=(\d{1,18}),usec=(\d{1,18})\b", re.ASCII | re.M)
 _OUTCOMES = re.compile(
-    r"cmdstat_(auth|replconf|psync):\S*,rejected_calls=(\d{1,18}),failed_calls=(\d{1,18})\b",
+    r"cmdstat_(auth|replconf|psync|publish|subscribe):\S*,rejected_calls=(\d{1,18}),failed_calls=(\d{1,18})\b",
     re.ASCII,
 )
 _ERROR_COUNTS = tuple(name for name in _FIELD_TYPES if name.startswith("errorstat_"))
@@ -74,6 +75,7 @@ def parse_info(text: str, time: float) -> Sample:
         replicas=replica_lines(fields),
         keys=keys,
         lasting_keys=lasting_keys,
+        keys_with_expiring_fields=_with_expiring_fields(text) if info.valkey_version else 0,
         databases=databases,
         modules=_modules(text),
         groups=_groups(fields) if is_sentinel else (),
@@ -91,6 +93,11 @@ def _count_keys(text: str) -> tuple[dict[int, int] | None, int | None, int | Non
         expiring += int(with_expiry) if with_expiry else 0
     keys = sum(databases.values())
     return databases, amount(keys), amount(keys - expiring)
+
+
+def _with_expiring_fields(text: str) -> int:
+    counts = _EXPIRING_FIELDS.findall(text, max(text.rfind("\r\n# Keyspace"), 0))
+    return amount(sum(map(int, counts))) or 0
 
 
 def _modules(text: str) -> dict[str, str] | None:
@@ -218,6 +225,7 @@ def parse_commandstats(text: str) -> CommandStats | None:
         counts_refusals=",rejected_calls=" in text,
         failed_logins=outcomes.get("auth", (0, 0))[1],
         refused_handshakes=outcomes.get("replconf", (0, 0))[0],
+        refused_pubsub=sum(outcomes.get(name, (0, 0))[0] for name in ("publish", "subscribe")),
         user_changes=user_changes,
         logins=logins,
         costly=costly,

@@ -55,6 +55,7 @@ _MOVING = {
     "rdb_changes_since_last_save",
     "aof_current_size",
     "slave_repl_offset",
+    "repl_backlog_histlen",
     "master_link_down_since_seconds",
 }
 _STEADY = frozenset(Info.__struct_fields__) - _MOVING

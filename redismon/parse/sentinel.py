@@ -41,6 +41,7 @@ def parse_groups(scrape: Scrape, sample: Sample) -> dict[str, Group]:
             peers=None if peers is None else _instances(peers),
             epoch=amount(record.get("config-epoch")),
             down_after=_seconds(record.get("down-after-milliseconds")),
+            failover_timeout=_seconds(record.get("failover-timeout")),
             settings={k: record[k][:LONGEST_SETTING] for k in GROUP_SETTINGS if k in record},
         )
     return groups
@@ -71,6 +72,7 @@ def _instance(record: dict[str, str]) -> Instance | None:
         _seconds(record.get("last-ok-ping-reply")),
         _was_reached(record),
         record.get("runid", "")[:64] or None,
+        amount(record.get("voted-leader-epoch")),
     )
 
 

@@ -10,6 +10,7 @@ _PING_AND_PONG = re.compile(r" \d+ \d+(?= \d+ (?:dis)?connected)")
 # What `parse_groups` reads, less the ages.
 _STEADY = frozenset(
     {"name", "ip", "port", "runid", "flags", "config-epoch", "slave-priority", *GROUP_SETTINGS}
+    | {"voted-leader-epoch"}
 )
 
 

@@ -33,7 +33,7 @@ _CLIENT_FIELDS = (
 _SENTINEL_FIELDS = (
     *("name", "ip", "port", "runid", "flags", "role-reported", "last-ok-ping-reply"),
     *("master-link-status", "slave-priority", "slave-repl-offset", "config-epoch"),
-    *("master-link-down-time", *GROUP_SETTINGS),
+    *("master-link-down-time", "voted-leader-epoch", *GROUP_SETTINGS),
 )
 _KEPT_WHOLE = (commands.CLUSTER_NODES, commands.LATENCY, commands.SET_NAME)
 # The longer of two that begin alike comes first.

@@ -21,9 +21,11 @@ from redismon.rules.base import (
     Verdict,
     critical_if,
 )
+from redismon.rules.cluster_identities import shared_id, without_an_address
 from redismon.rules.cluster_views import compare_views
 from redismon.rules.wording import BUS_PORT
 from redismon.snapshot.apart import is_known_elsewhere, members_apart
+from redismon.snapshot.identities import has_lost_its_id, last_address
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import nodes_below
 from redismon.snapshot.snapshot import Snapshot
@@ -46,16 +48,28 @@ class ClusterPart(Struct, frozen=True, gc=False):
     key: Key
     cluster: Cluster
     failed: Member | None
+    unaddressed: Member | None = None
 
 
 def parts(snapshot: Snapshot) -> Iterator[ClusterPart]:
     for cluster in snapshot.clusters:
-        failed = {
-            cluster.addresses.get(member_id) or f"node-{member_id[:8]}": cluster.members[member_id]
-            for member_id in sorted(cluster.failed)
-        }
-        for address in dict.fromkeys((cluster.anchor, *failed)):
-            yield ClusterPart((address, None), cluster, failed.get(address))
+        if _is_a_lost_member(cluster, snapshot):
+            continue
+        failed, lost = (
+            _by_address(ids, cluster, snapshot) for ids in (cluster.failed, cluster.unaddressed)
+        )
+        for address in dict.fromkeys((cluster.anchor, *failed, *lost)):
+            yield ClusterPart((address, None), cluster, failed.get(address), lost.get(address))
+
+
+def _is_a_lost_member(cluster: Cluster, snapshot: Snapshot) -> bool:
+    """A node that starts without nodes.conf claims the slots of its keys, as a cluster of one."""
+    return len(cluster.members) == 1 and has_lost_its_id(snapshot.node_at(cluster.anchor), snapshot)
+
+
+def _by_address(ids: frozenset[str], cluster: Cluster, snapshot: Snapshot) -> dict[str, Member]:
+    members = (cluster.members[member_id] for member_id in sorted(ids))
+    return {last_address(each, cluster, snapshot) or each.label: each for each in members}
 
 
 def evaluate(part: ClusterPart, snapshot: Snapshot, settings: Settings) -> Verdict:
@@ -76,10 +90,12 @@ def evaluate(part: ClusterPart, snapshot: Snapshot, settings: Settings) -> Verdi
             stands_alone=True,
             is_of_a_group=True,
         )
+    if part.unaddressed is not None:
+        return without_an_address(address, part.unaddressed, cluster, snapshot)
     if part.failed is not None:
         advice = _advice(snapshot.node_at(address), part.failed, cluster, snapshot)
         return failed_member(address, part.failed, cluster, advice)
-    return compare_views(cluster, snapshot) if address == cluster.anchor else CLEAR
+    return shared_id(cluster, snapshot) or compare_views(cluster, snapshot)
 
 
 def _apart(running: list[Node], cluster: Cluster, snapshot: Snapshot) -> Problem:

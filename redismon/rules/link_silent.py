@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from redismon.facts.quantities import Duration
+from redismon.facts.timeline import DEFAULT_PING_PERIOD
 from redismon.report.units import format_seconds
 from redismon.rules.base import (
     CLEAR,
@@ -17,7 +18,6 @@ from redismon.rules.base import (
 from redismon.rules.wording import DO_NOT_PROMOTE
 from redismon.snapshot.link import Link
 from redismon.snapshot.snapshot import Snapshot, links
-from redismon.snapshot.witnesses import DEFAULT_PING_PERIOD
 
 _LOOK_FOR = "Look for a firewall, NAT or tunnel that drops the connection's packets"
 

@@ -1,6 +1,6 @@
 """A server will soon refuse writes or be killed for lack of memory, or a fork would not fit."""
 
-from redismon.facts.memory import Part, footprint
+from redismon.facts.memory import Part, filled_by, footprint
 from redismon.facts.quantities import Duration, Ratio
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, known
@@ -99,6 +99,8 @@ def _evidence(limit: Limit) -> Evidence:
 def _counting_down(node: Node, ahead: Countdown, snapshot: Snapshot, settings: Settings) -> Problem:
     limit, part = ahead.limit, ahead.growing
     verb = "are" if part.endswith("s") else "is"
+    filled = filled_by(node.sample.info) if node.sample else None
+    stop_it = [] if filled and filled[0] is part else [STOP_GROWTH[part]]  # or its diagnosis does
     return Problem(
         critical_if(ahead.seconds <= settings.critical_within),
         f"{opening(node.address)} will reach {describe_memory_limit(limit)} in "
@@ -110,7 +112,7 @@ def _counting_down(node: Node, ahead: Countdown, snapshot: Snapshot, settings: S
             "growth_bytes_per_second": ahead.rate,
             "growing": part.value,
         },
-        (STOP_GROWTH[part], *more_memory(node, limit, snapshot)),
+        (*stop_it, *more_memory(node, limit, snapshot, part)),
     )
 
 

@@ -61,9 +61,7 @@ def _of_the_layout(master: Node, replicas: list[Node], snapshot: Snapshot) -> It
 
 def _of_the_replicas(master: Node, replicas: list[Node]) -> Iterator[Risk]:
     source = master.sample
-    is_mixed = (
-        len({node.sample.info.redis_version for node in (master, *replicas) if node.sample}) > 1
-    )
+    is_mixed = len({node.sample.version for node in (master, *replicas) if node.sample}) > 1
     for replica in replicas:
         sample, address = replica.sample, replica.address
         if sample is None or source is None:

@@ -41,6 +41,7 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
         f"{link.upstream}, although it is replicating: the replica {describe_drift(drift)}.",
         {
             "extra_keys": drift.extra_keys,
+            "misplaced_keys": drift.misplaced_keys,
             "evicted_keys": drift.evicted_keys,
             "own_writes": drift.own_writes,
             "rejected_writes": drift.rejected_writes + drift.earlier_rejections,
@@ -56,6 +57,8 @@ def _advice(link: Link, snapshot: Snapshot) -> Iterator[str]:
     yield "Promote it only if there is no better copy." if is_master_down else "Do not promote it."
     if drift.rejected_writes or drift.earlier_rejections:
         yield f"The log of {link.replica} names each command that it rejected. Fix that first."
+    if drift.misplaced_keys:
+        yield "Check that it has as many `databases` as its master, and look for a SWAPDB or MOVE."
     if info is not None and info.slave_read_only is False:
         setting = Set(link.replica, READ_ONLY.id, "yes")
         purpose = "It accepts writes from clients. Make it read-only."

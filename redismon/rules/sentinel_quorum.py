@@ -24,7 +24,13 @@ from redismon.rules.base import (
 )
 from redismon.rules.failover.obstacles import Kind
 from redismon.rules.failover.sentinel import END_TILT, vote_obstacles
+from redismon.rules.sentinel_views import (
+    one_server_twice,
+    unknown_peers,
+    unlisted_replicas,
+)
 from redismon.snapshot.node import Node
+from redismon.snapshot.sentinel_lists import answering
 from redismon.snapshot.snapshot import Snapshot
 
 GROUPS_NAMED = 3
@@ -45,6 +51,9 @@ def evaluate(sentinels: SentinelSet, snapshot: Snapshot, settings: Settings) -> 
         or _cut_off(sentinels, snapshot)
         or _different_masters(sentinels, snapshot)
         or _forgotten_by_some(sentinels, snapshot)
+        or unknown_peers(sentinels, snapshot)
+        or one_server_twice(sentinels, snapshot)
+        or unlisted_replicas(sentinels, snapshot)
         or _in_tilt(sentinels, snapshot)
         or _unlisted(sentinels, nodes)
     )
@@ -76,13 +85,16 @@ def _too_few(sentinels: SentinelSet, all_down: bool, snapshot: Snapshot) -> Verd
         return CLEAR
     first = short[0]
     usable, known = 0 if all_down else first.usable, len(first.peers or ()) + 1
-    dead = [sentinels.place_of(peer) for peer in first.peers or () if peer.is_down]
+    down = [sentinels.place_of(peer) for peer in first.peers or () if peer.is_down or all_down]
+    dead = [a for a in (*down, first.observer) if snapshot.node_at(a).current is None]
+    running = len(answering(sentinels.views[first.name], snapshot))
+    unknown = f" {running} Sentinels answer, but they do not know each other." * (running > known)
     names = ", ".join(group.name for group in short[:GROUPS_NAMED])
     more = f" and {len(short) - GROUPS_NAMED} more" if len(short) > GROUPS_NAMED else ""
     return Problem(
         Severity.CRITICAL,
         f"Sentinel cannot fail over {names}{more}: {usable} of {known} Sentinels can vote, and a "
-        f"failover needs {first.needed}.",
+        f"failover needs {first.needed}.{unknown}",
         {"usable_sentinels": usable, "known_sentinels": known, "quorum": first.quorum},
         restore_quorum(sentinels, first.name, dead, snapshot),
     )

@@ -19,6 +19,7 @@ from redismon.rules.base import (
     Verdict,
     critical_if,
 )
+from redismon.snapshot.identities import has_lost_its_id
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -78,6 +79,9 @@ def evaluate(split: Split | Namesakes, snapshot: Snapshot, settings: Settings) -
         return CLEAR if len(standing) == len(masters) == 1 and not split.unsettled else WAITING
     own = {node: _has_writes_of_its_own(node, masters, snapshot) for node in masters}
     writers = [node for node in masters if own[node]]
+    lost = [node for node in masters if has_lost_its_id(node, snapshot)]
+    if len(masters) - len(lost) == 1 and not any(own[node] for node in lost):
+        return CLEAR  # cluster_degraded reports that, and the cluster sends no client there
     *earlier, latest = masters
     others = ", ".join(node.address for node in earlier)
     return Problem(

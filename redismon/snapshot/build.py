@@ -147,6 +147,7 @@ def _node(
         fsync_latency=server.fsync_latency if server else None,
         loading_since=server.loading_since if server else None,
         member_id=server.member_id if server else None,
+        member_id_is_current=server is not None and server.member_id_is_current,
         bus_port=server.bus_port if server else None,
         host_uses=host_uses,
         polls=contact.polls,

@@ -49,6 +49,7 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     fsync_latency: float | None = None
     loading_since: float | None = None
     member_id: str | None = None  # in its cluster, by its own word
+    member_id_is_current: bool = False  # it has given that since it last started
     bus_port: int | None = None
     host_uses: int | None = None  # the memory of all the servers on its machine
 

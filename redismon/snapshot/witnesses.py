@@ -2,12 +2,12 @@
 
 from msgspec import Struct
 
+from redismon.facts.timeline import DEFAULT_PING_PERIOD
 from redismon.facts.unknown import above, below
 from redismon.report.units import plural
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
-DEFAULT_PING_PERIOD = 10
 ROUNDING = 2  # the servers count whole seconds, and their samples are not from one moment
 
 

@@ -1,13 +1,15 @@
 """Watches for a replica's data to differ from its upstream's, without reading any key."""
 
+from collections import Counter
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from redismon.facts.info import LARGEST
 from redismon.facts.link import NO_DRIFT, Drift
 from redismon.facts.sample import Sample
-from redismon.facts.timeline import PING
-from redismon.facts.unknown import at_least, difference
+from redismon.facts.timeline import DEFAULT_PING_PERIOD, PING
+from redismon.facts.unknown import above, at_least, difference
 from redismon.tracking.counters import Interval
 from redismon.tracking.pair import Pair
 
@@ -20,7 +22,9 @@ class DriftWatch(Struct):
     last: Sample | None = None  # the replica's, when it was last online
     suspected: bool = False  # the key counts differed once, between samples at different offsets
 
-    def advance(self, pair: Pair, source: Sample | None, has_resynced: bool) -> None:
+    def advance(
+        self, pair: Pair, source: Sample | None, has_resynced: bool, ping_period: float | None
+    ) -> None:
         sample, last = pair.replica_sample, self.last
         if has_resynced:
             self.found, self.suspected = NO_DRIFT, False
@@ -30,6 +34,8 @@ class DriftWatch(Struct):
             self.found = _at_first_sight(sample, pair)
         elif not has_resynced:
             self.found = _counted(self.found, Interval(last, sample))
+        if self.found != NO_DRIFT and _has_only_had_pings(sample, source, pair, ping_period):
+            self.found = replace(self.found, rejected_writes=0, earlier_rejections=0)
         self.last = sample
         if source is not None and source.stream == sample.stream and not source.info.loading:
             self._compare_keys(sample, source)
@@ -39,13 +45,45 @@ class DriftWatch(Struct):
         if extra is None or sample.offset is None or source.offset is None:
             return
         in_flight = abs(source.offset - sample.offset) // BYTES_A_KEY
-        differs, known = abs(extra) > in_flight, self.found.extra_keys
-        # One FLUSHDB between the two samples can explain any difference, but not twice running.
-        if differs and (self.suspected or source.offset == sample.offset):
-            self.found = replace(self.found, extra_keys=extra)
-        elif known and not differs and 2 * in_flight < abs(known):
-            self.found = replace(self.found, extra_keys=0)
-        self.suspected = differs
+        # One FLUSHDB or SWAPDB between two samples explains any difference, but not twice running.
+        is_sure = self.suspected or source.offset == sample.offset
+
+        def settled(seen: int, known: int) -> int:
+            if abs(seen) > in_flight:
+                return seen if is_sure else known
+            return 0 if 2 * in_flight < abs(known) else known
+
+        found, misplaced = self.found, _misplaced_keys(sample, source)
+        self.suspected = max(abs(extra), misplaced) > in_flight
+        if self.suspected or found != NO_DRIFT:
+            self.found = replace(
+                found,
+                extra_keys=settled(extra, found.extra_keys),
+                misplaced_keys=settled(misplaced, found.misplaced_keys),
+            )
+
+
+def _misplaced_keys(sample: Sample, source: Sample) -> int:
+    """Too many in one database, and too few in another. Keys that expire can only do one."""
+    ours, theirs = sample.databases, source.databases
+    if not ours or not theirs or (len(ours) == 1 and ours.keys() == theirs.keys()):
+        return 0
+    surplus, shortage = Counter(ours) - Counter(theirs), Counter(theirs) - Counter(ours)
+    return min(surplus.total(), shortage.total())
+
+
+def _has_only_had_pings(
+    sample: Sample, source: Sample | None, pair: Pair, ping_period: float | None
+) -> bool:
+    """Since its last full sync, which began its backlog. It cannot have rejected a write since."""
+    held, age = sample.info.repl_backlog_histlen, pair.client.age if pair.client else None
+    if held is None or age is None or source is None:
+        return False
+    # Before Redis 7, a new repl-backlog-size empties the backlog too.
+    if sample.major < 7 and not above(source.replica_syncs, len(source.replicas)):
+        return False
+    pings, rest = divmod(held, PING)
+    return rest == 0 and pings <= age / (ping_period or DEFAULT_PING_PERIOD) + 1
 
 
 def _extra_keys(sample: Sample, source: Sample, found: Drift) -> int | None:

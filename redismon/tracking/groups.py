@@ -1,10 +1,13 @@
 """The clusters and Sentinel groups of a deployment, and the nodes that they list."""
 
+from collections.abc import Iterable
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from redismon.facts.address import is_loopback
 from redismon.facts.cluster import VIEWS_KEPT, Cluster, ClusterView, Member, Membership
+from redismon.facts.events import Event, id_change
 from redismon.facts.sentinel import Group, Instance, SentinelSet, by_likelihood
 from redismon.tracking.directory import Directory
 from redismon.tracking.endpoint import Endpoint
@@ -59,7 +62,10 @@ class Groups(Struct):
         )
         self.clusters = [cluster for cluster in updated if cluster.views]
 
-    def add_sentinel_view(self, observer: str, groups: dict[str, Group], time: float) -> None:
+    def add_sentinel_view(
+        self, observer: str, groups: dict[str, Group], time: float
+    ) -> list[Event]:
+        """Returns an event for each Sentinel that has a new id."""
         masters = {group.master.address for group in groups.values()}
         kin = [
             each
@@ -69,8 +75,10 @@ class Groups(Struct):
         if not kin:
             kin = [SentinelSet(observer, addresses=(observer,))]
             self.sentinels.append(kin[0])
-        views = {name: [group] for name, group in groups.items()}
-        for view in (view for each in kin for group in each.views.values() for view in group):
+        earlier = [view for each in kin for group in each.views.values() for view in group]
+        own = {view.name: view for view in earlier if view.observer == observer}
+        views = {name: [group.following(own.get(name))] for name, group in groups.items()}
+        for view in earlier:
             if view.observer != observer and time - view.time < GROUP_LASTS:
                 views.setdefault(view.name, []).append(view)
         self.sentinels = [
@@ -79,6 +87,10 @@ class Groups(Struct):
             else each
             for each in self.sentinels
             if each not in kin[1:]
+        ]
+        return [
+            id_change("Sentinel id", kin[0].places.get(address, address), old, new, time)
+            for address, old, new in _new_ids(groups.values(), earlier)
         ]
 
     def list_nodes(self, directory: Directory) -> Listings:
@@ -99,7 +111,8 @@ class Groups(Struct):
             reporter = next(filter(None, observers), None)
             found: dict[str, Member] = {}
             # Where a failed member's address has gone to another member, the living one has it.
-            for member in sorted(cluster.members.values(), key=lambda m: m.id in cluster.failed):
+            gone = cluster.failed | cluster.unaddressed
+            for member in sorted(cluster.members.values(), key=lambda m: m.id in gone):
                 if member.address is None or reporter is None:
                     endpoint = directory.endpoints.get(cluster.addresses.get(member.id, ""))
                 else:
@@ -163,6 +176,18 @@ class Groups(Struct):
     def keep_only(self, addresses: set[str]) -> None:
         self.clusters = [c for c in self.clusters if not addresses.isdisjoint(c.addresses.values())]
         self.sentinels = [s for s in self.sentinels if not addresses.isdisjoint(s.addresses)]
+
+
+def _new_ids(views: Iterable[Group], earlier: list[Group]) -> list[tuple[str, str, str]]:
+    """An address and its two ids, the first time that any Sentinel lists the new one there."""
+    known = {(peer.address, peer.id) for view in earlier for peer in view.peers or ()}
+    listed = {(peer.address, peer.id) for view in views for peer in view.peers or ()}
+    if listed <= known:
+        return []
+    latest_last = sorted(earlier, key=lambda view: view.time)
+    old = {peer.address: peer.id for view in latest_last for peer in view.peers or ()}
+    changes = ((address, old.get(address), new) for address, new in listed - known)
+    return sorted((address, was, new) for address, was, new in changes if was and new)
 
 
 def _current(views: tuple[Group, ...], directory: Directory) -> tuple[Group, ...]:

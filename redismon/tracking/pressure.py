@@ -27,6 +27,7 @@ _IN_STATS = {
     Tally.LOGINS: "logins",
     Tally.FAILED_LOGINS: "failed_logins",
     Tally.REFUSED_HANDSHAKES: "refused_handshakes",
+    Tally.REFUSED_PUBSUB: "refused_pubsub",
 }
 _info_counts, _stats_counts = attrgetter(*_IN_INFO.values()), attrgetter(*_IN_STATS.values())
 

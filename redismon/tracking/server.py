@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from redismon.facts import commands
 from redismon.facts.cluster import Member
-from redismon.facts.events import Event
+from redismon.facts.events import Event, id_change
 from redismon.facts.history import NO_HISTORY, History
 from redismon.facts.observations import Scrape
 from redismon.facts.profile import NO_PROFILE, Profile
@@ -36,6 +36,7 @@ class Server(Struct, eq=False):
     id: str  # the first run_id seen, or else the first address
     sample: Sample  # the latest, however old
     member_id: str | None = None  # in its cluster, where it outlasts a restart
+    member_id_is_current: bool = False  # this process has given it
     bus_port: int | None = None
     history: History = NO_HISTORY
     settings: ServerSettings = field(default_factory=ServerSettings)
@@ -55,7 +56,7 @@ class Server(Struct, eq=False):
         self.loading_since = (self.loading_since or sample.time) if sample.info.loading else None
         if interval.restarted:
             self.survey = self.fsync_latency = None
-            self.answers = {}
+            self.answers, self.member_id_is_current = {}, False
         self.history = advanced(self.history, interval, own_cluster_calls)
         self._count_syncs(interval)
         blocked = blocking_event(interval, address, unanswered_for)
@@ -120,8 +121,14 @@ class Server(Struct, eq=False):
         series = self.history.client_buffer.plus(self.sample.time, held)
         self.history = replace(self.history, client_buffer=series)
 
-    def note_member(self, myself: Member) -> None:
+    def note_member(self, myself: Member, address: str) -> list[Event]:
+        old, self.member_id_is_current = self.member_id, True
         self.member_id, self.bus_port = myself.id, myself.bus_port
+        if old is None or old == myself.id:
+            return []
+        return self.record(
+            [id_change("cluster node id", address, old, myself.id, self.sample.time)]
+        )
 
     def forget_loading(self) -> None:
         self.loading_since = None

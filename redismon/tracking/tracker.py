@@ -112,7 +112,7 @@ class Tracker:
         if has_extras or scrape.errors or sample.role == "sentinel":
             self._take_extras(endpoint, server, scrape)
         if myself is not None:
-            server.note_member(myself)
+            self._events += server.note_member(myself, address)
             self.tracked.groups.add_cluster_view(endpoint, members, sample.time, self.directory)
 
     def _note_move(self, target: Endpoint, left: str | None, now: float) -> None:
@@ -134,7 +134,7 @@ class Tracker:
         self._events += server.take_extras(scrape, self._scope.declared)
         if endpoint.contact.has_listed_groups(scrape, sample):
             listed = parse_groups(scrape, sample)
-            groups.add_sentinel_view(endpoint.address, listed, sample.time)
+            self._events += groups.add_sentinel_view(endpoint.address, listed, sample.time)
             self._events += server.take_groups(listed, endpoint.address)
 
     def settle(self, now: float) -> tuple[Round, list[Event]]:
@@ -203,7 +203,8 @@ class Tracker:
             pair, upstream = link.pair, endpoints[link.pair.upstream]
             self._events += link.events.tell(signs[key], pair, link.progress, upstream, now)
             has_resynced = link.syncs.attempts > 0 or link.progress.sync is not None
-            link.drift.advance(pair, upstream.current, has_resynced)
+            ping_period = upstream.server.settings.repl_ping_period if upstream.server else None
+            link.drift.advance(pair, upstream.current, has_resynced, ping_period)
             link.syncs.settle(pair, link.progress, upstream, endpoints[pair.replica])
 
     def _round(self, listings: Listings, now: float) -> Round:

@@ -13,7 +13,7 @@ COMMANDS = {
         each: f"CONFIG SET {each.id} {{value}}"
         for each in (
             *(cures.BACKLOG, cures.BUFFER_LIMIT, cures.REPL_TIMEOUT, cures.MAXMEMORY),
-            *(cures.TURN_ON_AOF, cures.SAVE_LESS, cures.READ_ONLY),
+            *(cures.TURN_ON_AOF, cures.SAVE_LESS, cures.READ_ONLY, cures.LINK_LIMIT),
             *(cures.SKIP_FSYNC_IN_SAVES, cures.FSYNC_EVERY_SECOND),
         )
     },
@@ -28,6 +28,7 @@ COMMANDS = {
     cures.REPOINT: "REPLICAOF {host} {port}",
     cures.TAKE_OVER: "CLUSTER FAILOVER TAKEOVER",
     cures.MEET: "CLUSTER MEET {host} {port}",
+    cures.ALLOW_HELLOS: "ACL SETUSER {user} {rules}",
     cures.RESET: "SENTINEL RESET {group}",
 }
 

@@ -20,7 +20,7 @@ SIZES = st.floats(6, 11).map(lambda power: int(10**power))
 
 def test_each_kind_of_command_has_a_live_test():
     proven = set()
-    for path in (ROOT / "tests/live").glob("test_advice_*.py"):
+    for path in (ROOT / "tests/live").glob("test_*.py"):
         for test in vars(importlib.import_module(f"tests.live.{path.stem}")).values():
             marks = getattr(test, "pytestmark", ()) if callable(test) else ()
             proven.update(*(mark.args[0] for mark in marks if mark.name == "proves"))

@@ -88,6 +88,8 @@ def _degraded(
         return CLEAR  # it is reported as a lost id
     if part.failed is not None:
         return _failed(address, part.failed, cluster)
+    if address != cluster.anchor:
+        return CLEAR  # a member without an address is reported as a lost id
     has_gaps = cluster.covered_slots < SLOTS
     return compare_views(cluster, snapshot) or (_unlisted_slots(cluster) if has_gaps else CLEAR)
 

@@ -38,6 +38,16 @@ FSYNC_EVERY_SECOND = Remedy(
     _NO_MEMORY,
     loses_data="if the host fails, the last second or two of writes are not on its disk",
 )
+LINK_LIMIT = Remedy(
+    "cluster-link-sendbuf-limit",
+    "A link that passes it is closed and opened again, so its node misses the published messages "
+    "in that buffer. The limit must be larger than your largest message. This changes no keys.",
+)
+ALLOW_HELLOS = Remedy(
+    "a permission",
+    "A restart undoes it, so also add these rules where the user is defined.",
+    "remove the rules again with ACL SETUSER.",
+)
 READ_ONLY = Remedy("replica-read-only", "Those clients then get errors, so move them first.")
 SAVE_AGAIN = Remedy("another save", "This starts a fork.", _NOTHING)
 REWRITE_AGAIN = Remedy("another rewrite", "This starts a fork.", _NOTHING)

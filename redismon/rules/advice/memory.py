@@ -1,9 +1,9 @@
 """What to do about a server that is short of memory."""
 
-from redismon.facts.memory import Part
+from redismon.facts.memory import Part, filled_by
 from redismon.facts.quantities import MIB
 from redismon.report.units import format_bytes
-from redismon.rules.advice.catalogue import MAXMEMORY
+from redismon.rules.advice.catalogue import LINK_LIMIT, MAXMEMORY
 from redismon.rules.advice.remedy import advise
 from redismon.rules.rehearsal.actions import Set
 from redismon.rules.rehearsal.rehearse import rehearse
@@ -13,6 +13,7 @@ from redismon.snapshot.roots import nodes_below
 from redismon.snapshot.snapshot import Snapshot
 
 RAISES = (2.0, 1.5, 1.25)
+LINKS_THAT_FIT = 8  # in maxmemory
 
 STOP_GROWTH = {
     Part.DATA: "Find the clients that add keys, and slow them down or give the keys an expiry.",
@@ -24,6 +25,9 @@ STOP_GROWTH = {
     Part.CLIENT_BUFFERS: "Find the client with the largest tot-mem in CLIENT LIST, and make it "
     "read its replies.",
     Part.BACKLOG: "Lower repl-backlog-size: the backlog does not fit.",
+    Part.CLUSTER_LINKS: "A node of the cluster does not read what this one sends it. CLUSTER LINKS "
+    "shows which, by its send-buffer-used. PUBLISH sends each message to every node, and SPUBLISH "
+    "only to one shard.",
 }
 _DELETE_OR_EVICT = (
     "Delete keys that you do not need, or add shards. Choose a maxmemory-policy that evicts only "
@@ -31,11 +35,29 @@ _DELETE_OR_EVICT = (
 )
 
 
-def more_memory(node: Node, limit: Limit, snapshot: Snapshot) -> tuple[str, ...]:
+def more_memory(
+    node: Node, limit: Limit, snapshot: Snapshot, growing: Part = Part.DATA
+) -> tuple[str, ...]:
     if limit.kind == "maxmemory":
-        return (*_raise_maxmemory(node, limit, snapshot), _DELETE_OR_EVICT)
+        is_data = growing is Part.DATA and not (node.sample and filled_by(node.sample.info))
+        return (*_raise_maxmemory(node, limit, snapshot), *[_DELETE_OR_EVICT] * is_data)
     more = "Raise its memory limit" if limit.kind == "memory_limit" else "Add memory to its host"
     return (f"{more}, or split the data over more shards.",)
+
+
+def free_the_buffer(node: Node, part: Part, snapshot: Snapshot) -> tuple[str, ...]:
+    spare_the_keys = f"Keep the keys: most of the memory is in its {part}."
+    maxmemory = node.sample.info.maxmemory if node.sample else None
+    if part is not Part.CLUSTER_LINKS or not maxmemory:
+        return (STOP_GROWTH[part], spare_the_keys)
+    limit = Set(node.address, LINK_LIMIT.id, f"{max(maxmemory // LINKS_THAT_FIT // MIB, 1)}mb")
+    old = node.profile.settings.get(LINK_LIMIT.id, "its earlier value")
+    purpose = "If you cannot repair that node now, limit the buffer of each link."
+    return (
+        STOP_GROWTH[part],
+        spare_the_keys,
+        *advise(LINK_LIMIT, purpose, [limit], snapshot, old=old),
+    )
 
 
 def _raise_maxmemory(node: Node, limit: Limit, snapshot: Snapshot) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from redismon.facts.address import ip_of, split_address
-from redismon.facts.versions import product_and_version
+from redismon.facts.versions import has_expiring_fields_for, product_and_version
 from redismon.rules.advice.starts import before_it_restarts
 from redismon.rules.advice.topology import before_a_sync, choose_a_master, repoint
 from redismon.rules.base import RuleId
@@ -44,6 +44,13 @@ def _say_moved(case: Case) -> str:
 
 def _say_failure(case: Case) -> str:
     return case.node.failure.detail if case.node.failure else ""
+
+
+def _cannot_send_expiring_fields(case: Case) -> bool:
+    ours, theirs = case.replica.sample, case.node.sample
+    return bool(ours and theirs and has_expiring_fields_for(ours, theirs)) and signs.is_too_old(
+        case
+    )
 
 
 def _say_too_old(case: Case) -> str:
@@ -213,6 +220,15 @@ ROWS = (
         "the upstream is a replica that has lost its own master",
         "Fix the link of {node} first. If that address leads to this same server, through a "
         "service name or the loopback, the replica replicates from itself.",
+    ),
+    Diagnosis(
+        "expiring_hash_fields",
+        _SYNCS_FAIL,
+        _cannot_send_expiring_fields,
+        "the master has hash fields with an expiry, which it can send only to Valkey 9 or later",
+        then_it_syncs(
+            "Give {replica} Valkey 9 or later. The log of {node} names a key that it cannot send."
+        ),
     ),
     Diagnosis(
         "rdb_too_new",

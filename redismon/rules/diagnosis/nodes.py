@@ -3,14 +3,17 @@
 from collections.abc import Iterable
 
 from redismon.facts.events import EventKind
-from redismon.facts.memory import footprint
+from redismon.facts.memory import Part, filled_by, footprint
 from redismon.facts.observations import FailureKind
+from redismon.facts.streaks import Tally
 from redismon.facts.unknown import at_least
 from redismon.report.units import format_bytes
 from redismon.rules.advice.members import introduce
+from redismon.rules.advice.memory import free_the_buffer
 from redismon.rules.advice.topology import merge
 from redismon.rules.base import RuleId
-from redismon.rules.diagnosis.row import Case, Diagnosis, Predicate, never
+from redismon.rules.diagnosis.peers import rejoin_the_cluster
+from redismon.rules.diagnosis.row import NODES_NAMED, Case, Diagnosis, Predicate, never
 from redismon.rules.wording import describe_memory_limit
 from redismon.snapshot.apart import members_apart, moved_to
 from redismon.snapshot.memory import tightest_limit
@@ -50,6 +53,24 @@ def _size_when_killed(case: Case) -> str:
     return ""
 
 
+def _buffer_that_fills(case: Case) -> tuple[Part, int] | None:
+    return filled_by(case.node.sample.info) if case.node.sample else None
+
+
+def _say_what_fills(case: Case) -> str:
+    part, size = _buffer_that_fills(case) or (Part.DATA, 0)
+    return f"{format_bytes(size)} of its memory is in its {part}"
+
+
+def _free_the_buffer(case: Case) -> Iterable[str]:
+    if filled := _buffer_that_fills(case):
+        is_a_link = filled[0] is Part.CLUSTER_LINKS
+        silent = [n.address for n in case.snapshot.servers if n.is_silent and n.membership]
+        if is_a_link and silent:
+            yield f"Check {', '.join(silent[:NODES_NAMED])} first, which does not answer redismon."
+        yield from free_the_buffer(case.node, filled[0], case.snapshot)
+
+
 def _dies_while_loading(case: Case) -> bool:
     latest = case.node.history.of_kind(EventKind.RESTARTED)[-RESTARTS_COMPARED:]
     return sum(each.during == "loading" for each in latest) >= 2
@@ -72,16 +93,6 @@ def _outside_its_cluster(case: Case) -> str | None:
         node.address for node in nodes if node.current and node.member_id and not has_peers(node)
     )
     return next(alone, None) if any(map(has_peers, nodes)) else None
-
-
-def _rejoin_the_cluster(case: Case) -> Iterable[str]:
-    address = _outside_its_cluster(case)
-    yield f"Keep clients away from {address}. Restore its old nodes.conf, if you still have that."
-    yield (
-        "Otherwise it has to join as a new, empty node, with `redis-cli --cluster add-node`. "
-        "Check first that another node serves its slots and has all its keys, and keep a copy of "
-        "its files."
-    )
 
 
 def _tell_the_addresses(case: Case) -> Iterable[str]:
@@ -170,6 +181,20 @@ ROWS = (
         "just stops, the server was killed, usually because it ran out of memory.",
     ),
     Diagnosis(
+        "buffers_fill_memory",
+        ("memory_pressure",),
+        _buffer_that_fills,
+        advice=_free_the_buffer,
+        exact_reason=_say_what_fills,
+    ),
+    Diagnosis(
+        "buffers_fill_memory",
+        ("writes_refused",),
+        lambda case: case.node.refusal() is Tally.OOM and _buffer_that_fills(case),
+        advice=_free_the_buffer,
+        exact_reason=_say_what_fills,
+    ),
+    Diagnosis(
         "unknown_disk_fault",
         ("persistence_failed",),
         advice="Its log names the cause: a full disk, a directory that it cannot write to, or too "
@@ -179,7 +204,7 @@ ROWS = (
         "lost_identity",
         ("split_brain", "replica_missing"),
         _outside_its_cluster,
-        advice=_rejoin_the_cluster,
+        advice=lambda case: rejoin_the_cluster(_outside_its_cluster(case)),
         exact_reason=lambda case: (
             f"{_outside_its_cluster(case)} has lost nodes.conf, and has a new node id"
         ),

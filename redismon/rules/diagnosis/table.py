@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from redismon.rules.base import AlertKey, GroupKey, Key, Problem, RuleId
-from redismon.rules.diagnosis import findings, links, nodes, resyncs, shared
+from redismon.rules.diagnosis import findings, links, nodes, peers, resyncs, shared
 from redismon.rules.diagnosis.row import Case, Diagnosis
 from redismon.snapshot.snapshot import Snapshot
 
@@ -66,4 +66,4 @@ def _groups(rows: list[Diagnosis], case: Case) -> Iterator[GroupKey]:
             yield from (GroupKey(row.id, place, row.joins) for place in row.shares(case))
 
 
-TABLE = Table(*links.ROWS, *resyncs.ROWS, *nodes.ROWS, *findings.ROWS, *shared.ROWS)
+TABLE = Table(*links.ROWS, *resyncs.ROWS, *nodes.ROWS, *peers.ROWS, *findings.ROWS, *shared.ROWS)

@@ -1,13 +1,13 @@
 """What a cluster would do, as its election works. It ignores replica-priority."""
 
-from redismon.facts.cluster import Membership
+from redismon.facts.cluster import VIEW_LASTS, Membership
+from redismon.facts.timeline import DEFAULT_PING_PERIOD
 from redismon.report.units import plural
 from redismon.rules.failover.obstacles import Election, Kind, Obstacle, no_replica, unread
 from redismon.rules.failover.ties import furthest
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
-from redismon.snapshot.witnesses import DEFAULT_PING_PERIOD
 
 FEWEST_MASTERS = 3  # with fewer, the others are no majority
 
@@ -17,7 +17,11 @@ def cluster_election(master: Node, membership: Membership, snapshot: Snapshot) -
         _vote_obstacles(master, membership, snapshot),
         snapshot.links_below(master.address),
     )
-    whys = {link: exclusion(link, snapshot.nodes[link.replica]) for link in links}
+    whys = {
+        link: exclusion(link, snapshot.nodes[link.replica])
+        or _forgotten(snapshot.nodes[link.replica], membership, snapshot)
+        for link in links
+    }
     eligible = [link for link, why in whys.items() if why is None]
     if not links:
         obstacles.append(no_replica(master.address))
@@ -51,6 +55,31 @@ def _vote_obstacles(master: Node, membership: Membership, snapshot: Snapshot) ->
         nodes = map(snapshot.node_at, doubtful)
         return [unread(node.address, snapshot.why_unread(node) or "no sample") for node in nodes]
     return []
+
+
+def _forgotten(replica: Node, master: Membership, snapshot: Snapshot) -> str | None:
+    """A master ignores the request for a vote from a node that it does not know."""
+    cluster, voters = master.cluster, snapshot.voters[master.cluster.anchor]
+    member_id = replica.membership.member.id if replica.membership else replica.member_id
+    if replica.left_cluster or (member_id and member_id not in cluster.members):
+        return "the cluster has forgotten it"
+    if member_id is None or len(cluster.rosters) < 2:
+        return None
+    masters = (m for m in cluster.members.values() if m.slots and m.id != master.member.id)
+    addresses = (cluster.addresses.get(member.id, "") for member in masters)
+    ignoring = [
+        address
+        for address in addresses
+        if cluster.is_unknown_to(address, member_id) and address not in voters.failed
+        # An old view may be from before the replica joined.
+        if cluster.opinions[address].time > min(replica.first_seen, snapshot.now - VIEW_LASTS)
+    ]
+    left = voters.count - len({*voters.failed, cluster.addresses.get(master.member.id)})
+    if not ignoring or left - len(ignoring) >= voters.needed:
+        return None
+    return (
+        f"it would get too few votes, because it is not in CLUSTER NODES on {', '.join(ignoring)}"
+    )
 
 
 def exclusion(link: Link, replica: Node) -> str | None:

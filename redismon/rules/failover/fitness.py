@@ -64,6 +64,7 @@ def describe_drift(drift: Drift) -> str:
     signs = (
         (keys < 0, f"has {plural(-keys, 'key')} fewer than its upstream"),
         (keys > 0, f"has {plural(keys, 'key')} more than its upstream"),
+        (drift.misplaced_keys, f"has {plural(drift.misplaced_keys, 'key')} in the wrong database"),
         (drift.evicted_keys, f"has evicted {plural(drift.evicted_keys, 'key')} at its maxmemory"),
         (
             drift.own_writes,

@@ -1,7 +1,10 @@
 """What Sentinel would do, as sentinel.c decides it. Any Sentinel may lead, on its own view."""
 
+from collections import defaultdict
+
 from redismon.facts.sentinel import Group, Instance, SentinelSet
 from redismon.facts.unknown import above, known
+from redismon.report.units import format_seconds
 from redismon.rules.failover.obstacles import Election, Kind, Obstacle, no_replica, unread
 from redismon.rules.failover.ties import furthest
 from redismon.snapshot.link import Link
@@ -13,6 +16,8 @@ PING_VALID_FOR = 5.0
 LINK_DOWN_TIMES = 9
 DEFAULT_PRIORITY = 100
 VIEW_HOLDS = 30.0
+DESYNC = 1.0  # the most that a Sentinel adds to its wait at random
+KEEPS_A_CONNECTION_FOR = 15.0  # however silent it is
 END_TILT = (
     "Find what stalls the Sentinels or moves their clocks. TILT ends 30 s after the last stall "
     "or clock change."
@@ -30,6 +35,7 @@ def sentinel_election(
     master: Node, sentinels: SentinelSet, views: tuple[Group, ...], snapshot: Snapshot
 ) -> Election:
     obstacles = vote_obstacles(sentinels, views, snapshot) + under_way(views)
+    obstacles += _waiting(master, views, snapshot) + _confused(views)
     agreeing = [view for view in views if sentinels.place_of(view.chosen) == master.address]
     leaders = [view for view in agreeing if _can_lead(view, sentinels, views, snapshot, False)]
     chosen: dict[str, Link] = {}
@@ -38,6 +44,51 @@ def sentinel_election(
         chosen |= {link.replica: link for link in election.chosen if link.replica not in chosen}
         obstacles += election.obstacles
     return Election(tuple(chosen.values()), tuple(dict.fromkeys(obstacles)))
+
+
+def _waiting(master: Node, views: tuple[Group, ...], snapshot: Snapshot) -> list[Obstacle]:
+    """After an attempt, each Sentinel that led or voted waits for twice the failover-timeout."""
+    tried = [view.tried_by for view in views if view.tried_by and view.epoch == views[0].epoch]
+    if not tried or any(view.is_failing_over for view in views):
+        return []
+    timeouts = known(*(view.failover_timeout for view in views))
+    tried_by = min(known(max(tried), _was_lost_by(master)))
+    left = tried_by + 2 * min(timeouts, default=0) + DESYNC - snapshot.now
+    if left <= 0:
+        return []
+    reason = (
+        f"a failover of {views[0].name} was aborted, and Sentinel starts no other for twice its "
+        f"failover-timeout: up to {format_seconds(left)} more"
+    )
+    remedy = "Wait until then. The Sentinels' logs say why it was aborted, at `-failover-abort`."
+    return [Obstacle(Kind.LATE, reason, remedy)]
+
+
+def _was_lost_by(master: Node) -> float | None:
+    """A Sentinel connects again after an outage, so the youngest connection dates the last one."""
+    survey = master.survey
+    if survey is None or survey.youngest_sentinel is None or master.current is None:
+        return None
+    return survey.time - survey.youngest_sentinel + KEEPS_A_CONNECTION_FOR
+
+
+def listed_twice(view: Group) -> tuple[str, ...]:
+    """Addresses that the Sentinel takes for different servers, and that have one run id."""
+    addresses: dict[str, list[str]] = defaultdict(list)
+    for instance in (view.master, *view.replicas):
+        if instance.id and instance.is_reachable:
+            addresses[instance.id].append(instance.address)
+    return next((tuple(sorted(each)) for each in addresses.values() if len(each) > 1), ())
+
+
+def _confused(views: tuple[Group, ...]) -> list[Obstacle]:
+    """It promotes the server at one address, and points it at the new master at the other."""
+    twice = next(filter(None, map(listed_twice, views)), None)
+    if twice is None:
+        return []
+    both = " and as ".join(twice)
+    reason = f"Sentinel lists one server as {both}, and can make it a replica of itself"
+    return [Obstacle(Kind.WRITES, reason, "Follow the advice of sentinel_quorum.")]
 
 
 def vote_obstacles(
@@ -74,7 +125,10 @@ def vote_obstacles(
         f"{len(voters)} of {len(best.peers or ()) + 1} could vote, and a failover needs "
         f"{best.needed}"
     )
-    return [Obstacle(Kind.VOTES, reason, "Bring the other Sentinels back, or add one.")]
+    remedy = "Bring the other Sentinels back, or add one."
+    if len(best.peers or ()) + 1 < sum(node.current is not None for node in nodes):
+        remedy = "Some Sentinels do not know each other. Follow the advice of sentinel_quorum."
+    return [Obstacle(Kind.VOTES, reason, remedy)]
 
 
 def _voters(

@@ -62,6 +62,7 @@ class StoredDrift(Stored):
     own_writes: int = 0
     rejected_writes: int = 0
     earlier_rejections: int = 0
+    misplaced_keys: int = 0
 
 
 class StoredDriftWatch(Stored):
@@ -110,6 +111,7 @@ class StoredOpinion(Stored):
     epochs: int
     since: float
     moving: tuple[tuple[int, float], ...] = ()
+    roster: int = 0
 
 
 class StoredCluster(Stored):
@@ -120,6 +122,8 @@ class StoredCluster(Stored):
     covered_slots: int
     addresses: dict[str, str]
     opinions: dict[str, StoredOpinion]
+    rosters: dict[int, frozenset[str]] = field(default_factory=dict)
+    unaddressed: frozenset[str] = frozenset()
 
 
 class StoredInstance(Stored):
@@ -130,6 +134,7 @@ class StoredInstance(Stored):
     unanswered_seconds: float | None = None
     was_reached: bool | None = None
     id: str | None = None
+    voted_epoch: int | None = None
 
 
 class StoredGroup(Stored):
@@ -142,7 +147,9 @@ class StoredGroup(Stored):
     peers: tuple[StoredInstance, ...] | None = None
     epoch: int | None = None
     down_after: float | None = None
+    failover_timeout: float | None = None
     settings: dict[str, str] = field(default_factory=dict)
+    tried_by: float | None = None
 
 
 class StoredSentinels(Stored):

@@ -85,6 +85,7 @@ class StoredStats(Stored):
     counts_refusals: bool = False
     failed_logins: int = 0
     refused_handshakes: int = 0
+    refused_pubsub: int = 0
     user_changes: int = 0
     logins: int = 0
 
@@ -97,6 +98,7 @@ class StoredSample(Stored):
     replicas: tuple[StoredLine, ...] = ()
     keys: int | None = None
     lasting_keys: int | None = None
+    keys_with_expiring_fields: int = 0
     databases: dict[int, int] | None = None
     modules: dict[str, str] | None = None
     stats: StoredStats | None = None
@@ -148,6 +150,8 @@ class StoredSurvey(Stored):
     libraries: tuple[str, ...]
     sentinel_hosts: tuple[str, ...] = ()
     sentinel_users: tuple[str, ...] = ()
+    sentinel_ids: tuple[str, ...] = ()
+    youngest_sentinel: int | None = None
     users: dict[str, int] | None = None
     databases: tuple[int, ...] = ()
     subscribers: int = 0
@@ -175,6 +179,7 @@ class StoredServer(Stored):
     history: StoredHistory
     settings: Any  # under the keys of `declared` in the configuration
     member_id: str | None = None
+    member_id_is_current: bool = False
     bus_port: int | None = None
     survey: StoredSurvey | None = None
     fsync_latency: float | None = None
