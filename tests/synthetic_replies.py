@@ -175,7 +175,7 @@ def client_list(server, everyone):
         flags, unread = server.client or ("N", 0)
         lines.append(
             f"id=7 addr=10.9.9.9:50000 name=feed age=9 flags={flags} sub={int(flags == 'P')} "
-            f"omem={unread} cmd=get\n"
+            f"omem={unread} cmd=get user={server.client_user}\n"
         )
     return "".join(lines)
 

@@ -32,6 +32,7 @@ class Server:
     fails = None  # how the monitor's polls fail
     latency = 0.0
     refuses = ()  # beginnings of commands
+    client_user = "default"
     renamed = ()  # commands that it does not have
     writes = 0  # bytes a second
     keys, expiring, data_bytes = 100_000, 0, 100_000_000

@@ -11,7 +11,9 @@ from contextlib import ExitStack
 
 from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.lab import Lab
-from redismon.demo.lab.process import LOOPBACK
+from redismon.demo.lab.process import LOOPBACK, wait_until
+from redismon.engine.schedule import PROFILE_EVERY
+from redismon.tracking.contact import PROFILE_EVERY_AT_MOST
 from tests.bench.exporter import Exporter
 from tests.bench.fleet import Fleet, Measured, memory_mb, spread
 from tests.bench.storm import measure_storm
@@ -64,6 +66,32 @@ def time_taken_from_a_server(lab, fleet):
         show(
             f"Server time a poll with {clients:,} clients, µs", spread(costs, 0), f"< {target}", met
         )
+
+
+def time_taken_by_profiles(lab, fleet):
+    """Each CONFIG SET of a burst makes redismon read the whole profile again."""
+    with Lab() as own:
+        master = own.server(user=[f"app{n} on >secret ~{n}:* +@read +@write" for n in range(20)])
+        own.replica(master)
+        own.load(master)
+        with Measured(own, [{"targets": [master.address]}], 2, interval="100ms"):
+            costs = [_microseconds_a_profile(master) for _ in range(3)]
+    show("Server time a profile, µs", spread(costs, 0))
+    for case, every in (("usually", PROFILE_EVERY), ("at most", PROFILE_EVERY_AT_MOST)):
+        percent = statistics.median(costs) / 1e4 / every
+        show(f"Share of a server's time, {case}, %", f"{percent:.5f}", "< 0.01", percent < 0.01)
+
+
+def _microseconds_a_profile(master):
+    def spent():
+        stats = master.info("commandstats").items()
+        names = ("cmdstat_config", "cmdstat_acl", "cmdstat_command")
+        return sum(row["usec"] for name, row in stats if name.startswith(names))
+
+    before = spent()
+    master.configure(hz=10)
+    wait_until(lambda: spent() > before + 100, "a profile")
+    return spent() - before
 
 
 def _microseconds_a_poll(master):
@@ -248,6 +276,7 @@ def a_long_history(lab, fleet):
 PARTS = {
     "check": check_of_a_pair,
     "server": time_taken_from_a_server,
+    "profiles": time_taken_by_profiles,
     "groups": groups_beside_the_exporter,
     "exporter": beside_the_exporter,
     "fleet": a_thousand_nodes,

@@ -1,0 +1,132 @@
+"""Whether a replica could do its master's job, on simulated servers."""
+
+import pytest
+
+from redismon.facts.acl import covers, user_of
+from redismon.parse.questions import reduced
+from tests.synthetic import MB, World, pair
+from tests.synthetic_groups import guarded, limit_memory, prediction, refusal, verdict
+
+OPEN = {"default": "on nopass ~* &* +@all"}
+
+
+def with_users(ours, theirs, logged_in="app", **info):
+    world = World()
+    master = world.add(users=OPEN | {"app": ours}, client_user=logged_in, info=info)
+    master.calls |= {"set": (10, 2), "publish": (1, 2)}
+    master.info["pubsub_channels"] = 0
+    world.add(master, users=OPEN | ({"app": theirs} if theirs else {}))
+    return world.watch(master).run(12), master
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "fault"),
+    [
+        ("on #a ~* +@all", None, "does not exist"),
+        ("on #a ~* +@all", "off #a ~* +@all", "is disabled"),
+        ("on #a ~* +@all", "on ~* +@all", "is disabled"),
+        ("on #a #b ~* +@all", "on #a ~* +@all", "another password"),
+        ("on nopass ~* +@all", "on #a ~* +@all", "needs a password"),
+        ("on #a ~* +@all", "on #a ~* +@all -@write", "may not run SET"),
+        ("on #a ~* +@all", "on #a ~* -@all +@write +publish", "may not run GET"),
+        ("on #a ~a:* +@all", "on #a %R~a:* +@all", "write all keys that match a:*"),
+        ("on #a ~* &n* +@all", "on #a ~* &news +@all", "channels that match n*"),
+        ("on #a -@all (~a* -@all +get)", "on #a -@all (~b* -@all +get)", "match a*"),
+        ("on #a ~* +@all", "on #a ~* db=1 +@all", "databases"),
+    ],
+)
+def test_a_user_that_would_lose_something(ours, theirs, fault):
+    world, master = with_users(ours, theirs)
+    assert fault in refusal(world, master)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("on #a ~* +@all", "on #a #b ~* &* +@all"),
+        ("on #a ~* +@all", "on nopass ~* +@all"),
+        ("on #a ~a:1* +@all", "on #a ~a:* +@all"),
+        ("on #a ~* +@all", "on #a ~* +@all -flushall -@admin"),
+        ("on #a ~* -@all +get +set", "on #a ~* -@all +@read +@write"),
+        ("off #a ~* +@all", None),
+    ],
+)
+def test_a_user_that_differs_without_harm(ours, theirs):
+    world, master = with_users(ours, theirs)
+    assert verdict(world, master).safe
+
+
+def test_a_missing_user_is_no_obstacle_until_a_client_logs_in_as_it():
+    world, master = with_users("on #a ~* +@all", None, logged_in="default")
+    assert verdict(world, master).safe
+    master.client_user = "app"
+    master.calls["auth"] = (1, 1)
+    assert not verdict(world.run(2), master).safe
+    del master.calls["auth"]
+    assert "1 client logged in" in refusal(world.run(12), master)
+
+
+def test_a_missing_user_refuses_the_stop_where_the_clients_cannot_be_listed():
+    world, master = with_users("on #a ~* +@all", None, "default", connected_clients=5000)
+    assert "could not be listed" in refusal(world, master)
+
+
+@pytest.mark.parametrize(("refuses", "safe"), [((), True), (("PUBSUB",), False)])
+def test_a_crowded_master_that_may_have_sentinels(refuses, safe):
+    world = World()
+    master = world.add(info={"connected_clients": 5000}, refuses=refuses)
+    master.calls["publish"] = (1, 2)
+    world.add(master)
+    assert verdict(world.watch(master).run(12), master).safe is safe
+    world.sentinels(master)
+    assert "Sentinels" in refusal(world.run(62), master)
+
+
+def test_a_command_that_clients_use_and_the_successor_lacks():
+    world, master, (replica,), _ = guarded()
+    replica.renamed = ("append", "flushall")
+    assert verdict(world.run(4), master).safe
+    master.calls["append"] = (1, 2)
+    assert "does not have the command APPEND" in refusal(world.run(4), master)
+    assert prediction(world, master).accepts_writes is False
+    assert "APPEND" in world.run(30).finding("failover_blocked").summary
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "expiring", "effect"),
+    [
+        ("allkeys-lru", "allkeys-lfu", 0, None),
+        ("allkeys-lru", "noeviction", 0, "refuse writes"),
+        ("allkeys-lru", "volatile-lru", 1, "refuse writes"),
+        ("allkeys-lru", "volatile-lru", 10**9, None),
+        ("noeviction", "allkeys-lru", 0, "evict keys"),
+        ("volatile-lru", "allkeys-lru", 1, "evict keys"),
+    ],
+)
+def test_another_policy_on_a_full_master(ours, theirs, expiring, effect):
+    world, master, replica = pair(writes=0, data_bytes=100 * MB)
+    for server, policy in ((master, ours), (replica, theirs)):
+        server.expiring, server.data_bytes = expiring, master.data_bytes
+        limit_memory(server, master.data_bytes + MB, policy)
+    found = verdict(world.run(4), master)
+    assert found.safe if effect is None else effect in found.reason
+
+
+def test_a_hash_is_replaced_by_a_digest_that_only_compares():
+    lines = ["user a on #5e88 ~#k +@all", "user b on sanitize-payload #5e88 ~#k +@all"]
+    users = reduced("ACL LIST", lines)
+    assert users["a"] == users["b"]
+    assert "5e88" not in users["a"]
+    assert user_of(users["a"]).text == "on ~#k +@all"
+
+
+def test_digests_of_another_run_show_no_difference():
+    assert not user_of("on #run1:a").passwords_unknown_to(user_of("on #run2:b"))
+
+
+@pytest.mark.parametrize(
+    ("wider", "pattern", "expected"),
+    [("*", "a?", True), ("a*", "a[bc]*", True), ("a?*", "ab", False), ("a\\*", "a\\*b", False)],
+)
+def test_a_pattern_covers_another_only_if_that_is_certain(wider, pattern, expected):
+    assert covers(wider, pattern) is expected
