@@ -38,10 +38,12 @@ def parse_arguments():
     add("--seed", type=int, default=1)
     add("--episodes", type=int, default=50)
     add("--only", type=int, action="append", metavar="N", help="play just this one; may repeat")
-    add("--at-once", type=int, default=20, metavar="N", help="episodes that run together")
+    add("--at-once", type=int, metavar="N", help="episodes that run together")
     add("--redismon", type=Path, default=ROOT, metavar="DIR", help="a checkout to take it from")
     add("--keep", type=Path, default=ROOT / "build/chaos", metavar="DIR", help="for wrong episodes")
     arguments = parser.parse_args()
+    # Mutations take less CPU: their client is slow, and they mostly wait.
+    arguments.at_once = arguments.at_once or (30 if arguments.mode == "mutate" else 20)
     if not (arguments.redismon / "redismon/__main__.py").exists():
         parser.error(f"{arguments.redismon} is not a checkout of redismon")
     return arguments

@@ -84,7 +84,8 @@ def set_setting(stage, node, dice, name, drawn):
     except redis.ConnectionError:  # the new value locks the harness out too
         after = {name: value}
     # A setting may have two names, and `requirepass` is the default user's password.
-    names = [name, *(each for each in after if after[each] != before.get(each))]
+    change = (present, after[name])
+    names = [name, *(each for each in after if (before.get(each), after[each]) == change)]
     names += ["default"] * (name == "requirepass")
     where = "" if at_run_time else " in the file, with a restart"
     text = f'{name} from "{present}" to "{value}"{where}'
@@ -104,7 +105,8 @@ def sentinel_setting(stage, node, dice):
             drawn = [each for each in drawn if int(each) <= 2 * int(present)]
         value = _first_accepted(dice, drawn, present, node.call, "SENTINEL", *setters[name], name)
         if value is not None:
-            return Mutation(f'Sentinel\'s {name} from "{present}" to "{value}"', (name,))
+            old = "" if name in HIDDEN else f' from "{present}"'
+            return Mutation(f'Sentinel\'s {name}{old} to "{value}"', (name,))
     raise RuntimeError("the Sentinel accepts no change")
 
 

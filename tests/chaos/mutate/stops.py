@@ -1,5 +1,6 @@
 """Stops a node and starts it again, in each way that the gate has to allow for."""
 
+import re
 from contextlib import suppress
 
 import redis
@@ -7,9 +8,14 @@ import redis
 from tests.chaos.ledger import KEY_PREFIX
 from tests.chaos.mutate.stage import TAKEOVER, news, replication
 from tests.chaos.network import CUT
+from tests.chaos.topologies import FAILURE_TIMEOUT_MS, GROUP
 
 # Enough for a second election after a split vote.
 TAKEOVER_TAKES = 45
+HEAD_START = FAILURE_TIMEOUT_MS / 1000 + 3
+NO_TAKEOVER = {TAKEOVER: "no replica took over"}
+GAVE_UP = {TAKEOVER: "Sentinel gave up, and waits twice its failover-timeout to try again"}
+ABORT = re.compile(r"-failover-abort-(?!not-elected)")
 
 
 class Stopper:
@@ -50,8 +56,13 @@ class Stopper:
 
     def _without_sentinel(self):
         """The others must still be able to fail over."""
-        self._stage.stop(self._node)
-        return self._fail_over(self._stage.master())
+        stage, master = self._stage, self._stage.master()
+        stage.stop(self._node)
+        if (faults := self._fail_over(master)) != GAVE_UP:
+            return faults
+        # That Sentinel could have been elected before the stop too.
+        self.lasting |= GAVE_UP
+        return {} if stage.wait(TAKEOVER_TAKES, lambda: self._is_replaced(master)) else NO_TAKEOVER
 
     def _fail_over(self, master):
         stage = self._stage
@@ -59,20 +70,33 @@ class Stopper:
         stage.pause_client()
         if stage.topology.automatic:
             self._favour_the_mutated(master, replicas)
+        aborts_before = self._aborts()
         stage.stop(master)
         stage.network.restore()
         if not stage.topology.automatic:
             self._promote(master, replicas)
 
-        def masters():
-            return [node for node in replicas if replication(node).get("role") == "master"]
+        def is_decided():
+            return self._is_replaced(master) or self._aborts() > aborts_before
 
-        patience = TAKEOVER_TAKES if stage.topology.automatic else 0
-        if not stage.wait(patience, lambda: masters() and stage.master() is not master):
-            return {TAKEOVER: "no replica took over"}
+        self._let_the_mutated_lead(is_decided)
+        stage.wait(TAKEOVER_TAKES if stage.topology.automatic else 0, is_decided)
+        if self._aborts() > aborts_before:
+            return GAVE_UP
+        if not self._is_replaced(master):
+            return NO_TAKEOVER
         self.promoted = stage.master()
         stage.note(f"{self.promoted} took over")
         return {}
+
+    def _is_replaced(self, master):
+        roles = [replication(node).get("role") for node in self._stage.nodes]
+        return "master" in roles and self._stage.master() is not master
+
+    def _aborts(self):
+        """Failovers that an elected Sentinel could not carry out. A split vote is not one."""
+        logs = (each.server.log.read_text() for each in self._stage.topology.bystanders)
+        return sum(len(ABORT.findall(log)) for log in logs)
 
     def _favour_the_mutated(self, master, replicas):
         """Either of two equal replicas may be elected, so put the other one a write behind."""
@@ -82,6 +106,18 @@ class Stopper:
             with suppress(redis.RedisError):
                 master.call("SETEX", f"{KEY_PREFIX}ahead", 60, 1)
             self._stage.pause_client()
+
+    def _let_the_mutated_lead(self, until):
+        """Any Sentinel may be elected. For a while the others vote, but begin no failover."""
+        stage = self._stage
+        if (mutated := stage.named[stage.plan.mutated]) in stage.nodes:
+            return
+        others = [each for each in stage.topology.bystanders if each.alive and each is not mutated]
+        for each in others:
+            each.call("SENTINEL", "SET", GROUP, "quorum", stage.plan.sentinels + 1)
+        stage.wait(HEAD_START, until)
+        for each in others:
+            each.call("SENTINEL", "SET", GROUP, "quorum", stage.plan.quorum)
 
     def _promote(self, master, replicas):
         """As an operator would. If the gate approved no replica, its refusal covers the best."""
