@@ -10,6 +10,7 @@ from redismon.facts.sample import Sample
 from redismon.facts.unknown import at_least, below
 from redismon.parse.setting_names import OLD_PATTERNS, PATTERNS
 from redismon.rules.failover.clients import needs_a_client_list, to_look_up
+from redismon.rules.failover.migrations import may_hide_a_migration, redis_migrations
 from redismon.snapshot.node import Node
 from redismon.snapshot.sentinel_lists import need_explaining
 from redismon.snapshot.snapshot import Snapshot
@@ -21,6 +22,7 @@ PROFILE_EVERY = 600.0
 PROFILE_EVERY_WITHOUT_COUNTERS = 120.0
 PROFILES_IN_A_ROW = 6
 LISTENERS_EVERY = 60.0
+MIGRATIONS_EVERY = 5.0
 # The full CLIENT LIST costs the server about 3 µs a client.
 SURVEY_EVERY = 10.0
 SURVEY_MOST_CLIENTS = 2000
@@ -75,6 +77,12 @@ def _counts_sentinels(node: Node, sample: Sample, snapshot: Snapshot, since: flo
     return since >= LISTENERS_EVERY and node.may_have_unknown_sentinels
 
 
+def _counts_migrations(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:
+    """The source of a migration forks as soon as it begins."""
+    may_be_under_way = sample.saving or redis_migrations(node)
+    return may_hide_a_migration(sample) and (since >= MIGRATIONS_EVERY or bool(may_be_under_way))
+
+
 def _names_sentinels(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:
     """A master does not name its Sentinels, but they name their connections."""
     has_no_master = sample.role == "master" or not sample.link_up
@@ -125,7 +133,10 @@ def _explains_sentinels(node: Node, sample: Sample, snapshot: Snapshot, since: f
     return is_cheap and any(need_explaining(views, node, snapshot) for views in groups)
 
 
-_QUESTIONS: dict[str, _IsDue] = {commands.HELLO_LISTENERS: _counts_sentinels}
+_QUESTIONS: dict[str, _IsDue] = {
+    commands.HELLO_LISTENERS: _counts_sentinels,
+    commands.CLUSTER_INFO: _counts_migrations,
+}
 _SURVEYS: tuple[_IsDue, ...] = (
     _explains_a_buffer,
     _names_askers,

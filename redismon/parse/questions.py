@@ -26,6 +26,7 @@ CATEGORIES_AT, SUBCOMMANDS_AT = 6, 9  # in a reply to COMMAND INFO
 # The key exists only in this process, so nobody can try passwords against a digest.
 _KEY, _RUN = secrets.token_bytes(32), secrets.token_hex(4)
 _HASH = re.compile(r"(?<= #)\S+")
+_MIGRATIONS = re.compile(r"cluster_slot_migration_active_tasks:(\d{1,9})", re.ASCII)
 # These follow from the other rules, and only some versions show them.
 _IMPLIED_RULES = re.compile(r" (?:(?:skip-)?sanitize-payload|resetchannels|alldbs)(?= |$)")
 
@@ -80,12 +81,18 @@ def _listeners(command: str, reply: list[Any]) -> Iterator[tuple[str, str]]:
     return (("count", str(count)) for count in reply[1:2] if isinstance(count, int))
 
 
+def _slot_migrations(command: str, reply: list[Any]) -> Iterator[tuple[str, str]]:
+    texts = (text for text in reply if isinstance(text, str))
+    return (("migrations", count) for text in texts for count in _MIGRATIONS.findall(text))
+
+
 QUESTIONS = (
     Question(commands.CONFIG_GET, "+config|get", _settings),
     Question(commands.ACL_LIST, "+acl|list", _user_rules),
     Question(commands.ACL_USERS, "+acl|users", _user_names),
     Question(commands.COMMAND_INFO, "+command|info", _commands),
     Question(commands.HELLO_LISTENERS, "+pubsub|numsub", _listeners),
+    Question(commands.CLUSTER_INFO, "+cluster|info", _slot_migrations),
 )
 
 
@@ -99,7 +106,7 @@ def reduced(command: str, reply: Any) -> Any:
         return reply
     if isinstance(reply, dict):
         return {name: text for name, text in reply.items() if isinstance(text, str)}
-    pairs = question.reduce(command, reply) if isinstance(reply, list) else ()
+    pairs = question.reduce(command, reply if isinstance(reply, list) else [reply])
     return {sys.intern(name): sys.intern(text) for name, text in pairs}
 
 

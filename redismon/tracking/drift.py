@@ -79,6 +79,8 @@ def _has_only_had_pings(
     held, age = sample.info.repl_backlog_histlen, pair.client.age if pair.client else None
     if held is None or age is None or source is None:
         return False
+    if not above(sample.info.repl_backlog_size, held):
+        return False  # it has dropped its beginning
     # Before Redis 7, a new repl-backlog-size empties the backlog too.
     if sample.major < 7 and not above(source.replica_syncs, len(source.replicas)):
         return False

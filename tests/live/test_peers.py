@@ -133,6 +133,18 @@ def test_sentinels_that_share_an_id(lab, watch):
     wait_until(lambda: all(map(has_quorum, sentinels)), "the Sentinels to meet")
 
 
+def test_sentinel_does_not_find_a_replica_without_info(lab):
+    master = lab.server()
+    replica = lab.replica(master)
+    [sentinel] = guard(lab, master, replica, count=1)
+    master.call("ACL", "SETUSER", "guard", "on", ">pw", "+@all", "-info", "allchannels")
+    sentinel.call("SENTINEL", "SET", "main", "auth-user", "guard", "auth-pass", "pw")
+    sentinel.call("SENTINEL", "RESET", "main")
+    [finding] = matching(check(sentinel).findings, "sentinel_quorum")
+    assert_names(finding["summary"], replica, "does not list", "no reply to INFO")
+    assert "NOGOODSLAVE" in error_of(sentinel, "SENTINEL", "FAILOVER", "main")
+
+
 @pytest.mark.seconds(40)
 def test_sentinel_lists_one_replica_at_two_addresses(lab):
     master = lab.server()
@@ -267,7 +279,7 @@ def test_the_buffers_of_cluster_links_hold_the_memory(lab, watch, use_version):
 
 
 @pytest.mark.parametrize(
-    ("version", "reason"), [("redis-7.0", "too few votes"), ("redis-7.2", "forgotten|no replica")]
+    ("version", "reason"), [("redis-7.0", "too few votes"), ("redis-7.2", "has forgotten")]
 )
 @pytest.mark.seconds(25)
 def test_a_master_that_has_forgotten_a_replica_does_not_vote(lab, use_version, version, reason):
@@ -284,6 +296,30 @@ def test_a_master_that_has_forgotten_a_replica_does_not_vote(lab, use_version, v
     master.kill()
     wait_until(lambda: "Starting a failover election" in replica.log.read_text(), "an election")
     assert_stays(lambda: role(replica) == "slave", "no promotion", 2)
+
+
+@pytest.mark.parametrize("version", ["valkey-9.1", "redis-8.8"])
+@pytest.mark.seconds(20)
+def test_a_stop_would_end_an_atomic_slot_migration(lab, use_version, version):
+    use_version(version)
+    cluster = LabCluster(lab, cluster_node_timeout=2000, appendonly="yes")
+    source, target = cluster.masters[:2]
+    slot = source.call("CLUSTER", "KEYSLOT", key := cluster.key_on(source))
+    source.client.mset({f"{{{key}}}{number}": 1 for number in range(100)})
+    source.configure(rdb_key_save_delay=1_000_000)
+    if version == "valkey-9.1":
+        status, target_id = ["GETSLOTMIGRATIONS"], target.call("CLUSTER", "MYID")
+        source.call("CLUSTER", "MIGRATESLOTS", "SLOTSRANGE", slot, slot, "NODE", target_id)
+    else:
+        status = ["MIGRATION", "STATUS", "ALL"]
+        target.call("CLUSTER", "MIGRATION", "IMPORT", slot, slot)
+    wait_until(lambda: all(n.call("CLUSTER", *status) for n in (source, target)), "it to begin")
+    assert "[" not in source.call("CLUSTER", "NODES")
+
+    for node in (source, target):
+        refused(node, source, naming=["atomic slot migration"])
+    target.kill()
+    wait_until(lambda: {"failed", "canceled"} & {*source.call("CLUSTER", *status)[0]}, "it to fail")
 
 
 def test_valkey_9_cannot_send_hash_fields_with_an_expiry_to_redis(lab, use_version):

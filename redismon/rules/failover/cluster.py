@@ -23,7 +23,12 @@ def cluster_election(master: Node, membership: Membership, snapshot: Snapshot) -
         for link in links
     }
     eligible = [link for link, why in whys.items() if why is None]
-    if not links:
+    if not links and master.current and master.current.replicas:
+        unlisted = ", ".join(line.address for line in master.current.replicas)
+        reason = f"the cluster has forgotten the replica of {master.address}: {unlisted}"
+        remedy = "Add a replica, or introduce that one again with CLUSTER MEET."
+        obstacles.append(Obstacle(Kind.NO_REPLICA, reason, remedy))
+    elif not links:
         obstacles.append(no_replica(master.address))
     elif not eligible:
         excluded = ", ".join(f"{link.replica} ({why})" for link, why in whys.items())

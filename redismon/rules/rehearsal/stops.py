@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from redismon.report.units import plural
 from redismon.rules.failover.fitness import is_acknowledging, replicas_needed
+from redismon.rules.failover.migrations import atomic_migration
 from redismon.rules.failover.obstacles import Kind, Obstacle, unread
 from redismon.rules.failover.sentinel import under_way, vote_obstacles
 from redismon.rules.rehearsal.actions import Action
@@ -125,6 +126,7 @@ def _counts_for_writes(link: Link, upstream: Node, others: int, snapshot: Snapsh
 
 
 def _open_slots(node: Node) -> Iterator[Obstacle]:
+    yield from atomic_migration(node)
     opinion = node.membership.cluster.opinions.get(node.address) if node.membership else None
     if opinion is not None and opinion.moving:
         slots = ", ".join(str(slot) for slot, _ in opinion.moving[:10])
