@@ -17,6 +17,7 @@ from redismon.report.result import (
     Report,
     Severity,
     Status,
+    StopVerdict,
     Unchecked,
     worst_first,
     worst_status,
@@ -192,8 +193,9 @@ class FixedMonitor:
     def report(self):
         return self.latest
 
-    async def can_stop(self, address):
-        return self.verdicts.get(address)
+    async def can_stop(self, question):
+        unknown = StopVerdict(question.nodes, False, ("not found",), is_unknown=True)
+        return self.verdicts.get(question.nodes, unknown)
 
     def deliveries(self):
         return self.receivers

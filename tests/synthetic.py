@@ -61,9 +61,9 @@ class World:
     def sentinels(self, master, count=3, quorum=2):
         return [self.add(monitors=master, quorum=quorum) for _ in range(count)]
 
-    def watch(self, *targets, one_shot=False, **settings):
+    def watch(self, *targets, one_shot=False, name="test", **settings):
         addresses = [getattr(target, "address", target) for target in targets]
-        deployment = Deployment(name="test", targets=tuple(map(Target, addresses)), **settings)
+        deployment = Deployment(name=name, targets=tuple(map(Target, addresses)), **settings)
         self.core = Core(deployment, INTERVAL, one_shot=one_shot)
         self._connections.clear()
         self.step([])

@@ -1,16 +1,17 @@
 """Simulated groups that Sentinel or a cluster manages, and the questions of the gate."""
 
 from redismon.engine.failover import stop_verdict
+from redismon.facts.planned import StopQuestion
 from tests.synthetic import KB, World
 
 
-def guarded(replicas=1, sentinels=3, quorum=2):
+def guarded(replicas=1, sentinels=3, quorum=2, **settings):
     """The world, a master, its replicas and its Sentinels, watched while healthy."""
     world = World()
     master = world.add(writes=10 * KB)
     copies = [world.add(master) for _ in range(replicas)]
     guards = world.sentinels(master, sentinels, quorum)
-    return world.watch(guards[0]).run(12), master, copies, guards
+    return world.watch(guards[0], **settings).run(12), master, copies, guards
 
 
 def clustered(shards=3):
@@ -35,20 +36,24 @@ def prediction(world, master):
     return found
 
 
-def verdict(world, server):
-    return stop_verdict([world.core], server.address, world.now)
+def about(*servers, **more):
+    return StopQuestion(tuple(getattr(each, "address", each) for each in servers), **more)
 
 
-def refusal(world, server):
-    """The reasons why the server must not be stopped."""
-    found = verdict(world, server)
+def verdict(world, *servers, **more):
+    return stop_verdict([world.core], about(*servers, **more), world.now)
+
+
+def refusal(world, *servers, **more):
+    """The reasons why the servers must not be stopped."""
+    found = verdict(world, *servers, **more)
     assert not found.safe, found.reason
     assert found.remedies
     return found.reason
 
 
-def notes(world, server):
+def notes(world, *servers, **more):
     """The notes on a stop that is safe."""
-    found = verdict(world, server)
+    found = verdict(world, *servers, **more)
     assert found.safe, found.reason
     return " ".join(found.notes)

@@ -1,9 +1,8 @@
 """`redismon failover-check`: which replica is safe to promote, and what would be lost."""
 
-import socket
 import sys
 import time
-from functools import cache
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -11,7 +10,7 @@ import click
 
 from redismon.cli.options import DURATION, format_option, only_deployment_option, target_options
 from redismon.errors import UserError
-from redismon.facts.address import join_address, split_address
+from redismon.facts.planned import StopQuestion
 
 EXIT_NOT_SAFE = 2
 SLOW_NODES_GET = 25.0
@@ -21,7 +20,21 @@ SLOW_NODES_GET = 25.0
 @target_options
 @only_deployment_option
 @format_option()
-@click.option("--node", metavar="ADDRESS", help="Check only whether it is safe to stop this node.")
+@click.option(
+    "--node",
+    "nodes",
+    multiple=True,
+    metavar="ADDRESS",
+    help="Check only whether it is safe to stop this node, and start it again. Repeat it for nodes "
+    "that stop together.",
+)
+@click.option(
+    "--host", "hosts", multiple=True, metavar="HOST", help="The same for every node on this host."
+)
+@click.option(
+    "--zone", "zones", multiple=True, metavar="ZONE", help="The same for every node in this zone."
+)
+@click.option("--for-good", is_flag=True, help="The nodes will not start again.")
 @click.option(
     "--hand-over",
     is_flag=True,
@@ -44,71 +57,76 @@ def command(
     purpose: Literal["store", "cache"] | None,
     deployment: str | None,
     output_format: str,
-    node: str | None,
+    nodes: tuple[str, ...],
+    hosts: tuple[str, ...],
+    zones: tuple[str, ...],
+    for_good: bool,
     hand_over: bool,
     wait: float,
     window: float,
 ) -> None:
     """Predict each failover, and list the safe replicas.
 
-    Exits with 0 when every master has a safe replica (with --node: when there is evidence that
-    stopping that node, or its handover, does no harm), with 2 when not, and with 3 on bad usage.
+    Exits with 0 when every master has a safe replica (with --node, --host or --zone: when there is
+    evidence that the stop, or the handover, does no harm), with 2 when not, and with 3 on bad
+    usage.
     """
     if window <= 0:
         raise UserError("--window must be longer than 0")
-    if hand_over and not node:
-        raise UserError("--hand-over needs --node, with the address of a master")
+    if hand_over and (len(nodes) != 1 or hosts or zones or for_good):
+        raise UserError(
+            "--hand-over needs --node once, with the address of a master, and no --host, --zone or "
+            "--for-good"
+        )
+    if for_good and not (nodes or hosts or zones):
+        raise UserError("--for-good needs --node, --host or --zone")
+    if not targets and config_path is None:
+        if hosts or zones:
+            raise UserError("--host and --zone need targets or --config, to find the nodes there")
+        targets = tuple(sorted(nodes))
 
     import asyncio
 
     from redismon.cli.one_shot_config import load_once
     from redismon.collect.one_shot_check import OneShotCheck
-    from redismon.config.loading import load_config
+    from redismon.config.targets import parse_target
     from redismon.engine.failover import assess, has_no_role_to_hand_over, needs_another_poll
+    from redismon.engine.selection import select
     from redismon.output.failover_text import render_failover_json, show_failover
     from redismon.output.progress import progress_bar
     from redismon.output.screen import Screen
     from redismon.report.result import Report
 
-    given = load_config(None, [node]).deployments[0].targets[0].address if node else None
-    if node and not targets and config_path is None:
-        targets = (node,)
+    question = _question(nodes, hosts, zones, for_good) if nodes or hosts or zones else None
     give_up_at = time.monotonic() + wait
 
-    def known_address(check: OneShotCheck) -> str | None:
-        """The node's address as it was given, or else the one node that its host name leads to."""
-        if given is None or any(core.find(given) for core in check.cores):
-            return given
-        nodes = (core.find(each) for each in _ip_addresses(given) for core in check.cores)
-        found = {each.address for each in nodes if each is not None}
-        return found.pop() if len(found) == 1 else None
+    def missing(check: OneShotCheck) -> list[str]:
+        """As they were typed, since a URL may have a password."""
+        unknown = select(check.cores, question).unknown_nodes if question else ()
+        return sorted(node for node in nodes if parse_target(node).address in unknown)
 
-    def is_missing(check: OneShotCheck) -> bool:
-        return given is not None and known_address(check) is None
-
-    def run_check(targets: tuple[str, ...], may_add_node: bool) -> tuple[OneShotCheck, Report]:
+    def run_check(targets: tuple[str, ...], may_add_nodes: bool) -> tuple[OneShotCheck, Report]:
         config = load_once(
             config_path, targets, no_discover=no_discover, purpose=purpose, deployment=deployment
         )
         check = OneShotCheck(config, window)
 
         def keep_going() -> bool:
-            address = known_address(check) or given
-            if hand_over and address and has_no_role_to_hand_over(check.cores, address):
+            if hand_over and question and has_no_role_to_hand_over(check.cores, question):
                 return False
-            is_futile = time.monotonic() >= give_up_at or (may_add_node and is_missing(check))
-            may_change = not is_futile or needs_another_poll(check.cores, address)
-            return may_change and not assess(check.cores, address, hand_over=hand_over).safe
+            is_futile = time.monotonic() >= give_up_at or (may_add_nodes and missing(check))
+            may_change = not is_futile or needs_another_poll(check.cores, question)
+            return may_change and not assess(check.cores, question, hand_over=hand_over).safe
 
         with progress_bar("Sampling", sys.stderr) as on_progress:
             timeout = max(window, wait) + SLOW_NODES_GET
             return check, asyncio.run(check.take(timeout, on_progress, keep_going))
 
-    check, report = run_check(targets, may_add_node=bool(targets))
-    if node and targets and is_missing(check):
+    check, report = run_check(targets, may_add_nodes=bool(targets))
+    if targets and missing(check):
         # No target lists a replica whose link is cut, or that announces another address.
-        check, report = run_check((*targets, node), may_add_node=False)
-    failover = assess(check.cores, known_address(check) or given, hand_over=hand_over)
+        check, report = run_check((*targets, *missing(check)), may_add_nodes=False)
+    failover = assess(check.cores, question, hand_over=hand_over)
     if output_format == "json":
         click.echo(render_failover_json(report, failover))
     else:
@@ -120,11 +138,17 @@ def command(
     click.get_current_context().exit(0 if failover.safe else EXIT_NOT_SAFE)
 
 
-@cache
-def _ip_addresses(address: str) -> set[str]:
-    host, port = split_address(address)
+def _question(
+    nodes: Sequence[str], hosts: Sequence[str], zones: Sequence[str], for_good: bool
+) -> StopQuestion:
+    import asyncio
+
+    from redismon.collect.resolver import Resolver
+    from redismon.collect.spellings import with_spellings
+    from redismon.config.stop_question import parse_question
+
     try:
-        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM) if port else []
-    except (OSError, UnicodeError):
-        return set()
-    return {join_address(str(entry[4][0]), port) for entry in found}
+        question = parse_question(nodes=nodes, hosts=hosts, zones=zones, for_good=for_good)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    return asyncio.run(with_spellings(question, Resolver()))

@@ -209,8 +209,8 @@ class Monitor:
         watch = self._watches.get(deployment)
         return watch.evaluator.core if watch else None
 
-    def tell(self, deployment: str, announcement: Window | Retirement) -> None:
-        self._watches[deployment].watcher.tell(announcement)
+    def tell(self, deployment: str, *announcements: Window | Retirement) -> None:
+        self._watches[deployment].watcher.tell(*announcements)
 
     def now(self) -> float:
         return self._shared.clock.now()

@@ -152,8 +152,9 @@ class Watcher:
         if has_polled:
             self.evaluate()
 
-    def tell(self, announcement: Window | Retirement) -> None:
-        self._observe(announcement)
+    def tell(self, *announcements: Window | Retirement) -> None:
+        for each in announcements:
+            self._observe(each)
         self.evaluate()
         for slot in self._slots.values():
             slot.retry_at = 0.0  # a node that is back after its maintenance must be seen at once

@@ -96,7 +96,7 @@ class Core:
         while self._announced:
             self._remember(memory.maintenance.announce(self._announced.pop(0), wall), 0.0)
         if memory.maintenance.windows:
-            self._remember(memory.maintenance.expire(wall), 0.0)
+            self._remember(memory.maintenance.expire(wall, self.snapshot), 0.0)
         self._drop_old_events(wall)
         yield None
         self.snapshot = snapshot = take_snapshot(memory.tracked, present, self._configured)

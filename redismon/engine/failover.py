@@ -1,25 +1,34 @@
 """The answers of `failover-check` and of the daemon's gate, over every deployment."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import inf
 
 from msgspec.structs import replace
 
 from redismon.engine.core import Core
-from redismon.report.result import FailoverReport, MasterVerdict, NodeVerdict
+from redismon.engine.reservations import reserved_in
+from redismon.engine.selection import Selected, Selection, select
+from redismon.facts.planned import StopQuestion
+from redismon.report.result import FailoverReport, MasterVerdict, StopVerdict
+from redismon.report.units import some_of
 from redismon.rules.failover.candidates import candidates
 from redismon.rules.failover.fitness import is_just_late
 from redismon.rules.failover.gate import can_hand_over, can_stop, has_no_role
 from redismon.rules.failover.prediction import predict
 from redismon.snapshot.link import Link
-from redismon.snapshot.node import Node
 from redismon.snapshot.roots import masters
+from redismon.snapshot.snapshot import Snapshot
+
+_OTHER_SERVERS = (
+    "Whether other servers are there, which this redismon does not watch, or knows only by an "
+    "address that does not show where they are."
+)
 
 
 def assess(
-    cores: Sequence[Core], address: str | None = None, *, hand_over: bool = False
+    cores: Sequence[Core], question: StopQuestion | None = None, *, hand_over: bool = False
 ) -> FailoverReport:
-    """With an address, also whether that node may stop, or may hand its role to a replica."""
+    """With a question, also whether its nodes may stop, or its node may hand its role over."""
     verdicts = tuple(
         MasterVerdict(
             core.deployment.name,
@@ -31,74 +40,135 @@ def assess(
         for core in cores
         for master in masters(core.snapshot)
     )
-    if address is None:
+    if question is None:
         return FailoverReport(verdicts)
-    unknown = NodeVerdict(
-        address,
-        False,
-        ("it is not among the nodes that were found",),
-        ("Check the address, or add it to the targets of its deployment.",),
-    )
-    verdict = (_hand_over_verdict if hand_over else stop_verdict)(cores, address)
-    return FailoverReport(verdicts, verdict or unknown)
-
-
-def find_node(core: Core, name: str) -> Node | None:
-    """By an address, or by the run id of its server, which is the same at every address."""
-    if ":" in name:
-        return core.find(name)
-    samples = ((node.address, node.sample) for node in core.snapshot.nodes.values())
-    address = next((a for a, sample in samples if sample and sample.info.run_id == name), None)
-    return core.find(address) if address else None
+    answer = _hand_over_verdict if hand_over else stop_verdict
+    return FailoverReport(verdicts, answer(cores, question))
 
 
 def stop_verdict(
-    cores: Sequence[Core], address: str, now: float | None = None, since: float = -inf
-) -> NodeVerdict | None:
-    """None for an unknown node. One that is in several deployments must be safe in each.
+    cores: Sequence[Core], question: StopQuestion, now: float | None = None, since: float = -inf
+) -> StopVerdict:
+    """A node that is in several deployments must be safe in each.
 
     Samples from before `since`, or that are stale by `now`, are no evidence.
     """
-    verdicts = []
-    for core in cores:
-        if (node := find_node(core, address)) is not None:
-            snapshot = core.snapshot
-            if now is not None:
-                fresh_for = min(snapshot.fresh_for, now - since)
-                snapshot = replace(snapshot, now=now, fresh_for=fresh_for)
-            verdicts.append(can_stop(node, snapshot))
-    return _strictest(verdicts)
+    selection = select(cores, question)
+    if refusal := _not_found(selection):
+        return refusal
+    windows = [window for core in cores for window in core.memory.maintenance.windows]
+
+    def judge(selected: list[Selected]) -> StopVerdict:
+        verdicts = []
+        for core in dict.fromkeys(each.core for each in selected):
+            snapshot = _as_of(core.snapshot, now, since)
+            ours = {each.node.address: each for each in selected if each.core is core}
+            reserved = reserved_in(snapshot, core.memory.maintenance.windows, windows) - {*ours}
+            for address, (_, node, name) in ours.items():
+                others = ours.keys() - {address}
+                verdict = can_stop(node, snapshot, others, reserved, question.for_good)
+                verdicts.append(replace(verdict, nodes=(name,)))
+        return _together(verdicts)
+
+    verdict = judge(selection.certain)
+    if selection.possible:
+        verdict = _with_unknown_zones(verdict, selection, judge)
+    if selection.unread:
+        reason = f"no node of {some_of(selection.unread)} has been read, so it may have some there"
+        verdict = _refused(verdict, reason, "Let redismon read that deployment, or leave it out.")
+    if question.hosts or question.zones:
+        verdict = replace(verdict, unchecked=(_OTHER_SERVERS, *verdict.unchecked))
+    return verdict
 
 
-def _strictest(verdicts: Iterable[NodeVerdict]) -> NodeVerdict | None:
-    return min(verdicts, key=lambda each: (each.safe, each.successor is not None), default=None)
+def _as_of(snapshot: Snapshot, now: float | None, since: float) -> Snapshot:
+    if now is None:
+        return snapshot
+    return replace(snapshot, now=now, fresh_for=min(snapshot.fresh_for, now - since))
 
 
-def _hand_over_verdict(cores: Sequence[Core], address: str) -> NodeVerdict | None:
-    return _strictest(
-        can_hand_over(node, core.snapshot)
-        for core in cores
-        if (node := core.find(address)) is not None
+def _not_found(selection: Selection) -> StopVerdict | None:
+    nodes, places = selection.unknown_nodes, selection.unknown_places
+    if not (nodes or places):
+        return None
+    reasons = [f"{name} is not among the nodes that were found" for name in nodes]
+    reasons += [f"no node was found {place}" for place in places]
+    remedies = ["Check the address, or add it to the targets of its deployment."] * bool(nodes)
+    if places:
+        remedies.append("Check the name. If it is right, give the nodes there by their addresses.")
+    names = tuple(sorted({*nodes, *(each.name for each in selection.certain)}))
+    return StopVerdict(names, False, tuple(reasons), tuple(remedies), is_unknown=True)
+
+
+def _with_unknown_zones(
+    verdict: StopVerdict, selection: Selection, judge: Callable[[list[Selected]], StopVerdict]
+) -> StopVerdict:
+    """The answer must hold whether or not they are in the zone."""
+    names = some_of(sorted({each.name for each in selection.possible}))
+    if verdict.safe and (widest := judge(selection.whole)).safe:
+        note = f"The zone of {names} is not known. The answer holds wherever that is."
+        return replace(verdict, notes=(note, *verdict.notes))
+    remedy = (
+        "Give every node a zone, with `zones` in the configuration or a label in the inventory."
+    )
+    if not verdict.safe:
+        return replace(verdict, notes=(f"The zone of {names} is not known.", *verdict.notes))
+    reason = f"the zone of {names} is not known, and if it is this one, {widest.reasons[0]}"
+    return _refused(verdict, reason, remedy)
+
+
+def _refused(verdict: StopVerdict, reason: str, remedy: str) -> StopVerdict:
+    reasons = (reason,) if verdict.safe else (*verdict.reasons, reason)
+    return replace(verdict, safe=False, reasons=reasons, remedies=(*verdict.remedies, remedy))
+
+
+def _together(verdicts: Sequence[StopVerdict]) -> StopVerdict:
+    """Each of these is about one node in one deployment."""
+    names = tuple(sorted({each.nodes[0] for each in verdicts}))
+    refusals = [each for each in verdicts if not each.safe]
+    successors = [each.successor for each in verdicts]
+
+    def named(lines: Iterable[tuple[StopVerdict, str]]) -> tuple[str, ...]:
+        is_one = len(names) == 1
+        return tuple(dict.fromkeys(s if is_one else f"{v.address}: {s}" for v, s in lines))
+
+    return StopVerdict(
+        nodes=names,
+        safe=not refusals,
+        reasons=named((each, line) for each in refusals or verdicts for line in each.reasons),
+        remedies=named((each, line) for each in refusals for line in each.remedies),
+        notes=named((each, line) for each in verdicts for line in each.notes),
+        unchecked=tuple(dict.fromkeys(line for each in verdicts for line in each.unchecked)),
+        successor=successors[0] if len(names) == 1 and all(successors) else None,
     )
 
 
-def has_no_role_to_hand_over(cores: Sequence[Core], address: str) -> bool:
-    found = [(node, core.snapshot) for core in cores if (node := core.find(address))]
-    return bool(found) and all(has_no_role(*each) for each in found)
+def _hand_over_verdict(cores: Sequence[Core], question: StopQuestion) -> StopVerdict:
+    selection = select(cores, question)
+    return _not_found(selection) or _together(
+        [
+            replace(can_hand_over(node, core.snapshot), nodes=(name,))
+            for core, node, name in selection.certain
+        ]
+    )
 
 
-def needs_another_poll(cores: Iterable[Core], address: str | None) -> bool:
+def has_no_role_to_hand_over(cores: Sequence[Core], question: StopQuestion) -> bool:
+    found = select(cores, question).certain
+    return bool(found) and all(has_no_role(node, core.snapshot) for core, node, _ in found)
+
+
+def needs_another_poll(cores: Sequence[Core], question: StopQuestion | None) -> bool:
     """The next poll shows whether a late acknowledgement is the start of a silence."""
-    return any(is_just_late(link) for core in cores for link in _links_around(core, address))
+    if question is None:
+        return any(is_just_late(link) for core in cores for link in core.snapshot.links)
+    selected = select(cores, question).whole
+    return any(is_just_late(link) for each in selected for link in _links_around(each))
 
 
-def _links_around(core: Core, address: str | None) -> Iterable[Link]:
-    """Those that share the node's master. Without an address, all of them."""
-    snapshot = core.snapshot
-    if address is None:
-        return snapshot.links
-    if (node := find_node(core, address)) is None:
-        return ()
+def _links_around(selected: Selected) -> Iterable[Link]:
+    """Those that share the node's master."""
+    snapshot, node = selected.core.snapshot, selected.node
     above = snapshot.above.get(node.address)
     root = snapshot.root_of(above) if above else node
     return (link for link in snapshot.links if snapshot.root_of(link) is root)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from redismon.engine.alerts import Alert
 from redismon.engine.attribution import CausedBy, root_of
+from redismon.engine.reservations import is_over, node_of
 from redismon.facts.events import Event, EventKind
 from redismon.facts.planned import Window
 from redismon.facts.unknown import below
@@ -26,8 +27,8 @@ class Maintenance(Struct):
         kind, seconds = EventKind.MAINTENANCE_STARTED, window.ends_at - wall
         return [Event(kind, wall, window.node or "", seconds=seconds, during=window.reason or None)]
 
-    def expire(self, wall: float) -> list[Event]:
-        ended = [each for each in self.windows if each.ends_at <= wall]
+    def expire(self, wall: float, snapshot: Snapshot) -> list[Event]:
+        ended = [w for w in self.windows if w.ends_at <= wall or is_over(w, snapshot, wall)]
         self.windows = [each for each in self.windows if each not in ended]
         return [Event(EventKind.MAINTENANCE_ENDED, wall, each.node or "") for each in ended]
 
@@ -38,13 +39,12 @@ class Maintenance(Struct):
             for alert in alerts
             if not RULES[alert.rule].pages_alone
             for window in self.windows
-            if window.node is None or self._is_about(alert, window.node, snapshot)
+            if window.node is None or self._is_about(alert, window, snapshot)
         }
 
-    def _is_about(self, alert: Alert, server: str, snapshot: Snapshot) -> bool:
-        # A window stays with its server, and a proxy's address does not.
-        node = snapshot.nodes.get(server) or snapshot.by_own_address.get(server)
-        address = node.address if node else server
+    def _is_about(self, alert: Alert, window: Window, snapshot: Snapshot) -> bool:
+        node = node_of(window, snapshot)
+        address = node.address if node else window.node or ""
         if not alert.is_of_a_group and address == (alert.replica or alert.node):
             return True
         if RULES[alert.rule].is_never_planned:

@@ -5,8 +5,10 @@ import json
 from redismon.output.json_report import report_document, verdict_document
 from redismon.output.screen import Screen, Span
 from redismon.output.wording import describe_failover
-from redismon.report.result import Candidate, FailoverReport, MasterVerdict, NodeVerdict, Report
-from redismon.report.units import format_bytes, format_seconds, plural
+from redismon.report.result import Candidate, FailoverReport, MasterVerdict, Report, StopVerdict
+from redismon.report.units import format_bytes, format_seconds, plural, sentence, some_of
+
+NODES_NAMED = 20
 
 
 def render_failover_json(report: Report, failover: FailoverReport) -> str:
@@ -45,23 +47,37 @@ def show_failover(screen: Screen, failover: FailoverReport, hand_over: bool = Fa
 
 def _headline(failover: FailoverReport, hand_over: bool) -> str:
     if (node := failover.node) is not None:
-        why = node.reasons[0] if len(node.reasons) == 1 else plural(len(node.reasons), "reason")
-        act = "hand over its role" if hand_over else "be stopped"
-        return f"{node.address} {'can' if node.safe else 'should not'} {act}: {why}."
+        return _answer(node, hand_over)
     if not failover.masters:
         return "No master was found."
     safe = sum(master.safe for master in failover.masters)
     return f"A replica is safe to promote for {safe} of {plural(len(failover.masters), 'master')}."
 
 
-def _show_details(screen: Screen, node: NodeVerdict) -> None:
+def _answer(verdict: StopVerdict, hand_over: bool) -> str:
+    reasons, count = verdict.reasons, len(verdict.nodes)
+    why = reasons[0] if len(reasons) == 1 else plural(len(reasons), "reason")
+    may = "can" if verdict.safe else "should not"
+    if count == 0:
+        return sentence(why)
+    if count == 1:
+        return (
+            f"{verdict.address} {may} {'hand over its role' if hand_over else 'be stopped'}: {why}."
+        )
+    return (
+        f"These {count:,} nodes {may} be stopped together: {some_of(verdict.nodes, NODES_NAMED)}."
+    )
+
+
+def _show_details(screen: Screen, node: StopVerdict) -> None:
     if node.successor is not None:
         screen.paragraph(f"A planned failover may promote {node.successor}.")
-    reasons = [f"{reason[0].upper()}{reason[1:]}." for reason in node.reasons if node.reasons[1:]]
+    is_in_the_headline = len(node.reasons) == 1 and len(node.nodes) <= 1
     for title, lines in (
-        ("Why", reasons),
+        ("Why", () if is_in_the_headline else tuple(map(sentence, node.reasons))),
         ("To make it safe", node.remedies),
         ("Note", node.notes),
+        ("Not checked", node.unchecked if node.safe else ()),
     ):
         if lines:
             screen.gap()

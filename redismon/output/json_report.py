@@ -14,9 +14,9 @@ from redismon.report.result import (
     Finding,
     LinkReport,
     NodeReport,
-    NodeVerdict,
     Prediction,
     Report,
+    StopVerdict,
     Unchecked,
 )
 
@@ -119,14 +119,16 @@ def _failover(prediction: Prediction) -> Document:
     }
 
 
-def verdict_document(verdict: NodeVerdict) -> Document:
+def verdict_document(verdict: StopVerdict) -> Document:
     return {
         "address": verdict.address,
+        "addresses": list(verdict.nodes),
         "safe": verdict.safe,
         "reason": verdict.reason,
         "reasons": list(verdict.reasons),
         "remedies": list(verdict.remedies),
         "notes": list(verdict.notes),
+        "unchecked": list(verdict.unchecked),
         "successor": verdict.successor,
     }
 
@@ -159,6 +161,7 @@ def window_document(deployment: str, window: Window) -> Document:
         "reason": window.reason,
         "started_at": timestamp(window.started_at),
         "ends_at": timestamp(window.ends_at),
+        "reserved": window.is_reserved,
     }
 
 

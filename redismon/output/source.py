@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from redismon.facts.planned import StopQuestion
 from redismon.report.history import IncidentSummary
-from redismon.report.result import NodeVerdict, Report
+from redismon.report.result import Report, StopVerdict
 
 
 class Distribution(Protocol):
@@ -39,7 +40,7 @@ class HistoryStats(NamedTuple):
 class Source(Protocol):
     def report(self) -> Report: ...
 
-    async def can_stop(self, address: str) -> NodeVerdict | None: ...
+    async def can_stop(self, question: StopQuestion) -> StopVerdict: ...
 
     @property
     def public_url(self) -> str | None: ...

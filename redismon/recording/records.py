@@ -80,6 +80,8 @@ class WindowRecord(_Record, tag="maintenance"):
     ends_at: Time
     node: RecordedName | None = None
     reason: RecordedName = ""
+    reserved: bool = False
+    run_id: RecordedName | None = None
 
 
 class Forget(_Record, tag="forget"):

@@ -110,7 +110,16 @@ def step_lines(name: str, observations: Iterable[Observation], now: float, wall:
 
 def _record_of(name: str, seen: Observation) -> Observed:
     if isinstance(seen, Window):
-        return WindowRecord(name, seen.id, seen.started_at, seen.ends_at, seen.node, seen.reason)
+        return WindowRecord(
+            name,
+            seen.id,
+            seen.started_at,
+            seen.ends_at,
+            seen.node,
+            seen.reason,
+            seen.is_reserved,
+            seen.run_id,
+        )
     if isinstance(seen, Retirement):
         return Forget(name, seen.address)
     if isinstance(seen, Waiting):
@@ -132,7 +141,15 @@ def _record_of(name: str, seen: Observation) -> Observed:
 
 def observation_of(record: Observed) -> Observation:
     if isinstance(record, WindowRecord):
-        return Window(record.id, record.node, record.reason, record.started_at, record.ends_at)
+        return Window(
+            record.id,
+            record.node,
+            record.reason,
+            record.started_at,
+            record.ends_at,
+            is_reserved=record.reserved,
+            run_id=record.run_id,
+        )
     if isinstance(record, Forget):
         return Retirement(record.address)
     if isinstance(record, Unanswered):

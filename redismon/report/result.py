@@ -202,15 +202,21 @@ class MasterVerdict(Struct, frozen=True):
         return not is_blocked and any(candidate.safe for candidate in self.candidates)
 
 
-class NodeVerdict(Struct, frozen=True):
-    """Whether one node can be stopped."""
+class StopVerdict(Struct, frozen=True):
+    """Whether some nodes can be stopped together."""
 
-    address: str
+    nodes: tuple[str, ...]  # their addresses, in order
     safe: bool
     reasons: tuple[str, ...]  # why it is safe, or every reason why not
     remedies: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    successor: str | None = None  # of a master: the replica that a planned failover may promote
+    unchecked: tuple[str, ...] = ()
+    successor: str | None = None  # of one master: the replica that a planned failover may promote
+    is_unknown: bool = False  # a node, host or zone of the question was not found
+
+    @property
+    def address(self) -> str | None:
+        return self.nodes[0] if len(self.nodes) == 1 else None
 
     @property
     def reason(self) -> str:
@@ -219,7 +225,7 @@ class NodeVerdict(Struct, frozen=True):
 
 class FailoverReport(Struct, frozen=True):
     masters: tuple[MasterVerdict, ...]
-    node: NodeVerdict | None = None
+    node: StopVerdict | None = None
 
     @property
     def safe(self) -> bool:

@@ -1,5 +1,7 @@
 """Numbers as people read them."""
 
+from collections.abc import Sequence
+
 
 def format_bytes(count: float) -> str:
     """Decimal units, as bandwidth is sold: `26 MB`, `2.6 GB`."""
@@ -36,3 +38,15 @@ def _short(value: float) -> str:
 def on_calendar(unix_time: float) -> float:
     """The nearest time that can be written as a date. NaN gives 0."""
     return min(max(0.0, unix_time), 2e11)
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def sentence(clause: str) -> str:
+    """A first word that is an address, or the name of a setting, keeps its spelling."""
+    word = clause.partition(" ")[0].rstrip(",")
+    is_a_name = not word.isalpha() or word in ("redismon", "masterauth", "masteruser", "maxmemory")
+    return f"{clause if is_a_name else clause[0].upper() + clause[1:]}."

@@ -60,7 +60,9 @@ class Daemon:
         parts, saver, tls = self._parts, self._saver, self._reloader.certificate
         if tls is not None:
             tls.sni_callback = self._use_latest_certificate
-        admin = Admin(parts.monitor, lambda: saver.save_now(parts.monitor, parts.notifier.save))
+        admin = Admin(
+            parts.monitor, parts.gate, lambda: saver.save_now(parts.monitor, parts.notifier.save)
+        )
         app = make_app(parts, parts.trends, lambda: parts.config.web)
         add_admin_routes(app, admin, parts, lambda: parts.config.web)
         add_history_routes(app, parts.history)

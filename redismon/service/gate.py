@@ -1,54 +1,71 @@
-"""The daemon's answer to "can this node be stopped?"."""
+"""The daemon's answer to "can these nodes be stopped?"."""
 
 import asyncio
 
 from redismon.collect.monitor import Monitor
+from redismon.collect.resolver import Resolver
+from redismon.collect.spellings import with_spellings
 from redismon.engine.core import Core
-from redismon.engine.failover import find_node, needs_another_poll, stop_verdict
-from redismon.report.result import NodeVerdict
+from redismon.engine.failover import needs_another_poll, stop_verdict
+from redismon.engine.selection import Selection, find_node, select
+from redismon.facts.planned import StopQuestion
+from redismon.report.result import StopVerdict
 
 LONGEST_WAIT = 20.0  # a connection lasts for 30 s
 CHECKS_EVERY = 0.05
 MOST_POLLS = 4  # while an acknowledgement is a second late
 
 
-async def can_stop(monitor: Monitor, address: str) -> NodeVerdict | None:
-    """A rollout asks just after it has stopped another node, so a yes waits for the next polls.
+class Gate:
+    def __init__(self, monitor: Monitor) -> None:
+        self._monitor = monitor
+        self._resolver = Resolver()  # its own, so that no question holds up a poll's lookup
 
-    A server's run id may stand in place of its address.
-    """
-    for name in _deployments_of(monitor, address):
-        monitor.catch_up(name)
-    asked_at = monitor.now()
-    verdict = stop_verdict(list(monitor.cores().values()), address, asked_at)
-    for polls in range(MOST_POLLS):
-        if verdict is None or (polls and monitor.now() >= asked_at + LONGEST_WAIT):
-            break
-        is_settled = polls > 0 if verdict.safe else not _may_be_late(monitor, address)
-        if is_settled:
-            break
-        since = monitor.now()
-        await _next_polls(monitor, address, since, until=asked_at + LONGEST_WAIT)
-        for name in _deployments_of(monitor, address):
-            monitor.work_off(name)  # in a storm, later polls may wait to be evaluated
-        verdict = stop_verdict(list(monitor.cores().values()), address, monitor.now(), since)
-    return verdict
+    async def can_stop(self, question: StopQuestion) -> StopVerdict:
+        return (await self.ask(question))[0]
 
+    async def ask(self, question: StopQuestion) -> tuple[StopVerdict, Selection]:
+        """A rollout asks just after it has stopped another node, so a yes waits for the next polls.
 
-def _deployments_of(monitor: Monitor, address: str) -> list[str]:
-    return [name for name, core in monitor.cores().items() if find_node(core, address)]
+        The verdict holds until the caller's next `await`, so the caller can reserve the nodes.
+        """
+        monitor, until = self._monitor, self._monitor.now() + LONGEST_WAIT
+        question = await with_spellings(question, self._resolver, self._is_known)
+        for name in self._deployments_of(question):
+            monitor.catch_up(name)
+        verdict = stop_verdict(self._cores, question, monitor.now())
+        for polls in range(MOST_POLLS):
+            if verdict.is_unknown or (polls and monitor.now() >= until):
+                break
+            is_settled = (
+                polls > 0 if verdict.safe else not needs_another_poll(self._cores, question)
+            )
+            if is_settled:
+                break
+            since = monitor.now()
+            await self._next_polls(self._deployments_of(question), since, until)
+            for name in self._deployments_of(question):
+                monitor.work_off(name)  # in a storm, later polls may wait to be evaluated
+            verdict = stop_verdict(self._cores, question, monitor.now(), since)
+        return verdict, select(self._cores, question)
 
+    @property
+    def _cores(self) -> list[Core]:
+        return list(self._monitor.cores().values())
 
-def _may_be_late(monitor: Monitor, address: str) -> bool:
-    return needs_another_poll(monitor.cores().values(), address)
+    def _is_known(self, address: str) -> bool:
+        return any(find_node(core, address) for core in self._cores)
 
+    def _deployments_of(self, question: StopQuestion) -> set[str]:
+        return {each.core.deployment.name for each in select(self._cores, question).whole}
 
-async def _next_polls(monitor: Monitor, address: str, since: float, until: float) -> None:
-    while monitor.now() < until and not all(
-        _has_polled(core, since) for core in monitor.cores().values() if find_node(core, address)
-    ):
-        monitor.evaluate_next_round()
-        await asyncio.sleep(CHECKS_EVERY)
+    async def _next_polls(self, deployments: set[str], since: float, until: float) -> None:
+        monitor = self._monitor
+        while monitor.now() < until and not all(
+            _has_polled(core, since) for core in self._cores if core.deployment.name in deployments
+        ):
+            monitor.evaluate_next_round()
+            await asyncio.sleep(CHECKS_EVERY)
 
 
 def _has_polled(core: Core, since: float) -> bool:

@@ -9,16 +9,17 @@ from redismon.collect.monitor import Judged, Monitor
 from redismon.config.links import public_url
 from redismon.config.schema import Config
 from redismon.facts.events import EventKind, notable
+from redismon.facts.planned import StopQuestion
 from redismon.notify.notifier import Notifier
 from redismon.output.source import DeliveryStats, Distribution, HistoryStats
 from redismon.output.trends import Trends
 from redismon.recording.flight import FlightRecorder
 from redismon.report.history import IncidentSummary
-from redismon.report.result import DeploymentReport, NodeVerdict, Report
+from redismon.report.result import DeploymentReport, Report, StopVerdict
 from redismon.rules.monitor_degraded import RULE, MonitorFault
-from redismon.service import gate
 from redismon.service.alert_log import AlertLog
 from redismon.service.event_log import log_events
+from redismon.service.gate import Gate
 from redismon.service.history.archive import Archive
 from redismon.service.history.disk import Disk
 from redismon.service.history.history import IncidentHistory
@@ -60,6 +61,7 @@ class Parts:
         self._node_counts: dict[str, tuple[int, int]] = {}  # all, and those that are up
         self._recheck = Recheck(saved.deployments, max(saved.saved_at, time.time()))
         self.monitor = Monitor(config, self._note, saved, self._note_step, skips_quiet_rounds=True)
+        self.gate = Gate(self.monitor)
         self._drop_removed()
 
     def _note_step(self, step: Judged) -> DeploymentReport:
@@ -133,8 +135,8 @@ class Parts:
     def report(self) -> Report:
         return Report(self.monitor.report().deployments, self.input_faults, self._own_report)
 
-    async def can_stop(self, address: str) -> NodeVerdict | None:
-        return await gate.can_stop(self.monitor, address)
+    async def can_stop(self, question: StopQuestion) -> StopVerdict:
+        return await self.gate.can_stop(question)
 
     @property
     def public_url(self) -> str | None:

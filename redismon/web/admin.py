@@ -1,4 +1,4 @@
-"""The routes for maintenance and `forget`. Those that change something need the admin token."""
+"""The routes for maintenance, stops and `forget`. Those that make a change need the admin token."""
 
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -8,20 +8,27 @@ import msgspec
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
+from redismon.config.stop_question import parse_question
 from redismon.config.targets import parse_target
 from redismon.errors import hide_passwords
-from redismon.facts.planned import Window
+from redismon.facts.planned import StopQuestion, Window
 from redismon.facts.text import printable
-from redismon.output.json_report import Document, window_document
+from redismon.output.json_report import Document, verdict_document, window_document
 from redismon.output.source import Source
+from redismon.report.result import StopVerdict
 from redismon.web.access import CurrentWebConfig, has_token
-from redismon.web.answers import json_answer
+from redismon.web.answers import json_answer, status_of
 
 LONGEST_WINDOW = 30 * 86400.0
 LONGEST_REASON = 500
+STOP_TAKES = 600.0
+_NOT_SAVED = "The reservation is not on disk, so a restart of the daemon would end it."
 
 RequestedName = Annotated[str, Meta(min_length=1, max_length=4096)]
+OneOrMore = RequestedName | list[RequestedName]
+Answerer = Callable[[bytes], Awaitable[web.Response]]
 RequestT = TypeVar("RequestT", bound=Struct)
 
 
@@ -39,6 +46,10 @@ class Changes(Protocol):
     def start(
         self, deployment: str | None, address: str | None, seconds: float, reason: str
     ) -> tuple[str, Window]: ...
+
+    async def reserve(
+        self, question: StopQuestion, seconds: float, reason: str
+    ) -> tuple[StopVerdict, list[tuple[str, Window]]]: ...
 
     def end(self, deployment: str | None, address: str | None) -> list[tuple[str, Window]]: ...
 
@@ -62,6 +73,36 @@ class StartRequest(Place, kw_only=True, forbid_unknown_fields=True):
     reason: str = ""
 
 
+class StopRequest(Struct, kw_only=True, forbid_unknown_fields=True):
+    node: OneOrMore = []
+    run_id: OneOrMore = []
+    host: OneOrMore = []
+    zone: OneOrMore = []
+    for_good: bool = False
+    seconds: float = STOP_TAKES
+    reason: str = ""
+
+    @property
+    def question(self) -> StopQuestion:
+        given = (self.node, self.run_id, self.host, self.zone)
+        nodes, run_ids, hosts, zones = ([e] if isinstance(e, str) else e for e in given)
+        try:
+            return parse_question(
+                nodes=nodes, run_ids=run_ids, hosts=hosts, zones=zones, for_good=self.for_good
+            )
+        except ValueError as error:
+            raise Refusal(400, str(error)) from None
+
+
+def _window_of(asked: StartRequest | StopRequest) -> tuple[float, str]:
+    """Its seconds and its reason."""
+    if not 0 < asked.seconds <= LONGEST_WINDOW:
+        raise Refusal(400, "a window must last more than 0 s and at most 30 days")
+    if len(asked.reason) > LONGEST_REASON:
+        raise Refusal(400, f"the reason is longer than {LONGEST_REASON} characters")
+    return asked.seconds, printable(hide_passwords(asked.reason.strip()))
+
+
 def read_request(body: bytes, kind: type[RequestT]) -> RequestT:
     try:
         return msgspec.json.decode(body or b"{}", type=kind)
@@ -82,12 +123,8 @@ class AdminRoutes:
 
     def start(self, body: bytes) -> Document:
         asked = read_request(body, StartRequest)
-        if not 0 < asked.seconds <= LONGEST_WINDOW:
-            raise Refusal(400, "a window must last more than 0 s and at most 30 days")
-        if len(asked.reason) > LONGEST_REASON:
-            raise Refusal(400, f"the reason is longer than {LONGEST_REASON} characters")
-        reason = printable(hide_passwords(asked.reason.strip()))
-        begun = self._changes.start(asked.deployment, asked.address, asked.seconds, reason)
+        seconds, reason = _window_of(asked)
+        begun = self._changes.start(asked.deployment, asked.address, seconds, reason)
         return {"maintenance": [window_document(*begun)]}
 
     def end(self, body: bytes) -> Document:
@@ -102,19 +139,34 @@ class AdminRoutes:
         deployment, address = self._changes.forget(asked.deployment, asked.address)
         return {"deployment": deployment, "node": address}
 
-    def guarded(self, change: Callable[[bytes], Document], settings: CurrentWebConfig) -> Handler:
-        async def handle(request: web.Request) -> web.Response:
-            try:
-                _check_access(request, settings)
-                outcome = change(await request.read())
-            except Refusal as refusal:
-                answer = json_answer(refusal.status, {"error": str(refusal)})
-                if refusal.status == 401:
-                    answer.headers[hdrs.WWW_AUTHENTICATE] = 'Bearer realm="redismon"'
-                return answer
-            return json_answer(200, {**outcome, "saved": await self._changes.save()})
+    async def stops(self, body: bytes) -> web.Response:
+        asked = read_request(body, StopRequest)
+        verdict, windows = await self._changes.reserve(asked.question, *_window_of(asked))
+        is_saved = verdict.safe and await self._changes.save()
+        if verdict.safe and not is_saved:
+            verdict = replace(verdict, notes=(_NOT_SAVED, *verdict.notes))
+        outcome = {"maintenance": [window_document(*each) for each in windows], "saved": is_saved}
+        return json_answer(status_of(verdict), {**verdict_document(verdict), **outcome})
 
-        return handle
+    def saving(self, change: Callable[[bytes], Document]) -> Answerer:
+        async def answer(body: bytes) -> web.Response:
+            return json_answer(200, {**change(body), "saved": await self._changes.save()})
+
+        return answer
+
+
+def _guarded(answer: Answerer, settings: CurrentWebConfig) -> Handler:
+    async def handle(request: web.Request) -> web.Response:
+        try:
+            _check_access(request, settings)
+            return await answer(await request.read())
+        except Refusal as refusal:
+            response = json_answer(refusal.status, {"error": str(refusal)})
+            if refusal.status == 401:
+                response.headers[hdrs.WWW_AUTHENTICATE] = 'Bearer realm="redismon"'
+            return response
+
+    return handle
 
 
 def _check_access(request: web.Request, settings: CurrentWebConfig) -> None:
@@ -134,6 +186,10 @@ def add_admin_routes(
 ) -> None:
     routes = AdminRoutes(changes, source)
     app.router.add_get("/api/v1/maintenance", routes.windows)
-    app.router.add_post("/api/v1/maintenance/start", routes.guarded(routes.start, settings))
-    app.router.add_post("/api/v1/maintenance/end", routes.guarded(routes.end, settings))
-    app.router.add_post("/api/v1/forget", routes.guarded(routes.forget, settings))
+    for path, answer in (
+        ("/api/v1/maintenance/start", routes.saving(routes.start)),
+        ("/api/v1/maintenance/end", routes.saving(routes.end)),
+        ("/api/v1/stops", routes.stops),
+        ("/api/v1/forget", routes.saving(routes.forget)),
+    ):
+        app.router.add_post(path, _guarded(answer, settings))

@@ -10,22 +10,22 @@ import ssl
 import zlib
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
-from pathlib import Path
 
 from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
 from aiohttp.typedefs import Handler
 
-from redismon.config.targets import parse_target
+from redismon.config.stop_question import parse_question
 from redismon.errors import UserError
 from redismon.facts.address import join_address, split_address
+from redismon.facts.planned import StopQuestion
 from redismon.output import metrics
 from redismon.output.json_report import json_pieces, verdict_document
 from redismon.output.source import Source
 from redismon.output.trends import Trends
 from redismon.slicing import in_slices
 from redismon.web.access import CurrentWebConfig, readers_only
-from redismon.web.answers import json_answer
+from redismon.web.answers import json_answer, status_of
 from redismon.web.connections import LIFETIME_SECONDS, MOST_CONNECTIONS, ConnectionLimits
 from redismon.web.hosts import BOUND_HOSTS
 from redismon.web.page import render
@@ -37,7 +37,7 @@ HANDSHAKE_SECONDS = 5.0
 WORKS_AT_A_TIME = 0.04
 GZIP_LEVEL = 1  # nearly as small as the default, at a third of the cost
 _GZIP_FORMAT = 16 + zlib.MAX_WBITS
-_RUN_ID = re.compile(r"[0-9a-f]{40}")
+_YES, _NO = {"true", "yes", "1"}, {"false", "no", "0"}
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(?![.\d]*[1-9]))", re.IGNORECASE)
 
 
@@ -76,16 +76,14 @@ class Routes:
 
     async def can_stop(self, request: web.Request) -> web.Response:
         try:
-            address = _node_asked_about(request.query)
-        except ValueError:
-            example = "?node=10.0.0.5:6379, or else the run_id from its INFO"
-            return _refusal(400, f"give the node's address, for example {example}")
-        verdict = await self._source.can_stop(address)
-        if verdict is None and not self._source.ready:
+            question = _question_in(request)
+        except ValueError as error:
+            return _refusal(400, str(error))
+        verdict = await self._source.can_stop(question)
+        may_miss_nodes = verdict.is_unknown or question.hosts or question.zones
+        if may_miss_nodes and not self._source.ready:
             return _refusal(503, "redismon is waiting for its first polls")
-        if verdict is None:
-            return _refusal(404, f"{address} is not one of the monitored nodes")
-        return json_answer(200 if verdict.safe else 503, verdict_document(verdict))
+        return json_answer(status_of(verdict), verdict_document(verdict))
 
     async def healthz(self, request: web.Request) -> web.Response:
         if self._source.stalled:
@@ -128,13 +126,18 @@ class Routes:
         return response
 
 
-def _node_asked_about(query: Mapping[str, str]) -> str:
-    """Its address, or its run id."""
-    if "run_id" not in query:
-        return parse_target(query.get("node", ""), Path()).address
-    if "node" in query or not _RUN_ID.fullmatch(query["run_id"]):
-        raise ValueError("expected one run id, and no address")
-    return query["run_id"]
+def _question_in(request: web.Request) -> StopQuestion:
+    query = request.query
+    for_good = {text.lower() for text in query.getall("for_good", ["false"])}
+    if not (for_good <= _YES or for_good <= _NO):
+        raise ValueError("for_good: expected true or false")
+    return parse_question(
+        nodes=query.getall("node", []),
+        run_ids=query.getall("run_id", []),
+        hosts=query.getall("host", []),
+        zones=query.getall("zone", []),
+        for_good=for_good <= _YES,
+    )
 
 
 def _refusal(status: int, reason: str) -> web.Response:

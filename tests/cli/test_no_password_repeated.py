@@ -201,9 +201,10 @@ def test_any_place_in_a_request():
     async def scenario():
         monitor, quoted = FixedMonitor(), quote(URL, safe="")
         app = make_app(monitor, Trends(), Web)
-        admin = Admin(SimulatedMonitor(), save)
+        admin = Admin(SimulatedMonitor(), None, save)
         add_admin_routes(app, admin, monitor, lambda: Web(admin_token="token"))
-        paths = ("", "?q=", "?page=", "runbook/", "api/v1/can-stop?node=")
+        paths = ("", "?q=", "?page=", "runbook/")
+        paths += tuple(f"api/v1/can-stop?{key}=" for key in ("node", "host", "zone", "for_good"))
         requests = [("GET", f"{path}{quoted}", None) for path in paths]
         for fields in ({"deployment": URL}, {"node": URL}, {"reason": URL}, {URL: 1}):
             requests += [

@@ -4,11 +4,11 @@ import pytest
 
 from redismon.engine.failover import assess
 from tests.synthetic import KB, pair
-from tests.synthetic_groups import clustered, guarded, limit_memory, verdict
+from tests.synthetic_groups import about, clustered, guarded, limit_memory, verdict
 
 
 def hand_over(world, server):
-    return assess([world.core], server.address, hand_over=True).node
+    return assess([world.core], about(server), hand_over=True).node
 
 
 @pytest.mark.parametrize("shards", [1, 2, 3])

@@ -44,7 +44,7 @@ class SimulatedMonitor:
 def run(data):
     """Returns the statuses. A request is carried out, or else refused with nothing changed."""
     monitor, statuses = SimulatedMonitor(), []
-    world, routes = monitor.world, AdminRoutes(Admin(monitor, None), monitor)
+    world, routes = monitor.world, AdminRoutes(Admin(monitor, None, None), monitor)
     for line in data.split(b"\n")[:MOST_REQUESTS]:
         change = (routes.start, routes.end, routes.forget)[(line or START)[0] % 3]
         steps = len(world.reports)

@@ -17,6 +17,7 @@ from redismon.output.trends import Trends
 from redismon.report.result import Report
 from redismon.web.page.render import StatusPage
 from tests.reports import FixedMonitor
+from tests.synthetic_groups import about
 
 _CONTROL = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]")
 
@@ -36,7 +37,8 @@ def _status_page():
 def show_everywhere(core, reports):
     monitor, trends, page = _status_page()
     monitor.latest = report = Report((reports[-1],))
-    failover = assess([core], next(iter(core.snapshot.nodes), None))
+    nodes = list(core.snapshot.nodes)[:2]
+    failover = assess([core], about(*nodes) if nodes else None)
     screen = Screen(width=80)
     show_report(screen, report, full_tree=True)
     show_failover(screen, failover)

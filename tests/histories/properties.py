@@ -5,6 +5,7 @@ from redismon.facts.observations import FailureKind
 from tests.histories.sightings import visible_loss
 from tests.histories.truth import union
 from tests.synthetic import INTERVAL, START
+from tests.synthetic_groups import about
 
 CLEARS_WITHIN = 120
 
@@ -71,7 +72,7 @@ class Verdicts:
         return is_fresh and (server.upstream is None or self._was_just_polled(server.upstream))
 
     def _check(self, replica, master):
-        report = assess([self.stage.core], replica.address)
+        report = assess([self.stage.core], about(replica))
         candidates = [
             candidate
             for verdict in report.masters

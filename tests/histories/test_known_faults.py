@@ -8,6 +8,7 @@ from tests.synthetic import INTERVAL, KB, MB
 from tests.synthetic import pair as plain_pair
 from tests.synthetic_exact_world import ExactWorld
 from tests.synthetic_failover import Sentinels, hand_over
+from tests.synthetic_groups import about
 from tests.synthetic_ledger import PING_BYTES, Load
 
 LOAD = Load(100)
@@ -170,7 +171,7 @@ def test_a_replica_that_is_two_failovers_back_is_only_behind():
     for old, new in [(first, second), (second, third)]:
         world.run(10)
         hand_over(old, new)
-    report = assess([world.run(10).core], behind.address)
+    report = assess([world.run(10).core], about(behind))
     (verdict,) = report.masters
     (candidate,) = [each for each in verdict.candidates if each.replica == behind.address]
     assert (verdict.address, candidate.safe) == (third.address, False)

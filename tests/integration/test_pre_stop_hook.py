@@ -240,3 +240,12 @@ def test_a_log_that_cannot_be_written_does_not_change_the_answer(lab, watch, pod
     daemon = watch_all(watch, master, nodes=2)
     assert pod.run_hook(daemon.listen, replica, HOOK_LOG=lab.directory()) == 0
     assert_names(pod.output, ": safe to stop")
+
+
+def test_it_does_not_approve_a_master_that_would_come_back_empty(lab, watch, pod):
+    master = lab.server()
+    replica = lab.replica(master)
+    master.fill(500)
+    daemon = watch_all(watch, master, replica, nodes=2)
+    pod.start_hook(daemon.listen, master, 1)
+    pod.assert_gave_up("not safe to stop")

@@ -25,7 +25,7 @@ pytestmark = pytest.mark.seconds(14)
 
 
 def test_healthy_lag_under_load(lab):
-    master = lab.server()
+    master = lab.server(appendonly="yes")
     relay = lab.relay(master)
     replica = lab.replica(relay)
     relay.throttle(2_000_000)
@@ -74,7 +74,7 @@ def test_master_whose_sentinels_are_not_targets(lab):
 
 
 def test_master_that_nobody_manages(lab):
-    master = lab.server()
+    master = lab.server(appendonly="yes")
     replica = lab.replica(master)
     master.fill(500)
     predicted = prediction(allowed(master, noting=["promote", replica]), master)
@@ -87,7 +87,7 @@ def test_master_that_nobody_manages(lab):
 
 
 def test_config_is_refused(lab):
-    master = lab.server(rename_command='CONFIG ""')
+    master = lab.server(rename_command='CONFIG ""', appendonly="yes")
     replica = lab.replica(master, rename_command='CONFIG ""')
     master.fill(500)
     allowed(replica, master, noting=["assum"])
@@ -121,7 +121,7 @@ def test_one_sentinel_of_three(lab):
 @pytest.mark.seconds(25)
 @pytest.mark.parametrize("priorities", [(100, 10, 0), (100, 100)], ids=["priority", "equal"])
 def test_sentinel_promotes_the_predicted_replica(lab, priorities):
-    master = lab.server()
+    master = lab.server(appendonly="yes")
     replicas = [lab.replica(master, replica_priority=each) for each in priorities]
     master.fill(500)
     sentinel, *_ = guard(lab, master, *replicas)
@@ -143,7 +143,7 @@ def test_sentinel_promotes_the_predicted_replica(lab, priorities):
 
 @pytest.mark.seconds(35)
 def test_cluster_promotes_the_predicted_replica(lab):
-    cluster = LabCluster(lab, replicas=2, cluster_node_timeout=4000)
+    cluster = LabCluster(lab, replicas=2, cluster_node_timeout=4000, appendonly="yes")
     master, barred, successor = cluster.masters[0], cluster.replicas[0], cluster.replicas[3]
     barred.configure(cluster_replica_no_failover="yes")
     wait_until(
@@ -192,7 +192,7 @@ def test_can_stop(lab, watch):
 @pytest.mark.seconds(20)
 @pytest.mark.parametrize(("fault", "cure"), [("kill", "start"), ("freeze", "thaw")])
 def test_can_stop_is_never_safe_just_after_the_replica_went(lab, watch, fault, cure):
-    master = lab.server()
+    master = lab.server(appendonly="yes")
     replica = lab.replica(master)
     master.fill(500)
     daemon = watch(master, replica, defaults=True)

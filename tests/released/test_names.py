@@ -120,10 +120,20 @@ def test_bad_usage_exits_as_unknown(name):
 @pytest.mark.parametrize(("server", "verdict"), [("healthy_master", "ok"), ("alone", "not_safe")])
 def test_failover_check(server, verdict, servers):
     node = SERVERS[server]
-    done = redismon("failover-check", "--node", node, "--format=json", **servers.world)
+    done = redismon(
+        "failover-check", "--node", node, "--for-good", "--format=json", **servers.world
+    )
     assert done.returncode == NAMES["exit_codes"][verdict]
     if verdict == "ok":
         assert_has_fields(json.loads(done.stdout), "failover-check")
+
+
+def test_a_master_without_persistence_now_needs_the_flag_that_the_changelog_gives(servers):
+    node = SERVERS["healthy_master"]
+    done = redismon("failover-check", "--node", node, "--format=json", **servers.world)
+    assert done.returncode == NAMES["exit_codes"]["not_safe"]
+    [reason] = json.loads(done.stdout)["node"]["reasons"]
+    assert "no persistence" in reason
 
 
 def test_explain():

@@ -1,7 +1,7 @@
 import pytest
 
 from redismon.facts.observations import FailureKind
-from tests.synthetic import KB, MB, World, group, pair
+from tests.synthetic import KB, MB, group, pair
 from tests.synthetic_groups import (
     clustered,
     guarded,
@@ -23,11 +23,6 @@ def test_notes_say_what_is_left_to_do():
     world, master, replica = pair()
     assert f"someone has to promote {replica.address}" in notes(world, master)
     assert "no redundancy" in notes(world, replica)
-
-
-def test_a_master_without_persistence_must_stay_stopped():
-    world, master, _ = pair(config={"save": "", "repl-timeout": "60"})
-    assert "would erase the data on its replicas" in notes(world, master)
 
 
 def test_a_master_with_no_replica():
@@ -157,6 +152,7 @@ def test_every_reason_is_listed():
     assert [w for w in ("TILT", "maxmemory", "min-replicas-to-write") if w not in reason] == []
 
 
-def test_an_unknown_node_has_no_verdict():
+def test_an_unknown_node_is_not_safe():
     world, *_ = pair()
-    assert verdict(world, World().add(address="10.9.9.9:6379")) is None
+    found = verdict(world, "10.9.9.9:6379")
+    assert (found.is_unknown, found.safe) == (True, False)

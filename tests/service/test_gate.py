@@ -9,7 +9,7 @@ from redismon.engine.failover import needs_another_poll
 from redismon.facts.address import split_address
 from redismon.service import gate
 from tests.synthetic import World, pair
-from tests.synthetic_groups import guarded
+from tests.synthetic_groups import about, guarded
 
 
 @pytest.fixture
@@ -30,7 +30,7 @@ def ask(monkeypatch):
             evaluate_next_round=lambda: None,
         )
         world.now += 1
-        return asyncio.run(gate.can_stop(monitor, getattr(server, "address", server)))
+        return asyncio.run(gate.Gate(monitor).can_stop(about(server)))
 
     return call
 
@@ -77,7 +77,7 @@ def test_nothing_is_safe_once_polling_stops(ask, monkeypatch, longest_wait):
 @pytest.mark.parametrize("name", ["10.9.9.9:6379", "a" * 40])
 def test_an_unknown_node(ask, name):
     world, *_ = pair()
-    assert ask(world, name) is None
+    assert ask(world, name).is_unknown
 
 
 def test_a_run_id_stands_for_the_address_and_waits_for_the_next_polls_too(ask):
@@ -112,5 +112,5 @@ def test_a_late_link_of_another_master_delays_no_answer():
     replicas = [world.add(master) for master in masters]
     acknowledges(masters[0], replicas[0], 2)
     cores = [world.watch(*masters).run(10).core]
-    waits = [needs_another_poll(cores, server.address) for server in (*masters, *replicas)]
+    waits = [needs_another_poll(cores, about(server)) for server in (*masters, *replicas)]
     assert waits == [True, False, True, False]

@@ -14,7 +14,7 @@ from redismon.errors import UserError
 from redismon.facts.address import split_address
 from redismon.output import metrics
 from redismon.output.trends import Trends
-from redismon.report.result import NodeVerdict
+from redismon.report.result import StopVerdict
 from redismon.web.http import make_app, serving
 from tests import reports
 from tests.reports import FixedMonitor
@@ -72,11 +72,19 @@ def test_metrics_are_compressed_on_request(accepted, encoding):
         (f"run_id={'a' * 40}&node=spare", True, 400),
         ("run_id=spare:6379", True, 400),
         ("", True, 400),
+        ("node=spare&node=spare:6379&for_good=true", True, 200),
+        ("node=spare&node=unknown", True, 404),
+        ("node=spare&for_good=maybe", True, 400),
+        ("node=spare&for_good=true&for_good=false", True, 400),
+        ("host=a", True, 404),
+        ("host=a:6379", True, 400),
+        ("zone=", True, 400),
+        ("node=spare&zone=a", False, 503),
     ],
 )
 def test_can_stop(query, ready, status):
     verdicts = {
-        address: NodeVerdict(address, safe, ("a reason",))
+        (address,): StopVerdict((address,), safe, ("a reason",))
         for address, safe in (("spare:6379", True), ("needed:6379", False))
     }
     answer, headers, body = get(

@@ -91,7 +91,7 @@ def test_the_network_does_not_get_the_report(from_the_network, path):
 def test_the_network_gets_probes_metrics_and_the_gate(from_the_network):
     paths = ("/healthz", "/readyz", "/metrics", "/runbook/link_down")
     assert [from_the_network(path)[0] for path in paths] == [200] * 4
-    assert "not one of the monitored nodes" in from_the_network(GATE)[1]
+    assert '"safe": false' in from_the_network(GATE)[1]
 
 
 def test_a_login_a_token_or_the_public_key_opens_the_report(from_the_network):

@@ -1,107 +1,153 @@
-"""Whether one node can be stopped, and what else its operator should know."""
+"""Whether a node can be stopped, or can hand its role over."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from redismon.report.result import NodeVerdict
+from redismon.report.result import StopVerdict
+from redismon.report.units import sentence, some_of
+from redismon.rules.failover import stop_remarks
 from redismon.rules.failover.election import Failover
-from redismon.rules.failover.fitness import replicas_needed
+from redismon.rules.failover.obstacles import Kind, Obstacle
+from redismon.rules.failover.succession import remarks_on
 from redismon.rules.rehearsal.actions import HandOver, Stop
 from redismon.rules.rehearsal.rehearse import Consequences, rehearse
 from redismon.rules.rehearsal.stops import leads
-from redismon.snapshot.link import Link
+from redismon.rules.rehearsal.together import stop_among
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
 
-def can_stop(node: Node, snapshot: Snapshot) -> NodeVerdict:
-    found, link = rehearse(snapshot, [Stop(node.address)]), snapshot.above.get(node.address)
+def can_stop(
+    node: Node,
+    snapshot: Snapshot,
+    others: Collection[str] = (),
+    reserved: Collection[str] = (),
+    for_good: bool = False,
+) -> StopVerdict:
+    """`others` stop together with it, and each must be asked about too. `reserved` already may."""
+    found = _rehearsed(node, others, reserved, snapshot, for_good)
+    if found.obstacles and (others or reserved):
+        alone = _rehearsed(node, (), (), snapshot, for_good).obstacles
+        blamed = (e if e in alone else _blame(e, others, reserved) for e in found.obstacles)
+        found = replace(found, obstacles=tuple(blamed))
+    stopping, link = {node.address, *others, *reserved}, snapshot.above.get(node.address)
+    notes = [*stop_remarks.on_the_shutdown(node)]
     if found.failovers:
-        return _of_a_master(node, found, snapshot)
-    if node.role == "sentinel":
-        return _verdict(node, found, "the other Sentinels keep their quorum without it")
-    if node.role != "master" and link is not None:
+        why_safe = _what_follows(found.failovers[0])
+        found = _compared(
+            node, (link.replica for link in found.failovers[0].chosen), found, snapshot
+        )
+        notes += stop_remarks.on_a_master(node, found.failovers[0], stopping, snapshot, for_good)
+    elif node.role == "sentinel":
+        why_safe = "the other Sentinels keep their quorum without it"
+    elif node.role != "master" and link is not None:
         has_it = f"its master {snapshot.root_of(link).address} has all of its data"
-        notes = _notes_on_a_replica(link, snapshot)
-        return _verdict(node, found, "it has stopped" if node.has_stopped else has_it, notes)
-    has_it = f"{node.successor} has taken over, with all of its data"
-    return _verdict(node, found, has_it if node.successor else "it serves no slots")
+        why_safe = "it has stopped" if node.has_stopped else has_it
+        notes += stop_remarks.on_a_replica(link, stopping, snapshot)
+    else:
+        has_it = f"{node.successor} has taken over, with all of its data"
+        why_safe = has_it if node.successor else "it serves no slots"
+    if any(each.kind is Kind.DATA for each in found.remarks):
+        why_safe = "this is a cache, so it may lose keys"
+    unchecked = stop_remarks.not_checked(node, bool(found.failovers), for_good)
+    verdict = _verdict(node, found, why_safe, notes, unchecked)
+    if found.failovers and not (others or reserved):
+        return _with_successor(verdict, node, found.failovers[0], snapshot)
+    return verdict
+
+
+def _rehearsed(
+    node: Node,
+    others: Collection[str],
+    reserved: Collection[str],
+    snapshot: Snapshot,
+    for_good: bool,
+) -> Consequences:
+    found = stop_among(node, others, reserved, snapshot, for_good)
+    chosen = (link.replica for failover in found.failovers for link in failover.chosen)
+    has_no_successor = any(
+        address in others or address in reserved or snapshot.nodes[address].has_stopped
+        for address in chosen
+    )
+    return _as_a_cache(found) if snapshot.is_cache and not has_no_successor else found
+
+
+def _as_a_cache(found: Consequences) -> Consequences:
+    """Lost keys become remarks."""
+    losses = [each for each in found.obstacles if each.kind is Kind.DATA]
+    obstacles = tuple(each for each in found.obstacles if each not in losses)
+    return replace(found, obstacles=obstacles, remarks=(*losses, *found.remarks))
+
+
+def _compared(
+    master: Node, successors: Iterable[str], found: Consequences, snapshot: Snapshot
+) -> Consequences:
+    more = (each for address in successors for each in remarks_on(snapshot.nodes[address], master))
+    return replace(found, remarks=(*found.remarks, *more))
+
+
+def _blame(obstacle: Obstacle, others: Collection[str], reserved: Collection[str]) -> Obstacle:
+    """For what only the other stops bring about. Its own remedy would be to repair them."""
+    remedies = ["Stop fewer nodes at a time."] if others else []
+    if reserved:
+        remedies.append(f"Wait until the reserved stop of {some_of(sorted(reserved))} has ended.")
+    reason = f"with {some_of(sorted({*others, *reserved}))} stopped too, {obstacle.reason}"
+    return replace(obstacle, reason=reason, remedy=" ".join(remedies))
+
+
+def _with_successor(
+    verdict: StopVerdict, master: Node, failover: Failover, snapshot: Snapshot
+) -> StopVerdict:
+    successor, remedies = can_hand_over(master, snapshot).successor, verdict.remedies
+    if successor and not verdict.safe and failover.manager == "cluster":
+        remedies = (*remedies, f"Or run CLUSTER FAILOVER on its replica {successor} first.")
+    return replace(verdict, remedies=remedies, successor=successor)
 
 
 def has_no_role(node: Node, snapshot: Snapshot) -> bool:
-    return not leads(node, snapshot) and can_stop(node, snapshot).safe
+    return not leads(node, snapshot) and can_stop(node, snapshot, for_good=True).safe
 
 
-def can_hand_over(node: Node, snapshot: Snapshot) -> NodeVerdict:
+def can_hand_over(node: Node, snapshot: Snapshot) -> StopVerdict:
     if has_no_role(node, snapshot):
         reasons = ("it is not an active master",)
-        return NodeVerdict(node.address, False, reasons, ("Ask whether it can be stopped.",))
+        return StopVerdict((node.address,), False, reasons, ("Ask whether it can be stopped.",))
     found = rehearse(snapshot, [Stop(node.address)])
     chosen = [link.replica for failover in found.failovers for link in failover.chosen]
     for successor in filter(snapshot.above.__contains__, chosen):
-        found = rehearse(snapshot, [HandOver(successor)])
+        found = planned = rehearse(snapshot, [HandOver(successor)])
+        if snapshot.is_cache and snapshot.above[successor].working:
+            found = _as_a_cache(planned)
         if not found.obstacles:
-            reasons = (f"{successor} has a safe copy, and would accept writes",)
-            return NodeVerdict(node.address, True, reasons, successor=successor)
+            copy = "may lack keys of this cache" if planned.obstacles else "has a safe copy"
+            found = _compared(node, [successor], found, snapshot)
+            verdict = _verdict(node, found, f"{successor} {copy}, and would accept writes")
+            return replace(verdict, successor=successor)
     return _verdict(node, found, "")
 
 
 def _verdict(
-    node: Node, found: Consequences, why_safe: str, notes: Iterable[str] = ()
-) -> NodeVerdict:
-    reasons = tuple(obstacle.reason for obstacle in found.obstacles) or (why_safe,)
-    remedies = tuple(dict.fromkeys(obstacle.remedy for obstacle in found.obstacles))
-    return NodeVerdict(node.address, not found.obstacles, reasons, remedies, tuple(notes))
+    node: Node,
+    found: Consequences,
+    why_safe: str,
+    notes: Iterable[str] = (),
+    unchecked: Iterable[str] = (),
+) -> StopVerdict:
+    def remarks(kind: Kind) -> list[str]:
+        ours = (each for each in found.remarks if each.kind is kind)
+        return [f"{sentence(each.reason)} {each.remedy}".rstrip() for each in ours]
 
-
-def _notes_on_a_replica(link: Link, snapshot: Snapshot) -> Iterator[str]:
-    master = snapshot.root_of(link)
-    yield from _assumed(master) if link.upstream == master.address else ()
-    if link.working and snapshot.is_last_copy(link):
-        yield (
-            f"{master.address} will have no working replica, and so no redundancy, while this "
-            "node is stopped."
-        )
-    good = master.current.info.min_slaves_good_slaves if master.current else None
-    if good is not None and good < replicas_needed(master)[0]:
-        yield f"{master.address} already refuses writes because of min-replicas-to-write."
-    if below := [each.replica for each in snapshot.links_below(link.replica)]:
-        yield f"Its own replicas receive no writes while it is stopped: {', '.join(below)}."
-
-
-def _assumed(node: Node) -> Iterator[str]:
-    if replicas_needed(node)[1]:
-        yield (
-            f"CONFIG cannot be read on {node.address}, so its min-replicas-to-write is assumed to "
-            "be 1. If it is higher, set it under `declared`."
-        )
-    elif node.refuses("CONFIG"):
-        yield (
-            f"CONFIG is refused on {node.address}, so redismon assumes the default for each "
-            "setting that is not in INFO or `declared`."
-        )
-
-
-def _of_a_master(node: Node, found: Consequences, snapshot: Snapshot) -> NodeVerdict:
-    [failover], successor = found.failovers, can_hand_over(node, snapshot).successor
-    chosen = [link.replica for link in failover.chosen]
-    notes = [note for address in chosen for note in _assumed(snapshot.nodes[address])]
-    if failover.strands:
-        notes += [f"{', '.join(failover.strands)} could not load a full sync from the new master."]
-    if failover.manager == "nobody" and not found.obstacles:
-        notes.append(f"redismon knows no Sentinel for it, so someone has to promote {chosen[0]}.")
-    if not found.obstacles:
-        # A master that is back before the failover stays the master, with whatever it has loaded.
-        risk = "If it restarts before then with older data, its replicas will copy that data."
-        if node.has_no_persistence:
-            risk = "It has no persistence, so a restart would erase the data on its replicas."
-        notes.append(f"Keep it stopped until a replica has taken over. {risk}")
-    verdict = _verdict(node, found, _what_follows(failover), notes)
-    instead = [f"Or run CLUSTER FAILOVER on its replica {successor} first."]
-    helps = bool(successor and found.obstacles and failover.manager == "cluster")
-    remedies = (*verdict.remedies, *instead * helps)
-    return replace(verdict, remedies=remedies, successor=successor)
+    losses = (each.reason for each in found.remarks if each.kind is Kind.DATA)
+    notes = (*(f"Keys may be lost: {each}." for each in losses), *notes, *remarks(Kind.NOTE))
+    return StopVerdict(
+        nodes=(node.address,),
+        safe=not found.obstacles,
+        reasons=tuple(obstacle.reason for obstacle in found.obstacles) or (why_safe,),
+        remedies=tuple(dict.fromkeys(each.remedy for each in found.obstacles if each.remedy)),
+        notes=tuple(dict.fromkeys(notes)),
+        unchecked=tuple(dict.fromkeys((*remarks(Kind.UNCHECKED), *unchecked))),
+    )
 
 
 def _what_follows(failover: Failover) -> str:

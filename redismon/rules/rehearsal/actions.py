@@ -15,6 +15,12 @@ class Stop(Action, frozen=True):
     """It stays down for as long as Sentinel or the cluster takes to react."""
 
 
+class StopAndStart(Stop, frozen=True):
+    """A clean shutdown. It may be back at any time, before a failover or after it."""
+
+    along_with: frozenset[str] = frozenset()  # the stopped nodes that may be back sooner
+
+
 class Start(Action, frozen=True):
     pass
 

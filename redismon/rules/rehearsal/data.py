@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from redismon.facts.events import AT_A_RESTART, Event, EventKind
+from redismon.facts.info import Info
 from redismon.facts.link import NO_DRIFT
 from redismon.facts.versions import can_sync
 from redismon.rules.failover.fitness import is_fed
@@ -63,12 +65,60 @@ def _writes_only_on(node: Node, source: Node, snapshot: Snapshot) -> int:
 
 def comes_back_short(node: Node, is_clean: bool) -> str | None:
     """Why it may start with less than it had. A clean shutdown saves, if there are save points."""
+    address, info = node.address, node.sample.info if node.sample else None
     if node.has_no_persistence:
-        return f"{node.address} would start empty"
-    if node.sample is not None and node.sample.info.aof_enabled:
-        return None
+        return f"{address} would start empty"
+    if info is not None and info.aof_enabled:
+        return _incomplete_aof(address, info)
     if node.settings.save is None:
-        return f"it is not known what {node.address} has on disk, so it may start with less data"
-    if is_clean and node.sample is not None and node.sample.info.rdb_last_bgsave_status != "err":
+        return f"it is not known what {address} has on disk, so it may start with less data"
+    if info is not None and info.rdb_last_bgsave_status == "err":
+        return f"{address} has no AOF and cannot save, so it may start from an older snapshot"
+    if "nosave" in node.profile.settings.get("shutdown-on-sigterm", ""):
+        return (
+            f"{address} has no AOF, and its shutdown-on-sigterm is nosave, so it may start from an "
+            "older snapshot"
+        )
+    if is_clean and info is not None:
         return None
-    return f"{node.address} has no AOF, so it may start from an older snapshot"
+    return f"{address} has no AOF, so it may start from an older snapshot"
+
+
+def _incomplete_aof(address: str, info: Info) -> str | None:
+    """With AOF on, a server loads nothing else."""
+    if info.aof_last_write_status == "err":
+        return f"{address} cannot write its AOF, so it may start with less data"
+    is_unfinished = info.aof_rewrite_in_progress or info.aof_last_bgrewrite_status == "err"
+    if is_unfinished and info.aof_base_size == 0:
+        return f"{address} has not finished the first rewrite of its AOF, so it may start empty"
+    return None
+
+
+def unsaved_changes(node: Node) -> dict[str, Event]:
+    """By setting, the last change that redismon saw in this process, if no rewrite has run."""
+    sample = node.sample
+    if sample is None or sample.stats is None or sample.started_at is None:
+        return {}
+    # Before Redis 7, the counters do not tell CONFIG REWRITE from CONFIG GET.
+    may_be_saved = sample.major < 7 or "config|rewrite" in sample.stats.used
+    if may_be_saved and sample.info.config_file is not False:
+        return {}
+    events = node.history.since(sample.started_at, EventKind.SETTING_CHANGED)
+    changes = [(each.setting or "", each) for each in events if each.during != AT_A_RESTART]
+    at_first = {name: each.old for name, each in reversed(changes)}
+    return {name: each for name, each in dict(changes).items() if each.new != at_first[name]}
+
+
+def loads_other_files(node: Node) -> str | None:
+    """Why its next start may not read the files that it writes now."""
+    changes, has_aof = unsaved_changes(node), node.sample and node.sample.info.aof_enabled
+    # Without appendonly in its file, it still finds the snapshot of a clean shutdown.
+    names = ["dir", *["appendonly"] * (not has_aof or not node.settings.save)]
+    names += ["dbfilename"] * (not has_aof or "appendonly" in changes)
+    name = next((each for each in names if each in changes), None)
+    if name is None:
+        return None
+    return (
+        f'{name} was set to "{changes[name].new}" on {node.address} and may not be in its file, so '
+        "it may start with older data or none"
+    )

@@ -1,5 +1,6 @@
 """The deployment after an action, once replication, Sentinel and the cluster have reacted."""
 
+from collections.abc import Collection
 from typing import Any
 
 from msgspec.structs import replace
@@ -25,6 +26,7 @@ from redismon.rules.rehearsal.roles import master_at_start
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
+from redismon.snapshot.voters import voters_of
 
 _STOPPED = Failure(FailureKind.REFUSED, "it would be stopped")
 
@@ -33,7 +35,7 @@ def after(action: Action, failover: Failover | None, snapshot: Snapshot) -> Snap
     node = snapshot.node_at(action.node)
     match action:
         case Die() | Stop():
-            snapshot = _stopped(node, snapshot)
+            snapshot = stopped([node.address], snapshot)
             if failover and failover.would_happen:
                 return _failed_over(snapshot.nodes[failover.chosen[0].replica], snapshot)
         case Start() | Restart():
@@ -76,12 +78,21 @@ def _relinked(replica: str, link: Link | None, snapshot: Snapshot) -> Snapshot:
     return replace(snapshot, above=above, below=below)
 
 
-def _stopped(node: Node, snapshot: Snapshot) -> Snapshot:
-    own = snapshot.above.get(node.address)
-    for link in filter(None, (own, *snapshot.links_below(node.address))):
-        broken = replace(link, state="down", last_known="down", working=False, line=None)
-        snapshot = _relinked(link.replica, broken, snapshot)
-    return _changed(node, snapshot, failure=_STOPPED, is_down=True, current=None)
+def stopped(addresses: Collection[str], snapshot: Snapshot) -> Snapshot:
+    """At the moment when these nodes have stopped, before any failover."""
+    if not addresses:
+        return snapshot
+    nodes, above, below = dict(snapshot.nodes), dict(snapshot.above), dict(snapshot.below)
+    for address in addresses:
+        node, own = snapshot.node_at(address), above.get(address)
+        nodes[address] = replace(node, failure=_STOPPED, is_down=True, current=None)
+        for link in filter(None, (own, *below.get(address, ()))):
+            broken = replace(link, state="down", last_known="down", working=False, line=None)
+            below[link.upstream] = [broken if e is link else e for e in below[link.upstream]]
+            if above.get(link.replica) is link:
+                above[link.replica] = broken
+    voters = {cluster.anchor: voters_of(cluster, nodes) for cluster in snapshot.clusters}
+    return replace(snapshot, nodes=nodes, above=above, below=below, voters=voters)
 
 
 def _started(node: Node, is_clean: bool, snapshot: Snapshot) -> Snapshot:

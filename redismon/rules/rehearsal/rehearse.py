@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from redismon.rules.failover.election import Failover, failover_of
 from redismon.rules.failover.obstacles import Kind, Obstacle
-from redismon.rules.rehearsal import effects, membership, roles, settings, stops
+from redismon.rules.rehearsal import effects, membership, restarts, roles, settings, stops
 from redismon.rules.rehearsal.actions import (
     Action,
     Connect,
@@ -23,6 +23,7 @@ from redismon.rules.rehearsal.actions import (
     Set,
     Start,
     Stop,
+    StopAndStart,
     TakeOver,
 )
 from redismon.snapshot.node import Node
@@ -50,6 +51,7 @@ _Check = Callable[[Any, Node, Snapshot], Iterable[Obstacle]]
 _CHECKS: dict[type[Action], _Check] = {
     Die: lambda action, node, snapshot: (),
     Stop: stops.stop,
+    StopAndStart: restarts.stop_and_start,
     Start: roles.start,
     Restart: roles.restart,
     Promote: roles.promote,

@@ -84,14 +84,18 @@ def _failovers_that_wait(sentinel: Node, snapshot: Snapshot) -> Iterator[Obstacl
 def restart(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
     link = snapshot.above.get(node.address)
     yield from (start if node.role == "master" else stop)(action, node, snapshot)
-    # The restart may be just what mends a broken link.
-    cut_off = _with_its_followers(node, snapshot)[1:]
-    yield from (each for each in overwritten(cut_off, node, snapshot) if each.writes)
+    yield from if_its_links_mend(node, snapshot)
     if link and link.working:
-        yield from _cannot_connect_again(node, snapshot.node_at(link.upstream))
+        yield from cannot_connect_again(node, snapshot.node_at(link.upstream))
     if link and not link.working and comes_back_short(node, is_clean=True):
         reason = f"{node.address} would start empty, and has no working link to sync over"
         yield Obstacle(Kind.CANNOT_FOLLOW, reason)
+
+
+def if_its_links_mend(node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    """A restart may be just what mends a broken link, and so starts a sync."""
+    cut_off = _with_its_followers(node, snapshot)[1:]
+    yield from (each for each in overwritten(cut_off, node, snapshot) if each.writes)
 
 
 def promote(action: Promote, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
@@ -160,7 +164,7 @@ def follow(action: Follow, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]
     is_a_master = master.role == "master" and master.current and master is not node
     if not is_a_master or not split_address(action.master)[1]:
         yield Obstacle(Kind.REFUSED, f"{master.address} is not a master that it can connect to")
-    yield from (replace(o, kind=Kind.TO_SETTLE) for o in _cannot_connect_again(node, master))
+    yield from (replace(o, kind=Kind.TO_SETTLE) for o in cannot_connect_again(node, master))
     yield from sync(action, node, snapshot)
 
 
@@ -169,14 +173,14 @@ def resync(action: Resync, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]
     if snapshot.node_at(action.master).current is None:
         reason = f"{action.master} does not answer, so {node.address} may be the last copy"
         yield Obstacle(Kind.CANNOT_FOLLOW, reason)
-    yield from _cannot_connect_again(node, snapshot.node_at(action.master))
+    yield from cannot_connect_again(node, snapshot.node_at(action.master))
     source = snapshot.above.get(action.master)
     if source and any(hop.drift != NO_DRIFT for hop in snapshot.path_up(source)):
         yield Obstacle(Kind.CANNOT_FOLLOW, f"it would copy {action.master}, which has diverged too")
     yield from overwritten([node], snapshot.node_at(action.master), snapshot)
 
 
-def _cannot_connect_again(node: Node, upstream: Node) -> Iterator[Obstacle]:
+def cannot_connect_again(node: Node, upstream: Node) -> Iterator[Obstacle]:
     """A link can go on working when a new one could not be made."""
     if upstream.role == "master" and upstream.disk_stops_writes:
         reason = f"{upstream.address} cannot write to its disk, and takes no replica until it can"

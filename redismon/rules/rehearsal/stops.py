@@ -35,10 +35,15 @@ def stop(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
         master = snapshot.root_of(link)
         yield from _only_copy(node, master, snapshot)
         yield from _last_good_replica(link, snapshot)
-        yield from () if node.has_stopped else _needed_for_a_failover(master, snapshot)
+        if not node.has_stopped:
+            yield from _needed_for_a_failover(master, snapshot)
+            # In the last step of a FAILOVER, the old master is a replica already.
+            for each in (node, *(snapshot.nodes[hop.upstream] for hop in snapshot.path_up(link))):
+                yield from _planned_failover(each)
     elif why := snapshot.why_unread(node):
         yield unread(node.address, why)
     else:
+        yield from _planned_failover(node)
         yield from _open_slots(node)
         if not leads(node, snapshot):
             yield from _left_over_data(node, snapshot)
@@ -101,6 +106,18 @@ def _needed_for_a_failover(master: Node, snapshot: Snapshot) -> Iterator[Obstacl
             Kind.UNDER_WAY,
             reason,
             "Wait for the failover, or until the master is no longer marked as down.",
+        )
+
+
+def _planned_failover(master: Node) -> Iterator[Obstacle]:
+    """INFO does not say which replica it waits for, so each one may be needed."""
+    state = master.current.info.master_failover_state if master.current else None
+    if state in ("waiting-for-sync", "failover-in-progress"):
+        yield Obstacle(
+            Kind.UNDER_WAY,
+            f"a FAILOVER of {master.address} is waiting for a replica ({state}), and writes are "
+            "paused until it ends",
+            f"Wait for it to end, or send FAILOVER ABORT to {master.address}.",
         )
 
 

@@ -74,6 +74,8 @@ class StoredWindow(Stored):
     started_at: float
     ends_at: float
     via: str | None = None
+    is_reserved: bool = False
+    run_id: str | None = None
 
 
 class StoredMaintenance(Stored):

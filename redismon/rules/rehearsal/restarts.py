@@ -1,0 +1,114 @@
+"""What it would harm that a stopped node starts again, at a time that nobody has chosen."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from redismon.facts.unknown import known
+from redismon.facts.versions import can_sync
+from redismon.rules.failover.election import Failover, failover_of
+from redismon.rules.failover.obstacles import Kind, Obstacle
+from redismon.rules.failover.permissions import cannot_follow
+from redismon.rules.failover.sentinel import DEFAULT_PRIORITY
+from redismon.rules.rehearsal.actions import StopAndStart
+from redismon.rules.rehearsal.data import comes_back_short, loads_other_files
+from redismon.rules.rehearsal.roles import cannot_connect_again, if_its_links_mend
+from redismon.rules.rehearsal.stops import leads, stop
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
+
+_OR_FOR_GOOD = "If it will not start again, ask with --for-good."
+
+
+def stop_and_start(action: StopAndStart, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    yield from stop(action, node, snapshot)
+    link = snapshot.above.get(node.address)
+    if leads(node, snapshot):
+        failover = failover_of(node, snapshot)
+        yield from _back_before_a_failover(node, snapshot)
+        yield from _back_in_time_to_be_chosen(action, node, failover, snapshot)
+        for chosen in failover.chosen:
+            yield from _must_connect(node, snapshot.nodes[chosen.replica])
+    elif link is not None and link.working:
+        yield from _must_connect(node, upstream := snapshot.nodes[link.upstream])
+        # Its link may be older than a change to its user.
+        yield from cannot_follow(node, upstream, present=None)
+
+
+def _back_before_a_failover(master: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    """Sentinel and the cluster wait for seconds. Until then it stays the master, as if alone."""
+    if not _is_unused(master):
+        yield from _comes_back_short(master, snapshot)
+    remedy = "Copy the data of that replica first."
+    yield from (replace(each, remedy=remedy) for each in if_its_links_mend(master, snapshot))
+    for link in snapshot.links_below(master.address):
+        replica = snapshot.nodes[link.replica]
+        if not (link.working and replica.sample and master.sample):
+            continue
+        yield from _must_connect(replica, master)
+        yield from cannot_follow(replica, master, present=master)
+        if can_sync(replica.sample, master.sample) is False:
+            reason = f"{replica.address} cannot load a full sync, and may need one after a restart"
+            yield Obstacle(Kind.CANNOT_FOLLOW, reason, f"Upgrade {replica.address} first.")
+
+
+def _is_unused(master: Node) -> bool:
+    """One that is only empty at this moment, as a queue may be, has keys again when it stops."""
+    stats = master.sample.stats if master.sample else None
+    return master.holds_nothing and stats is not None and not stats.write_calls
+
+
+def _comes_back_short(master: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    has_aof = master.sample is not None and master.sample.info.aof_enabled
+    why = comes_back_short(master, is_clean=True)
+    if master.has_no_persistence:
+        why = f"{why}, because it has no persistence"
+        instead = "turn on persistence while it runs, as `redismon check` advises"
+    elif why and master.settings.save is None and not has_aof:
+        instead = "give its `save` setting under `declared`"
+    elif why:
+        instead = "make sure that it has all of its data on disk when it stops"
+    elif why := loads_other_files(master):
+        instead = "save that setting with CONFIG REWRITE"
+    else:
+        return
+    if not snapshot.links_below(master.address):
+        yield Obstacle(Kind.DATA, why, f"First {instead}.")
+        return
+    yield Obstacle(
+        Kind.DATA,
+        f"{why}, and if it is back before a replica has taken over, its replicas would copy that",
+        "Hand its role over in a planned failover first, and stop it when it is a replica. "
+        f"Or {instead}. {_OR_FOR_GOOD}",
+    )
+
+
+def _back_in_time_to_be_chosen(
+    action: StopAndStart, master: Node, failover: Failover, snapshot: Snapshot
+) -> Iterator[Obstacle]:
+    """Sentinel looks at the priority first, and accepts a replica that has not synced yet."""
+    if failover.manager != "sentinel":
+        return
+    chosen = (_priority(snapshot.nodes[link.replica]) for link in failover.chosen)
+    to_beat = max(chosen, default=0)
+    for link in snapshot.links_below(master.address):
+        is_preferred = 0 < _priority(snapshot.nodes[link.replica]) < to_beat
+        if link.replica in action.along_with and is_preferred:
+            yield Obstacle(
+                Kind.DATA,
+                f"{link.replica} could be back before the failover without the latest data, and "
+                "Sentinel would prefer it for its replica-priority",
+                "Stop these nodes one at a time.",
+            )
+
+
+def _priority(replica: Node) -> int:
+    return known(replica.sample.info.slave_priority if replica.sample else None, DEFAULT_PRIORITY)[
+        0
+    ]
+
+
+def _must_connect(node: Node, upstream: Node) -> Iterator[Obstacle]:
+    for each in cannot_connect_again(node, upstream):
+        needs_remedy = not (each.remedy or each.is_a_remark)
+        yield replace(each, remedy=f"Fix that first. {_OR_FOR_GOOD}") if needs_remedy else each

@@ -1,0 +1,167 @@
+"""The gate's answer about a restart, against what the restart then does to the data."""
+
+import os
+import signal
+
+import pytest
+
+from redismon.demo.lab.cluster import LabCluster
+from redismon.demo.lab.process import LOOPBACK, wait_until
+from tests.live.groups import allowed, assert_names, assert_stays, refused, role, wait_copied
+from tests.live.harness import redismon
+
+pytestmark = pytest.mark.seconds(12)
+
+QUICK = ("--window", "1s")
+SOON = (*QUICK, "--wait", "20s")
+
+
+def filled_pair(lab, **options):
+    master = lab.server(**options)
+    replica = lab.replica(master)
+    master.fill(500)
+    wait_copied(master, replica)
+    return master, replica
+
+
+def keys_once_synced(master, replica):
+    def follows():
+        ours, theirs = (each.info("replication") for each in (replica, master))
+        return (
+            ours["master_link_status"] == "up" and ours["master_replid"] == theirs["master_replid"]
+        )
+
+    wait_until(follows, "the replica to sync")
+    return master.client.dbsize(), replica.client.dbsize()
+
+
+def alone(lab):
+    master, replica = filled_pair(lab)
+    return master, replica, master
+
+
+def under_sentinel(lab):
+    master, replica = filled_pair(lab)
+    return master, replica, lab.sentinels(master)[0]
+
+
+def in_a_cluster(lab):
+    cluster = LabCluster(lab)
+    master, replica = cluster.masters[0], cluster.replicas[0]
+    master.call("SET", cluster.key_on(master), "kept")
+    wait_copied(master, replica)
+    return master, replica, master
+
+
+@pytest.mark.seconds(25)
+@pytest.mark.parametrize("build", [alone, under_sentinel, in_a_cluster])
+def test_a_master_without_persistence(lab, build):
+    master, replica, target = build(lab)
+    allowed(master, target, "--for-good", *SOON, noting=["nothing restarts it"])
+    allowed(master, target, "--purpose", "cache", *SOON, noting=["Keys may be lost"])
+    verdict = refused(master, target, *QUICK, naming=["no persistence"])["node"]
+    assert verdict["successor"] == replica.address
+    assert_names(verdict["remedies"], "planned failover", "turn on persistence")
+
+    master.restart()
+    assert keys_once_synced(master, replica) == (0, 0)
+
+
+@pytest.mark.parametrize("option", [{"save": "3600 1"}, {"appendonly": "yes"}], ids=["rdb", "aof"])
+def test_a_master_with_persistence(lab, option):
+    master, replica = filled_pair(lab, **option)
+    result = redismon("failover-check", "--node", master, *SOON)
+    assert result.code == 0
+    assert_names(result.stdout, "^SAFE", "Not checked", r"CONFIG\s+SET")
+
+    master.restart()
+    assert keys_once_synced(master, replica) == (500, 500)
+
+
+def test_a_master_whose_saves_fail(lab):
+    master, replica = filled_pair(lab, save="3600 1", stop_writes_on_bgsave_error="no")
+    (snapshot := master.directory / "dump.rdb").unlink(missing_ok=True)
+    snapshot.mkdir()
+    master.call("BGSAVE")
+    wait_until(lambda: master.info()["rdb_last_bgsave_status"] == "err", "the save to fail")
+    refused(master, *QUICK, naming=["cannot save"])
+
+    # It refuses to shut down, so a service manager kills it in the end.
+    os.kill(master.info()["process_id"], signal.SIGTERM)
+    wait_until(lambda: "can't exit" in master.log.read_text(), "the shutdown to fail")
+    master.kill()
+    snapshot.rmdir()
+    master.start()
+    assert keys_once_synced(master, replica) == (0, 0)
+
+
+def test_a_master_that_does_not_save_on_sigterm(lab, use_version):
+    use_version("redis-7.2")
+    master, replica = filled_pair(lab, save="3600 1", shutdown_on_sigterm="nosave")
+    refused(master, *QUICK, naming=["shutdown-on-sigterm"])
+
+    master.restart()
+    assert keys_once_synced(master, replica) == (0, 0)
+
+
+def test_a_master_whose_aof_is_not_in_its_file(lab, watch, use_version):
+    use_version("redis-7.4")
+    master, replica = filled_pair(lab)
+    daemon = watch(master)
+    daemon.wait_healthy()
+
+    def answer():
+        return daemon.get(f"/api/v1/can-stop?node={master.address}")
+
+    master.configure(appendonly="yes")
+    daemon.wait(lambda: "may not be in its file" in answer()[1], "a no for the unsaved setting")
+    master.restart()
+    assert keys_once_synced(master, replica) == (0, 0)
+
+    master.configure(appendonly="yes")
+    master.call("CONFIG", "REWRITE")
+    master.fill(500)
+    daemon.wait(lambda: answer()[0] == 200, "a yes")
+    master.restart()
+    assert keys_once_synced(master, replica) == (500, 500)
+
+
+def test_a_replica_whose_user_was_disabled_after_it_connected(lab):
+    master = lab.server(user="repl on >secret-4471 +psync +replconf +ping")
+    replica = lab.replica(master, masteruser="repl", masterauth="secret-4471")
+    master.call("ACL", "SETUSER", "repl", "off")
+    refused(replica, master, *QUICK, naming=["user repl"])
+    allowed(replica, master, "--for-good", *SOON)
+
+    replica.restart()
+    wait_until(lambda: "WRONGPASS" in replica.log.read_text(), "its login to fail")
+
+
+def test_a_replica_that_a_failover_waits_for(lab):
+    master = lab.server(appendonly="yes")
+    relay = lab.relay(master)
+    replica = lab.replica(relay)
+    relay.throttle(20_000)
+    master.call("SET", "large", os.urandom(2_000_000))
+    master.call("FAILOVER", "TO", LOOPBACK, replica.port)
+    refused(replica, master, *QUICK, naming=["FAILOVER", "waiting"])
+
+    replica.kill()
+    wait_until(lambda: not master.info()["connected_slaves"], "the master to miss it")
+    assert_stays(lambda: master.info()["master_failover_state"] == "waiting-for-sync", "a pause", 1)
+    assert role(master) == "master"
+
+
+def test_clients_that_wait_for_every_replica(lab):
+    master = lab.server()
+    replica, _ = lab.replica(master), lab.replica(master)
+
+    def acknowledgements(milliseconds):
+        master.call("SET", "key", 1)
+        return master.call("WAIT", 2, milliseconds)
+
+    assert acknowledgements(20_000) == 2
+    allowed(replica, master, *SOON, noting=["use WAIT, and 1 replica would be left"])
+
+    replica.stop()
+    assert acknowledgements(500) < 2
