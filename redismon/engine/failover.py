@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from math import inf
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -128,16 +129,24 @@ def _together(verdicts: Sequence[StopVerdict]) -> StopVerdict:
     refusals = [each for each in verdicts if not each.safe]
     successors = [each.successor for each in verdicts]
 
-    def named(lines: Iterable[tuple[StopVerdict, str]]) -> tuple[str, ...]:
-        is_one = len(names) == 1
-        return tuple(dict.fromkeys(s if is_one else f"{v.address}: {s}" for v, s in lines))
+    def lines(lines_of: Callable[[StopVerdict], Sequence[str]], opening: str) -> tuple[str, ...]:
+        """Each one once, with the nodes that it is about."""
+        about: dict[str, dict[str, None]] = {}
+        for verdict in refusals or verdicts:
+            for line in lines_of(verdict):
+                about.setdefault(line, {})[verdict.nodes[0]] = None
+        is_clear = {line: len(names) == 1 or [line.split()[0]] == [*about[line]] for line in about}
+        return tuple(
+            line if is_clear[line] else f"{opening} {some_of([*nodes])}: {line}"
+            for line, nodes in about.items()
+        )
 
     return StopVerdict(
         nodes=names,
         safe=not refusals,
-        reasons=named((each, line) for each in refusals or verdicts for line in each.reasons),
-        remedies=named((each, line) for each in refusals for line in each.remedies),
-        notes=named((each, line) for each in verdicts for line in each.notes),
+        reasons=lines(attrgetter("reasons"), "for"),
+        remedies=lines(attrgetter("remedies"), "For"),
+        notes=lines(attrgetter("notes"), "For"),
         unchecked=tuple(dict.fromkeys(line for each in verdicts for line in each.unchecked)),
         successor=successors[0] if len(names) == 1 and all(successors) else None,
     )

@@ -47,6 +47,7 @@ def some_of(names: Sequence[str], most: int = 3) -> str:
 
 def sentence(clause: str) -> str:
     """A first word that is an address, or the name of a setting, keeps its spelling."""
-    word = clause.partition(" ")[0].rstrip(",")
-    is_a_name = not word.isalpha() or word in ("redismon", "masterauth", "masteruser", "maxmemory")
+    word, _, rest = clause.partition(" ")
+    is_a_setting = rest.startswith(('is "', 'was set to "')) or word in ("masterauth", "maxmemory")
+    is_a_name = is_a_setting or word == "redismon" or not word.rstrip(",").isalpha()
     return f"{clause if is_a_name else clause[0].upper() + clause[1:]}."

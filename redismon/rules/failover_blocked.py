@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from redismon.facts.quantities import Duration
 from redismon.report.result import Severity
 from redismon.rules.base import (
@@ -49,6 +51,9 @@ def evaluate(master: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if master.current is None:
         return WAITING
     failover = if_it_died(master, snapshot)
+    if snapshot.is_cache:
+        others = (each for each in failover.obstacles if each.kind is not Kind.DATA)
+        failover = replace(failover, obstacles=tuple(others))
     is_by_design = failover.has(Kind.TOO_SMALL) or failover.has(Kind.NO_REPLICA)
     if failover.manager == "nobody" or is_by_design:
         return CLEAR

@@ -46,8 +46,8 @@ def test_every_small_set_of_a_cluster(shards):
 def test_a_refusal_blames_the_set_and_not_a_healthy_node():
     world, master, replica = pair()
     found = verdict(world, master, replica)
-    assert f"{master.address}: with {replica.address} stopped too" in found.reason
-    assert found.remedies == (f"{master.address}: Stop fewer nodes at a time.",)
+    assert f"for {master.address}: with {replica.address} stopped too" in found.reason
+    assert found.remedies == (f"For {master.address}: Stop fewer nodes at a time.",)
 
 
 def test_replicas_that_the_master_needs_together():

@@ -64,7 +64,7 @@ def test_keys_that_expire_under_load_are_not_divergence(lab, watch):
     requests = [pack("SET", f"key:{n}", "x", "PX", str(50 + n % 2000)) for n in range(20_000)]
     load = lab.traffic(master, requests, rate=2000)
     assert not matching(check(master).findings, "replica_diverged")
-    allowed(master)
+    allowed(master, "--for-good")
     daemon.observe(5)
     load.stop()
     wait_until(lambda: replica.client.dbsize() == 0, "every key to expire")

@@ -88,8 +88,9 @@ def test_wait_ends_once_the_node_can_be_stopped(lab):
     master, replica = incident.servers
     fall_behind(incident)
     with ThreadPoolExecutor() as pool:
-        waiting = pool.submit(failover_check, master, "--node", master, "--wait", "2m")
-        assert failover_check(master, "--node", master, "--wait", "4s").code == 2
+        question = (master, "--node", master, "--for-good")
+        waiting = pool.submit(failover_check, *question, "--wait", "2m")
+        assert failover_check(*question, "--wait", "4s").code == 2
         assert failover_check(master, "--node", replica, "--window", "1s").code == 0
         assert not waiting.done()
         incident.cure()
@@ -187,7 +188,7 @@ def test_replica_is_not_safe_while_an_earlier_write_is_still_on_its_way(lab):
     replica = lab.replica(relay)
     relay.throttle(20_000)
     master.fill(100, size=100_000)
-    assert failover_check(master, "--node", master, "--window", "1s").code == 2
+    assert failover_check(master, "--node", master, "--for-good", "--window", "1s").code == 2
     assert matching(check(master).findings, "replica_lag", replica=replica)
 
 

@@ -7,8 +7,12 @@ import pytest
 
 from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.process import LOOPBACK, wait_until
+from redismon.recording.reader import Reader
+from redismon.recording.records import StartRecord
+from redismon.recording.translate import deployment_of
 from tests.live.groups import allowed, assert_names, assert_stays, refused, role, wait_copied
 from tests.live.harness import redismon
+from tests.live.pager import Pager
 
 pytestmark = pytest.mark.seconds(12)
 
@@ -165,3 +169,26 @@ def test_clients_that_wait_for_every_replica(lab):
 
     replica.stop()
     assert acknowledgements(500) < 2
+
+
+def test_a_cache_that_restarts_empty_pages_nobody(lab, watch):
+    master, replica = filled_pair(lab)
+    pager = Pager(lab)
+    daemon = watch(master, deployment={"purpose": "cache"}, **pager.settings)
+    daemon.wait(lambda: daemon.report["links"], "discovery")
+    daemon.wait_healthy()
+
+    master.restart()
+    assert keys_once_synced(master, replica) == (0, 0)
+    assert daemon.wait_firing("writes_lost")["severity"] == "info"
+    daemon.observe(3)
+    assert pager.pages == []
+
+
+def test_a_recording_keeps_the_purpose(lab):
+    path = lab.directory() / "cache.jsonl.gz"
+    result = redismon("record", lab.server(), "--purpose", "cache", "-o", path, "--duration", "1s")
+    assert result.code == 0
+    with path.open("rb") as stream:
+        [start] = (each for each in Reader(stream, "it") if isinstance(each, StartRecord))
+    assert deployment_of(start).purpose == "cache"

@@ -7,7 +7,7 @@ from tests.live.harness import check, matching
 
 def test_promoting_a_newer_replica_strands_the_older_ones(lab, use_version):
     use_version("redis-7.2")
-    master = lab.server()
+    master = lab.server(appendonly="yes")
     older = lab.replica(master, replica_priority=0)
     use_version("redis-7.4")
     newer = lab.replica(master)

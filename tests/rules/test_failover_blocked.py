@@ -2,8 +2,8 @@ import pytest
 
 from redismon.facts.address import split_address
 from redismon.facts.observations import FailureKind
-from tests.synthetic import pair
-from tests.synthetic_groups import clustered, guarded, needs_replicas
+from tests.synthetic import MB, pair
+from tests.synthetic_groups import clustered, guarded, limit_memory, needs_replicas
 
 RULE = "failover_blocked"
 
@@ -66,3 +66,13 @@ def test_one_late_acknowledgement_is_no_loss(age, verdict):
         master.info["slave0"] = f"{line},lag={age}"
 
     assert world.run(4, acknowledge_late).says(RULE, master) == verdict
+
+
+@pytest.mark.parametrize("purpose", ["store", "cache"])
+def test_a_cache_may_lose_keys_and_must_take_writes(purpose):
+    world, master, (replica,), _ = guarded(purpose=purpose)
+    master.info["maxmemory"] = 0
+    limit_memory(replica, 50 * MB)
+    assert bool(world.run(40).firing(RULE)) is (purpose == "store")
+    limit_memory(replica, 50 * MB, "noeviction")
+    assert "refuse writes" in world.run(40).finding(RULE).summary

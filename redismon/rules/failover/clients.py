@@ -186,13 +186,13 @@ def _command(name: str, successor: Node, master: Node) -> Iterator[Obstacle]:
 def _setting(
     name: str, ours: str, theirs: str, successor: Node, master: Node
 ) -> Iterator[Obstacle]:
+    remedy = f"Give {successor.address} the same {name} as {master.address}."
     if effect := _effect_on_clients(name, ours, theirs, master):
-        yield Obstacle(
-            Kind.DATA if name == "databases" and _has_keys_from(theirs, master) else Kind.CLIENTS,
-            f'{name} is "{theirs}" on {successor.address} and "{ours}" on {master.address}, so '
-            f"{effect}",
-            f"Give {successor.address} the same {name} as {master.address}.",
-        )
+        values = f'"{theirs}" on {successor.address} and "{ours}" on {master.address}'
+        yield Obstacle(Kind.CLIENTS, f"{name} is {values}, so {effect}", remedy)
+    if name == "databases" and _has_keys_from(theirs, master):
+        reason = f"{successor.address} has too few databases for the keys of {master.address}"
+        yield Obstacle(Kind.DATA, reason, remedy)
 
 
 def _effect_on_clients(name: str, ours: str, theirs: str, master: Node) -> str | None:

@@ -34,11 +34,11 @@ def can_stop(
     stopping, link = {node.address, *others, *reserved}, snapshot.above.get(node.address)
     notes = [*stop_remarks.on_the_shutdown(node)]
     if found.failovers:
-        why_safe = _what_follows(found.failovers[0])
-        found = _compared(
-            node, (link.replica for link in found.failovers[0].chosen), found, snapshot
-        )
-        notes += stop_remarks.on_a_master(node, found.failovers[0], stopping, snapshot, for_good)
+        [failover] = found.failovers
+        why_safe = _what_follows(failover)
+        if not found.obstacles:
+            found = _compared(node, (link.replica for link in failover.chosen), found, snapshot)
+            notes += stop_remarks.on_a_master(node, failover, stopping, snapshot, for_good)
     elif node.role == "sentinel":
         why_safe = "the other Sentinels keep their quorum without it"
     elif node.role != "master" and link is not None:

@@ -52,8 +52,6 @@ def on_a_master(
         yield from _assumed(snapshot.nodes[address])
     if failover.strands:
         yield f"{', '.join(failover.strands)} could not load a full sync from the new master."
-    if not chosen:
-        return
     if failover.manager == "nobody":
         yield f"redismon knows no Sentinel for it, so someone has to promote {chosen[0]}."
     if failover.manager == "nobody" and not for_good:

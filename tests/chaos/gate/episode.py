@@ -44,7 +44,8 @@ def _act(plan, stage, checkout):
     # A rollout script lists every Sentinel, and does not know which of them are dead.
     targets = topology.bystanders if probes.sentinels(topology) else [named[plan.target]]
     node = named[plan.node]
-    verdict = ask(checkout, node, targets, LOGIN if plan.has("config_refused") else ())
+    login = LOGIN if plan.has("config_refused") else ()
+    verdict = ask(checkout, node, targets, login, for_good=True)
     stage.note(f"the gate exits with {verdict.code}")
     if topology.master() is not master:
         raise RuntimeError("the master was failed over before the stop")

@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from dataclasses import dataclass
+from pathlib import Path
 
 TAKES = 90
 
@@ -46,9 +47,12 @@ class Verdict:
         return [each["replica"] for each in ranked if each["master"] == master][:1]
 
 
-def ask(checkout, node, targets, login=()):
+def ask(checkout, node, targets, login=(), for_good=False):
     credentials = dict(zip(("REDISMON_USERNAME", "REDISMON_PASSWORD"), login, strict=False))
     command = ["failover-check", "--format", "json", "--node", node.address]
+    # A version without the flag asks only about the stop.
+    if for_good and "--for-good" in Path(checkout, "redismon/cli/failover_check.py").read_text():
+        command.append("--for-good")
     done = subprocess.run(
         [sys.executable, "-m", "redismon", *command, *(target.address for target in targets)],
         cwd=checkout,
