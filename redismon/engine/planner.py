@@ -6,7 +6,7 @@ from itertools import filterfalse
 
 from redismon.engine.schedule import due_commands
 from redismon.facts import commands
-from redismon.facts.observations import FailureKind, Plan, Poll
+from redismon.facts.observations import Plan, Poll
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import lowest_if_unknown
 from redismon.snapshot.node import Node
@@ -74,10 +74,11 @@ def _commands(
     node: Endpoint, snapshot: Snapshot, views: bool, is_member: bool
 ) -> tuple[tuple[str, ...], bool]:
     contact, sample = node.contact, node.sample
-    if node.same_as or (node.failure and node.failure.kind is FailureKind.BUSY):
+    if node.same_as:
         return _INFO_ONLY, not contact.polls
     if sample is None or node.failure:
         # Until INFO has said what it is, anything else might earn an error reply.
+        # After BUSY, the statistics are needed at once: they name the command that has ended.
         return _BASICS, not contact.polls
     is_new = not contact.asked.named_connection
     extras = [commands.SET_NAME] if is_new else []

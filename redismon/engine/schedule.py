@@ -4,6 +4,7 @@ from collections.abc import Callable
 from math import inf
 
 from redismon.facts import commands
+from redismon.facts.events import EventKind
 from redismon.facts.history import RATE_WINDOW
 from redismon.facts.observations import FailureKind
 from redismon.facts.sample import Sample
@@ -22,6 +23,8 @@ PROFILE_EVERY = 600.0
 PROFILE_EVERY_WITHOUT_COUNTERS = 120.0
 PROFILES_IN_A_ROW = 6
 LISTENERS_EVERY = 60.0
+SLOW_LOG_EVERY = 10.0
+SLOW_LOG_ENTRIES = 32
 MIGRATIONS_EVERY = 5.0
 # The full CLIENT LIST costs the server about 3 µs a client.
 SURVEY_EVERY = 10.0
@@ -51,6 +54,8 @@ def due_commands(endpoint: Endpoint, sample: Sample, snapshot: Snapshot) -> list
     for command, is_due in _QUESTIONS.items():
         if is_due(node, sample, snapshot, snapshot.now - asked.questions_at.get(command, -inf)):
             due.append(command)
+    if _names_slow_calls(node, asked.questions_at.get(commands.SLOW_LOG, -inf), snapshot.now):
+        due.append(f"{commands.SLOW_LOG}{SLOW_LOG_ENTRIES}")
     since = inf if asked.clients_at is None else snapshot.now - asked.clients_at
     can_list = below(info.connected_clients, SURVEY_MOST_CLIENTS) and since >= SURVEY_EVERY
     if can_list and commands.REPLICA_CLIENTS not in contact.refused:
@@ -71,6 +76,18 @@ def _profile(node: Node, sample: Sample, contact: Contact, snapshot: Snapshot) -
     if sample.major >= 6:
         questions += [commands.ACL_LIST, commands.ACL_USERS]
     return [*questions, commands.COMMAND_INFO + " ".join(sorted(names))]
+
+
+def _names_slow_calls(node: Node, asked_at: float, now: float) -> bool:
+    """At once after a long block. A busy server's log may show slow calls among the fast ones."""
+    history = node.history
+    if not (history.blocks or history.busiest_command) or not node.may_show_its_slow_log:
+        return False
+    unread_from = max(asked_at, history.slow_log_read_at or -inf, now - SLOW_SURVEY_EVERY)
+    if any(event.time > unread_from for event in history.of_kind(EventKind.BLOCKED)[-1:]):
+        return True
+    has_new_blocks = any(block.ended > unread_from for block in history.blocks[-1:])
+    return now - asked_at >= SLOW_LOG_EVERY and (has_new_blocks or bool(history.busiest_command))
 
 
 def _counts_sentinels(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:

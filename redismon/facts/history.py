@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from redismon.facts.blocks import Block
 from redismon.facts.events import Event, EventKind
 from redismon.facts.memory import NO_MEMORY_USE, MemoryUse
 from redismon.facts.series import NO_POINTS, Series
@@ -35,6 +36,9 @@ class History(Struct, frozen=True, gc=False):
     memory: MemoryUse = NO_MEMORY_USE
     streaks: Mapping[Tally, Streak] = {}
     busiest_command: str | None = None  # while commands take much of its time
+    blocks: tuple[Block, ...] = ()  # by slow commands, as the counters show them
+    slow_log: tuple[Block, ...] = ()
+    slow_log_read_at: float | None = None
 
     events: Mapping[EventKind, tuple[Event, ...]] = {}
     stalls: tuple[Stall, ...] = ()

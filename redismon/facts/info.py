@@ -25,6 +25,7 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     availability_zone: Word = None
     run_id: Word = None
     tcp_port: Port = None
+    server_time_usec: Amount = None
     uptime_in_seconds: Amount = None
     cluster_enabled: bool | None = None
     sentinel_tilt: bool | None = None

@@ -18,6 +18,7 @@ from redismon.facts.acl import UNKNOWN_RULES
 from redismon.facts.observations import Scrape
 from redismon.facts.profile import ABSENT
 from redismon.parse.setting_names import may_be_secret
+from redismon.parse.slow_log import slow_calls
 
 Answer = dict[str, str]
 
@@ -92,6 +93,7 @@ QUESTIONS = (
     Question(commands.ACL_USERS, "+acl|users", _user_names),
     Question(commands.COMMAND_INFO, "+command|info", _commands),
     Question(commands.HELLO_LISTENERS, "+pubsub|numsub", _listeners),
+    Question(commands.SLOW_LOG, "+slowlog|get", slow_calls),
     Question(commands.CLUSTER_INFO, "+cluster|info", _slot_migrations),
 )
 

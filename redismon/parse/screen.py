@@ -38,6 +38,7 @@ _MEASURED = (
 )
 _MOVING = {
     *_MEASURED,
+    "server_time_usec",
     "uptime_in_seconds",
     "connected_clients",
     "client_recent_max_input_buffer",

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from redismon.facts.cluster import Membership
-from redismon.facts.commands import HELLO_LISTENERS
+from redismon.facts.commands import HELLO_LISTENERS, SLOW_LOG
 from redismon.facts.events import Event
 from redismon.facts.history import NO_HISTORY, History
 from redismon.facts.logged import Overflow
@@ -138,6 +138,12 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
         """Some have logged in since its clients were listed, or they never were."""
         logins = self.history.streaks.get(Tally.LOGINS)
         return self.survey is None or (logins is not None and logins.last > self.survey.time)
+
+    @property
+    def may_show_its_slow_log(self) -> bool:
+        """Without the server's clock, which it gives from 6.2, an entry may be of any age."""
+        has_a_clock = self.sample is not None and self.sample.info.server_time_usec is not None
+        return has_a_clock and SLOW_LOG not in self.refused
 
     @property
     def has_no_persistence(self) -> bool:

@@ -208,7 +208,10 @@ class Pairing:
             elif pair in self._were_listed:
                 pair.reconnected = self._were_listed[pair] == "online" != line.state
             else:
-                pair.reconnected = progress.state != "unknown" or not progress.sampled_at
+                # While the upstream gave no answer, only the replica said that it was online.
+                has_stayed = progress.state == "online" and not _may_have_synced(upstream)
+                is_back = progress.state != "unknown" and not has_stayed
+                pair.reconnected = is_back or not progress.sampled_at
             pair.connection = connection
 
     def _was_listed_as_itself(self, replica: Endpoint, upstream: Endpoint) -> bool:
@@ -295,6 +298,14 @@ def _follows_itself(sample: Sample, has_our_address: bool) -> bool:
     is_own_port = sample.info.master_port == sample.info.tcp_port
     looks_so = has_our_address or (is_own_port and is_loopback(sample.master or ""))
     return looks_so and not sample.link_up and bool(sample.info.errorstat_NOMASTERLINK)
+
+
+def _may_have_synced(upstream: Endpoint) -> bool:
+    """Each connection of a replica begins with a sync, full or partial."""
+    server = upstream.server
+    if server is None or server.new_syncs is None or server.sample.info.sync_partial_ok is None:
+        return True
+    return bool(server.new_syncs.full or server.new_syncs.partial)
 
 
 def _tried(node: Endpoint | None) -> bool:

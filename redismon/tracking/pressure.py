@@ -19,6 +19,8 @@ FEW_CALLS = 3
 # Their time is the fork's, which has its own rule.
 _FORKING = ("bgsave", "bgrewriteaof", "psync", "sync")
 
+Cost = tuple[str | None, int, float]
+
 _IN_INFO = {
     **{tally: f"errorstat_{tally}" for tally in Tally if tally.isupper()},
     Tally.REJECTED_CONNECTIONS: "rejected_connections",
@@ -73,9 +75,11 @@ def memory_after(memory: MemoryUse, interval: Interval) -> MemoryUse:
     )
 
 
-def blocking_event(interval: Interval, address: str, unanswered_for: float) -> Event | None:
+def blocking_event(
+    interval: Interval, cost: Cost, address: str, unanswered_for: float
+) -> Event | None:
     """A command that held the main thread: in a few long calls, or while polls had to wait."""
-    name, calls, seconds = costliest(interval)
+    name, calls, seconds = cost
     if name is None or seconds < SHORTEST_BLOCK:
         return None
     sample = interval.after
@@ -92,7 +96,7 @@ def blocking_event(interval: Interval, address: str, unanswered_for: float) -> E
     return Event(EventKind.BLOCKED, sample.time, address, seconds=longest, during=name)
 
 
-def costliest(interval: Interval) -> tuple[str | None, int, float]:
+def costliest(interval: Interval) -> Cost:
     """The command that took most of the interval's time, its calls, and that time."""
     old, new = interval.before.stats, interval.after.stats
     if old is None or new is None or old.costly is None or not new.costly or interval.reset:

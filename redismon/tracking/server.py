@@ -17,9 +17,10 @@ from redismon.facts.settings import ServerSettings
 from redismon.parse.clients import parse_clients, survey
 from redismon.parse.questions import Answer, answers_in
 from redismon.parse.settings import parse_fsync_latency, parse_settings
+from redismon.tracking.blocks import with_slow_calls, with_slow_log
 from redismon.tracking.counters import Interval
 from redismon.tracking.history import advanced, events_in, with_events
-from redismon.tracking.pressure import blocking_event
+from redismon.tracking.pressure import blocking_event, costliest
 from redismon.tracking.profiles import changes_between, with_answers, with_groups, with_info
 
 
@@ -59,7 +60,9 @@ class Server(Struct, eq=False):
             self.answers, self.member_id_is_current = {}, False
         self.history = advanced(self.history, interval, own_cluster_calls)
         self._count_syncs(interval)
-        blocked = blocking_event(interval, address, unanswered_for)
+        cost = costliest(interval)
+        blocked = blocking_event(interval, cost, address, unanswered_for)
+        self.history = with_slow_calls(self.history, interval, cost, blocked)
         events = self.record([*events_in(interval, address), *filter(None, [blocked])])
         return events + self._take_profile(
             with_info(self.profile, interval.before, sample), address
@@ -87,6 +90,8 @@ class Server(Struct, eq=False):
             profile = with_answers(self.profile, answers, scrape, self.sample)
             changes = self._take_profile(profile, scrape.address)
             self.settings = parse_settings(profile.settings, declared)
+        if (slow_log := answers.pop(commands.SLOW_LOG, None)) is not None:
+            self.history = with_slow_log(self.history, slow_log, self.sample)
         self.answers |= {k: v for k, v in answers.items() if k not in commands.OF_A_PROFILE}
         if commands.LATENCY in scrape.replies:
             self.fsync_latency = parse_fsync_latency(scrape.replies[commands.LATENCY])

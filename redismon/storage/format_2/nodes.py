@@ -111,6 +111,14 @@ class StoredStall(Stored):
     seconds: float
 
 
+class StoredBlock(Stored):
+    began: float
+    ended: float
+    seconds: float
+    command: str = ""
+    client: str = ""
+
+
 class StoredStreak(Stored):
     first: float
     last: float
@@ -136,6 +144,9 @@ class StoredHistory(Stored):
     memory: StoredMemoryUse = field(default_factory=StoredMemoryUse)
     streaks: dict[Tally, StoredStreak] = {}
     busiest_command: str | None = None
+    blocks: tuple[StoredBlock, ...] = ()
+    slow_log: tuple[StoredBlock, ...] = ()
+    slow_log_read_at: float | None = None
     events: dict[EventKind, tuple[StoredEvent, ...]] = {}
     stalls: tuple[StoredStall, ...] = ()
     wrote_at: float | None = None
