@@ -11,7 +11,7 @@ from redismon.snapshot.snapshot import Snapshot
 def without_an_address(
     address: str, member: Member, cluster: Cluster, snapshot: Snapshot
 ) -> Problem:
-    """Before Valkey 8.1 nobody pings such a member, so it never fails and is never replaced."""
+    """In Redis nobody pings such a member, so it never fails and is never replaced."""
     evidence: Evidence = {"member_id": member.id, "slots": member.slots}
     if member.slots:
         return Problem(

@@ -3,6 +3,7 @@
 from redismon.facts.sentinel import Group, Instance, SentinelSet
 from redismon.facts.streaks import Tally
 from redismon.facts.unknown import above, lowest_if_unknown
+from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -25,13 +26,20 @@ def unlisted_by(view: Group, sentinels: SentinelSet, snapshot: Snapshot) -> list
     if view.master.is_down or view.is_failing_over:
         return []
     listed = {each.address for each in view.replicas} | set(map(sentinels.place_of, view.replicas))
-    return [
-        link.replica
-        for link in snapshot.links_below(sentinels.place_of(view.master))
-        if link.working and link.line and listed.isdisjoint((link.replica, link.line.address))
+    run_ids = {each.id for each in view.replicas if each.id}
+
+    def is_unlisted(link: Link) -> bool:
+        if not link.working or link.line is None or link.replica_sample is None:
+            return False
+        info = link.replica_sample.info
+        is_listed = info.run_id in run_ids or not listed.isdisjoint(
+            (link.replica, link.line.address)
+        )
         # SENTINEL REPLICAS hides one with `replica-announced no`, and only its own INFO tells.
-        if link.replica_sample and link.replica_sample.info.replica_announced is not False
-    ]
+        return not is_listed and info.replica_announced is not False
+
+    links = snapshot.links_below(sentinels.place_of(view.master))
+    return [link.replica for link in links if is_unlisted(link)]
 
 
 def do_not_meet(views: tuple[Group, ...], snapshot: Snapshot) -> bool:

@@ -5,7 +5,6 @@ import subprocess
 
 import pytest
 
-from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from redismon.rules.advice import catalogue as cures
 from tests.live.cures import apply, printed, proves, wait_advice
@@ -167,23 +166,6 @@ def test_appendonly_is_turned_on_in_the_files_in_a_safe_order(lab, tmp_path):
             add_to_file(master, f"replicaof {LOOPBACK} {replica.port}")
         wait_keys(500, master, replica)
     assert [each.info()["aof_enabled"] for each in (master, replica)] == [1, 1]
-
-
-@pytest.mark.seconds(30)
-def test_a_cluster_node_that_lost_its_identity_gets_no_replicaof(lab, watch):
-    cluster = LabCluster(lab, cluster_node_timeout=2000, save="3600 1")
-    master, replica = cluster.masters[0], cluster.replicas[0]
-    master.client.set(key := cluster.key_on(master), "before")
-    wait_copied(master, replica)
-    daemon = watch(*cluster.members, rules={"split_brain": {"for": "1s"}})
-    daemon.wait_healthy()
-    replica.stop()
-    (replica.directory / "nodes.conf").unlink()
-    replica.start()
-    master.client.set(key, "after")
-    daemon.wait(lambda: any("nodes.conf" in f["summary"] for f in daemon.firing), "the cause")
-    assert "REPLICAOF" not in str([each["advice"] for each in daemon.firing])
-    assert "not allowed in cluster mode" in error_of(replica, "REPLICAOF", LOOPBACK, master.port)
 
 
 @proves(cures.READ_ONLY, cures.RESYNC)

@@ -15,13 +15,14 @@ from redismon.rules.advice import catalogue as cures
 from tests.live.cures import apply, proves, wait_advice
 from tests.live.groups import (
     DOWN_AFTER,
+    allowed,
     assert_names,
     assert_stays,
     error_of,
-    gate,
     guard,
     records,
     refused,
+    reject_a_write,
     role,
     wait_copied,
 )
@@ -236,7 +237,8 @@ def test_a_cluster_replica_restarts_without_nodes_conf(lab, watch):
     daemon.wait_resolved("split_brain")
     [found] = matching(check(*cluster.members).findings, "cluster_degraded")
     assert_names(found["summary"], replica, "new node id")
-    assert "REPLICAOF" not in str(daemon.firing)
+    assert "REPLICAOF" not in str([each["advice"] for each in daemon.fired])
+    assert "not allowed in cluster mode" in error_of(replica, "REPLICAOF", LOOPBACK, master.port)
 
 
 @pytest.mark.seconds(20)
@@ -341,21 +343,22 @@ def test_valkey_9_cannot_send_hash_fields_with_an_expiry_to_redis(lab, use_versi
 @pytest.mark.seconds(20)
 def test_a_replica_is_no_longer_refused_once_a_full_sync_has_repaired_it(lab, watch):
     master = lab.server(appendonly="yes")
-    replica = lab.replica(master, appendonly="yes", rename_command='APPEND ""')
+    replica = lab.replica(master, appendonly="yes")
     daemon = watch(master, rules={"replica_diverged": {"for": "1s"}})
     daemon.wait_healthy()
-    master.call("APPEND", "text", "lost")
+    reject_a_write(master, replica)
     daemon.wait_firing("replica_diverged")
-    assert replica.call("GET", "text") is None
     refused(master, master, naming=["rejected 1 replicated write"])
 
     replica.call("REPLICAOF", "NO", "ONE")
     replica.call("REPLICAOF", LOOPBACK, master.port)
-    wait_until(lambda: replica.call("GET", "text") == "lost", "the full sync")
+    replica.wait_synced()
+    assert replica.call("LRANGE", "queue", 0, -1) == ["first", "second"]
     daemon.wait_resolved("replica_diverged")
-    assert "rejected" not in str(gate(master, master).report["candidates"])
+    allowed(master, master)
 
-    master.call("APPEND", "text", " again")
+    # The counter cannot show whether a later write was rejected too.
+    master.call("SET", "later", 1)
     refused(master, master, naming=["rejected"])
 
 
