@@ -92,9 +92,7 @@ def info(server):
         **server.further_info(),
         **server.info,
     }
-    expires = min(server.expiring, server.keys)
-    keyspace = f"db0:keys={server.keys},expires={expires},avg_ttl=0\r\n" if server.keys else ""
-    return f"# Server\r\n{_lines(fields)}\r\n# Keyspace\r\n{keyspace}"
+    return f"# Server\r\n{_lines(fields)}\r\n# Keyspace\r\n{server.keyspace()}"
 
 
 def _lines(fields):

@@ -81,6 +81,10 @@ class Server:
         """Whether a Sentinel's pings are answered."""
         return server.alive
 
+    def keyspace(self):
+        expires = min(self.expiring, self.keys)
+        return f"db0:keys={self.keys},expires={expires},avg_ttl=0\r\n" if self.keys else ""
+
     def further_info(self):
         return {}
 

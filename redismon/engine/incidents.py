@@ -156,7 +156,8 @@ class Grouping:
         is_older = alert.started_at <= incident.paged_at
         explains_it = not incident.members.isdisjoint(self._effects.get(alert.id, ()))
         # A cause can take longer to prove than its effect. A node that stops later is news.
-        if explains_it and (is_older or not RULES[alert.rule].stops_a_node):
+        is_news = RULES[alert.rule].stops_a_node or RULES[alert.rule].is_always_news
+        if explains_it and (is_older or not is_news):
             return True
         may_join = {
             Joins.IF_OLDER_THAN_THE_PAGE: is_older,

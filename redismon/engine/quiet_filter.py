@@ -17,6 +17,7 @@ from redismon.facts.observations import Failure, Observation, Plan, Scrape, Wait
 from redismon.parse.screen import Vitals, read_vitals, shows_nothing_new, shows_the_same_trouble
 from redismon.parse.view_screen import has_view, steady_view
 from redismon.report.result import DeploymentReport, Severity
+from redismon.tracking.falls import REFILLS_WITHIN
 
 # The rules run at least this often, for what is too slow or too fine for the screen.
 MOST_ROUNDS = 10
@@ -26,6 +27,7 @@ SETTLES_IN = 5.0
 MOST_ROUNDS_UNSETTLED = 3
 LONGEST_UNSETTLED = 4.0
 LONGEST_BEHIND = 6.0  # while later rounds already wait to be evaluated
+FALL_IS_JUDGED_WITHIN = REFILLS_WITHIN + 4.0
 SLOW_REPLY = 0.25
 # Under load, replies wait for this process. If that counted as news, the load would never fall.
 SLOW_REPLY_UNDER_LOAD = 2.0
@@ -209,6 +211,9 @@ def _allows_gaps(core: Core) -> bool:
     """Nothing waits for the next sample to confirm it."""
     tracked = core.memory.tracked
     if core.memory.maintenance.windows:
+        return False
+    servers, since = core.snapshot.servers, core.snapshot.now - FALL_IS_JUDGED_WITHIN
+    if any(node.history.keyspace.falls_since(since) for node in servers):
         return False
     is_suspected = any(link.drift.suspected for link in tracked.links)
     return not (is_suspected or tracked.losses.found or tracked.splits.found)

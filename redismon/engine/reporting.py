@@ -43,6 +43,7 @@ def node_report(deployment: str, node: Node, snapshot: Snapshot) -> NodeReport:
         cluster_calls_per_second=load.calls if load else None,
         backlog_seconds=backlog_seconds(node) if node.address in snapshot.below else None,
         safe_replicas=safe_replicas(node, snapshot) if role == "master" else None,
+        keys=current.keys if current else None,
         silence=_silence(node),
         is_former_master=role == "master" and _is_former_master(node),
         sentinel_groups=_sentinel_groups(node, snapshot) if role == "sentinel" else (),

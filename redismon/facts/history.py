@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from redismon.facts.blocks import Block
 from redismon.facts.events import Event, EventKind
+from redismon.facts.keyspace import NO_KEYSPACE, Keyspace
 from redismon.facts.memory import NO_MEMORY_USE, MemoryUse
 from redismon.facts.series import NO_POINTS, Series
 from redismon.facts.streaks import Streak, Tally
@@ -34,6 +35,7 @@ class History(Struct, frozen=True, gc=False):
     client_buffer: Series = NO_POINTS
 
     memory: MemoryUse = NO_MEMORY_USE
+    keyspace: Keyspace = NO_KEYSPACE
     streaks: Mapping[Tally, Streak] = {}
     busiest_command: str | None = None  # while commands take much of its time
     blocks: tuple[Block, ...] = ()  # by slow commands, as the counters show them

@@ -66,6 +66,7 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     rdb_changes_since_last_save: Amount = None
     rdb_bgsave_in_progress: bool | None = None
     rdb_last_save_time: Amount = None
+    rdb_saves: Amount = None
     rdb_last_bgsave_status: SaveStatus = None
     rdb_last_bgsave_time_sec: AmountOrNever = None
     rdb_current_bgsave_time_sec: AmountOrNever = None
@@ -91,6 +92,9 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     sync_partial_err: Amount = None
     client_output_buffer_limit_disconnections: Amount = None
     evicted_keys: Amount = None
+    expired_keys: Amount = None
+    expired_subkeys: Amount = None
+    expired_fields: Amount = None
     unexpected_error_replies: Amount = None
     acl_access_denied_auth: Amount = None
     acl_access_denied_cmd: Amount = None

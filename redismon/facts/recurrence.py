@@ -1,12 +1,13 @@
 """Whether something keeps happening."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from redismon.facts.events import Event
 
 WINDOW_TIMES = 6  # the window for a fault that comes and goes, as a multiple of its `for`
 SPELLS_COUNTED = 3
+ONE_LOSS_WITHIN = 30.0  # a failover can lose writes in several steps
 
 
 def comes_and_goes(spells: Sequence[float], window: float) -> bool:
@@ -31,3 +32,14 @@ def latest_run(events: Sequence[Event], count: int, max_gap: float, quiet: float
                 run = []
         run.append(event)
     return run
+
+
+def happened_again_at(times: Iterable[float], lasts: float) -> float | None:
+    """A second loss pages again. Further ones join it, so that a crash loop pages only twice."""
+    again_at = None
+    for before, after in pairwise(sorted(times)):
+        if after - before > lasts:
+            again_at = None
+        elif again_at is None and after - before > ONE_LOSS_WITHIN:
+            again_at = after
+    return again_at

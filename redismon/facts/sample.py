@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from redismon.facts.address import join_address
 from redismon.facts.info import Info
+from redismon.facts.keyspace import Removal
 from redismon.facts.unknown import at_least
 
 Role = Literal["master", "replica", "sentinel"]
@@ -84,6 +85,7 @@ class CommandStats(Struct, frozen=True, gc=False):
     used: tuple[str, ...] = ()  # the commands that it has run. Not saved.
     # The calls and microseconds of each command that has taken noticeable time. Not saved.
     costly: Mapping[str, tuple[int, int]] | None = None
+    removals: Mapping[Removal, int] | None = None  # the calls that can remove keys
 
 
 class Sample(Struct, frozen=True):
@@ -101,6 +103,7 @@ class Sample(Struct, frozen=True):
     keys_with_expiring_fields: int = 0  # in Valkey 9
     databases: Mapping[int, int] | None = None  # the keys in each one that has any
     modules: Mapping[str, str] | None = None  # the version of each
+    expiring: Mapping[int, int] | None = None  # by database, with those whose fields expire
 
     @property
     def version(self) -> str | None:

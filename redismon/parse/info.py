@@ -11,6 +11,7 @@ from redismon.facts.info import Info
 from redismon.facts.numbers import amount, port_number
 from redismon.facts.sample import CommandStats, ReplicaLine, Role, Sample
 from redismon.facts.text import printable
+from redismon.parse.removals import expiring_keys, removal_calls
 from redismon.parse.write_commands import WRITE_COMMANDS
 
 MOST_REPLICAS = 1024
@@ -77,6 +78,7 @@ def parse_info(text: str, time: float) -> Sample:
         lasting_keys=lasting_keys,
         keys_with_expiring_fields=_with_expiring_fields(text) if info.valkey_version else 0,
         databases=databases,
+        expiring=expiring_keys(text),
         modules=_modules(text),
         groups=_groups(fields) if is_sentinel else (),
     )
@@ -229,5 +231,6 @@ def parse_commandstats(text: str) -> CommandStats | None:
         user_changes=user_changes,
         logins=logins,
         costly=costly,
+        removals=removal_calls(rows, text),
         used=tuple([name for name, calls, _ in rows if calls != "0"]),
     )

@@ -12,9 +12,11 @@ from msgspec import Struct
 
 from redismon.facts import commands
 from redismon.facts.info import Info
+from redismon.facts.keyspace import FEWEST_LOST, SMALLEST_SHARE
 from redismon.facts.observations import Scrape
 from redismon.facts.quantities import KIB, MIB
 from redismon.parse.info import PROFILE_CHANGES, TOPOLOGY_COMMANDS
+from redismon.parse.removals import STROKE_COMMANDS
 
 BUSY_SHARE = 0.45  # of a core; a command that blocks for a second exceeds it
 LARGE_BUFFER = MIB
@@ -40,6 +42,9 @@ _MOVING = {
     *_MEASURED,
     "server_time_usec",
     "uptime_in_seconds",
+    "expired_keys",
+    "expired_subkeys",
+    "expired_fields",
     "connected_clients",
     "client_recent_max_input_buffer",
     "pubsub_channels",
@@ -61,10 +66,12 @@ _MOVING = {
 }
 _STEADY = frozenset(Info.__struct_fields__) - _MOVING
 _GROUP_KEY = re.compile(r"master\d+")  # of a Sentinel
+_DATABASE_KEY = re.compile(r"db\d+")
 _REPLICA_KEY = re.compile(r"slave\d+")
 _REPLICA_LINE = re.compile(r"(.*,state=online),offset=(\d{1,19}),lag=(\d{1,9})\b")
+_RARE_COMMANDS = PROFILE_CHANGES | STROKE_COMMANDS
 _CONFIG_CALLS = re.compile(
-    rf"cmdstat_(?:{'|'.join(map(re.escape, sorted(PROFILE_CHANGES)))}):calls=(\d+)"
+    rf"cmdstat_(?:{'|'.join(map(re.escape, sorted(_RARE_COMMANDS)))}):calls=(\d+)"
 )
 _CLUSTER_CALLS = re.compile(
     rf"cmdstat_(?:{'|'.join(map(re.escape, sorted(TOPOLOGY_COMMANDS)))}):calls=(\d{{1,19}})"
@@ -81,6 +88,7 @@ class Layout:
         lines = (at for at, key in enumerate(keys) if key in steady or _GROUP_KEY.fullmatch(key))
         self.steady = itemgetter(0, 0, *lines)
         self.replicas = [at for at, key in enumerate(keys) if _REPLICA_KEY.fullmatch(key)]
+        self.databases = [at for at, key in enumerate(keys) if _DATABASE_KEY.fullmatch(key)]
         # The line and the start of the value. A field that the server does not have counts as 0.
         self.measured = [
             (keys.index(key), len(key) + 1) if key in keys else () for key in _MEASURED
@@ -102,6 +110,7 @@ class Vitals(Struct, frozen=True, gc=False):
     cluster_calls: int
     offset: float
     unacknowledged: float  # by its slowest replica
+    keys: tuple[int, ...]  # in each database
     is_alarming: bool  # whatever came before
     needs_every_sample: bool
 
@@ -137,6 +146,11 @@ def _vitals(scrape: Scrape, lines: list[str], layout: Layout) -> Vitals:
         steady += line[1]
         acknowledged = min(acknowledged, int(line[2]))
         is_alarming |= int(line[3]) >= LATE_ACK
+    keys = []
+    for at in layout.databases:
+        name, _, counts = lines[at].partition(":keys=")
+        steady += name
+        keys.append(int(counts.partition(",")[0]))
     stats = scrape.text(commands.COMMANDSTATS) or ""
     steady += " ".join(_CONFIG_CALLS.findall(stats))
     asked = sum(map(int, _CLUSTER_CALLS.findall(stats)))
@@ -151,6 +165,7 @@ def _vitals(scrape: Scrape, lines: list[str], layout: Layout) -> Vitals:
         asked,
         offset,
         behind,
+        tuple(keys),
         is_alarming,
         needs_every_sample,
     )
@@ -171,6 +186,8 @@ def shows_nothing_new(now: Vitals, before: Vitals, evaluated: Vitals) -> bool:
     """`before` is from the last poll, and `evaluated` from the last one that the rules saw."""
     if now.is_alarming or not _follows_on(now, before):
         return False
+    if now.keys != evaluated.keys and any(map(_has_jumped, now.keys, evaluated.keys)):
+        return False
     elapsed = now.time - before.time
     is_busy = now.cpu - before.cpu > BUSY_SHARE * elapsed
     is_growing = now.memory - evaluated.memory > max(MEMORY_STEP * evaluated.memory, MIB)
@@ -178,3 +195,8 @@ def shows_nothing_new(now: Vitals, before: Vitals, evaluated: Vitals) -> bool:
     is_behind = now.unacknowledged > ACK_TRAILS_BY * write_rate + ACK_SLACK
     is_pestered = now.cluster_calls - before.cluster_calls > MANY_CLUSTER_CALLS * elapsed
     return not (is_busy or is_growing or is_behind or is_pestered)
+
+
+def _has_jumped(keys: int, evaluated: int) -> bool:
+    """A rise counts too, since the age of keys tells a loss from churn."""
+    return abs(keys - evaluated) >= max(FEWEST_LOST, SMALLEST_SHARE * evaluated)

@@ -66,6 +66,7 @@ class NodeReport(Struct, frozen=True, gc=False):
     cluster_calls_per_second: float | None = None
     backlog_seconds: float | None = None
     safe_replicas: int | None = None
+    keys: int | None = None
     # Why `up` is only an earlier poll's word: "no answer since redismon started".
     silence: str | None = None
     is_former_master: bool = False

@@ -23,6 +23,7 @@ RuleId = Literal[
     "restart_loop", "node_down", "replica_lag", "link_silent", "link_flapping", "replica_missing",
     "client_buffer_growth", "cluster_degraded", "sentinel_quorum", "failover_blocked",
     "replica_diverged", "split_brain", "monitor_blind", "monitor_degraded", "writes_lost",
+    "keys_vanished",
     "resync_risk", "redundancy_risk", "config_drift",
 ]
 # fmt: on
@@ -138,6 +139,7 @@ class Rule(Generic[SubjectT, SettingsT]):
     reports_failed_polls: bool = False
     pages_alone: bool = False  # it is never grouped, and no window covers it
     stops_a_node: bool = False  # so it is news, even where it explains an earlier page
+    is_always_news: bool = False  # the same, for harm of another kind
     is_never_planned: bool = False  # by work on another node, even if that work causes it
 
 

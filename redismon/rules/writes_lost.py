@@ -2,17 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import pairwise
 
 from msgspec import Struct
 
 from redismon.facts.losses import Loss
 from redismon.facts.quantities import Duration
+from redismon.facts.recurrence import happened_again_at
 from redismon.facts.timeline import Position
 from redismon.facts.unknown import above
 from redismon.report.result import LostWrites, Severity
 from redismon.report.units import format_bytes, format_seconds, plural
-from redismon.rules.advice.rescue import rescue
+from redismon.rules.advice.rescue import OF_A_CACHE, rescue
 from redismon.rules.base import CLEAR, Key, Problem, Rule, RuleSettings, Verdict
 from redismon.rules.server_blocked import longest_block
 from redismon.rules.wording import command_name, opening
@@ -20,12 +20,7 @@ from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
 LEADS_TO_IT_WITHIN = 60.0
-ONE_FAULT_WITHIN = 30.0  # a failover can lose writes in several steps
 
-_OF_A_CACHE = (
-    "This deployment is declared a cache, so expect more misses until clients have filled it "
-    "again.",
-)
 _STORIES = {
     "was_behind": "{successor} took over from {old} while it was behind",
     "older_snapshot": "{old} restarted from an older snapshot",
@@ -56,7 +51,7 @@ def evaluate(successor: Successor, snapshot: Snapshot, settings: Settings) -> Ve
     recent = [loss for loss in successor.losses if snapshot.now - loss.time <= settings.lasts]
     if not recent:
         return CLEAR
-    again_at = _happened_again_at(successor.losses, settings.lasts)
+    again_at = happened_again_at((loss.found_at for loss in successor.losses), settings.lasts)
     losses = [loss for loss in recent if not above(again_at, loss.found_at)] or recent
     earlier = sum(loss.writes for loss in recent if loss not in losses)
     main = max(losses, key=lambda loss: loss.writes)
@@ -73,22 +68,11 @@ def evaluate(successor: Successor, snapshot: Snapshot, settings: Settings) -> Ve
         Severity.INFO if snapshot.is_cache else Severity.CRITICAL,
         summary,
         {"lost_writes": writes, "lost_bytes": size, "recoverable": keeper is not None},
-        _OF_A_CACHE if snapshot.is_cache else rescue(main, recent, keeper, unanswered, snapshot),
+        OF_A_CACHE if snapshot.is_cache else rescue(main, recent, keeper, unanswered, snapshot),
         happened_again_at=again_at,
         size=float(writes),
         loss=LostWrites(main.old_master, is_recoverable=keeper is not None),
     )
-
-
-def _happened_again_at(losses: list[Loss], lasts: float) -> float | None:
-    """A second loss pages again. Further ones join it, so that a crash loop pages only twice."""
-    again_at = None
-    for before, after in pairwise(sorted(loss.found_at for loss in losses)):
-        if after - before > lasts:
-            again_at = None
-        elif again_at is None and after - before > ONE_FAULT_WITHIN:
-            again_at = after
-    return again_at
 
 
 def _holds(node: Node, losses: list[Loss], snapshot: Snapshot) -> bool:

@@ -11,6 +11,7 @@ from redismon.facts.sample import Sample
 from redismon.facts.series import NO_POINTS, Series
 from redismon.facts.unknown import below, known, total
 from redismon.tracking.counters import Interval
+from redismon.tracking.keyspace import keyspace_after
 from redismon.tracking.pressure import costliest, memory_after, streaks_after
 
 EVENTS_OF_A_KIND = 64
@@ -37,6 +38,7 @@ def advanced(history: History, interval: Interval, own_cluster_calls: int) -> Hi
         commands=commands,
         changes=changes,
         memory=memory_after(history.memory, interval),
+        keyspace=keyspace_after(history.keyspace, interval),
         streaks=streaks_after(history.streaks, interval),
         stalls=_stalls(history.stalls, interval),
         wrote_at=time if changed else history.wrote_at,

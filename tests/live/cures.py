@@ -23,6 +23,7 @@ COMMANDS = {
     cures.KILL_SCRIPT: "SCRIPT KILL",
     cures.KILL_FUNCTION: "FUNCTION KILL",
     cures.COPY_DATA: "--rdb rescued.rdb",
+    cures.SWAP_BACK: "SWAPDB {one} {other}",
     cures.DETACH: "REPLICAOF NO ONE",
     cures.PROMOTE: "REPLICAOF NO ONE",
     cures.REPOINT: "REPLICAOF {host} {port}",

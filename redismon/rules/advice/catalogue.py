@@ -62,6 +62,11 @@ KILL_FUNCTION = Remedy("stopping the function", _KILL_COST, _NOTHING)
 COPY_DATA = Remedy(
     "a copy", "This starts a fork on the server, and writes a file on your machine.", _NOTHING
 )
+SWAP_BACK = Remedy(
+    "swapping them back",
+    "The keys that clients have written since then change places too.",
+    "send the same command again.",
+)
 DETACH = Remedy(
     "detaching it",
     "It then stops replicating and accepts writes from clients, so keep clients away from it. "

@@ -15,6 +15,10 @@ STILL_WRITING = 5.0
 RESTART_SEEN_WITHIN = 30.0
 _FILE_SETTINGS = ("appendonly", "dir", "dbfilename", "appenddirname", "appendfilename")
 
+OF_A_CACHE = (
+    "This deployment is declared a cache, so expect more misses until clients have filled it "
+    "again.",
+)
 _PREVENTION = {
     "was_behind": (
         "To lose fewer writes next time, make clients use WAIT, set min-replicas-to-write, and "

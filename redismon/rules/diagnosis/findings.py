@@ -13,6 +13,7 @@ from redismon.snapshot.apart import members_apart
 BLOCK_BREAKS_LINKS_WITHIN = 5.0
 OF_A_LINK: tuple[RuleId, ...] = ("link_down", "link_silent", "replica_missing")
 _OF_A_STOP: tuple[RuleId, ...] = ("node_down", "link_flapping", "replica_lag", "full_resync_loop")
+_OF_A_FULL_BUFFER: tuple[RuleId, ...] = ("client_buffer_growth", "memory_pressure")
 _OF_NO_COPY: tuple[RuleId, ...] = ("replica_missing", "failover_blocked")
 _OF_A_BREAK: tuple[RuleId, ...] = ("output_buffer_growth", "link_down", *_OF_NO_COPY)
 
@@ -106,6 +107,16 @@ def _grows(part: Part) -> Predicate:
     return lambda case: case.node.history.memory.fastest_growing() is part
 
 
+def _has_evicted_for_clients(case: Case) -> bool:
+    drops = case.node.history.keyspace.drops
+    return bool(drops) and drops[-1].squeezed_by is Part.CLIENT_BUFFERS
+
+
+def _was_blocked_by_a_flush(case: Case) -> bool:
+    blocks = case.node.history.of_kind(EventKind.BLOCKED)
+    return bool(blocks) and blocks[-1].during in ("flushall", "flushdb")
+
+
 def _refuses(tally: Tally) -> Predicate:
     return lambda case: case.node.refusal() is tally
 
@@ -148,6 +159,8 @@ ROWS = (
     _row("output_buffer_growth", _its_links, "memory_pressure", when=_grows(Part.REPLICA_BUFFERS)),
     _row("output_buffer_growth", _its_links, *_OF_NO_COPY),
     _row("output_buffer_growth", _slow_hop, "replica_lag"),
+    _row("keys_vanished", _node, *_OF_A_FULL_BUFFER, when=_has_evicted_for_clients),
+    _row("keys_vanished", _node, "server_blocked", when=_was_blocked_by_a_flush),
     _row("client_buffer_growth", _node, "memory_pressure", when=_grows(Part.CLIENT_BUFFERS)),
     _row("memory_pressure", _node, "writes_refused", when=_refuses(Tally.OOM)),
     _row("fsync_stall", _its_replicas, "output_buffer_growth", "link_silent"),

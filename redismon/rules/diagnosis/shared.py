@@ -233,6 +233,13 @@ ROWS = (
         reason="Clients on {culprit} do not read the replies of {count:,} nodes: {members}.",
         shares=_culprit,
     ),
+    Diagnosis(
+        "lost_keys",
+        ("keys_vanished",),
+        reason="{count:,} masters lost keys in the same way: {members}.",
+        shares=_culprit,
+        joins=Joins.ALWAYS,
+    ),
     Diagnosis("command", ("server_blocked",), exact_reason=_say_command, shares=_culprit),
     Diagnosis(
         "login", ("monitor_blind",), always, _SAME_PROBLEM, shares=_culprit, joins=Joins.ALWAYS

@@ -1,11 +1,12 @@
 """Endpoints, and the servers behind them."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 from redismon.facts.events import EventKind
 from redismon.facts.info import Info
+from redismon.facts.keyspace import Removal
 from redismon.facts.memory import Part
 from redismon.facts.observations import FailureKind
 from redismon.facts.series import packed
@@ -88,6 +89,7 @@ class StoredStats(Stored):
     refused_pubsub: int = 0
     user_changes: int = 0
     logins: int = 0
+    removals: dict[Removal, int] | None = None
 
 
 class StoredSample(Stored):
@@ -100,6 +102,7 @@ class StoredSample(Stored):
     lasting_keys: int | None = None
     keys_with_expiring_fields: int = 0
     databases: dict[int, int] | None = None
+    expiring: dict[int, int] | None = None
     modules: dict[str, str] | None = None
     stats: StoredStats | None = None
     replica_clients: tuple[StoredClient, ...] | None = None
@@ -131,6 +134,60 @@ class StoredMemoryUse(Stored):
     resident: StoredSeries = field(default_factory=StoredSeries)
 
 
+class StoredLevel(Stored):
+    time: float
+    keys: int
+    lasting: int
+
+
+class StoredDrop(Stored):
+    database: int
+    cause: Removal
+    whole_at: float
+    seen_at: float
+    fell_at: float
+    had: int
+    server_had: int
+    lost: int = 0
+    found_at: float | None = None
+    is_regular: bool = False
+    as_replica: bool = False
+    went_to: int | None = None
+    squeezed_by: Part | None = None
+    squeezed_bytes: int = 0
+    old_maxmemory: int | None = None
+    counters_were_reset: bool = False
+
+
+class StoredFall(Stored):
+    drop: StoredDrop
+    peak: int
+    noise: float
+    gone: int = 0
+    by_cause: dict[Removal, int] = {}
+
+
+class StoredDatabase(Stored):
+    levels: Annotated[tuple[StoredLevel, ...], Meta(min_length=1)]
+    settled: int = 0
+    fall: StoredFall | None = None
+    doomed: int = 0
+    doomed_at: float = 0.0
+
+
+class StoredKeyspace(Stored):
+    databases: dict[int, StoredDatabase] = {}
+    drops: tuple[StoredDrop, ...] = ()
+    usual: dict[Removal, float] = {}
+    usual_changes: float = 0.0
+    watched_for: float = 0.0
+    counted_at: float | None = None
+    has_restarted: bool = False
+    resharded_at: float | None = None
+    saved_at: float | None = None
+    rewritten_at: float | None = None
+
+
 class StoredHistory(Stored):
     began: float | None
     offset: StoredSeries
@@ -142,6 +199,7 @@ class StoredHistory(Stored):
     cluster_calls: StoredSeries
     client_buffer: StoredSeries
     memory: StoredMemoryUse = field(default_factory=StoredMemoryUse)
+    keyspace: StoredKeyspace = field(default_factory=StoredKeyspace)
     streaks: dict[Tally, StoredStreak] = {}
     busiest_command: str | None = None
     blocks: tuple[StoredBlock, ...] = ()
