@@ -320,6 +320,15 @@ groups:
           incident: *incident
           runbook: *runbook
 
+      - alert: RedisKeysVanished
+        expr: redismon:page_seen{rule="keys_vanished"}
+        annotations:
+          summary: >-
+            {{ $labels.node }} lost a large share of its keys ({{ $labels.deployment }}).
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
+
       - alert: RedisMonitorDegraded
         expr: redismon:page_seen{rule="monitor_degraded"}
         annotations:
@@ -334,7 +343,7 @@ groups:
         expr: |
           redismon:page_seen{
             rule!~"bgsave_stall|client_buffer_growth|cluster_degraded|cluster_slots_cpu",
-            rule!~"failover_blocked|fsync_stall|full_resync_loop|link_down",
+            rule!~"failover_blocked|fsync_stall|full_resync_loop|keys_vanished|link_down",
             rule!~"link_flapping|link_silent|memory_pressure|monitor_blind",
             rule!~"monitor_degraded|node_down|output_buffer_growth|persistence_failed",
             rule!~"replica_diverged|replica_lag|replica_missing|restart_loop",

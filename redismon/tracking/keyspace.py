@@ -26,7 +26,7 @@ TURNOVER = 4.0  # seconds of deletes; polls cannot follow a queue that is as sho
 def keyspace_after(keyspace: Keyspace, interval: Interval) -> Keyspace:
     sample = interval.after
     keyspace = _with_files(keyspace, interval)
-    if sample.databases is None or sample.info.loading:
+    if sample.databases is None or sample.keys is None or sample.info.loading:
         return replace(keyspace, has_restarted=keyspace.has_restarted or interval.restarted)
     has_synced = sample.link_up and not interval.before.link_up
     if has_synced and not keyspace.falls_since(sample.time - falls.ENDS_AFTER):

@@ -60,7 +60,10 @@ def in_background(lab, steps, every):
 
 
 def run_a_queue(lab, server):
-    cycle = [partial(fill, server, prefix="job:"), partial(each_key, server, "'del',k", prefix="job:")]
+    cycle = [
+        partial(fill, server, prefix="job:"),
+        partial(each_key, server, "'del',k", prefix="job:"),
+    ]
     in_background(lab, cycle * 30, 3)
 
 
@@ -68,7 +71,11 @@ class Fleet:
     def __init__(self, lab, watch, masters, caches=(), **settings):
         self.pager = Pager(lab)
         deployments = [
-            {"name": name, "targets": [master.address], "purpose": "cache" if name in caches else "store"}
+            {
+                "name": name,
+                "targets": [master.address],
+                "purpose": "cache" if name in caches else "store",
+            }
             for name, master in masters.items()
         ]
         self.start = partial(

@@ -96,7 +96,9 @@ def test_a_link_that_was_never_up(seconds, read):
 def test_commandstats_leave_out_monitors_and_wrappers(name):
     rows = {name: 80, "get": 20, "info": 900, "exec": 20, "client|list": 7}
     text = "".join(f"cmdstat_{n}:calls=2,usec={u},usec_per_call=1\r\n" for n, u in rows.items())
-    assert parse_commandstats(text) == CommandStats(100, 80, 2, used=tuple(rows), costly={})
+    assert parse_commandstats(text) == CommandStats(
+        100, 80, 2, used=tuple(rows), costly={}, removals={}
+    )
     assert parse_commandstats("") is None
 
 

@@ -247,7 +247,8 @@ def test_another_database_is_flushed_during_a_bulk_load(start, keys, pages):
 
 @pytest.mark.parametrize("command", ["migrate", "cluster|syncslots"])
 def test_resharding_is_quiet_and_hides_no_flush(start, command):
-    world, master, _ = start()
+    world, master, replica = start()
+    master.refuses = replica.refuses = ("CLUSTER INFO",)
     assert world.run(19, lambda _: master.run(command, -1000, calls=1)).run(30).paged == []
     master.run(command, -100, calls=1)
     master.flush()
