@@ -8,6 +8,7 @@ HISTORIES ?= 2000
 RUNS ?= 2000
 EPISODES ?= 50
 MODE ?= alerts
+MINUTES ?= 30
 FUZZ_SECONDS ?= 30
 FUZZ_TARGETS ?= replies config recordings pastes inventory logs admin
 
@@ -17,7 +18,7 @@ VENV := .venv/.installed
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/$(BIN)
 
-.PHONY: help demo test test-quick test-live test-own-versions test-clients test-versions test-container test-chart test-systemd histories paging chaos deadlines bench soak churn recordings screenshot fuzz lint live-tools test-tools own-servers
+.PHONY: help demo test test-quick test-live test-own-versions test-clients test-versions test-container test-chart test-systemd histories paging chaos healthy deadlines bench soak churn recordings screenshot fuzz lint live-tools test-tools own-servers
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -61,9 +62,13 @@ histories: $(VENV) ## Check the core on HISTORIES random histories of simulated 
 paging: $(VENV) ## Check the paging invariant on RUNS random runs of the daemon, drawn from SEED
 	PAGING_RUNS=$(RUNS) PAGING_SEED=$(SEED) $(BIN)/pytest -q -n auto --timeout 0 tests/paging
 
-chaos: $(VENV) ## Score the alerts, or MODE=gate, advice or mutate, on EPISODES of random faults drawn from SEED
+chaos: $(VENV) ## Score the alerts, or MODE=gate, advice, mutate or outcomes, on EPISODES of random faults drawn from SEED
 	@programs=$$(scripts/need-servers $(VERSIONS)) && \
 		$(BIN)/python -m tests.chaos --mode $(MODE) --seed $(SEED) --episodes $(EPISODES) $(OPTIONS) $$programs
+
+healthy: $(VENV) ## Watch healthy workloads for MINUTES, and fail for any page
+	@programs=$$(scripts/need-servers $(VERSIONS)) && \
+		$(BIN)/python -m tests.chaos.outcomes.healthy --seed $(SEED) --minutes $(MINUTES) $(OPTIONS) $$programs
 
 deadlines: live-tools ## Time how soon each incident fires with default settings
 	@$(BIN)/python -m tests.live.deadlines

@@ -20,6 +20,9 @@ from tests.chaos.gate import score as gate_score
 from tests.chaos.mutate import episode as mutate_episode
 from tests.chaos.mutate import plan as mutate_plan
 from tests.chaos.mutate import score as mutate_score
+from tests.chaos.outcomes import episode as outcomes_episode
+from tests.chaos.outcomes import plan as outcomes_plan
+from tests.chaos.outcomes import score as outcomes_score
 
 ROOT = Path(__file__).parents[2]
 MODES = {
@@ -27,6 +30,7 @@ MODES = {
     "gate": (gate_plan.draw, gate_episode.run, gate_score, "stop"),
     "advice": (advice_plan.draw, advice_episode.run, advice_score, "repair"),
     "mutate": (mutate_plan.draw, mutate_episode.run, mutate_score, "mutation"),
+    "outcomes": (outcomes_plan.draw, outcomes_episode.run, outcomes_score, "command"),
 }
 
 
@@ -42,8 +46,9 @@ def parse_arguments():
     add("--redismon", type=Path, default=ROOT, metavar="DIR", help="a checkout to take it from")
     add("--keep", type=Path, default=ROOT / "build/chaos", metavar="DIR", help="for wrong episodes")
     arguments = parser.parse_args()
-    # Mutations take less CPU: their client is slow, and they mostly wait.
-    arguments.at_once = arguments.at_once or (30 if arguments.mode == "mutate" else 20)
+    # These take less CPU: their clients are slow, and they mostly wait.
+    is_light = arguments.mode in ("mutate", "outcomes")
+    arguments.at_once = arguments.at_once or (30 if is_light else 20)
     if not (arguments.redismon / "redismon/__main__.py").exists():
         parser.error(f"{arguments.redismon} is not a checkout of redismon")
     return arguments

@@ -8,9 +8,8 @@ from tests.chaos.faults import Saboteur
 from tests.chaos.keep import keep
 from tests.chaos.monitor import Monitor
 from tests.chaos.score import Outcome
-from tests.chaos.stage import Stage
+from tests.chaos.stage import DISCOVERY_TAKES, Stage
 
-DISCOVERY_TAKES = 40
 # After healing: time for a few polls and a page; for a loss to be reported; for alerts to clear.
 SETTLING, REPORTING_TAKES, CLEARING_TAKES = 7, 15, 90
 

@@ -120,12 +120,15 @@ class Monitor:
             raise RuntimeError(f"the daemon exited:\n{self.log.read_text()[-2000:]}")
 
     def pages(self, watch):
-        """The time and labels of each alert that the webhook was newly told of."""
+        return [(at, alert["labels"]) for at, alert in self.new_alerts(watch)]
+
+    def new_alerts(self, watch):
+        """Each alert that the webhook was newly told of, with the time."""
         pages, told = [], set()
         for post in list(self._inbox.posts):
             if post.body["groupLabels"]["deployment"] == watch.name:
                 firing = [alert for alert in post.body["alerts"] if alert["status"] == "firing"]
-                pages += [(post.at, a["labels"]) for a in firing if a["fingerprint"] not in told]
+                pages += [(post.at, a) for a in firing if a["fingerprint"] not in told]
                 told = {alert["fingerprint"] for alert in firing}
         return pages
 

@@ -11,9 +11,8 @@ PERSISTENCE = {"none": {}, "rdb": {"save": "10 1"}, "aof": {"appendonly": "yes"}
 
 
 @functools.cache
-def _binds_calls_apart(program):
-    """Redis 6 calls from the address that it listens on; later versions have a setting."""
-    return b" v=6." not in subprocess.run([program, "--version"], capture_output=True).stdout
+def is_redis_6(program):
+    return b" v=6." in subprocess.run([program, "--version"], capture_output=True).stdout
 
 
 class Node:
@@ -34,7 +33,7 @@ class Node:
         self._network = network
 
         options = {**options, "bind": self.hidden_host, "protected_mode": "no"}
-        if _binds_calls_apart(program):
+        if not is_redis_6(program):  # which calls from the address that it listens on
             options["bind_source_addr"] = self.hidden_host
         if in_cluster:
             options["cluster_announce_ip"] = self.host

@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 
 import redis
 
+from tests.chaos.application import MONITOR, OPERATOR, password
 from tests.chaos.ledger import Ledger
 from tests.chaos.network import Network
 from tests.chaos.topologies import TOPOLOGIES
@@ -14,6 +15,7 @@ FIRST_WRITES = 200
 # Sentinel and the cluster get this long to mend a deployment before an operator does.
 LEFT_ALONE = 25
 HEALING_TAKES = 90
+DISCOVERY_TAKES = 40
 # A longer stall puts Sentinels in TILT and makes replies late, which are faults of their own.
 LONGEST_STALL = 1.5
 
@@ -119,3 +121,59 @@ class Stage(BareStage):
 
     def truth(self):
         return self.ledger.truth(self.master)
+
+
+class ClientStage(BareStage):
+    """A deployment whose servers have the users of `application.py`."""
+
+    def __init__(self, lab, loop, plan):
+        super().__init__(lab, loop)
+        self.plan = plan
+        self.network = Network(loop, lambda: None)
+        lab.callback(self.network.close)
+        self.topology = TOPOLOGIES[plan.topology](lab, self.network, plan)
+        self.nodes = self.topology.nodes
+        self.named = {node.name: node for node in self.topology.everyone}
+        self.spare_port = lab.port()
+        self.appointed = self.nodes[0]  # the master, where nobody manages one
+        for node in self.nodes:
+            _steer_as_operator(node)
+
+    def master(self):
+        """The node that clients are sent to. None if no node has the address that they get."""
+        if self.plan.topology == "star":
+            return self.appointed
+        if self.plan.topology == "sentinel":
+            return self.topology.master()
+        ranges = self.topology.bystanders[0].call("CLUSTER", "SLOTS")
+        owners = [f"{owner[0]}:{owner[1]}" for first, _, owner, *_ in ranges if first == 0]
+        return next((node for node in self.nodes if node.address in owners), None)
+
+    def wait(self, seconds, until=lambda: False):
+        end = time.monotonic() + seconds
+        while not until():
+            if time.monotonic() > end:
+                return False
+            time.sleep(0.25)
+        return True
+
+    @property
+    def targets(self):
+        return self.topology.bystanders if self.plan.topology == "sentinel" else self.nodes
+
+    def watched_by(self, monitor, name):
+        login = {"username": MONITOR, "password": password(MONITOR)}
+        return monitor.add(name, [node.address for node in self.targets], **login, sentinel=login)
+
+    def wait_until_found(self, monitor, watch):
+        if not self.wait(DISCOVERY_TAKES, lambda: watch.nodes_up >= len(self.named)):
+            monitor.check_alive()
+            raise TimeoutError(f"the daemon found {watch.nodes_up} of {len(self.named)} nodes")
+
+
+def _steer_as_operator(node):
+    """So that a change to the default user does not lock the harness out."""
+    pool = node.server.client.connection_pool
+    pool.disconnect()
+    pool.reset()
+    pool.connection_kwargs.update(username=OPERATOR, password=password(OPERATOR))

@@ -4,11 +4,11 @@ import itertools
 import threading
 
 import redis
-from redis.backoff import NoBackoff
-from redis.retry import Retry
 
+from tests.chaos import application
+from tests.chaos.application import APP, CHANNEL, connection_to, password, work
 from tests.chaos.ledger import KEY_PREFIX
-from tests.chaos.mutate.plan import APP, BACKLOG_BYTES, CACHE_BYTES, CHANNEL, password
+from tests.chaos.mutate.plan import BACKLOG_BYTES, CACHE_BYTES
 
 LOGIN = "a login"
 # Like most applications, it tries again sooner when something fails.
@@ -17,31 +17,9 @@ REPLY_TAKES = 4
 FIRST_KEYS = 300
 BULK = b"x" * 2000
 BATCH = 100
-SCRIPT = "return redis.call('INCR', KEYS[1])"
 
 
-def _work(number):
-    """A round's commands. The first one writes a key that must last."""
-    order, session = f"{KEY_PREFIX}order:{number}", f"{KEY_PREFIX}session:{number % 10}"
-    counter, recent = f"{KEY_PREFIX}counter", f"{KEY_PREFIX}recent"
-    return [
-        ("SET", order, number),
-        ("GET", order),
-        ("PING",),
-        ("HSET", session, "order", number),
-        ("EXPIRE", session, 3600),
-        ("TTL", session),
-        ("LPUSH", recent, number),
-        ("LTRIM", recent, 0, 9),
-        ("EVAL", SCRIPT, 1, counter),
-        ("PUBLISH", CHANNEL, number),
-        ("MULTI",),
-        ("INCR", counter),
-        ("EXEC",),
-    ]
-
-
-COMMANDS = (*(words[0].lower() for words in _work(0)), "subscribe")
+COMMANDS = (*application.COMMANDS, "subscribe")
 
 
 class Client:
@@ -88,17 +66,7 @@ class Client:
             self.turn_to(node)
 
     def _connection(self, database):
-        return redis.Connection(
-            host=self._node.hidden_host,
-            port=self._node.port,
-            db=database,
-            username=APP,
-            password=self._password,
-            protocol=2,
-            driver_info=None,
-            socket_timeout=REPLY_TAKES,
-            retry=Retry(NoBackoff(), 0),
-        )
+        return connection_to(self._node, APP, self._password, REPLY_TAKES, database)
 
     def fill(self):
         keys = CACHE_BYTES // len(BULK) if self._plan.cache else FIRST_KEYS
@@ -138,7 +106,7 @@ class Client:
         for database, connections in self._pool.items():
             if connected := [each for each in connections if each.is_connected]:
                 number = next(self._numbers)
-                commands = _work(number)
+                commands = work(number)
                 if self.uses_module:
                     commands.insert(1, ("TALLY.ADD", f"{KEY_PREFIX}tally"))
                 failures |= self._send(connected[number % len(connected)], database, commands)

@@ -11,12 +11,12 @@ from pathlib import Path
 import redis
 
 from redismon.demo.lab.lab import Lab
-from tests.chaos.episode import DISCOVERY_TAKES
+from tests.chaos.application import MONITOR, password, shipped_user
 from tests.chaos.gate.episode import keep_stop, with_names
 from tests.chaos.gate.verdict import ask
 from tests.chaos.monitor import Monitor
 from tests.chaos.mutate import mutations
-from tests.chaos.mutate.plan import MONITOR, Kit, password
+from tests.chaos.mutate.plan import Kit
 from tests.chaos.mutate.score import Outcome, names_change
 from tests.chaos.mutate.stage import KEYS, MutationStage
 from tests.chaos.mutate.stops import Stopper
@@ -59,28 +59,20 @@ def _kit(lab, checkout):
     source = Path(__file__).with_name("tally.c")
     subprocess.run(["cc", "-shared", "-fPIC", "-o", module, source], check=True)
 
-    def shipped_user(name):
-        lines = (checkout / "config" / name).read_text().splitlines()
-        [line] = [line for line in lines if line.startswith("user ")]
-        return line.removeprefix("user ").replace("CHANGE_ME", password(MONITOR))
-
-    return Kit(str(module), shipped_user("redis-acl.conf"), shipped_user("sentinel-acl.conf"))
-
-
-def _targets(stage):
-    return stage.topology.bystanders if stage.plan.topology == "sentinel" else stage.nodes
+    return Kit(
+        str(module),
+        shipped_user(checkout, "redis-acl.conf"),
+        shipped_user(checkout, "sentinel-acl.conf"),
+    )
 
 
 def _mutate_under_watch(stage, monitor, name, mutate):
     """Gives the outcome so far, and the faults that the mutation has left."""
-    login = {"username": MONITOR, "password": password(MONITOR)}
-    watch = monitor.add(name, [node.address for node in _targets(stage)], **login, sentinel=login)
+    watch = stage.watched_by(monitor, name)
     try:
         if faults := stage.faults():
             raise RuntimeError(f"before the mutation: {faults}")
-        if not stage.wait(DISCOVERY_TAKES, lambda: watch.nodes_up >= len(stage.named)):
-            monitor.check_alive()
-            raise TimeoutError(f"the daemon found {watch.nodes_up} of {len(stage.named)} nodes")
+        stage.wait_until_found(monitor, watch)
         stage.wait(stage.plan.calm)
         began = time.monotonic()
         mutation = mutate(stage)
@@ -130,11 +122,11 @@ def _wait_for_page(stage, mutation, pages, faults):
 
 def _stop(stage, checkout, outcome, known):
     node, master = stage.named[stage.plan.stopped], stage.master()
-    verdict = ask(checkout, node, _targets(stage), LOGIN)
+    verdict = ask(checkout, node, stage.targets, LOGIN)
     if stage.master() is not master:
         stage.note("the master changed while the gate was asked, so it is asked again")
         known = _without_losses(stage.faults(known))
-        verdict = ask(checkout, node, _targets(stage), LOGIN)
+        verdict = ask(checkout, node, stage.targets, LOGIN)
     stage.note(f"the gate exits with {verdict.code}")
 
     at = {each.address: each for each in stage.nodes}

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import redis
 
+from tests.chaos.application import APP
 from tests.chaos.mutate import values
 from tests.chaos.mutate.client import COMMANDS
-from tests.chaos.mutate.plan import APP, COPIER, COPIER_COMMANDS, SENTINEL_COMMANDS, WATCHMAN
+from tests.chaos.mutate.plan import COPIER, COPIER_COMMANDS, SENTINEL_COMMANDS, WATCHMAN
 from tests.chaos.topologies import GROUP, fields
 
 # Most settings do no harm, so half of the draws are among those whose names have these words.

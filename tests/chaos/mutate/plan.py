@@ -6,7 +6,15 @@ The mutation itself is drawn later, from what the running server says that it ha
 import random
 from dataclasses import dataclass, replace
 
-from tests.chaos.ledger import KEY_PREFIX
+from tests.chaos.application import (
+    APP,
+    APP_USER,
+    IDLE,
+    IDLE_USER,
+    OPERATOR_USER,
+    password,
+    user_line,
+)
 from tests.chaos.plan import Plan, deal
 from tests.chaos.topologies import GROUP
 
@@ -14,11 +22,7 @@ TOPOLOGIES = ("star", "star", "sentinel", "cluster")
 KINDS = {"setting": 28, "weighty setting": 30, "ACL rule": 24, "module": 7, "command": 11}
 SENTINEL_SETTING_SHARE = 0.2
 
-# Names that are no ordinary words of a page, so that finding one there means something.
-APP, COPIER, WATCHMAN, IDLE, OPERATOR = "webshop", "copier", "watchman", "nightjob", "handyman"
-MONITOR = "redismon"
-CHANNEL = "news"
-APP_RIGHTS = f"~{KEY_PREFIX}* resetchannels &{CHANNEL} +@all -@dangerous"
+COPIER, WATCHMAN = "copier", "watchman"
 COPIER_COMMANDS = ("psync", "replconf", "ping")
 # As Sentinel's manual lists them.
 SENTINEL_COMMANDS = (
@@ -27,14 +31,6 @@ SENTINEL_COMMANDS = (
 )
 BACKLOG_BYTES = 256 * 1024
 CACHE_BYTES = 8 * 1024 * 1024
-
-
-def password(user):
-    return f"{user}-4417"
-
-
-def _user(name, *rights):
-    return " ".join([name, "on", f">{password(name)}", *rights])
 
 
 def _allow(commands):
@@ -69,17 +65,16 @@ class Trial(Plan):
     @property
     def users(self):
         """ACL lines by name, apart from the default user, redismon's and the harness's."""
-        users = {APP: _user(APP, APP_RIGHTS), IDLE: _user(IDLE, "~*", "+@read")}
+        users = {APP: APP_USER, IDLE: IDLE_USER}
         if self.logins == "users":
-            users[COPIER] = _user(COPIER, *_allow(COPIER_COMMANDS))
+            users[COPIER] = user_line(COPIER, *_allow(COPIER_COMMANDS))
             if self.topology == "sentinel":
-                users[WATCHMAN] = _user(WATCHMAN, "allchannels", *_allow(SENTINEL_COMMANDS))
+                users[WATCHMAN] = user_line(WATCHMAN, "allchannels", *_allow(SENTINEL_COMMANDS))
         return users
 
     def options(self, name):
-        operator = _user(OPERATOR, "~*", "allchannels", "+@all")
         options = {
-            "user": [*self.users.values(), operator, self.kit.monitor_user],
+            "user": [*self.users.values(), OPERATOR_USER, self.kit.monitor_user],
             "repl_backlog_size": BACKLOG_BYTES,
         }
         if self.logins != "open":

@@ -1,17 +1,13 @@
 """One deployment with its client, and what the two of them say is wrong. redismon has no part."""
 
 import subprocess
-import time
 from contextlib import suppress
 
 import redis
 
 from redismon.errors import UserError
 from tests.chaos.mutate.client import LOGIN, Client
-from tests.chaos.mutate.plan import OPERATOR, password
-from tests.chaos.network import Network
-from tests.chaos.stage import BareStage
-from tests.chaos.topologies import TOPOLOGIES
+from tests.chaos.stage import ClientStage
 
 KEYS, ROUTE, TAKEOVER = "keeping the keys", "finding the master", "the failover"
 FOLLOWING, STARTING = "replication to", "starting"
@@ -30,21 +26,11 @@ def news(faults, known):
     return {what: why for what, why in faults.items() if what not in known}
 
 
-class MutationStage(BareStage):
+class MutationStage(ClientStage):
     """A fault is an entry of {what fails: why}."""
 
     def __init__(self, lab, loop, plan):
-        super().__init__(lab, loop)
-        self.plan = plan
-        self.network = Network(loop, lambda: None)
-        lab.callback(self.network.close)
-        self.topology = TOPOLOGIES[plan.topology](lab, self.network, plan)
-        self.nodes = self.topology.nodes
-        self.named = {node.name: node for node in self.topology.everyone}
-        self.spare_port = lab.port()
-        self.appointed = self.nodes[0]  # the master, where nobody manages one
-        for node in self.nodes:
-            _steer_as_operator(node)
+        super().__init__(lab, loop, plan)
         self._keys_held = 0
         self.client = Client(plan)
         lab.callback(self.client.close)
@@ -52,24 +38,6 @@ class MutationStage(BareStage):
         if failures := self.client.fill():
             raise RuntimeError(f"could not write the first keys: {failures}")
         self.note("the deployment has its data")
-
-    def master(self):
-        """The node that clients are sent to. None if no node has the address that they get."""
-        if self.plan.topology == "star":
-            return self.appointed
-        if self.plan.topology == "sentinel":
-            return self.topology.master()
-        ranges = self.topology.bystanders[0].call("CLUSTER", "SLOTS")
-        owners = [f"{owner[0]}:{owner[1]}" for first, _, owner, *_ in ranges if first == 0]
-        return next((node for node in self.nodes if node.address in owners), None)
-
-    def wait(self, seconds, until=lambda: False):
-        end = time.monotonic() + seconds
-        while not until():
-            if time.monotonic() > end:
-                return False
-            time.sleep(0.25)
-        return True
 
     def stop(self, node):
         """As a service manager does: SIGTERM, and SIGKILL if that does not end it."""
@@ -137,14 +105,6 @@ class MutationStage(BareStage):
             shrank = held < before * CACHE_MAY_SHRINK_TO
             return {KEYS: f"the cache went from {before} keys to {held}"} if shrank else {}
         return {KEYS: f"{lost} of {acknowledged} acknowledged keys are gone"} if lost else {}
-
-
-def _steer_as_operator(node):
-    """So that a change to the default user does not lock the harness out."""
-    pool = node.server.client.connection_pool
-    pool.disconnect()
-    pool.reset()
-    pool.connection_kwargs.update(username=OPERATOR, password=password(OPERATOR))
 
 
 def replication(node):
