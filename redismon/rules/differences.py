@@ -69,7 +69,7 @@ _MEANINGS = (
         "clients would meet other limits",
         (*_ACCESS, "client_buffer_growth"),
     ),
-    Meaning("cluster-*", "the cluster would judge that master differently", _VOTES),
+    Meaning("cluster-*", "the cluster would treat that master differently", _VOTES),
     Meaning("sentinel_*", "the result depends on which Sentinel leads it", _VOTES),
     Meaning("user_*", "clients would have other logins or rights", _ACCESS),
     Meaning(
