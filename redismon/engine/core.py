@@ -121,6 +121,11 @@ class Core:
         for endpoint in self.memory.tracked.endpoints.values():
             endpoint.contact.ask_again()
 
+    def allow_profiles(self) -> None:
+        """Read every profile that may have changed, for an answer that depends on them."""
+        for endpoint in self.memory.tracked.endpoints.values():
+            endpoint.contact.allow_a_profile()
+
     def find(self, address: str) -> Node | None:
         """The node at any of its addresses."""
         endpoint = self._tracker.directory.find(address)

@@ -14,7 +14,7 @@ from redismon.report.result import FailoverReport, MasterVerdict, StopVerdict
 from redismon.report.units import some_of
 from redismon.rules.failover.candidates import candidates
 from redismon.rules.failover.fitness import is_just_late
-from redismon.rules.failover.gate import can_hand_over, can_stop, has_no_role
+from redismon.rules.failover.gate import can_hand_over, can_stop, has_no_role, with_old_profiles
 from redismon.rules.failover.prediction import predict
 from redismon.snapshot.link import Link
 from redismon.snapshot.roots import masters
@@ -168,10 +168,12 @@ def has_no_role_to_hand_over(cores: Sequence[Core], question: StopQuestion) -> b
 
 
 def needs_another_poll(cores: Sequence[Core], question: StopQuestion | None) -> bool:
-    """The next poll shows whether a late acknowledgement is the start of a silence."""
+    """The next poll shows whether a late acknowledgement is a silence, or brings a profile."""
     if question is None:
         return any(is_just_late(link) for core in cores for link in core.snapshot.links)
     selected = select(cores, question).whole
+    if any(with_old_profiles(each.node, each.core.snapshot) for each in selected):
+        return True
     return any(is_just_late(link) for each in selected for link in _links_around(each))
 
 

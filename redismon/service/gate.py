@@ -9,6 +9,7 @@ from redismon.engine.core import Core
 from redismon.engine.failover import needs_another_poll, stop_verdict
 from redismon.engine.selection import Selection, find_node, select
 from redismon.facts.planned import StopQuestion
+from redismon.facts.unknown import below
 from redismon.report.result import StopVerdict
 
 LONGEST_WAIT = 20.0  # a connection lasts for 30 s
@@ -61,9 +62,13 @@ class Gate:
 
     async def _next_polls(self, deployments: set[str], since: float, until: float) -> None:
         monitor = self._monitor
-        while monitor.now() < until and not all(
-            _has_polled(core, since) for core in self._cores if core.deployment.name in deployments
-        ):
+
+        def concerned() -> list[Core]:
+            return [core for core in self._cores if core.deployment.name in deployments]
+
+        for core in concerned():
+            core.allow_profiles()
+        while monitor.now() < until and not all(_has_polled(core, since) for core in concerned()):
             monitor.evaluate_next_round()
             await asyncio.sleep(CHECKS_EVERY)
 
@@ -71,5 +76,8 @@ class Gate:
 def _has_polled(core: Core, since: float) -> bool:
     """Nodes that cannot be read are not waited for."""
     snapshot = core.snapshot
-    samples = (node.current for node in snapshot.watched if not snapshot.why_unread(node))
+    nodes = [node for node in snapshot.watched if not snapshot.why_unread(node)]
+    if any(below(node.old_profile_at, since) for node in nodes):
+        return False
+    samples = (node.current for node in nodes)
     return all(sample.time - sample.latency >= since for sample in samples if sample)

@@ -142,6 +142,7 @@ def _node(
         history=server.history if server else NO_HISTORY,
         settings=server.settings if server else NO_SETTINGS,
         profile=server.profile if server else NO_PROFILE,
+        old_profile_at=contact.old_profile_at(endpoint.current),
         answers=server.answers if server else {},
         survey=server.survey if server else None,
         fsync_latency=server.fsync_latency if server else None,

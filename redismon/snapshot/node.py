@@ -44,6 +44,7 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     history: History = NO_HISTORY
     settings: ServerSettings = NO_SETTINGS
     profile: Profile = NO_PROFILE
+    old_profile_at: float | None = None  # when it was read, if the server may have changed since
     answers: Mapping[str, Mapping[str, str]] = {}  # by command; see parse/questions.py
     survey: ClientSurvey | None = None
     fsync_latency: float | None = None

@@ -87,6 +87,10 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
         is_stale = node.waiting_for > CAUGHT_UP or self.now - node.current.time > self.fresh_for
         return "slow to answer" if is_stale else None
 
+    def has_old_profile(self, node: Node) -> bool:
+        """Of a server that never stops changing, a fresh one has to be good enough."""
+        return node.old_profile_at is not None and self.now - node.old_profile_at > self.fresh_for
+
     def sentinel_views(self, address: str) -> Iterator[tuple[SentinelSet, tuple[Group, ...]]]:
         """The groups for which any Sentinel names this master, with those views first."""
         for sentinels in self.sentinels:

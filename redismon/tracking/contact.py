@@ -8,6 +8,7 @@ from redismon.facts import commands
 from redismon.facts.observations import Failure, FailureKind, Scrape
 from redismon.facts.sample import Sample
 from redismon.facts.text import printable
+from redismon.facts.unknown import lowest_if_unknown
 from redismon.parse.errors import is_refusal
 from redismon.parse.questions import question_of
 
@@ -102,6 +103,15 @@ class Contact(Struct):
             return False
         has_changed = sample.stats and sample.stats.config_calls != self.asked.config_calls
         return self.asked.settings_at is None or bool(has_changed)
+
+    def old_profile_at(self, sample: Sample | None) -> float | None:
+        if sample is None or sample.role == "sentinel" or not self.has_old_profile(sample):
+            return None
+        return lowest_if_unknown(self.asked.settings_at)
+
+    def allow_a_profile(self) -> None:
+        """However often it has been read lately."""
+        self.asked.profile_debt = 0.0
 
     def handed_on(self) -> "Contact":
         """For the server's own address. It has not been asked yet, so it is polled at once."""

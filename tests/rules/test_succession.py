@@ -130,3 +130,13 @@ def test_digests_of_another_run_show_no_difference():
 )
 def test_a_pattern_covers_another_only_if_that_is_certain(wider, pattern, expected):
     assert covers(wider, pattern) is expected
+
+
+def test_no_stop_is_safe_on_a_profile_that_may_have_changed():
+    world, master, replica = pair()
+    replica.calls["acl|setuser"] = (1, 1)
+    world.run(100)
+    reasons = {verdict(world.run(2), master).reason for _ in range(10)}
+    assert any("may have changed since" in each for each in reasons)
+    world.core.allow_profiles()
+    assert verdict(world.run(2), master).safe

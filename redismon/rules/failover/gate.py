@@ -15,6 +15,7 @@ from redismon.rules.rehearsal.rehearse import Consequences, rehearse
 from redismon.rules.rehearsal.stops import leads
 from redismon.rules.rehearsal.together import stop_among
 from redismon.snapshot.node import Node
+from redismon.snapshot.roots import nodes_below
 from redismon.snapshot.snapshot import Snapshot
 
 
@@ -64,13 +65,32 @@ def _rehearsed(
     snapshot: Snapshot,
     for_good: bool,
 ) -> Consequences:
-    found = stop_among(node, others, reserved, snapshot, for_good)
+    found = _if_up_to_date(stop_among(node, others, reserved, snapshot, for_good), node, snapshot)
     chosen = (link.replica for failover in found.failovers for link in failover.chosen)
     has_no_successor = any(
         address in others or address in reserved or snapshot.nodes[address].has_stopped
         for address in chosen
     )
     return _as_a_cache(found) if snapshot.is_cache and not has_no_successor else found
+
+
+def with_old_profiles(node: Node, snapshot: Snapshot) -> list[Node]:
+    """Among the node, its master and that master's replicas."""
+    link = snapshot.above.get(node.address)
+    master = snapshot.root_of(link) if link else node
+    return list(filter(snapshot.has_old_profile, (master, *nodes_below(master, snapshot))))
+
+
+def _if_up_to_date(found: Consequences, node: Node, snapshot: Snapshot) -> Consequences:
+    old = (
+        Obstacle(
+            Kind.UNREAD,
+            f"the settings or users of {each.address} may have changed since redismon read them",
+            "Ask again in a few seconds.",
+        )
+        for each in with_old_profiles(node, snapshot)
+    )
+    return replace(found, obstacles=(*found.obstacles, *old))
 
 
 def _as_a_cache(found: Consequences) -> Consequences:
@@ -116,7 +136,7 @@ def can_hand_over(node: Node, snapshot: Snapshot) -> StopVerdict:
     found = rehearse(snapshot, [Stop(node.address)])
     chosen = [link.replica for failover in found.failovers for link in failover.chosen]
     for successor in filter(snapshot.above.__contains__, chosen):
-        found = planned = rehearse(snapshot, [HandOver(successor)])
+        found = planned = _if_up_to_date(rehearse(snapshot, [HandOver(successor)]), node, snapshot)
         if snapshot.is_cache and snapshot.above[successor].working:
             found = _as_a_cache(planned)
         if not found.obstacles:
