@@ -30,6 +30,8 @@ def answer(server, command):
             return [word for name in names for word in (name, values[name])]
         case ["ACL", "LIST"]:
             return [f"user {name} {rules}" for name, rules in server.users.items()]
+        case ["ACL", "LOG", _]:
+            return []
         case ["ACL", "USERS"]:
             return list(server.users)
         case ["COMMAND", "INFO", *names]:

@@ -165,7 +165,27 @@ groups:
         expr: redismon:page_seen{rule="writes_refused"}
         annotations:
           summary: >-
-            {{ $labels.node }} keeps refusing writes or connections ({{ $labels.deployment }}).
+            {{ $labels.node }} keeps refusing writes or connections, or soon will ({{ $labels.deployment }}).
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
+
+      - alert: RedisLoginsFailing
+        expr: redismon:page_seen{rule="logins_failing"}
+        annotations:
+          summary: >-
+            Clients keep failing to connect or log in to {{ $labels.node }}, or keep being denied
+            ({{ $labels.deployment }}).
+          description: *shared_cause
+          incident: *incident
+          runbook: *runbook
+
+      - alert: RedisCertificateExpiring
+        expr: redismon:page_seen{rule="certificate_expiring"}
+        annotations:
+          summary: >-
+            The TLS certificate of {{ $labels.node }} ends soon, or has ended
+            ({{ $labels.deployment }}).
           description: *shared_cause
           incident: *incident
           runbook: *runbook
@@ -344,6 +364,7 @@ groups:
           redismon:page_seen{
             rule!~"bgsave_stall|client_buffer_growth|cluster_degraded|cluster_slots_cpu",
             rule!~"failover_blocked|fsync_stall|full_resync_loop|keys_vanished|link_down",
+            rule!~"certificate_expiring|logins_failing",
             rule!~"link_flapping|link_silent|memory_pressure|monitor_blind",
             rule!~"monitor_degraded|node_down|output_buffer_growth|persistence_failed",
             rule!~"replica_diverged|replica_lag|replica_missing|restart_loop",

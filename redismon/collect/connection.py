@@ -63,6 +63,13 @@ class Wire:
             # asyncio allocates 256 KB for every read, which costs more than the read.
             self._connection._writer.transport.max_size = RECEIVE_SIZE  # type: ignore[attr-defined]
 
+    @property
+    def certificate(self) -> bytes | None:
+        """The server's, in DER form."""
+        writer = self._connection._writer
+        tls: ssl.SSLObject | None = writer.get_extra_info("ssl_object") if writer else None
+        return tls.getpeercert(binary_form=True) if tls else None
+
     async def exchange(self, request: bytes, count: int, replies: list[Any]) -> None:
         stream = self._connection._reader
         if stream is None:

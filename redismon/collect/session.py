@@ -1,8 +1,11 @@
 """The kept connection to one address, and one poll over it."""
 
 import asyncio
+import time
 from enum import StrEnum
 from typing import Any
+
+from msgspec.structs import replace
 
 from redismon.collect.access import Access
 from redismon.collect.clock import Clock
@@ -13,8 +16,11 @@ from redismon.collect.resp import BadReply, ErrorReply
 from redismon.collect.time_limit import TimeLimit
 from redismon.config.schema import Credentials
 from redismon.facts.address import UNIX_PREFIX, ip_of, join_address, split_address
-from redismon.facts.commands import EVERY_POLL, INFO
-from redismon.facts.observations import Failure, FailureKind, Poll, Scrape
+from redismon.facts.clients import Certificate
+from redismon.facts.commands import ACL_LOG, COMMANDSTATS, EVERY_POLL, INFO
+from redismon.facts.observations import Failure, FailureKind, Poll, Scrape, Trial
+from redismon.parse.acl_log import reduce_log
+from redismon.parse.certificate import certificate_end
 from redismon.parse.errors import failure_of_info
 from redismon.parse.questions import reduced
 from redismon.report.units import format_seconds
@@ -24,6 +30,7 @@ MOST_ADDRESSES = 4  # of one name, tried in turn
 NEW_CONNECTION = 4 / 3
 # A single check does not wait for a discovered address, and must still say why it is silent.
 FIRST_CONNECTION_OF_A_CHECK = 2.5
+TRIAL_AWAITED = 0.1  # a slower one is reported with a later poll
 _CONNECTION_ERRORS = (OSError, EOFError, BadReply, LookupFailed)
 
 
@@ -57,8 +64,33 @@ class Session:
         self._mismatch: Failure | None = None
         self.has_answered = self._was_tried = False
         self._connects_within: float | None = None
+        self._certificate: Certificate | None = None  # until a scrape has told of it
+        self._trial: asyncio.Task[Scrape] | None = None
 
     async def poll(self, poll: Poll, deadline: float = float("inf")) -> Scrape:
+        scrape = await self._poll(poll, deadline)
+        if self._certificate is not None:
+            scrape, self._certificate = replace(scrape, certificate=self._certificate), None
+        if poll.with_trial and not (self._trial or scrape.failure or scrape.new_connection):
+            self._trial = asyncio.create_task(self._try_another(poll))
+            await asyncio.wait([self._trial], timeout=TRIAL_AWAITED)
+        if self._trial is None or not self._trial.done():
+            return scrape
+        trial, self._trial = self._trial, None
+        tried = trial.result()
+        outcome = Trial(tried.finished, tried.finished, tried.failure)
+        return replace(scrape, trial=outcome, certificate=tried.certificate)
+
+    async def _try_another(self, poll: Poll) -> Scrape:
+        """The kept connection stays, since it may be the last one that the server takes."""
+        other = Session(self._address, self._access, self._resolver, self._clock, self._timeout)
+        other._worked, other.has_answered = self._worked, True
+        try:
+            return await other.poll(replace(poll, commands=(INFO, COMMANDSTATS), with_trial=False))
+        finally:
+            other.close()
+
+    async def _poll(self, poll: Poll, deadline: float) -> Scrape:
         started = self._clock.now()
         timeout = min(self._timeout * (1 if self._wire else NEW_CONNECTION), deadline - started)
         is_a_guess = deadline < float("inf") and poll.target is None and not self._was_tried
@@ -82,6 +114,8 @@ class Session:
                 errors = {c: str(r) for c, r in good.items() if isinstance(r, ErrorReply)}
                 good = {c: r for c, r in good.items() if c not in errors}
             finished = self._clock.now()
+            if ACL_LOG in good:
+                good[ACL_LOG] = reduce_log(good[ACL_LOG], poll.known_users)
             if not good.keys() <= EVERY_POLL:
                 good = {command: reduced(command, reply) for command, reply in good.items()}
             return Scrape(
@@ -103,7 +137,9 @@ class Session:
     def close(self) -> None:
         if self._wire is not None:
             self._wire.close()
-        self._wire = None
+        if self._trial is not None:
+            self._trial.cancel()
+        self._wire = self._trial = None
 
     async def _ask(self, poll: Poll) -> tuple[list[Any], bool]:
         if self._wire and self._is_name and self._peer not in self._resolver.known(self._host):
@@ -134,6 +170,8 @@ class Session:
 
     async def _log_in(self, poll: Poll, credentials: Credentials | None) -> list[Any]:
         wire = await self._connect(poll)
+        if (der := wire.certificate) and (ends_at := certificate_end(der)) is not None:
+            self._certificate = Certificate(ends_at, self._clock.now(), ends_at - time.time())
         # Only after connecting, so that a node that has stopped still shows as stopped.
         if credentials and not self._access.trusts(poll, peer := self._peer or ""):
             raise _Failed(self._access.unconfirmed(poll, peer))

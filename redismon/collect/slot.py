@@ -45,7 +45,7 @@ class Slot:
         self.is_withheld = failure is not None and failure.kind is FailureKind.NOT_ALLOWED
         if failure is None:
             self.failing_since = None
-            if scrape.errors or has_occasional(scrape.replies.keys()):
+            if scrape.errors or scrape.trial or has_occasional(scrape.replies.keys()):
                 self.occasional_at = scrape.finished
             return
         if self.failing_since is None:

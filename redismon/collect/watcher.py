@@ -215,7 +215,8 @@ class Watcher:
         if not evaluator.backlog:
             return evaluator.core.replan(poll) if slot.finished > planned_at else poll
         if slot.occasional_at > planned_at:
-            return replace(poll, commands=tuple(filterfalse(is_occasional, poll.commands)))
+            routine = tuple(filterfalse(is_occasional, poll.commands))
+            return replace(poll, commands=routine, with_trial=False)
         return poll
 
     async def _poll(self, slot: Slot, poll: Poll) -> None:

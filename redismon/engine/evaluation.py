@@ -151,12 +151,18 @@ class Evaluation:
 
     def _weakened(self, node: Node) -> list[Unchecked]:
         return [
-            Unchecked(rule.id, self._deployment, node.address, f"{family} is refused; {remedy}")
+            Unchecked(
+                rule.id, self._deployment, node.address, f"{_name(family)} is refused; {remedy}"
+            )
             for family, remedy in _REMEDIES.items()
             if node.refuses(family)
             for rule, _ in self._rules
             if family in rule.uses
         ]
+
+
+def _name(command: str) -> str:
+    return command.rstrip("0123456789 ")
 
 
 def _sampled_at(rule: AnyRule, key: Key, snapshot: Snapshot) -> float:

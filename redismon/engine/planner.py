@@ -5,12 +5,14 @@ from heapq import nsmallest
 from itertools import filterfalse
 
 from redismon.engine.schedule import due_commands
+from redismon.engine.trials import is_trial_due
 from redismon.facts import commands
 from redismon.facts.observations import Plan, Poll
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import lowest_if_unknown
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
+from redismon.snapshot.users import known_users
 from redismon.tracking.endpoint import Endpoint
 
 STRAY_VIEW_EVERY = 10.0  # for a cluster node that no known cluster lists
@@ -55,6 +57,8 @@ def _plan_poll(node: Endpoint, snapshot: Snapshot, views: bool) -> Poll:
         urgent,
         node.confirmed_hosts,
         _awaits_confirmation(node, snapshot),
+        is_trial_due(node, asked, snapshot.now),
+        known_users(listed, snapshot) if listed and commands.ACL_LOG in asked else frozenset(),
     )
 
 

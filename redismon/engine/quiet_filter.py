@@ -175,6 +175,8 @@ class QuietFilter:
             return failure is not None or (self._is_loaded and is_first_wait)
         if observation.resolved != node.latest.resolved or observation.new_connection:
             return False
+        if observation.trial is not None:
+            return False
         if failure is not None or observation.failure is not None:
             return observation.failure == failure
         slow_reply = SLOW_REPLY_UNDER_LOAD if self._is_loaded else SLOW_REPLY

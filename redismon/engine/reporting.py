@@ -45,6 +45,9 @@ def node_report(deployment: str, node: Node, snapshot: Snapshot) -> NodeReport:
         safe_replicas=safe_replicas(node, snapshot) if role == "master" else None,
         keys=current.keys if current else None,
         silence=_silence(node),
+        certificate_seconds=node.certificate.seconds_left(snapshot.now)
+        if node.certificate
+        else None,
         is_former_master=role == "master" and _is_former_master(node),
         sentinel_groups=_sentinel_groups(node, snapshot) if role == "sentinel" else (),
     )

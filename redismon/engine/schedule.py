@@ -4,6 +4,7 @@ from collections.abc import Callable
 from math import inf
 
 from redismon.facts import commands
+from redismon.facts.clients import IN_THE_ACL_LOG, count_since
 from redismon.facts.events import EventKind
 from redismon.facts.history import RATE_WINDOW
 from redismon.facts.observations import FailureKind
@@ -25,6 +26,8 @@ PROFILES_IN_A_ROW = 6
 LISTENERS_EVERY = 60.0
 SLOW_LOG_EVERY = 10.0
 SLOW_LOG_ENTRIES = 32
+ACL_LOG_EVERY = 10.0
+DENIALS_WORTH_NAMING = 4  # in twice that time
 MIGRATIONS_EVERY = 5.0
 # The full CLIENT LIST costs the server about 3 µs a client.
 SURVEY_EVERY = 10.0
@@ -100,6 +103,15 @@ def _counts_migrations(node: Node, sample: Sample, snapshot: Snapshot, since: fl
     return may_hide_a_migration(sample) and (since >= MIGRATIONS_EVERY or bool(may_be_under_way))
 
 
+def _names_the_denied(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:
+    slices = (node.history.fates.get(fate, ()) for fate in IN_THE_ACL_LOG)
+    return since >= ACL_LOG_EVERY and any(
+        count_since(each, sample.time - 2 * ACL_LOG_EVERY) >= DENIALS_WORTH_NAMING
+        for each in slices
+        if each and each[-1].last == sample.time
+    )
+
+
 def _names_sentinels(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:
     """A master does not name its Sentinels, but they name their connections."""
     has_no_master = sample.role == "master" or not sample.link_up
@@ -152,6 +164,7 @@ def _explains_sentinels(node: Node, sample: Sample, snapshot: Snapshot, since: f
 
 _QUESTIONS: dict[str, _IsDue] = {
     commands.HELLO_LISTENERS: _counts_sentinels,
+    commands.ACL_LOG: _names_the_denied,
     commands.CLUSTER_INFO: _counts_migrations,
 }
 _SURVEYS: tuple[_IsDue, ...] = (

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from redismon.facts.blocks import Block
+from redismon.facts.clients import Fate
 from redismon.facts.events import Event, EventKind
 from redismon.facts.keyspace import NO_KEYSPACE, Keyspace
 from redismon.facts.memory import NO_MEMORY_USE, MemoryUse
@@ -37,6 +38,8 @@ class History(Struct, frozen=True, gc=False):
     memory: MemoryUse = NO_MEMORY_USE
     keyspace: Keyspace = NO_KEYSPACE
     streaks: Mapping[Tally, Streak] = {}
+    fates: Mapping[Fate, tuple[Streak, ...]] = {}  # of its clients, in slices of a few seconds
+    connections: Series = NO_POINTS  # while they are over half of maxclients
     busiest_command: str | None = None  # while commands take much of its time
     blocks: tuple[Block, ...] = ()  # by slow commands, as the counters show them
     slow_log: tuple[Block, ...] = ()

@@ -32,6 +32,7 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     config_file: bool | None = None  # whether it has one
 
     connected_clients: Amount = None
+    cluster_connections: Amount = None
     maxclients: Amount = None
     rejected_connections: Amount = None
     client_longest_output_list: Amount = None
@@ -91,6 +92,8 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     sync_partial_ok: Amount = None
     sync_partial_err: Amount = None
     client_output_buffer_limit_disconnections: Amount = None
+    client_query_buffer_limit_disconnections: Amount = None
+    evicted_clients: Amount = None
     evicted_keys: Amount = None
     expired_keys: Amount = None
     expired_subkeys: Amount = None

@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from redismon.facts.clients import Certificate
 from redismon.facts.planned import Retirement, Window
 
 
@@ -42,6 +43,17 @@ BAD_ADDRESS = (
     "`sentinel announce-ip`, or name it as a target"
 )
 
+PROTECTED_MODE = "protected mode refuses connections from this host"
+_SHUTTING_OUT = frozenset(
+    {
+        FailureKind.REFUSED,
+        FailureKind.TIMEOUT,
+        FailureKind.UNREACHABLE,
+        FailureKind.CLOSED,
+        FailureKind.TLS,
+    }
+)
+
 # A BUSY reply names the command that would end it.
 BUSY_WITH = {
     "script": "busy running a script",
@@ -64,6 +76,24 @@ class Failure(Struct, frozen=True):
         """The server itself said that it cannot serve."""
         return self.kind in (FailureKind.BUSY, FailureKind.MAX_CLIENTS)
 
+    @property
+    def is_of_an_ended_certificate(self) -> bool:
+        return self.kind is FailureKind.TLS and "its TLS certificate has expired" in self.detail
+
+
+class Trial(Struct, frozen=True):
+    """A new connection that was tried beside the kept one."""
+
+    time: float
+    since: float  # when the first of the trials with this outcome was
+    failure: Failure | None = None
+
+    @property
+    def is_shut_out(self) -> bool:
+        """Whatever its password, so any client would be."""
+        failure = self.failure
+        return bool(failure and (failure.kind in _SHUTTING_OUT or failure.detail == PROTECTED_MODE))
+
 
 class Scrape(Struct, frozen=True, omit_defaults=True):
     """One poll of one address. Times are on the steady clock."""
@@ -78,6 +108,8 @@ class Scrape(Struct, frozen=True, omit_defaults=True):
     new_connection: bool = False
     # What a host name resolved to, the address in use first.
     resolved: tuple[str, ...] = ()
+    trial: Trial | None = None
+    certificate: Certificate | None = None  # if there has just been a handshake
 
     def text(self, command: str) -> str | None:
         reply = self.replies.get(command)
@@ -128,6 +160,8 @@ class Poll(Struct, frozen=True, gc=False):
     # Where the password may go: the address's host, or the IP addresses that its name must lead to.
     confirmed: tuple[str, ...] = ()
     awaits_confirmation: bool = False  # its upstream's next answer may bring one
+    with_trial: bool = False
+    known_users: frozenset[str] = frozenset()  # the names in the ACL log that may be kept
 
 
 Plan = dict[str, Poll]

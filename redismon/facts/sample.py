@@ -80,6 +80,10 @@ class CommandStats(Struct, frozen=True, gc=False):
     failed_logins: int = 0
     refused_handshakes: int = 0
     refused_pubsub: int = 0
+    refused_housekeeping: int = 0  # see facts/clients.py
+    refused_infos: int = 0
+    refused_pings: int = 0
+    kills: int = 0  # CLIENT KILL, from 7.0
     user_changes: int = 0
     logins: int = 0
     used: tuple[str, ...] = ()  # the commands that it has run. Not saved.
@@ -187,6 +191,13 @@ class Sample(Struct, frozen=True):
             return stats.backup_calls
         by_replicas = stats.sync_requests - partial - (full - stats.backup_calls)
         return max(stats.backup_calls - max(by_replicas, 0), 0)
+
+    @property
+    def connections(self) -> int | None:
+        """All that count toward maxclients."""
+        info = self.info
+        others = (info.connected_slaves or 0) + (info.cluster_connections or 0)
+        return None if info.connected_clients is None else info.connected_clients + others
 
     @property
     def saving(self) -> str | None:

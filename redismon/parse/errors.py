@@ -1,6 +1,6 @@
 """What an error reply means. Only the first word is stable between versions."""
 
-from redismon.facts.observations import BUSY_WITH, Failure, FailureKind
+from redismon.facts.observations import BUSY_WITH, PROTECTED_MODE, Failure, FailureKind
 from redismon.facts.text import printable
 
 _PASSING = ("LOADING", "BUSY", "MASTERDOWN", "TRYAGAIN", "CLUSTERDOWN", "MISCONF", "ERR No such")
@@ -25,7 +25,7 @@ def failure_of_info(error: str) -> Failure:
     if error.startswith(("NOAUTH", "ERR operation not permitted")):
         return Failure(FailureKind.AUTH, "it needs a password, and none was given")
     if error.startswith("DENIED"):
-        return Failure(FailureKind.AUTH, "protected mode refuses connections from this host")
+        return Failure(FailureKind.AUTH, PROTECTED_MODE)
     if error.startswith("NOPERM"):
         return Failure(FailureKind.FORBIDDEN, "the ACL user may not run INFO")
     return Failure(FailureKind.FORBIDDEN, f"INFO is refused: {quoted}")

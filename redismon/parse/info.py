@@ -7,6 +7,7 @@ from itertools import groupby
 import msgspec
 
 from redismon.facts.address import is_host
+from redismon.facts.clients import is_housekeeping
 from redismon.facts.info import Info
 from redismon.facts.numbers import amount, port_number
 from redismon.facts.sample import CommandStats, ReplicaLine, Role, Sample
@@ -28,6 +29,9 @@ _COMMAND = re.compile(r"^cmdstat_([^:\s]+):calls=(\d{1,18}),usec=(\d{1,18})\b", 
 _OUTCOMES = re.compile(
     r"cmdstat_(auth|replconf|psync|publish|subscribe):\S*,rejected_calls=(\d{1,18}),failed_calls=(\d{1,18})\b",
     re.ASCII,
+)
+_REJECTIONS = re.compile(
+    r"cmdstat_([^:\s]++):calls=\d++,usec=\d++,[^,\s]++,rejected_calls=([1-9]\d{0,15})\b", re.ASCII
 )
 _ERROR_COUNTS = tuple(name for name in _FIELD_TYPES if name.startswith("errorstat_"))
 MODULE = re.compile(r"^module:name=([^,\r]{1,128}),ver=(\d{1,18})", re.ASCII | re.M)
@@ -186,12 +190,14 @@ def parse_commandstats(text: str) -> CommandStats | None:
         return None
     work = cluster_usec = cluster_calls = backups = config_calls = writes = publishes = 0
     repointed, sync_requests, costly = False, 0, {}
-    user_changes = logins = 0
+    user_changes = logins = kills = 0
     for name, calls, usec in rows:
         if name.startswith(_NOT_WORK):
             if name in PROFILE_CHANGES:
                 config_calls += int(calls)
                 user_changes += int(calls) if name in USER_CHANGES else 0
+            elif name == "client|kill":
+                kills = int(calls)
             continue
         work += (spent := int(usec))
         if spent >= COSTLY_USEC:
@@ -214,6 +220,8 @@ def parse_commandstats(text: str) -> CommandStats | None:
     if amount(max(work, cluster_calls, config_calls, writes, publishes, logins)) is None:
         return None
     outcomes = {name: (int(no), int(failed)) for name, no, failed in _OUTCOMES.findall(text)}
+    rejected = {name: int(count) for name, count in _REJECTIONS.findall(text)}
+    housekeeping = sum(count for name, count in rejected.items() if is_housekeeping(name))
     return CommandStats(
         work,
         cluster_usec,
@@ -228,6 +236,10 @@ def parse_commandstats(text: str) -> CommandStats | None:
         failed_logins=outcomes.get("auth", (0, 0))[1],
         refused_handshakes=outcomes.get("replconf", (0, 0))[0],
         refused_pubsub=sum(outcomes.get(name, (0, 0))[0] for name in ("publish", "subscribe")),
+        refused_housekeeping=amount(housekeeping) or 0,
+        refused_infos=rejected.get("info", 0),
+        refused_pings=rejected.get("ping", 0),
+        kills=kills,
         user_changes=user_changes,
         logins=logins,
         costly=costly,

@@ -17,6 +17,7 @@ from redismon.facts import commands
 from redismon.facts.acl import UNKNOWN_RULES
 from redismon.facts.observations import Scrape
 from redismon.facts.profile import ABSENT
+from redismon.parse.acl_log import reduce_log
 from redismon.parse.setting_names import may_be_secret
 from redismon.parse.slow_log import slow_calls
 
@@ -87,10 +88,16 @@ def _slot_migrations(command: str, reply: list[Any]) -> Iterator[tuple[str, str]
     return (("migrations", count) for text in texts for count in _MIGRATIONS.findall(text))
 
 
+def _denials(command: str, reply: list[Any]) -> Iterator[tuple[str, str]]:
+    """The poller reduces this one itself, since it is told which user names may be kept."""
+    return iter(reduce_log(reply).items())
+
+
 QUESTIONS = (
     Question(commands.CONFIG_GET, "+config|get", _settings),
     Question(commands.ACL_LIST, "+acl|list", _user_rules),
     Question(commands.ACL_USERS, "+acl|users", _user_names),
+    Question(commands.ACL_LOG, "+acl|log", _denials),
     Question(commands.COMMAND_INFO, "+command|info", _commands),
     Question(commands.HELLO_LISTENERS, "+pubsub|numsub", _listeners),
     Question(commands.SLOW_LOG, "+slowlog|get", slow_calls),

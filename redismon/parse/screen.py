@@ -11,6 +11,7 @@ from operator import itemgetter
 from msgspec import Struct
 
 from redismon.facts import commands
+from redismon.facts.clients import NEARLY_FULL
 from redismon.facts.info import Info
 from redismon.facts.keyspace import FEWEST_LOST, SMALLEST_SHARE
 from redismon.facts.observations import Scrape
@@ -37,6 +38,8 @@ _MEASURED = (
     "client_recent_max_output_buffer",
     "aof_pending_bio_fsync",
     "master_last_io_seconds_ago",
+    "connected_clients",
+    "maxclients",
 )
 _MOVING = {
     *_MEASURED,
@@ -45,7 +48,6 @@ _MOVING = {
     "expired_keys",
     "expired_subkeys",
     "expired_fields",
-    "connected_clients",
     "client_recent_max_input_buffer",
     "pubsub_channels",
     "total_connections_received",
@@ -64,7 +66,7 @@ _MOVING = {
     "repl_backlog_histlen",
     "master_link_down_since_seconds",
 }
-_STEADY = frozenset(Info.__struct_fields__) - _MOVING
+_STEADY = frozenset(Info.__struct_fields__) - (_MOVING - {"maxclients"})  # only a yardstick
 _GROUP_KEY = re.compile(r"master\d+")  # of a Sentinel
 _DATABASE_KEY = re.compile(r"db\d+")
 _REPLICA_KEY = re.compile(r"slave\d+")
@@ -73,6 +75,8 @@ _RARE_COMMANDS = PROFILE_CHANGES | STROKE_COMMANDS
 _CONFIG_CALLS = re.compile(
     rf"cmdstat_(?:{'|'.join(map(re.escape, sorted(_RARE_COMMANDS)))}):calls=(\d+)"
 )
+# No line of INFO itself shows an AUTH that needs no password, or a client that is killed.
+_CLIENT_TROUBLE = re.compile(r"cmdstat_(?:auth:\S*,failed_calls|client\|kill:calls)=(\d+)")
 _CLUSTER_CALLS = re.compile(
     rf"cmdstat_(?:{'|'.join(map(re.escape, sorted(TOPOLOGY_COMMANDS)))}):calls=(\d{{1,19}})"
 )
@@ -111,6 +115,7 @@ class Vitals(Struct, frozen=True, gc=False):
     offset: float
     unacknowledged: float  # by its slowest replica
     keys: tuple[int, ...]  # in each database
+    crowd: float  # its clients, if they are near maxclients
     is_alarming: bool  # whatever came before
     needs_every_sample: bool
 
@@ -132,7 +137,7 @@ def read_vitals(scrape: Scrape, before: Vitals | None) -> Vitals | None:
 
 
 def _vitals(scrape: Scrape, lines: list[str], layout: Layout) -> Vitals:
-    system, user, memory, ran, offset, buffer, fsyncs, silence = [
+    system, user, memory, ran, offset, buffer, fsyncs, silence, clients, most_clients = [
         float(lines[place[0]][place[1] :]) if place else 0.0 for place in layout.measured
     ]
     steady = "\n".join(layout.steady(lines))
@@ -152,7 +157,7 @@ def _vitals(scrape: Scrape, lines: list[str], layout: Layout) -> Vitals:
         steady += name
         keys.append(int(counts.partition(",")[0]))
     stats = scrape.text(commands.COMMANDSTATS) or ""
-    steady += " ".join(_CONFIG_CALLS.findall(stats))
+    steady += " ".join(_CONFIG_CALLS.findall(stats) + _CLIENT_TROUBLE.findall(stats))
     asked = sum(map(int, _CLUSTER_CALLS.findall(stats)))
     cpu, behind = system + user, offset - acknowledged
     return Vitals(
@@ -166,6 +171,7 @@ def _vitals(scrape: Scrape, lines: list[str], layout: Layout) -> Vitals:
         offset,
         behind,
         tuple(keys),
+        clients if 0 < NEARLY_FULL * most_clients <= clients else 0.0,
         is_alarming,
         needs_every_sample,
     )
@@ -194,7 +200,8 @@ def shows_nothing_new(now: Vitals, before: Vitals, evaluated: Vitals) -> bool:
     write_rate = (now.offset - before.offset) / elapsed
     is_behind = now.unacknowledged > ACK_TRAILS_BY * write_rate + ACK_SLACK
     is_pestered = now.cluster_calls - before.cluster_calls > MANY_CLUSTER_CALLS * elapsed
-    return not (is_busy or is_growing or is_behind or is_pestered)
+    is_filling = now.crowd > evaluated.crowd
+    return not (is_filling or is_busy or is_growing or is_behind or is_pestered)
 
 
 def _has_jumped(keys: int, evaluated: int) -> bool:

@@ -49,6 +49,17 @@ class PollFailure(Struct):
     detail: str
 
 
+class PollTrial(Struct):
+    time: Time
+    failure: PollFailure | None = None
+
+
+class PollCertificate(Struct):
+    ends_at: Annotated[float, Meta(ge=-1e12, le=1e12)]
+    seen_at: Time
+    seconds_left: Annotated[float, Meta(ge=-1e12, le=1e12)]
+
+
 class PollRecord(_Record, tag="poll"):
     deployment: RecordedName
     address: RecordedName
@@ -59,6 +70,8 @@ class PollRecord(_Record, tag="poll"):
     failure: PollFailure | None = None
     new_connection: bool = False
     resolved: tuple[RecordedName, ...] = ()
+    trial: PollTrial | None = None
+    certificate: PollCertificate | None = None
 
 
 class Unanswered(_Record, tag="unanswered"):

@@ -5,14 +5,17 @@ from collections.abc import Iterable
 from functools import lru_cache
 
 from msgspec import convert, to_builtins
+from msgspec.structs import astuple
 
 from redismon.config.schema import Deployment, Discovery, Target
+from redismon.facts.clients import Certificate
 from redismon.facts.observations import (
     Failure,
     FailureKind,
     Observation,
     Resolution,
     Scrape,
+    Trial,
     Waiting,
 )
 from redismon.facts.planned import Retirement, Window
@@ -22,8 +25,10 @@ from redismon.recording.records import (
     Forget,
     Lookup,
     Observed,
+    PollCertificate,
     PollFailure,
     PollRecord,
+    PollTrial,
     StartRecord,
     StepRecord,
     Unanswered,
@@ -133,10 +138,23 @@ def _record_of(name: str, seen: Observation) -> Observed:
         finished=seen.finished,
         replies={command: redact_reply(command, reply) for command, reply in seen.replies.items()},
         errors={command: redact_error(error) for command, error in seen.errors.items()},
-        failure=PollFailure(seen.failure.kind.value, seen.failure.detail) if seen.failure else None,
+        failure=_recorded(seen.failure),
         new_connection=seen.new_connection,
         resolved=seen.resolved,
+        trial=PollTrial(seen.trial.time, _recorded(seen.trial.failure)) if seen.trial else None,
+        certificate=PollCertificate(*astuple(seen.certificate)) if seen.certificate else None,
     )
+
+
+def _recorded(failure: Failure | None) -> PollFailure | None:
+    return PollFailure(failure.kind.value, failure.detail) if failure else None
+
+
+def _failure_of(recorded: PollFailure | None) -> Failure | None:
+    if recorded is None:
+        return None
+    # A kind from a later release says nothing of the server's health.
+    return Failure(_FAILURE_KINDS.get(recorded.kind, FailureKind.PROTOCOL), recorded.detail)
 
 
 def observation_of(record: Observed) -> Observation:
@@ -156,18 +174,16 @@ def observation_of(record: Observed) -> Observation:
         return Waiting(record.address, record.started)
     if isinstance(record, Lookup):
         return Resolution(record.address, record.members)
-    failure = None
-    if record.failure is not None:
-        # A kind from a later release says nothing of the server's health.
-        kind = _FAILURE_KINDS.get(record.failure.kind, FailureKind.PROTOCOL)
-        failure = Failure(kind, record.failure.detail)
+    trial = record.trial
     return Scrape(
         address=record.address,
         started=record.started,
         finished=record.finished,
         replies=record.replies,
         errors=record.errors,
-        failure=failure,
+        failure=_failure_of(record.failure),
         new_connection=record.new_connection,
         resolved=record.resolved,
+        trial=Trial(trial.time, trial.time, _failure_of(trial.failure)) if trial else None,
+        certificate=Certificate(*astuple(record.certificate)) if record.certificate else None,
     )

@@ -72,6 +72,7 @@ class NodeReport(Struct, frozen=True, gc=False):
     is_former_master: bool = False
     # Each group is reported once, by the Sentinel with the likeliest view of it.
     sentinel_groups: tuple[SentinelGroup, ...] = ()
+    certificate_seconds: float | None = None  # until it ends
 
     @property
     def answers(self) -> bool:

@@ -25,6 +25,7 @@ RuleId = Literal[
     "replica_diverged", "split_brain", "monitor_blind", "monitor_degraded", "writes_lost",
     "keys_vanished",
     "resync_risk", "redundancy_risk", "config_drift",
+    "logins_failing", "certificate_expiring",
 ]
 # fmt: on
 

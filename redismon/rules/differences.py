@@ -27,7 +27,10 @@ _LINK: tuple[RuleId, ...] = (
 _DISK: tuple[RuleId, ...] = ("persistence_failed", "writes_lost", "fsync_stall", "bgsave_stall")
 _MEMORY: tuple[RuleId, ...] = ("memory_pressure", "writes_refused", "replica_diverged")
 _VOTES: tuple[RuleId, ...] = ("sentinel_quorum", "cluster_degraded", "failover_blocked")
-_ACCESS: tuple[RuleId, ...] = ("node_down", "monitor_blind", "writes_refused", *_LINK, *_VOTES)
+_ACCESS: tuple[RuleId, ...] = (
+    *("node_down", "monitor_blind", "writes_refused", "logins_failing"),
+    *(*_LINK, *_VOTES),
+)
 
 # The first row that matches decides.
 _MEANINGS = (
@@ -50,7 +53,11 @@ _MEANINGS = (
         "the master's data would be saved differently",
         (*_DISK, "writes_refused"),
     ),
-    Meaning("maxmemory-clients", "other clients would be disconnected", ("client_buffer_growth",)),
+    Meaning(
+        "maxmemory-clients",
+        "other clients would be disconnected",
+        ("client_buffer_growth", "logins_failing"),
+    ),
     Meaning(
         "maxmemory* lfu-* replica-ignore-maxmemory",
         "the master would evict keys or refuse writes differently",

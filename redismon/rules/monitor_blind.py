@@ -10,6 +10,10 @@ from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
 _UNSEEN = "Until then, redismon cannot detect problems on this node."
+_LOCKED_OUT = (
+    " It let redismon in before, so applications that log in the same way are probably locked out "
+    "too."
+)
 _ADVICE = {
     FailureKind.AUTH: "Check `username` and the password of this deployment (`sentinel` for "
     "Sentinels), or REDISMON_USERNAME and REDISMON_PASSWORD.",
@@ -43,9 +47,10 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
 
 
 def _unreadable(node: Node, failure: Failure) -> Problem:
+    was_let_in = failure.kind is FailureKind.AUTH and node.sample is not None
     return Problem(
         Severity.WARNING,
-        f"redismon cannot check {node.address}: {failure.detail}.",
+        f"redismon cannot check {node.address}: {failure.detail}." + _LOCKED_OUT * was_let_in,
         {"reason": failure.kind.value},
         (_ADVICE[failure.kind], _UNSEEN),
         since=node.failing_since,

@@ -4,6 +4,7 @@ from redismon.facts.quantities import Duration
 from redismon.facts.sample import Sample
 from redismon.facts.streaks import Streak, Tally
 from redismon.report.units import format_bytes, format_seconds, plural
+from redismon.rules import connection_limit
 from redismon.rules.advice.memory import more_memory
 from redismon.rules.base import (
     CLEAR,
@@ -38,6 +39,14 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     sample = node.current
     if sample is None:
         return no_sample(node)
+    refusing = _refusing(node, sample, snapshot, settings)
+    if refusing and refusing.grace is None:
+        return refusing
+    filling = connection_limit.nearing_the_limit(node, sample)
+    return filling if filling and not (refusing and filling.grace) else refusing
+
+
+def _refusing(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings) -> Problem | None:
     tally = node.refusal(settings.quiet) if node.history.streaks else None
     if tally is None:
         return CLEAR
@@ -53,7 +62,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         critical_if(stops_writes and (lasts or not may_pass)),
         f"{opening(node.address)} {_count(tally, streak)}: {explained[0]}.",
         {
-            "error": "max number of clients reached" if is_connections else tally.value,
+            "error": _error(tally, node),
             "refusals": streak.count,
             "last_ago_seconds": sample.time - streak.last,
         },
@@ -62,6 +71,13 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         streak.first,
         harm=Harm.NOT_SERVED if stops_writes else Harm.NONE,
     )
+
+
+def _error(tally: Tally, node: Node) -> str:
+    if tally is not Tally.REJECTED_CONNECTIONS:
+        return tally.value
+    is_protected = connection_limit.is_in_protected_mode(node)
+    return "DENIED" if is_protected else "max number of clients reached"
 
 
 def _count(tally: Tally, streak: Streak) -> str:
@@ -79,6 +95,8 @@ def _explain(tally: Tally, node: Node, sample: Sample, snapshot: Snapshot) -> Ex
         return _too_few_replicas(node, sample)
     if tally is Tally.READONLY:
         return _is_a_replica(node, sample, snapshot)
+    if connection_limit.is_in_protected_mode(node):
+        return connection_limit.PROTECTED_MODE
     return _out_of_connections(sample)
 
 
@@ -138,16 +156,13 @@ def _out_of_connections(sample: Sample) -> Explained:
     limit = sample.info.maxclients
     return (
         f"it is at its maxclients{f' of {limit:,}' if limit else ''}",
-        (
-            "Find the client that leaks connections: count the addresses in CLIENT LIST.",
-            "If they are all needed, raise maxclients, and the server's limit on open files.",
-        ),
+        connection_limit.ADVICE,
     )
 
 
 RULE = Rule(
     "writes_refused",
-    "Clients keep getting OOM, NOREPLICAS or READONLY, or are rejected because of maxclients.",
+    "Clients keep getting OOM, NOREPLICAS or READONLY, or maxclients rejects them or soon will.",
     Settings,
     servers,
     evaluate,

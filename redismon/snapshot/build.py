@@ -160,6 +160,8 @@ def _node(
         waiting_for=max(present.now - (contact.waiting_since or present.now), 0.0),
         refused=contact.refused,
         hides_config=contact.hides_config,
+        trial=contact.trial,
+        certificate=contact.certificate,
         membership=listings.memberships.get(address),
         left_cluster=address in listings.left_cluster,
         sentinel_says=listings.sentinel_says.get(address),

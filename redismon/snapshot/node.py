@@ -4,13 +4,14 @@ from collections.abc import Mapping
 
 from msgspec import Struct
 
+from redismon.facts.clients import Certificate
 from redismon.facts.cluster import Membership
 from redismon.facts.commands import HELLO_LISTENERS, SLOW_LOG
 from redismon.facts.events import Event
 from redismon.facts.history import NO_HISTORY, History
 from redismon.facts.logged import Overflow
 from redismon.facts.numbers import amount
-from redismon.facts.observations import Failure, FailureKind
+from redismon.facts.observations import Failure, FailureKind, Trial
 from redismon.facts.profile import NO_PROFILE, Profile
 from redismon.facts.sample import ClientSurvey, Role, Sample
 from redismon.facts.sentinel import Instance
@@ -63,6 +64,8 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     waiting_for: float = 0.0  # seconds for which a poll has been unanswered
     refused: Mapping[str, str] = {}
     hides_config: bool = False  # at its last answer, even if that was on an earlier connection
+    trial: Trial | None = None
+    certificate: Certificate | None = None
 
     membership: Membership | None = None
     left_cluster: bool = False

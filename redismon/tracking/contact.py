@@ -3,9 +3,11 @@
 from collections.abc import Mapping
 
 from msgspec import Struct, field
+from msgspec.structs import replace
 
 from redismon.facts import commands
-from redismon.facts.observations import Failure, FailureKind, Scrape
+from redismon.facts.clients import Certificate
+from redismon.facts.observations import Failure, FailureKind, Scrape, Trial
 from redismon.facts.sample import Sample
 from redismon.facts.text import printable
 from redismon.facts.unknown import lowest_if_unknown
@@ -44,6 +46,8 @@ class Contact(Struct):
     refused: Mapping[str, str] = {}  # from a command to the server's answer
     hides_config: bool = False  # unlike `refused`, it holds while the server is being asked again
     asked: Asked = field(default_factory=Asked)
+    trial: Trial | None = None  # the latest on this connection
+    certificate: Certificate | None = None
 
     def wait(self, started: float) -> None:
         self.waiting_since = started
@@ -65,6 +69,15 @@ class Contact(Struct):
         if scrape.new_connection:
             self.refused, self.asked = {}, Asked()
 
+    def note_handshakes(self, scrape: Scrape) -> None:
+        earlier, trial = self.trial, scrape.trial
+        if scrape.new_connection:
+            self.trial = self.certificate = None
+        elif trial is not None:
+            goes_on = earlier is not None and earlier.is_shut_out == trial.is_shut_out
+            self.trial = replace(trial, since=earlier.since) if earlier and goes_on else trial
+        self.certificate = scrape.certificate or self.certificate
+
     def stalled_for(self, now: float) -> float:
         """For how long a server that still had its connection has not served the polls."""
         stalls = self.failure and self.failure.kind in (FailureKind.TIMEOUT, FailureKind.BUSY)
@@ -79,6 +92,8 @@ class Contact(Struct):
         asked, sent = self.asked, scrape.replies.keys() | scrape.errors.keys()
         asked.named_connection |= commands.SET_NAME in sent
         asked.questions_at |= {each.begins: sample.time for each in map(question_of, sent) if each}
+        if commands.ACL_LOG in scrape.replies and sample.major < 7 and asked.config_calls:
+            asked.config_calls += 1  # it counts every ACL subcommand as one that may change users
         if scrape.has_sent(commands.OF_A_PROFILE):
             self.hides_config = commands.CONFIG_GET in self.refused
             asked.settings_at = sample.time
@@ -127,7 +142,7 @@ class Contact(Struct):
 
     def start_afresh(self, *, keep_failure: bool) -> None:
         """After a restart of redismon, only a poll says how things stand."""
-        self.is_fresh, self.waiting_since = False, None
+        self.is_fresh, self.waiting_since, self.trial = False, None, None
         # Prometheus takes a counter that comes back a little lower for a burst.
         self.polls = self.failed_polls = 0
         if not keep_failure:

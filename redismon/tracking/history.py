@@ -10,6 +10,7 @@ from redismon.facts.memory import footprint
 from redismon.facts.sample import Sample
 from redismon.facts.series import NO_POINTS, Series
 from redismon.facts.unknown import below, known, total
+from redismon.tracking.clients import levels_after
 from redismon.tracking.counters import Interval
 from redismon.tracking.keyspace import keyspace_after
 from redismon.tracking.pressure import costliest, memory_after, streaks_after
@@ -40,6 +41,7 @@ def advanced(history: History, interval: Interval, own_cluster_calls: int) -> Hi
         memory=memory_after(history.memory, interval),
         keyspace=keyspace_after(history.keyspace, interval),
         streaks=streaks_after(history.streaks, interval),
+        connections=levels_after(history.connections, interval),
         stalls=_stalls(history.stalls, interval),
         wrote_at=time if changed else history.wrote_at,
         fsync_pending_since=pending_since,

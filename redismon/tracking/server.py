@@ -1,6 +1,6 @@
 """One server, across its restarts. It is not its address: that may lead to another tomorrow."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from msgspec import Struct, field
 from msgspec.structs import replace
@@ -18,6 +18,7 @@ from redismon.parse.clients import parse_clients, survey
 from redismon.parse.questions import Answer, answers_in
 from redismon.parse.settings import parse_fsync_latency, parse_settings
 from redismon.tracking.blocks import with_slow_calls, with_slow_log
+from redismon.tracking.clients import Retrying, fates_after
 from redismon.tracking.counters import Interval
 from redismon.tracking.history import advanced, events_in, with_events
 from redismon.tracking.pressure import blocking_event, costliest
@@ -67,6 +68,15 @@ class Server(Struct, eq=False):
         return events + self._take_profile(
             with_info(self.profile, interval.before, sample), address
         )
+
+    def count_clients(
+        self, before: Sample, is_new_connection: bool, retrying: Callable[[], Retrying]
+    ) -> None:
+        """After `take_sample`."""
+        old = self.history.fates
+        fates = fates_after(old, Interval(before, self.sample), is_new_connection, retrying)
+        if fates is not old:
+            self.history = replace(self.history, fates=fates)
 
     def _count_syncs(self, interval: Interval) -> None:
         before, after, rise = interval.before, interval.after, interval.rise

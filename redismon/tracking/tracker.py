@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping
+from functools import partial
 
 from msgspec import Struct
 
@@ -17,6 +18,7 @@ from redismon.parse.scrape import parse_scrape
 from redismon.parse.sentinel import parse_groups
 from redismon.tracking.aliases import merge_aliases, try_own_addresses
 from redismon.tracking.buffers import unexplained_buffer
+from redismon.tracking.clients import Retrying
 from redismon.tracking.confirmations import Confirmations
 from redismon.tracking.counters import has_restarted
 from redismon.tracking.departures import Departures
@@ -82,6 +84,7 @@ class Tracker:
             endpoint.contact.wait(observation.started)
         else:
             self.directory.note_resolved(endpoint, observation.resolved)
+            endpoint.contact.note_handshakes(observation)
             outcome = parse_scrape(observation)
             if isinstance(outcome, Failure):
                 endpoint.contact.fail(outcome, observation.started)
@@ -99,7 +102,9 @@ class Tracker:
         if endpoint.moved_at != moved_at:
             self._note_move(endpoint, left, sample.time)
         own_calls = int(commands.CLUSTER_NODES in scrape.replies)
+        before = server.sample
         events = server.take_sample(sample, address, own_calls, contact.stalled_for(sample.time))
+        server.count_clients(before, scrape.new_connection, partial(self._retrying, address))
         if not endpoint.same_as and sample.role != "sentinel":
             followed = self._upstream_server(address)
             hellos = self._hellos.get(address, NO_HELLOS)
@@ -114,6 +119,20 @@ class Tracker:
         if myself is not None:
             self._events += server.note_member(myself, address)
             self.tracked.groups.add_cluster_view(endpoint, members, sample.time, self.directory)
+
+    def _retrying(self, address: str) -> Retrying:
+        endpoints = self.tracked.endpoints
+        broken = (link for link in self._wiring.below.get(address, ()) if not link.progress.working)
+        replicas = (endpoints.get(link.pair.replica) for link in broken)
+        sentinels = (
+            not instance.is_reachable
+            for each in self.tracked.groups.sentinels
+            for views in each.views.values()
+            for view in views
+            for instance in (view.master, *view.replicas)
+            if each.place_of(instance) == address
+        )
+        return Retrying(sum(bool(each and not each.is_down) for each in replicas), sum(sentinels))
 
     def _note_move(self, target: Endpoint, left: str | None, now: float) -> None:
         apply_renames(self.directory, self.tracked, self._links, now)

@@ -13,6 +13,8 @@ from redismon.demo.lab.process import wait_until
 from redismon.report.result import alert_name
 from redismon.rules.registry import RULES
 from tests.integration.stack import CONFIG, ROOT, Alertmanager, Prometheus
+from tests.live.knocking import Knocker
+from tests.live.pki import Pki
 from tests.live.scenarios import saving, stage
 
 DASHBOARD = json.loads((CONFIG / "grafana/dashboard.json").read_text())
@@ -121,7 +123,13 @@ def test_every_dashboard_query_has_data_during_an_incident(lab, watch):
     saver.call("BGSAVE")
     wait_until(lambda: saving(saver), "a save")
     daemon = watch(*incident.servers, cluster.masters[0], saver)
-    prometheus = Prometheus(lab).start([daemon])
+    pki, tls_port = Pki(lab), lab.port()
+    locked = lab.server(tls_port=tls_port, requirepass="pw", user="app on >pw", **pki.server)
+    for commands in (["AUTH wrong"], ["GET a"], ["AUTH app pw", "GET a"]):
+        Knocker(lab, locked, *commands, rate=1)
+    with_tls = {"name": "tls", "tls": pki.client}
+    other = watch(f"127.0.0.1:{tls_port}", deployment=with_tls, env={"REDISMON_PASSWORD": "pw"})
+    prometheus = Prometheus(lab).start([daemon, other])
     incident.start()
     waiting = {
         target["expr"]

@@ -60,7 +60,7 @@ def test_the_variant_reads_no_password(log_in):
 
 def test_the_variant_lacks_nothing_else():
     full, variant = map(shipped_user, ("redis-acl.conf", "redis-acl-no-config.conf"))
-    assert variant == full.replace(" +config|get", "").replace(" +acl|list", "").replace(
+    assert variant == full.replace(" +config|get", "").replace(" +acl|list +acl|log", "").replace(
         " +slowlog|get", ""
     )
 

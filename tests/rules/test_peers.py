@@ -61,7 +61,7 @@ def test_sentinels_that_answer_and_do_not_know_each_other_are_not_called_dead():
 def test_an_acl_that_denies_the_hello_channel(rewrite):
     world, master, _, sentinels = guarded()
     deny_pubsub(rewrite, master)
-    assert world.run(40).noise == []
+    assert world.run(40).paged == ["logins_failing"]  # so far, any client may be the denied one
     part(*sentinels)
     finding = world.run(20).finding("sentinel_quorum")
     assert finding.evidence["likely_cause"] == "hello_denied"

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
+from redismon.facts.clients import CANNOT_CONNECT, Fate
 from redismon.facts.events import EventKind
 from redismon.facts.memory import Part
 from redismon.facts.streaks import Tally
@@ -9,12 +10,14 @@ from redismon.facts.unknown import above
 from redismon.rules.base import Key, RuleId
 from redismon.rules.diagnosis.row import Case, Diagnosis, Predicate, always
 from redismon.snapshot.apart import members_apart
+from redismon.snapshot.sentinel_lists import denies_pubsub
 
 BLOCK_BREAKS_LINKS_WITHIN = 5.0
 OF_A_LINK: tuple[RuleId, ...] = ("link_down", "link_silent", "replica_missing")
 _OF_A_STOP: tuple[RuleId, ...] = ("node_down", "link_flapping", "replica_lag", "full_resync_loop")
 _OF_A_FULL_BUFFER: tuple[RuleId, ...] = ("client_buffer_growth", "memory_pressure")
 _OF_NO_COPY: tuple[RuleId, ...] = ("replica_missing", "failover_blocked")
+_OF_NO_HANDSHAKE: tuple[RuleId, ...] = ("logins_failing", "monitor_blind", "link_down")
 _OF_A_BREAK: tuple[RuleId, ...] = ("output_buffer_growth", "link_down", *_OF_NO_COPY)
 
 
@@ -103,6 +106,23 @@ def _is_resyncing(case: Case) -> bool:
     return case.link.is_resyncing(case.snapshot.now)
 
 
+def _has_an_ended_certificate(case: Case) -> bool:
+    failure = case.node.failure or (case.node.trial and case.node.trial.failure)
+    return bool(failure and failure.is_of_an_ended_certificate)
+
+
+def _cannot_connect(case: Case) -> bool:
+    return case.culprit == CANNOT_CONNECT
+
+
+def _may_deny_hellos(case: Case) -> bool:
+    return denies_pubsub(case.node)
+
+
+def _drops_full_buffers(case: Case) -> bool:
+    return case.culprit in (Fate.EVICTED, Fate.OVER_OUTPUT_LIMIT)
+
+
 def _grows(part: Part) -> Predicate:
     return lambda case: case.node.history.memory.fastest_growing() is part
 
@@ -136,6 +156,12 @@ ROWS = (
     _row("server_blocked", _blocked_ends, *OF_A_LINK, *_OF_A_STOP, "cluster_degraded"),
     _row("server_blocked", _node, "failover_blocked"),
     _row("writes_refused", _node, "node_down", "link_down", when=_IS_FULL),
+    _row("certificate_expiring", _node, *_OF_NO_HANDSHAKE, when=_has_an_ended_certificate),
+    _row("writes_refused", _node, "logins_failing", when=_IS_FULL),
+    _row("server_blocked", _node, "logins_failing", when=_cannot_connect),
+    _row("sentinel_quorum", _its_sentinel_sets, "logins_failing", when=_may_deny_hellos),
+    _row("node_down", _node, "logins_failing", when=_cannot_connect),
+    _row("client_buffer_growth", _node, "logins_failing", when=_drops_full_buffers),
     _row("sentinel_quorum", _its_sentinel_sets, "failover_blocked"),
     _row("node_down", _its_replicas, "output_buffer_growth", "link_silent", "replica_missing"),
     _row("node_down", _node, *OF_A_LINK, "cluster_degraded"),

@@ -242,7 +242,19 @@ ROWS = (
     ),
     Diagnosis("command", ("server_blocked",), exact_reason=_say_command, shares=_culprit),
     Diagnosis(
-        "login", ("monitor_blind",), always, _SAME_PROBLEM, shares=_culprit, joins=Joins.ALWAYS
+        "login",
+        ("monitor_blind", "logins_failing"),
+        always,
+        _SAME_PROBLEM,
+        shares=_culprit,
+        joins=Joins.ALWAYS,
+    ),
+    Diagnosis(
+        "certificate",
+        ("certificate_expiring",),
+        reason="The TLS certificates of {count:,} nodes end soon, or have ended: {members}.",
+        shares=_everywhere,
+        joins=Joins.ALWAYS,
     ),
     _stopped(_STOPS, _node, Joins.ALWAYS),
     _stopped(_MEMBER, _node, Joins.ALWAYS, _has_failed),

@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
+from redismon.facts.clients import Fate
 from redismon.facts.events import EventKind
 from redismon.facts.info import Info
 from redismon.facts.keyspace import Removal
@@ -87,6 +88,10 @@ class StoredStats(Stored):
     failed_logins: int = 0
     refused_handshakes: int = 0
     refused_pubsub: int = 0
+    refused_housekeeping: int = 0
+    refused_infos: int = 0
+    refused_pings: int = 0
+    kills: int = 0
     user_changes: int = 0
     logins: int = 0
     removals: dict[Removal, int] | None = None
@@ -201,6 +206,8 @@ class StoredHistory(Stored):
     memory: StoredMemoryUse = field(default_factory=StoredMemoryUse)
     keyspace: StoredKeyspace = field(default_factory=StoredKeyspace)
     streaks: dict[Tally, StoredStreak] = {}
+    fates: dict[Fate, tuple[StoredStreak, ...]] = {}
+    connections: StoredSeries = field(default_factory=StoredSeries)
     busiest_command: str | None = None
     blocks: tuple[StoredBlock, ...] = ()
     slow_log: tuple[StoredBlock, ...] = ()
@@ -267,6 +274,18 @@ class StoredFailure(Stored):
     detail: str
 
 
+class StoredTrial(Stored):
+    time: float
+    since: float
+    failure: StoredFailure | None = None
+
+
+class StoredCertificate(Stored):
+    ends_at: float
+    seen_at: float
+    seconds_left_then: float
+
+
 class StoredAsked(Stored):
     settings_at: float | None = None
     profile_debt: float = 0.0
@@ -289,6 +308,8 @@ class StoredContact(Stored):
     tried_at: float | None = None
     refused: dict[str, str] = {}
     hides_config: bool = False
+    trial: StoredTrial | None = None
+    certificate: StoredCertificate | None = None
 
 
 class StoredOrigin(Stored):

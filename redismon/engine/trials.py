@@ -1,0 +1,37 @@
+"""When to try a new connection beside the kept one.
+
+The kept one outlives a change of the port, the password or the certificate, and so hides it.
+"""
+
+from collections.abc import Sequence
+
+from redismon.facts import commands
+from redismon.facts.clients import DAY
+from redismon.facts.unknown import at_least
+from redismon.tracking.endpoint import Endpoint
+
+WHILE_SHUT_OUT = 3.0
+WHILE_FAILING = 60.0  # a refused login lands in the server's ACL log
+CERTIFICATE_ENDS_SOON = 15 * DAY
+WHILE_IT_ENDS_SOON = 30.0
+FOR_THE_CERTIFICATE = 3600.0
+
+
+def is_trial_due(endpoint: Endpoint, asked: Sequence[str], now: float) -> bool:
+    """`asked` are the commands of the same poll."""
+    contact, sample = endpoint.contact, endpoint.current
+    if sample is None or endpoint.same_as:
+        return False
+    limit = sample.info.maxclients
+    if limit and at_least(sample.connections, limit - 1):
+        return False  # it would take a client's place
+    is_reconfigured = contact.asked.settings_at is not None and contact.has_old_profile(sample)
+    if is_reconfigured and any(command.startswith(commands.OF_A_PROFILE) for command in asked):
+        return True
+    if (trial := contact.trial) and trial.failure:
+        return now - trial.time >= (WHILE_SHUT_OUT if trial.is_shut_out else WHILE_FAILING)
+    if (certificate := contact.certificate) is None:
+        return False
+    ends_soon = certificate.seconds_left(now) < CERTIFICATE_ENDS_SOON
+    tried_at = max(certificate.seen_at, trial.time if trial else 0.0)
+    return now - tried_at >= (WHILE_IT_ENDS_SOON if ends_soon else FOR_THE_CERTIFICATE)

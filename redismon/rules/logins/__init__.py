@@ -1,0 +1,1 @@
+"""The parts of logins_failing."""
