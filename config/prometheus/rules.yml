@@ -165,7 +165,7 @@ groups:
         expr: redismon:page_seen{rule="writes_refused"}
         annotations:
           summary: >-
-            {{ $labels.node }} keeps refusing writes or connections, or soon will ({{ $labels.deployment }}).
+            {{ $labels.node }} holds or refuses writes or connections, or soon will ({{ $labels.deployment }}).
           description: *shared_cause
           incident: *incident
           runbook: *runbook

@@ -17,8 +17,8 @@ from redismon.collect.time_limit import TimeLimit
 from redismon.config.schema import Credentials
 from redismon.facts.address import UNIX_PREFIX, ip_of, join_address, split_address
 from redismon.facts.clients import Certificate
-from redismon.facts.commands import ACL_LOG, COMMANDSTATS, EVERY_POLL, INFO
-from redismon.facts.observations import Failure, FailureKind, Poll, Scrape, Trial
+from redismon.facts.commands import ACL_LOG, COMMANDSTATS, EVERY_POLL, INFO, PAUSE_PROBE
+from redismon.facts.observations import PAUSED, Failure, FailureKind, Poll, Scrape, Trial
 from redismon.parse.acl_log import reduce_log
 from redismon.parse.certificate import certificate_end
 from redismon.parse.errors import failure_of_info
@@ -31,6 +31,7 @@ NEW_CONNECTION = 4 / 3
 # A single check does not wait for a discovered address, and must still say why it is silent.
 FIRST_CONNECTION_OF_A_CHECK = 2.5
 TRIAL_AWAITED = 0.1  # a slower one is reported with a later poll
+PAUSE_SHOWS_WITHIN = 1.0
 _CONNECTION_ERRORS = (OSError, EOFError, BadReply, LookupFailed)
 
 
@@ -123,6 +124,9 @@ class Session:
             )
         self.close()
         failure = await self._second_opinion(poll, failure)
+        is_unanswered = failure.kind is FailureKind.TIMEOUT and self._stage is _Awaited.REPLY
+        if is_unanswered and await self._is_paused(poll, deadline):
+            failure = PAUSED
         if poll.target is None and not self.has_answered:
             failure = as_wrong_port(failure)
         if failure.kind is FailureKind.TLS:
@@ -245,6 +249,24 @@ class Session:
     def _timed_out(self, timeout: float) -> Failure:
         kind = FailureKind.DNS if self._stage is _Awaited.NAME else FailureKind.TIMEOUT
         return Failure(kind, f"timed out after {format_seconds(timeout)} waiting for {self._stage}")
+
+    async def _is_paused(self, poll: Poll, deadline: float) -> bool:
+        """A paused server rejects a malformed command at once, and holds a valid one."""
+        limit = min(self._timeout / 8, PAUSE_SHOWS_WITHIN)
+        if self._clock.now() + limit > deadline:
+            return False
+        replies: list[Any] = []
+        try:
+            async with asyncio.timeout(limit):
+                wire = await self._connect(poll)
+                await wire.exchange(pack_commands(PAUSE_PROBE), len(PAUSE_PROBE), replies)
+        except TimeoutError:
+            return len(replies) == 1 and str(replies[0]).startswith("ERR wrong number")
+        except (_Failed, *_CONNECTION_ERRORS):
+            pass
+        finally:
+            self.close()
+        return False
 
     async def _second_opinion(self, poll: Poll, failure: Failure) -> Failure:
         uses_tls = self._access.tls(poll) is not None

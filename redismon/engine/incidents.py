@@ -171,7 +171,11 @@ class Grouping:
         causes = filter(None, map(self._all.get, alert.causes))
         awaits_a_cause = any(not cause.firing for cause in causes)
         # While nobody watched, the cause had no chance to fire.
-        has_waited = self._now - max(alert.since, self._resumed_at) > WAITS_FOR_A_CAUSE
+        waits_since = alert.since
+        if alert.harm is Harm.NOT_SERVED:
+            # Its clients have suffered since the fault began, and not since the alert fired.
+            waits_since = self._now - (self._wall - alert.started_at)
+        has_waited = self._now - max(waits_since, self._resumed_at) > WAITS_FOR_A_CAUSE
         awaits_a_poll = alert.confirmed_at < self._resumed_at
         return alert.state is State.FIRING and (has_waited or not (awaits_a_cause or awaits_a_poll))
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping
 from heapq import nsmallest
 from itertools import filterfalse
 
-from redismon.engine.schedule import due_commands
+from redismon.engine.schedule import READ_SLOW_LOG, due_commands
 from redismon.engine.trials import is_trial_due
 from redismon.facts import commands
-from redismon.facts.observations import Plan, Poll
+from redismon.facts.observations import FailureKind, Plan, Poll
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import lowest_if_unknown
 from redismon.snapshot.node import Node
@@ -80,9 +80,12 @@ def _commands(
     contact, sample = node.contact, node.sample
     if node.same_as:
         return _INFO_ONLY, not contact.polls
+    if node.failure and node.failure.kind is FailureKind.BUSY:
+        # The next answer may be the only one between two scripts, so it must name their client.
+        can_name = snapshot.node_at(node.address).may_show_its_slow_log
+        return (*[READ_SLOW_LOG] * can_name, *_BASICS), False
     if sample is None or node.failure:
         # Until INFO has said what it is, anything else might earn an error reply.
-        # After BUSY, the statistics are needed at once: they name the command that has ended.
         return _BASICS, not contact.polls
     is_new = not contact.asked.named_connection
     extras = [commands.SET_NAME] if is_new else []

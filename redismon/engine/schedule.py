@@ -25,7 +25,7 @@ PROFILE_EVERY_WITHOUT_COUNTERS = 120.0
 PROFILES_IN_A_ROW = 6
 LISTENERS_EVERY = 60.0
 SLOW_LOG_EVERY = 10.0
-SLOW_LOG_ENTRIES = 32
+READ_SLOW_LOG = commands.SLOW_LOG + "32"
 ACL_LOG_EVERY = 10.0
 DENIALS_WORTH_NAMING = 4  # in twice that time
 MIGRATIONS_EVERY = 5.0
@@ -33,6 +33,8 @@ MIGRATIONS_EVERY = 5.0
 SURVEY_EVERY = 10.0
 SURVEY_MOST_CLIENTS = 2000
 SURVEYED_A_SECOND = 40  # for a list that is kept up to date
+BLOCKED_SURVEY_EVERY = 3.0
+BLOCKED_SURVEYED_A_SECOND = 200
 ASKERS_SURVEY_EVERY = 60.0
 ASKERS_SURVEY_MOST_CLIENTS = 500
 ASKERS_CALLS_A_SECOND = 20
@@ -58,11 +60,12 @@ def due_commands(endpoint: Endpoint, sample: Sample, snapshot: Snapshot) -> list
         if is_due(node, sample, snapshot, snapshot.now - asked.questions_at.get(command, -inf)):
             due.append(command)
     if _names_slow_calls(node, asked.questions_at.get(commands.SLOW_LOG, -inf), snapshot.now):
-        due.append(f"{commands.SLOW_LOG}{SLOW_LOG_ENTRIES}")
+        due.append(READ_SLOW_LOG)
     since = inf if asked.clients_at is None else snapshot.now - asked.clients_at
-    can_list = below(info.connected_clients, SURVEY_MOST_CLIENTS) and since >= SURVEY_EVERY
+    can_list = below(info.connected_clients, SURVEY_MOST_CLIENTS)
     if can_list and commands.REPLICA_CLIENTS not in contact.refused:
-        due += [commands.ALL_CLIENTS] * any(f(node, sample, snapshot, since) for f in _SURVEYS)
+        surveys = (_finds_writers, *_SURVEYS) if since >= SURVEY_EVERY else (_finds_writers,)
+        due += [commands.ALL_CLIENTS] * any(f(node, sample, snapshot, since) for f in surveys)
     return due
 
 
@@ -135,6 +138,16 @@ def _explains_a_buffer(node: Node, sample: Sample, snapshot: Snapshot, since: fl
     found = survey and survey.largest and survey.largest.omem
     was_small = survey and buffer.ago(snapshot.now - survey.time) < LARGE_CLIENT_BUFFER
     return bool(found or was_small) or since >= 3 * SURVEY_EVERY
+
+
+def _finds_writers(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:
+    """INFO does not tell a writer that hangs from a worker that waits for a job."""
+    history = node.history
+    if history.hang.suspected_since is None:
+        return False
+    is_pressing = history.hang.hold is not None or history.wrote_at != sample.time
+    is_cheap = since * BLOCKED_SURVEYED_A_SECOND >= (sample.info.connected_clients or 0)
+    return is_cheap and since >= BLOCKED_SURVEY_EVERY * (1 if is_pressing else 2)
 
 
 def _names_askers(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:

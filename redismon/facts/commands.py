@@ -23,6 +23,7 @@ SENTINEL_SLAVES = "SENTINEL SLAVES "
 SENTINEL_PEERS = "SENTINEL SENTINELS "
 
 OF_A_PROFILE = (CONFIG_GET, ACL_LIST, ACL_USERS, COMMAND_INFO)
+PAUSE_PROBE = ("ECHO", "HELLO")  # ECHO has no argument on purpose. Neither needs a login.
 EVERY_POLL = frozenset({INFO, COMMANDSTATS, REPLICA_CLIENTS})
 # As INFO COMMANDSTATS spells them.
 SCRIPTS = frozenset({"eval", "evalsha", "eval_ro", "evalsha_ro", "fcall", "fcall_ro"})

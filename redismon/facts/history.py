@@ -7,6 +7,7 @@ from msgspec import Struct
 from redismon.facts.blocks import Block
 from redismon.facts.clients import Fate
 from redismon.facts.events import Event, EventKind
+from redismon.facts.hangs import NO_HANG, Hang
 from redismon.facts.keyspace import NO_KEYSPACE, Keyspace
 from redismon.facts.memory import NO_MEMORY_USE, MemoryUse
 from redismon.facts.series import NO_POINTS, Series
@@ -44,6 +45,7 @@ class History(Struct, frozen=True, gc=False):
     blocks: tuple[Block, ...] = ()  # by slow commands, as the counters show them
     slow_log: tuple[Block, ...] = ()
     slow_log_read_at: float | None = None
+    hang: Hang = NO_HANG
 
     events: Mapping[EventKind, tuple[Event, ...]] = {}
     stalls: tuple[Stall, ...] = ()

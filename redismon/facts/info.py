@@ -33,6 +33,10 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
 
     connected_clients: Amount = None
     cluster_connections: Amount = None
+    blocked_clients: Amount = None
+    paused_actions: Word = None  # Valkey's
+    paused_timeout_milliseconds: Amount = None
+    shutdown_in_milliseconds: Amount = None
     maxclients: Amount = None
     rejected_connections: Amount = None
     client_longest_output_list: Amount = None
@@ -110,6 +114,9 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     errorstat_WRONGPASS: Amount = None
     errorstat_NOPERM: Amount = None
     errorstat_NOMASTERLINK: Amount = None
+    errorstat_CLUSTERDOWN: Amount = None
+    errorstat_NOSCRIPT: Amount = None
+    number_of_functions: Amount = None
     used_cpu_sys: Seconds = None
     used_cpu_user: Seconds = None
 

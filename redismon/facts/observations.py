@@ -74,11 +74,16 @@ class Failure(Struct, frozen=True):
     @property
     def turns_clients_away(self) -> bool:
         """The server itself said that it cannot serve."""
-        return self.kind in (FailureKind.BUSY, FailureKind.MAX_CLIENTS)
+        return self.kind in (FailureKind.BUSY, FailureKind.MAX_CLIENTS) or self == PAUSED
 
     @property
     def is_of_an_ended_certificate(self) -> bool:
         return self.kind is FailureKind.TLS and "its TLS certificate has expired" in self.detail
+
+
+PAUSED = Failure(
+    FailureKind.TIMEOUT, "it reads commands but runs none, as when paused by CLIENT PAUSE ALL"
+)
 
 
 class Trial(Struct, frozen=True):

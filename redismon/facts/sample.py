@@ -42,6 +42,7 @@ class Client(Struct, frozen=True, gc=False):
     subscribed: bool = False
     user: str | None = None
     database: int | None = None
+    idle: int | None = None
 
     @property
     def is_replica(self) -> bool:
@@ -74,6 +75,10 @@ class CommandStats(Struct, frozen=True, gc=False):
     config_calls: int = 0  # rises when settings, users or modules may have changed
     write_calls: int = 0
     publish_calls: int = 0  # Sentinel's hellos among them
+    pause_calls: int = 0  # from 7.0
+    wait_calls: int = 0
+    script_loads: int = 0  # SCRIPT LOAD and EVAL
+    failed_function_calls: int = 0
     repointed: bool = False  # it has been sent REPLICAOF, as a promoted replica has
     sync_requests: int = 0  # PSYNC, less those that got an error
     counts_refusals: bool = False  # from 6.2

@@ -14,12 +14,19 @@ class Tally(StrEnum):
     WRONGPASS = "WRONGPASS"
     NOPERM = "NOPERM"
     NOMASTERLINK = "NOMASTERLINK"
+    CLUSTERDOWN = "CLUSTERDOWN"
+    NOSCRIPT = "NOSCRIPT"
 
     REJECTED_CONNECTIONS = "rejected_connections"
     LOGINS = "logins"
     FAILED_LOGINS = "failed_logins"
     REFUSED_HANDSHAKES = "refused_handshakes"  # REPLCONF, which only replicas send
     REFUSED_PUBSUB = "refused_pubsub"  # PUBLISH and SUBSCRIBE
+    MISSING_FUNCTION = "missing_function"
+
+
+# Any break ends their streaks; see tracking/lasting_errors.py.
+UNBROKEN = (Tally.CLUSTERDOWN, Tally.NOSCRIPT, Tally.MISSING_FUNCTION)
 
 
 class Streak(Struct, frozen=True, gc=False):

@@ -11,7 +11,9 @@ from redismon.facts.unknown import known, lowest_if_unknown
 
 MOST_CLIENTS = 5000
 _SENTINEL_ID = re.compile(r"sentinel-(\w{8})-cmd", re.ASCII)
-_FIELD = re.compile(r" (id|l?addr|flags|omem|age|name|cmd|lib-name|user|db|[ps]?sub)=(\S{0,128})")
+_FIELD = re.compile(
+    r" (id|l?addr|flags|omem|age|idle|name|cmd|lib-name|user|db|[ps]?sub)=(\S{0,128})"
+)
 
 
 def parse_clients(text: str, most: int = MOST_CLIENTS) -> list[Client]:
@@ -29,6 +31,7 @@ def parse_client(line: str) -> Client | None:
         flags=fields["flags"],
         omem=amount(fields.get("omem")),
         age=amount(fields.get("age")),
+        idle=amount(fields.get("idle")),
         name=fields.get("name", ""),
         command=fields.get("cmd", ""),
         library=fields.get("lib-name", ""),

@@ -27,7 +27,7 @@ _KEYS = re.compile(r"\r\ndb(\d{1,9}):keys=(\d{1,18})\b(?:,expires=(\d{1,18})\b)?
 _EXPIRING_FIELDS = re.compile(r",keys_with_volatile_items=(\d{1,18})\b", re.ASCII)
 _COMMAND = re.compile(r"^cmdstat_([^:\s]+):calls=(\d{1,18}),usec=(\d{1,18})\b", re.ASCII | re.M)
 _OUTCOMES = re.compile(
-    r"cmdstat_(auth|replconf|psync|publish|subscribe):\S*,rejected_calls=(\d{1,18}),failed_calls=(\d{1,18})\b",
+    r"cmdstat_(auth|replconf|psync|publish|subscribe|fcall):\S*,rejected_calls=(\d{1,18}),failed_calls=(\d{1,18})\b",
     re.ASCII,
 )
 _REJECTIONS = re.compile(
@@ -184,6 +184,10 @@ def _groups(fields: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
     return tuple(groups)
 
 
+def _calls_of(calls_by_name: Mapping[str, str], *names: str) -> int:
+    return sum([int(calls_by_name[name]) for name in names if name in calls_by_name])
+
+
 def parse_commandstats(text: str) -> CommandStats | None:
     rows = _COMMAND.findall(text)
     if not rows and not text.startswith("# Commandstats"):
@@ -222,6 +226,7 @@ def parse_commandstats(text: str) -> CommandStats | None:
     outcomes = {name: (int(no), int(failed)) for name, no, failed in _OUTCOMES.findall(text)}
     rejected = {name: int(count) for name, count in _REJECTIONS.findall(text)}
     housekeeping = sum(count for name, count in rejected.items() if is_housekeeping(name))
+    calls_by_name = {name: calls for name, calls, _ in rows if calls != "0"}
     return CommandStats(
         work,
         cluster_usec,
@@ -230,7 +235,7 @@ def parse_commandstats(text: str) -> CommandStats | None:
         config_calls,
         writes,
         publishes,
-        repointed,
+        repointed=repointed,
         sync_requests=max(sync_requests - outcomes.get("psync", (0, 0))[1], 0),
         counts_refusals=",rejected_calls=" in text,
         failed_logins=outcomes.get("auth", (0, 0))[1],
@@ -243,6 +248,10 @@ def parse_commandstats(text: str) -> CommandStats | None:
         user_changes=user_changes,
         logins=logins,
         costly=costly,
+        pause_calls=_calls_of(calls_by_name, "client|pause"),
+        wait_calls=_calls_of(calls_by_name, "wait", "waitaof"),
+        script_loads=_calls_of(calls_by_name, "eval", "eval_ro", "script|load", "script"),
+        failed_function_calls=outcomes.get("fcall", (0, 0))[1],
         removals=removal_calls(rows, text),
-        used=tuple([name for name, calls, _ in rows if calls != "0"]),
+        used=tuple(calls_by_name),
     )

@@ -9,6 +9,7 @@ from functools import lru_cache
 from operator import itemgetter
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from redismon.facts import commands
 from redismon.facts.clients import NEARLY_FULL
@@ -40,6 +41,8 @@ _MEASURED = (
     "master_last_io_seconds_ago",
     "connected_clients",
     "maxclients",
+    "blocked_clients",
+    "rdb_changes_since_last_save",
 )
 _MOVING = {
     *_MEASURED,
@@ -60,7 +63,6 @@ _MOVING = {
     "mem_cluster_links",
     "mem_replication_backlog",
     "mem_total_replication_buffers",
-    "rdb_changes_since_last_save",
     "aof_current_size",
     "slave_repl_offset",
     "repl_backlog_histlen",
@@ -118,6 +120,9 @@ class Vitals(Struct, frozen=True, gc=False):
     crowd: float  # its clients, if they are near maxclients
     is_alarming: bool  # whatever came before
     needs_every_sample: bool
+    changes: float
+    blocked: float
+    idle_clients: float = 0.0  # those that were blocked when it last had no writes
 
 
 def read_vitals(scrape: Scrape, before: Vitals | None) -> Vitals | None:
@@ -130,16 +135,22 @@ def read_vitals(scrape: Scrape, before: Vitals | None) -> Vitals | None:
         if before is not None and before.layout.length == len(lines):
             vitals = _vitals(scrape, lines, before.layout)
             if vitals.steady == before.steady:
-                return vitals
+                return _with_idle_clients(vitals, before)
         return _vitals(scrape, lines, _layout(tuple([line.partition(":")[0] for line in lines])))
     except ValueError:
         return None
 
 
+def _with_idle_clients(now: Vitals, before: Vitals) -> Vitals:
+    idle = now.blocked if now.changes == before.changes else min(now.blocked, before.idle_clients)
+    return replace(now, idle_clients=idle) if idle else now
+
+
 def _vitals(scrape: Scrape, lines: list[str], layout: Layout) -> Vitals:
-    system, user, memory, ran, offset, buffer, fsyncs, silence, clients, most_clients = [
+    system, user, memory, ran, offset, buffer, fsyncs, silence, *of_clients = [
         float(lines[place[0]][place[1] :]) if place else 0.0 for place in layout.measured
     ]
+    clients, most_clients, blocked, changes = of_clients
     steady = "\n".join(layout.steady(lines))
     # A stalled fsync and a replica's own writes show only between close samples.
     needs_every_sample = fsyncs > 0 or "slave_read_only:0" in steady
@@ -174,6 +185,8 @@ def _vitals(scrape: Scrape, lines: list[str], layout: Layout) -> Vitals:
         clients if 0 < NEARLY_FULL * most_clients <= clients else 0.0,
         is_alarming,
         needs_every_sample,
+        changes,
+        blocked,
     )
 
 
@@ -201,7 +214,9 @@ def shows_nothing_new(now: Vitals, before: Vitals, evaluated: Vitals) -> bool:
     is_behind = now.unacknowledged > ACK_TRAILS_BY * write_rate + ACK_SLACK
     is_pestered = now.cluster_calls - before.cluster_calls > MANY_CLUSTER_CALLS * elapsed
     is_filling = now.crowd > evaluated.crowd
-    return not (is_filling or is_busy or is_growing or is_behind or is_pestered)
+    writers_may_hang = now.idle_clients > before.idle_clients
+    harms_clients = is_filling or writers_may_hang
+    return not (harms_clients or is_busy or is_growing or is_behind or is_pestered)
 
 
 def _has_jumped(keys: int, evaluated: int) -> bool:

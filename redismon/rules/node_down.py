@@ -1,7 +1,7 @@
 """A node does not answer, or cannot serve."""
 
 from redismon.facts.events import EventKind
-from redismon.facts.observations import Failure, FailureKind
+from redismon.facts.observations import PAUSED, Failure, FailureKind
 from redismon.facts.quantities import Duration
 from redismon.facts.recurrence import WINDOW_TIMES, comes_and_goes
 from redismon.facts.sample import Sample
@@ -63,11 +63,13 @@ def _down(node: Node, failure: Failure, snapshot: Snapshot, settings: Settings) 
     unwitnessed = only_if(
         said.unsure and not node.declared_dead and not has_died, GraceReason.NO_WITNESS_YET
     )
+    # A server that turns all its clients away is in contact with its peers all the same.
+    testimony = "" if failure == PAUSED else _testimony(said)
     may_run = failure.turns_clients_away or failure.kind is FailureKind.DNS
     return Problem(
         critical_if(lasting and not syncing and _is_critical(node, snapshot, said)),
         f"{_title(node, snapshot)} has not answered for {format_seconds(down_for)}: "
-        f"{failure.detail}{_testimony(said)}.",
+        f"{failure.detail}{testimony}.",
         {
             "reason": failure.kind.value,
             "down_seconds": down_for,

@@ -1,4 +1,4 @@
-"""Clients keep getting OOM, NOREPLICAS or READONLY, or are turned away at maxclients."""
+"""Writes hang or keep failing, or clients are turned away at maxclients."""
 
 from redismon.facts.quantities import Duration
 from redismon.facts.sample import Sample
@@ -18,6 +18,8 @@ from redismon.rules.base import (
     no_sample,
     only_if,
 )
+from redismon.rules.hanging_writes import hanging_writes
+from redismon.rules.lasting_errors import lasting_errors
 from redismon.rules.wording import opening
 from redismon.snapshot.memory import Limit
 from redismon.snapshot.node import REFUSALS_END_AFTER, Node
@@ -32,18 +34,22 @@ Explained = tuple[str, tuple[str, ...]]  # the end of the summary, and the advic
 class Settings(RuleSettings, frozen=True, kw_only=True):
     keep_firing_for: Duration = 10.0
     min_duration: Duration = 4.0
+    max_pause: Duration = 11.0  # the servers end their own pauses after 10 s
     quiet: Duration = REFUSALS_END_AFTER
 
 
 def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
-    sample = node.current
+    """The first problem that could page, or else the first that may yet come to."""
+    hanging, sample = hanging_writes(node, snapshot, settings.max_pause), node.current
     if sample is None:
-        return no_sample(node)
-    refusing = _refusing(node, sample, snapshot, settings)
-    if refusing and refusing.grace is None:
-        return refusing
-    filling = connection_limit.nearing_the_limit(node, sample)
-    return filling if filling and not (refusing and filling.grace) else refusing
+        return hanging or no_sample(node)
+    problems = (
+        hanging,
+        _refusing(node, sample, snapshot, settings),
+        lasting_errors(node),
+        connection_limit.nearing_the_limit(node, sample),
+    )
+    return min(filter(None, problems), key=lambda each: each.grace is not None, default=CLEAR)
 
 
 def _refusing(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings) -> Problem | None:
@@ -162,10 +168,10 @@ def _out_of_connections(sample: Sample) -> Explained:
 
 RULE = Rule(
     "writes_refused",
-    "Clients keep getting OOM, NOREPLICAS or READONLY, or maxclients rejects them or soon will.",
+    "Writes hang or keep failing, or maxclients rejects clients or soon will.",
     Settings,
     servers,
     evaluate,
-    uses=("CONFIG GET",),
+    uses=("CONFIG GET", "CLIENT LIST"),
     is_never_planned=True,
 )

@@ -12,7 +12,9 @@ from redismon.facts.series import NO_POINTS, Series
 from redismon.facts.unknown import below, known, total
 from redismon.tracking.clients import levels_after
 from redismon.tracking.counters import Interval
+from redismon.tracking.hangs import hang_after
 from redismon.tracking.keyspace import keyspace_after
+from redismon.tracking.lasting_errors import with_lasting_errors
 from redismon.tracking.pressure import costliest, memory_after, streaks_after
 
 EVENTS_OF_A_KIND = 64
@@ -40,8 +42,9 @@ def advanced(history: History, interval: Interval, own_cluster_calls: int) -> Hi
         changes=changes,
         memory=memory_after(history.memory, interval),
         keyspace=keyspace_after(history.keyspace, interval),
-        streaks=streaks_after(history.streaks, interval),
         connections=levels_after(history.connections, interval),
+        streaks=with_lasting_errors(streaks_after(history.streaks, interval), interval),
+        hang=hang_after(history, interval),
         stalls=_stalls(history.stalls, interval),
         wrote_at=time if changed else history.wrote_at,
         fsync_pending_since=pending_since,

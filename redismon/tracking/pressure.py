@@ -8,7 +8,7 @@ from redismon.facts.memory import NO_MEMORY_USE, MemoryUse, buffer_sizes
 from redismon.facts.quantities import MIB
 from redismon.facts.sample import Sample
 from redismon.facts.series import NO_POINTS
-from redismon.facts.streaks import Streak, Tally
+from redismon.facts.streaks import UNBROKEN, Streak, Tally
 from redismon.facts.unknown import difference, known, total
 from redismon.tracking.counters import Interval
 
@@ -22,7 +22,7 @@ _FORKING = ("bgsave", "bgrewriteaof", "psync", "sync")
 Cost = tuple[str | None, int, float]
 
 _IN_INFO = {
-    **{tally: f"errorstat_{tally}" for tally in Tally if tally.isupper()},
+    **{tally: f"errorstat_{tally}" for tally in Tally if tally.isupper() and tally not in UNBROKEN},
     Tally.REJECTED_CONNECTIONS: "rejected_connections",
 }
 _IN_STATS = {

@@ -20,6 +20,7 @@ from redismon.parse.settings import parse_fsync_latency, parse_settings
 from redismon.tracking.blocks import with_slow_calls, with_slow_log
 from redismon.tracking.clients import Retrying, fates_after
 from redismon.tracking.counters import Interval
+from redismon.tracking.hangs import with_client_list
 from redismon.tracking.history import advanced, events_in, with_events
 from redismon.tracking.pressure import blocking_event, costliest
 from redismon.tracking.profiles import changes_between, with_answers, with_groups, with_info
@@ -106,7 +107,10 @@ class Server(Struct, eq=False):
         if commands.LATENCY in scrape.replies:
             self.fsync_latency = parse_fsync_latency(scrape.replies[commands.LATENCY])
         if (text := scrape.text(commands.ALL_CLIENTS)) is not None:
-            self.survey = survey(parse_clients(text), scrape.finished)
+            clients = parse_clients(text)
+            self.survey = survey(clients, scrape.finished)
+            hang = with_client_list(self.history.hang, clients, self.sample)
+            self.history = replace(self.history, hang=hang)
         return changes
 
     def take_groups(self, groups: Mapping[str, Group], address: str) -> list[Event]:

@@ -57,6 +57,20 @@ KILL_CLIENT = Remedy(
     "the client has to connect again.",
     "the client never gets the replies or messages that it has not read",
 )
+UNPAUSE = Remedy(
+    "ending the pause",
+    "The writes that wait then run.",
+    "send CLIENT PAUSE again.",
+    "if the pause is part of a move to another master, later writes stay behind on this one",
+)
+ABORT_FAILOVER = Remedy(
+    "cancelling the failover", "It stays the master, and accepts writes.", "send FAILOVER again."
+)
+ABORT_SHUTDOWN = Remedy(
+    "cancelling the shutdown",
+    "It accepts writes again. A service manager that sent the signal may still kill it.",
+    "stop it again.",
+)
 KILL_SCRIPT = Remedy("stopping the script", _KILL_COST, _NOTHING)
 KILL_FUNCTION = Remedy("stopping the function", _KILL_COST, _NOTHING)
 COPY_DATA = Remedy(

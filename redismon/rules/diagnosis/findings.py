@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable
 
 from redismon.facts.clients import CANNOT_CONNECT, Fate
 from redismon.facts.events import EventKind
+from redismon.facts.hangs import Hold
 from redismon.facts.memory import Part
+from redismon.facts.observations import PAUSED
 from redismon.facts.streaks import Tally
 from redismon.facts.unknown import above
 from redismon.rules.base import Key, RuleId
@@ -16,6 +18,7 @@ BLOCK_BREAKS_LINKS_WITHIN = 5.0
 OF_A_LINK: tuple[RuleId, ...] = ("link_down", "link_silent", "replica_missing")
 _OF_A_STOP: tuple[RuleId, ...] = ("node_down", "link_flapping", "replica_lag", "full_resync_loop")
 _OF_A_FULL_BUFFER: tuple[RuleId, ...] = ("client_buffer_growth", "memory_pressure")
+_OF_A_DELAY: tuple[RuleId, ...] = (*OF_A_LINK, "replica_lag")
 _OF_NO_COPY: tuple[RuleId, ...] = ("replica_missing", "failover_blocked")
 _OF_NO_HANDSHAKE: tuple[RuleId, ...] = ("logins_failing", "monitor_blind", "link_down")
 _OF_A_BREAK: tuple[RuleId, ...] = ("output_buffer_growth", "link_down", *_OF_NO_COPY)
@@ -50,6 +53,16 @@ def _its_links(case: Case) -> list[Key]:
     """The link itself, or all those below a node."""
     below = case.snapshot.links_below(case.node.address)
     return [case.key] if case.is_of_a_link else [link.key for link in below]
+
+
+def _links_to_a_master(case: Case) -> list[Key]:
+    """In a ring, that is every link of it."""
+    keys: list[Key] = []
+    link = case.snapshot.above.get(case.node.address)
+    while link is not None and link.key not in keys:
+        keys.append(link.key)
+        link = case.snapshot.above.get(link.upstream)
+    return keys
 
 
 def _its_replicas(case: Case) -> list[Key]:
@@ -141,6 +154,18 @@ def _refuses(tally: Tally) -> Predicate:
     return lambda case: case.node.refusal() is tally
 
 
+def _is_paused(case: Case) -> bool:
+    return case.node.failure == PAUSED
+
+
+def _waits_for_a_replica(case: Case) -> bool:
+    return case.culprit in (Hold.FAILOVER, Hold.SHUTDOWN, Hold.WAIT)
+
+
+def _needs_a_replica(case: Case) -> bool:
+    return case.node.refusal() is Tally.NOREPLICAS or _waits_for_a_replica(case)
+
+
 def _row(
     rule: RuleId, at: Callable[[Case], Iterable[Key]], *effects: RuleId, when: Predicate = always
 ) -> Diagnosis:
@@ -155,13 +180,19 @@ ROWS = (
     _row("restart_loop", its_group, "failover_blocked"),
     _row("server_blocked", _blocked_ends, *OF_A_LINK, *_OF_A_STOP, "cluster_degraded"),
     _row("server_blocked", _node, "failover_blocked"),
-    _row("writes_refused", _node, "node_down", "link_down", when=_IS_FULL),
+    _row("writes_refused", _node, "link_down", when=_IS_FULL),
     _row("certificate_expiring", _node, *_OF_NO_HANDSHAKE, when=_has_an_ended_certificate),
     _row("writes_refused", _node, "logins_failing", when=_IS_FULL),
     _row("server_blocked", _node, "logins_failing", when=_cannot_connect),
     _row("sentinel_quorum", _its_sentinel_sets, "logins_failing", when=_may_deny_hellos),
     _row("node_down", _node, "logins_failing", when=_cannot_connect),
     _row("client_buffer_growth", _node, "logins_failing", when=_drops_full_buffers),
+    _row(
+        "writes_refused", _node, "node_down", when=lambda case: _IS_FULL(case) or _is_paused(case)
+    ),
+    _row("writes_refused", _node, "failover_blocked", when=_is_paused),
+    _row("node_down", _its_replicas, "writes_refused", when=_waits_for_a_replica),
+    *(_row(rule, _its_links, "writes_refused", when=_waits_for_a_replica) for rule in _OF_A_DELAY),
     _row("sentinel_quorum", _its_sentinel_sets, "failover_blocked"),
     _row("node_down", _its_replicas, "output_buffer_growth", "link_silent", "replica_missing"),
     _row("node_down", _node, *OF_A_LINK, "cluster_degraded"),
@@ -178,6 +209,7 @@ ROWS = (
     _row("full_resync_loop", _slow_hop, "replica_lag"),
     _row("full_resync_loop", _link_above, "link_down", "full_resync_loop", "node_down"),
     _row("link_down", _link_above, "link_down"),
+    _row("link_down", _links_to_a_master, "writes_refused", when=_refuses(Tally.READONLY)),
     _row("link_down", _slow_hop, "replica_lag"),
     _row("link_down", _its_links, *_OF_NO_COPY),
     _row("bgsave_stall", _node, "link_down", when=_is_resyncing),
@@ -197,7 +229,7 @@ ROWS = (
     _row("cluster_degraded", _its_cluster_if_apart, "node_down", "link_down"),
     _row("split_brain", _its_split, "replica_missing"),
     _row("split_brain", its_masters, "sentinel_quorum"),
-    _row("replica_missing", _node, "writes_refused", when=_refuses(Tally.NOREPLICAS)),
+    _row("replica_missing", _node, "writes_refused", when=_needs_a_replica),
     _row("replica_missing", _its_links, *_OF_NO_COPY),
     _row("replica_missing", its_group, "failover_blocked"),
     _row("persistence_failed", _its_replicas, "failover_blocked"),

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from redismon.facts.events import EventKind
 from redismon.facts.memory import Part, filled_by, footprint
-from redismon.facts.observations import FailureKind
+from redismon.facts.observations import PAUSED, FailureKind
 from redismon.facts.streaks import Tally
 from redismon.facts.unknown import at_least
 from redismon.report.units import format_bytes
@@ -108,6 +108,13 @@ ROWS = (
         _fails_with(FailureKind.BUSY),
         advice="It serves no clients until that ends. A restart loses all data that is not on "
         "disk.",
+    ),
+    Diagnosis(
+        "all_clients_paused",
+        _DOWN,
+        lambda case: case.node.failure == PAUSED,
+        advice="Find out who sent CLIENT PAUSE. It ends at the time that its sender chose, and "
+        "holds even CLIENT UNPAUSE. A restart loses all data that is not on disk.",
     ),
     Diagnosis(
         "out_of_connections",

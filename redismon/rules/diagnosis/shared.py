@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from functools import partial
 
+from redismon.facts.streaks import Tally
 from redismon.report.units import plural
 from redismon.rules.base import Joins, RuleId
 from redismon.rules.diagnosis.findings import OF_A_LINK, its_group, its_masters
@@ -193,6 +194,22 @@ ROWS = (
         shares=_cluster,
     ),
     Diagnosis("cluster", _MEMBER, shares=_cluster),
+    Diagnosis(
+        "cluster_down",
+        ("writes_refused",),
+        lambda case: case.culprit == Tally.CLUSTERDOWN,
+        "{count:,} masters of the cluster answer with CLUSTERDOWN: {members}.",
+        shares=_cluster,
+        joins=Joins.ALWAYS,
+    ),
+    Diagnosis("cluster_down", _MEMBER, shares=_cluster),
+    Diagnosis(
+        "missing_code",
+        ("writes_refused",),
+        lambda case: case.culprit in (Tally.NOSCRIPT, Tally.MISSING_FUNCTION),
+        "{count:,} masters do not have the scripts or functions that clients call: {members}.",
+        shares=_culprit,
+    ),
     Diagnosis(
         "sentinels",
         _DOWN,

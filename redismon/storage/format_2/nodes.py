@@ -6,6 +6,7 @@ from msgspec import Meta, Struct, field
 
 from redismon.facts.clients import Fate
 from redismon.facts.events import EventKind
+from redismon.facts.hangs import Hold
 from redismon.facts.info import Info
 from redismon.facts.keyspace import Removal
 from redismon.facts.memory import Part
@@ -72,6 +73,7 @@ class StoredClient(Stored):
     subscribed: bool = False
     user: str | None = None
     database: int | None = None
+    idle: int | None = None
 
 
 class StoredStats(Stored):
@@ -82,6 +84,10 @@ class StoredStats(Stored):
     config_calls: int = 0
     write_calls: int = 0
     publish_calls: int = 0
+    pause_calls: int = 0
+    wait_calls: int = 0
+    script_loads: int = 0
+    failed_function_calls: int = 0
     repointed: bool = False
     sync_requests: int = 0
     counts_refusals: bool = False
@@ -125,6 +131,16 @@ class StoredBlock(Stored):
     seconds: float
     command: str = ""
     client: str = ""
+
+
+class StoredHang(Stored):
+    hold: Hold | None = None
+    seen_at: float = 0.0
+    blocks: tuple[StoredBlock, ...] = ()
+    hosts: tuple[str, ...] = ()
+    idle_clients: int = 0
+    suspected_since: float | None = None
+    waits_advance: bool = False
 
 
 class StoredStreak(Stored):
@@ -212,6 +228,7 @@ class StoredHistory(Stored):
     blocks: tuple[StoredBlock, ...] = ()
     slow_log: tuple[StoredBlock, ...] = ()
     slow_log_read_at: float | None = None
+    hang: StoredHang = field(default_factory=StoredHang)
     events: dict[EventKind, tuple[StoredEvent, ...]] = {}
     stalls: tuple[StoredStall, ...] = ()
     wrote_at: float | None = None

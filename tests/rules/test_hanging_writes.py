@@ -1,0 +1,87 @@
+"""Writes that hang, and errors that only harm when they last."""
+
+import pytest
+
+from tests import synthetic_replies
+from tests.synthetic import KB, World, pair
+
+WORKER = "id=8 addr=10.9.9.8:50000 flags=b idle=900 cmd=blpop\n"
+WRITER = "id=9 addr=10.9.9.7:50000 flags=b idle=3 cmd=set\n"
+
+
+@pytest.fixture(autouse=True, params=[False, True], ids=["every round", "quiet rounds skipped"])
+def quiet_filter(request, monkeypatch):
+    monkeypatch.setattr(World, "skips_quiet_rounds", request.param)
+
+
+class Blocked:
+    """The blocked clients of a master, and how often it has been asked to list them."""
+
+    def __init__(self, monkeypatch):
+        self.lines, self.lists = "", 0
+        self.world, self.master, _ = pair()
+        others = synthetic_replies.client_list
+
+        def client_list(server, everyone):
+            is_asked = everyone and server is self.master
+            self.lists += is_asked
+            return others(server, everyone) + self.lines * is_asked
+
+        monkeypatch.setattr(synthetic_replies, "client_list", client_list)
+
+    def run(self, seconds, workers=3, writers=0, writes=10 * KB):
+        self.lines = WORKER * workers + WRITER * writers
+        self.master.info["blocked_clients"] = workers + writers
+        self.master.writes = 0 if writers else writes
+        return self.world.run(seconds)
+
+
+@pytest.fixture
+def blocked(monkeypatch):
+    return Blocked(monkeypatch)
+
+
+@pytest.mark.parametrize("before", range(30, 40))
+def test_a_pause_of_20_s_pages_whenever_it_begins(blocked, before):
+    blocked.run(before)
+    summary = blocked.run(18, writers=5).finding("writes_refused").summary
+    assert summary.endswith("its writes are paused. 5 clients are blocked, on 10.9.9.7.")
+    world = blocked.run(30)
+    assert (world.paged, world.firing("writes_refused")) == (["writes_refused"], [])
+
+
+def test_pauses_that_follow_each_other_are_one_page(blocked):
+    for _ in range(10):
+        blocked.run(7, writers=1)
+        blocked.run(1)
+    assert blocked.world.paged == ["writes_refused"]
+
+
+@pytest.mark.parametrize("seconds", [2, 10])
+def test_a_pause_that_a_server_would_end_itself_is_quiet(blocked, seconds):
+    for _ in range(5):
+        blocked.run(31)
+        blocked.run(seconds, writers=5)
+    assert blocked.run(30).noise == []
+
+
+def test_idle_workers_are_listed_once(blocked):
+    assert blocked.run(300, writes=0).noise == []
+    assert blocked.lists == 1
+
+
+def test_workers_of_a_master_that_takes_writes_are_not_listed(blocked):
+    for workers in [3, 9, 1, 20] * 10:
+        blocked.run(4, workers)
+    assert blocked.lists == 0
+
+
+@pytest.mark.parametrize(("loads", "pages"), [(0, ["writes_refused"]), (20, [])])
+def test_noscript_pages_unless_the_clients_load_their_scripts(loads, pages):
+    world, master, _ = pair()
+    master.calls["eval"] = (loads, 10)
+
+    def miss(seconds):
+        master.info["errorstat_NOSCRIPT"] = f"count={int(20 * (seconds - 32))}"
+
+    assert world.run(20, miss).paged == pages
