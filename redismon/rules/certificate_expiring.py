@@ -29,7 +29,7 @@ _ADVICE = (
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
-    warning_within: Duration = 14 * DAY
+    warn_within: Duration = 14 * DAY
     critical_within: Duration = 2 * DAY
 
 
@@ -41,7 +41,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         return _refused(node)
     if certificate is None or left is None:
         return CLEAR
-    if left > max(settings.warning_within, settings.critical_within):
+    if left > max(settings.warn_within, settings.critical_within):
         return CLEAR
     may_be_replaced = failure and failure.kind is FailureKind.TLS
     is_confirmed = failure and failure.is_of_an_ended_certificate

@@ -1,6 +1,8 @@
 """Clients keep failing to connect or to log in, or keep being denied or disconnected."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
 
 from redismon.facts import commands
 from redismon.facts.clients import Fate
@@ -34,7 +36,8 @@ SMALL_SHARE = 0.1  # of its commands
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
     keep_firing_for: Duration = 10.0
-    window: Duration = 30.0
+    # A shorter one holds no more than a burst, and the counts of a longer one are not kept.
+    window: Annotated[float, Meta(ge=15, le=240, extra={"unit": "duration"})] = 30.0
     min_failures: PositiveCount = 6
 
 

@@ -267,7 +267,7 @@ ROWS = (
         joins=Joins.ALWAYS,
     ),
     Diagnosis(
-        "certificate",
+        "certificates_end",
         ("certificate_expiring",),
         reason="The TLS certificates of {count:,} nodes end soon, or have ended: {members}.",
         shares=_everywhere,
