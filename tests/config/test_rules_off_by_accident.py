@@ -25,6 +25,7 @@ ZERO_WORKS = {
     *("stuck_after", "max_duration", "max_busy_ratio", "fork_pause", "slow_poll", "max_block"),
     *("min_bytes", "min_lag", "max_lag", "critical_lag", "silence", "min_replicas", "min_backlog"),
     *("min_share", "min_calls_per_second", "busy_cores", "max_blocked_ratio", "max_pause"),
+    *("share", "min_keys"),
     *("max_used", "warn_within", "critical_within"),
 }
 
