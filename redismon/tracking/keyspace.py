@@ -26,9 +26,14 @@ TURNOVER = 4.0  # seconds of deletes; polls cannot follow a queue that is as sho
 def keyspace_after(keyspace: Keyspace, interval: Interval) -> Keyspace:
     sample = interval.after
     keyspace = _with_files(keyspace, interval)
+    before = interval.before
+    is_reloading = interval.restarted or before.info.loading or before.info.master_sync_in_progress
+    if before.role == "replica" and is_reloading:
+        # It was only a copy. If it now takes over with less, that is a loss of writes.
+        keyspace = replace(keyspace, databases={})
     if sample.databases is None or sample.keys is None or sample.info.loading:
         return replace(keyspace, has_restarted=keyspace.has_restarted or interval.restarted)
-    has_synced = sample.link_up and not interval.before.link_up
+    has_synced = sample.link_up and not before.link_up
     if has_synced and not keyspace.falls_since(sample.time - falls.ENDS_AFTER):
         # What a sync brings is as old as it was on the master.
         since = sample.time - SETTLES_IN

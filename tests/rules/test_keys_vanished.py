@@ -284,6 +284,14 @@ def test_a_restart_that_loads_less_from_an_aof_that_looks_whole(start, lasting, 
     assert all("restarted" in each.summary for each in world.firing("keys_vanished"))
 
 
+def test_a_replica_that_comes_back_empty_and_detached_has_lost_only_a_copy(start):
+    world, _, replica = start()
+    replica.follow(None)
+    replica.start_empty()
+    replica.lasting.clear()
+    assert world.run(60).alerts("keys_vanished") == []
+
+
 def test_a_replica_that_is_cut_off_is_named(start):
     world, master, replica = start()
     replica.cut = True
