@@ -125,6 +125,8 @@ class Wires:
 
 
 class _Wire:
+    certificate = None
+
     def __init__(self, node, loop):
         self._node, self._loop = node, loop
         self._login, self._is_logged_in = node.logins, False

@@ -73,6 +73,19 @@ def test_the_same_failure_on_several_servers_is_one_page():
     assert (len(world.firing("logins_failing")), len(world.sent)) == (3, 1)
 
 
+@pytest.mark.parametrize(("connecting_for", "pages"), [(40, ["logins_failing"]), (25, [])])
+def test_connections_that_stop_with_a_change_of_port(connecting_for, pages):
+    world = World()
+    master = world.add()
+    master.config["port"], master.calls["config|set"] = "6379", (0, 0)
+    world.watch(master).run(32)
+    world.run(connecting_for, failing(master, lambda s: 10, "total_connections_received"))
+    world.run(40 - connecting_for)
+    master.config["port"] = "0"
+    master.counters["calls", "config|set"] += 1
+    assert world.run(30).paged == pages
+
+
 def with_connections(level, seconds, limit=600):
     world, master, _ = pair()
     master.info["maxclients"] = limit

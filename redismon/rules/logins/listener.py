@@ -13,6 +13,9 @@ SILENT_FOR = 12.0
 BUSY_ENOUGH = 0.5  # new connections a second, for their absence to mean something
 TRICKLE = 0.1  # of those
 OWN_TRIALS = 2
+LOOKS_BACK = 60.0
+STEADY_SLICES = 3
+A_FEW_POLLS = 5.0
 _OF_LISTENING = ("port", "bind", "tls-")
 _ADVICE = (
     "Check port, bind, protected-mode and the tls- settings. If one was changed by mistake, "
@@ -53,13 +56,17 @@ def _change_that_stopped_connections(node: Node, now: float) -> Event | None:
     for change in reversed(node.history.since(now - CHANGES_MATTER_FOR, EventKind.SETTING_CHANGED)):
         if change.during or not (change.setting or "").startswith(_OF_LISTENING):
             continue
-        before = [each for each in slices if change.time - 60 < each.last <= change.time]
-        if len(before) < 2 or now <= change.time:
+        before = [each for each in slices if change.time - LOOKS_BACK < each.last <= change.time]
+        # A pool that filled a moment earlier is no steady flow.
+        was_steady = len(before) >= STEADY_SLICES and change.time - before[-1].last <= A_FEW_POLLS
+        if not was_steady or now <= change.time:
             continue
         rate = sum(each.count for each in before) / (change.time - before[0].first)
         # A slice that began before the change can hold clients from before it.
         later = count_since([each for each in slices if each.first >= change.time], change.time)
-        is_idle = count_since(slices, max(now - SILENT_FOR, change.time + 4)) <= OWN_TRIALS
+        is_idle = (
+            count_since(slices, max(now - SILENT_FOR, change.time + A_FEW_POLLS)) <= OWN_TRIALS
+        )
         has_stopped = later <= OWN_TRIALS + TRICKLE * rate * (now - change.time)
         if rate >= BUSY_ENOUGH and has_stopped and is_idle:
             return change
