@@ -37,6 +37,7 @@ class Question(Struct, frozen=True):
     begins: str  # its command, or the start of it
     permission: str
     reduce: Callable[[str, list[Any]], Iterator[tuple[str, str]]]
+    has_lines: bool = False  # its reply is one text, and not a list
 
 
 def _settings(command: str, reply: list[Any]) -> Iterator[tuple[str, str]]:
@@ -101,7 +102,7 @@ QUESTIONS = (
     Question(commands.COMMAND_INFO, "+command|info", _commands),
     Question(commands.HELLO_LISTENERS, "+pubsub|numsub", _listeners),
     Question(commands.SLOW_LOG, "+slowlog|get", slow_calls),
-    Question(commands.CLUSTER_INFO, "+cluster|info", _slot_migrations),
+    Question(commands.CLUSTER_INFO, "+cluster|info", _slot_migrations, has_lines=True),
 )
 
 
@@ -115,7 +116,9 @@ def reduced(command: str, reply: Any) -> Any:
         return reply
     if isinstance(reply, dict):
         return {name: text for name, text in reply.items() if isinstance(text, str)}
-    pairs = question.reduce(command, reply if isinstance(reply, list) else [reply])
+    if question.has_lines and isinstance(reply, str):
+        reply = reply.splitlines()
+    pairs = question.reduce(command, reply) if isinstance(reply, list) else ()
     return {sys.intern(name): sys.intern(text) for name, text in pairs}
 
 

@@ -26,8 +26,7 @@ def cluster_election(master: Node, membership: Membership, snapshot: Snapshot) -
     if not links and master.current and master.current.replicas:
         unlisted = ", ".join(line.address for line in master.current.replicas)
         reason = f"the cluster has forgotten the replica of {master.address}: {unlisted}"
-        remedy = "Add a replica, or introduce that one again with CLUSTER MEET."
-        obstacles.append(Obstacle(Kind.NO_REPLICA, reason, remedy))
+        obstacles.append(Obstacle(Kind.NO_REPLICA, reason, "Add a replica, and let it sync."))
     elif not links:
         obstacles.append(no_replica(master.address))
     elif not eligible:
