@@ -153,10 +153,7 @@ def _why(drop: Drop, node: Node) -> str:
         other = "another database" if drop.went_to is None else f"db{drop.went_to}"
         return reason.format(other=other)
     if drop.counters_were_reset:
-        return (
-            "The cause is not known, because CONFIG RESETSTAT erased the counters that would show "
-            "a flush or deletes."
-        )
+        return "The cause is not known: a reset of its statistics hides any flush or deletes."
     if node.sample and node.sample.stats is None:
         return "The cause is not known, because the server gives no INFO COMMANDSTATS."
     return "The cause is not known: its counters show no flush, deletes, expiry or eviction."

@@ -126,7 +126,7 @@ def test_flushes_and_swaps_page_once(lab, watch):
     fleet.told("sessions", "critical", "20,000 of", "FLUSHALL")
     fleet.told("queue", "critical", "20,000 of", "FLUSHALL")
     fleet.told("refilled", "critical", "20,000 of", "FLUSHDB")
-    fleet.told("reset", "critical", "20,000 of", "RESETSTAT")
+    fleet.told("reset", "critical", "20,000 of", "reset of its statistics")
     assert fleet.told("failover", "critical", "FLUSHALL")["node"] == successor.address
     [note] = matching(fleet.daemon.firing, "keys_vanished", deployment="declared")
     assert (note["severity"], fleet.pages("declared")) == ("info", [])

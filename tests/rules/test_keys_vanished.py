@@ -200,7 +200,7 @@ def test_a_flush_whose_counters_are_reset(start, expiring):
     world, master, _ = start(20_000 - expiring, expiring)
     master.flush()
     master.reset_statistics()
-    assert "RESETSTAT" in told(world.run(24), "critical").summary
+    assert "reset of its statistics" in told(world.run(24), "critical").summary
 
 
 @pytest.mark.parametrize("is_reset", [False, True])
