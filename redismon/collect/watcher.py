@@ -116,7 +116,7 @@ class Watcher:
                     await asyncio.sleep(0)
 
     def unfinished(self, polls: int, begun_before: float) -> bool:
-        """Whether a node that has not failed has answered fewer polls, or owes an earlier one."""
+        """Whether a node that has not failed has answered fewer polls, or owes an answer."""
         for address, poll in self.evaluator.plan.items():
             slot = self._slots.get(address)
             node = self.evaluator.core.snapshot.nodes.get(address)
@@ -128,7 +128,7 @@ class Watcher:
             unreachable = node and node.only_heard_of and slot.task and not slot.session.connected
             if slot.failing_since is not None or unreachable:
                 continue
-            if slot.completed < polls or (slot.task and slot.started < begun_before):
+            if slot.completed < polls or poll.urgent or (slot.task and slot.started < begun_before):
                 return True
         return False
 

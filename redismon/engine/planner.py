@@ -13,6 +13,7 @@ from redismon.facts.unknown import lowest_if_unknown
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 from redismon.snapshot.users import known_users
+from redismon.tracking.contact import Contact
 from redismon.tracking.endpoint import Endpoint
 
 STRAY_VIEW_EVERY = 10.0  # for a cluster node that no known cluster lists
@@ -100,10 +101,17 @@ def _commands(
         extras = list(filterfalse(contact.refuses, extras))
     plain = sample.role == "sentinel" or commands.COMMANDSTATS in contact.refused
     first_view = views and contact.asked.view_at is None and not is_member
-    # The page that a change causes should already name it.
-    reads_a_profile = any(command.startswith(commands.OF_A_PROFILE) for command in extras)
-    reads_a_change = reads_a_profile and contact.has_old_profile(sample)
-    return (*extras, *(_INFO_ONLY if plain else _BASICS)), is_new or first_view or reads_a_change
+    is_urgent = is_new or first_view or any(_is_awaited(each, contact) for each in extras)
+    return (*extras, *(_INFO_ONLY if plain else _BASICS)), is_urgent
+
+
+def _is_awaited(command: str, contact: Contact) -> bool:
+    """The gate needs these answers, and the page that a change causes should already name it."""
+    if command == commands.ALL_CLIENTS:
+        return contact.asked.clients_at is None
+    if command == commands.HELLO_LISTENERS:
+        return command not in contact.asked.questions_at
+    return command.startswith(commands.OF_A_PROFILE)
 
 
 def _may_have_moved(node: Node) -> bool:

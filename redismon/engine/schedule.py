@@ -1,6 +1,7 @@
 """When a server is sent each command that is not part of every poll."""
 
 from collections.abc import Callable
+from itertools import islice
 from math import inf
 
 from redismon.facts import commands
@@ -11,7 +12,12 @@ from redismon.facts.observations import FailureKind
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import at_least, below
 from redismon.parse.setting_names import OLD_PATTERNS, PATTERNS
-from redismon.rules.failover.clients import needs_a_client_list, to_look_up
+from redismon.rules.failover.clients import (
+    MOST_COMMANDS,
+    has_commands_to_look_up,
+    needs_a_client_list,
+    to_look_up,
+)
 from redismon.rules.failover.migrations import may_hide_a_migration, redis_migrations
 from redismon.snapshot.node import Node
 from redismon.snapshot.sentinel_lists import need_explaining
@@ -70,17 +76,19 @@ def due_commands(endpoint: Endpoint, sample: Sample, snapshot: Snapshot) -> list
 
 
 def _profile(node: Node, sample: Sample, contact: Contact, snapshot: Snapshot) -> list[str]:
-    asked, known = contact.asked, node.profile.commands
-    names = to_look_up(node, snapshot)
+    asked = contact.asked
     every = PROFILE_EVERY if sample.stats else PROFILE_EVERY_WITHOUT_COUNTERS
     is_due = asked.settings_at is None or snapshot.now - asked.settings_at > every
-    has_news = contact.has_old_profile(sample) or not (known is None or names <= known.keys())
+    has_news = contact.has_old_profile(sample) or has_commands_to_look_up(node, snapshot)
     may_ask = asked.profile_debt - snapshot.now < (PROFILES_IN_A_ROW - 1) * PROFILE_EVERY_AT_MOST
     if not (is_due or (has_news and may_ask)):
         return []
     questions = list(_SETTINGS_AT_ONCE if sample.major >= 7 else _SETTINGS_ONE_BY_ONE)
     if sample.major >= 6:
         questions += [commands.ACL_LIST, commands.ACL_USERS]
+    # After a restart the counters are empty, and only the earlier names can show a change.
+    earlier = (name for name in node.profile.commands or () if "|" not in name)
+    names = to_look_up(node, snapshot).union(islice(earlier, MOST_COMMANDS))
     return [*questions, commands.COMMAND_INFO + " ".join(sorted(names))]
 
 

@@ -1,14 +1,16 @@
 """ACL users, from their rules as ACL LIST gives them, and what each may do."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import groupby
 
 from msgspec import Struct
 
 DEFAULT_USER = "default"
 UNKNOWN_RULES = ""  # only the user's name could be read
 _SELECTOR = re.compile(r" \((.*?)\)(?= \(|$)")
+_ONE_COMMAND = re.compile(r"[+-][^@)]+")
 _KEY_PATTERN = re.compile(r"(?:%([RW]{1,2}))?~(.*)", re.DOTALL)
 
 
@@ -50,8 +52,17 @@ def user_of(rules: str) -> User:
         "nopass" in own,
         frozenset(word[1:] for word in own if word.startswith("#")),
         tuple(map(_rights, (own, *map(str.split, _SELECTOR.findall(rules))))),
-        " ".join(word for word in rules.split() if not word.startswith("#")),
+        " ".join(_in_one_order(word for word in rules.split() if not word.startswith("#"))),
     )
+
+
+def _in_one_order(words: Iterable[str]) -> Iterator[str]:
+    """Before Redis 7.2, each server lists the rules for single commands in an order of its own."""
+    for are_for_commands, run in groupby(words, lambda word: bool(_ONE_COMMAND.fullmatch(word))):
+        rules = list(run)
+        if are_for_commands:
+            rules.sort(key=lambda rule: rule[1:].partition("|")[0])
+        yield from rules
 
 
 def _rights(words: list[str]) -> Rights:

@@ -140,3 +140,33 @@ def test_no_stop_is_safe_on_a_profile_that_may_have_changed():
     assert any("may have changed since" in each for each in reasons)
     world.core.allow_profiles()
     assert verdict(world.run(2), master).safe
+
+
+@pytest.mark.parametrize(
+    ("on_master", "on_replica", "fault"),
+    [
+        ({"masteruser": ""}, {"masteruser": "copier"}, "has no masteruser"),
+        ({"masteruser": "gone"}, {"masteruser": "copier"}, "user gone, which does not exist"),
+    ],
+)
+def test_an_old_master_that_could_not_follow(on_master, on_replica, fault):
+    users = {"default": "on #a ~* &* +@all", "copier": "on #b +@all"}
+    world = World()
+    master = world.add(users=users)
+    master.config |= on_master
+    world.add(master, users=users).config.update(on_replica)
+    assert fault in refusal(world.watch(master).run(12), master)
+
+
+def test_the_order_in_which_a_server_lists_rules_is_no_difference():
+    assert user_of("on -@all +set +get -a|b").text == user_of("on -@all -a|b +get +set").text
+    assert user_of("on -get +@read").text != user_of("on +@read -get").text
+
+
+def test_no_stop_is_safe_before_a_new_command_has_been_looked_up():
+    world, master, replica = pair()
+    replica.calls["config|set"], replica.renamed = (1, 1), ("append",)
+    world.run(100)
+    del replica.calls["config|set"]
+    master.calls["append"] = (1, 1)
+    assert not any(verdict(world.run(2), master).safe for _ in range(20))

@@ -10,6 +10,7 @@ from redismon.report.units import format_seconds
 from redismon.rules.base import Key, Problem, RuleId
 from redismon.rules.differences import describe, meaning_of, that_matter
 from redismon.rules.failover.prediction import if_it_died
+from redismon.snapshot.apart import moved_to
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import nodes_below
 from redismon.snapshot.snapshot import Snapshot
@@ -44,6 +45,7 @@ def with_circumstances(
 def _peers(master: Node, problem: Problem, snapshot: Snapshot) -> list[Node]:
     if problem.is_of_a_group:
         return list(snapshot.watched)
+    master = moved_to(master, snapshot) or master
     sentinels = (a for each, _ in snapshot.sentinel_views(master.address) for a in each.addresses)
     return [
         master,

@@ -22,10 +22,10 @@ from redismon.snapshot.node import Node
 from redismon.snapshot.roots import nodes_below
 from redismon.snapshot.snapshot import Snapshot
 
-MOST_COMMANDS = 300
+MOST_COMMANDS = 1000
 COME_AND_GO = 5  # logins in a row, each within half a minute of the last
 NEARLY_FULL = 0.9
-_NAME = re.compile(r"[\w.:-]{1,64}", re.ASCII)
+_NAME = re.compile(r"[!-~]{1,64}")
 _KEYSPACE_EVENTS = "notify-keyspace-events"
 _ALL_EVENTS = "g$lshzxetd"  # what the flag A stands for
 _PART_OF_THE_ENGINE = ("lua", "vectorset")  # modules; their commands are checked like others
@@ -43,6 +43,11 @@ def to_look_up(node: Node, snapshot: Snapshot) -> frozenset[str]:
     link = snapshot.above.get(node.address)
     master = (snapshot.root_of(link) if link else node).sample
     return _names(master.stats.used if master and master.stats else ())
+
+
+def has_commands_to_look_up(node: Node, snapshot: Snapshot) -> bool:
+    known = node.profile.commands
+    return known is not None and not to_look_up(node, snapshot) <= known.keys()
 
 
 @lru_cache(maxsize=256)

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from redismon.report.result import StopVerdict
 from redismon.report.units import sentence, some_of
 from redismon.rules.failover import stop_remarks
+from redismon.rules.failover.clients import has_commands_to_look_up
 from redismon.rules.failover.election import Failover
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.succession import remarks_on
@@ -78,7 +79,12 @@ def with_old_profiles(node: Node, snapshot: Snapshot) -> list[Node]:
     """Among the node, its master and that master's replicas."""
     link = snapshot.above.get(node.address)
     master = snapshot.root_of(link) if link else node
-    return list(filter(snapshot.has_old_profile, (master, *nodes_below(master, snapshot))))
+    return [
+        each
+        for each in (master, *nodes_below(master, snapshot))
+        if each.current
+        and (snapshot.has_old_profile(each) or has_commands_to_look_up(each, snapshot))
+    ]
 
 
 def _if_up_to_date(found: Consequences, node: Node, snapshot: Snapshot) -> Consequences:

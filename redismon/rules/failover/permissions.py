@@ -1,9 +1,12 @@
 """Whether clients, replicas and Sentinel could do on a successor what they do on the master."""
 
 from collections.abc import Iterable, Iterator
+from math import inf
 
 from redismon.facts.acl import DEFAULT_USER, UNKNOWN_RULES, Rights, User, covers, user_of
+from redismon.facts.numbers import amount
 from redismon.facts.profile import ABSENT
+from redismon.facts.unknown import at_least
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.wording import command_name
 from redismon.snapshot.node import Node
@@ -105,6 +108,18 @@ def cannot_follow(follower: Node, new_master: Node, present: Node | None) -> Ite
     if absent := [command for command in OF_A_REPLICA if _lacks(command, new_master)]:
         reason = f"{ours} could not sync from {theirs}, which has no {command_name(absent[0])}"
         yield Obstacle(Kind.CANNOT_FOLLOW, reason, f"Remove that rename-command from {theirs}.")
+    databases = amount(follower.profile.settings.get("databases"))
+    numbers = (new_master.sample and new_master.sample.databases) or ()
+    if at_least(highest := max(numbers, default=0), databases or inf):
+        reason = f"{ours} has {databases} databases, and would exit on loading database {highest}"
+        yield Obstacle(Kind.CANNOT_FOLLOW, reason, f"Give {ours} as many databases as {theirs}.")
+    yield from _cannot_log_in_to_sync(follower, new_master, present)
+
+
+def _cannot_log_in_to_sync(
+    follower: Node, new_master: Node, present: Node | None
+) -> Iterator[Obstacle]:
+    ours, theirs = follower.address, new_master.address
     name = follower.profile.settings.get("masteruser")
     if name is not None:
         name = name or DEFAULT_USER
@@ -120,7 +135,18 @@ def cannot_follow(follower: Node, new_master: Node, present: Node | None) -> Ite
             )
             return
     user = _user(name or DEFAULT_USER, new_master)
-    if present is None and not (user and user.needs_no_password):
+    if present is not None or (user and user.needs_no_password):
+        return
+    usual = new_master.profile.settings.get("masteruser")
+    if user and usual and follower.role == "master" and name == DEFAULT_USER != usual:
+        # Nothing has ever tried its masterauth, and it was not set up like its replicas.
+        yield Obstacle(
+            Kind.CANNOT_FOLLOW,
+            f"{ours} has no masteruser, although {theirs} logs in as {usual}, so it probably "
+            "could not sync from a new master",
+            f"Set masteruser and masterauth on {ours} as on {theirs}.",
+        )
+    else:
         yield Obstacle(
             Kind.UNCHECKED,
             f"masterauth on {ours}, because redismon reads no passwords: if it is missing or "

@@ -14,6 +14,7 @@ FOLLOWING, STARTING = "replication to", "starting"
 OF_SERVERS = (KEYS, ROUTE, TAKEOVER, FOLLOWING, STARTING)
 # Sentinel leaves a returning master alone for about 10 s before it makes it a replica.
 FOLLOWING_TAKES = {"star": 8, "cluster": 12, "sentinel": 30}
+SYNC_TAKES = 30  # more, on a busy machine, for one that is under way
 RECOVERY_TAKES = 6
 # A cache evicts all the time, and a few more connections or buffers cost it some keys.
 CACHE_MAY_SHRINK_TO = 0.8
@@ -67,6 +68,8 @@ class MutationStage(ClientStage):
     def faults(self, known=()):
         """What stays wrong. It does not wait for the end of the faults that are `known`."""
         links = self._lasting(self._link_faults, FOLLOWING_TAKES[self.plan.topology], known)
+        if news(links, known) and any(map(_is_syncing, self.nodes)):
+            links = self._lasting(self._link_faults, SYNC_TAKES, known)
         return links | self._lasting(self._client_faults, RECOVERY_TAKES, known) | self._lost_keys()
 
     def _lasting(self, probe, seconds, known):
@@ -116,6 +119,12 @@ def replication(node):
 
 def _offset(node):
     return replication(node).get("master_repl_offset", 0)
+
+
+def _is_syncing(node):
+    link = replication(node) if node.alive else {}
+    lines = (line for name, line in link.items() if name.startswith("slave") and type(line) is dict)
+    return link.get("master_sync_in_progress") or any(each["state"] != "online" for each in lines)
 
 
 def _is_linked(node, master):
