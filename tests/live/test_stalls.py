@@ -77,7 +77,7 @@ def test_the_page_names_the_client_and_nothing_quotes_its_call(lab, watch, use_v
     daemon.wait(lambda: pager.pages, "a page")
     page = pager.only_incident()
     assert f"the client report-job at {LOOPBACK}:" in page["annotations"]["summary"]
-    incident = f"/api/v1/incidents/{page['annotations']['incident']}"
+    incident = f"/api/v1/incidents/{daemon.wait_firing('server_blocked')['incident']}"
     daemon.wait(lambda: "report-job" in daemon.get(incident)[1], "the incident's history")
     for text in (page, daemon.report, daemon.get(incident), daemon.log):
         assert "secret-" not in str(text)
