@@ -1,5 +1,6 @@
 """Passwords and ACL users."""
 
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -9,10 +10,8 @@ from tests.live.harness import check, redismon
 pytestmark = pytest.mark.seconds(5)
 
 PASSWORD = "p@ss#w%rd-7391"
-LEAST_RIGHTS = (
-    "-@all +info +ping +client|list +client|setname +config|get "
-    "+cluster|nodes +cluster|info +latency|latest"
-)
+_SHIPPED = (Path(__file__).parents[2] / "config/redis-acl.conf").read_text()
+LEAST_RIGHTS = _SHIPPED.partition(">CHANGE_ME ")[2].strip() + " +ping"
 
 
 @pytest.fixture
