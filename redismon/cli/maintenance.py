@@ -22,6 +22,7 @@ class ListedWindow(Struct):
     reason: str
     started_at: str
     ends_at: str
+    reserved: bool = False
 
     @property
     def title(self) -> str:
@@ -29,7 +30,8 @@ class ListedWindow(Struct):
 
     def describe(self) -> str:
         reason = f": {self.reason}" if self.reason else ""
-        return f"Maintenance of {self.title} until {self.ends_at}{reason}"
+        kind = "Reserved stop" if self.reserved else "Maintenance"
+        return f"{kind} of {self.title} until {self.ends_at}{reason}"
 
 
 class MaintenanceAnswer(Struct):

@@ -3,10 +3,12 @@
 import asyncio
 import socket
 from collections.abc import Callable
+from itertools import filterfalse
 
 from msgspec.structs import replace
 
 from redismon.collect.resolver import LookupFailed, Resolver
+from redismon.config.stop_question import MOST_HOSTS
 from redismon.facts.address import ip_of, join_address, split_address
 from redismon.facts.planned import StopQuestion
 
@@ -19,13 +21,14 @@ async def with_spellings(
 ) -> StopQuestion:
     """A node that is known by the name given needs no lookup."""
     addresses = [each for each in question.nodes if split_address(each)[1] and not is_known(each)]
-    names = list({*question.hosts, *(split_address(each)[0] for each in addresses)})
+    hosts = dict.fromkeys((*question.hosts, *(split_address(each)[0] for each in addresses)))
+    names = [*filter(ip_of, hosts), *[*filterfalse(ip_of, hosts)][:MOST_HOSTS]]
     found = await asyncio.gather(*(_ip_addresses(name, resolver) for name in names))
     ips = dict(zip(names, found, strict=True))
     spellings = {}
     for address in addresses:
         host, port = split_address(address)
-        spellings[address] = tuple(join_address(ip, port) for ip in ips[host])
+        spellings[address] = tuple(join_address(ip, port) for ip in ips.get(host, ()))
     for host in question.hosts:
         is_here = host == socket.gethostname().lower() or any(map(_is_this_machine, ips[host]))
         spellings[host] = (*ips[host], *(THIS_MACHINE if is_here else ()))

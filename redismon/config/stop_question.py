@@ -9,6 +9,7 @@ from redismon.config.targets import parse_target
 from redismon.facts.planned import StopQuestion
 
 MOST_NAMES = 1000
+MOST_HOSTS = 100  # each may need a lookup, and anyone who reaches the daemon may ask
 
 
 def parse_question(
@@ -22,8 +23,8 @@ def parse_question(
     count = len(nodes) + len(run_ids) + len(hosts) + len(zones)
     if not count:
         raise ValueError("give a node, such as node=10.0.0.5:6379, or a run_id, a host or a zone")
-    if count > MOST_NAMES:
-        raise ValueError(f"give at most {MOST_NAMES:,} nodes, hosts and zones")
+    if count > MOST_NAMES or len(hosts) > MOST_HOSTS:
+        raise ValueError(f"give at most {MOST_HOSTS} hosts, and {MOST_NAMES:,} names in all")
     if nodes and run_ids:
         raise ValueError("give the nodes either by address or by run_id")
     return StopQuestion(

@@ -86,6 +86,9 @@ def _all_nodes(cores: Sequence[Core]) -> Iterator[tuple[Core, Node]]:
 
 def _on_host(cores: Sequence[Core], names: set[str]) -> Iterator[tuple[Core, Node]]:
     names = set(map(_plain, names))
+    # The polls' own lookups count too, since that of the question may have failed.
+    endpoints = [each for core in cores for each in core.memory.tracked.endpoints.values()]
+    names |= {_host_of(ip) for e in endpoints if _host_of(e.address) in names for ip in e.resolved}
     for core, node in _all_nodes(cores):
         endpoint = core.memory.tracked.endpoints.get(node.address)
         addresses = (*endpoint.addresses, *endpoint.real_hosts) if endpoint else (node.address,)

@@ -37,6 +37,7 @@ HANDSHAKE_SECONDS = 5.0
 WORKS_AT_A_TIME = 0.04
 GZIP_LEVEL = 1  # nearly as small as the default, at a third of the cost
 _GZIP_FORMAT = 16 + zlib.MAX_WBITS
+_SUBJECTS = ("node", "run_id", "host", "zone")
 _YES, _NO = {"true", "yes", "1"}, {"false", "no", "0"}
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(?![.\d]*[1-9]))", re.IGNORECASE)
 
@@ -128,6 +129,9 @@ class Routes:
 
 def _question_in(request: web.Request) -> StopQuestion:
     query = request.query
+    # Left out without a word, such a name would let a yes be about too few nodes.
+    if any(key.lower().startswith(_SUBJECTS) and key not in _SUBJECTS for key in query):
+        raise ValueError(f"the parameters are {', '.join(_SUBJECTS)} and for_good")
     for_good = {text.lower() for text in query.getall("for_good", ["false"])}
     if not (for_good <= _YES or for_good <= _NO):
         raise ValueError("for_good: expected true or false")

@@ -4,6 +4,7 @@ from collections import Counter
 
 from hypothesis import strategies as st
 
+from redismon.engine.failover import stop_verdict
 from redismon.rules.failover.obstacles import Kind
 from redismon.rules.rehearsal import actions as act
 from redismon.rules.rehearsal.rehearse import rehearse
@@ -11,6 +12,7 @@ from tests.histories.history import histories, play, told_on_failure
 from tests.histories.sampling import for_each, in_shards
 from tests.histories.stage import Stage
 from tests.histories.truth import union
+from tests.synthetic_groups import about
 
 SETTLES_WITHIN = 30
 STEPS = st.lists(st.tuples(st.integers(0, 99), st.integers(0, 99)), min_size=1, max_size=3)
@@ -113,3 +115,33 @@ def test_what_is_rehearsed_is_what_happens(shard):
     seen = Counter()
     for_each(st.tuples(histories(), STEPS), lambda drawn: compare(drawn, seen), shard, share=1.5)
     assert seen["harmless"] and seen["lossy"] and seen["failover"], seen
+
+
+def stop_and_start(drawn, seen):
+    history, choices, stays_down = drawn
+    stage = settled(history)
+    running = [each for each in stage.data_nodes if each.running]
+    chosen = list(dict.fromkeys(running[each % len(running)] for each in choices if running))
+    if not chosen:
+        return
+    at_first = union(map(has, stage.data_nodes))
+    verdict = stop_verdict([stage.core], about(*chosen))
+    with told_on_failure(stage):
+        stage.diary.append((stage.now, f"stop {verdict.nodes} for {stays_down} s"))
+        for server in chosen:
+            server.stop()
+        stage.run(stays_down)
+        for server in chosen:
+            server.start()
+            stage.run(stays_down // 2)
+        gone = at_first & ~union(map(has, stage.run(SETTLES_WITHIN).data_nodes))
+        assert not (verdict.safe and gone), f"lost {gone.bit_count()} writes after {verdict}"
+    seen["safe" if verdict.safe else "lossy" if gone else "refused"] += 1
+
+
+@in_shards
+def test_nodes_that_may_stop_and_start_together_lose_nothing(shard):
+    seen, nodes = Counter(), st.lists(st.integers(0, 99), min_size=1, max_size=2)
+    cases = st.tuples(histories(), nodes, st.sampled_from([0, 2, SETTLES_WITHIN]))
+    for_each(cases, lambda drawn: stop_and_start(drawn, seen), shard, share=0.5)
+    assert seen["safe"], seen

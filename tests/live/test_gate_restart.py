@@ -192,3 +192,19 @@ def test_a_recording_keeps_the_purpose(lab):
     with path.open("rb") as stream:
         [start] = (each for each in Reader(stream, "it") if isinstance(each, StartRecord))
     assert deployment_of(start).purpose == "cache"
+
+
+def test_the_daemon_never_answers_from_settings_that_have_just_changed(lab, watch):
+    master, _ = filled_pair(lab, save="3600 1")
+    daemon = watch(master)
+
+    def status():
+        return daemon.get(f"/api/v1/can-stop?node={master.address}")[0]
+
+    daemon.wait(lambda: status() == 200, "a yes")
+    # More changes in a row than redismon reads at once.
+    for _ in range(12):
+        master.configure(hz=10)
+        daemon.observe(0.3)
+    master.configure(save="")
+    assert status() == 503

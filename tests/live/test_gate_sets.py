@@ -19,11 +19,10 @@ from tests.live.groups import (
     wait_promoted,
 )
 from tests.live.harness import redismon
-from tests.live.pager import Pager
+from tests.live.pager import TOKEN, Pager
 
 pytestmark = pytest.mark.seconds(25)
 
-TOKEN = "token-4471"
 SOON = ("--wait", "20s")
 
 
@@ -120,11 +119,7 @@ def test_two_rollouts_take_turns(lab, watch):
     master = lab.server(min_replicas_to_write=1)
     replicas = [lab.replica(master), lab.replica(master)]
     pager = Pager(lab)
-    settings = {
-        **pager.settings,
-        "web": {"admin_token": TOKEN},
-        "state_directory": str(lab.directory()),
-    }
+    settings = {**pager.settings, "state_directory": str(lab.directory())}
     daemon = watch(master, **settings)
 
     def status(query):
@@ -163,5 +158,24 @@ def test_two_rollouts_take_turns(lab, watch):
     first.start()
     daemon.wait(lambda: not daemon.report["maintenance"], "the reservation to end")
     daemon.wait(lambda: reserve(daemon, second) == 200, "the other rollout's turn")
+    daemon.observe(4)
+    assert pager.pages == []
+
+
+@pytest.mark.seconds(40)
+def test_a_master_stays_reserved_until_it_follows_its_successor(lab, watch):
+    master = lab.server(appendonly="yes")
+    replicas = [lab.replica(master, appendonly="yes") for _ in range(2)]
+    sentinel, *_ = guard(lab, master, *replicas, count=1)
+    pager = Pager(lab)
+    daemon = watch(sentinel, **pager.settings)
+    daemon.wait(lambda: reserve(daemon, master) == 200, "a yes for the master")
+    assert [reserve(daemon, each) for each in replicas] == [503, 503]
+
+    master.stop()
+    successor = wait_promoted(*replicas)
+    master.start()
+    daemon.wait(lambda: not daemon.report["maintenance"], "the reservation to end")
+    assert master.info()["master_port"] == successor.port
     daemon.observe(4)
     assert pager.pages == []

@@ -76,6 +76,8 @@ def test_metrics_are_compressed_on_request(accepted, encoding):
         ("node=spare&node=unknown", True, 404),
         ("node=spare&for_good=maybe", True, 400),
         ("node=spare&for_good=true&for_good=false", True, 400),
+        ("node=spare&nodes=needed", True, 400),
+        ("node=spare&_=1", True, 200),
         ("host=a", True, 404),
         ("host=a:6379", True, 400),
         ("zone=", True, 400),
