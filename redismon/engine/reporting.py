@@ -29,7 +29,7 @@ def node_report(deployment: str, node: Node, snapshot: Snapshot) -> NodeReport:
         role=role,
         up=node.up,
         version=version and printable(version, 40),
-        product=("valkey" if sample.info.valkey_version else "redis") if sample else None,
+        product=sample.engine.product if sample else None,
         condition=node.condition,
         cluster=membership.cluster.anchor if membership else None,
         slots=membership.member.slots if membership else None,

@@ -7,6 +7,8 @@ from msgspec.structs import replace
 from redismon.explain.faults.row import FaultKind
 from redismon.explain.logged_fault import LoggedFault
 from redismon.explain.printouts import Printout
+from redismon.facts.engines import engine_in
+from redismon.facts.numbers import amount
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import at_least
 from redismon.rules.memory_pressure import FULL
@@ -26,7 +28,11 @@ _STATUSES: dict[str, FaultKind] = {
 
 
 def limit_faults(printout: Printout, sample: Sample) -> Iterator[LoggedFault]:
-    fields, number, fault = printout.fields, printout.number, printout.fault
+    fields, fault = engine_in(printout.fields).in_redis_terms(printout.fields), printout.fault
+
+    def number(key: str) -> int | None:
+        return amount(fields.get(key))
+
     if failed := [key for key in _STATUSES if fields.get(key) == "err"]:
         yield replace(fault(_STATUSES[failed[0]], failed), role=sample.role, info=sample.info)
     used, resident = number("used_memory"), number("used_memory_rss")

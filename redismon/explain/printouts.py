@@ -14,6 +14,7 @@ from redismon.explain.quotes import Quote
 from redismon.explain.unwrap import label_of
 from redismon.facts.address import join_address
 from redismon.facts.cluster import Member
+from redismon.facts.engines import OWN_NAMES, engine_in
 from redismon.facts.info import Info
 from redismon.facts.numbers import amount
 from redismon.facts.sample import Client
@@ -36,7 +37,7 @@ _KEYS = frozenset(Info.__struct_fields__) | {
     "server_time_usec",
     "instantaneous_input_kbps",
     "connected_clients",
-    "dragonfly_version",
+    *OWN_NAMES,
     "cluster_state",
     "cluster_slots_assigned",
     "cluster_slots_fail",
@@ -113,7 +114,8 @@ class Printout(Struct):
                 yield key, dict(part.split("=", 1) for part in row.split(",") if "=" in part)
 
     def quotes_of(self, *keys: str) -> list[Quote]:
-        return [self.quotes[key] for key in keys if key in self.quotes]
+        own = [name for name, key in engine_in(self.fields).own_names.items() if key in keys]
+        return [self.quotes[key] for key in (*keys, *own) if key in self.quotes]
 
 
 def seconds_between(first: Printout, second: Printout) -> float | None:

@@ -55,7 +55,7 @@ LOOK_UP = (
     "Resolve the name from that host, and measure how long that takes. In Kubernetes, a pod's "
     "name resolves only while the pod is ready, unless its headless Service sets "
     "publishNotReadyAddresses. Sentinel accepts names only with `sentinel resolve-hostnames yes`, "
-    "in Redis 6.2 and later."
+    "which Valkey has, and Redis from 6.2."
 )
 FREE_SPACE = (
     "Check the free space in the server's `dir`. Then enlarge the volume, or remove other files "

@@ -3,19 +3,27 @@
 import re
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from redismon.explain.printouts import Printout
+from redismon.facts.engines import engine_in
 from redismon.facts.numbers import amount
 from redismon.facts.sample import ReplicaLine, Role, Sample
 from redismon.facts.unknown import above
 from redismon.parse.clients import replica_clients
-from redismon.parse.info import MOST_REPLICAS, parse_commandstats, typed_info
+from redismon.parse.info import (
+    MOST_REPLICAS,
+    line_in_redis_terms,
+    parse_commandstats,
+    stats_in_redis_terms,
+    typed_info,
+)
 
 TOPOLOGY_KEYS = tuple(f"cmdstat_cluster{each}" for each in ("", "|slots", "|nodes", "|shards"))
 LONGEST_LIFE = 20 * 365 * 86400  # no server has run for so many seconds
 LATEST_UNIX_TIME = 2**32
 _DURATION = re.compile(r"_(?:seconds(?:_ago)?|time_sec)$|^latest_fork_usec$")
 _REPLICA_KEY = re.compile(r"slave\d+")
-_ONLINE = ("online", "stable_sync")  # the second is Dragonfly's
 # A figure that the server gives only in one state shows that state, even if its line was left out.
 _IMPLIED = {
     "master_link_down_since_seconds": ("master_link_status", "down"),
@@ -37,7 +45,7 @@ def sample_of(printout: Printout, time: float) -> Sample:
         typed_info(fields),
         _role(fields),
         replicas=tuple(line for _, _, line in replicas_in(printout)),
-        stats=parse_commandstats(rows),
+        stats=stats_in_redis_terms(parse_commandstats(rows), engine_in(fields)),
         replica_clients=replica_clients(client for client, _ in printout.clients),
     )
 
@@ -63,6 +71,7 @@ def _role(fields: dict[str, str]) -> Role | None:
 
 def replicas_in(printout: Printout) -> Iterator[tuple[str, str, ReplicaLine]]:
     """Each `slaveN` key, with its address as it was written, which may be masked."""
+    engine = engine_in(printout.fields)
     for key in list(filter(_REPLICA_KEY.fullmatch, printout.fields))[:MOST_REPLICAS]:
         parts = printout.fields[key].split(",")
         named = dict(part.split("=", 1) for part in parts if "=" in part)
@@ -70,12 +79,12 @@ def replicas_in(printout: Printout) -> Iterator[tuple[str, str, ReplicaLine]]:
         host, port, state = (named.get(name, "") for name in ("ip", "port", "state"))
         if port == "0" or named.get("type") == "rdb-channel":
             continue
-        state = "online" if any(each.startswith(state) for each in _ONLINE) else state
-        # With no lag after it the offset may be cut short; with no offset before it, the lag is
-        # Dragonfly's, which counts records.
-        offset = lag = None
-        if "offset" in named and "lag" in named and "dragonfly_version" not in printout.fields:
-            offset, lag = amount(named["offset"]), amount(named["lag"])
-            lag = None if above(lag, LONGEST_LIFE) else lag
+        # The line may be cut short: in its state, or in an offset that has no lag after it.
+        state = "online" if "online".startswith(state) else state
+        lag = amount(named.get("lag"))
+        offset = amount(named.get("offset")) if "lag" in named else None
+        line = line_in_redis_terms(ReplicaLine(host, 0, state, offset, lag), engine)
+        if above(line.lag, LONGEST_LIFE):
+            line = replace(line, lag=None)
         address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-        yield key, address, ReplicaLine(host, 0, state, offset, lag)
+        yield key, address, line

@@ -20,6 +20,8 @@ SaveStatus = Literal["ok", "err"] | None
 class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     redis_version: Word = None
     valkey_version: Word = None
+    dragonfly_version: Word = None
+    kvrocks_version: Word = None
     redis_mode: Word = None
     server_mode: Word = None
     availability_zone: Word = None
@@ -47,6 +49,11 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     used_memory: Amount = None
     used_memory_rss: Amount = None
     used_memory_dataset: Amount = None
+    used_memory_scripts: Amount = None
+    used_memory_lua: Amount = None
+    used_memory_vm_total: Amount = None
+    allocator_allocated: Amount = None
+    allocator_resident: Amount = None
     total_system_memory: Amount = None
     maxmemory: Amount = None
     maxmemory_policy: Word = None

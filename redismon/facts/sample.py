@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Struct
 
 from redismon.facts.address import join_address
+from redismon.facts.engines import Engine, engine_of
 from redismon.facts.info import Info
 from redismon.facts.keyspace import Removal
 from redismon.facts.unknown import at_least
@@ -21,6 +22,7 @@ class ReplicaLine(Struct, frozen=True, gc=False):
     state: str
     offset: int | None = None  # the last byte acknowledged
     lag: int | None = None  # seconds since that acknowledgement
+    records_behind: int | None = None  # on an engine that gives neither of those
 
     @property
     def address(self) -> str:
@@ -113,10 +115,16 @@ class Sample(Struct, frozen=True):
     databases: Mapping[int, int] | None = None  # the keys in each one that has any
     modules: Mapping[str, str] | None = None  # the version of each
     expiring: Mapping[int, int] | None = None  # by database, with those whose fields expire
+    hides_replicas: bool = False  # it may have some, and lists none, as managed services do
+
+    @property
+    def engine(self) -> Engine:
+        return engine_of(self.info)
 
     @property
     def version(self) -> str | None:
-        return self.info.valkey_version or self.info.redis_version
+        version: str | None = getattr(self.info, self.engine.version_field)
+        return version
 
     @property
     def major(self) -> int:

@@ -31,4 +31,4 @@ def _rdb_format(version: str | None) -> int | None:
 
 
 def product_and_version(sample: Sample) -> str:
-    return f"{'Valkey' if sample.info.valkey_version else 'Redis'} {sample.version}"
+    return f"{sample.engine.name} {sample.version}"

@@ -93,8 +93,8 @@ def describe_event(event: Event) -> str:
 
 
 def describe_version(node: NodeReport) -> str:
-    if node.version and node.product == "valkey":
-        return f"Valkey {node.version}"
+    if node.version and node.product and node.product != "redis":
+        return f"{node.product.capitalize()} {node.version}"
     return node.version or ""
 
 
@@ -149,7 +149,9 @@ def describe_outlook(link: LinkReport) -> dict[str, str]:
 def describe_failover(prediction: Prediction) -> str:
     who = {"sentinel": "Sentinel", "cluster": "the cluster"}.get(prediction.manager)
     successors = " or ".join(prediction.tie)
-    if who is None:
+    if who is None and prediction.would_happen is None:
+        action = "the outcome is unknown"
+    elif who is None:
         action = (
             f"someone would have to promote {successors}"
             if successors

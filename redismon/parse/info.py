@@ -5,9 +5,11 @@ from collections.abc import Mapping
 from itertools import groupby
 
 import msgspec
+from msgspec.structs import replace
 
 from redismon.facts.address import is_host
 from redismon.facts.clients import is_housekeeping
+from redismon.facts.engines import OWN_NAMES, REDIS, Engine, engine_in
 from redismon.facts.info import Info
 from redismon.facts.numbers import amount, port_number
 from redismon.facts.sample import CommandStats, ReplicaLine, Role, Sample
@@ -59,7 +61,9 @@ def _any_of(words: list[str]) -> str:
 
 
 # Lines end in CRLF alone. Other control characters can come from a script's error name.
-_FIELD = re.compile(rf"\r\n({_any_of(sorted(_FIELD_TYPES))}|slave\d+|master\d+):([^\r]*+)")
+_FIELD = re.compile(
+    rf"\r\n({_any_of(sorted({*_FIELD_TYPES, *OWN_NAMES}))}|slave\d+|master\d+):([^\r]*+)"
+)
 
 
 class TooManyReplicas(ValueError):
@@ -70,19 +74,20 @@ def parse_info(text: str, time: float) -> Sample:
     text = "\r\n" + text
     # Of two equal keys the first wins: sections that scripts can write to come last.
     fields = dict(reversed(_FIELD.findall(text)))
-    info = typed_info(fields)
+    info, engine = typed_info(fields), engine_in(fields)
     is_sentinel = "sentinel" in (info.redis_mode, info.server_mode)
-    databases, keys, lasting_keys = _count_keys(text)
+    databases, keys, lasting_keys = _count_keys(text if engine.counts_keys else "")
     return Sample(
         time=time,
         info=info,
         role="sentinel" if is_sentinel else _ROLES.get(info.role),
         replicas=replica_lines(fields),
+        hides_replicas="slave0" not in fields and info.connected_slaves != 0 and not is_sentinel,
         keys=keys,
         lasting_keys=lasting_keys,
         keys_with_expiring_fields=_with_expiring_fields(text) if info.valkey_version else 0,
         databases=databases,
-        expiring=expiring_keys(text),
+        expiring=expiring_keys(text) if engine.counts_keys else None,
         modules=_modules(text),
         groups=_groups(fields) if is_sentinel else (),
     )
@@ -113,6 +118,7 @@ def _modules(text: str) -> dict[str, str] | None:
 
 
 def typed_info(fields: Mapping[str, str]) -> Info:
+    fields = engine_in(fields).in_redis_terms(fields)
     if counts := {name: fields[name] for name in _ERROR_COUNTS if name in fields}:
         fields = {**fields, **{name: text.removeprefix("count=") for name, text in counts.items()}}
     if "config_file" in fields:
@@ -137,13 +143,14 @@ def replica_lines(fields: Mapping[str, str]) -> tuple[ReplicaLine, ...]:
         return ()
     if f"slave{MOST_REPLICAS}" in fields:
         raise TooManyReplicas(f"INFO lists over {MOST_REPLICAS} replicas, which is the limit")
+    engine = engine_in(fields)
     lines: list[ReplicaLine] = []
     snapshot_channels: list[ReplicaLine] = []
     for number in range(MOST_REPLICAS):
         text = fields.get(f"slave{number}")
         if text is None:
             break
-        if line := parse_replica_line(text):
+        if line := parse_replica_line(text, engine):
             (snapshot_channels if "type=rdb-channel" in text else lines).append(line)
     if snapshot_channels:
         # A two-channel sync lists its replica twice.
@@ -152,7 +159,7 @@ def replica_lines(fields: Mapping[str, str]) -> tuple[ReplicaLine, ...]:
     return tuple(lines)
 
 
-def parse_replica_line(text: str) -> ReplicaLine | None:
+def parse_replica_line(text: str, engine: Engine = REDIS) -> ReplicaLine | None:
     """None for a backup tool, which has port 0. A line that cannot be read is still a replica."""
     host, found, rest = text.removeprefix("ip=").rpartition(",port=")
     parts = _pairs(f"port={rest}") | {"ip": host} if found else _pairs(text)
@@ -162,7 +169,22 @@ def parse_replica_line(text: str) -> ReplicaLine | None:
     port = port_number(parts.get("port"))
     host = announced_host(parts.get("ip", "") if port else text)
     state, offset = parts.get("state", "")[:32], amount(parts.get("offset"))
-    return ReplicaLine(host, port or 0, state, offset, amount(parts.get("lag")))
+    line = ReplicaLine(host, port or 0, state, offset, amount(parts.get("lag")))
+    return line_in_redis_terms(line, engine)
+
+
+def line_in_redis_terms(line: ReplicaLine, engine: Engine) -> ReplicaLine:
+    if engine.works_like_redis:
+        return line
+    state = engine.states.get(line.state, line.state)
+    return ReplicaLine(line.host, line.port, state, records_behind=line.lag)
+
+
+def stats_in_redis_terms(stats: CommandStats | None, engine: Engine) -> CommandStats | None:
+    """Where commands run side by side, the time that one takes holds up no other."""
+    if stats is None or engine.works_like_redis:
+        return stats
+    return replace(stats, work_usec=0, cluster_usec=0, costly=None)
 
 
 def announced_host(text: str) -> str:

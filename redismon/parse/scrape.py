@@ -8,7 +8,12 @@ from redismon.facts.sample import Sample
 from redismon.facts.text import printable
 from redismon.parse.clients import parse_clients, replica_clients
 from redismon.parse.errors import failure_of_info
-from redismon.parse.info import TooManyReplicas, parse_commandstats, parse_info
+from redismon.parse.info import (
+    TooManyReplicas,
+    parse_commandstats,
+    parse_info,
+    stats_in_redis_terms,
+)
 
 
 def parse_scrape(scrape: Scrape) -> Sample | Failure:
@@ -20,6 +25,8 @@ def parse_scrape(scrape: Scrape) -> Sample | Failure:
         sample = parse_info(scrape.text(commands.INFO) or "", scrape.finished)
     except TooManyReplicas as error:
         return Failure(FailureKind.PROTOCOL, str(error))
+    if sample.role is None and sample.info.loading:
+        return failure_of_info("LOADING")  # Kvrocks gives no role until it has loaded
     if sample.role is None:
         role = sample.info.role
         what = f"the unsupported role {printable(role, 40)}" if role else "no role"
@@ -31,6 +38,6 @@ def parse_scrape(scrape: Scrape) -> Sample | Failure:
     return replace(
         sample,
         latency=scrape.finished - scrape.started,
-        stats=parse_commandstats(stats) if stats else None,
+        stats=stats_in_redis_terms(parse_commandstats(stats), sample.engine) if stats else None,
         replica_clients=None if clients is None else replica_clients(parse_clients(clients)),
     )

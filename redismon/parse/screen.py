@@ -13,6 +13,7 @@ from msgspec.structs import replace
 
 from redismon.facts import commands
 from redismon.facts.clients import NEARLY_FULL
+from redismon.facts.engines import OWN_NAMES
 from redismon.facts.info import Info
 from redismon.facts.keyspace import FEWEST_LOST, SMALLEST_SHARE
 from redismon.facts.observations import Scrape
@@ -34,6 +35,7 @@ _MEASURED = (
     "used_cpu_sys",
     "used_cpu_user",
     "used_memory",
+    "used_memory_rss",
     "total_commands_processed",
     "master_repl_offset",
     "client_recent_max_output_buffer",
@@ -55,7 +57,11 @@ _MOVING = {
     "pubsub_channels",
     "total_connections_received",
     "instantaneous_ops_per_sec",
-    "used_memory_rss",
+    "used_memory_scripts",
+    "used_memory_lua",
+    "used_memory_vm_total",
+    "allocator_allocated",
+    "allocator_resident",
     "used_memory_dataset",
     "mem_not_counted_for_evict",
     "mem_clients_normal",
@@ -69,6 +75,7 @@ _MOVING = {
     "master_link_down_since_seconds",
 }
 _STEADY = frozenset(Info.__struct_fields__) - (_MOVING - {"maxclients"})  # only a yardstick
+_STEADY |= OWN_NAMES
 _GROUP_KEY = re.compile(r"master\d+")  # of a Sentinel
 _DATABASE_KEY = re.compile(r"db\d+")
 _REPLICA_KEY = re.compile(r"slave\d+")
@@ -112,6 +119,7 @@ class Vitals(Struct, frozen=True, gc=False):
     time: float
     cpu: float
     memory: float
+    resident: float
     commands: float
     cluster_calls: int
     offset: float
@@ -147,7 +155,7 @@ def _with_idle_clients(now: Vitals, before: Vitals) -> Vitals:
 
 
 def _vitals(scrape: Scrape, lines: list[str], layout: Layout) -> Vitals:
-    system, user, memory, ran, offset, buffer, fsyncs, silence, *of_clients = [
+    system, user, memory, resident, ran, offset, buffer, fsyncs, silence, *of_clients = [
         float(lines[place[0]][place[1] :]) if place else 0.0 for place in layout.measured
     ]
     clients, most_clients, blocked, changes = of_clients
@@ -177,6 +185,7 @@ def _vitals(scrape: Scrape, lines: list[str], layout: Layout) -> Vitals:
         scrape.finished,
         cpu,
         memory,
+        resident,
         ran,
         asked,
         offset,
@@ -209,7 +218,8 @@ def shows_nothing_new(now: Vitals, before: Vitals, evaluated: Vitals) -> bool:
         return False
     elapsed = now.time - before.time
     is_busy = now.cpu - before.cpu > BUSY_SHARE * elapsed
-    is_growing = now.memory - evaluated.memory > max(MEMORY_STEP * evaluated.memory, MIB)
+    growth = max(now.memory - evaluated.memory, now.resident - evaluated.resident)
+    is_growing = growth > max(MEMORY_STEP * evaluated.memory, MIB)
     write_rate = (now.offset - before.offset) / elapsed
     is_behind = now.unacknowledged > ACK_TRAILS_BY * write_rate + ACK_SLACK
     is_pestered = now.cluster_calls - before.cluster_calls > MANY_CLUSTER_CALLS * elapsed

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from redismon.facts.engines import Product
 from redismon.facts.events import Event
 from redismon.facts.info import Info
 from redismon.facts.link import LinkState
@@ -49,7 +50,7 @@ class NodeReport(Struct, frozen=True, gc=False):
     role: Role | None = None
     up: bool | None = None
     version: str | None = None
-    product: Literal["redis", "valkey"] | None = None
+    product: Product | None = None
     # Why there is no current sample, or what the node is busy with: "connection refused".
     condition: str | None = None
     # The address that stands for the node's cluster, and the slots that the node serves.

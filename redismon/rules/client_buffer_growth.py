@@ -21,11 +21,11 @@ from redismon.rules.base import (
 )
 from redismon.rules.rehearsal.actions import Run
 from redismon.rules.wording import opening
+from redismon.snapshot.client_limits import recent_survey
 from redismon.snapshot.excerpt import is_large_buffer
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, servers
 
-SURVEY_HOLDS = 35.0
 READ_FASTER = "Make that client read faster, or send it less data."
 
 
@@ -43,7 +43,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     held = series.last
     if held is None or held < settings.min_bytes:
         return CLEAR
-    survey = node.survey if node.survey and snapshot.now - node.survey.time < SURVEY_HOLDS else None
+    survey = recent_survey(node, snapshot.now)
     client = survey.largest if survey else None
     if client is not None and not at_least(client.omem, settings.min_bytes / 2):
         client = None

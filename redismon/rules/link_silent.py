@@ -61,7 +61,8 @@ def _silences(link: Link, snapshot: Snapshot, enough: float) -> Iterator[float]:
         if unheard >= max(enough, 1):
             yield unheard
     quiet = sample.info.master_last_io_seconds_ago if sample else None
-    if quiet is not None and quiet > enough and (link.lag.bytes or source is None):
+    may_be_behind = link.lag.bytes or source is None or source.offset is None
+    if quiet is not None and quiet > enough and may_be_behind:
         # An idle upstream sends only a ping now and then, and in a chain only relays its master's.
         period = snapshot.root_of(link).settings.repl_ping_period or DEFAULT_PING_PERIOD
         if quiet >= period + enough:

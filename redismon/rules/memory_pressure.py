@@ -1,7 +1,7 @@
 """A server will soon refuse writes or be killed for lack of memory, or a fork would not fit."""
 
-from redismon.facts.memory import Part, filled_by, footprint
-from redismon.facts.quantities import Duration, Ratio
+from redismon.facts.memory import Part, footprint
+from redismon.facts.quantities import MIB, Duration, Ratio
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, known
 from redismon.report.result import Evidence, Severity
@@ -20,6 +20,7 @@ from redismon.rules.base import (
     no_sample,
 )
 from redismon.rules.wording import describe_memory_limit, opening
+from redismon.snapshot.client_limits import client_buffers_cap
 from redismon.snapshot.forecast import buffer_copies, effective_limit
 from redismon.snapshot.load import sustained_write_rate
 from redismon.snapshot.memory import (
@@ -27,15 +28,18 @@ from redismon.snapshot.memory import (
     Countdown,
     Limit,
     countdown,
-    fatal_limits,
+    filled_by,
     fork_needs,
-    refusing_limit,
+    fullest_limit,
+    hard_limits,
+    parts_toward,
     swap_needs,
     tightest_limit,
 )
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, servers
 
+WORTH_NAMING = 0.1  # of its memory
 FULL = 0.995  # a refused write frees its own buffer, so the use stays just under the limit
 
 
@@ -53,11 +57,10 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         return no_sample(node)
     if sample.info.used_memory is None:
         return Unknown("INFO has no used_memory")
-    limits = [*filter(None, [refusing_limit(sample)]), *fatal_limits(node)]
-    fullest = max(limits, key=lambda limit: limit.used / limit.size, default=None)
+    fullest = fullest_limit(node)
     if fullest is None:
         return CLEAR
-    soonest = _soonest(node, limits, snapshot)
+    soonest = _soonest(node, snapshot)
     if fullest.used >= FULL * fullest.size:
         return _nearly_full(node, fullest, snapshot)
     alerts_within = max(settings.warn_within, settings.critical_within)
@@ -68,11 +71,17 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     return _no_room_to_copy(node, sample, snapshot)
 
 
-def _soonest(node: Node, limits: list[Limit], snapshot: Snapshot) -> Countdown | None:
-    if not above(node.history.memory.used.rate(WINDOWS[0]), 0):
+def _soonest(node: Node, snapshot: Snapshot) -> Countdown | None:
+    memory = node.history.memory
+    if not any(above(each.rate(WINDOWS[0]), 0) for each in (memory.used, memory.resident)):
         return None
     caps = _caps(node, snapshot)
-    found = (countdown(node, each, {} if each.kind == "maxmemory" else caps) for each in limits)
+    # Toward maxmemory, that is no cap on the data: it is where writes are refused.
+    own_caps: dict[Part, float] = {part: cap for part, cap in caps.items() if part is not Part.DATA}
+    found = (
+        countdown(node, limit, own_caps if limit.kind == "maxmemory" else caps)
+        for limit in hard_limits(node)
+    )
     return min(filter(None, found), key=lambda each: each.seconds, default=None)
 
 
@@ -84,6 +93,7 @@ def _caps(node: Node, snapshot: Snapshot) -> dict[Part, float]:
         Part.DATA: master.sample.info.maxmemory if master.sample else None,
         Part.BACKLOG: info.repl_backlog_size if info else None,
         Part.REPLICA_BUFFERS: buffer.hard * buffer_copies(node, snapshot.below) if buffer else None,
+        Part.CLIENT_BUFFERS: client_buffers_cap(node, snapshot.now),
     }
     return {part: size for part, size in caps.items() if size}
 
@@ -92,22 +102,24 @@ def _outcome(limit: Limit) -> str:
     return "refuse writes" if limit.kind == "maxmemory" else "be killed"
 
 
-def _evidence(limit: Limit) -> Evidence:
-    return {"limit": limit.kind, "limit_bytes": limit.size, "used_bytes": limit.used}
+def _evidence(limit: Limit, node: Node) -> Evidence:
+    evidence = {"limit": limit.kind, "limit_bytes": limit.size, "used_bytes": limit.used}
+    parts = parts_toward(limit, node).items()
+    return evidence | {f"{part.name.lower()}_bytes": size for part, size in parts if size >= MIB}
 
 
 def _counting_down(node: Node, ahead: Countdown, snapshot: Snapshot, settings: Settings) -> Problem:
     limit, part = ahead.limit, ahead.growing
     verb = "are" if part.endswith("s") else "is"
-    filled = filled_by(node.sample.info) if node.sample else None
+    filled = filled_by(fullest_limit(node), node)
     stop_it = [] if filled and filled[0] is part else [STOP_GROWTH[part]]  # or its diagnosis does
     return Problem(
         critical_if(ahead.seconds <= settings.critical_within),
         f"{opening(node.address)} will reach {describe_memory_limit(limit)} in "
-        f"{format_seconds(ahead.seconds)}, and then {_outcome(limit)}. Its {part} {verb} growing "
-        f"by {format_rate(ahead.rate)}.",
+        f"{format_seconds(ahead.seconds)}, and then {_outcome(limit)}. Its {part.phrase} {verb} "
+        f"growing by {format_rate(ahead.rate)}.",
         {
-            **_evidence(limit),
+            **_evidence(limit, node),
             "full_in_seconds": ahead.seconds,
             "growth_bytes_per_second": ahead.rate,
             "growing": part.value,
@@ -126,15 +138,24 @@ def _nearly_full(node: Node, limit: Limit, snapshot: Snapshot) -> Problem:
         state = f"{who} {share} of {name}, and at that limit it would {_outcome(limit)}"
     return Problem(
         critical_if(is_full),
-        f"{opening(node.address)} {state}.",
-        _evidence(limit),
+        f"{opening(node.address)} {state}.{_holders(limit, node)}",
+        _evidence(limit, node),
         more_memory(node, limit, snapshot),
     )
 
 
+def _holders(limit: Limit, node: Node) -> str:
+    if filled_by(limit, node):
+        return ""  # its diagnosis says it
+    parts = parts_toward(limit, node)
+    least = WORTH_NAMING * sum(parts.values())
+    named = [f"{format_bytes(n)} of {part.phrase}" for part, n in parts.items() if n >= least]
+    return f" It holds {', '.join(named)}." if named else ""
+
+
 def _no_room_to_copy(node: Node, sample: Sample, snapshot: Snapshot) -> Verdict:
     limit = tightest_limit(node)
-    if limit is None:
+    if limit is None or not sample.engine.works_like_redis:
         return CLEAR
     link = snapshot.above.get(node.address) if sample.role == "replica" else None
     source = snapshot.nodes[link.upstream].current if link else None
@@ -178,7 +199,7 @@ def _would_not_fit(
         Severity.WARNING,
         f"{opening(node.address)} has {format_bytes(limit.room)} left of "
         f"{describe_memory_limit(limit)}. {what} {format_bytes(needs)}.",
-        {**_evidence(limit), "needed_bytes": needs},
+        {**_evidence(limit, node), "needed_bytes": needs},
         more_memory(node, limit, snapshot),
         grace,
         stands_alone=True,

@@ -6,6 +6,7 @@ from redismon.facts.quantities import Duration
 from redismon.facts.versions import can_sync, product_and_version
 from redismon.report.result import Severity
 from redismon.report.units import format_bytes, plural
+from redismon.rules.advice.versions import make_compatible
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
 from redismon.rules.failover.cluster import FEWEST_MASTERS
 from redismon.rules.failover.fitness import is_smaller, stranded_by
@@ -15,6 +16,8 @@ from redismon.snapshot.snapshot import Snapshot
 
 Risk = tuple[str, str]  # a clause, and its cure
 MOST_RISKS = 6
+_UPGRADE_IN_ORDER = "Upgrade every replica before you fail over, and then the old master."
+_ONE_ENGINE = "Before you fail over, give all the replicas one engine and one version."
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -47,9 +50,9 @@ def evaluate(master: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
 
 
 def _of_the_layout(master: Node, replicas: list[Node], snapshot: Snapshot) -> Iterator[Risk]:
-    if not replicas:
+    if not replicas and not master.hides_replicas:
         yield "it has no replica", "Add a replica on another host."
-    elif all(replica.host == master.host for replica in replicas):
+    elif not master.hides_replicas and all(replica.host == master.host for replica in replicas):
         yield f"all its copies are on one host, {master.host}", "Move a replica to another host."
     voters = snapshot.voters[master.membership.cluster.anchor] if master.membership else None
     if voters is not None and voters.count < FEWEST_MASTERS:
@@ -73,13 +76,14 @@ def _of_the_replicas(master: Node, replicas: list[Node]) -> Iterator[Risk]:
             clause = (
                 f"{address} runs {product_and_version(sample)}, and cannot load a full sync from it"
             )
-            yield clause, "Upgrade the replicas before their master."
+            yield clause, make_compatible(replica, master)
         if is_mixed and (stranded := stranded_by(replica, [master, *replicas])):
             clause = (
                 f"promoting {address} ({product_and_version(sample)}) would leave "
                 f"{', '.join(stranded)} unable to load a full sync"
             )
-            yield clause, "Upgrade every replica before you fail over, and then the old master."
+            engines = {node.sample.engine for node in (master, *replicas) if node.sample}
+            yield clause, _UPGRADE_IN_ORDER if len(engines) == 1 else _ONE_ENGINE
 
 
 RULE = Rule(

@@ -3,6 +3,7 @@
 from redismon.facts.link import TREND_NEEDS
 from redismon.facts.quantities import Duration
 from redismon.facts.unknown import at_least
+from redismon.report.result import Severity
 from redismon.report.units import format_bytes, format_seconds
 from redismon.rules.base import (
     CLEAR,
@@ -20,6 +21,13 @@ from redismon.rules.wording import opening
 from redismon.snapshot.link import Link
 from redismon.snapshot.snapshot import Snapshot, links
 
+MANY_RECORDS = 1000
+RECORDS_WINDOW = 20.0
+_IS_STALE = (
+    "Reads from it return old data, and promoting it would lose the writes that it has "
+    "not received."
+)
+
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
     for_: Duration = 10.0
@@ -32,6 +40,8 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
     lag, seconds = link.root_lag, link.root_lag.seconds
     if link.state != "online":
         return CLEAR if link.state in ("down", "missing") else WAITING
+    if link.records_behind.last is not None:
+        return _by_records(link, link.records_behind.last, settings)
     if seconds is None or lag.bytes is None:
         root = snapshot.root_of(link)
         if root.current is None and not root.is_down:
@@ -66,11 +76,26 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
         (
             f"Check the bandwidth from {slow.upstream} to {slow.replica}, and the CPU and SLOWLOG "
             f"of {slow.replica}.",
-            "Reads from it return old data, and promoting it would lose the writes that it has "
-            "not received.",
+            _IS_STALE,
         ),
         GraceReason.FADING if _is_behind_by_design(slow) else grace,
         size=lag.bytes,
+    )
+
+
+def _by_records(link: Link, behind: float, settings: Settings) -> Verdict:
+    """A count of records has no age, and a busy link always has some on their way."""
+    if behind < MANY_RECORDS:
+        return CLEAR
+    series, window = link.records_behind, max(RECORDS_WINDOW, 2 * settings.max_lag)
+    keeps_growing = series.span >= window and series.rises_throughout(window, MANY_RECORDS / window)
+    return Problem(
+        Severity.WARNING,
+        f"{opening(link.replica)} is {behind:,.0f} records behind {link.upstream}"
+        f"{', and is falling further behind' * keeps_growing}.",
+        {"lag_records": int(behind)},
+        (f"Check the bandwidth from {link.upstream}, and the CPU of {link.replica}.", _IS_STALE),
+        only_if(not keeps_growing, GraceReason.FADING),
     )
 
 

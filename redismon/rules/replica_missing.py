@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from redismon.facts.quantities import Count, Duration
 from redismon.facts.sample import Sample
-from redismon.facts.unknown import above, below
+from redismon.facts.unknown import above, at_least, below
 from redismon.report.result import Evidence, Severity
 from redismon.report.units import format_seconds, plural
 from redismon.rules.advice.members import forget_retired
@@ -53,7 +53,7 @@ def evaluate(subject: Link | Node, snapshot: Snapshot, settings: Settings) -> Ve
         return _lost(subject, snapshot)
     if subject.current is None:
         return _never_reached(subject, snapshot)
-    if subject.role != "master" or subject.is_replaced:
+    if subject.role != "master" or subject.is_replaced or snapshot.is_spare(subject):
         return CLEAR
     too_few = _too_few(subject, subject.current, snapshot, settings)
     return too_few if isinstance(too_few, Problem) else _uncopied(subject, snapshot) or too_few
@@ -65,6 +65,8 @@ def _lost(link: Link, snapshot: Snapshot) -> Verdict:
     if link.state != "missing":
         return WAITING if link.state == "unknown" else CLEAR
     replica, missing_for = snapshot.nodes[link.replica], snapshot.now - link.state_since
+    if snapshot.is_spare(replica) or snapshot.is_spare(snapshot.nodes[link.upstream]):
+        return CLEAR  # split_brain has a note about the standby
     working = snapshot.working_replicas(link.upstream)
     evidence = {"missing_seconds": missing_for, "working_replicas": working}
     if replica.left_by == link.upstream and link.online_at and link.state_since <= link.online_at:
@@ -124,14 +126,16 @@ def _too_few(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings)
     good = sample.info.min_slaves_good_slaves
     if good is None and not settings.min_replicas:
         once_had = above(sample.replica_syncs, 0) and node.address not in snapshot.below
-        return _ONCE_HAD if once_had else CLEAR
+        return _ONCE_HAD if once_had and not node.hides_replicas else CLEAR
     if node.serves_no_slots:
         return CLEAR
     # INFO has the count only when min-replicas-to-write is set, which means at least one.
     required = node.settings.min_replicas_to_write or 1
     refusing = good is not None and good < required
-    listed = len(sample.replicas)
-    if not refusing and listed >= settings.min_replicas:
+    listed = sample.info.connected_slaves if sample.hides_replicas else len(sample.replicas)
+    if listed is None and not refusing:
+        return Unknown("its INFO does not say how many replicas it has")
+    if not refusing and at_least(listed, settings.min_replicas):
         return CLEAR
     links = snapshot.links_below(node.address)
     passing = below(sample.info.uptime_in_seconds, PASSES_WITHIN) or bool(node.successor)
@@ -143,7 +147,7 @@ def _too_few(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings)
         )
     else:
         summary = (
-            f"{node.address} has {plural(listed, 'replica')}, fewer than the "
+            f"{node.address} has {plural(listed or 0, 'replica')}, fewer than the "
             f"{settings.min_replicas} that it should have."
         )
     return Problem(

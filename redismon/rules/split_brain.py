@@ -9,6 +9,7 @@ from redismon.facts.losses import Split
 from redismon.facts.quantities import Duration
 from redismon.facts.unknown import above
 from redismon.report.result import Severity
+from redismon.rules.advice.topology import merge
 from redismon.rules.base import (
     CLEAR,
     WAITING,
@@ -82,6 +83,9 @@ def evaluate(split: Split | Namesakes, snapshot: Snapshot, settings: Settings) -
     lost = [node for node in masters if has_lost_its_id(node, snapshot)]
     if len(masters) - len(lost) == 1 and not any(own[node] for node in lost):
         return CLEAR  # cluster_degraded reports that, and the cluster sends no client there
+    in_use = [node for node in masters if node.standby_for is None or node.may_be_managed]
+    if len(in_use) == 1:
+        return _standbys(in_use[0], masters, split, snapshot)
     *earlier, latest = masters
     others = ", ".join(node.address for node in earlier)
     return Problem(
@@ -89,10 +93,32 @@ def evaluate(split: Split | Namesakes, snapshot: Snapshot, settings: Settings) -
         f"{latest.address} and {others} are {'both' if len(masters) == 2 else 'all'} masters of "
         f"the same data; {_outcome(own, snapshot.now)}.",
         {
-            "other_master": next(node.address for node in masters if node.address != split.label),
+            "other_master": _other_master(masters, split),
             "forked_at_offset": latest.current.info.second_repl_offset if latest.current else None,
         },
         ADVICE,
+    )
+
+
+def _other_master(masters: list[Node], split: Split) -> str:
+    return next(node.address for node in masters if node.address != split.label)
+
+
+def _standbys(main: Node, masters: list[Node], split: Split, snapshot: Snapshot) -> Problem:
+    idle = [node.address for node in masters if node is not main]
+    what = "is an idle standby" if len(idle) == 1 else "are idle standbys"
+    return Problem(
+        Severity.INFO,
+        f"{' and '.join(idle)} {what}: a master of the same data as {main.address}, with no "
+        "writes of its own.",
+        {"other_master": _other_master(masters, split)},
+        (
+            f"If you keep it for a rollback, keep clients away from it. It does not get the writes "
+            f"of {main.address}.",
+            "Go on only if you do not need it as a standby.",
+            *merge(masters, snapshot),
+        ),
+        stands_alone=True,
     )
 
 

@@ -40,6 +40,7 @@ class Link(Struct, frozen=True, eq=False, gc=False, kw_only=True):
 
     lag: Lag = UNKNOWN_LAG  # behind the upstream
     root_lag: Lag = UNKNOWN_LAG  # behind the master at the top of the chain
+    records_behind: Series = NO_POINTS  # where the lag is not known in bytes
     buffer: Series = NO_POINTS
     buffer_bytes: int | None = None
     bandwidth: float | None = None  # what it carried when it last had more to carry than it could

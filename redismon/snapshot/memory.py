@@ -2,19 +2,22 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
 from redismon.facts.address import split_address
 from redismon.facts.link import TREND_NEEDS
 from redismon.facts.memory import (
+    NOT_IN_MAXMEMORY,
     SHORTEST_TREND,
     Part,
-    buffer_sizes,
     counted_for_maxmemory,
     footprint,
+    outside_sizes,
+    used_parts,
 )
+from redismon.facts.quantities import MIB
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import difference, known
 from redismon.snapshot.node import Node
@@ -27,6 +30,8 @@ PAGE = 4096
 SAVE_BYTES_A_SECOND = 50e6
 FULL = 0.9
 ENOUGH_TO_EVICT = 0.1  # of the keys; with fewer, it soon has none left
+LARGE_SHARE = 0.5
+SLIGHT_SHARE = 0.1  # of a limit
 NO_CAP = float("inf")
 
 
@@ -45,6 +50,12 @@ class Countdown(Struct, frozen=True, gc=False):
     seconds: float
     rate: float  # bytes a second
     growing: Part  # the part that grows fastest
+
+
+class _Flow(NamedTuple):
+    lasts: float  # seconds
+    rate: float
+    part: Part
 
 
 def host_of(address: str, host: str, sample: Sample) -> Host | None:
@@ -105,28 +116,79 @@ def is_full(sample: Sample) -> bool:
     return bool(used and limit and used >= FULL * limit)
 
 
+def hard_limits(node: Node) -> list[Limit]:
+    refusing = refusing_limit(node.sample) if node.sample else None
+    return [*filter(None, [refusing]), *fatal_limits(node)]
+
+
+def fullest_limit(node: Node) -> Limit | None:
+    return max(hard_limits(node), key=lambda limit: limit.used / limit.size, default=None)
+
+
+def parts_toward(limit: Limit, node: Node) -> dict[Part, int]:
+    """What of the server's memory counts toward this limit, the largest part first."""
+    if node.sample is None:
+        return {}
+    parts = Counter(used_parts(node.sample.info, node.sample.keys, node.history.memory))
+    if limit.kind == "maxmemory":
+        parts = Counter(
+            {part: size for part, size in parts.items() if part not in NOT_IN_MAXMEMORY}
+        )
+    else:
+        parts.update(outside_sizes(node.sample.info))
+    return {part: size for part, size in parts.most_common() if size}
+
+
+def filled_by(limit: Limit | None, node: Node) -> tuple[Part, int] | None:
+    """A part that holds so much that the keys are not to blame."""
+    parts = parts_toward(limit, node) if limit else {}
+    part, size = next(iter(parts.items()), (Part.DATA, 0))
+    if limit is None or part is Part.DATA or size < max(LARGE_SHARE * sum(parts.values()), MIB):
+        return None
+    # Every process has a few MB that nothing explains.
+    is_slight = part in (Part.FRAGMENTATION, Part.UNEXPLAINED) and size < SLIGHT_SHARE * limit.size
+    return None if is_slight else (part, size)
+
+
 def countdown(node: Node, limit: Limit, caps: dict[Part, float]) -> Countdown | None:
     """`caps` has the size at which each part stops growing by itself."""
     memory, sample = node.history.memory, node.current
     if sample is None or memory.used.span < TREND_NEEDS:
         return None
-    sizes = buffer_sizes(sample.info) | {Part.DATA: counted_for_maxmemory(sample.info)}
+    sizes = used_parts(sample.info, sample.keys, memory)
+    sizes[Part.DATA] = counted_for_maxmemory(sample.info) or 0
     for window in WINDOWS:
-        rates = memory.growth(window)
+        rates, factor = memory.growth(window), 1.0
         if limit.kind == "maxmemory":
-            rates.pop(Part.REPLICA_BUFFERS, None)
-        rate, watched = sum(rates.values()), min(window, max(memory.used.span, WINDOWS[0]))
-        if rate <= 0 or not memory.used.rises_throughout(window, rate / 4):
-            continue
-        can_grow = sum(
-            max(caps.get(part, NO_CAP) - sum(known(sizes[part])), 0)
-            for part, each in rates.items()
-            if each > rate / 10
-        )
-        if limit.kind != "maxmemory":
-            rate *= memory.overhead(window)
-        if limit.room / rate <= LOOKS_AHEAD * watched and can_grow >= limit.room:
-            return Countdown(limit, limit.room / rate, rate, max(rates, key=rates.__getitem__))
+            rates = {part: rate for part, rate in rates.items() if part not in NOT_IN_MAXMEMORY}
+        else:
+            factor = memory.overhead(window)
+        rate, flows = sum(rates.values()), []
+        if rate > 0 and memory.used.rises_throughout(window, rate / 4):
+            for part, each in rates.items():
+                size = sizes.get(part, 0)
+                room = max(caps.get(part, NO_CAP) - size, 0) if each > 0 else -size
+                flows += [_Flow(room / each, each * factor, part)] if each else []
+        if limit.kind != "maxmemory" and (outside := memory.growth_outside(window)):
+            parts = outside_sizes(sample.info)
+            flows.append(_Flow(NO_CAP, outside, max(parts, key=parts.__getitem__)))
+        found, watched = _fills(limit, flows), min(window, max(memory.used.span, WINDOWS[0]))
+        if found is not None and found.seconds <= LOOKS_AHEAD * watched:
+            return found
+    return None
+
+
+def _fills(limit: Limit, flows: list[_Flow]) -> Countdown | None:
+    """Each part goes on at its rate until it meets its own limit, or is empty."""
+    flows, room, elapsed = sorted(flows), float(limit.room), 0.0
+    for first, ending in enumerate(flows):
+        rate, lasts = sum(flow.rate for flow in flows[first:]), ending.lasts - elapsed
+        if rate > 0 and room <= rate * lasts:
+            fastest = max(flows[first:], key=lambda flow: flow.rate)
+            return Countdown(limit, elapsed + room / rate, rate, fastest.part)
+        if ending.lasts == NO_CAP:
+            break
+        room, elapsed = room - rate * lasts, ending.lasts
     return None
 
 

@@ -7,6 +7,7 @@ from msgspec import Struct
 from redismon.facts.clients import Certificate
 from redismon.facts.cluster import Membership
 from redismon.facts.commands import HELLO_LISTENERS, SLOW_LOG
+from redismon.facts.engines import engine_of
 from redismon.facts.events import Event
 from redismon.facts.history import NO_HISTORY, History
 from redismon.facts.logged import Overflow
@@ -74,6 +75,7 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     position: Position | None = None  # what it holds, if that is known
     holds_nothing: bool = False
     successor: str | None = None  # a later master of its data, which answers
+    standby_for: str | None = None  # it is an idle master, and that one has all its data
     is_replaced: bool = False  # Sentinel or the cluster has put a later master in charge
     uncopied_since: float | None = None  # it had a working replica, and has had none since
     lost_replicas: tuple[str, ...] = ()  # those that worked until then
@@ -92,7 +94,12 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
 
     @property
     def lists_every_replica(self) -> bool:
-        return self.excerpt is None or self.excerpt.lists_every_replica
+        return self.excerpt.lists_every_replica if self.excerpt else not self.hides_replicas
+
+    @property
+    def hides_replicas(self) -> bool:
+        """A cluster lists them itself."""
+        return self.sample is not None and self.sample.hides_replicas and self.membership is None
 
     @property
     def events_within(self) -> float | None:
@@ -173,7 +180,7 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
     def disk_stops_writes(self) -> bool:
         """As a master. Unknown settings are taken to be the defaults, which stop them."""
         info, settings = self.sample.info if self.sample else None, self.settings
-        if info is None:
+        if info is None or not engine_of(info).works_like_redis:
             return False
         saves_matter = settings.stop_writes_on_bgsave_error is not False and settings.save != ""
         save_failed = info.rdb_last_bgsave_status == "err"

@@ -102,6 +102,10 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
     def working_replicas(self, address: str) -> int:
         return sum(link.working for link in self.links_below(address))
 
+    def is_spare(self, node: Node) -> bool:
+        """A standby that nothing depends on, since the master in use has a replica besides."""
+        return node.standby_for is not None and self.working_replicas(node.standby_for) > 0
+
     def is_last_copy(self, link: Link) -> bool:
         """Whether the link leaves a master that has no other working replica."""
         upstream = self.nodes[link.upstream]

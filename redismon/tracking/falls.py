@@ -136,6 +136,7 @@ def _largest_buffer(before: Sample, sample: Sample) -> tuple[int, Part]:
     return max(
         (max(sizes[Part.CLIENT_BUFFERS] or 0, *peaks), Part.CLIENT_BUFFERS),
         (sizes[Part.CLUSTER_LINKS] or 0, Part.CLUSTER_LINKS),
+        (sizes[Part.SCRIPTS] or 0, Part.SCRIPTS),
         (backlog - (before.info.mem_replication_backlog or 0), Part.BACKLOG),
     )
 

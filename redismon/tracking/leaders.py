@@ -52,6 +52,7 @@ class Leaders:
         self.surviving: dict[str, list[Leader]] = {}  # less those that have been replaced
         self.replaced: set[str] = set()  # by Sentinel or the cluster
         self.successors: dict[str, str] = {}  # from a master to the later one that answers
+        self.standbys: dict[str, str] = {}  # from an idle master to the one that is in use
         masters = self._masters(endpoints)
         for group in self._by_family(masters).values():
             self._separate_unrelated(group)
@@ -59,6 +60,7 @@ class Leaders:
         for family, group in self._by_family(staying).items():
             if len(group) > 1:
                 group.sort(key=self._seniority)
+                self._find_standbys(group)
                 self._rank(group)
             standing = self.standing[family] = [e for e in group if not self._is_gone(e, group)]
             self.surviving[family] = [
@@ -108,6 +110,40 @@ class Leaders:
     def _is_in_charge(self, leader: Leader) -> bool:
         return leader.address in self._listings.in_charge
 
+    def _find_standbys(self, group: list[Leader]) -> None:
+        """Sentinel and the cluster keep none: there, a second master is a fault."""
+        watched = [each for each in group if each.endpoint]
+        if len(watched) < 2 or any(map(self._is_in_charge, group)):
+            return
+        for main in sorted(watched, key=self._has_a_copy, reverse=True):
+            for other in watched if main.address not in self.standbys else ():
+                if other is not main and self._stands_by(other, main):
+                    self.standbys.setdefault(other.address, main.address)
+
+    def _stands_by(self, idle: Leader, main: Leader) -> bool:
+        """It was detached on purpose, holds nothing of its own, and left `main` the replicas."""
+        ancestry = self._ancestry
+        if not idle.answers or not ancestry.are_kin(idle.timeline, main.timeline):
+            return False
+        forks = (each.fork for each in ancestry.branch(idle.timeline, main.timeline))
+        has_restarted = any(fork and fork.cause == "restart" for fork in forks)
+        # A promotion shortly before the other's end was a failover.
+        ran_beside_it = main.answers or above(self._overlap(main, [idle]), FAILOVER_OVERLAP)
+        has_the_replicas = self._has_a_copy(idle) and not self._has_a_copy(main)
+        is_idle = ancestry.holds(main.position, idle.position) is True
+        return is_idle and ran_beside_it and not has_restarted and not has_the_replicas
+
+    def _has_a_copy(self, leader: Leader) -> bool:
+        links = self._wiring.below.get(leader.address, ())
+        return any(link.pair.replica_sample or link.pair.line for link in links)
+
+    def _is_passed_over(self, later: Leader, leader: Leader) -> bool:
+        """A standby succeeds nobody while the writes or the replicas stay with the old master."""
+        if self.standbys.get(later.address) != leader.address:
+            return False
+        has_gone_on = self._ancestry.holds(later.position, leader.position) is False
+        return has_gone_on or self._has_a_copy(leader)
+
     def _rank(self, group: list[Leader]) -> None:
         terms = {each.timeline: self._ancestry.term(each.timeline) for each in group}
         latest = max(terms.values())
@@ -118,7 +154,8 @@ class Leaders:
                 if terms[other.timeline] > terms[leader.timeline]
                 and self._ancestry.are_kin(leader.timeline, other.timeline)
             ]
-            if successors := [other for other in later if other.answers]:
+            successors = [e for e in later if e.answers and not self._is_passed_over(e, leader)]
+            if successors:
                 self.successors[leader.address] = successors[-1].address
             if not self._is_in_charge(leader) and any(map(self._is_in_charge, later)):
                 self.replaced.add(leader.address)

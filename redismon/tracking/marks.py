@@ -17,6 +17,7 @@ AFTER_A_WRITE = 128  # bytes of WAIT's requests for an acknowledgement
 # Bytes at the end of a stretch that no poll saw, which are assumed to hold no write.
 UNWATCHED_PINGS = 1536
 UNWATCHED_HELLOS = 48 * 1024
+EXPIRED_KEY = 128  # the DEL that a master adds to its stream
 
 
 class WritesEnd(NamedTuple):
@@ -31,6 +32,9 @@ def unwatched_writes_end(sample: Sample, offset: int) -> WritesEnd | None:
     stats = sample.stats
     may_have_hellos = stats is None or stats.publish_calls > 0
     allowance = UNWATCHED_HELLOS if may_have_hellos else UNWATCHED_PINGS
+    if sample.role == "master" and sample.parent_replid:
+        # Keys go on expiring on a detached replica that no client uses.
+        allowance += EXPIRED_KEY * (sample.info.expired_keys or 0)
     unchanged = sample.info.rdb_changes_since_last_save == 0
     never_wrote = sample.role == "master" and stats is not None and not stats.write_calls
     if never_wrote and unchanged and not sample.keys:

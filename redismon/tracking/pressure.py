@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from operator import attrgetter
 
 from redismon.facts.events import Event, EventKind
-from redismon.facts.memory import NO_MEMORY_USE, MemoryUse, buffer_sizes
+from redismon.facts.memory import NO_MEMORY_USE, MemoryUse, Part, buffer_sizes
 from redismon.facts.quantities import MIB
 from redismon.facts.sample import Sample
 from redismon.facts.series import NO_POINTS
@@ -60,19 +60,29 @@ def memory_after(memory: MemoryUse, interval: Interval) -> MemoryUse:
     has_resynced = interval.after.link_up and not interval.before.link_up
     if interval.restarted or has_resynced:
         memory = NO_MEMORY_USE
-    sizes = buffer_sizes(info)
+    sizes, earlier_sizes = buffer_sizes(info), buffer_sizes(interval.before.info)
+    gain = _unnamed(interval.after, sizes) - _unnamed(interval.before, earlier_sizes)
+    is_unexplained = gain < 0 or (bool(memory.used.packed_values) and _keeps_its_data(interval))
+    unexplained = max(memory.unexplained + gain * is_unexplained, 0)
+    sizes[Part.UNEXPLAINED], earlier_sizes[Part.UNEXPLAINED] = unexplained, memory.unexplained
     buffers = {}
     for part, size in sizes.items():
         if size is None or size < LARGE_PART:
             continue
         series = memory.buffers.get(part)
-        if series is None and (earlier := buffer_sizes(interval.before.info)[part]) is not None:
+        if series is None and (earlier := earlier_sizes[part]) is not None:
             series = NO_POINTS.plus(interval.before.time, earlier)
         buffers[part] = (series or NO_POINTS).plus(time, size)
-    resident = max(known(info.used_memory_rss, info.used_memory))
-    return MemoryUse(
-        memory.used.plus(time, info.used_memory), buffers, memory.resident.plus(time, resident)
-    )
+    resident = memory.resident.plus(time, max(known(info.used_memory_rss, info.used_memory)))
+    return MemoryUse(memory.used.plus(time, info.used_memory), buffers, resident, unexplained)
+
+
+def _unnamed(sample: Sample, sizes: Mapping[Part, int | None]) -> int:
+    return (sample.info.used_memory or 0) - sum(filter(None, sizes.values()))
+
+
+def _keeps_its_data(interval: Interval) -> bool:
+    return interval.changes() == 0 and interval.after.keys == interval.before.keys
 
 
 def blocking_event(

@@ -29,6 +29,7 @@ class Progress(Struct):
 
     position: int | None = None  # the replica's offset when its upstream was sampled
     lag: Lag = UNKNOWN_LAG
+    records_behind: Series = NO_POINTS  # where the lag is not known in bytes
     buffer: Series = NO_POINTS  # of this connection
     buffer_bytes: int | None = None
     # What it carried when it last had more to carry than it could, and when that was.
@@ -98,11 +99,14 @@ class Progress(Struct):
             self.unlisted_since = unlisted_since or sample.time
             newer = above(sample.fed_at, source.time + 1) and self.unlisted_since > source.time
             return "unknown" if newer else "down"
-        if line is not None and (line.state != "online" or not line.offset):
+        if line is not None and (line.state != "online" or line.offset == 0):
             return "syncing"
         if not sample.info.master_sync_in_progress:
             return "down"
-        unseen = source is None and not upstream.is_down
+        if source is None:
+            unseen = not upstream.is_down
+        else:
+            unseen = source.hides_replicas or not source.engine.lists_syncing_replicas
         return "syncing" if line or unseen or _received(sample) or sample.info.loading else "down"
 
     def _measure(self, pair: Pair, upstream: Endpoint, gaps: Series, now: float) -> None:
@@ -115,6 +119,7 @@ class Progress(Struct):
         self.buffer_bytes = _buffer_bytes(pair, source, gap)
         if source.time > self.sampled_at:
             self.sampled_at = source.time
+            self._count_records(pair, source.time)
             if gap is not None and self.state == "online":
                 gaps = gaps.plus(source.time, gap)
             if self.buffer_bytes is not None:
@@ -125,6 +130,12 @@ class Progress(Struct):
         elif self.working and (carried := lag.throughput(offsets, RATE_WINDOW / 2)):
             self.bandwidth, self.saturated_at, self.most_carried = carried, now, carried
         self._note_rate(offsets)
+
+    def _count_records(self, pair: Pair, time: float) -> None:
+        behind = pair.line.records_behind if pair.line and self.state == "online" else None
+        self.records_behind = (
+            NO_POINTS if behind is None else self.records_behind.plus(time, behind)
+        )
 
     def _note_rate(self, offsets: Series) -> None:
         sync, rate = self.sync, None

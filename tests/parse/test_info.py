@@ -15,8 +15,12 @@ def parsed(*lines):
     return parse_info("".join(f"{line}\r\n" for line in lines), 0)
 
 
+# Another engine's version does change what the other fields mean.
+FIELDS = sorted(set(Info.__struct_fields__) - {"dragonfly_version", "kvrocks_version"})
+
+
 @seeded
-@given(st.integers(0, 2**62), st.sampled_from(Info.__struct_fields__), st.sampled_from(ODD))
+@given(st.integers(0, 2**62), st.sampled_from(FIELDS), st.sampled_from(ODD))
 def test_one_odd_field_spoils_no_other(offset, name, value):
     state = parsed(f"master_repl_offset:{offset}", "role:master", f"{name}:{value}")
     assert (state.offset, state.role) == (offset, "master")

@@ -10,6 +10,7 @@ RULE = "memory_pressure"
 def grow(server, rate):
     def each_second(_):
         server.data_bytes += rate
+        server.keys += 100
 
     return each_second
 
@@ -88,3 +89,85 @@ def test_a_death_near_the_limit_is_likely_a_kill_and_not_certainly():
     finding = world.run(20).finding("node_down")
     assert finding.evidence["likely_cause"] == "out_of_memory"
     assert "The likely cause" in finding.summary
+
+
+def stops_reading(server, flags, rate=MB, dropped_at=float("inf")):
+    def each_second(_):
+        held = server.client[1] if server.client else 0
+        gain = -held if held >= dropped_at else rate
+        server.client, server.data_bytes = (flags, held + gain), server.data_bytes + gain
+
+    return each_second
+
+
+def near_maxmemory(room=200 * MB, config=None):
+    world = World()
+    server = world.add(info={"maxmemory": 100 * MB + room, "maxmemory_policy": "noeviction"})
+    server.config |= config or {}
+    return world.watch(server).run(10), server
+
+
+def test_a_subscriber_that_its_limit_will_drop_is_no_pressure():
+    world, server = near_maxmemory()
+    assert not world.run(200, stops_reading(server, "P", dropped_at=32 << 20)).alerts(RULE)
+
+
+@pytest.mark.parametrize(
+    ("flags", "room", "config", "fires"),
+    [
+        ("P", 30 * MB, {}, True),
+        ("O", 200 * MB, {}, True),
+        ("O", 200 * MB, {"maxmemory-clients": "20%"}, False),
+        ("O", 200 * MB, {"maxmemory-clients": str(GB)}, True),
+    ],
+)
+def test_client_buffers_count_down_unless_their_limit_comes_first(flags, room, config, fires):
+    world, server = near_maxmemory(room, config)
+    found = world.run(24, stops_reading(server, flags)).alerts(RULE)
+    assert [each.evidence["growing"] for each in found] == ["client buffers"] * fires
+
+
+def test_data_that_grows_beside_a_capped_buffer_has_its_own_countdown():
+    world, server = near_maxmemory()
+    subscriber, data = stops_reading(server, "P", 3 * MB // 2), grow(server, MB)
+    finding = world.run(20, lambda now: (subscriber(now), data(now))).finding(RULE)
+    assert finding.evidence["growing"] == "data"
+    assert finding.evidence["full_in_seconds"] == pytest.approx(146, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("field", "part"), [("used_memory_scripts", "scripts"), ("mem_unheard_of", "unexplained")]
+)
+def test_growth_that_is_not_data_is_named_and_spares_the_keys(field, part):
+    world, server = near_maxmemory()
+
+    def each_second(_):
+        server.data_bytes += 4 * MB
+        server.info[field] = server.data_bytes - 100 * MB
+
+    assert world.run(20, each_second).finding(RULE).evidence["growing"] == part
+    finding = world.run(30, each_second).finding(RULE)
+    assert finding.evidence[f"{part}_bytes"] == pytest.approx(200 * MB, rel=0.05)
+    assert part in finding.summary
+    assert "Keep the keys" in " ".join(finding.advice)
+    assert "Delete keys" not in " ".join(finding.advice)
+
+
+@pytest.mark.parametrize("skips", [False, True])
+@pytest.mark.parametrize(
+    ("field", "part"),
+    [("allocator_resident", "fragmentation"), ("used_memory_lua", "scripts"), ("x", "unexplained")],
+)
+def test_a_process_that_grows_beyond_used_memory(field, part, skips, monkeypatch):
+    monkeypatch.setattr(World, "skips_quiet_rounds", skips)
+    world, server = alone(400 * MB, info={"used_memory_rss": 100 * MB, "allocator_allocated": 0})
+    server.info["used_memory_rss"] += 30 * MB
+    assert world.run(60).noise == []
+
+    def each_second(_):
+        server.info["used_memory_rss"] += 2 * MB
+        server.info[field] = server.info["used_memory_rss"] - 100 * MB
+
+    finding = world.run(60, each_second).finding(RULE)
+    assert finding.evidence["growing"] == part
+    assert finding.evidence["full_in_seconds"] == pytest.approx(75, rel=0.1)

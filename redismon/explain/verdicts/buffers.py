@@ -17,7 +17,7 @@ from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
-_SHARED = "In Redis 7.0 and later, the replicas share one buffer, so do not add their sizes."
+_SHARED = "In Valkey and from Redis 7.0, the replicas share one buffer, so do not add their sizes."
 ACKS_TRAIL = 3.0  # seconds of writes by which a healthy replica can seem behind
 
 

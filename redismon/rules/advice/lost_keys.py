@@ -174,8 +174,8 @@ def _about_the_cause(drop: Drop, master: Node) -> Iterator[str]:
 def _about_the_client(drop: Drop, master: Node) -> str:
     held = master.current.info.mem_clients_normal if master.current else None
     limits = (
-        "Nothing stops this unless client-output-buffer-limit, or maxmemory-clients from Redis 7, "
-        "limits such a client."
+        "Nothing stops this unless client-output-buffer-limit, or maxmemory-clients on a server "
+        "that has it, limits such a client."
     )
     if not at_least(held, drop.squeezed_bytes / 2):
         return (

@@ -1,13 +1,13 @@
 """What to do about a server that is short of memory."""
 
-from redismon.facts.memory import Part, filled_by
+from redismon.facts.memory import Part
 from redismon.facts.quantities import MIB
 from redismon.report.units import format_bytes
 from redismon.rules.advice.catalogue import LINK_LIMIT, MAXMEMORY
 from redismon.rules.advice.remedy import advise
 from redismon.rules.rehearsal.actions import Set
 from redismon.rules.rehearsal.rehearse import rehearse
-from redismon.snapshot.memory import Limit
+from redismon.snapshot.memory import Limit, filled_by
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import nodes_below
 from redismon.snapshot.snapshot import Snapshot
@@ -28,6 +28,14 @@ STOP_GROWTH = {
     Part.CLUSTER_LINKS: "A node of the cluster does not read what this one sends it. CLUSTER LINKS "
     "shows which, by its send-buffer-used. PUBLISH sends each message to every node, and SPUBLISH "
     "only to one shard.",
+    Part.SLOT_MIGRATION: "A slot migration holds the writes that its target has not taken yet. "
+    "CLUSTER GETSLOTMIGRATIONS shows it. Throttle the writes to those slots, or cancel it.",
+    Part.SCRIPTS: "Find the client that sends ever new scripts, and make it pass its values as "
+    "arguments. SCRIPT FLUSH frees them, but then every client must load its scripts again.",
+    Part.FRAGMENTATION: "The allocator holds memory that the server has freed. MEMORY PURGE may "
+    "give some back, and activedefrag more, at the cost of CPU.",
+    Part.UNEXPLAINED: "No field of INFO accounts for this memory. Look at MEMORY STATS, at the "
+    "modules, and in a cluster for a node that has stopped reading.",
 }
 _DELETE_OR_EVICT = (
     "Delete keys that you do not need, or add shards. Choose a maxmemory-policy that evicts only "
@@ -35,18 +43,24 @@ _DELETE_OR_EVICT = (
 )
 
 
+def place_of(part: Part) -> str:
+    if part is Part.FRAGMENTATION:
+        return "lost to fragmentation"
+    return "unexplained" if part is Part.UNEXPLAINED else f"in its {part}"
+
+
 def more_memory(
     node: Node, limit: Limit, snapshot: Snapshot, growing: Part = Part.DATA
 ) -> tuple[str, ...]:
     if limit.kind == "maxmemory":
-        is_data = growing is Part.DATA and not (node.sample and filled_by(node.sample.info))
+        is_data = growing is Part.DATA and not filled_by(limit, node)
         return (*_raise_maxmemory(node, limit, snapshot), *[_DELETE_OR_EVICT] * is_data)
     more = "Raise its memory limit" if limit.kind == "memory_limit" else "Add memory to its host"
     return (f"{more}, or split the data over more shards.",)
 
 
 def free_the_buffer(node: Node, part: Part, snapshot: Snapshot) -> tuple[str, ...]:
-    spare_the_keys = f"Keep the keys: most of the memory is in its {part}."
+    spare_the_keys = f"Keep the keys: most of the memory is {place_of(part)}."
     maxmemory = node.sample.info.maxmemory if node.sample else None
     if part is not Part.CLUSTER_LINKS or not maxmemory:
         return (STOP_GROWTH[part], spare_the_keys)

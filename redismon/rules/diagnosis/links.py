@@ -6,6 +6,7 @@ from redismon.facts.address import ip_of, split_address
 from redismon.facts.versions import has_expiring_fields_for, product_and_version
 from redismon.rules.advice.starts import before_it_restarts
 from redismon.rules.advice.topology import before_a_sync, choose_a_master, repoint
+from redismon.rules.advice.versions import make_compatible
 from redismon.rules.base import RuleId
 from redismon.rules.diagnosis import link_signs as signs
 from redismon.rules.diagnosis.row import Advisor, Case, Diagnosis, never
@@ -27,6 +28,14 @@ _REPOINT_BY_HAND = (
 
 def then_it_syncs(*cure: str) -> Advisor:
     return lambda case: before_a_sync(case.replica, case.node, map(case.fill, cure), case.snapshot)
+
+
+def _make_compatible(*more: str) -> Advisor:
+    def advise(case: Case) -> Iterable[str]:
+        cure = [make_compatible(case.replica, case.node), *map(case.fill, more)]
+        return before_a_sync(case.replica, case.node, cure, case.snapshot)
+
+    return advise
 
 
 def _point_at_its_master(case: Case) -> Iterable[str]:
@@ -226,19 +235,14 @@ ROWS = (
         _SYNCS_FAIL,
         _cannot_send_expiring_fields,
         "the master has hash fields with an expiry, which it can send only to Valkey 9 or later",
-        then_it_syncs(
-            "Give {replica} Valkey 9 or later. The log of {node} names a key that it cannot send."
-        ),
+        _make_compatible("The log of {node} names a key that it cannot send."),
     ),
     Diagnosis(
         "rdb_too_new",
         _SYNCS_FAIL,
         signs.is_too_old,
         "the replica cannot read the master's RDB format, so it is too old for that master",
-        then_it_syncs(
-            "Give {replica} the same server as its master, in the same or a later version. No "
-            "setting helps. Valkey cannot load the snapshots of Redis 7.4 and later."
-        ),
+        _make_compatible(),
         _say_too_old,
     ),
     Diagnosis(

@@ -3,20 +3,20 @@
 from collections.abc import Iterable
 
 from redismon.facts.events import EventKind
-from redismon.facts.memory import Part, filled_by, footprint
+from redismon.facts.memory import Part, footprint
 from redismon.facts.observations import PAUSED, FailureKind
 from redismon.facts.streaks import Tally
 from redismon.facts.unknown import at_least
 from redismon.report.units import format_bytes
 from redismon.rules.advice.members import introduce
-from redismon.rules.advice.memory import free_the_buffer
+from redismon.rules.advice.memory import free_the_buffer, place_of
 from redismon.rules.advice.topology import merge
 from redismon.rules.base import RuleId
 from redismon.rules.diagnosis.peers import rejoin_the_cluster
 from redismon.rules.diagnosis.row import NODES_NAMED, Case, Diagnosis, Predicate, never
 from redismon.rules.wording import describe_memory_limit
 from redismon.snapshot.apart import members_apart, moved_to
-from redismon.snapshot.memory import tightest_limit
+from redismon.snapshot.memory import filled_by, fullest_limit, tightest_limit
 from redismon.snapshot.node import Node
 from redismon.snapshot.witnesses import witnesses
 
@@ -54,12 +54,12 @@ def _size_when_killed(case: Case) -> str:
 
 
 def _buffer_that_fills(case: Case) -> tuple[Part, int] | None:
-    return filled_by(case.node.sample.info) if case.node.sample else None
+    return filled_by(fullest_limit(case.node), case.node)
 
 
 def _say_what_fills(case: Case) -> str:
     part, size = _buffer_that_fills(case) or (Part.DATA, 0)
-    return f"{format_bytes(size)} of its memory is in its {part}"
+    return f"{format_bytes(size)} of its memory is {place_of(part)}"
 
 
 def _free_the_buffer(case: Case) -> Iterable[str]:

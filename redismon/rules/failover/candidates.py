@@ -13,7 +13,7 @@ from redismon.snapshot.snapshot import Snapshot
 
 
 def safe_replicas(master: Node, snapshot: Snapshot) -> int | None:
-    if master.current is None:
+    if master.current is None or (master.hides_replicas and master.address not in snapshot.below):
         return None
     return sum(not _objections(link, master, snapshot) for link in descendants(master, snapshot))
 

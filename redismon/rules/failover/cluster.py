@@ -28,7 +28,7 @@ def cluster_election(master: Node, membership: Membership, snapshot: Snapshot) -
         reason = f"the cluster has forgotten the replica of {master.address}: {unlisted}"
         obstacles.append(Obstacle(Kind.NO_REPLICA, reason, "Add a replica, and let it sync."))
     elif not links:
-        obstacles.append(no_replica(master.address))
+        obstacles.append(no_replica(master))
     elif not eligible:
         excluded = ", ".join(f"{link.replica} ({why})" for link, why in whys.items())
         reason = f"no replica of {master.address} is eligible for election: {excluded}"

@@ -9,6 +9,7 @@ from redismon.facts.unknown import lowest_if_unknown
 from redismon.rules.failover.cluster import cluster_election
 from redismon.rules.failover.fitness import (
     divergence,
+    gives_no_offset,
     is_acknowledging,
     overflow,
     refusals,
@@ -49,7 +50,8 @@ def failover_of(master: Node, snapshot: Snapshot, wanted: Link | None = None) ->
         election = Election(obstacles=(unknown,))
     harms = [harm for link in election.chosen for harm in _harms(link, master, links, snapshot)]
     found = dict.fromkeys((*election.obstacles, *harms))
-    is_stopped = manager == "nobody" or any(each.prevents_it for each in found)
+    is_by_hand = manager == "nobody" and not (master.hides_replicas and not links)
+    is_stopped = is_by_hand or any(each.prevents_it for each in found)
     would_happen = False if is_stopped else None if election.obstacles else True
     nodes = [snapshot.nodes[link.replica] for link in links] if len(links) > 1 else []
     strands = (
@@ -93,13 +95,13 @@ def _election(master: Node, links: list[Link], snapshot: Snapshot) -> tuple[Mana
 def _unseen(master: Node, why: Obstacle, snapshot: Snapshot) -> Election:
     """Without the manager's view, any direct replica may be its choice."""
     links = tuple(snapshot.links_below(master.address))
-    return Election(links, (why,) if links else (no_replica(master.address), why))
+    return Election(links, (why,) if links else (no_replica(master), why))
 
 
 def _best(master: Node, links: list[Link], snapshot: Snapshot) -> Election:
     """An operator can pick any replica, so one good one is enough."""
     if len(links) < 2:
-        return Election(tuple(links), () if links else (no_replica(master.address),))
+        return Election(tuple(links), () if links else (no_replica(master),))
 
     def faults(link: Link) -> tuple[bool, int, bool, bool, float]:
         replica, harms = (
@@ -129,6 +131,12 @@ def _harms(link: Link, master: Node, links: list[Link], snapshot: Snapshot) -> I
             f"{replica.address} would take over without all of the data ({'; '.join(reasons)})",
             _repair(link, master, snapshot),
         )
+    if gives_no_offset(master):
+        reason = (
+            f"it is not known whether {replica.address} has all of the data, because "
+            f"{master.address} gives no offset that redismon can compare"
+        )
+        yield Obstacle(Kind.UNREAD, reason, "Hand over with the server's own tools.")
     if too_small := overflow(replica, master):
         yield too_small
     others = (other for other in links if other is not link)

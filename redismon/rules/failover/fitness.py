@@ -24,7 +24,18 @@ def lacks(link: Link, master: Node, snapshot: Snapshot) -> list[str]:
     for node in (replica, master):
         if node.current is not None and snapshot.why_unread(node):
             reasons.append(f"{node.address} is slow to answer, so this may be out of date")
+    if gives_no_offset(master):
+        reasons.append("unknown: its master gives no offset that redismon can compare")
     return reasons + shortfalls(link, master, snapshot)
+
+
+def gives_no_offset(master: Node) -> bool:
+    """As other engines and some managed services do. Waiting does not help."""
+    return master.current is not None and master.current.offset is None
+
+
+def _has_never_synced(sample: Sample) -> bool:
+    return sample.offset is None and not sample.link_up and sample.engine.works_like_redis
 
 
 def shortfalls(link: Link, master: Node, snapshot: Snapshot) -> list[str]:
@@ -32,7 +43,7 @@ def shortfalls(link: Link, master: Node, snapshot: Snapshot) -> list[str]:
     sample, reasons = link.replica_sample, []
     if snapshot.has_been_promoted(link):
         reasons.append("detached: it is a master itself")
-    elif sample is not None and sample.offset is None:
+    elif sample is not None and _has_never_synced(sample):
         reasons.append("never synced: it does not have this master's data")
     else:
         reasons += divergence(link, master, snapshot)
@@ -107,7 +118,7 @@ def _behind(link: Link, snapshot: Snapshot) -> list[str]:
         return []
     lag = link.root_lag
     if lag.seconds is None or lag.bytes is None:
-        return ["its lag cannot be measured yet"]
+        return [] if gives_no_offset(snapshot.root_of(link)) else ["its lag cannot be measured yet"]
     # An acknowledgement trails by up to a second at each hop that the replica does not confirm.
     if lag.unbounded or lag.seconds > CAUGHT_UP + (link.replica_sample is None):
         age = "over " * lag.unbounded + format_seconds(lag.seconds)

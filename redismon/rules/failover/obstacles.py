@@ -5,6 +5,7 @@ from enum import Enum, auto
 from msgspec import Struct
 
 from redismon.snapshot.link import Link
+from redismon.snapshot.node import Node
 
 
 class Kind(Enum):
@@ -60,5 +61,13 @@ def unread(address: str, why: str) -> Obstacle:
     )
 
 
-def no_replica(master: str) -> Obstacle:
-    return Obstacle(Kind.NO_REPLICA, f"{master} has no replica", "Add a replica, and let it sync.")
+def no_replica(master: Node) -> Obstacle:
+    if master.hides_replicas:
+        return Obstacle(
+            Kind.UNREAD,
+            f"{master.address} does not list its replicas, so it is not known whether one could "
+            "take over",
+            "Give its replicas as targets. If it is a managed service, let the service fail over.",
+        )
+    reason = f"{master.address} has no replica"
+    return Obstacle(Kind.NO_REPLICA, reason, "Add a replica, and let it sync.")

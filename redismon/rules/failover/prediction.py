@@ -4,6 +4,7 @@ from redismon.facts.unknown import known
 from redismon.report.result import Prediction
 from redismon.rules.failover.candidates import bytes_at_risk
 from redismon.rules.failover.election import Failover
+from redismon.rules.failover.fitness import gives_no_offset
 from redismon.rules.failover.obstacles import Kind
 from redismon.rules.rehearsal.actions import Die
 from redismon.rules.rehearsal.rehearse import rehearse
@@ -24,7 +25,7 @@ def predict(deployment: str, master: Node, snapshot: Snapshot) -> Prediction:
     )
     successors = [snapshot.nodes[link.replica] for link in chosen]
     is_known = bool(successors) and not any(map(snapshot.why_unread, successors))
-    keeps_data = is_known and not snapshot.why_unread(master)
+    keeps_data = is_known and not (snapshot.why_unread(master) or gives_no_offset(master))
     loses_data = failover.has(Kind.DATA) or (False if keeps_data else None)
     has_no_master = not chosen and failover.would_happen is False
     refuses_writes = has_no_master or failover.has(Kind.WRITES) or failover.has(Kind.CLIENTS)

@@ -169,7 +169,7 @@ def _choice(view: Group, master: Node, sentinels: SentinelSet, snapshot: Snapsho
     if view.peers is None:
         return Election()  # it refuses to say
     if not listed and not links:
-        return Election(obstacles=(no_replica(master.address),))
+        return Election(obstacles=(no_replica(master),))
     eligible: list[tuple[int, Link]] = []
     excluded = []
     for address in dict.fromkeys((*listed, *links)):

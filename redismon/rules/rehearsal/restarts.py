@@ -19,6 +19,8 @@ from redismon.snapshot.snapshot import Snapshot
 
 _OR_FOR_GOOD = "If it will not start again, ask with --for-good."
 
+_SAME_ENGINE = "First give it a replica of its own engine and version."
+
 
 def stop_and_start(action: StopAndStart, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
     yield from stop(action, node, snapshot)
@@ -49,7 +51,9 @@ def _back_before_a_failover(master: Node, snapshot: Snapshot) -> Iterator[Obstac
         yield from cannot_follow(replica, master, present=master)
         if can_sync(replica.sample, master.sample) is False:
             reason = f"{replica.address} cannot load a full sync, and may need one after a restart"
-            yield Obstacle(Kind.CANNOT_FOLLOW, reason, f"Upgrade {replica.address} first.")
+            is_same = replica.sample.engine is master.sample.engine
+            remedy = f"Upgrade {replica.address} first." if is_same else _SAME_ENGINE
+            yield Obstacle(Kind.CANNOT_FOLLOW, reason, remedy)
 
 
 def _is_unused(master: Node) -> bool:

@@ -47,6 +47,7 @@ class StoredProgress(Stored):
     sync: StoredSync | None = None
     last_sync_seconds: float | None = None
     catching_up: bool = False
+    records_behind: StoredSeries = field(default_factory=StoredSeries)
 
 
 class StoredSyncCount(Stored):

@@ -58,6 +58,7 @@ class StoredLine(Stored):
     state: str
     offset: int | None = None
     lag: int | None = None
+    records_behind: int | None = None
 
 
 class StoredClient(Stored):
@@ -118,6 +119,7 @@ class StoredSample(Stored):
     stats: StoredStats | None = None
     replica_clients: tuple[StoredClient, ...] | None = None
     groups: tuple[tuple[str, str], ...] = ()
+    hides_replicas: bool = False
 
 
 class StoredStall(Stored):
@@ -153,6 +155,7 @@ class StoredMemoryUse(Stored):
     used: StoredSeries = field(default_factory=StoredSeries)
     buffers: dict[Part, StoredSeries] = {}
     resident: StoredSeries = field(default_factory=StoredSeries)
+    unexplained: int = 0
 
 
 class StoredLevel(Stored):
