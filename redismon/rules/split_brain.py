@@ -85,7 +85,8 @@ def evaluate(split: Split | Namesakes, snapshot: Snapshot, settings: Settings) -
         return CLEAR  # cluster_degraded reports that, and the cluster sends no client there
     in_use = [node for node in masters if node.standby_for is None or node.may_be_managed]
     if len(in_use) == 1:
-        return _standbys(in_use[0], masters, split, snapshot)
+        sees_all = len(masters) == len(standing) and not split.unsettled
+        return _standbys(in_use[0], masters, split, snapshot) if sees_all else WAITING
     *earlier, latest = masters
     others = ", ".join(node.address for node in earlier)
     return Problem(

@@ -121,7 +121,7 @@ class Leaders:
                     self.standbys.setdefault(other.address, main.address)
 
     def _stands_by(self, idle: Leader, main: Leader) -> bool:
-        """It was detached on purpose, holds nothing of its own, and left `main` the replicas."""
+        """It holds nothing of its own, while `main` has kept the replicas or takes the writes."""
         ancestry = self._ancestry
         if not idle.answers or not ancestry.are_kin(idle.timeline, main.timeline):
             return False
@@ -129,20 +129,14 @@ class Leaders:
         has_restarted = any(fork and fork.cause == "restart" for fork in forks)
         # A promotion shortly before the other's end was a failover.
         ran_beside_it = main.answers or above(self._overlap(main, [idle]), FAILOVER_OVERLAP)
-        has_the_replicas = self._has_a_copy(idle) and not self._has_a_copy(main)
+        has_gone_on = ancestry.holds(idle.position, main.position) is False
+        is_in_use = self._has_a_copy(main) or (has_gone_on and not self._has_a_copy(idle))
         is_idle = ancestry.holds(main.position, idle.position) is True
-        return is_idle and ran_beside_it and not has_restarted and not has_the_replicas
+        return is_idle and is_in_use and ran_beside_it and not has_restarted
 
     def _has_a_copy(self, leader: Leader) -> bool:
         links = self._wiring.below.get(leader.address, ())
         return any(link.pair.replica_sample or link.pair.line for link in links)
-
-    def _is_passed_over(self, later: Leader, leader: Leader) -> bool:
-        """A standby succeeds nobody while the writes or the replicas stay with the old master."""
-        if self.standbys.get(later.address) != leader.address:
-            return False
-        has_gone_on = self._ancestry.holds(later.position, leader.position) is False
-        return has_gone_on or self._has_a_copy(leader)
 
     def _rank(self, group: list[Leader]) -> None:
         terms = {each.timeline: self._ancestry.term(each.timeline) for each in group}
@@ -154,7 +148,7 @@ class Leaders:
                 if terms[other.timeline] > terms[leader.timeline]
                 and self._ancestry.are_kin(leader.timeline, other.timeline)
             ]
-            successors = [e for e in later if e.answers and not self._is_passed_over(e, leader)]
+            successors = [e for e in later if e.answers and e.address not in self.standbys]
             if successors:
                 self.successors[leader.address] = successors[-1].address
             if not self._is_in_charge(leader) and any(map(self._is_in_charge, later)):

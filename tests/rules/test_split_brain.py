@@ -7,7 +7,7 @@ RULE = "split_brain"
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "severity"), [(0, 0, "info"), (100, 0, "info"), (100, 100, "critical")]
+    ("old", "new", "severity"), [(0, 0, "warning"), (100, 0, "info"), (100, 100, "critical")]
 )
 def test_two_masters_of_one_data_set(old, new, severity):
     world, master, replica = pair(writes=old)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from redismon.facts.observations import FailureKind
 from tests.synthetic import KB, World, group, pair
 
 
@@ -71,3 +72,13 @@ def test_a_replica_that_restarts_as_a_master_is_none():
     replica.follow(None)
     replica.start_empty()
     assert world.run(40).paged
+
+
+def test_a_rival_that_goes_out_of_sight_leaves_the_page_open():
+    world, _, standby, rival, _ = group(3)
+    standby.promote()
+    rival.promote()
+    rival.writes = 100
+    world.run(30)
+    rival.fails = FailureKind.TIMEOUT
+    assert world.run(20).finding("split_brain").severity == "critical"
