@@ -12,13 +12,9 @@ from redismon.facts.observations import FailureKind
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import at_least, below
 from redismon.parse.setting_names import OLD_PATTERNS, PATTERNS
-from redismon.rules.failover.clients import (
-    MOST_COMMANDS,
-    has_commands_to_look_up,
-    needs_a_client_list,
-    to_look_up,
-)
+from redismon.rules.failover.clients import needs_a_client_list
 from redismon.rules.failover.migrations import may_hide_a_migration, redis_migrations
+from redismon.rules.failover.workload import MOST_COMMANDS, has_commands_to_look_up, to_look_up
 from redismon.snapshot.node import Node
 from redismon.snapshot.sentinel_lists import need_explaining
 from redismon.snapshot.snapshot import Snapshot

@@ -41,6 +41,7 @@ class History(Struct, frozen=True, gc=False):
     streaks: Mapping[Tally, Streak] = {}
     fates: Mapping[Fate, tuple[Streak, ...]] = {}  # of its clients, in slices of a few seconds
     connections: Series = NO_POINTS  # while they are over half of maxclients
+    last_run: Mapping[str, float] = {}  # of each command; at the latest, for one from before
     busiest_command: str | None = None  # while commands take much of its time
     blocks: tuple[Block, ...] = ()  # by slow commands, as the counters show them
     slow_log: tuple[Block, ...] = ()

@@ -114,6 +114,7 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     acl_access_denied_cmd: Amount = None
     acl_access_denied_key: Amount = None
     acl_access_denied_channel: Amount = None
+    errorstat_ERR: Amount = None
     errorstat_OOM: Amount = None
     errorstat_NOREPLICAS: Amount = None
     errorstat_READONLY: Amount = None

@@ -93,7 +93,7 @@ class CommandStats(Struct, frozen=True, gc=False):
     kills: int = 0  # CLIENT KILL, from 7.0
     user_changes: int = 0
     logins: int = 0
-    used: tuple[str, ...] = ()  # the commands that it has run. Not saved.
+    used: Mapping[str, int] = {}  # the calls of each command that it has run. Not saved.
     # The calls and microseconds of each command that has taken noticeable time. Not saved.
     costly: Mapping[str, tuple[int, int]] | None = None
     removals: Mapping[Removal, int] | None = None  # the calls that can remove keys

@@ -7,6 +7,7 @@ from msgspec import Struct
 
 class Tally(StrEnum):
     # Error replies, by their first word.
+    ERR = "ERR"
     OOM = "OOM"
     NOREPLICAS = "NOREPLICAS"
     READONLY = "READONLY"
@@ -26,7 +27,7 @@ class Tally(StrEnum):
 
 
 # Any break ends their streaks; see tracking/lasting_errors.py.
-UNBROKEN = (Tally.CLUSTERDOWN, Tally.NOSCRIPT, Tally.MISSING_FUNCTION)
+UNBROKEN = (Tally.ERR, Tally.CLUSTERDOWN, Tally.NOSCRIPT, Tally.MISSING_FUNCTION)
 
 
 class Streak(Struct, frozen=True, gc=False):

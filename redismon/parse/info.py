@@ -275,5 +275,5 @@ def parse_commandstats(text: str) -> CommandStats | None:
         script_loads=_calls_of(calls_by_name, "eval", "eval_ro", "script|load", "script"),
         failed_function_calls=outcomes.get("fcall", (0, 0))[1],
         removals=removal_calls(rows, text),
-        used=tuple(calls_by_name),
+        used={name: int(calls) for name, calls, *_ in rows if calls != "0"},
     )

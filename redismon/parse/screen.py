@@ -55,6 +55,7 @@ _MOVING = {
     "expired_fields",
     "client_recent_max_input_buffer",
     "pubsub_channels",
+    "errorstat_ERR",
     "total_connections_received",
     "instantaneous_ops_per_sec",
     "used_memory_scripts",

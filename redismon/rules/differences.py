@@ -64,7 +64,11 @@ _MEANINGS = (
         _MEMORY,
     ),
     Meaning("min-replicas-*", "writes would need other replicas", ("writes_refused",)),
-    Meaning("replica-read-only databases", "the data could differ", ("replica_diverged",)),
+    Meaning(
+        "replica-read-only databases",
+        "the data could differ",
+        ("replica_diverged", "writes_refused"),
+    ),
     Meaning(
         "repl-* replica-* dual-channel-* client-output-buffer-limit_replica masteruser "
         "tls-replication",
@@ -82,7 +86,7 @@ _MEANINGS = (
     Meaning(
         "module_* command_* version",
         "clients may find other commands",
-        (*_LINK, "replica_diverged", "restart_loop"),
+        (*_LINK, "replica_diverged", "restart_loop", "writes_refused"),
     ),
     Meaning("*", "the master would behave differently"),
 )

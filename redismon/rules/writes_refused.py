@@ -46,7 +46,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     problems = (
         hanging,
         _refusing(node, sample, snapshot, settings),
-        lasting_errors(node),
+        lasting_errors(node, snapshot),
         connection_limit.nearing_the_limit(node, sample),
     )
     return min(filter(None, problems), key=lambda each: each.grace is not None, default=CLEAR)

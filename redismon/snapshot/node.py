@@ -19,11 +19,13 @@ from redismon.facts.sentinel import Instance
 from redismon.facts.settings import ServerSettings
 from redismon.facts.streaks import Streak, Tally
 from redismon.facts.timeline import Position
+from redismon.facts.unknown import above
 from redismon.snapshot.excerpt import Excerpt
 
 SLOW_ANSWER = 2.0
 REFUSALS_END_AFTER = 20.0
 _REFUSALS = (Tally.OOM, Tally.NOREPLICAS, Tally.READONLY, Tally.REJECTED_CONNECTIONS)
+_OF_A_NEW_CLIENT = ("auth", "hello", "select", "subscribe", "psubscribe")
 NO_SETTINGS = ServerSettings()
 _ANSWERED = (FailureKind.AUTH, FailureKind.FORBIDDEN, FailureKind.TLS)
 
@@ -146,9 +148,9 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
 
     @property
     def has_new_clients(self) -> bool:
-        """Some have logged in since its clients were listed, or they never were."""
-        logins = self.history.streaks.get(Tally.LOGINS)
-        return self.survey is None or (logins is not None and logins.last > self.survey.time)
+        """Some have arrived since its clients were listed, or they never were."""
+        times = (self.history.last_run.get(command) for command in _OF_A_NEW_CLIENT)
+        return self.survey is None or any(above(time, self.survey.time) for time in times)
 
     @property
     def may_show_its_slow_log(self) -> bool:

@@ -98,7 +98,9 @@ class Contact(Struct):
             self.hides_config = commands.CONFIG_GET in self.refused
             asked.settings_at = sample.time
             asked.profile_debt = max(asked.profile_debt, sample.time) + PROFILE_EVERY_AT_MOST
-            asked.config_calls = sample.stats.config_calls if sample.stats else None
+            errors = (e for c, e in scrape.errors.items() if c.startswith(commands.OF_A_PROFILE))
+            is_whole = all(map(is_refusal, errors))
+            asked.config_calls = sample.stats.config_calls if sample.stats and is_whole else None
         if commands.ALL_CLIENTS in sent:
             asked.clients_at = sample.time
         if commands.CLUSTER_NODES in sent or self.has_listed_groups(scrape, sample):
@@ -114,7 +116,8 @@ class Contact(Struct):
 
     def has_old_profile(self, sample: Sample) -> bool:
         """It was not read on this connection, or the counters show that it may have changed."""
-        if self.refused and all(each in self.refused for each in commands.OF_A_PROFILE):
+        asked = commands.OF_A_PROFILE if sample.major >= 6 else commands.OF_AN_OLD_PROFILE
+        if self.refused and all(each in self.refused for each in asked):
             return False
         has_changed = sample.stats and sample.stats.config_calls != self.asked.config_calls
         return self.asked.settings_at is None or bool(has_changed)

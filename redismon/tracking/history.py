@@ -1,6 +1,6 @@
 """Turns two samples of a server into its next history, and into events."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
@@ -44,6 +44,7 @@ def advanced(history: History, interval: Interval, own_cluster_calls: int) -> Hi
         keyspace=keyspace_after(history.keyspace, interval),
         connections=levels_after(history.connections, interval),
         streaks=with_lasting_errors(streaks_after(history.streaks, interval), interval),
+        last_run=_last_run(history.last_run, interval),
         hang=hang_after(history, interval),
         stalls=_stalls(history.stalls, interval),
         wrote_at=time if changed else history.wrote_at,
@@ -58,6 +59,18 @@ def with_events(history: History, events: Iterable[Event]) -> History:
     for event in events:
         by_kind[event.kind] = (*by_kind.get(event.kind, ())[1 - EVENTS_OF_A_KIND :], event)
     return replace(history, events=by_kind)
+
+
+def _last_run(last_run: Mapping[str, float], interval: Interval) -> Mapping[str, float]:
+    old, new, time = interval.before.stats, interval.after.stats, interval.after.time
+    if new is None:
+        return last_run
+    # Saved state has no counts, and then only the names that are new show a run.
+    earlier = old.used if old and old.used else new.used
+    return {
+        name: last_run.get(name, time) if earlier.get(name) == calls else time
+        for name, calls in new.used.items()
+    }
 
 
 def _offsets(offsets: Series, interval: Interval) -> Series:

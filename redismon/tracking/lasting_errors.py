@@ -13,9 +13,12 @@ def with_lasting_errors(
     streaks: Mapping[Tally, Streak], interval: Interval
 ) -> Mapping[Tally, Streak]:
     old, new = interval.before.info, interval.after.info
-    if new.errorstat_CLUSTERDOWN:
-        rise = interval.rise(old.errorstat_CLUSTERDOWN or 0, new.errorstat_CLUSTERDOWN)
-        streaks = _extended(streaks, Tally.CLUSTERDOWN, rise, interval)
+    for tally, was, count in (
+        (Tally.CLUSTERDOWN, old.errorstat_CLUSTERDOWN, new.errorstat_CLUSTERDOWN),
+        (Tally.ERR, old.errorstat_ERR, new.errorstat_ERR),
+    ):
+        if count:
+            streaks = _extended(streaks, tally, interval.rise(was or 0, count), interval)
     before, after = interval.before.stats, interval.after.stats
     if before is None or after is None:
         return streaks

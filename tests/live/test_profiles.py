@@ -6,7 +6,7 @@ import pytest
 
 from redismon.parse.setting_names import OLD_PATTERNS, PATTERNS, SECRETS, may_be_secret
 from tests.live.groups import assert_names, error_of, guard, wait_copied
-from tests.live.harness import check
+from tests.live.harness import check, matching
 
 VERSIONS = ["redis-7.2", "redis-7.4", "redis-8.8", "valkey-9.1"]
 
@@ -108,3 +108,21 @@ def test_servers_that_are_alike_show_no_drift(lab):
     master = lab.server()
     lab.replica(master, loglevel="verbose", hz=20, replica_priority=0)
     assert "config_drift" not in [each["rule"] for each in check(master).findings]
+
+
+@pytest.mark.seconds(25)
+def test_a_command_that_clients_use_is_gone_after_a_restart(lab, watch):
+    master = lab.server(appendonly="yes")
+    master.call("TTL", "key")
+    daemon = watch(master)
+    wait_profiled(daemon, master)
+    master.stop()
+    master.config_file.write_text(master.config_file.read_text() + 'rename-command TTL ""\n')
+    master.start()
+
+    def is_paged():
+        assert "unknown command" in error_of(master, "TTL", "key")
+        return matching(daemon.firing, "writes_refused")
+
+    [finding] = daemon.wait(is_paged, "a page")
+    assert_names(finding["summary"], 'command ttl .* from "present" to "absent" at a restart')

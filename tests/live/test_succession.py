@@ -252,3 +252,17 @@ def test_the_daemon_answers_from_a_new_profile_of_a_server_that_keeps_changing(l
     status, body = daemon.get(f"/api/v1/can-stop?node={master.address}")
     assert status == 503
     assert_names(str(body), "may not run PSYNC")
+
+
+def test_an_aof_that_was_turned_on_and_is_not_in_the_file(lab, use_version):
+    use_version("redis-7.2")
+    master = lab.server()
+    replica = lab.replica(master)
+    master.fill(500)
+    master.configure(appendonly="yes")
+    wait_copied(master, replica)
+    refused(master, master, naming=["AOF", "may start empty"])
+
+    wait_until(lambda: not master.info("persistence")["aof_rewrite_in_progress"], "the AOF")
+    master.restart()
+    wait_until(lambda: replica.call("DBSIZE") == 0, "the replica to be emptied")

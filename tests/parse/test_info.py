@@ -101,7 +101,7 @@ def test_commandstats_leave_out_monitors_and_wrappers(name):
     rows = {name: 80, "get": 20, "info": 900, "exec": 20, "client|list": 7}
     text = "".join(f"cmdstat_{n}:calls=2,usec={u},usec_per_call=1\r\n" for n, u in rows.items())
     assert parse_commandstats(text) == CommandStats(
-        100, 80, 2, used=tuple(rows), costly={}, removals={}
+        100, 80, 2, used=dict.fromkeys(rows, 2), costly={}, removals={}
     )
     assert parse_commandstats("") is None
 

@@ -13,7 +13,7 @@ OPEN = {"default": "on nopass ~* &* +@all"}
 def with_users(ours, theirs, logged_in="app", **info):
     world = World()
     master = world.add(users=OPEN | {"app": ours}, client_user=logged_in, info=info)
-    master.calls |= {"set": (10, 2), "publish": (1, 2)}
+    master.calls |= {"set": (10, 2), "publish": (1, 2), "client|tracking": (1, 2), "script": (1, 2)}
     master.info["pubsub_channels"] = 0
     world.add(master, users=OPEN | ({"app": theirs} if theirs else {}))
     return world.watch(master).run(12), master
@@ -25,7 +25,10 @@ def with_users(ours, theirs, logged_in="app", **info):
         ("on #a ~* +@all", None, "does not exist"),
         ("on #a ~* +@all", "off #a ~* +@all", "is disabled"),
         ("on #a ~* +@all", "on ~* +@all", "is disabled"),
-        ("on #a #b ~* +@all", "on #a ~* +@all", "another password"),
+        ("on #a #b ~* +@all", "on #a ~* +@all", "all of its passwords"),
+        ("on #a ~* +@all", "on #b ~* +@all", "another password"),
+        ("on #a ~* +@all", "on #a ~* +@all -client", "may not run CLIENT TRACKING"),
+        ("on #a ~* -@all +script|load", "on #a ~* -@all", "may not run SCRIPT LOAD"),
         ("on nopass ~* +@all", "on #a ~* +@all", "needs a password"),
         ("on #a ~* +@all", "on #a ~* +@all -@write", "may not run SET"),
         ("on #a ~* +@all", "on #a ~* -@all +@write +publish", "may not run GET"),
@@ -170,3 +173,69 @@ def test_no_stop_is_safe_before_a_new_command_has_been_looked_up():
     del replica.calls["config|set"]
     master.calls["append"] = (1, 1)
     assert not any(verdict(world.run(2), master).safe for _ in range(20))
+
+
+@pytest.mark.parametrize(("calls", "seconds"), [(1, 20), (500, 3700)])
+def test_a_command_that_is_no_longer_used_is_no_obstacle(calls, seconds):
+    world, master, replica = pair()
+    replica.renamed, master.calls["keys"] = ("keys",), (0, 1)
+    master.counters["calls", "keys"] = calls
+    assert "KEYS" in refusal(world.run(4), master)
+    assert verdict(world.run(seconds), master).safe
+
+
+def test_sentinels_own_channel_is_not_taken_for_an_applications():
+    world, master, (replica,), _ = guarded()
+    master.users["app"], replica.users["app"] = "on #a ~* &* +@all", "on #a ~* +@all"
+    master.client_user, master.info["pubsub_channels"] = "app", 1
+    master.calls["publish"] = (2, 1)
+    world.core.ask_again()
+    assert verdict(world.run(30), master).safe
+    master.info["pubsub_channels"] = 2
+    assert "channels" in refusal(world.run(2), master)
+
+
+def test_sentinels_user_is_checked_among_too_many_clients_to_list():
+    world, master, (replica,), _ = guarded()
+    master.info["connected_clients"] = 5000
+    master.users["guard"], replica.users["guard"] = "on #a +@all", "on #a +@all -slaveof"
+    world.core.ask_again()
+    assert "may not run SLAVEOF" in refusal(world.run(4), master)
+
+
+def test_a_sync_command_that_every_node_has_renamed_is_no_obstacle():
+    world, master, replicas, _ = guarded(replicas=2)
+    for server in (master, *replicas):
+        server.renamed = ("psync",)
+    world.core.ask_again()
+    assert all(verdict(world.run(4), server).safe for server in (master, *replicas))
+
+
+@pytest.mark.parametrize("refuses", [("ACL",), ("ACL LIST",)])
+@pytest.mark.parametrize("changed", [0, 1])
+def test_users_that_cannot_be_read_and_were_changed_on_one_node(refuses, changed):
+    world = World()
+    master = world.add(refuses=refuses, client_user="app")
+    servers = (master, world.add(master, refuses=refuses))
+    assert verdict(world.watch(master).run(12), master).safe
+    servers[changed].calls["acl|setuser"] = (0, 1)
+    servers[changed].counters["calls", "acl|setuser"] = 1
+    assert "not changed alike" in refusal(world.run(4), master)
+    servers[1 - changed].started = world.now
+    assert "not changed alike" not in verdict(world.run(4), master).reason
+
+
+def test_a_rewrite_from_before_a_change_has_not_saved_it():
+    world, master, _ = pair(info={"config_file": "/etc/redis.conf"})
+    master.config["dir"] = "/a"
+
+    def run(command):
+        master.calls[command] = (0, 1)
+        master.counters["calls", command] += 1
+        return world.run(10)
+
+    run("config|set")
+    run("config|rewrite")
+    master.config["dir"] = "/b"
+    assert "may not be in its file" in refusal(run("config|set"), master)
+    assert verdict(run("config|rewrite"), master).safe

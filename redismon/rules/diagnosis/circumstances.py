@@ -18,6 +18,7 @@ from redismon.snapshot.snapshot import Snapshot
 JUST_BEFORE = 120.0
 READ_WITHIN = 10.0  # a poll can show the effect of a change before the change itself
 MOST_LISTED = 4
+_CHANGES = (EventKind.SETTING_CHANGED, EventKind.ID_CHANGED)
 
 
 def with_circumstances(
@@ -57,7 +58,7 @@ def _peers(master: Node, problem: Problem, snapshot: Snapshot) -> list[Node]:
 def _changes(rule: RuleId, key: Key, peers: list[Node], began: float) -> list[Event]:
     """The likeliest cause first."""
     since = began - CHANGES_MATTER_FOR
-    events = (e for node in peers for e in node.history.since(since, EventKind.SETTING_CHANGED))
+    events = (e for node in peers for kind in _CHANGES for e in node.history.since(since, kind))
 
     def likelihood(event: Event) -> tuple[bool, bool, bool, bool, float]:
         fits = rule in meaning_of(event.setting or "").can_cause

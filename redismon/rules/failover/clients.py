@@ -1,31 +1,25 @@
 """Whether a successor would serve the clients that its master has now."""
 
-import re
 from collections.abc import Iterator
-from functools import lru_cache
 
 from redismon.facts.acl import DEFAULT_USER, UNKNOWN_RULES
+from redismon.facts.commands import ACL_LIST
 from redismon.facts.numbers import amount
 from redismon.facts.profile import ABSENT, Section
 from redismon.facts.streaks import Tally
 from redismon.facts.unknown import above, known
 from redismon.report.units import format_bytes, plural
 from redismon.rules.failover.obstacles import Kind, Obstacle
-from redismon.rules.failover.permissions import (
-    NOT_OF_APPLICATIONS,
-    OF_A_REPLICA,
-    OF_A_SENTINEL,
-    lost_rights,
-)
+from redismon.rules.failover.permissions import lost_rights, misses_a_password
+from redismon.rules.failover.workload import in_use
 from redismon.rules.wording import command_name
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import nodes_below
 from redismon.snapshot.snapshot import Snapshot
 
-MOST_COMMANDS = 1000
 COME_AND_GO = 5  # logins in a row, each within half a minute of the last
+STARTED_TOGETHER = 60.0
 NEARLY_FULL = 0.9
-_NAME = re.compile(r"[!-~]{1,64}")
 _KEYSPACE_EVENTS = "notify-keyspace-events"
 _ALL_EVENTS = "g$lshzxetd"  # what the flag A stands for
 _PART_OF_THE_ENGINE = ("lua", "vectorset")  # modules; their commands are checked like others
@@ -36,24 +30,6 @@ _CLIENT_LIMITS = {
     "client-output-buffer-limit normal": "client_recent_max_output_buffer",
     "maxmemory-clients": "mem_clients_normal",
 }
-
-
-def to_look_up(node: Node, snapshot: Snapshot) -> frozenset[str]:
-    """The commands that the node may need: those that its master has run, and those of a role."""
-    link = snapshot.above.get(node.address)
-    master = (snapshot.root_of(link) if link else node).sample
-    return _names(master.stats.used if master and master.stats else ())
-
-
-def has_commands_to_look_up(node: Node, snapshot: Snapshot) -> bool:
-    known = node.profile.commands
-    return known is not None and not to_look_up(node, snapshot) <= known.keys()
-
-
-@lru_cache(maxsize=256)
-def _names(used: tuple[str, ...]) -> frozenset[str]:
-    names = (*used[:MOST_COMMANDS], *OF_A_REPLICA, *OF_A_SENTINEL, *NOT_OF_APPLICATIONS)
-    return frozenset(filter(_NAME.fullmatch, (name.partition("|")[0] for name in names)))
 
 
 def needs_a_client_list(master: Node, snapshot: Snapshot) -> bool:
@@ -88,7 +64,7 @@ def _logins(successor: Node, master: Node) -> Iterator[Obstacle]:
     if _users_may_differ(master, successor) and _may_have_named_users(master):
         yield Obstacle(
             Kind.UNREAD,
-            f"the ACL users of {master.address} were changed more often than those of {address}, "
+            f"the ACL users of {master.address} and {address} were not changed alike, "
             "and redismon may not read them",
             "Grant redismon +acl|list, so that it can compare the users.",
         )
@@ -97,6 +73,9 @@ def _logins(successor: Node, master: Node) -> Iterator[Obstacle]:
     for name in ours:
         if why := lost_rights(name, master, successor):
             yield _for_the_user(name, f"on {address}, the user {name} {why}", successor, master)
+        elif misses_a_password(name, master, successor):
+            reason = f"on {address}, the user {name} does not have all of its passwords"
+            yield Obstacle(Kind.UNREAD, reason, f"Give {name} the same passwords on every node.")
 
 
 def _for_the_user(name: str, fault: str, successor: Node, master: Node) -> Obstacle:
@@ -123,11 +102,21 @@ def _for_the_user(name: str, fault: str, successor: Node, master: Node) -> Obsta
 
 
 def _users_may_differ(master: Node, replica: Node) -> bool:
-    """Where the users cannot be read, the counters still show a change on one node only."""
-    ours, theirs = (node.sample and node.sample.stats for node in (master, replica))
-    if not (ours and theirs) or (master.profile.users and replica.profile.users):
+    """Where their rules cannot be read, there may still be a sign of a change on one node only."""
+    ours, theirs = master.sample, replica.sample
+    if not (ours and theirs and unread_users(replica, master)):
         return False
-    return ours.user_changes > theirs.user_changes
+    denials = {node.refused.get(ACL_LIST) for node in (master, replica)}
+    if denials == {"NOPERM", None}:
+        return True
+    counts_own_reads = ours.major < 7 and master.profile.users is not None
+    if not (ours.stats and theirs.stats) or counts_own_reads:
+        return False
+    lead = ours.stats.user_changes - theirs.stats.user_changes
+    more, fewer = (ours, theirs) if lead > 0 else (theirs, ours)
+    # One that has restarted since has lost its count, and may have loaded the same users.
+    was_there = not above(fewer.started_at, (more.started_at or 0) + STARTED_TOGETHER)
+    return lead != 0 and was_there
 
 
 def _may_have_named_users(master: Node) -> bool:
@@ -153,7 +142,9 @@ def _connections(successor: Node, master: Node, links: int) -> Iterator[Obstacle
     # Sentinels, redismon and the link itself are connected to both already.
     shared = 2 + 2 * (master.sentinel_count or 3 * (master.sentinel_says is not None))
     peers = 2 * (len(master.membership.cluster.members) - 1) if master.membership else 0
-    needed = clients + max((readers or 0) - shared, 0) + links + peers
+    # A cluster's clients keep a connection to every node, so its readers are the same clients.
+    others = max((readers or 0) - (clients if master.membership else shared), 0)
+    needed = clients + others + links + peers
     is_full_already = present_limit == limit and clients >= NEARLY_FULL * limit
     if needed > limit and not is_full_already:
         yield Obstacle(
@@ -175,14 +166,11 @@ def _module(name: str, successor: Node, master: Node) -> Iterator[Obstacle]:
 
 
 def _command(name: str, successor: Node, master: Node) -> Iterator[Obstacle]:
-    stats = master.sample.stats if master.sample else None
-    is_used = stats is not None and any(each.partition("|")[0] == name for each in stats.used)
-    is_of_operators = "@admin" in (master.profile.commands or {})[name].split()
-    if is_used and name not in NOT_OF_APPLICATIONS and not is_of_operators:
+    if any(each.partition("|")[0] == name for each in in_use(master)):
         yield Obstacle(
             Kind.CLIENTS,
             f"{successor.address} does not have the command {command_name(name)}, which clients "
-            f"of {master.address} have used",
+            f"of {master.address} use",
             f"Give {successor.address} the same version, modules and rename-command lines as "
             f"{master.address}.",
         )
@@ -208,6 +196,9 @@ def _effect_on_clients(name: str, ours: str, theirs: str, master: Node) -> str |
         return f"database {max(missing)}, which is in use, would be missing" if missing else None
     if name in ("port", "tls-port") and theirs == "0":
         return f"{'TLS' if name == 'tls-port' else 'plain-text'} clients could not connect"
+    if name == "tls-auth-clients" and theirs == "yes":
+        serves_tls = master.profile.settings.get("tls-port", "0") != "0"
+        return "clients without a certificate could not connect" if serves_tls else None
     if name == _KEYSPACE_EVENTS and (survey is None or survey.subscribers):
         sent, would_send = (set(flags.replace("A", _ALL_EVENTS)) for flags in (ours, theirs))
         is_on = not sent.isdisjoint("KE")

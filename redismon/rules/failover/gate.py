@@ -7,10 +7,10 @@ from msgspec.structs import replace
 from redismon.report.result import StopVerdict
 from redismon.report.units import sentence, some_of
 from redismon.rules.failover import stop_remarks
-from redismon.rules.failover.clients import has_commands_to_look_up
 from redismon.rules.failover.election import Failover
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.succession import remarks_on
+from redismon.rules.failover.workload import has_commands_to_look_up
 from redismon.rules.rehearsal.actions import HandOver, Stop
 from redismon.rules.rehearsal.rehearse import Consequences, rehearse
 from redismon.rules.rehearsal.stops import leads

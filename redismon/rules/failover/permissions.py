@@ -5,20 +5,11 @@ from math import inf
 
 from redismon.facts.acl import DEFAULT_USER, UNKNOWN_RULES, Rights, User, covers, user_of
 from redismon.facts.numbers import amount
-from redismon.facts.profile import ABSENT
 from redismon.facts.unknown import at_least
 from redismon.rules.failover.obstacles import Kind, Obstacle
+from redismon.rules.failover.workload import OF_A_REPLICA, OF_A_SENTINEL, in_use
 from redismon.rules.wording import command_name
 from redismon.snapshot.node import Node
-
-OF_A_REPLICA = ("psync", "replconf")
-# A promotion is one transaction, which fails whole if any of its commands is refused.
-OF_A_SENTINEL = ("ping", "info", "multi", "slaveof", "config|rewrite", "client|kill", "exec")
-# Monitors and replicas send these, so the counters do not show whether an application does.
-NOT_OF_APPLICATIONS = frozenset(
-    {"acl", "auth", "client", "command", "config", "hello", "info", "latency", "psync", "pubsub"}
-    | {"replconf", "role", "slowlog"}
-)
 
 
 def lost_rights(name: str, master: Node, successor: Node) -> str | None:
@@ -30,28 +21,20 @@ def lost_rights(name: str, master: Node, successor: Node) -> str | None:
         return why
     if ours is None or theirs is None or ours.rights == theirs.rights:
         return None
-    categories = master.profile.commands
-    if categories is None:
+    if master.profile.commands is None:
         return "has other permissions, which redismon cannot compare without +command|info"
-    stats = master.sample.stats if master.sample else None
-    used = [
-        (command, categories.get(command, ""))
-        for command in (stats.used if stats else categories)
-        if _is_of_an_application(command, categories.get(command, ""))
-    ]
+    used = in_use(master)
     for rights in ours.rights:
-        for command, its_categories in (each for each in used if rights.allows(*each)):
+        # Before Redis 7, the counters do not show which subcommand was run.
+        named = (rule[1:] for rule in rights.commands if "|" in rule)
+        parts = {n: used[n.partition("|")[0]] for n in named if n.partition("|")[0] in used}
+        for command, its_categories in (e for e in (used | parts).items() if rights.allows(*e)):
             allowing = [each for each in theirs.rights if each.allows(command, its_categories)]
             if not allowing:
                 return f"may not run {command_name(command)}"
             if lost := next(_out_of_reach(rights, allowing, its_categories), None):
                 return f"may not {lost}"
     return None
-
-
-def _is_of_an_application(command: str, categories: str) -> bool:
-    is_left_out = command.partition("|")[0] in NOT_OF_APPLICATIONS
-    return not (is_left_out or categories == ABSENT or "@admin" in categories.split())
 
 
 def _out_of_reach(ours: Rights, theirs: list[Rights], categories: str) -> Iterator[str]:
@@ -90,7 +73,16 @@ def _cannot_log_in(name: str, known_to_work: User | None, node: Node) -> str | N
     if user.needs_no_password:
         # Other users without a password accept any.
         return "has no password, so AUTH is refused" if name == DEFAULT_USER else None
-    return "has another password" if known_to_work.passwords_unknown_to(user) else None
+    unknown = known_to_work.passwords_unknown_to(user)
+    return "has another password" if unknown and unknown == known_to_work.passwords else None
+
+
+def misses_a_password(name: str, master: Node, successor: Node) -> bool:
+    """As halfway through a rotation. Nothing shows which one the clients use."""
+    ours, theirs = _user(name, master), _user(name, successor)
+    if ours is None or theirs is None or theirs.needs_no_password:
+        return False
+    return ours.is_on and bool(ours.passwords_unknown_to(theirs))
 
 
 def _cannot_run(name: str, needed: Iterable[str], node: Node) -> str | None:
@@ -105,7 +97,11 @@ def _cannot_run(name: str, needed: Iterable[str], node: Node) -> str | None:
 def cannot_follow(follower: Node, new_master: Node, present: Node | None) -> Iterator[Obstacle]:
     """`present` is the master that it logs in to now, if there is one."""
     ours, theirs = follower.address, new_master.address
-    if absent := [command for command in OF_A_REPLICA if _lacks(command, new_master)]:
+    # If its present peer has no such command either, they have agreed on another name.
+    absent = [
+        c for c in OF_A_REPLICA if _lacks(c, new_master) and not _lacks(c, present or follower)
+    ]
+    if absent:
         reason = f"{ours} could not sync from {theirs}, which has no {command_name(absent[0])}"
         yield Obstacle(Kind.CANNOT_FOLLOW, reason, f"Remove that rename-command from {theirs}.")
     databases = amount(follower.profile.settings.get("databases"))
@@ -120,6 +116,8 @@ def _cannot_log_in_to_sync(
     follower: Node, new_master: Node, present: Node | None
 ) -> Iterator[Obstacle]:
     ours, theirs = follower.address, new_master.address
+    if new_master.profile.settings.get("tls-auth-clients-user", "off") != "off":
+        return  # its certificate may log it in
     name = follower.profile.settings.get("masteruser")
     if name is not None:
         name = name or DEFAULT_USER
@@ -167,15 +165,21 @@ def sentinel_cannot_promote(successor: Node, master: Node) -> Iterator[Obstacle]
             f"Restrict {name} with an ACL instead. Or fail over first, and stop the node when it "
             "is a replica.",
         )
-    users = master.survey.sentinel_users if master.survey else ()
-    are_all_default = len(master.profile.users or ()) == 1
-    for name in users or (DEFAULT_USER,) * are_all_default:
+    known = master.survey.sentinel_users if master.survey else ()
+    possible = known or [
+        name
+        for name in master.profile.users or ()
+        if not (_cannot_log_in(name, None, master) or _cannot_run(name, OF_A_SENTINEL, master))
+    ]
+    is_certain = bool(known) or len(master.profile.users or ()) == 1
+    for name in possible or (DEFAULT_USER,) * is_certain:
         why = _cannot_log_in(name, _user(name, master), successor)
         if why := why or _cannot_run(name, OF_A_SENTINEL, successor):
+            verb, login = ("cannot", "logs") if is_certain else ("may not be able to", "may log")
             yield Obstacle(
-                Kind.NO_CHOICE,
-                f"Sentinel cannot promote {address}: it logs in as the user {name}, which {why} "
-                "there",
+                Kind.NO_CHOICE if is_certain else Kind.UNREAD,
+                f"Sentinel {verb} promote {address}: it {login} in as the user {name}, which "
+                f"{why} there",
                 f"Give the user {name} on {address} the password and the permissions that "
                 "Sentinel needs.",
             )

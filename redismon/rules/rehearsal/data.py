@@ -1,15 +1,20 @@
 """What a sync or a start does to a node's data."""
 
 from collections.abc import Iterable, Iterator
+from math import inf
 
 from redismon.facts.events import AT_A_RESTART, Event, EventKind
 from redismon.facts.info import Info
 from redismon.facts.link import NO_DRIFT
+from redismon.facts.sample import Sample
+from redismon.facts.unknown import above, at_least
 from redismon.facts.versions import can_sync
 from redismon.rules.failover.fitness import is_fed
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
+
+CHANGE_IS_READ_WITHIN = 3.0
 
 
 def has_data_of(holder: Node, other: Node, snapshot: Snapshot) -> bool | None:
@@ -95,18 +100,36 @@ def _incomplete_aof(address: str, info: Info) -> str | None:
 
 
 def unsaved_changes(node: Node) -> dict[str, Event]:
-    """By setting, the last change that redismon saw in this process, if no rewrite has run."""
+    """By setting, the last change that redismon saw in this process, and no rewrite has saved."""
     sample = node.sample
     if sample is None or sample.stats is None or sample.started_at is None:
         return {}
-    # Before Redis 7, the counters do not tell CONFIG REWRITE from CONFIG GET.
-    may_be_saved = sample.major < 7 or "config|rewrite" in sample.stats.used
-    if may_be_saved and sample.info.config_file is not False:
-        return {}
-    events = node.history.since(sample.started_at, EventKind.SETTING_CHANGED)
+    since = max(sample.started_at, _saved_until(node, sample))
+    events = node.history.since(since, EventKind.SETTING_CHANGED)
     changes = [(each.setting or "", each) for each in events if each.during != AT_A_RESTART]
     at_first = {name: each.old for name, each in reversed(changes)}
     return {name: each for name, each in dict(changes).items() if each.new != at_first[name]}
+
+
+def _saved_until(node: Node, sample: Sample) -> float:
+    if sample.info.config_file is False:
+        return -inf
+    rewritten_at, set_at = map(node.history.last_run.get, ("config|rewrite", "config|set"))
+    # Before Redis 7, the counters do not tell CONFIG REWRITE from CONFIG GET.
+    if sample.major < 7 or (rewritten_at is not None and not above(set_at, rewritten_at)):
+        return inf
+    return -inf if rewritten_at is None else rewritten_at + CHANGE_IS_READ_WITHIN
+
+
+def _may_have_turned_aof_on(node: Node) -> bool:
+    """Before redismon watched it. That starts a rewrite, which a start with an AOF does not."""
+    sample = node.sample
+    if sample is None or sample.stats is None or not sample.info.aof_enabled:
+        return False
+    info, used = sample.info, sample.stats.used
+    has_rewritten = info.aof_rewrite_in_progress or at_least(info.aof_last_rewrite_time_sec, 0)
+    was_set_unseen = "config|set" in used and "config|rewrite" not in used
+    return bool(has_rewritten) and was_set_unseen and node.settings.save == ""
 
 
 def loads_other_files(node: Node) -> str | None:
@@ -116,6 +139,11 @@ def loads_other_files(node: Node) -> str | None:
     names = ["dir", *["appendonly"] * (not has_aof or not node.settings.save)]
     names += ["dbfilename"] * (not has_aof or "appendonly" in changes)
     name = next((each for each in names if each in changes), None)
+    if name is None and _may_have_turned_aof_on(node):
+        return (
+            f"{node.address} has only its AOF, which may have been turned on by a CONFIG SET that "
+            "is not in its file, so it may start empty"
+        )
     if name is None:
         return None
     return (

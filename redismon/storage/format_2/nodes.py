@@ -227,6 +227,7 @@ class StoredHistory(Stored):
     streaks: dict[Tally, StoredStreak] = {}
     fates: dict[Fate, tuple[StoredStreak, ...]] = {}
     connections: StoredSeries = field(default_factory=StoredSeries)
+    last_run: dict[str, float] = {}
     busiest_command: str | None = None
     blocks: tuple[StoredBlock, ...] = ()
     slow_log: tuple[StoredBlock, ...] = ()

@@ -1,0 +1,71 @@
+"""Which commands a server's applications use. The counters do not say who ran each."""
+
+import re
+from functools import lru_cache
+
+from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
+
+OF_A_REPLICA = ("psync", "replconf")
+# A promotion is one transaction, which fails whole if any of its commands is refused.
+OF_A_SENTINEL = ("ping", "info", "multi", "slaveof", "config|rewrite", "client|kill", "exec")
+MOST_COMMANDS = 1000
+IN_USE_FOR = 3600.0
+FEW_CALLS = 10  # someone's one-off
+ONE_OFF_COUNTS_FOR = 15.0
+# Monitors, replicas and client libraries send these by themselves.
+_HOUSEKEEPING = frozenset(
+    {"acl", "auth", "client", "command", "config", "hello", "info", "latency", "psync", "pubsub"}
+    | {"quit", "replconf", "role", "slowlog", "client|setinfo", "client|setname", "pubsub|numsub"}
+    | {"command|docs", "command|info"}
+)
+_NAME = re.compile(r"[!-~]{1,64}")
+
+
+def in_use(master: Node) -> dict[str, str]:
+    """With the ACL categories of each, or "" where they are not known."""
+    sample, categories = master.sample, master.profile.commands or {}
+    if sample is None or sample.stats is None:
+        names = list(categories)
+    else:
+        used, last_run = sample.stats.used, master.history.last_run
+        names = [
+            name
+            for name, calls in used.items()
+            if _is_recent(calls, last_run.get(name, sample.time), master)
+        ]
+    if _has_only_sentinels_channel(master):
+        names = [name for name in names if name not in ("publish", "subscribe")]
+    found = ((name, categories.get(name, "")) for name in names if name not in _HOUSEKEEPING)
+    return {name: kinds for name, kinds in found if "@admin" not in kinds.split()}
+
+
+def _is_recent(calls: int, ran_at: float, master: Node) -> bool:
+    ago = master.sample.time - ran_at if master.sample else 0.0
+    if calls >= FEW_CALLS:
+        return ago <= IN_USE_FOR
+    return ran_at != master.history.began and ago <= ONE_OFF_COUNTS_FOR
+
+
+def _has_only_sentinels_channel(master: Node) -> bool:
+    channels = master.sample.info.pubsub_channels if master.sample else None
+    has_subscribers = master.survey is None or master.survey.subscribers > 0
+    return master.sentinel_says is not None and channels == 1 and not has_subscribers
+
+
+def to_look_up(node: Node, snapshot: Snapshot) -> frozenset[str]:
+    """The commands that the node may need: those that its master has run, and those of a role."""
+    link = snapshot.above.get(node.address)
+    master = (snapshot.root_of(link) if link else node).sample
+    return _names(tuple(master.stats.used) if master and master.stats else ())
+
+
+def has_commands_to_look_up(node: Node, snapshot: Snapshot) -> bool:
+    known = node.profile.commands
+    return known is not None and not to_look_up(node, snapshot) <= known.keys()
+
+
+@lru_cache(maxsize=256)
+def _names(used: tuple[str, ...]) -> frozenset[str]:
+    names = (*used[:MOST_COMMANDS], *OF_A_REPLICA, *OF_A_SENTINEL, *_HOUSEKEEPING)
+    return frozenset(filter(_NAME.fullmatch, (name.partition("|")[0] for name in names)))
