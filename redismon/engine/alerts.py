@@ -31,6 +31,7 @@ _PATIENCE: dict[GraceReason | None, float] = {
     GraceReason.NO_WITNESS_YET: 13.0,  # until the next ping is overdue
     GraceReason.MAY_BE_FAILOVER: FAILOVER_TAKES,
     GraceReason.MAY_BE_RECONFIGURING: 30.0,
+    GraceReason.MAY_BE_HALF_DONE: 20.0,
     GraceReason.MAY_BE_FLUSHING: 120.0,
 }
 

@@ -174,6 +174,6 @@ def _for_one_check(problem: Problem) -> Verdict:
     """What a single check makes of a problem that a daemon would go on watching."""
     if problem.grace is GraceReason.ANSWER_AWAITED:
         return Unknown("its last poll was still unanswered when the check ended")
-    if problem.grace is GraceReason.MAY_BE_RECONFIGURING:
+    if problem.grace in (GraceReason.MAY_BE_RECONFIGURING, GraceReason.MAY_BE_HALF_DONE):
         return replace(problem, severity=Severity.INFO)  # it cannot tell how long that has lasted
     return replace(problem, severity=Severity.CRITICAL) if problem.fails_a_single_check else problem

@@ -47,6 +47,10 @@ class Client(Struct, frozen=True, gc=False):
     idle: int | None = None
 
     @property
+    def is_sentinel(self) -> bool:
+        return self.name.startswith("sentinel-") and self.name.endswith(("-cmd", "-pubsub"))
+
+    @property
     def is_replica(self) -> bool:
         return "S" in self.flags and "O" not in self.flags
 

@@ -51,8 +51,8 @@ def survey(clients: Sequence[Client], time: float) -> ClientSurvey:
     others = [c for c in clients if not c.is_replica and "M" not in c.flags]
     users = [c for c in others if c.name != "redismon" and not c.command.startswith("client")]
     askers = [c for c in users if c.command.startswith("cluster")] or users
-    sentinels = [c for c in others if _is_sentinel(c)]
-    served = [c for c in others if c.name != "redismon" and not _is_sentinel(c)]
+    sentinels = [c for c in others if c.is_sentinel]
+    served = [c for c in others if c.name != "redismon" and not c.is_sentinel]
     names_users = any(client.user is not None for client in clients)
     return ClientSurvey(
         time=time,
@@ -67,10 +67,6 @@ def survey(clients: Sequence[Client], time: float) -> ClientSurvey:
         databases=tuple(sorted({c.database for c in served if c.database})),
         subscribers=sum(c.subscribed for c in served),
     )
-
-
-def _is_sentinel(client: Client) -> bool:
-    return client.name.startswith("sentinel-") and client.name.endswith(("-cmd", "-pubsub"))
 
 
 def _commonest(names: Iterable[str]) -> tuple[str, ...]:

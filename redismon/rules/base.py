@@ -50,6 +50,7 @@ class GraceReason(Enum):
     NO_WITNESS_YET = auto()
     MAY_BE_FAILOVER = auto()
     MAY_BE_RECONFIGURING = auto()  # views differ for a while in every failover and resharding
+    MAY_BE_HALF_DONE = auto()  # the same, but clients fail if it lasts
     MAY_BE_FLUSHING = auto()  # a replica answers nobody while it empties a large data set
 
 

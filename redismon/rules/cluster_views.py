@@ -27,13 +27,15 @@ def _half_moved(opinions: dict[str, Opinion], now: float) -> Verdict:
     slots, members = (sorted({each[i] for each in moving}) for i in (0, 2))
     more = f" and {len(slots) - SLOTS_NAMED} more" if len(slots) > SLOTS_NAMED else ""
     named = [str(slot) for slot in slots[:SLOTS_NAMED]]
+    # Marked at one end only, a slot sends its clients to and fro.
+    is_one_sided = len(moving) < 2 * len(slots)
     return Problem(
         Severity.WARNING,
         f"The cluster has {plural(len(slots), 'slot')} with an unfinished migration, marked as "
         f"migrating or importing on {', '.join(map(str, members))}: {', '.join(named)}{more}.",
         {"open_slots": named},
         ("If no resharding is running, finish the migration with `redis-cli --cluster fix`.",),
-        GraceReason.MAY_BE_RECONFIGURING,
+        GraceReason.MAY_BE_HALF_DONE if is_one_sided else GraceReason.MAY_BE_RECONFIGURING,
         since=now - max(open_for for _, open_for, _ in moving),
         stands_alone=True,
         is_of_a_group=True,

@@ -30,7 +30,8 @@ def hanging_writes(node: Node, snapshot: Snapshot, max_pause: float) -> Problem 
     # Pauses that follow each other count together.
     window = 2 * max_pause + ENDS_AFTER
     stretch = latest_stretch(hang.blocks, window, 0.0, sample.time - ENDS_AFTER)
-    if stretch is None or not snapshot.is_in_charge(node):
+    # A pause makes Sentinel fail over, and leaves the writers where they are.
+    if stretch is None or not (snapshot.is_in_charge(node) or hang.hosts):
         return None
     lasts, began = stretch.seconds >= max_pause, _began(node, window)
     waiting = max((sample.info.blocked_clients or 0) - hang.idle_clients, 0)

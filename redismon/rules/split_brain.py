@@ -84,9 +84,12 @@ def evaluate(split: Split | Namesakes, snapshot: Snapshot, settings: Settings) -
     if len(masters) - len(lost) == 1 and not any(own[node] for node in lost):
         return CLEAR  # cluster_degraded reports that, and the cluster sends no client there
     in_use = [node for node in masters if node.standby_for is None or node.may_be_managed]
-    if len(in_use) == 1:
-        sees_all = len(masters) == len(standing) and not split.unsettled
-        return _standbys(in_use[0], masters, split, snapshot) if sees_all else WAITING
+    sees_all = len(masters) == len(standing)
+    if len(in_use) == 1 and sees_all and not split.unsettled:
+        return _standbys(in_use[0], masters, split, snapshot)
+    # Those in sight may be the standbys of one that is not.
+    if len(in_use) == 1 or not (sees_all or writers):
+        return WAITING
     *earlier, latest = masters
     others = ", ".join(node.address for node in earlier)
     return Problem(

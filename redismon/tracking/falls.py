@@ -30,6 +30,7 @@ BUFFERS_SHOW_WITHIN = 3.0  # a server measures its clients about once a second
 ENDS_AFTER = 30.0  # without a further fall
 LONGEST = 600.0  # a slower decline is no event
 SLIGHT = 0.02
+SAME_MOMENT = 0.5  # a poll may follow another at once
 SQUEEZES = 0.25  # of maxmemory
 ALIKE_KEPT = 4
 DROPS_KEPT = 64
@@ -106,7 +107,7 @@ def _still_missing(fall: Fall, levels: Sequence[Level]) -> int:
 def _has_ended(fall: Fall, now: float) -> bool:
     drop = fall.drop
     # A slight one ends at once, so that it does not set the start of a real one.
-    is_slight = fall.gone < SLIGHT * drop.had and now > drop.fell_at
+    is_slight = fall.gone < SLIGHT * drop.had and now - drop.fell_at > SAME_MOMENT
     is_over = drop.found_at is not None and now - drop.fell_at > ENDS_AFTER
     return is_slight or is_over or now - drop.seen_at > LONGEST
 

@@ -112,7 +112,9 @@ def with_client_list(hang: Hang, clients: Sequence[Client], sample: Sample) -> H
     if hold and hang.suspected_since is not None:
         began = max(hang.suspected_since, sample.time - LONGEST_SUSPICION)
         hang = _held(hang, began, sample.time)
-    hosts = Counter(split_address(client.address)[0] for client in paused or in_vain)
+    hosts = Counter(
+        split_address(client.address)[0] for client in paused or in_vain if not client.is_sentinel
+    )
     return replace(
         hang,
         hold=hold,

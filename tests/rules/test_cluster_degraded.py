@@ -44,7 +44,14 @@ def test_unknown_once_no_member_describes_the_cluster(cluster):
 def test_a_slot_left_half_moved_pages_only_once_it_lasts(cluster):
     world, masters, _ = cluster
     masters[1].migrating = [1234]
-    assert world.run(26).firing(RULE) == []
-    assert world.run(20).finding(RULE).evidence["open_slots"] == ["1234"]
+    assert world.run(18).firing(RULE) == []
+    assert world.run(10).finding(RULE).evidence["open_slots"] == ["1234"]
     masters[1].migrating = []
     assert world.run(20).firing(RULE) == []
+
+
+def test_a_slot_that_both_ends_have_marked_gets_longer(cluster):
+    world, masters, _ = cluster
+    masters[0].migrating = masters[1].migrating = [1234]
+    assert world.run(28).firing(RULE) == []
+    assert world.run(20).finding(RULE)

@@ -4,8 +4,10 @@ import pytest
 
 from tests import synthetic_replies
 from tests.synthetic import KB, World, pair
+from tests.synthetic_groups import guarded
 
 WORKER = "id=8 addr=10.9.9.8:50000 flags=b idle=900 cmd=blpop\n"
+SENTINEL = "id=6 addr=10.9.9.6:50000 name=sentinel-1234abcd-cmd flags=b cmd=publish\n"
 WRITER = "id=9 addr=10.9.9.7:50000 flags=b idle=3 cmd=set\n"
 
 
@@ -85,3 +87,20 @@ def test_noscript_pages_unless_the_clients_load_their_scripts(loads, pages):
         master.info["errorstat_NOSCRIPT"] = f"count={int(20 * (seconds - 32))}"
 
     assert world.run(20, miss).paged == pages
+
+
+@pytest.mark.parametrize(("line", "pages"), [(WRITER, True), (SENTINEL, False)])
+def test_a_paused_master_that_sentinel_has_replaced(monkeypatch, line, pages):
+    world, master, (replica,), sentinels = guarded()
+    others = synthetic_replies.client_list
+    monkeypatch.setattr(
+        synthetic_replies, "client_list", lambda s, everyone: others(s, everyone) + line * everyone
+    )
+    master.writes, master.info["blocked_clients"] = 0, 1
+    world.run(4)
+    replica.promote()
+    for each in sentinels:
+        each.monitors, each.known_replicas = replica, [master]
+    found = world.run(16).firing("writes_refused")
+    assert ["they would be lost" in each.advice[0] for each in found] == [True] * pages
+    assert "UNPAUSE" not in str([each.advice for each in found])

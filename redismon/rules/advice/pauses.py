@@ -15,6 +15,11 @@ def end_the_hold(hold: Hold, node: Node, sample: Sample, snapshot: Snapshot) -> 
     def run(command: str) -> list[Run]:
         return [Run(node.address, command)]
 
+    if not snapshot.is_in_charge(node):
+        return (
+            f"{node.address} has been replaced, and these clients have not noticed. Point them at "
+            "the new master. Do not let their writes go on here, because they would be lost.",
+        )
     if hold is Hold.WAIT:
         return (
             "Bring back a replica, or check that clients do not ask for more replicas than exist. "
