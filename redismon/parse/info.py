@@ -1,7 +1,7 @@
 """INFO and INFO COMMANDSTATS."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from itertools import groupby
 
 import msgspec
@@ -206,59 +206,35 @@ def _groups(fields: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
     return tuple(groups)
 
 
-def _calls_of(calls_by_name: Mapping[str, str], *names: str) -> int:
-    return sum([int(calls_by_name[name]) for name in names if name in calls_by_name])
-
-
 def parse_commandstats(text: str) -> CommandStats | None:
     rows = _COMMAND.findall(text)
     if not rows and not text.startswith("# Commandstats"):
         return None
-    work = cluster_usec = cluster_calls = backups = config_calls = writes = publishes = 0
-    repointed, sync_requests, costly = False, 0, {}
-    user_changes = logins = kills = 0
-    for name, calls, usec in rows:
-        if name.startswith(_NOT_WORK):
-            if name in PROFILE_CHANGES:
-                config_calls += int(calls)
-                user_changes += int(calls) if name in USER_CHANGES else 0
-            elif name == "client|kill":
-                kills = int(calls)
-            continue
-        work += (spent := int(usec))
-        if spent >= COSTLY_USEC:
-            costly[name[:LONGEST_COMMAND]] = int(calls), spent
-        if name in WRITE_COMMANDS:
-            writes += int(calls)
-        elif name in TOPOLOGY_COMMANDS:
-            cluster_usec += int(usec)
-            cluster_calls += int(calls)
-        elif name == "sync":
-            backups = int(calls)
-        elif name == "psync":
-            sync_requests = int(calls)
-        elif name in ("publish", "spublish"):
-            publishes += int(calls)
-        elif name in ("replicaof", "slaveof"):
-            repointed = True
-        elif name in ("auth", "hello"):
-            logins += int(calls)
-    if amount(max(work, cluster_calls, config_calls, writes, publishes, logins)) is None:
+    used = {name: int(calls) for name, calls, _ in rows if calls != "0"}
+    spent = {name: int(usec) for name, _, usec in rows if not name.startswith(_NOT_WORK)}
+    if amount(max(sum(used.values()), work := sum(spent.values()))) is None:
         return None
+
+    def calls(names: Set[str]) -> int:
+        return sum(map(used.__getitem__, used.keys() & names))
+
     outcomes = {name: (int(no), int(failed)) for name, no, failed in _OUTCOMES.findall(text)}
     rejected = {name: int(count) for name, count in _REJECTIONS.findall(text)}
     housekeeping = sum(count for name, count in rejected.items() if is_housekeeping(name))
-    calls_by_name = {name: calls for name, calls, _ in rows if calls != "0"}
     return CommandStats(
-        work,
-        cluster_usec,
-        cluster_calls,
-        backups,
-        config_calls,
-        writes,
-        publishes,
-        repointed=repointed,
-        sync_requests=max(sync_requests - outcomes.get("psync", (0, 0))[1], 0),
+        work_usec=work,
+        cluster_usec=sum(map(spent.__getitem__, spent.keys() & TOPOLOGY_COMMANDS)),
+        cluster_calls=calls(TOPOLOGY_COMMANDS),
+        backup_calls=used.get("sync", 0),
+        config_calls=calls(PROFILE_CHANGES),
+        write_calls=calls(WRITE_COMMANDS),
+        publish_calls=calls({"publish", "spublish"}),
+        pause_calls=used.get("client|pause", 0),
+        wait_calls=calls({"wait", "waitaof"}),
+        script_loads=calls({"eval", "eval_ro", "script|load", "script"}),
+        failed_function_calls=outcomes.get("fcall", (0, 0))[1],
+        repointed="replicaof" in spent or "slaveof" in spent,
+        sync_requests=max(used.get("psync", 0) - outcomes.get("psync", (0, 0))[1], 0),
         counts_refusals=",rejected_calls=" in text,
         failed_logins=outcomes.get("auth", (0, 0))[1],
         refused_handshakes=outcomes.get("replconf", (0, 0))[0],
@@ -266,14 +242,14 @@ def parse_commandstats(text: str) -> CommandStats | None:
         refused_housekeeping=amount(housekeeping) or 0,
         refused_infos=rejected.get("info", 0),
         refused_pings=rejected.get("ping", 0),
-        kills=kills,
-        user_changes=user_changes,
-        logins=logins,
-        costly=costly,
-        pause_calls=_calls_of(calls_by_name, "client|pause"),
-        wait_calls=_calls_of(calls_by_name, "wait", "waitaof"),
-        script_loads=_calls_of(calls_by_name, "eval", "eval_ro", "script|load", "script"),
-        failed_function_calls=outcomes.get("fcall", (0, 0))[1],
+        kills=used.get("client|kill", 0),
+        user_changes=calls(USER_CHANGES),
+        logins=calls({"auth", "hello"}),
+        used=used,
+        costly={
+            name[:LONGEST_COMMAND]: (used.get(name, 0), usec)
+            for name, usec in spent.items()
+            if usec >= COSTLY_USEC
+        },
         removals=removal_calls(rows, text),
-        used={name: int(calls) for name, calls, *_ in rows if calls != "0"},
     )

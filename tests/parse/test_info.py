@@ -109,6 +109,5 @@ def test_commandstats_leave_out_monitors_and_wrappers(name):
 def test_an_impossible_sum_is_unknown():
     huge = "9" * 18
     assert parsed("# Keyspace", *(f"db{n}:keys={huge}" for n in range(20))).keys is None
-    for row in (f"get:calls=1,usec={huge}", f"cluster:calls={huge},usec=1"):
-        assert parse_commandstats(f"cmdstat_{row}\r\n" * 20) is None
-    assert parse_commandstats(f"cmdstat_config:calls={huge},usec=1\r\n" * 20) is None
+    for row in (f"calls=1,usec={huge}", f"calls={huge},usec=1"):
+        assert parse_commandstats("".join(f"cmdstat_c{n}:{row}\r\n" for n in range(20))) is None

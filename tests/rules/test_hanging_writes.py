@@ -100,7 +100,7 @@ def test_a_paused_master_that_sentinel_has_replaced(monkeypatch, line, pages):
     world.run(4)
     replica.promote()
     for each in sentinels:
-        each.monitors, each.known_replicas = replica, [master]
+        each.monitors = replica
     found = world.run(16).firing("writes_refused")
     assert ["they would be lost" in each.advice[0] for each in found] == [True] * pages
     assert "UNPAUSE" not in str([each.advice for each in found])
