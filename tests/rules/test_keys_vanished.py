@@ -325,3 +325,14 @@ def test_quiet_rounds_are_still_skipped_on_a_busy_cache():
     world.watch(master).run(40, step := steady("expired_keys")(master))
     evaluated = len(world.reports)
     assert len(world.run(100, step).reports) - evaluated <= 12
+
+
+def test_clients_stay_on_their_master_when_a_detached_replica_is_flushed(start):
+    world, master, replica = start()
+    master.writes = 10_000
+    replica.promote()
+    world.run(10)
+    replica.flush()
+    finding = world.run(4).finding("keys_vanished")
+    assert finding.evidence["still_on"] == master.address
+    assert not any("Point them" in line for line in finding.advice)

@@ -8,7 +8,7 @@ from redismon.facts.unknown import above, at_least
 from redismon.report.units import plural
 from redismon.rules.advice.catalogue import SWAP_BACK
 from redismon.rules.advice.remedy import advise
-from redismon.rules.advice.rescue import save_data_of
+from redismon.rules.advice.rescue import copy_data_of, save_data_of
 from redismon.rules.rehearsal.actions import Run
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import nodes_below
@@ -50,7 +50,9 @@ def rescue_keys(
         keys = plural(_keys_in(drop.database, keeper), "key")
         danger = " It loses them as soon as it catches up." * (keeper.role != "master")
         steps += [f"{keeper.address} still has {keys} in db{drop.database}.{danger}"]
-        steps += save_data_of(keeper, snapshot)
+        # Its clients are on the server that has the keys, so they must not be moved.
+        is_master = keeper.role == "master"
+        steps += (copy_data_of if is_master else save_data_of)(keeper, snapshot)
     steps += _files(drop, master, snapshot)
     steps.append(_USE_THE_COPY if steps else _nothing_left(master))
     return (*steps, *_about_the_cause(drop, master))

@@ -103,16 +103,18 @@ def _holder_of_most(loss: Loss, snapshot: Snapshot) -> Node | None:
     return max(reach, key=reach.__getitem__, default=None)
 
 
+def copy_data_of(master: Node, snapshot: Snapshot) -> tuple[str, ...]:
+    address = master.address
+    purpose = f"Copy the data of {address} now. It is overwritten when that node is made a replica."
+    return advise(COPY_DATA, purpose, [Run(address, "--rdb rescued.rdb", forks=True)], snapshot)
+
+
 def save_data_of(keeper: Node, snapshot: Snapshot) -> tuple[str, ...]:
     address = keeper.address
     if keeper.role == "master":
         is_written_to = above(keeper.history.wrote_at, snapshot.now - STILL_WRITING)
         move = f"Clients still write to {address}. Point them at the new master first."
-        purpose = (
-            f"Copy the data of {address} now. It is overwritten when that node is made a replica."
-        )
-        copy = Run(address, "--rdb rescued.rdb", forks=True)
-        return (*[move] * is_written_to, *advise(COPY_DATA, purpose, [copy], snapshot))
+        return (*[move] * is_written_to, *copy_data_of(keeper, snapshot))
     if rehearse(snapshot, [Promote(address)]).harms:
         return (
             f"If {address} has not finished its full sync yet, send it SAVE now, and at once copy "
