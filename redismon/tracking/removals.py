@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from redismon.facts.keyspace import Keyspace, Level, Removal
+from redismon.facts.keyspace import FEWEST_LOST, Keyspace, Level, Removal
 from redismon.facts.unknown import known
 from redismon.tracking.counters import Interval
 
@@ -90,10 +90,13 @@ class Removals:
         """FLUSHDB does not say which one. Each call goes to the emptiest that it can have been."""
         if not (calls := self.count(Removal.FLUSHDB)):
             return []
+        # A bulk load makes any number of changes, so they say nothing of the other databases.
+        loaded = {n for n, (old, new) in pairs.items() if new.keys >= 2 * old.keys + FEWEST_LOST}
         candidates = []
         for number, (old, new) in pairs.items():
             remaining = old.keys - self.expired(old, new)
-            if new.keys < remaining / 2 or self._was_refilled(old, new):
+            was_refilled = not loaded - {number} and self._was_refilled(old, new)
+            if new.keys < remaining / 2 or was_refilled:
                 candidates.append((new.keys / old.keys, -old.keys, number))
         return [number for *_, number in sorted(candidates)[:calls]]
 

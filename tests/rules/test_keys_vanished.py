@@ -336,3 +336,13 @@ def test_clients_stay_on_their_master_when_a_detached_replica_is_flushed(start):
     finding = world.run(4).finding("keys_vanished")
     assert finding.evidence["still_on"] == master.address
     assert not any("Point them" in line for line in finding.advice)
+
+
+@pytest.mark.parametrize("keys", [0, 20])
+def test_a_small_database_is_flushed_and_then_loaded(start, keys):
+    world, master, _ = start()
+    master.run("set", keys, db=1)
+    world.run(20)
+    master.flush("flushdb", db=1)
+    master.run("mset", 100_000, db=1, calls=100)
+    assert world.run(30).paged == []
