@@ -26,8 +26,13 @@ LONGEST_SUSPICION = 6.0  # that a later CLIENT LIST can confirm
 LONG_WAIT = 2  # seconds; a replica that works answers WAIT at once
 _WAITS = ("wait", "waitaof")
 _BLOCKS_BY_CHOICE = "blpop brpop blmpop blmove brpoplpush bzpopmin bzpopmax bzmpop xreadgroup"
+_ALSO_HELD = (
+    "exec publish spublish pfcount msetex delex delifeq xackdel xdelex ts.add ts.madd ts.incrby "
+    "ts.decrby"
+)
 # Only a pause blocks a client in one of these.
-_NEVER_BLOCK = (WRITE_COMMANDS - set(_BLOCKS_BY_CHOICE.split())) | SCRIPTS | {"exec", "publish"}
+_NEVER_BLOCK = (WRITE_COMMANDS - set(_BLOCKS_BY_CHOICE.split())) | SCRIPTS | set(_ALSO_HELD.split())
+_MODULES_THAT_NEVER_BLOCK = ("json.", "bf.", "cf.", "cms.", "topk.", "tdigest.")
 
 
 def hang_after(history: History, interval: Interval) -> Hang:
@@ -99,9 +104,14 @@ def _waits_advance(interval: Interval) -> bool:
     return old is None or new is None or interval.rise(old.wait_calls, new.wait_calls) > 0
 
 
+def _never_blocks(client: Client) -> bool:
+    is_of_a_module = client.command.startswith(_MODULES_THAT_NEVER_BLOCK)
+    return client.command in _NEVER_BLOCK or is_of_a_module or "x" in client.flags
+
+
 def with_client_list(hang: Hang, clients: Sequence[Client], sample: Sample) -> Hang:
     blocked = [client for client in clients if "b" in client.flags]
-    paused = [c for c in blocked if c.command in _NEVER_BLOCK or "x" in c.flags]
+    paused = [c for c in blocked if _never_blocks(c)]
     waiting = [c for c in blocked if c.command in _WAITS]
     has_a_replica = any(not at_least(line.lag, LONG_WAIT) for line in sample.replicas)
     # A client that goes on sending never looks idle.

@@ -104,3 +104,13 @@ def test_a_paused_master_that_sentinel_has_replaced(monkeypatch, line, pages):
     found = world.run(16).firing("writes_refused")
     assert ["they would be lost" in each.advice[0] for each in found] == [True] * pages
     assert "UNPAUSE" not in str([each.advice for each in found])
+
+
+@pytest.mark.parametrize(
+    ("command", "pages"),
+    [("json.set", 1), ("ts.add", 1), ("spublish", 1), ("pfcount", 1), ("ft.search", 0)],
+)
+def test_clients_that_are_blocked_in_other_commands(blocked, command, pages):
+    blocked.lines = WRITER.replace("cmd=set", f"cmd={command}")
+    blocked.master.writes, blocked.master.info["blocked_clients"] = 0, 1
+    assert blocked.world.run(30).paged == ["writes_refused"] * pages
