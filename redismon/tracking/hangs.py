@@ -41,6 +41,12 @@ def hang_after(history: History, interval: Interval) -> Hang:
         return NO_HANG
     if stated := stated_hold(after.info):
         hang = replace(hang, hold=stated, seen_at=after.time, suspected_since=None)
+        if stated is Hold.PAUSE:
+            # On a master that has been replaced, it matters who waits.
+            may_wait = (after.info.blocked_clients or 0) > 0
+            hang = (
+                replace(hang, suspected_since=after.time) if may_wait else replace(hang, hosts=())
+            )
         return _held(hang, before.time, after.time) if stated_hold(before.info) else hang
     was_blocked, blocked = before.info.blocked_clients or 0, after.info.blocked_clients or 0
     hang = _with_likely_hold(hang, interval)

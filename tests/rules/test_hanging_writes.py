@@ -89,14 +89,16 @@ def test_noscript_pages_unless_the_clients_load_their_scripts(loads, pages):
     assert world.run(20, miss).paged == pages
 
 
+@pytest.mark.parametrize("states", [{}, {"paused_actions": "write"}], ids=["redis", "valkey"])
 @pytest.mark.parametrize(("line", "pages"), [(WRITER, True), (SENTINEL, False)])
-def test_a_paused_master_that_sentinel_has_replaced(monkeypatch, line, pages):
+def test_a_paused_master_that_sentinel_has_replaced(monkeypatch, line, pages, states):
     world, master, (replica,), sentinels = guarded()
     others = synthetic_replies.client_list
     monkeypatch.setattr(
         synthetic_replies, "client_list", lambda s, everyone: others(s, everyone) + line * everyone
     )
     master.writes, master.info["blocked_clients"] = 0, 1
+    master.info |= states
     world.run(4)
     replica.promote()
     for each in sentinels:
@@ -114,3 +116,22 @@ def test_clients_that_are_blocked_in_other_commands(blocked, command, pages):
     blocked.lines = WRITER.replace("cmd=set", f"cmd={command}")
     blocked.master.writes, blocked.master.info["blocked_clients"] = 0, 1
     assert blocked.world.run(30).paged == ["writes_refused"] * pages
+
+
+def test_a_stated_pause_is_quiet_once_the_writers_follow_sentinel(monkeypatch):
+    world, master, (replica,), sentinels = guarded()
+    others = synthetic_replies.client_list
+
+    def client_list(server, everyone):
+        return others(server, everyone) + WRITER * everyone * master.info["blocked_clients"]
+
+    monkeypatch.setattr(synthetic_replies, "client_list", client_list)
+    master.writes = 0
+    master.info |= {"blocked_clients": 1, "paused_actions": "write"}
+    world.run(4)
+    replica.promote()
+    for each in sentinels:
+        each.monitors = replica
+    world.run(2)
+    master.info["blocked_clients"] = 0
+    assert world.run(16).alerts("writes_refused") == []
