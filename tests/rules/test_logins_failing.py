@@ -3,9 +3,11 @@ import random
 import pytest
 
 from redismon.facts.clients import denials_in
+from redismon.facts.streaks import Streak
 from redismon.parse.acl_log import reduce_log
 from redismon.parse.certificate import certificate_end
 from redismon.parse.questions import reduced
+from redismon.rules.logins.persistence import Weight, run_in
 from tests.synthetic import START, World, pair
 
 
@@ -153,3 +155,13 @@ def test_the_acl_log_keeps_only_what_may_be_shown():
 @pytest.mark.parametrize("der", [b"", b"\x30", b"\x30\x84\xff\xff\xff\xff", b"\x30\x02\x30\x00"])
 def test_a_certificate_that_cannot_be_read_has_no_end(der):
     assert certificate_end(der) is None
+
+
+def test_a_day_of_wrong_passwords_at_random_times_is_quiet():
+    dice, slices, weights = random.Random(1), (), set()
+    for now in range(4, 86_400, 4):
+        if count := sum(dice.random() < 0.025 for _ in range(16)):  # one in 10 s
+            slices = (*slices[-63:], Streak(now - 4, now, count))
+            run = run_in(slices, now, 0, 30, 6)
+            weights.add(run and run.weight)
+    assert Weight.LASTING not in weights

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
+from math import sqrt
 
 from msgspec import Struct
 
@@ -11,7 +12,7 @@ from redismon.facts.streaks import Streak
 BURST_SLICES = 2  # about 8 s, in which a password is rotated or clients find a new master
 SLOWEST_PACE = 10.0  # with polls further apart, the window grows
 PAST = 270.0
-TIMES_THE_USUAL = 2
+CHANCE = 3.0  # standard deviations; failures that come at random come in clumps
 # A second. A client that fails more often is harmed, however long it has done so.
 MOST_THAT_IS_USUAL = 0.25
 
@@ -48,7 +49,8 @@ def run_in(
     if spread >= least * stretch:
         past = min(start - watched_since, PAST)
         usual = (count_since(slices, start - past) - count) / past if past >= window else 0.0
-        is_usual = spread < TIMES_THE_USUAL * min(usual, MOST_THAT_IS_USUAL) * window
+        expected = min(usual, MOST_THAT_IS_USUAL) * window
+        is_usual = spread < expected + CHANCE * sqrt(expected)
         weight = Weight.USUAL if is_usual else Weight.LASTING
     elif latest.last == now and latest.count >= max(least, latest.seconds):
         weight = Weight.BURST
