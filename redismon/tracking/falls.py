@@ -32,6 +32,7 @@ LONGEST = 600.0  # a slower decline is no event
 SLIGHT = 0.02
 SAME_MOMENT = 0.5  # a poll may follow another at once
 SQUEEZES = 0.25  # of maxmemory
+DRAINS_WITHIN = 4 * 86400.0  # a long weekend; rarer drops are accidents, unless they keep time
 ALIKE_KEPT = 4
 DROPS_KEPT = 64
 _OF_A_QUEUE = (Removal.DELETE, Removal.EMPTYING, Removal.UNKNOWN)
@@ -153,7 +154,9 @@ def _with(drops: Drops, drop: Drop) -> Drops:
 
 def _is_regular(drop: Drop, alike: Sequence[Drop]) -> bool:
     """A queue drains when its work comes. Anything else must keep time, as a scheduled job does."""
-    needed, slack = (2, 4.0) if drop.cause in _OF_A_QUEUE else (3, 1.25)
+    times = [each.seen_at for each in (*alike[-2:], drop)]
+    is_frequent = all(later - earlier <= DRAINS_WITHIN for earlier, later in pairwise(times))
+    needed, slack = (2, 4.0) if drop.cause in _OF_A_QUEUE and is_frequent else (3, 1.25)
     earlier = alike[-needed:]
     if len(earlier) < needed or drop.cause is Removal.RESTART:
         return False

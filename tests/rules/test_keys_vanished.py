@@ -346,3 +346,15 @@ def test_a_small_database_is_flushed_and_then_loaded(start, keys):
     master.flush("flushdb", db=1)
     master.run("mset", 100_000, db=1, calls=100)
     assert world.run(30).paged == []
+
+
+def test_accidents_that_are_weeks_apart_all_page(start):
+    world, master, _ = start()
+    for days in (20, 60, 0):
+        master.run("del", -20_000)
+        assert world.run(30).firing("keys_vanished")
+        master.run("set", 20_000)
+        world.run(20)
+        world.now += days * 86_400
+        world.run(30)
+    assert len(world.sent) == 3
