@@ -358,3 +358,15 @@ def test_accidents_that_are_weeks_apart_all_page(start):
         world.now += days * 86_400
         world.run(30)
     assert len(world.sent) == 3
+
+
+def test_a_standby_with_the_last_copy_is_saved_before_it_rejoins(start):
+    world, master, standby = start()
+    world.add(master)
+    master.writes = 10_000
+    standby.promote()
+    world.run(60)
+    master.flush()
+    master.run("set", 500)
+    advice = " ".join(world.run(30).finding("split_brain").advice)
+    assert "--rdb" in advice.partition("REPLICAOF")[0]

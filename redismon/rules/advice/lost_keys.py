@@ -40,6 +40,12 @@ def keeper_of(drop: Drop, master: Node, snapshot: Snapshot) -> Node | None:
     return max(keepers, key=lambda node: _keys_in(drop.database, node), default=None)
 
 
+def keeps_keys_of(master: Node, other: Node, snapshot: Snapshot) -> bool:
+    """By the stream, `other` is only behind. Yet it has keys that `master` has lost."""
+    losses = (drop for drop in master.history.keyspace.drops if drop.found_at is not None)
+    return any(keeper_of(drop, master, snapshot) is other for drop in losses if not drop.is_regular)
+
+
 def rescue_keys(
     drop: Drop, master: Node, keeper: Node | None, snapshot: Snapshot
 ) -> tuple[str, ...]:

@@ -8,8 +8,9 @@ from redismon.facts.address import split_address
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import lowest_if_unknown
 from redismon.rules.advice.catalogue import PROMOTE, REPOINT
+from redismon.rules.advice.lost_keys import keeps_keys_of
 from redismon.rules.advice.remedy import advise, first_harm, warnings_of
-from redismon.rules.advice.rescue import save_data_of
+from redismon.rules.advice.rescue import copy_data_of, save_data_of
 from redismon.rules.failover.fitness import stranded_by
 from redismon.rules.failover.obstacles import Kind
 from redismon.rules.rehearsal.actions import Action, Connect, Follow, Promote
@@ -154,4 +155,9 @@ def merge(masters: Sequence[Node], snapshot: Snapshot) -> tuple[str, ...]:
     loses = rehearse(snapshot, [action]).harms
     purpose = f"Point every client at {kept}. Then make {node.address} its replica."
     rejoin = advise(REPOINT, purpose, [action], snapshot, may_lose=True)
-    return (*rejoin[:1], *save_data_of(node, snapshot), *rejoin[1:]) if loses else rejoin
+    if loses:
+        return (*rejoin[:1], *save_data_of(node, snapshot), *rejoin[1:])
+    if keeps_keys_of(snapshot.nodes[kept], node, snapshot):
+        last_copy = f"{node.address} may have the last copy of keys that {kept} has lost."
+        return (last_copy, *copy_data_of(node, snapshot), *rejoin)
+    return rejoin
