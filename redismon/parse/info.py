@@ -29,7 +29,8 @@ _KEYS = re.compile(r"\r\ndb(\d{1,9}):keys=(\d{1,18})\b(?:,expires=(\d{1,18})\b)?
 _EXPIRING_FIELDS = re.compile(r",keys_with_volatile_items=(\d{1,18})\b", re.ASCII)
 _COMMAND = re.compile(r"^cmdstat_([^:\s]+):calls=(\d{1,18}),usec=(\d{1,18})\b", re.ASCII | re.M)
 _OUTCOMES = re.compile(
-    r"cmdstat_(auth|replconf|psync|publish|subscribe|fcall):\S*,rejected_calls=(\d{1,18}),failed_calls=(\d{1,18})\b",
+    r"cmdstat_(auth|replconf|psync|publish|subscribe|fcall|fcall_ro):\S*,"
+    r"rejected_calls=(\d{1,18}),failed_calls=(\d{1,18})\b",
     re.ASCII,
 )
 _REJECTIONS = re.compile(
@@ -232,7 +233,7 @@ def parse_commandstats(text: str) -> CommandStats | None:
         pause_calls=used.get("client|pause", 0),
         wait_calls=calls({"wait", "waitaof"}),
         script_loads=calls({"eval", "eval_ro", "script|load", "script"}),
-        failed_function_calls=outcomes.get("fcall", (0, 0))[1],
+        failed_function_calls=sum(outcomes.get(name, (0, 0))[1] for name in ("fcall", "fcall_ro")),
         repointed="replicaof" in spent or "slaveof" in spent,
         sync_requests=max(used.get("psync", 0) - outcomes.get("psync", (0, 0))[1], 0),
         counts_refusals=",rejected_calls=" in text,

@@ -111,3 +111,9 @@ def test_an_impossible_sum_is_unknown():
     assert parsed("# Keyspace", *(f"db{n}:keys={huge}" for n in range(20))).keys is None
     for row in (f"calls=1,usec={huge}", f"calls={huge},usec=1"):
         assert parse_commandstats("".join(f"cmdstat_c{n}:{row}\r\n" for n in range(20))) is None
+
+
+@pytest.mark.parametrize("name", ["fcall", "fcall_ro"])
+def test_failed_function_calls(name):
+    row = f"cmdstat_{name}:calls=9,usec=9,usec_per_call=1.00,rejected_calls=0,failed_calls=7\r\n"
+    assert parse_commandstats(row).failed_function_calls == 7
