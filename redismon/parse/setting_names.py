@@ -9,7 +9,8 @@ SECRETS = frozenset(
     {"requirepass", "masterauth", "primaryauth", "hash-seed"}
     | {"tls-key-file-pass", "tls-client-key-file-pass"}
 )
-# For CONFIG GET. A family also finds the settings that later versions add to it.
+# For CONFIG GET. A family also finds the settings that later versions add to it. No pattern
+# finds a hidden one, so the last is given by its name.
 PATTERNS = tuple(
     """
     acl-* aclfile acllog-* active-* activedefrag activerehashing always-* aof[-_]* appenddirname
@@ -23,7 +24,7 @@ PATTERNS = tuple(
     shutdown-* slave-* slaveof slot-* slowlog-* socket-* stop-* stream-* supervised syslog-* tcp-*
     timeout tls-*-file tls-auth-* tls-auto-* tls-ca-cert-dir tls-cipher* tls-cluster tls-port
     tls-pr* tls-replication tls-session-* tracking-* unixsocket unixsocketgroup unixsocketperm use-*
-    vset-* watchdog-* zset-*
+    vset-* watchdog-* zset-* repl-rdb-channel
     """.split()  # noqa: SIM905
 )
 # Before Redis 7, each needs a command of its own. But no secret will be added there any more.

@@ -95,7 +95,9 @@ def _of_logins(interval: Interval, is_new_connection: bool, peers: Retrying) -> 
     anonymous = _info_rise(interval, "errorstat_NOAUTH")
     by_reason = sum(_info_rise(interval, name) for name in _ACL_DENIALS)  # also inside scripts
     denied = max(_info_rise(interval, "errorstat_NOPERM"), by_reason)
-    harmless = _stats_rise(interval, "refused_housekeeping") + _harmless_pings(interval, peers)
+    harmless = _stats_rise(interval, "refused_housekeeping") + _harmless_pings(
+        interval, peers, tries
+    )
     harmless += tries * peers.sentinels * SENTINEL_COMMANDS_A_SECOND
     # The counters of commands do not say which of the two errors each got.
     commands = Fate.NOT_LOGGED_IN if anonymous > denied else Fate.DENIED
@@ -106,10 +108,10 @@ def _of_logins(interval: Interval, is_new_connection: bool, peers: Retrying) -> 
     }
 
 
-def _harmless_pings(interval: Interval, peers: Retrying) -> int:
-    """Probes often PING without a password, but so do applications. Every second one counts."""
+def _harmless_pings(interval: Interval, peers: Retrying, seconds: int) -> int:
+    """Probes PING without a password, up to once a second. Of more, every second one counts."""
     old, new = (each.stats or _NO_STATS for each in (interval.before, interval.after))
-    of_probes = interval.rise(old.refused_pings // 2, new.refused_pings // 2)
+    of_probes = max(interval.rise(old.refused_pings // 2, new.refused_pings // 2), seconds)
     # A replica sends a PING and then REPLCONF twice. Without masterauth, it retries at once.
     of_replicas = _stats_rise(interval, "refused_handshakes") // 2 if peers.replicas else 0
     return min(_stats_rise(interval, "refused_pings"), of_probes + of_replicas)

@@ -239,3 +239,12 @@ def test_a_rewrite_from_before_a_change_has_not_saved_it():
     master.config["dir"] = "/b"
     assert "may not be in its file" in refusal(run("config|set"), master)
     assert verdict(run("config|rewrite"), master).safe
+
+
+def test_an_idle_client_that_would_lose_its_writes_refuses_the_stop_and_pages_nobody():
+    world, master, (replica,), _ = guarded()
+    master.users["app"], replica.users["app"] = "on #a ~* +@all", "on #a ~* +@all -@write"
+    master.client_user = "app"
+    world.core.ask_again()
+    assert "may not run SET" in refusal(world.run(60), master)
+    assert not world.noise

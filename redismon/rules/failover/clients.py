@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from redismon.facts.acl import DEFAULT_USER, UNKNOWN_RULES
 from redismon.facts.commands import ACL_LIST
 from redismon.facts.numbers import amount
@@ -11,7 +13,7 @@ from redismon.facts.unknown import above, known
 from redismon.report.units import format_bytes, plural
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.permissions import lost_rights, misses_a_password
-from redismon.rules.failover.workload import in_use
+from redismon.rules.failover.workload import in_use, may_be_used
 from redismon.rules.wording import command_name
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import nodes_below
@@ -71,8 +73,12 @@ def _logins(successor: Node, master: Node) -> Iterator[Obstacle]:
     if ours is None or theirs is None or ours == theirs:
         return
     for name in ours:
-        if why := lost_rights(name, master, successor):
+        if why := lost_rights(name, master, successor, in_use(master)):
             yield _for_the_user(name, f"on {address}, the user {name} {why}", successor, master)
+        elif why := lost_rights(name, master, successor, may_be_used(master)):
+            # Nobody needs that right now, so it pages nobody. Its clients may need it at any time.
+            found = _for_the_user(name, f"on {address}, the user {name} {why}", successor, master)
+            yield found if found.is_a_remark else replace(found, kind=Kind.UNREAD)
         elif misses_a_password(name, master, successor):
             reason = f"on {address}, the user {name} does not have all of its passwords"
             yield Obstacle(Kind.UNREAD, reason, f"Give {name} the same passwords on every node.")

@@ -7,13 +7,16 @@ from redismon.facts.acl import DEFAULT_USER, UNKNOWN_RULES, Rights, User, covers
 from redismon.facts.numbers import amount
 from redismon.facts.unknown import at_least
 from redismon.rules.failover.obstacles import Kind, Obstacle
-from redismon.rules.failover.workload import OF_A_REPLICA, OF_A_SENTINEL, in_use
+from redismon.rules.failover.workload import OF_A_REPLICA, OF_A_SENTINEL
 from redismon.rules.wording import command_name
 from redismon.snapshot.node import Node
 
 
-def lost_rights(name: str, master: Node, successor: Node) -> str | None:
-    """What an application's user would meet on the successor. It completes "the user NAME"."""
+def lost_rights(name: str, master: Node, successor: Node, used: dict[str, str]) -> str | None:
+    """What an application's user would meet on the successor. It completes "the user NAME".
+
+    `used` has the commands to compare, with their ACL categories.
+    """
     ours, theirs = (_user(name, node) for node in (master, successor))
     if ours is not None and not ours.is_on:
         return None
@@ -23,7 +26,6 @@ def lost_rights(name: str, master: Node, successor: Node) -> str | None:
         return None
     if master.profile.commands is None:
         return "has other permissions, which redismon cannot compare without +command|info"
-    used = in_use(master)
     for rights in ours.rights:
         # Before Redis 7, the counters do not show which subcommand was run.
         named = (rule[1:] for rule in rights.commands if "|" in rule)

@@ -1,6 +1,7 @@
 """Which commands a server's applications use. The counters do not say who ran each."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 
 from redismon.snapshot.node import Node
@@ -19,24 +20,34 @@ _HOUSEKEEPING = frozenset(
     | {"quit", "replconf", "role", "slowlog", "client|setinfo", "client|setname", "pubsub|numsub"}
     | {"command|docs", "command|info"}
 )
+_COMMONEST = ("get", "set")
 _NAME = re.compile(r"[!-~]{1,64}")
 
 
 def in_use(master: Node) -> dict[str, str]:
     """With the ACL categories of each, or "" where they are not known."""
-    sample, categories = master.sample, master.profile.commands or {}
+    sample, last_run = master.sample, master.history.last_run
     if sample is None or sample.stats is None:
-        names = list(categories)
-    else:
-        used, last_run = sample.stats.used, master.history.last_run
-        names = [
-            name
-            for name, calls in used.items()
-            if _is_recent(calls, last_run.get(name, sample.time), master)
-        ]
+        return may_be_used(master)
+    recent = (
+        name
+        for name, calls in sample.stats.used.items()
+        if _is_recent(calls, last_run.get(name, sample.time), master)
+    )
+    return _of_applications(recent, master)
+
+
+def may_be_used(master: Node) -> dict[str, str]:
+    """All that it has ever run, and those that any client is likely to."""
+    stats = master.sample.stats if master.sample else None
+    return _of_applications((*_COMMONEST, *(stats.used if stats else ())), master)
+
+
+def _of_applications(names: Iterable[str], master: Node) -> dict[str, str]:
+    categories, left_out = master.profile.commands or {}, _HOUSEKEEPING
     if _has_only_sentinels_channel(master):
-        names = [name for name in names if name not in ("publish", "subscribe")]
-    found = ((name, categories.get(name, "")) for name in names if name not in _HOUSEKEEPING)
+        left_out |= {"publish", "subscribe"}
+    found = ((name, categories.get(name, "")) for name in names if name not in left_out)
     return {name: kinds for name, kinds in found if "@admin" not in kinds.split()}
 
 
@@ -67,5 +78,5 @@ def has_commands_to_look_up(node: Node, snapshot: Snapshot) -> bool:
 
 @lru_cache(maxsize=256)
 def _names(used: tuple[str, ...]) -> frozenset[str]:
-    names = (*used[:MOST_COMMANDS], *OF_A_REPLICA, *OF_A_SENTINEL, *_HOUSEKEEPING)
+    names = (*used[:MOST_COMMANDS], *OF_A_REPLICA, *OF_A_SENTINEL, *_COMMONEST, *_HOUSEKEEPING)
     return frozenset(filter(_NAME.fullmatch, (name.partition("|")[0] for name in names)))
