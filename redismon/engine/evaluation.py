@@ -29,6 +29,8 @@ from redismon.snapshot.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
+PROFILE_ARRIVES_WITHIN = 1.0
+
 _REMEDIES = {
     **{each.begins.strip(): f"grant {each.permission}" for each in QUESTIONS},
     "CONFIG GET": "grant +config|get, or give the limits under `declared` in the configuration",
@@ -119,6 +121,9 @@ class Evaluation:
             if (key[1] or key[0]) in self.leaving:
                 # A server is often stopped as soon as it is taken off the list.
                 settings = replace(settings, for_=NEVER)
+            if snapshot.node_at(key[0]).old_profile_at is not None:
+                # It is being read, and the page should name what has changed.
+                settings = replace(settings, for_=max(settings.for_, PROFILE_ARRIVES_WITHIN))
             alert.on_problem(verdict, settings, _sampled_at(rule, key, snapshot), now, pace)
             self._spells.note(alert, verdict, settings, now)
         elif verdict is None or verdict.is_only_a_note:

@@ -65,3 +65,12 @@ def test_a_server_that_keeps_changing_is_not_read_in_every_poll():
     world.scrape = lambda poll: (reads.extend({ACL_LIST} & {*poll.commands}), scrape(poll))[1]
     world.run(400)
     assert 15 <= len(reads) <= 27
+
+
+def test_the_first_page_about_a_restart_already_names_what_it_changed():
+    world, master, _ = pair_with("dbfilename", "dump.rdb")
+    master.config["dbfilename"] = "other.rdb"
+    master.start_empty()
+    [page] = [each for each in world.run(20).sent if each.finding.rule == "writes_lost"]
+    assert 'from "dump.rdb" to "other.rdb" at a restart' in page.finding.summary
+    assert "did not load dump.rdb" in " ".join(page.finding.advice)

@@ -8,6 +8,7 @@ from redismon.parse.acl_log import reduce_log
 from redismon.parse.certificate import certificate_end
 from redismon.parse.questions import reduced
 from redismon.rules.logins.persistence import Weight, run_in
+from tests import synthetic
 from tests.synthetic import START, World, pair
 
 
@@ -165,3 +166,17 @@ def test_a_day_of_wrong_passwords_at_random_times_is_quiet():
             run = run_in(slices, now, 0, 30, 6)
             weights.add(run and run.weight)
     assert Weight.LASTING not in weights
+
+
+@pytest.mark.parametrize(("pings", "pages"), [(1, []), (10, ["logins_failing"])])
+def test_a_probe_that_pings_without_a_password(monkeypatch, pings, pages):
+    world, master, _ = pair(info={"errorstat_NOAUTH": 0})
+    answer = synthetic.answer
+
+    def with_refused_pings(server, command):
+        refused = server.info.get("errorstat_NOAUTH", 0) if "COMMANDSTATS" in command else 0
+        row = f"cmdstat_ping:calls=0,usec=0,usec_per_call=0,rejected_calls={refused},failed_calls=0"
+        return answer(server, command) + f"{row}\r\n" if refused else answer(server, command)
+
+    monkeypatch.setattr(synthetic, "answer", with_refused_pings)
+    assert world.run(60, failing(master, lambda s: pings, "errorstat_NOAUTH")).paged == pages

@@ -248,3 +248,27 @@ def test_an_idle_client_that_would_lose_its_writes_refuses_the_stop_and_pages_no
     world.core.ask_again()
     assert "may not run SET" in refusal(world.run(60), master)
     assert not world.noise
+
+
+@pytest.mark.parametrize(("which", "verb"), [(0, "demote"), (2, "redirect")])
+def test_another_node_that_sentinel_could_not_move(which, verb):
+    world, master, replicas, _ = guarded(replicas=2)
+    replicas[1].info["slave_priority"] = 0
+    (master, *replicas)[which].renamed = ("slaveof",)
+    world.core.ask_again()
+    assert f"Sentinel cannot {verb} it" in refusal(world.run(4), master)
+
+
+def test_a_replica_that_cannot_store_a_full_sync():
+    world, master, replica = pair()
+    replica.config["dbfilename"] = ""
+    world.core.ask_again()
+    assert "empty dbfilename" in refusal(world.run(4), master)
+
+
+def test_a_sentinel_is_needed_while_another_reaches_no_replica():
+    world, _, (replica,), (first, second, cut_off) = guarded()
+    cut_off.sees = lambda server: server is not replica
+    assert "reaches no replica" in refusal(world.run(4), first)
+    assert not verdict(world, second).safe
+    assert verdict(world, cut_off).safe

@@ -111,6 +111,9 @@ def cannot_follow(follower: Node, new_master: Node, present: Node | None) -> Ite
     if at_least(highest := max(numbers, default=0), databases or inf):
         reason = f"{ours} has {databases} databases, and would exit on loading database {highest}"
         yield Obstacle(Kind.CANNOT_FOLLOW, reason, f"Give {ours} as many databases as {theirs}.")
+    if follower.profile.settings.get("dbfilename") == "":
+        reason = f"{ours} has an empty dbfilename, so it cannot store a full sync"
+        yield Obstacle(Kind.CANNOT_FOLLOW, reason, f"Set dbfilename on {ours}.")
     yield from _cannot_log_in_to_sync(follower, new_master, present)
 
 
@@ -135,10 +138,11 @@ def _cannot_log_in_to_sync(
             )
             return
     user = _user(name or DEFAULT_USER, new_master)
-    if present is not None or (user and user.needs_no_password):
+    if present is not None:
         return
     usual = new_master.profile.settings.get("masteruser")
-    if user and usual and follower.role == "master" and name == DEFAULT_USER != usual:
+    is_unlike_its_replicas = follower.role == "master" and usual and name == DEFAULT_USER != usual
+    if user and not user.needs_no_password and is_unlike_its_replicas:
         # Nothing has ever tried its masterauth, and it was not set up like its replicas.
         yield Obstacle(
             Kind.CANNOT_FOLLOW,
@@ -149,23 +153,24 @@ def _cannot_log_in_to_sync(
     else:
         yield Obstacle(
             Kind.UNCHECKED,
-            f"masterauth on {ours}, because redismon reads no passwords: if it is missing or "
-            f"wrong, {ours} cannot sync from a new master that needs a password",
+            "masterauth, because redismon reads no passwords: a node cannot sync again if its "
+            "masterauth is missing, wrong, or set where the master has no password",
         )
 
 
-def sentinel_cannot_promote(successor: Node, master: Node) -> Iterator[Obstacle]:
-    address = successor.address
-    for command in (each for each in OF_A_SENTINEL if _lacks(each, successor)):
+def sentinel_cannot_move(node: Node, master: Node, peer: Node, verb: str) -> Iterator[Obstacle]:
+    """It promotes, demotes and redirects a node with the same commands. `peer` is to compare."""
+    address = node.address
+    for command in (each for each in OF_A_SENTINEL if _lacks(each, node)):
         name = command_name(command.partition("|")[0])
         # Sentinel can be told one new name for a whole group, and does not show it.
-        may_be_told = _lacks(command, master)
+        may_be_told = _lacks(command, peer)
         yield Obstacle(
             Kind.UNREAD if may_be_told else Kind.NO_CHOICE,
-            f"{name} is disabled or renamed on {address}, so Sentinel cannot promote it"
+            f"{name} is disabled or renamed on {address}, so Sentinel cannot {verb} it"
             + " unless it knows the new name" * may_be_told,
-            f"Restrict {name} with an ACL instead. Or fail over first, and stop the node when it "
-            "is a replica.",
+            f"Restrict {name} on {address} with an ACL instead."
+            + " Or fail over first, and stop the node when it is a replica." * may_be_told,
         )
     known = master.survey.sentinel_users if master.survey else ()
     possible = known or [
@@ -175,13 +180,13 @@ def sentinel_cannot_promote(successor: Node, master: Node) -> Iterator[Obstacle]
     ]
     is_certain = bool(known) or len(master.profile.users or ()) == 1
     for name in possible or (DEFAULT_USER,) * is_certain:
-        why = _cannot_log_in(name, _user(name, master), successor)
-        if why := why or _cannot_run(name, OF_A_SENTINEL, successor):
-            verb, login = ("cannot", "logs") if is_certain else ("may not be able to", "may log")
+        why = _cannot_log_in(name, _user(name, master), node)
+        if why := why or _cannot_run(name, OF_A_SENTINEL, node):
+            can, logs = ("cannot", "logs") if is_certain else ("may not be able to", "may log")
             yield Obstacle(
                 Kind.NO_CHOICE if is_certain else Kind.UNREAD,
-                f"Sentinel {verb} promote {address}: it {login} in as the user {name}, which "
-                f"{why} there",
+                f"Sentinel {can} {verb} {address}: it {logs} in as the user {name}, which {why} "
+                "there",
                 f"Give the user {name} on {address} the password and the permissions that "
                 "Sentinel needs.",
             )

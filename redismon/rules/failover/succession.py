@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from redismon.rules.differences import that_matter, what_follows
 from redismon.rules.failover.clients import unread_users, unserved
 from redismon.rules.failover.obstacles import Kind, Obstacle
-from redismon.rules.failover.permissions import cannot_follow, sentinel_cannot_promote
+from redismon.rules.failover.permissions import cannot_follow, sentinel_cannot_move
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
@@ -19,17 +19,27 @@ def unfit_for_the_job(
     """`links` are all those below the master."""
     yield from unserved(successor, master, len(links))
     if master.sentinel_says is not None:
-        yield from sentinel_cannot_promote(successor, master)
+        yield from sentinel_cannot_move(successor, master, master, "promote")
     for link in links:
         if link.upstream == master.address and link.replica != successor.address and link.working:
             follower = snapshot.nodes[link.replica]
             yield from cannot_follow(follower, successor, present=master)
+            yield from _unmoved(follower, master, successor, "redirect", Kind.CANNOT_FOLLOW)
 
 
 def once_it_is_back(master: Node, successor: Node) -> Iterator[Obstacle]:
     """That the old master could not follow its successor harms nobody until it returns."""
     for each in cannot_follow(master, successor, present=None):
         yield each if each.is_a_remark else replace(each, kind=Kind.TO_SETTLE)
+    yield from _unmoved(master, master, successor, "demote", Kind.TO_SETTLE)
+
+
+def _unmoved(
+    node: Node, master: Node, successor: Node, verb: str, kind: Kind
+) -> Iterator[Obstacle]:
+    """What is only in doubt has been said about the successor already."""
+    found = sentinel_cannot_move(node, master, successor, verb) if master.sentinel_says else ()
+    return (replace(each, kind=kind) for each in found if each.prevents_it)
 
 
 def remarks_on(successor: Node, master: Node) -> Iterator[Obstacle]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from redismon.facts.sentinel import Group
 from redismon.report.units import plural
 from redismon.rules.failover.fitness import is_acknowledging, replicas_needed
 from redismon.rules.failover.migrations import atomic_migration
@@ -73,8 +74,22 @@ def _sentinel(node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
         for views in sentinels.views.values():
             yield from vote_obstacles(sentinels, views, snapshot, without=node.address)
             yield from under_way(views)
+            yield from _left_with_one_that_is_cut_off(node, views)
     if not own_sets and (node.current is None or node.current.groups):
         yield unread(node.address, node.condition or "it has not reported its groups")
+
+
+def _left_with_one_that_is_cut_off(node: Node, views: tuple[Group, ...]) -> Iterator[Obstacle]:
+    """It votes. But it may also win every election, and then has no replica to promote."""
+    able = {view.observer for view in views if any(each.is_reachable for each in view.replicas)}
+    unable = [view for view in views if view.replicas and view.observer not in able]
+    if node.address in able and unable and len(able) - 1 < unable[0].needed:
+        address = unable[0].observer
+        yield Obstacle(
+            Kind.VOTES,
+            f"a failover of {unable[0].name} would depend on {address}, which reaches no replica",
+            f"Repair {address} first. Check its network, its auth-user and its auth-pass.",
+        )
 
 
 def _only_copy(node: Node, master: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
