@@ -15,6 +15,7 @@ from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, servers
 
 SAME_EVENT = 30.0
+ECHO = 0.1
 DATABASES_NAMED = 3
 
 _WARNINGS = frozenset(
@@ -46,6 +47,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         for drop in node.history.keyspace.drops
         if _is_a_loss(drop, settings) and not _is_told_elsewhere(drop, node, snapshot)
     ]
+    losses = [drop for drop in losses if not _is_an_echo(drop, losses, settings.lasts)]
     recent = [drop for drop in losses if snapshot.now - _last_news(drop) <= settings.lasts]
     if not recent:
         return _why_unchecked(node)
@@ -93,6 +95,16 @@ def _is_a_loss(drop: Drop, settings: Settings) -> bool:
     if drop.found_at is None or is_routine or drop.lost < settings.share * drop.had:
         return False
     return drop.lost >= min(settings.min_keys, settings.share * drop.server_had)
+
+
+def _is_an_echo(drop: Drop, losses: Sequence[Drop], lasts: float) -> bool:
+    """What goes on removing keys also takes the few that clients have written since."""
+    return any(
+        (earlier.database, earlier.cause) == (drop.database, drop.cause)
+        and 0 < drop.seen_at - earlier.seen_at <= lasts
+        and drop.lost < ECHO * earlier.lost
+        for earlier in losses
+    )
 
 
 def _is_told_elsewhere(drop: Drop, node: Node, snapshot: Snapshot) -> bool:

@@ -17,6 +17,7 @@ SLICES_KEPT = 64
 CONNECTION_SLICES_KEPT = 12  # every busy server has these
 WORTH_A_SERIES = 0.5  # of maxclients
 INFOS_OF_A_POLL = 2  # which redismon sends right behind its AUTH
+HARMLESS_KILLS_A_SECOND = 2  # a client connects again, and is served
 SENTINEL_COMMANDS_A_SECOND = 3  # PING, PUBLISH and SUBSCRIBE
 
 Fates = Mapping[Fate, tuple[Streak, ...]]
@@ -81,7 +82,8 @@ def _of_connections(interval: Interval, is_new_connection: bool) -> Iterator[tup
     yield Fate.OVER_QUERY_LIMIT, _info_rise(interval, "client_query_buffer_limit_disconnections")
     yield Fate.OVER_OUTPUT_LIMIT, _info_rise(interval, "client_output_buffer_limit_disconnections")
     # Nothing counts the clients that were killed, but those that were in use come back.
-    if _stats_rise(interval, "kills"):
+    seconds = interval.after.time - interval.before.time
+    if _stats_rise(interval, "kills") > HARMLESS_KILLS_A_SECOND * max(seconds, 1):
         yield Fate.KILLED, connections - is_new_connection
 
 

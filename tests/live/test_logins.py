@@ -249,7 +249,7 @@ def test_clients_that_keep_being_disconnected(
     master.call("RPUSH", "big", *["x" * 100_000] * 30)
     daemon = on_call(master)
     master.configure(**settings)
-    Knocker(lab, master, *commands, rate=2)
+    Knocker(lab, master, *commands, rate=2 if settings else 10)
     daemon.wait_firing("logins_failing")
     daemon.wait(lambda: pager.pages, "a page")
     assert told in json.dumps(pager.only_incident())

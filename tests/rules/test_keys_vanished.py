@@ -370,3 +370,27 @@ def test_a_standby_with_the_last_copy_is_saved_before_it_rejoins(start):
     master.run("set", 500)
     advice = " ".join(world.run(30).finding("split_brain").advice)
     assert "--rdb" in advice.partition("REPLICAOF")[0]
+
+
+def test_a_flush_of_the_few_keys_written_since_a_flush_is_no_second_page(start):
+    world, master, _ = start()
+    master.flush()
+    world.run(10)
+    master.run("set", 50)
+    world.run(40)
+    master.flush()
+    assert len(world.run(20).sent) == 1
+
+
+def test_eviction_and_the_refusals_that_follow_are_one_incident(start):
+    world, master, _ = start(0, 20_000, steady("evicted_keys"), 60)
+    master.info |= {"maxmemory": 10**6, "maxmemory_policy": "allkeys-lru", "errorstat_OOM": 0}
+    master.run("evicted_keys", volatile=-20_000)
+
+    def refuse(second):
+        master.info["errorstat_OOM"] += 50
+
+    world.run(6).run(30, refuse)
+    assert {"keys_vanished", "writes_refused"} <= {each.rule for each in world.firing()}
+    assert len({page.finding.incident for page in world.sent}) == 1
+    assert "OOM" in str(world.sent[-1])

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from redismon.facts.clients import CANNOT_CONNECT, Fate
 from redismon.facts.events import EventKind
 from redismon.facts.hangs import Hold
+from redismon.facts.keyspace import Removal
 from redismon.facts.memory import Part
 from redismon.facts.observations import PAUSED
 from redismon.facts.streaks import Tally
@@ -145,6 +146,12 @@ def _has_evicted_for_clients(case: Case) -> bool:
     return bool(drops) and drops[-1].squeezed_by is Part.CLIENT_BUFFERS
 
 
+def _has_evicted_its_all(case: Case) -> bool:
+    """And now refuses writes, for the same lack of memory."""
+    drops = case.node.history.keyspace.drops
+    return bool(drops) and drops[-1].cause is Removal.EVICTION and case.node.refusal() is Tally.OOM
+
+
 def _was_blocked_by_a_flush(case: Case) -> bool:
     blocks = case.node.history.of_kind(EventKind.BLOCKED)
     return bool(blocks) and blocks[-1].during in ("flushall", "flushdb")
@@ -218,6 +225,7 @@ ROWS = (
     _row("output_buffer_growth", _its_links, *_OF_NO_COPY),
     _row("output_buffer_growth", _slow_hop, "replica_lag"),
     _row("keys_vanished", _node, *_OF_A_FULL_BUFFER, when=_has_evicted_for_clients),
+    _row("keys_vanished", _node, "writes_refused", when=_has_evicted_its_all),
     _row("keys_vanished", _node, "server_blocked", when=_was_blocked_by_a_flush),
     _row("client_buffer_growth", _node, "memory_pressure", when=_grows(Part.CLIENT_BUFFERS)),
     _row("memory_pressure", _node, "writes_refused", when=_refuses(Tally.OOM)),
