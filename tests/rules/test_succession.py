@@ -5,7 +5,7 @@ import pytest
 from redismon.facts.acl import covers, user_of
 from redismon.parse.questions import reduced
 from tests.synthetic import MB, World, pair
-from tests.synthetic_groups import guarded, limit_memory, prediction, refusal, verdict
+from tests.synthetic_groups import clustered, guarded, limit_memory, prediction, refusal, verdict
 
 OPEN = {"default": "on nopass ~* &* +@all"}
 
@@ -272,3 +272,27 @@ def test_a_sentinel_is_needed_while_another_reaches_no_replica():
     assert "reaches no replica" in refusal(world.run(4), first)
     assert not verdict(world, second).safe
     assert verdict(world, cut_off).safe
+
+
+def test_a_saved_change_of_dir_leaves_the_aof_and_nodes_conf_behind():
+    world, (master, *_), (replica, *_) = clustered()
+    for directory in ("/a", "/b"):
+        for server in (master, replica):
+            server.info |= {"aof_enabled": 1, "config_file": "/etc/redis.conf"}
+            server.config["dir"] = directory
+            server.calls |= {"config|set": (1, 1), "config|rewrite": (1, 1)}
+        world.run(4)
+    assert "AOF is still in the old directory" in refusal(world, master)
+    assert "without nodes.conf" in refusal(world, replica)
+
+
+@pytest.mark.parametrize(("connections", "safe"), [(0, True), (10, False)])
+def test_an_open_default_user_that_only_brief_clients_could_use(connections, safe):
+    world, master = with_users("on #a ~* +@all", "on #a ~* +@all", total_connections_received=1)
+    world.servers[1].users["default"] = "on nopass ~* &* +@all -set"
+    world.core.ask_again()
+
+    def connect(second):
+        master.info["total_connections_received"] += connections
+
+    assert verdict(world.run(12, connect), master).safe is safe

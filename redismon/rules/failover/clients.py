@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from redismon.facts.acl import DEFAULT_USER, UNKNOWN_RULES
+from redismon.facts.acl import DEFAULT_USER, UNKNOWN_RULES, user_of
+from redismon.facts.clients import NEARLY_FULL, Fate, count_since
 from redismon.facts.commands import ACL_LIST
 from redismon.facts.numbers import amount
 from redismon.facts.profile import ABSENT, Section
@@ -21,7 +22,7 @@ from redismon.snapshot.snapshot import Snapshot
 
 COME_AND_GO = 5  # logins in a row, each within half a minute of the last
 STARTED_TOGETHER = 60.0
-NEARLY_FULL = 0.9
+LATELY = 30.0
 _KEYSPACE_EVENTS = "notify-keyspace-events"
 _ALL_EVENTS = "g$lshzxetd"  # what the flag A stands for
 _PART_OF_THE_ENGINE = ("lua", "vectorset")  # modules; their commands are checked like others
@@ -97,14 +98,25 @@ def _for_the_user(name: str, fault: str, successor: Node, master: Node) -> Obsta
     if users is None:
         reason = f"{fault}, and the clients of {master.address} could not be listed"
         return Obstacle(Kind.UNREAD, reason, remedy)
-    logins = master.streak(Tally.LOGINS, within=30)
-    come_and_go = logins is not None and logins.count >= COME_AND_GO
-    # The clients of an open server do not log in, so no counter shows the brief ones.
-    is_open = name == DEFAULT_USER and "nopass" in (master.profile.users or {})[name].split()
-    if come_and_go or is_open or master.has_new_clients:
+    if _may_have_unlisted_clients(name, master, successor):
         reason = f"{fault}, and clients that connect only briefly may log in as that user"
         return Obstacle(Kind.UNREAD, reason, remedy)
     return Obstacle(Kind.NOTE, f"{fault}, but no client is logged in as that user now", remedy)
+
+
+def _may_have_unlisted_clients(name: str, master: Node, successor: Node) -> bool:
+    """No counter says as which user a client logs in."""
+    if name != DEFAULT_USER and name == successor.profile.settings.get("masteruser"):
+        return False
+    streak = master.streak(Tally.LOGINS, within=LATELY)
+    logins = streak.count if streak else 0
+    if name != DEFAULT_USER or not user_of((master.profile.users or {})[name]).needs_no_password:
+        return logins >= COME_AND_GO or master.has_new_clients
+    # The clients of an open server do not log in.
+    since = master.sample.time - LATELY if master.sample else 0.0
+    connections = count_since(master.history.fates.get(Fate.CONNECTED, ()), since)
+    has_others = bool(master.survey and master.survey.users)
+    return connections - logins >= COME_AND_GO or not has_others
 
 
 def _users_may_differ(master: Node, replica: Node) -> bool:

@@ -38,9 +38,10 @@ def in_use(master: Node) -> dict[str, str]:
 
 
 def may_be_used(master: Node) -> dict[str, str]:
-    """All that it has ever run, and those that any client is likely to."""
+    """What it has ever run, bar an operator's commands, and what any client is likely to."""
     stats = master.sample.stats if master.sample else None
-    return _of_applications((*_COMMONEST, *(stats.used if stats else ())), master)
+    found = _of_applications((*_COMMONEST, *(stats.used if stats else ())), master)
+    return {name: kinds for name, kinds in found.items() if "@dangerous" not in kinds.split()}
 
 
 def _of_applications(names: Iterable[str], master: Node) -> dict[str, str]:

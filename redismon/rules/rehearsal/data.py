@@ -111,6 +111,14 @@ def unsaved_changes(node: Node) -> dict[str, Event]:
     return {name: each for name, each in dict(changes).items() if each.new != at_first[name]}
 
 
+def moved_its_directory_at(node: Node) -> float | None:
+    """While it ran. The files that it had open stay where they were."""
+    started_at = node.sample.started_at if node.sample else None
+    events = node.history.since(started_at or inf, EventKind.SETTING_CHANGED)
+    moves = [each for each in events if each.setting == "dir" and each.during != AT_A_RESTART]
+    return moves[-1].time if moves and moves[-1].new != moves[0].old else None
+
+
 def _saved_until(node: Node, sample: Sample) -> float:
     if sample.info.config_file is False:
         return -inf
@@ -139,6 +147,10 @@ def loads_other_files(node: Node) -> str | None:
     names = ["dir", *["appendonly"] * (not has_aof or not node.settings.save)]
     names += ["dbfilename"] * (not has_aof or "appendonly" in changes)
     name = next((each for each in names if each in changes), None)
+    moved_at = moved_its_directory_at(node)
+    is_aof_left_behind = has_aof and not above(node.history.keyspace.rewritten_at, moved_at or inf)
+    if name is None and moved_at is not None and is_aof_left_behind:
+        return f"dir was changed on {node.address}, and its AOF is still in the old directory"
     if name is None and _may_have_turned_aof_on(node):
         return (
             f"{node.address} has only its AOF, which may have been turned on by a CONFIG SET that "

@@ -11,7 +11,11 @@ from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.permissions import cannot_follow
 from redismon.rules.failover.sentinel import DEFAULT_PRIORITY
 from redismon.rules.rehearsal.actions import StopAndStart
-from redismon.rules.rehearsal.data import comes_back_short, loads_other_files
+from redismon.rules.rehearsal.data import (
+    comes_back_short,
+    loads_other_files,
+    moved_its_directory_at,
+)
 from redismon.rules.rehearsal.roles import cannot_connect_again, if_its_links_mend
 from redismon.rules.rehearsal.stops import leads, stop
 from redismon.snapshot.node import Node
@@ -24,6 +28,12 @@ _SAME_ENGINE = "First give it a replica of its own engine and version."
 
 def stop_and_start(action: StopAndStart, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
     yield from stop(action, node, snapshot)
+    if node.is_in_cluster_mode and moved_its_directory_at(node) is not None:
+        yield Obstacle(
+            Kind.CANNOT_FOLLOW,
+            f"dir was changed on {node.address}, so it may start without nodes.conf, as a new node",
+            f"Set dir back. {_OR_FOR_GOOD}",
+        )
     link = snapshot.above.get(node.address)
     if leads(node, snapshot):
         failover = failover_of(node, snapshot)
@@ -73,7 +83,7 @@ def _comes_back_short(master: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
     elif why:
         instead = "make sure that it has all of its data on disk when it stops"
     elif why := loads_other_files(master):
-        instead = "save that setting with CONFIG REWRITE"
+        instead = "make its file name the directory and the files that it writes now"
     else:
         return
     if not snapshot.links_below(master.address):

@@ -18,6 +18,11 @@ GAVE_UP = {TAKEOVER: "Sentinel gave up, and waits twice its failover-timeout to 
 ABORT = re.compile(r"-failover-abort-(?!not-elected)")
 
 
+def _is_rewriting(node):
+    info = node.server.info("persistence") if node.alive else {}
+    return info.get("aof_rewrite_in_progress") or info.get("aof_rewrite_scheduled")
+
+
 class Stopper:
     """`known` are the faults from before the stop. It ends at the first new one."""
 
@@ -45,6 +50,8 @@ class Stopper:
             stage.stop(node)
             yield f"with {node} back at once", stage.start(node) or self._faults()
         if node is stage.master():
+            # The gate was asked about a deployment at rest, and not about one that has just synced.
+            stage.wait(HEAD_START, lambda: not any(map(_is_rewriting, stage.nodes)))
             yield "after a failover", self._fail_over(node) or self._faults()
         else:
             stage.stop(node)
