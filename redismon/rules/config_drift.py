@@ -64,7 +64,8 @@ def evaluate(peers: Peers, snapshot: Snapshot, settings: Settings) -> Verdict:
         {"differences": list(found)},
         (
             f"After a failover, {'; and '.join(effects)}.",
-            "If that is not intended, make the servers alike, in their files too.",
+            "If that is not intended, find out which side is right. Change the running server "
+            "first, and then its file: appendonly loses the data if it changes only at a restart.",
         ),
     )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from redismon.facts.settings import ServerSettings
-from redismon.rules.rehearsal.actions import Restart, Set, Stop
+from redismon.rules.rehearsal.actions import Restart, Resync, Set, Stop
 from redismon.rules.rehearsal.rehearse import rehearse
 from tests.synthetic import GB, KB, MB, World, group, pair
 from tests.synthetic_exact_world import ExactWorld
@@ -210,3 +210,12 @@ def test_a_failover_can_mend_the_link_of_a_replica_that_has_the_only_copy():
     cut_off.follow(master)
     found = rehearse(world.run(10).core.snapshot, [Stop(master.address)])
     assert any(f"{cut_off.address} has data that no other" in each.reason for each in found.harms)
+
+
+def test_no_full_sync_from_an_upstream_that_has_lost_its_master():
+    world, master, middle = exact("aof")
+    last = world.add(middle, persistence="aof")
+    world.watch(master).run(10)
+    master.stop()
+    found = rehearse(world.run(20).core.snapshot, [Resync(last.address, middle.address)])
+    assert any("has lost its own master" in each.reason for each in found.harms)

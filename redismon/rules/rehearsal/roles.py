@@ -185,6 +185,11 @@ def cannot_connect_again(node: Node, upstream: Node) -> Iterator[Obstacle]:
     if upstream.role == "master" and upstream.disk_stops_writes:
         reason = f"{upstream.address} cannot write to its disk, and takes no replica until it can"
         yield Obstacle(Kind.CANNOT_FOLLOW, reason)
+    if upstream.current and upstream.role == "replica" and not upstream.current.link_up:
+        reason = (
+            f"{upstream.address} has lost its own master, and takes no replica until it has one"
+        )
+        yield Obstacle(Kind.CANNOT_FOLLOW, reason)
     known_ids = node.membership.cluster.members if node.membership else None
     if known_ids and upstream.member_id and upstream.member_id not in known_ids:
         reason = f"the cluster of {node.address} does not know the new id of {upstream.address}"
