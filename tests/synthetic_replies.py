@@ -58,6 +58,7 @@ def _matches(name, command):
 
 def _command(name):
     kinds = {"get": "@read", "set": "@write", "publish": "@pubsub", "config": "@admin"}
+    kinds |= {"keys": "@dangerous", "append": "@write"}
     return [name, -1, [], 0, 0, 0, [kinds.get(name, "@slow")]]
 
 

@@ -266,3 +266,16 @@ def test_an_aof_that_was_turned_on_and_is_not_in_the_file(lab, use_version):
     wait_until(lambda: not master.info("persistence")["aof_rewrite_in_progress"], "the AOF")
     master.restart()
     wait_until(lambda: replica.call("DBSIZE") == 0, "the replica to be emptied")
+
+
+def test_a_replica_without_a_command_that_a_full_sync_has_repaired(lab):
+    master, replica = pair(lab, {}, {"rename_command": 'APPEND ""'})
+    master.call("APPEND", "key", "text")
+    wait_until(lambda: replica.info("stats")["unexpected_error_replies"], "the write to fail")
+    refused(master, master, naming=["rejected"])
+
+    wait_until(lambda: replica.info("server")["uptime_in_seconds"] >= 5, "time to pass")
+    replica.call("REPLICAOF", "NO", "ONE")
+    replica.call("REPLICAOF", LOOPBACK, master.port)
+    wait_until(lambda: is_linked(replica) and replica.call("GET", "key"), "the full sync")
+    allowed(master, master, "--wait", "10s")

@@ -296,3 +296,20 @@ def test_an_open_default_user_that_only_brief_clients_could_use(connections, saf
         master.info["total_connections_received"] += connections
 
     assert verdict(world.run(12, connect), master).safe is safe
+
+
+@pytest.mark.parametrize(("command", "safe"), [("subscribe", False), ("set", True)])
+def test_a_missing_command_that_was_run_once_long_ago(command, safe):
+    world, master, replica = pair()
+    replica.renamed, master.calls[command] = (command,), (0, 1)
+    master.counters["calls", command] = 1
+    world.core.ask_again()
+    assert verdict(world.run(100), master).safe is safe
+
+
+@pytest.mark.parametrize(("port", "safe"), [("6379", True), ("7000", False)])
+def test_a_successor_that_alone_announces_a_port(port, safe):
+    world, (master, *_), (replica, *_) = clustered()
+    master.config["cluster-announce-port"], replica.config["cluster-announce-port"] = "0", port
+    world.core.ask_again()
+    assert verdict(world.run(4), master).safe is safe

@@ -1,10 +1,11 @@
 """Whether a successor would serve the clients that its master has now."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
 from redismon.facts.acl import DEFAULT_USER, UNKNOWN_RULES, user_of
+from redismon.facts.address import split_address
 from redismon.facts.clients import NEARLY_FULL, Fate, count_since
 from redismon.facts.commands import ACL_LIST
 from redismon.facts.numbers import amount
@@ -14,7 +15,7 @@ from redismon.facts.unknown import above, known
 from redismon.report.units import format_bytes, plural
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.permissions import lost_rights, misses_a_password
-from redismon.rules.failover.workload import in_use, may_be_used
+from redismon.rules.failover.workload import in_use, may_be_held_open, may_be_used
 from redismon.rules.wording import command_name
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import nodes_below
@@ -25,6 +26,10 @@ STARTED_TOGETHER = 60.0
 LATELY = 30.0
 _KEYSPACE_EVENTS = "notify-keyspace-events"
 _ALL_EVENTS = "g$lshzxetd"  # what the flag A stands for
+_ANNOUNCED = (
+    *("cluster-announce-ip", "cluster-announce-port"),
+    *("cluster-announce-client-ipv4", "cluster-announce-client-port"),
+)
 _PART_OF_THE_ENGINE = ("lua", "vectorset")  # modules; their commands are checked like others
 # Each limit closes the connection of a client that passes it. INFO shows what the clients need.
 _CLIENT_LIMITS = {
@@ -184,20 +189,35 @@ def _module(name: str, successor: Node, master: Node) -> Iterator[Obstacle]:
 
 
 def _command(name: str, successor: Node, master: Node) -> Iterator[Obstacle]:
-    if any(each.partition("|")[0] == name for each in in_use(master)):
+    def has_it(commands: Iterable[str]) -> bool:
+        return any(each.partition("|")[0] == name for each in commands)
+
+    is_in_use = has_it(in_use(master))
+    if is_in_use or has_it(may_be_held_open(master)):
         yield Obstacle(
-            Kind.CLIENTS,
+            Kind.CLIENTS if is_in_use else Kind.UNREAD,
             f"{successor.address} does not have the command {command_name(name)}, which clients "
-            f"of {master.address} use",
+            f"of {master.address} {'use' if is_in_use else 'have used'}",
             f"Give {successor.address} the same version, modules and rename-command lines as "
             f"{master.address}.",
         )
+
+
+def _announces_elsewhere(name: str, ours: str, theirs: str, successor: Node) -> bool:
+    """Unlike the master, it sends clients somewhere that redismon has not reached it."""
+    if name not in _ANNOUNCED or ours not in ("", "0") or successor.membership is None:
+        return False
+    host, port = split_address(successor.address)
+    return theirs not in ("", "0", host, successor.host, str(port))
 
 
 def _setting(
     name: str, ours: str, theirs: str, successor: Node, master: Node
 ) -> Iterator[Obstacle]:
     remedy = f"Give {successor.address} the same {name} as {master.address}."
+    if _announces_elsewhere(name, ours, theirs, successor):
+        reason = f'only {successor.address} has a {name}, "{theirs}", so clients may not find it'
+        yield Obstacle(Kind.UNREAD, reason, f"Correct or remove {name} on {successor.address}.")
     if effect := _effect_on_clients(name, ours, theirs, master):
         values = f'"{theirs}" on {successor.address} and "{ours}" on {master.address}'
         yield Obstacle(Kind.CLIENTS, f"{name} is {values}, so {effect}", remedy)

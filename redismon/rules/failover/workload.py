@@ -44,6 +44,15 @@ def may_be_used(master: Node) -> dict[str, str]:
     return {name: kinds for name, kinds in found.items() if "@dangerous" not in kinds.split()}
 
 
+def may_be_held_open(master: Node) -> list[str]:
+    """A client subscribes or selects once, and must do so again after a failover.
+
+    A plain write is left out. A replica without it diverges, and that has its own finding.
+    """
+    found = ((name, kinds.split()) for name, kinds in may_be_used(master).items())
+    return [name for name, kinds in found if "@write" not in kinds or "@blocking" in kinds]
+
+
 def _of_applications(names: Iterable[str], master: Node) -> dict[str, str]:
     categories, left_out = master.profile.commands or {}, _HOUSEKEEPING
     if _has_only_sentinels_channel(master):
