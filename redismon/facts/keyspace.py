@@ -105,6 +105,13 @@ class Keyspace(Struct, frozen=True, gc=False):
     saved_at: float | None = None
     rewritten_at: float | None = None
 
+    @property
+    def largest_fall(self) -> int:
+        """Of those under way, and the latest loss."""
+        under_way = [each.fall.gone for each in self.databases.values() if each.fall]
+        found = [each.lost for each in self.drops if each.found_at is not None]
+        return max((*under_way, *found[-1:]), default=0)
+
     def falls_since(self, time: float) -> bool:
         falls = (database.fall for database in self.databases.values())
         return any(fall.is_large and fall.drop.fell_at >= time for fall in falls if fall)

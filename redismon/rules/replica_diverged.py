@@ -22,6 +22,8 @@ from redismon.rules.rehearsal.actions import Resync, Set
 from redismon.snapshot.link import Link
 from redismon.snapshot.snapshot import Snapshot, links
 
+IS_SURE_WITHIN = 22.0
+
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
     for_: Duration = 6.0
@@ -35,6 +37,11 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
     if drift == NO_DRIFT:
         return CLEAR
     may_be_over = drift == Drift(earlier_rejections=drift.earlier_rejections)
+    # keys_vanished pages for that, once it is sure.
+    falls = snapshot.nodes[link.upstream].history.keyspace.falls_since(
+        snapshot.now - IS_SURE_WITHIN
+    )
+    is_too_early = falls and snapshot.has_kept_lost_keys(link)
     return Problem(
         Severity.WARNING,
         f"The data of {link.replica} {'may differ' if may_be_over else 'differs'} from that of "
@@ -47,12 +54,18 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
             "rejected_writes": drift.rejected_writes + drift.earlier_rejections,
         },
         tuple(_advice(link, snapshot)),
-        only_if(may_be_over, GraceReason.THIN_EVIDENCE),
+        only_if(may_be_over or is_too_early, GraceReason.THIN_EVIDENCE),
     )
 
 
 def _advice(link: Link, snapshot: Snapshot) -> Iterator[str]:
     drift, info = link.drift, link.replica_sample.info if link.replica_sample else None
+    if snapshot.has_kept_lost_keys(link):
+        yield (
+            f"{link.upstream} has lost about as many keys, so {link.replica} may have the only "
+            "copy. Send it SAVE, and copy its RDB file elsewhere, before it gets a full sync."
+        )
+        return
     is_master_down = snapshot.root_of(link).failure is not None
     yield "Promote it only if there is no better copy." if is_master_down else "Do not promote it."
     if drift.rejected_writes or drift.earlier_rejections:

@@ -114,6 +114,11 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
         others = (other for other in self.links_below(link.upstream) if other is not link)
         return not any(other.may_be_working for other in others)
 
+    def has_kept_lost_keys(self, link: Link) -> bool:
+        """The replica has more keys because its upstream has lost as many, and sent no command."""
+        keyspace, extra = self.nodes[link.upstream].history.keyspace, link.drift.extra_keys
+        return extra > 0 and keyspace.largest_fall >= extra / 2
+
     def has_been_promoted(self, link: Link) -> bool:
         sample = self.nodes[link.replica].last_word
         return sample is not None and sample.role == "master"

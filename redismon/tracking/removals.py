@@ -66,12 +66,17 @@ class Removals:
         if self.is_restart:
             return {Removal.RESTART: keys}
         evicted = min(keys, self.count(Removal.EVICTION))
-        return {Removal.EVICTION: evicted, self._likeliest_command(): keys - evicted}
+        return {Removal.EVICTION: evicted, self._likeliest_command(keys - evicted): keys - evicted}
 
-    def _likeliest_command(self) -> Removal:
+    def _likeliest_command(self, keys: int) -> Removal:
         if self.count(Removal.SLOT_FLUSH):
             return Removal.SLOT_FLUSH
-        called = [each for each in _BY_COMMAND if self.count(each)]
+        # Only a delete takes many keys in one call.
+        called = [
+            each
+            for each in _BY_COMMAND
+            if self.count(each) > (0 if each is Removal.DELETE else keys / 2)
+        ]
         return max(called, key=self.unusual, default=Removal.UNKNOWN)
 
     def strokes(self, pairs: Mapping[int, tuple[Level, Level]]) -> dict[int, Removal]:

@@ -91,7 +91,7 @@ def test_a_full_cache_whose_successor_cannot_evict(lab, policy):
     [
         ({}, "does not exist", redis.AuthenticationError),
         ({"user": "app on >other ~* +@all"}, "another password", redis.AuthenticationError),
-        ({"user": f"{APP} -@string"}, "may not run SET", redis.exceptions.NoPermissionError),
+        ({"user": f"{APP} -@string"}, "may not run [GS]ET", redis.exceptions.NoPermissionError),
         ({"user": "app on >app-4471 ~a:* +@all"}, "all keys", redis.exceptions.NoPermissionError),
     ],
 )

@@ -394,3 +394,14 @@ def test_eviction_and_the_refusals_that_follow_are_one_incident(start):
     assert {"keys_vanished", "writes_refused"} <= {each.rule for each in world.firing()}
     assert len({page.finding.incident for page in world.sent}) == 1
     assert "OOM" in str(world.sent[-1])
+
+
+def test_keys_that_only_the_master_has_lost_are_one_page_that_keeps_the_replica(start):
+    world, master, _ = start()
+    master.lasting[0] = 0
+    world.run(60, lambda _: master.run("expire", calls=20))
+    assert world.paged == ["keys_vanished"]
+    assert "not known" in world.finding("keys_vanished").summary
+    advice = " ".join(world.finding("replica_diverged").advice)
+    assert "may have the only copy" in advice
+    assert "Only a full sync" not in advice

@@ -152,6 +152,10 @@ def _has_evicted_its_all(case: Case) -> bool:
     return bool(drops) and drops[-1].cause is Removal.EVICTION and case.node.refusal() is Tally.OOM
 
 
+def _a_replica_has_them(case: Case) -> bool:
+    return any(map(case.snapshot.has_kept_lost_keys, case.snapshot.links_below(case.node.address)))
+
+
 def _was_blocked_by_a_flush(case: Case) -> bool:
     blocks = case.node.history.of_kind(EventKind.BLOCKED)
     return bool(blocks) and blocks[-1].during in ("flushall", "flushdb")
@@ -226,6 +230,7 @@ ROWS = (
     _row("output_buffer_growth", _slow_hop, "replica_lag"),
     _row("keys_vanished", _node, *_OF_A_FULL_BUFFER, when=_has_evicted_for_clients),
     _row("keys_vanished", _node, "writes_refused", when=_has_evicted_its_all),
+    _row("keys_vanished", _node, "replica_diverged", "failover_blocked", when=_a_replica_has_them),
     _row("keys_vanished", _node, "server_blocked", when=_was_blocked_by_a_flush),
     _row("client_buffer_growth", _node, "memory_pressure", when=_grows(Part.CLIENT_BUFFERS)),
     _row("memory_pressure", _node, "writes_refused", when=_refuses(Tally.OOM)),
