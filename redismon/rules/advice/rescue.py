@@ -117,8 +117,8 @@ def save_data_of(keeper: Node, snapshot: Snapshot) -> tuple[str, ...]:
         return (*[move] * is_written_to, *copy_data_of(keeper, snapshot))
     if rehearse(snapshot, [Promote(address)]).harms:
         return (
-            f"If {address} has not finished its full sync yet, send it SAVE now, and at once copy "
-            "its RDB file elsewhere.",
+            f"If no full sync has replaced the data of {address} yet, send it SAVE now, and at "
+            "once copy its RDB file elsewhere.",
         )
     purpose = f"Detach {address} now, before a full sync replaces its data."
     return advise(DETACH, purpose, [Promote(address)], snapshot)

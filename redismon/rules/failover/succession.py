@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from redismon.rules.differences import that_matter, what_follows
-from redismon.rules.failover.clients import unread_users, unserved
+from redismon.rules.failover.clients import unserved
+from redismon.rules.failover.logins import unread_users
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.permissions import cannot_follow, sentinel_cannot_move
 from redismon.snapshot.link import Link
