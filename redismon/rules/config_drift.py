@@ -65,7 +65,7 @@ def evaluate(peers: Peers, snapshot: Snapshot, settings: Settings) -> Verdict:
         (
             f"After a failover, {'; and '.join(effects)}.",
             "If that is not intended, find out which side is right. Change the running server "
-            "first, and then its file: appendonly loses the data if it changes only at a restart.",
+            "first, and then its file. A change that only a restart applies can lose data.",
         ),
     )
 

@@ -153,8 +153,8 @@ def _cannot_log_in_to_sync(
     else:
         yield Obstacle(
             Kind.UNCHECKED,
-            "masterauth, because redismon reads no passwords: a node cannot sync again if its "
-            "masterauth is missing, wrong, or set where the master has no password",
+            "the masterauth of each node, because redismon reads no passwords: a node cannot sync "
+            "again if that is missing, wrong, or set where the master has no password",
         )
 
 
