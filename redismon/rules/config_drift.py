@@ -51,7 +51,7 @@ def evaluate(peers: Peers, snapshot: Snapshot, settings: Settings) -> Verdict:
         return WAITING
     found: dict[str, str] = {}
     for other in peers.others:
-        for each in that_matter(first, other) if other.current else ():
+        for each in that_matter(first, other):
             found.setdefault(each.name, describe(each, first, other))
     if not found:
         return CLEAR

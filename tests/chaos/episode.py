@@ -6,7 +6,7 @@ import time
 from redismon.demo.lab.lab import Lab
 from tests.chaos.faults import Saboteur
 from tests.chaos.keep import keep
-from tests.chaos.monitor import Monitor
+from tests.chaos.monitor import OF_PAST_EVENTS, Monitor
 from tests.chaos.score import Outcome
 from tests.chaos.stage import DISCOVERY_TAKES, Stage
 
@@ -69,7 +69,7 @@ def _settle(stage, monitor, watch):
     """Wait for the daemon's last word, and give the rules whose alerts will not clear."""
 
     def lingering():
-        rules = tuple(sorted({finding["rule"] for finding in watch.firing} - {"writes_lost"}))
+        rules = tuple(sorted({finding["rule"] for finding in watch.firing} - OF_PAST_EVENTS))
         return rules or ("an incident",) * monitor.is_paging(watch)
 
     # Sentinel may begin a failover that it decided on before the healing.

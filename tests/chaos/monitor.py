@@ -13,6 +13,9 @@ from redismon.demo.lab.process import LOOPBACK, Child, wait_until
 from tests.inbox import Inbox
 from tests.live.harness import http_get
 
+# These go on firing for a set time after the repair.
+OF_PAST_EVENTS = frozenset({"writes_lost", "keys_vanished"})
+
 READ_EVERY = 0.7
 
 
@@ -161,7 +164,7 @@ class Monitor:
             p for p in list(self._inbox.posts) if p.body["groupLabels"]["deployment"] == watch.name
         ]
         firing = (a for post in posts[-1:] for a in post.body["alerts"] if a["status"] == "firing")
-        return any(alert["labels"]["rule"] != "writes_lost" for alert in firing)
+        return any(alert["labels"]["rule"] not in OF_PAST_EVENTS for alert in firing)
 
     def recordings(self, watch):
         return sorted(self._directory.glob(f"recordings/*Z-{watch.name}-??????.jsonl.gz"))

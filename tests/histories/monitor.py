@@ -8,6 +8,7 @@ from tests.synthetic import INTERVAL
 # Alerts that outlast their cause by design do so briefly here, to keep each history short.
 SHORT_TAILS = {
     "writes_lost": {"lasts": 30.0},
+    "keys_vanished": {"lasts": 30.0},
     "restart_loop": {"quiet": 10.0, "max_gap": 30.0},
     "link_flapping": {"quiet": 10.0},
     "full_resync_loop": {"quiet": 10.0, "max_gap": 50.0},
