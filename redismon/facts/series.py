@@ -55,21 +55,18 @@ class Series(Struct, frozen=True, gc=False):
         return times[-1] - times[0] if times else 0.0
 
     @property
+    def gain(self) -> float:
+        values = self._values
+        return values[-1] - values[0] if values else 0.0
+
+    @property
     def last_step(self) -> float:
         values = self._values
         return values[-1] - values[-2] if len(values) > 1 else 0.0
 
     def ago(self, seconds: float) -> float:
         """The value that long before the last point, interpolated; the first where none is."""
-        times, values = self._times, self._values
-        time = times[-1] - seconds
-        after = bisect_right(times, time)
-        if after == 0:
-            return values[0]
-        if after == len(times):
-            return values[-1]
-        share = (time - times[after - 1]) / (times[after] - times[after - 1])
-        return values[after - 1] + share * (values[after] - values[after - 1])
+        return _ago(self._times, self._values, seconds)
 
     def rate(self, window: float) -> float | None:
         """The change a second over the window, or over as much of it as there is."""
@@ -79,7 +76,7 @@ class Series(Struct, frozen=True, gc=False):
         span = times[-1] - times[0]
         if window >= span:
             return (values[-1] - values[0]) / span
-        return (values[-1] - self.ago(window)) / window
+        return (values[-1] - _ago(times, values, window)) / window
 
     def rises_throughout(self, window: float, rate: float) -> bool:
         """Whether it gained over `rate` a second in both halves, which one jump does not."""
@@ -115,6 +112,17 @@ NO_POINTS = Series()
 
 def packed(numbers: Iterable[float]) -> bytes:
     return array("d", numbers).tobytes()
+
+
+def _ago(times: Sequence[float], values: Sequence[float], seconds: float) -> float:
+    time = times[-1] - seconds
+    after = bisect_right(times, time)
+    if after == 0:
+        return values[0]
+    if after == len(times):
+        return values[-1]
+    share = (time - times[after - 1]) / (times[after] - times[after - 1])
+    return values[after - 1] + share * (values[after] - values[after - 1])
 
 
 def _unpacked(data: bytes) -> Sequence[float]:

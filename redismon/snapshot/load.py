@@ -19,7 +19,7 @@ class ClusterLoad(Struct, frozen=True, gc=False):
 
 
 def cluster_load(history: History, window: float) -> ClusterLoad | None:
-    if not history.cluster_calls.times:
+    if history.cluster_calls.last is None:
         return None
     calls, usec = history.cluster_calls.rate(window), history.cluster_usec.rate(window)
     if calls is None or usec is None:
@@ -31,7 +31,7 @@ def cluster_load(history: History, window: float) -> ClusterLoad | None:
 def sustained_write_rate(node: Node) -> float | None:
     """The higher of the recent and the longer rate. None while idle, or too new to tell."""
     offsets = node.history.offset
-    if offsets.span < 2 or offsets.values[-1] - offsets.values[0] < IDLE_BYTES_A_SECOND:
+    if offsets.span < 2 or offsets.gain < IDLE_BYTES_A_SECOND:
         return None
     rate = max(known(offsets.rate(RATE_WINDOW), offsets.rate(WRITE_WINDOW)))
     return rate if rate > IDLE_BYTES_A_SECOND else None
