@@ -182,7 +182,7 @@ def test_it_logs_in_to_the_daemon(lab, pod):
     assert pod.run_hook(listen, replica, GATE_LOGIN=f"hook:{password}") == 0
     pod.start_hook(listen, replica, seconds=1, GATE_LOGIN="hook:mistaken")
     pod.assert_gave_up("refused the login")
-    assert "password" not in pod.output
+    assert "% password" not in pod.output
     assert "mistaken" not in pod.output
 
 

@@ -81,7 +81,13 @@ def test_aof_keeps_the_data_through_a_restart(lab, watch):
     daemon.wait_resolved("resync_risk")
     for server in (master, replica):
         wait_until(lambda s=server: s.info().get("aof_base_size"), "the first rewrite")
-    assert_survives_a_restart("appendonly", master, replica)
+    assert_survives_a_restart("appendonly", master)
+    # The full sync makes the replica write its AOF again, and it will not stop until that is done.
+    wait_until(lambda: master.info("replication")["connected_slaves"], "the replica to return")
+    replica.wait_synced()
+    rewriting = ("aof_rewrite_in_progress", "aof_rewrite_scheduled")
+    wait_until(lambda: not any(map(replica.info("persistence").get, rewriting)), "its AOF")
+    assert_survives_a_restart("appendonly", replica)
     replica.wait_synced()
     assert master.client.dbsize() == replica.client.dbsize() == 500
 
