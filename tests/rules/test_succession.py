@@ -4,6 +4,7 @@ import pytest
 
 from redismon.facts.acl import covers, user_of
 from redismon.parse.questions import reduced
+from tests import synthetic_replies
 from tests.synthetic import MB, World, pair
 from tests.synthetic_groups import clustered, guarded, limit_memory, prediction, refusal, verdict
 
@@ -313,3 +314,15 @@ def test_a_successor_that_alone_announces_a_port(port, safe):
     master.config["cluster-announce-port"], replica.config["cluster-announce-port"] = "0", port
     world.core.ask_again()
     assert verdict(world.run(4), master).safe is safe
+
+
+def test_a_sentinel_that_takes_working_replicas_to_be_down(monkeypatch):
+    world, master, _, (hasty, *_) = guarded()
+    records = synthetic_replies.sentinel_records
+
+    def with_one_millisecond(sentinel, what):
+        rows = records(sentinel, what)
+        return [["1" if w == "5000" and sentinel is hasty else w for w in row] for row in rows]
+
+    monkeypatch.setattr(synthetic_replies, "sentinel_records", with_one_millisecond)
+    assert f"so low on {hasty.address}" in refusal(world.run(4), master)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from redismon.facts.sentinel import Group, Instance, SentinelSet
-from redismon.facts.unknown import above, known
+from redismon.facts.unknown import above, below, known
 from redismon.report.units import format_seconds
 from redismon.rules.failover.obstacles import Election, Kind, Obstacle, no_replica, unread
 from redismon.rules.failover.ties import furthest
@@ -15,6 +15,7 @@ PING_VALID_FOR = 5.0
 # It allows ten times down-after-milliseconds, and one of them passes before a failover starts.
 LINK_DOWN_TIMES = 9
 DEFAULT_PRIORITY = 100
+SHORTEST_DOWN_AFTER = 0.2  # Sentinel looks at its instances about every 0.1 s
 VIEW_HOLDS = 30.0
 DESYNC = 1.0  # the most that a Sentinel adds to its wait at random
 KEEPS_A_CONNECTION_FOR = 15.0  # however silent it is
@@ -43,7 +44,17 @@ def sentinel_election(
         election = _choice(view, master, sentinels, snapshot)
         chosen |= {link.replica: link for link in election.chosen if link.replica not in chosen}
         obstacles += election.obstacles
+    obstacles += (_is_too_hasty(v) for v in leaders if below(v.down_after, SHORTEST_DOWN_AFTER))
     return Election(tuple(chosen.values()), tuple(dict.fromkeys(obstacles)))
+
+
+def _is_too_hasty(view: Group) -> Obstacle:
+    return Obstacle(
+        Kind.UNREAD,
+        f"down-after-milliseconds is so low on {view.observer} that it takes working replicas to "
+        "be down, so a failover that it leads may abort",
+        f"Raise down-after-milliseconds on {view.observer} to at least 1000.",
+    )
 
 
 def _waiting(master: Node, views: tuple[Group, ...], snapshot: Snapshot) -> list[Obstacle]:
