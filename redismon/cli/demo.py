@@ -12,7 +12,7 @@ INCIDENTS = ("slow-link", "link-down", "resync-loop", "cluster-slots", "fsync-st
 def command(incident: str) -> None:
     """Show how redismon detects an incident on real servers.
 
-    The demo starts servers on loopback, causes the incident, and then fixes it.
+    The demo starts servers on loopback, causes the incident, fixes it, and prints its post-mortem.
 
     INCIDENT is slow-link (the default), link-down, resync-loop, cluster-slots or fsync-stall.
     The demo runs redis-server or valkey-server from PATH, or the server that REDISMON_SERVER names.

@@ -1,8 +1,10 @@
 """The demo where no server is installed: a recording of the same incident on real servers."""
 
+import asyncio
 import sys
 from importlib.resources import files
 
+from redismon.demo.aftermath import INTRODUCTION, Aftermath
 from redismon.demo.scenarios import Scenario
 from redismon.output.screen import Screen
 from redismon.output.timeline import show_replay
@@ -10,8 +12,9 @@ from redismon.recording.replay import replay
 
 
 def play(name: str, story: type[Scenario]) -> None:
+    aftermath = Aftermath()
     with (files("redismon.demo") / "recordings" / f"{name}.jsonl.gz").open("rb") as stream:
-        digest = replay(stream, f"the bundled recording {name}")
+        digest = replay(stream, f"the bundled recording {name}", on_step=aftermath.note)
     screen = Screen.fitting(sys.stdout)
     screen.paragraph(
         "Neither redis-server nor valkey-server is on PATH, so this demo plays a recording of "
@@ -24,4 +27,7 @@ def play(name: str, story: type[Scenario]) -> None:
         screen.paragraph(sentence, "bold", lead=(f"{number}. ", "bold"))
     screen.gap()
     show_replay(screen, digest.report(), digest.timeline)
+    screen.gap()
+    screen.paragraph(INTRODUCTION, "bold", lead=("4. ", "bold"))
     print(screen.text(), end="", flush=True)
+    asyncio.run(aftermath.show())

@@ -8,9 +8,10 @@ import time
 from collections.abc import Callable, Mapping
 from functools import partial
 
-from redismon.collect.monitor import Monitor
+from redismon.collect.monitor import Judged, Monitor
 from redismon.config.schema import Config, Deployment, Target
 from redismon.demo import scenarios
+from redismon.demo.aftermath import INTRODUCTION, Aftermath
 from redismon.demo.lab.lab import Lab
 from redismon.demo.lab.server import find_server
 from redismon.demo.recorded import play
@@ -51,21 +52,24 @@ def show(name: str) -> None:
         signal.signal(number, lambda *_: signal.raise_signal(signal.SIGINT))
     signal.signal(signal.SIGINT, signal.default_int_handler)
     _say(f"Starting {server} on loopback. Ctrl-C stops the demo.", "dim")
+    aftermath = Aftermath()
     with Lab() as lab:
-        asyncio.run(_Story(RECIPES[name](lab)).tell())
-    _say("The servers are stopped, and their files are removed.", "dim")
+        asyncio.run(_Story(RECIPES[name](lab), aftermath).tell())
+    _say("The servers are stopped, and their files are removed.", "dim", gap=True)
+    _say(f"4. {INTRODUCTION}", gap=True)
+    asyncio.run(aftermath.show())
 
 
 class _Story:
-    def __init__(self, incident: Scenario) -> None:
-        self._incident = incident
+    def __init__(self, incident: Scenario, aftermath: Aftermath) -> None:
+        self._incident, self._aftermath = incident, aftermath
         self._report = DeploymentReport(name="demo", status=Status.UNKNOWN, evaluated_at=0)
 
     async def tell(self) -> None:
         incident = self._incident
         targets = tuple(Target(server.address) for server in incident.servers)
         config = Config(deployments=(Deployment(name="demo", targets=targets),))
-        self._monitor = asyncio.create_task(Monitor(config, self._note).run())
+        self._monitor = asyncio.create_task(Monitor(config, self._note, on_judged=self._keep).run())
 
         _say(f"1. {incident.scene}", gap=True)
         await asyncio.sleep(WARM_UP)
@@ -89,8 +93,14 @@ class _Story:
     def _note(self, report: DeploymentReport) -> None:
         self._report = report
 
+    def _keep(self, step: Judged) -> DeploymentReport:
+        self._aftermath.note(step.report, step.core.happened)
+        return step.report
+
     def _healthy(self) -> bool:
-        return self._report.status is Status.OK and all(node.up for node in self._report.nodes)
+        report = self._report
+        is_ok = report.status is Status.OK and not report.pages
+        return is_ok and all(node.up for node in report.nodes)
 
     def _caught(self) -> bool:
         return self._incident.culprits <= {

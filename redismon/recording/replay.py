@@ -1,5 +1,6 @@
 """Feeds a recording to the same core that evaluates live polls."""
 
+from collections.abc import Callable, Sequence
 from typing import IO
 
 from msgspec.structs import replace
@@ -8,19 +9,28 @@ from redismon.config.thresholds import Thresholds
 from redismon.engine.core import Core
 from redismon.engine.state import EngineState
 from redismon.errors import UserError
+from redismon.facts.events import Event
 from redismon.facts.text import printable
 from redismon.recording.digest import Digest
 from redismon.recording.reader import Reader
 from redismon.recording.records import AnyRecord, End, Header, StartRecord, StepRecord
 from redismon.recording.translate import deployment_of, observation_of
+from redismon.report.result import DeploymentReport
 from redismon.rules.registry import RULES
 from redismon.storage.state import Unreadable, thaw
 
 MOST_DEPLOYMENTS = 10_000
 
+OnStep = Callable[[DeploymentReport, Sequence[Event]], None]
 
-def replay(stream: IO[bytes], name: str, thresholds: Thresholds | None = None) -> Digest:
-    reader, player = Reader(stream, name), _Player(thresholds)
+
+def replay(
+    stream: IO[bytes],
+    name: str,
+    thresholds: Thresholds | None = None,
+    on_step: OnStep | None = None,
+) -> Digest:
+    reader, player = Reader(stream, name), _Player(thresholds, on_step)
     digest, damage = player.digest, None
     for record in reader:
         try:
@@ -45,9 +55,9 @@ def replay(stream: IO[bytes], name: str, thresholds: Thresholds | None = None) -
 
 
 class _Player:
-    def __init__(self, thresholds: Thresholds | None) -> None:
+    def __init__(self, thresholds: Thresholds | None, on_step: OnStep | None) -> None:
         self.digest = Digest()
-        self._thresholds = thresholds
+        self._thresholds, self._on_step = thresholds, on_step
         self._cores: dict[str, Core] = {}
 
     def play(self, record: AnyRecord) -> None:
@@ -64,6 +74,8 @@ class _Player:
             confirmed = {a.id for a in core.memory.alerts if a.confirmed_at == record.clock}
             self.digest.note(report, confirmed)
             self.digest.note_events(report.name, core.happened)
+            if self._on_step:
+                self._on_step(report, core.happened)
         else:
             core.observe(observation_of(record))
 

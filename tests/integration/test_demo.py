@@ -37,9 +37,11 @@ def processes_under(directory):
 def test_catches_the_slow_link_and_sees_it_cured(scratch):
     result = redismon("demo", cwd=scratch)
     assert result.code == 0
-    healthy, broken, cured = re.split(r"^[23]\. ", result.stdout, flags=re.MULTILINE)
+    healthy, broken, cured, story = re.split(r"^[234]\. ", result.stdout, flags=re.MULTILINE)
     assert "OK" in healthy and "OK" in cured
     assert "output_buffer_growth" in broken
+    assert re.search(r"^Incident \w+: output_buffer_growth in demo$", story, re.MULTILINE)
+    assert "The incident was resolved." in story
     assert not processes_under(scratch)
     assert not list(scratch.iterdir())
 
@@ -67,6 +69,8 @@ def test_plays_a_recording_where_no_server_is_installed(scratch, name):
     assert "plays a recording" in " ".join(result.stdout.split())
     assert re.search(f"(WARNING|CRITICAL) +{STORIES[name].rule} .* fired", result.stdout)
     assert re.search(f"RESOLVED +{STORIES[name].rule}", result.stdout)
+    story = result.stdout.partition("\n4. ")[2]
+    assert STORIES[name].rule in story and "The incident was resolved." in story
 
 
 def test_a_named_server_must_exist(scratch):
