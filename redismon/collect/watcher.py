@@ -36,6 +36,7 @@ from redismon.waiting import wait_at_most
 BATCH = 50  # polls started together; a large deployment's are spread over the interval
 SPREAD_OVER = 0.6  # of the interval, which leaves room to wait for answers and to evaluate
 LONGEST_GRACE = 0.5
+OFF_BEAT = 0.54  # of the interval; by default, it keeps step with no round period up to 10 s
 URGENT_ROUNDS = 8
 LONGEST_BACKLOG = 8.0  # seconds of rounds; more polls would only make every page later
 PAUSE = 1.0  # a poll that spans a longer pause of this process says nothing of the server
@@ -76,7 +77,8 @@ class Watcher:
             due += (phase - due) % self.interval
             due -= self.interval if due - clock.now() > self.interval / 2 else 0
             while True:
-                due += self.interval
+                is_off_beat = any(poll.off_beat for poll in self.evaluator.plan.values())
+                due += self.interval * (OFF_BEAT if is_off_beat else 1)
                 behind = clock.now() - due
                 if behind > self.interval:
                     missed = int(behind / self.interval)

@@ -60,6 +60,7 @@ def _plan_poll(node: Endpoint, snapshot: Snapshot, views: bool) -> Poll:
         _awaits_confirmation(node, snapshot),
         is_trial_due(node, asked, snapshot.now),
         known_users(listed, snapshot) if listed and commands.ACL_LOG in asked else frozenset(),
+        listed is not None and listed.history.hang.may_return(snapshot.now),
     )
 
 

@@ -37,6 +37,7 @@ SURVEY_MOST_CLIENTS = 2000
 SURVEYED_A_SECOND = 40  # for a list that is kept up to date
 BLOCKED_SURVEY_EVERY = 3.0
 BLOCKED_SURVEYED_A_SECOND = 200
+BLOCKED_SURVEYED_IN_EVERY_POLL = 400
 ASKERS_SURVEY_EVERY = 60.0
 ASKERS_SURVEY_MOST_CLIENTS = 500
 ASKERS_CALLS_A_SECOND = 20
@@ -146,11 +147,13 @@ def _explains_a_buffer(node: Node, sample: Sample, snapshot: Snapshot, since: fl
 
 def _finds_writers(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:
     """INFO does not tell a writer that hangs from a worker that waits for a job."""
-    history = node.history
+    history, clients = node.history, sample.info.connected_clients or 0
+    if history.hang.may_return(snapshot.now) and clients <= BLOCKED_SURVEYED_IN_EVERY_POLL:
+        return True  # a short pause is over before a later poll could ask
     if history.hang.suspected_since is None:
         return False
     is_pressing = history.hang.hold is not None or history.wrote_at != sample.time
-    is_cheap = since * BLOCKED_SURVEYED_A_SECOND >= (sample.info.connected_clients or 0)
+    is_cheap = since * BLOCKED_SURVEYED_A_SECOND >= clients
     return is_cheap and since >= BLOCKED_SURVEY_EVERY * (1 if is_pressing else 2)
 
 

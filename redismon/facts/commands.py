@@ -28,6 +28,21 @@ PAUSE_PROBE = ("ECHO", "HELLO")  # ECHO has no argument on purpose. Neither need
 EVERY_POLL = frozenset({INFO, COMMANDSTATS, REPLICA_CLIENTS})
 # As INFO COMMANDSTATS spells them.
 SCRIPTS = frozenset({"eval", "evalsha", "eval_ro", "evalsha_ro", "fcall", "fcall_ro"})
+WAITS = frozenset({"wait", "waitaof"})
+BLOCKING = WAITS | {
+    *("blpop", "brpop", "blmpop", "blmove", "brpoplpush"),
+    *("bzpopmin", "bzpopmax", "bzmpop", "xread", "xreadgroup"),
+}
+_MODULES_THAT_NEVER_BLOCK = ("json.", "bf.", "cf.", "cms.", "topk.", "tdigest.")
+
+
+def never_blocks_in_a_module(name: str) -> bool:
+    return name.startswith(_MODULES_THAT_NEVER_BLOCK)
+
+
+def may_block(name: str) -> bool:
+    """Whether a client can choose to wait in this command."""
+    return name in BLOCKING or ("." in name and not never_blocks_in_a_module(name))
 
 
 def is_occasional(command: str) -> bool:

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from redismon.facts.blocks import Block
 
+RETURNS_WITHIN = 10.0  # a pause that comes back so soon is the same trouble
+
 
 class Hold(StrEnum):
     """What holds the writes."""
@@ -26,6 +28,12 @@ class Hang(Struct, frozen=True, gc=False):
     # Since when more clients than those have been blocked, and only CLIENT LIST can say why.
     suspected_since: float | None = None
     waits_advance: bool = False  # WAIT was called or answered between the last two polls
+    paused_at: float | None = None  # the last poll that proved a pause, then or just before
+    paused_clients: int = 0  # at least so many of the blocked ones did not choose to be
+    stands_from: float = 0.0  # the last poll stands for the time since then
+
+    def may_return(self, now: float) -> bool:
+        return self.paused_at is not None and now - self.paused_at <= RETURNS_WITHIN
 
 
 NO_HANG = Hang()

@@ -167,6 +167,8 @@ class Poll(Struct, frozen=True, gc=False):
     awaits_confirmation: bool = False  # its upstream's next answer may bring one
     with_trial: bool = False
     known_users: frozenset[str] = frozenset()  # the names in the ACL log that may be kept
+    # Something keeps coming back, and polls at a round interval might always hit it or miss it.
+    off_beat: bool = False
 
 
 Plan = dict[str, Poll]

@@ -81,12 +81,13 @@ _GROUP_KEY = re.compile(r"master\d+")  # of a Sentinel
 _DATABASE_KEY = re.compile(r"db\d+")
 _REPLICA_KEY = re.compile(r"slave\d+")
 _REPLICA_LINE = re.compile(r"(.*,state=online),offset=(\d{1,19}),lag=(\d{1,9})\b")
-_RARE_COMMANDS = PROFILE_CHANGES | STROKE_COMMANDS
+_RARE_COMMANDS = PROFILE_CHANGES | STROKE_COMMANDS | {"client|pause"}
 _CONFIG_CALLS = re.compile(
     rf"cmdstat_(?:{'|'.join(map(re.escape, sorted(_RARE_COMMANDS)))}):calls=(\d+)"
 )
 # No line of INFO itself shows an AUTH that needs no password, or a client that is killed.
 _CLIENT_TROUBLE = re.compile(r"cmdstat_(?:auth:\S*,failed_calls|client\|kill:calls)=(\d+)")
+_CALLS = re.compile(r"cmdstat_([^:]+):calls=(\d{1,19})")
 _CLUSTER_CALLS = re.compile(
     rf"cmdstat_(?:{'|'.join(map(re.escape, sorted(TOPOLOGY_COMMANDS)))}):calls=(\d{{1,19}})"
 )
@@ -131,6 +132,7 @@ class Vitals(Struct, frozen=True, gc=False):
     needs_every_sample: bool
     changes: float
     blocked: float
+    stats: str
     idle_clients: float = 0.0  # those that were blocked when it last had no writes
 
 
@@ -197,6 +199,7 @@ def _vitals(scrape: Scrape, lines: list[str], layout: Layout) -> Vitals:
         needs_every_sample,
         changes,
         blocked,
+        stats,
     )
 
 
@@ -225,9 +228,20 @@ def shows_nothing_new(now: Vitals, before: Vitals, evaluated: Vitals) -> bool:
     is_behind = now.unacknowledged > ACK_TRAILS_BY * write_rate + ACK_SLACK
     is_pestered = now.cluster_calls - before.cluster_calls > MANY_CLUSTER_CALLS * elapsed
     is_filling = now.crowd > evaluated.crowd
-    writers_may_hang = now.idle_clients > before.idle_clients
+    writers_may_hang = now.idle_clients > before.idle_clients or _are_blocked_unasked(now, before)
     harms_clients = is_filling or writers_may_hang
     return not (harms_clients or is_busy or is_growing or is_behind or is_pestered)
+
+
+def _are_blocked_unasked(now: Vitals, before: Vitals) -> bool:
+    """Redis 6.2 does not count its pauses. See tracking/hangs.py."""
+    if now.blocked <= before.blocked or "redis_version:6.2" not in now.steady:
+        return False
+    new, old = (
+        sum(int(calls) for name, calls in _CALLS.findall(each.stats) if commands.may_block(name))
+        for each in (now, before)
+    )
+    return now.blocked - before.blocked > new - old
 
 
 def _has_jumped(keys: int, evaluated: int) -> bool:

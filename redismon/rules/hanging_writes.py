@@ -13,6 +13,7 @@ from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
 ENDS_AFTER = 5.0  # between the attempts of a client that gives up and tries again
+NEARLY_ALL = 0.75
 _WHY = {
     Hold.PAUSE: "its writes are paused",
     Hold.FAILOVER: "its writes are paused by a FAILOVER that waits for a replica",
@@ -36,9 +37,12 @@ def hanging_writes(node: Node, snapshot: Snapshot, max_pause: float) -> Problem 
     lasts, began = stretch.seconds >= max_pause, _began(node, window)
     waiting = max((sample.info.blocked_clients or 0) - hang.idle_clients, 0)
     waited = sum(block.seconds for block in hang.blocks if block.began >= began)
+    how_long, since_then = format_seconds(waited), sample.time - began
+    if 0 < waited < NEARLY_ALL * since_then:
+        how_long = f"about {how_long} of the last {format_seconds(since_then)}"
     return Problem(
         critical_if(lasts),
-        f"Writes to {node.address} have hung for {format_seconds(waited)}: {_WHY[hang.hold]}"
+        f"Writes to {node.address} have hung for {how_long}: {_WHY[hang.hold]}"
         f"{_for_how_long(hang.hold, sample)}.{_who_waits(waiting, hang.hosts)}",
         {"error": "none", "held_by": hang.hold.value, "waiting_clients": waiting},
         end_the_hold(hang.hold, node, sample, snapshot),

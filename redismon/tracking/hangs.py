@@ -11,9 +11,9 @@ from msgspec.structs import replace
 
 from redismon.facts.address import split_address
 from redismon.facts.blocks import Block, with_block
-from redismon.facts.commands import SCRIPTS
+from redismon.facts.commands import BLOCKING, SCRIPTS, WAITS, may_block, never_blocks_in_a_module
 from redismon.facts.events import EventKind
-from redismon.facts.hangs import NO_HANG, Hang, Hold
+from redismon.facts.hangs import NO_HANG, RETURNS_WITHIN, Hang, Hold
 from redismon.facts.history import History
 from redismon.facts.info import Info
 from redismon.facts.sample import Client, Sample
@@ -23,42 +23,41 @@ from redismon.tracking.counters import Interval
 
 FORGOTTEN_AFTER = 60.0
 LONGEST_SUSPICION = 6.0  # that a later CLIENT LIST can confirm
+LONGEST_SAMPLE = 3.0  # that one poll can stand for
 LONG_WAIT = 2  # seconds; a replica that works answers WAIT at once
-_WAITS = ("wait", "waitaof")
-_BLOCKS_BY_CHOICE = "blpop brpop blmpop blmove brpoplpush bzpopmin bzpopmax bzmpop xreadgroup"
 _ALSO_HELD = (
     "exec publish spublish pfcount msetex delex delifeq xackdel xdelex ts.add ts.madd ts.incrby "
     "ts.decrby"
 )
 # Only a pause blocks a client in one of these.
-_NEVER_BLOCK = (WRITE_COMMANDS - set(_BLOCKS_BY_CHOICE.split())) | SCRIPTS | set(_ALSO_HELD.split())
-_MODULES_THAT_NEVER_BLOCK = ("json.", "bf.", "cf.", "cms.", "topk.", "tdigest.")
+_NEVER_BLOCK = (WRITE_COMMANDS - BLOCKING) | SCRIPTS | set(_ALSO_HELD.split())
 
 
 def hang_after(history: History, interval: Interval) -> Hang:
     hang, before, after = history.hang, interval.before, interval.after
     if after.role != "master" or interval.restarted:
         return NO_HANG
-    if stated := stated_hold(after.info):
-        hang = replace(hang, hold=stated, seen_at=after.time, suspected_since=None)
-        if stated is Hold.PAUSE:
-            # On a master that has been replaced, it matters who waits.
-            may_wait = (after.info.blocked_clients or 0) > 0
-            hang = (
-                replace(hang, suspected_since=after.time) if may_wait else replace(hang, hosts=())
-            )
-        return _held(hang, before.time, after.time) if stated_hold(before.info) else hang
     was_blocked, blocked = before.info.blocked_clients or 0, after.info.blocked_clients or 0
+    stated = stated_hold(after.info)
     hang = _with_likely_hold(hang, interval)
-    if hang.hold is None and not (was_blocked or blocked):
+    if not (stated or hang.hold or was_blocked or blocked):
         return NO_HANG
+    hang = replace(hang, stands_from=max(before.time, after.time - LONGEST_SAMPLE))
+    if stated:
+        return _with_stated_hold(hang, stated, interval)
     idle = min(hang.idle_clients, max(was_blocked, blocked))
-    may_be_paused = after.info.paused_actions is None and not interval.fewest_changes()
+    hides_pauses = after.info.paused_actions is None
+    may_be_paused = hides_pauses and not interval.fewest_changes()
     is_held = hang.hold is Hold.WAIT or (hang.hold is Hold.PAUSE and may_be_paused)
+    has_paused = hides_pauses and hang.paused_at == after.time
     if is_held and was_blocked > idle:
         hang = _held(hang, before.time, after.time)
+    elif has_paused and blocked > idle:
+        hang = _seen_held(hang, after.time)
     suspected_since = None
-    if blocked > idle and (is_held or may_be_paused or _may_wait_in_vain(history, interval)):
+    if blocked > idle and has_paused and not may_be_paused:
+        suspected_since = after.time
+    elif blocked > idle and (is_held or may_be_paused or _may_wait_in_vain(history, interval)):
         suspected_since = hang.suspected_since or (before if was_blocked > idle else after).time
     waits_advance = _waits_advance(interval)
     return replace(
@@ -74,17 +73,58 @@ def stated_hold(info: Info) -> Hold | None:
     return Hold.PAUSE if info.paused_actions in ("write", "all") else None
 
 
+def _with_stated_hold(hang: Hang, stated: Hold, interval: Interval) -> Hang:
+    before, after = interval.before, interval.after
+    hang = replace(hang, hold=stated, seen_at=after.time, suspected_since=None)
+    if stated is not Hold.PAUSE:
+        return _held(hang, before.time, after.time) if stated_hold(before.info) else hang
+    # On a master that has been replaced, it matters who waits.
+    if after.info.blocked_clients:
+        hang = replace(hang, paused_at=after.time, suspected_since=after.time)
+    else:
+        hang = replace(hang, hosts=())
+    if stated_hold(before.info) and not interval.fewest_changes():
+        return _held(hang, before.time, after.time)
+    return _seen_held(hang, after.time)
+
+
 def _with_likely_hold(hang: Hang, interval: Interval) -> Hang:
-    """From 7.0 the counters show CLIENT PAUSE, which serves where clients cannot be listed."""
+    """What the counters show of CLIENT PAUSE, which serves where clients cannot be listed."""
     before, after = interval.before, interval.after
     old, new = before.stats, after.stats
-    if old and new and interval.rise(old.pause_calls, new.pause_calls):
-        is_renewed = hang.hold is Hold.PAUSE
-        idle = hang.idle_clients if is_renewed else before.info.blocked_clients or 0
-        return replace(hang, hold=Hold.PAUSE, seen_at=after.time, idle_clients=idle)
-    if hang.hold and after.time - hang.seen_at > FORGOTTEN_AFTER:
+    paused = _blocked_unasked(hang, interval)
+    if paused:
+        idle = (after.info.blocked_clients or 0) - paused
+    elif old and new and interval.rise(old.pause_calls, new.pause_calls):
+        idle = before.info.blocked_clients or 0
+        idle = min(idle, hang.idle_clients) if hang.hold is Hold.PAUSE else idle
+    elif hang.hold and after.time - hang.seen_at > FORGOTTEN_AFTER:
         return Hang(idle_clients=hang.idle_clients)
-    return hang
+    else:
+        return replace(hang, paused_clients=0) if hang.paused_clients else hang
+    return replace(
+        hang,
+        hold=Hold.PAUSE,
+        seen_at=after.time,
+        paused_at=after.time,
+        paused_clients=paused,
+        idle_clients=idle,
+    )
+
+
+def _blocked_unasked(hang: Hang, interval: Interval) -> int:
+    """Redis 6.2 does not count CLIENT PAUSE apart. But it counts a blocking command as soon as the
+    client blocks, and a paused command not at all. So a rise beyond those calls is a pause."""
+    before, after = interval.before, interval.after
+    old, new, was_blocked = before.stats, after.stats, before.info.blocked_clients
+    if was_blocked is None or not (old and new and old.used) or interval.reset:
+        return 0
+    unexplained = (after.info.blocked_clients or 0) - max(was_blocked - hang.paused_clients, 0)
+    if unexplained <= 0 or not (after.info.redis_version or "").startswith("6.2."):
+        return 0
+    names = filter(may_block, new.used)
+    calls = sum(interval.rise(old.used.get(name, 0), new.used[name]) for name in names)
+    return max(unexplained - calls, 0)
 
 
 def _held(hang: Hang, began: float, ended: float) -> Hang:
@@ -93,6 +133,20 @@ def _held(hang: Hang, began: float, ended: float) -> Hang:
         return hang
     blocks = with_block(hang.blocks, Block(began, ended, ended - began))
     return replace(hang, blocks=blocks, seen_at=ended)
+
+
+def _seen_held(hang: Hang, now: float) -> Hang:
+    """A poll that meets a pause stands for its interval, which is right on average.
+
+    That could overstate a single pause, so the first such poll counts only once the pause returns.
+    """
+    blocks, began = hang.blocks, hang.stands_from
+    if blocks and blocks[-1].ended >= now:
+        return hang
+    if not blocks or began - blocks[-1].ended > RETURNS_WITHIN:
+        return replace(hang, blocks=with_block(blocks, Block(began, now, 0.0)), seen_at=now)
+    counted = (b if b.seconds else replace(b, seconds=b.ended - b.began) for b in blocks)
+    return _held(replace(hang, blocks=tuple(counted)), began, now)
 
 
 def _may_wait_in_vain(history: History, interval: Interval) -> bool:
@@ -111,14 +165,14 @@ def _waits_advance(interval: Interval) -> bool:
 
 
 def _never_blocks(client: Client) -> bool:
-    is_of_a_module = client.command.startswith(_MODULES_THAT_NEVER_BLOCK)
+    is_of_a_module = never_blocks_in_a_module(client.command)
     return client.command in _NEVER_BLOCK or is_of_a_module or "x" in client.flags
 
 
 def with_client_list(hang: Hang, clients: Sequence[Client], sample: Sample) -> Hang:
     blocked = [client for client in clients if "b" in client.flags]
     paused = [c for c in blocked if _never_blocks(c)]
-    waiting = [c for c in blocked if c.command in _WAITS]
+    waiting = [c for c in blocked if c.command in WAITS]
     has_a_replica = any(not at_least(line.lag, LONG_WAIT) for line in sample.replicas)
     # A client that goes on sending never looks idle.
     all_are_stuck = not (has_a_replica and hang.waits_advance)
@@ -128,6 +182,10 @@ def with_client_list(hang: Hang, clients: Sequence[Client], sample: Sample) -> H
     if hold and hang.suspected_since is not None:
         began = max(hang.suspected_since, sample.time - LONGEST_SUSPICION)
         hang = _held(hang, began, sample.time)
+    if paused:
+        hang = replace(_seen_held(hang, sample.time), paused_at=sample.time)
+    elif hold is None and hang.may_return(sample.time):
+        return _between_pauses(hang, len(blocked), sample.time)
     hosts = Counter(
         split_address(client.address)[0] for client in paused or in_vain if not client.is_sentinel
     )
@@ -137,5 +195,15 @@ def with_client_list(hang: Hang, clients: Sequence[Client], sample: Sample) -> H
         seen_at=sample.time,
         hosts=tuple(host for host, _ in hosts.most_common(3)),
         idle_clients=len(blocked) - len(paused) - len(waiting),
+        paused_clients=len(paused),
         suspected_since=hang.suspected_since if hold else None,
+    )
+
+
+def _between_pauses(hang: Hang, blocked: int, now: float) -> Hang:
+    """Nobody is held. If this poll's figures said otherwise, workers have misled them."""
+    was_misled = blocked > hang.idle_clients and hang.blocks and hang.blocks[-1].ended == now
+    blocks = hang.blocks[:-1] if was_misled else hang.blocks
+    return replace(
+        hang, blocks=blocks, idle_clients=blocked, paused_clients=0, suspected_since=None
     )

@@ -1,5 +1,6 @@
 """Writes that hang or fail, whatever the cause, as the daemon sees them with default settings."""
 
+import resource
 import socket
 import time
 
@@ -8,6 +9,7 @@ import pytest
 from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.load import pack
 from redismon.demo.lab.process import LOOPBACK, wait_until
+from redismon.engine.schedule import SURVEY_MOST_CLIENTS
 from redismon.rules.advice import catalogue
 from tests.live.cures import apply, proves, wait_advice
 from tests.live.pager import Pager
@@ -73,6 +75,32 @@ def test_a_long_pause_of_writes(lab, watch, use_version, version):
         assert finding["evidence"]["waiting_clients"] == 5
     apply(finding, catalogue.UNPAUSE)
     assert scene.master.client.set("after", 1)
+
+
+@pytest.mark.seconds(45)
+@pytest.mark.parametrize(
+    ("version", "lasts", "every"),
+    [("redis-6.2", 2200, 4), ("redis-7.0", 5000, 8), ("valkey-9.1", 1200, 2)],
+)
+def test_short_pauses_that_keep_returning(lab, watch, use_version, version, lasts, every):
+    use_version(version)
+    scene = Scene(lab, watch)
+    scene.write()
+    lab.traffic(scene.master, [pack("CLIENT", "PAUSE", str(lasts), "WRITE")], 1 / every)
+    scene.only_page("writes are paused", "of the last")
+
+
+@pytest.mark.seconds(35)
+def test_a_pause_of_a_redis_6_with_too_many_clients_to_list(lab, watch, use_version):
+    use_version("redis-6.2")
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    scene = Scene(lab, watch, options={"maxclients": 3000})
+    for _ in range(SURVEY_MOST_CLIENTS):
+        scene.send(pack("PING"))
+    scene.write(writers=2)
+    scene.master.call("CLIENT", "PAUSE", 25_000, "WRITE")
+    scene.only_page("writes are paused", "2 clients are blocked.")
 
 
 @pytest.mark.seconds(35)

@@ -1,14 +1,23 @@
 """Writes that hang, and errors that only harm when they last."""
 
+import random
+from math import inf
+
 import pytest
 
+from redismon.collect.watcher import OFF_BEAT
 from tests import synthetic_replies
-from tests.synthetic import KB, World, pair
+from tests.synthetic import INTERVAL, KB, World, pair
 from tests.synthetic_groups import guarded
 
 WORKER = "id=8 addr=10.9.9.8:50000 flags=b idle=900 cmd=blpop\n"
 SENTINEL = "id=6 addr=10.9.9.6:50000 name=sentinel-1234abcd-cmd flags=b cmd=publish\n"
 WRITER = "id=9 addr=10.9.9.7:50000 flags=b idle=3 cmd=set\n"
+VERSIONS = {
+    "6.2": {"redis_version": "6.2.14"},
+    "7.2": {"redis_version": "7.2.4"},
+    "valkey": {"redis_version": "7.2.4", "valkey_version": "9.1.0", "paused_actions": "none"},
+}
 
 
 @pytest.fixture(autouse=True, params=[False, True], ids=["every round", "quiet rounds skipped"])
@@ -135,3 +144,80 @@ def test_a_stated_pause_is_quiet_once_the_writers_follow_sentinel(monkeypatch):
     world.run(2)
     master.info["blocked_clients"] = 0
     assert world.run(16).alerts("writes_refused") == []
+
+
+class Pauses:
+    """A master whose writes keep being paused, polled at the pace that its plan asks for."""
+
+    def __init__(self, monkeypatch, version, clients=20, busy_workers=False):
+        self.world, self.dice = World(), random.Random(1)
+        self.master = self.world.add(info={"connected_clients": clients, "blocked_clients": 3})
+        self.master.info |= VERSIONS[version]
+        self.master.calls |= {"blpop": (0, 1)}
+        self.master.counters["calls", "blpop"] = 3
+        self.counts_pauses, self.busy_workers, self.lines = version != "6.2", busy_workers, ""
+        monkeypatch.setattr(
+            synthetic_replies, "client_list", lambda _, everyone: self.lines * everyone
+        )
+        self.world.watch(self.master)
+        self.run(30)
+
+    def run(self, seconds, lasts=0.0, every=inf, after=0.0):
+        world, master = self.world, self.master
+        began, end, pauses = world.now + after, world.now + seconds, 0
+        workers = 3
+        while True:
+            before = world.now
+            is_off_beat = any(poll.off_beat for poll in world.plan.values())
+            world.now += INTERVAL * (OFF_BEAT if is_off_beat else 1)
+            count, phase = divmod(world.now - began, every)
+            is_paused = world.now >= began and phase < lasts
+            if not (is_paused and phase > world.now - before):
+                master.counters["changes"] += 100
+                master.counters["calls", "blpop"] += 100 * self.busy_workers
+                workers = self.dice.randrange(9) if self.busy_workers else 3
+            if lasts and self.counts_pauses and world.now >= began:
+                master.calls["client|pause"] = (0, 1)
+                master.counters["calls", "client|pause"] += int(count) + 1 - pauses
+                pauses = int(count) + 1
+            self.lines = WORKER * workers + WRITER * is_paused
+            master.info["blocked_clients"] = workers + is_paused
+            if "paused_actions" in master.info:
+                master.info["paused_actions"] = "write" if is_paused else "none"
+            world.step([world.scrape(poll) for poll in world.plan.values()])
+            if world.now + INTERVAL > end:
+                return world
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("clients", [20, 9000])
+@pytest.mark.parametrize(("lasts", "every"), [(2.1, 4), (5, 8), (2.5, 3), (60, inf)])
+def test_pauses_that_fill_half_the_time_page_once(monkeypatch, version, clients, lasts, every):
+    for after in (0.1, 1.3):
+        pauses = Pauses(monkeypatch, version, clients)
+        assert pauses.run(30, lasts, every, after).paged == ["writes_refused"]
+    assert len(pauses.run(50, lasts, every, 0.1).sent) == 1
+    assert not pauses.run(30).firing()
+
+
+@pytest.mark.parametrize("version", ["7.2", "valkey"])
+@pytest.mark.parametrize(("lasts", "every"), [(1.2, 2), (2.1, 4), (5, 8)])
+def test_neither_busy_workers_nor_the_beat_of_the_polls_hide_pauses(
+    monkeypatch, version, lasts, every
+):
+    for after in (0.1, 1.3):
+        pauses = Pauses(monkeypatch, version, busy_workers=True)
+        assert pauses.run(30, lasts, every, after).paged == ["writes_refused"]
+
+
+@pytest.mark.parametrize("version", VERSIONS)
+@pytest.mark.parametrize("busy_workers", [False, True])
+@pytest.mark.parametrize(("lasts", "every"), [(0.3, 1), (0.3, 2), (2, 8), (2, inf), (10.1, inf)])
+def test_pauses_that_are_brief_or_single_are_quiet(
+    monkeypatch, version, busy_workers, lasts, every
+):
+    for after in (0.7, 1.95):
+        pauses = Pauses(monkeypatch, version, busy_workers=busy_workers)
+        assert pauses.run(50, lasts, every, after).noise == []
+    [poll] = pauses.run(20).plan.values()
+    assert (poll.off_beat, "CLIENT LIST" in poll.commands) == (False, False)

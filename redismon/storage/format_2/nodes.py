@@ -143,6 +143,9 @@ class StoredHang(Stored):
     idle_clients: int = 0
     suspected_since: float | None = None
     waits_advance: bool = False
+    paused_at: float | None = None
+    paused_clients: int = 0
+    stands_from: float = 0.0
 
 
 class StoredStreak(Stored):
