@@ -18,7 +18,7 @@ VENV := .venv/.installed
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/$(BIN)
 
-.PHONY: help demo test test-quick test-live test-own-versions test-clients test-versions test-container test-chart test-systemd histories paging chaos healthy deadlines bench soak churn recordings screenshot fuzz lint live-tools test-tools own-servers
+.PHONY: help demo test test-quick test-live test-own-versions test-versions test-container test-chart test-systemd histories paging chaos healthy deadlines bench soak churn recordings screenshot fuzz lint live-tools test-tools own-servers
 .NOTPARALLEL:
 
 help: ## List these targets
@@ -39,9 +39,6 @@ test-live: test-tools ## Run the tests on real servers and a real Prometheus
 
 test-own-versions: own-servers ## Run the live tests that are about one server version; needs micromamba
 	$(BIN)/pytest -q -n $(WORKERS) -m own_version tests/live
-
-test-clients: live-tools ## Try the oldest and the newest redis-py that the project allows
-	@scripts/test-clients $(BIN)/pytest -q tests/live/test_client.py
 
 test-versions: test-own-versions ## Run tests/live on each server in VERSIONS
 	@scripts/test-versions "$(VERSIONS)" $(BIN)/pytest -q -n $(WORKERS) -m "not own_version" tests/live

@@ -15,16 +15,31 @@ class Clock:
         self._offset = max(time.time(), not_before) - time.clock_gettime(_SOURCE)
         self._beat_at = self.now()
         self._lost = 0.0
+        self._timer: asyncio.TimerHandle | None = None
+        self._spans = 0  # that have begun and not ended
 
     def now(self) -> float:
         return time.clock_gettime(_SOURCE) + self._offset
 
-    def lost(self, now: float) -> float:
-        """Total seconds for which the event loop has stood still."""
-        return self._lost + max(now - self._beat_at - 2 * BEAT, 0.0)
+    def begin_span(self) -> float:
+        """What to give `end_span`. The clock beats only meanwhile, since each wake-up costs CPU."""
+        self._spans += 1
+        if self._timer is None:
+            self._beat_at = self.now()
+            self._timer = asyncio.get_running_loop().call_later(BEAT, self._beat)
+        return self._lost_by(self.now())
 
-    async def beat(self) -> None:
-        while True:
-            now = self.now()
-            self._lost, self._beat_at = self.lost(now), now
-            await asyncio.sleep(BEAT)
+    def end_span(self, begun: float) -> float:
+        """The seconds of it for which the event loop stood still."""
+        self._spans -= 1
+        return self._lost_by(self.now()) - begun
+
+    def _lost_by(self, now: float) -> float:
+        late = now - self._beat_at - 2 * BEAT
+        return self._lost + late if late > 0 else self._lost
+
+    def _beat(self) -> None:
+        now = self.now()
+        self._lost, self._beat_at = self._lost_by(now), now
+        loop = asyncio.get_running_loop()
+        self._timer = loop.call_later(BEAT, self._beat) if self._spans else None

@@ -91,10 +91,10 @@ class Monitor:
     async def run(self) -> None:
         try:
             async with asyncio.TaskGroup() as self._tasks:
-                self._tasks.create_task(self._shared.clock.beat())
                 if self._shared.skips_quiet_rounds:
                     self._tasks.create_task(self._shared.scheduler.run())
                 self._start_watching()
+                await asyncio.Future()  # even with no deployment, as a reload may add one
         finally:
             self._tasks = None
 

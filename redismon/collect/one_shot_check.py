@@ -47,7 +47,6 @@ class OneShotCheck:
         deadline = began + max(timeout - MARGIN, timeout / 2)
         for watcher in watchers:
             watcher.deadline = deadline
-        beat = asyncio.create_task(clock.beat())
         try:
             await asyncio.gather(*(watcher.round(began) for watcher in watchers))
             # The window opens once discovery has had its first go.
@@ -64,6 +63,5 @@ class OneShotCheck:
                 if on_progress is not None:
                     on_progress(min((clock.now() - began) / max(closes - began, step), 1.0))
         finally:
-            beat.cancel()
             await asyncio.gather(*(watcher.close() for watcher in watchers))
         return Report(tuple(watcher.evaluator.report for watcher in watchers))

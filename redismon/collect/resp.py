@@ -9,6 +9,7 @@ LONGEST_LINE = 16 * 1024
 MOST_ITEMS = 200_000
 DEEPEST = 10
 _CHUNK = 64 * 1024
+_HEADS = {size: b"$%d" % size for size in range(256)}
 
 
 class ErrorReply(str):
@@ -55,7 +56,10 @@ async def read_replies(stream: StreamReader, count: int, replies: list[Any]) -> 
         elif kind == b"*":
             size = _length(line, MOST_ITEMS, "an array of {:,} items")
             value = None if size < 0 else []
-            if size > 0:
+            is_flat = size > 0 and data[at : at + 1] == b"$"
+            if is_flat and (words := _short_words(data[at : at + 32 * size + 256], size)):
+                value, at, items = words[0], at + words[1], items + size
+            elif size > 0:
                 unfinished.append((value, size))
                 if len(unfinished) > DEEPEST:
                     raise BadReply(f"it nests arrays over {DEEPEST} deep")
@@ -80,6 +84,15 @@ async def read_replies(stream: StreamReader, count: int, replies: list[Any]) -> 
             replies.append(value)
     if at < len(data):
         raise BadReply("it sent more than it was asked for")
+
+
+def _short_words(data: bytes, count: int) -> tuple[list[str], int] | None:
+    """An array of short strings and its length in bytes, read in one go. Sentinel sends many."""
+    *lines, rest = data.split(b"\r\n", 2 * count)
+    words = lines[1::2]
+    if len(words) < count or list(map(_HEADS.get, map(len, words))) != lines[::2]:
+        return None
+    return b"\r\n".join(words).decode("utf-8", "replace").split("\r\n"), len(data) - len(rest)
 
 
 def _check_total(total: int) -> None:

@@ -104,7 +104,7 @@ class Session:
             failure = failed.failure
         except _CONNECTION_ERRORS as error:
             failure = self._timed_out(timeout) if self._limit.has_expired else failure_of(error)
-            error.__traceback__ = None  # as in `Wire`, to leave no garbage
+            error.__traceback__ = None  # its frames refer to it, which would leave garbage
         except BaseException:
             self.close()
             raise

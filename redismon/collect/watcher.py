@@ -223,10 +223,12 @@ class Watcher:
 
     async def _poll(self, slot: Slot, poll: Poll) -> None:
         clock = self._shared.clock
-        lost = clock.lost(slot.started)
+        span = clock.begin_span()
         try:
-            scrape = await slot.session.poll(poll, self.deadline)
-            lost = clock.lost(scrape.finished) - lost
+            try:
+                scrape = await slot.session.poll(poll, self.deadline)
+            finally:
+                lost = clock.end_span(span)
             if lost > PAUSE and (scrape.failure is None or scrape.failure.kind in _TIMEOUTS):
                 self._shared.polls_skipped += 1
                 return

@@ -23,6 +23,7 @@ from redismon.service.signals import Signals
 from redismon.service.state_saver import StateSaver
 from redismon.service.systemd import Systemd
 from redismon.storage.owner import Owner
+from redismon.waiting import next_tick
 from redismon.web.admin import add_admin_routes
 from redismon.web.http import make_app, serving
 from redismon.web.post_mortem.routes import add_history_routes
@@ -30,7 +31,7 @@ from redismon.web.post_mortem.routes import add_history_routes
 log = logging.getLogger(__name__)
 
 READY_WITHIN = 30.0  # systemd gives up on a start after 90 s, which a first round can outlast
-STATUS_EVERY = 1.0
+STATUS_EVERY = 2.0
 
 
 async def serve(settings: DaemonSettings, config_file: Path | None = None) -> None:
@@ -123,7 +124,7 @@ class Daemon:
     async def _check_itself(self) -> None:
         while True:
             self._parts.check_itself(self._saver.fault, time.monotonic(), time.time())
-            await asyncio.sleep(STATUS_EVERY)
+            await next_tick(STATUS_EVERY)
 
     async def _report_to_systemd(self) -> None:
         systemd, deadline = self._systemd, time.monotonic() + READY_WITHIN
@@ -136,7 +137,7 @@ class Daemon:
             systemd.status(self._status())
             if not self._parts.stalled:
                 systemd.feed_watchdog()
-            await asyncio.sleep(min(STATUS_EVERY, (systemd.watchdog or float("inf")) / 3))
+            await next_tick(min(STATUS_EVERY, (systemd.watchdog or float("inf")) / 3))
 
     async def _reload_on_hangup(self) -> None:
         await self._announced.wait()

@@ -14,7 +14,7 @@ from redismon.inventory.fetch import title_of
 from redismon.inventory.sources import InventoryReading, Lists, Sources
 from redismon.service.threads import in_thread
 
-CHECKS_EVERY = 1.0
+CHECKS_EVERY = 2.0
 READING_TAKES = 30.0
 AFTER_A_FAILURE = (3.0, 30.0)  # the first and the longest wait before the secrets are read again
 

@@ -13,6 +13,7 @@ from redismon.service.logs import start_logging
 from redismon.service.parts import Parts
 from redismon.service.settings import DaemonSettings
 from redismon.service.threads import in_thread
+from redismon.waiting import next_tick
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,7 @@ class Reloader:
 
     async def follow(self) -> None:
         while True:
-            await asyncio.sleep(CHECKS_EVERY)
+            await next_tick(CHECKS_EVERY)
             async with self._lock:
                 if self._secrets.are_due():
                     await self._take_secrets()

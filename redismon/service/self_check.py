@@ -12,7 +12,7 @@ from redismon.report.result import DeploymentReport, Finding, Page, Severity, St
 from redismon.rules.base import RuleSettings
 from redismon.rules.monitor_degraded import RULE, MonitorFault, MonitorFaults, problem_of
 
-LONGEST_GAP = 3.0  # in one fault: a receiver may take one request and refuse the next
+LONGEST_GAP = 5.0  # in one fault: a receiver may take one request and refuse the next
 FOUND_AGAIN_WITHIN = 20.0  # after a restart
 RETURNS_WITHIN = 600.0
 STAYS_AWAY_FOR = 300.0  # before the page of a fault that has returned resolves

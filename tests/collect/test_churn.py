@@ -93,8 +93,6 @@ def test_two_thousand_nodes_come_and_go():
             discovery = Discovery(forget_lost_after=0)
             core = Core(Deployment(name="pods", targets=targets, discovery=discovery), 5.0)
             watcher = Watcher(core, shared, 0.05, 30.0, lambda _: None)
-            beat = asyncio.create_task(shared.clock.beat())
-            stack.callback(beat.cancel)
             stack.push_async_callback(watcher.close)
             sizes = []
             for _ in range(GENERATIONS):

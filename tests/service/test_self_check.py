@@ -32,7 +32,7 @@ def test_several_faults_are_one_page_that_ends_with_the_last():
     [page] = timeline.run(5, UNREADABLE | UNSAVED).pages
     assert page.finding.evidence == {"faults": ["input", "state"]}
     assert timeline.run(60, UNSAVED).status is Status.WARNING
-    assert (timeline.run(5).findings, len(timeline.pages)) == ((), 1)
+    assert (timeline.run(7).findings, len(timeline.pages)) == ((), 1)
 
 
 def test_short_faults_page_nobody_in_a_row_or_across_a_clock_step():
@@ -62,7 +62,7 @@ def test_a_restart_neither_resolves_nor_repeats_it():
     timeline = Timeline(page)
     timeline.check.name = "redismon@b:2"
     assert timeline.run(16).pages == timeline.run(5, UNSAVED).pages == (page,)
-    ended = timeline.run(4)
+    ended = timeline.run(6)
     assert (ended.name, ended.pages, len(ended.resolved)) == ("redismon@a:1", (), 1)
     assert timeline.run(1).name == "redismon@b:2"
 

@@ -1,4 +1,4 @@
-"""Each way in which redismon uses redis-py. `make test-clients` repeats it with other versions."""
+"""Each kind of connection, on a real server."""
 
 import asyncio
 import re
