@@ -33,6 +33,10 @@ class _Failure(msgspec.Struct):
     error: str
 
 
+class NotFound(UserError):
+    """The daemon has answered that it does not know what was asked about."""
+
+
 class DaemonClient:
     def __init__(self, url: str, config: Config, token: str | None, *, is_local: bool) -> None:
         self.url, login = split_login(url)
@@ -71,6 +75,8 @@ class DaemonClient:
             if status == 200:
                 return msgspec.json.decode(answer, type=kind)
             reason = msgspec.json.decode(answer, type=_Failure).error
+            if status == 404:
+                raise NotFound(f"{self.url}: {reason}")
         except (msgspec.MsgspecError, UnicodeError, RecursionError):
             reason = f"its answer (HTTP {status}) does not match this version of redismon"
             if status == 401:

@@ -4,6 +4,7 @@ import json
 import re
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import urlencode
@@ -11,10 +12,13 @@ from urllib.parse import urlencode
 import click
 import msgspec
 
-from redismon.cli.daemon_client import EXIT_FAILED, DaemonClient, find_daemons
-from redismon.cli.options import DURATION, daemon_options, format_option
+from redismon.cli.daemon_client import EXIT_FAILED, DaemonClient, NotFound, find_daemons
+from redismon.cli.options import daemon_options, format_option
+from redismon.config.quantities import parse_duration
+from redismon.config.times import parse_time
 from redismon.errors import UserError
 from redismon.facts.text import printable
+from redismon.output.json_report import timestamp
 from redismon.output.post_mortem import IncidentStory, ListedIncident, readable
 from redismon.output.post_mortem_report import (
     DocumentLayout,
@@ -23,7 +27,7 @@ from redismon.output.post_mortem_report import (
     incident_list,
     post_mortem,
 )
-from redismon.report.units import format_seconds
+from redismon.report.units import format_seconds, on_calendar
 
 PAGE = 1000
 MOST_PAGES = 1000
@@ -48,7 +52,11 @@ class _Event(msgspec.Struct):
 @click.command()
 @click.argument("incident", metavar="[ID]", required=False)
 @click.option(
-    "--since", type=DURATION, default="24h", show_default=True, help="How far back in time to list."
+    "--since",
+    metavar="WHEN",
+    default="24h",
+    show_default=True,
+    help="How far back to list: a duration, or a time such as 2026-01-31T03:00 (UTC).",
 )
 @click.option("--deployment", metavar="NAME", help="List only this deployment.")
 @click.option("--events", is_flag=True, help="List events, such as failovers and restarts.")
@@ -56,7 +64,7 @@ class _Event(msgspec.Struct):
 @daemon_options
 def command(
     incident: str | None,
-    since: float,
+    since: str,
     deployment: str | None,
     events: bool,
     output_format: str,
@@ -67,6 +75,7 @@ def command(
 
     ID is the last part of the link in an alert.
     """
+    start, period = _period(since)
     daemons = find_daemons(urls, config_path)
     layout = Markdown() if output_format == "markdown" else Terminal()
     if incident is not None:
@@ -81,9 +90,8 @@ def command(
         )
         return 0
     kind = "events" if events else "incidents"
-    asked = {"since": f"{since:.3f}s"} | (
-        {"deployment": printable(deployment)} if deployment else {}
-    )
+    given = {"since": start, "deployment": deployment}
+    asked = {name: printable(value) for name, value in given.items() if value is not None}
     rows, faults = _list(daemons, kind, asked)
     if output_format == "json":
         _print(json.dumps({kind: rows}, indent=2))
@@ -93,10 +101,22 @@ def command(
         )
         _print(show(rows, layout))
     elif not faults:
-        _print(f"No {kind} in the last {format_seconds(since)}.")
+        _print(f"No {kind} {period}.")
     for fault in faults:
         click.echo(f"redismon: {printable(fault)}", err=True)
     return EXIT_FAILED if faults else 0
+
+
+def _period(since: str) -> tuple[str, str]:
+    """As the daemon takes it, and in words. A duration counts back on the daemon's own clock."""
+    with suppress(ValueError):
+        seconds = parse_duration(since)
+        return f"{seconds:.3f}s", f"in the last {format_seconds(seconds)}"
+    try:
+        start = timestamp(on_calendar(parse_time(since)))
+    except ValueError as error:
+        raise UserError(f"--since: {error}") from None
+    return start, f"since {readable(start)} UTC"
 
 
 def _find(daemons: Sequence[DaemonClient], incident: str) -> JsonRow:
@@ -117,7 +137,8 @@ def _list(
 ) -> tuple[list[JsonRow], list[str]]:
     """Newest first, and what could not be read."""
     rows: list[JsonRow] = []
-    faults = []
+    faults: list[str] = []
+    unknown: list[str] = []
     for daemon in daemons:
         query = asked | {"limit": str(PAGE)}
         try:
@@ -132,7 +153,11 @@ def _list(
             else:
                 raise UserError(f"{daemon.url}: the list is too long; give a shorter --since")
         except UserError as error:
-            faults.append(str(error))
+            is_elsewhere = isinstance(error, NotFound) and "deployment" in asked
+            (unknown if is_elsewhere else faults).append(str(error))
+    # Of several shards, only one knows a deployment.
+    if len(unknown) == len(daemons):
+        raise UserError("\n".join(unknown))
     rows.sort(key=lambda row: str(row.get("started_at") or row.get("time")), reverse=True)
     return rows, faults
 

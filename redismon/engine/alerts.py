@@ -5,10 +5,11 @@ from hashlib import blake2s
 
 from msgspec import Struct
 
+from redismon.engine.standing import as_it_stands, is_forecast
 from redismon.facts.info import LARGEST
 from redismon.facts.text import printable
 from redismon.facts.unknown import above
-from redismon.report.result import Evidence, EvidenceValue, Finding, LostWrites, Severity
+from redismon.report.result import Evidence, EvidenceValue, Finding, LostWrites, Severity, Standing
 from redismon.report.units import on_calendar
 from redismon.rules.base import (
     FAILOVER_TAKES,
@@ -68,6 +69,8 @@ class Alert(Struct, eq=False):
     is_of_a_group: bool = False
     size: float = 0.0
     loss: LostWrites | None = None
+    seen_at: float | None = None  # the Unix time of its summary; older saved state has none
+    is_current: bool = False  # whether that summary still holds
 
     @classmethod
     def begin(
@@ -86,13 +89,20 @@ class Alert(Struct, eq=False):
     def firing(self) -> bool:
         return self.state in (State.FIRING, State.CLEARING)
 
+    @property
+    def standing(self) -> Standing:
+        if self.state is State.CLEARING:
+            return "held"
+        return "current" if self.is_current else "unconfirmed"
+
     def is_outgrown_by(self, problem: Problem) -> bool:
         """What could page begins as a new alert, and waits out `for` like any other."""
         is_info = self.severity is Severity.INFO and problem.severity is not Severity.INFO
         is_another = self.firing and above(problem.happened_again_at, self.since)
         return is_another or (is_info and problem.grace is not GraceReason.FADING)
 
-    def describe(self, problem: Problem, now: float, pace: Pace) -> None:
+    def describe(self, problem: Problem, now: float, wall: float, pace: Pace) -> None:
+        self.seen_at, self.is_current = wall, True
         self.summary = printable(problem.summary)
         self.advice = tuple(map(printable, problem.advice))
         self.evidence = {name: _shown(value) for name, value in problem.evidence.items()}
@@ -146,6 +156,12 @@ class Alert(Struct, eq=False):
         if not (self.state is State.CLEARING and is_kept):
             self.state = State.RESOLVED
 
+    def age(self, wall: float, pace: Pace) -> None:
+        """After each step. A summary outlasts one late poll, unless it looks ahead."""
+        if self.is_current and self.seen_at not in (None, wall):
+            is_old = abs(wall - (self.seen_at or wall)) > pace.stale_after
+            self.is_current = not (is_old or is_forecast(self.summary))
+
     def on_pause(self, now: float) -> None:
         """Time that nobody watched does not count toward `for`."""
         if self.state is State.PENDING:
@@ -160,7 +176,9 @@ class Alert(Struct, eq=False):
         incident: str | None = None,
         maintenance: str | None = None,
     ) -> Finding:
-        return Finding(
+        standing = self.standing if ended_at is None else "current"
+        is_over_or_old = standing != "current" or ended_at is not None
+        finding = Finding(
             id=self.id,
             rule=self.rule,
             severity=self.severity,
@@ -178,7 +196,10 @@ class Alert(Struct, eq=False):
             maintenance=maintenance,
             size=self.size,
             loss=self.loss,
+            standing=standing,
+            seen_at=on_calendar(self.seen_at or self.confirmed_at) if is_over_or_old else None,
         )
+        return as_it_stands(finding)
 
 
 def must_last(problem: Problem, settings: RuleSettings) -> float:

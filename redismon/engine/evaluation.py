@@ -77,6 +77,8 @@ class Evaluation:
                 kept |= {key: alert for key, alert in self.alerts.items() if key[0] == rule.id}
             yield
         self.alerts = kept
+        for alert in kept.values():
+            alert.age(wall, self._pace)
         self._spells.forget_old(snapshot.now)
         for node in snapshot.watched:
             if node.refused:
@@ -117,7 +119,7 @@ class Evaluation:
             return None
         if isinstance(verdict, Problem):
             began = now - (wall - alert.started_at)
-            alert.describe(self._diagnosed(rule, key, verdict, began, snapshot), now, pace)
+            alert.describe(self._diagnosed(rule, key, verdict, began, snapshot), now, wall, pace)
             if (key[1] or key[0]) in self.leaving:
                 # A server is often stopped as soon as it is taken off the list.
                 settings = replace(settings, for_=NEVER)

@@ -39,25 +39,27 @@ def page_of(
     members = [each for each in findings.values() if each.id in incident.members]
     if not members:
         summary = HELD if incident.held_for else RECOVERING
-        return Page(replace(head, summary=summary), incident.severity, repeat=incident.repeat)
+        head = replace(head, summary=summary, standing="held")
+        return Page(head, incident.severity, repeat=incident.repeat)
     roots = [each for each in members if each.caused_by not in incident.members]
     # The one with the most advice has the warnings that the others lack.
-    roots.sort(key=lambda each: (-each.severity.rank, -len(each.advice), each.started_at))
-    harms = _harms([*roots, *members], incident, grouping)
+    roots.sort(key=lambda f: (f.standing == "held", -f.severity.rank, -len(f.advice), f.started_at))
+    lasting = [each for each in (*roots, *members) if each.standing != "held"]
+    harms = _harms(lasting, incident, grouping)
     dead = [findings[each] for each, harm in harms.items() if harm is Harm.MASTER_DOWN]
-    lead = next((each for each in dead if each in members), roots[0])
+    lead = next((each for each in dead if each in members), (lasting or roots)[0])
     others = {
         each: harm for each, harm in harms.items() if lead not in dead or harm < Harm.MASTER_DOWN
     }
     felt = findings[max(others, key=others.__getitem__)] if others else None
-    slots = _unserved_slots(members, grouping.snapshot)
+    slots = _unserved_slots(lasting, grouping.snapshot)
     effect = slots or (felt.summary if felt else None)
     sentences = [effect, lead.summary] if felt is not lead else [lead.summary]
     if lead in dead and not slots:
         sentences.reverse()
     advice = (*lead.advice, *(felt.advice if felt and felt is not lead else ()))
     cause = None
-    if shared := _shared_by_most(incident, lead, grouping):
+    if lasting and (shared := _shared_by_most(incident, lead, grouping)):
         key, nodes = shared
         row = TABLE.by_id[key.cause]
         case = Case((node, None), grouping.snapshot, key.place, members=nodes)
@@ -68,7 +70,7 @@ def page_of(
         sentences.insert(1 if leads_with_harm else 0, printable(cause))
         advice = (*map(printable, check), *advice)
         cause = f"{slots} {cause}" if slots else cause
-    elif also := next((each for each in roots if each is not lead and each is not felt), None):
+    elif also := next((f for f in roots if f in lasting and f not in (lead, felt)), None):
         sentences.append(f"Also: {also.summary}")
     head = replace(
         head,
@@ -78,10 +80,12 @@ def page_of(
         advice=advice,
         size=lead.size,
         loss=lead.loss,
+        standing=lead.standing,
+        seen_at=lead.seen_at,
     )
     effects = tuple(each for each in members if each is not lead)
     outlasting = (each for each in members if _outlasts_its_cause(each, grouping))
-    topics = _topics([*roots, *outlasting], harms, grouping)
+    topics = _topics([*roots, *outlasting], harms)
     return Page(head, incident.severity, effects, lead.id, cause, incident.repeat, topics)
 
 
@@ -94,14 +98,10 @@ def _outlasts_its_cause(finding: Finding, grouping: Grouping) -> bool:
     return node.current is not None and not node.is_silent
 
 
-def _topics(
-    roots: Sequence[Finding], harms: Mapping[str, Harm], grouping: Grouping
-) -> frozenset[str]:
+def _topics(roots: Sequence[Finding], harms: Mapping[str, Harm]) -> frozenset[str]:
     """The nodes that have a fault of their own, and the worst harm. What is clearing is no news."""
-    ids = (*harms, *(each.id for each in roots))
-    clearing = {each for each in ids if grouping.alerts[each].state is State.CLEARING}
-    topics = {each.replica or each.node or "" for each in roots if each.id not in clearing}
-    worst = max((harm for each, harm in harms.items() if each not in clearing), default=Harm.NONE)
+    topics = {each.replica or each.node or "" for each in roots if each.standing != "held"}
+    worst = max(harms.values(), default=Harm.NONE)
     return frozenset(topics | {worst.name} if worst >= Harm.NOT_SERVED else topics)
 
 

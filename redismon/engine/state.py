@@ -22,6 +22,8 @@ class EngineState(Struct):
 
     def forget_the_present(self) -> None:
         """After a restart: keep the past, and leave it to the first polls to say how things are."""
+        for alert in self.alerts:
+            alert.is_current = False
         rules = {rule.id for rule in RULES.values() if rule.reports_failed_polls}
         paged = {alert.node for alert in self.alerts if alert.firing and alert.rule in rules}
         for address, endpoint in self.tracked.endpoints.items():

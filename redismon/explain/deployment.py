@@ -93,7 +93,7 @@ class PastedDeployment:
         lines = quoted([*source.quotes, *source.by_name.get(replica or node, ())])
         name = blake2s(repr((key, problem.summary, lines)).encode(), digest_size=6).hexdigest()
         alert = Alert(name, *key, source.date or UNDATED, 0.0, State.FIRING)
-        alert.describe(problem, 0.0, _ONE_LOOK)
+        alert.describe(problem, 0.0, 0.0, _ONE_LOOK)
         node_at, replica_at = self.addresses.get(node), self.addresses.get(replica or "")
         finding = replace(
             alert.finding(DEPLOYMENT, None),

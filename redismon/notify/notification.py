@@ -7,6 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from redismon.config.links import incident_url, runbook_url
+from redismon.engine.standing import without_forecasts
 from redismon.facts.text import printable
 from redismon.output.json_report import timestamp
 from redismon.output.metric_table import page_labels
@@ -50,7 +51,8 @@ class Notification(Struct, frozen=True):
         labels = {"alertname": page.finding.alertname}
         labels |= {k: v for k, v in page_labels(page, own).items() if v}
         key = earlier.fingerprint if earlier and earlier.labels == labels else fingerprint(labels)
-        account = earlier.account if earlier and page.lead is None else page.finding.summary
+        is_over = page.lead is None or page.finding.standing == "held"
+        account = earlier.account if earlier and is_over else page.finding.summary
         return cls(page, labels, key, account=account)
 
     def as_missed(self, times: int = 1) -> "Notification":
@@ -98,8 +100,13 @@ class Notification(Struct, frozen=True):
         finding = self.page.finding
         effects = [f"{effect.alertname} {subject_of(effect)}" for effect in self.page.effects]
         caveat = _STILL_WRONG.get(self.ending or "")
-        lines = {
-            "summary": [f"{caveat} {finding.summary}" if caveat else finding.summary],
+        summary = finding.summary
+        if self.ending == "resolved" and finding.standing == "held":
+            said = without_forecasts(self.account) if self.account != summary else ""
+            summary = "The fault has ended." + (f" The last report was: {said}" if said else "")
+        lines: dict[str, list[str]] = {
+            "summary": [f"{caveat} {summary}" if caveat else summary],
+            "standing": [] if self.ending or finding.standing == "current" else [finding.standing],
             "evidence": describe_evidence(finding.evidence),
             "advice": list(finding.advice),
             "effects": at_most(effects, EFFECTS_LISTED),

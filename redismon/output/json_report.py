@@ -139,6 +139,8 @@ def _finding(finding: Finding) -> Document:
         "rule": finding.rule,
         "severity": finding.severity.value,
         "state": finding.state,
+        "standing": finding.standing,
+        "last_seen_at": None if finding.seen_at is None else timestamp(finding.seen_at),
         "deployment": finding.deployment,
         "node": finding.node,
         "replica": finding.replica,

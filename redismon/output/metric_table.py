@@ -224,6 +224,12 @@ def _firing(deployment: DeploymentReport) -> Iterable[MetricSeries]:
             yield alert_labels(finding, finding.severity, deployment.labels), 1
 
 
+def _standings(deployment: DeploymentReport) -> Iterable[MetricSeries]:
+    for finding in deployment.findings:
+        if finding.state == "firing" and finding.standing != "current":
+            yield alert_labels(finding, finding.severity, {}) | {"standing": finding.standing}, 1
+
+
 def incident_infos(deployment: DeploymentReport, base_url: str | None) -> Iterable[MetricSeries]:
     for page in deployment.pages:
         about = {"incident": page.finding.id, "shared_cause": page.shared_cause or ""}
@@ -253,6 +259,11 @@ def _by_rule(deployment: DeploymentReport, counts: Mapping[str, int]) -> Iterabl
 # The daemon's findings about itself are among these.
 ALERT_METRICS = (
     DeploymentMetric("alert_firing", "1 for each alert that is firing.", _firing),
+    DeploymentMetric(
+        "alert_not_current",
+        "1 for each firing alert that is only held, or unconfirmed.",
+        _standings,
+    ),
     DeploymentMetric(
         "page_firing",
         "1 for each open incident, with its present labels and its highest severity.",

@@ -48,6 +48,10 @@ def format_clock(moment: float, now: float) -> str:
     return time.strftime("%H:%M:%S" if today else "%b %d %H:%M:%S", time.gmtime(moment))
 
 
+def format_date(moment: float) -> str:
+    return time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(moment))
+
+
 _UNITS: tuple[tuple[str, Callable[[float], str]], ...] = (
     ("_bytes_per_second", format_rate),
     ("_per_second", lambda rate: f"{format_number(rate)}/s"),

@@ -16,6 +16,9 @@ from redismon.report.sentinels import SentinelGroup
 
 EvidenceValue = float | int | str | bool | list[str] | None
 Evidence = Mapping[str, EvidenceValue]
+# `held`: the problem has ended, and the alert stays in case it returns. `unconfirmed`: its rule
+# cannot tell now, as after a restart.
+Standing = Literal["current", "held", "unconfirmed"]
 UNDATED = 0.0  # as `started_at`: pasted text gave no date
 
 
@@ -127,6 +130,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     maintenance: str | None = None  # the id of the window that keeps it from paging
     size: float = 0.0  # of a fault that comes in degrees, in a unit of its rule's own
     loss: LostWrites | None = None
+    standing: Standing = "current"
+    seen_at: float | None = None  # unless it is current: when its problem was last seen, Unix time
 
     @property
     def alertname(self) -> str:

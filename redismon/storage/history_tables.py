@@ -4,6 +4,7 @@ import logging
 import sqlite3
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TypeVar
 
 import msgspec
@@ -90,9 +91,18 @@ class HistoryTables:
             """,
             (*(query.after or (float("inf"), "")), query.since, query.deployment, query.limit),
         )
-        return _checked(
+        found = _checked(
             [dict(zip(_COLUMNS, row, strict=True)) for row in rows], list[IncidentSummary]
         )
+        if query.with_nodes:
+            return [replace(each, nodes=self.nodes_of(each.id)) for each in found]
+        return found
+
+    def nodes_of(self, incident_id: str) -> tuple[str, ...]:
+        with suppress(DamagedRecord):
+            if record := self.get(incident_id):
+                return record.summary().nodes
+        return ()
 
     def events(self, query: Query) -> list[PastEvent]:
         rows = self.database.execute(

@@ -27,6 +27,7 @@ from redismon.slicing import in_slices
 from redismon.web.access import CurrentWebConfig, readers_only
 from redismon.web.answers import json_answer, status_of
 from redismon.web.connections import LIFETIME_SECONDS, MOST_CONNECTIONS, ConnectionLimits
+from redismon.web.deployments import SOURCE, UnknownDeployment, only
 from redismon.web.hosts import BOUND_HOSTS
 from redismon.web.page import render
 from redismon.web.page.runbook import Runbook
@@ -65,7 +66,7 @@ class Routes:
         return await self._stream(request, pieces, render.CONTENT_TYPE, self._page.headers)
 
     async def runbook(self, request: web.Request) -> web.StreamResponse:
-        status, html = self._runbook.page(request.match_info["rule"])
+        status, html = self._runbook.page(request.match_info.get("rule"))
         headers = self._runbook.headers
         return await self._stream(request, iter([html]), render.CONTENT_TYPE, headers, status)
 
@@ -73,7 +74,11 @@ class Routes:
         return await self._stream(request, self._collector.pieces(), metrics.CONTENT_TYPE)
 
     async def report(self, request: web.Request) -> web.StreamResponse:
-        return await self._stream(request, json_pieces(self._source.report()), "application/json")
+        try:
+            report = only(self._source.report(), request.query.getall("deployment", []))
+        except UnknownDeployment as error:
+            return json_answer(404, {"error": str(error)})
+        return await self._stream(request, json_pieces(report), "application/json")
 
     async def can_stop(self, request: web.Request) -> web.Response:
         try:
@@ -173,7 +178,9 @@ def make_app(source: Source, trends: Trends, settings: CurrentWebConfig) -> web.
     )
     app[PUBLIC_URL] = lambda: source.public_url
     app[BOUND_HOSTS] = []
+    app[SOURCE] = source
     app.router.add_get("/", routes.page)
+    app.router.add_get("/runbook", routes.runbook)
     app.router.add_get("/runbook/{rule}", routes.runbook)
     app.router.add_get("/metrics", routes.metrics)
     app.router.add_get("/api/v1/report", routes.report)

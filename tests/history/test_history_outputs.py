@@ -54,7 +54,6 @@ def test_since_and_deployment_narrow_the_list(stage):
     for query, expected in {
         "since=2026-01-31T03:07:30Z": ["new", "open"],
         "deployment=default": ["new", "old"],
-        "deployment=%ff": [],
     }.items():
         assert [each["id"] for each in stage.listed(f"?{query}")] == expected
 

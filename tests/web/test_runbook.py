@@ -45,10 +45,16 @@ def test_it_is_served_under_a_strict_policy():
     assert "<h1>node_down</h1>" in body
 
 
+def test_the_runbook_itself_lists_every_rule():
+    status, _, body = get("/runbook")
+    assert status == 200
+    assert set(re.findall(r'href="runbook/(\w+)"', body)) == set(RULES)
+
+
 def test_an_unknown_rule_gets_the_list_of_rules():
     status, _, body = get("/runbook/%3Cimg%3E")
     assert status == 404
-    assert 'href="node_down"' in body
+    assert 'href="../runbook/node_down"' in body
     assert "<img" not in body
 
 

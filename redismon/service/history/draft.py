@@ -96,7 +96,7 @@ class Draft:
         old = kept.get(finding.id)
         if old is None and len(kept) >= keeping.MOST_FINDINGS:
             self._is_shortened = True
-        elif old is None or supersedes(finding, old):
+        elif old is None or (finding.standing == "current" and supersedes(finding, old)):
             kept[finding.id], self._has_news = past_finding(finding), True
         elif old.ended_at or (finding.caused_by and not old.caused_by):
             cause = old.caused_by or finding.caused_by
@@ -108,10 +108,12 @@ class Draft:
             self.head = replace(self.head, severity=page.severity, critical_at=now)
             self._has_news = True
         lead = next((each for each in members if each.id == page.lead), None)
-        if lead is None:
-            return  # it only says that the nodes are recovering
+        has_a_peak = self.head.peak.lead is not None
+        if lead is None or (has_a_peak and lead.standing != "current"):
+            return  # it only says that the fault has ended, or cannot be confirmed
         weight = (*max(map(badness, members)), len(members))
         cause = " ".join(filter(None, (page.shared_cause, lead.summary)))
+        weight = weight if lead.standing == "current" else (-1, 0, 1)  # any real account wins
         peak = Peak(weight, text(said.summary), text(cause), lead.id)
         if keeping.higher_peak(self.head.peak, peak) is peak:
             self.head = replace(self.head, peak=peak)

@@ -50,6 +50,8 @@ class StoredAlert(Stored):
     is_of_a_group: bool = False
     size: float = 0.0
     loss: StoredLostWrites | None = None
+    seen_at: float | None = None
+    is_current: bool = False
 
 
 class StoredIncident(Stored):

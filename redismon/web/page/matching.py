@@ -46,6 +46,7 @@ class Matcher:
         return self.everything or self.at(finding.node, finding.replica, also=_traits_of(finding))
 
     def incident(self, incident: IncidentSummary) -> bool:
+        """Through the Sentinel groups of its nodes, too."""
         traits = [("rule", incident.rule), ("severity", incident.severity.value)]
         return self.at(*incident.nodes, also=traits)
 

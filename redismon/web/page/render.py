@@ -29,6 +29,7 @@ CONTENT_TYPE = "text/html; charset=utf-8"
 PIECE_SECONDS = 0.004
 PACKAGE = "redismon.web.page"
 ICON_COLOURS = {"ok": "2a8", "warning": "e90", "critical": "d33", "unknown": "96c"}
+SECTIONS = {"Status": "", "Incidents": "incidents", "Review": "review", "Runbook": "runbook"}
 _QUOTED = re.compile(r"`([^`]+)`")
 
 
@@ -66,6 +67,7 @@ def make_environment(style: str) -> Environment:
         units=units,
         wording=wording,
         element_id=_element_id,
+        site_links=_site_links,
     )
     return environment
 
@@ -155,6 +157,19 @@ def _prose(text: str) -> Markup:
     for quoted, words in zip(rest[::2], rest[1::2], strict=True):
         html += f'<code class="quoted">{quoted}</code>{wording.glue_units(words, "&nbsp;")}'
     return Markup(html)
+
+
+def _site_links(root: str, current: str | None = None) -> Markup:
+    """The start of every page's header. `root` leads from the page to the status page."""
+    root = root or "./"
+    links = (
+        Markup('<a href="{}"{}>{}</a>').format(
+            root + path, Markup(' aria-current="page"') if name == current else "", name
+        )
+        for name, path in SECTIONS.items()
+    )
+    brand = Markup('<a class="brand" href="{}">redismon</a>').format(root)
+    return brand + Markup('<nav class="site">{}</nav>').format(Markup(" ").join(links))
 
 
 def _element_id(*parts: object) -> str:

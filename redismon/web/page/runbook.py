@@ -7,6 +7,7 @@ from markdown_it import MarkdownIt
 from markdown_it.token import Token
 from markupsafe import Markup
 
+from redismon.rules.registry import RULES
 from redismon.web.page.render import asset, make_environment, security_headers
 
 
@@ -20,15 +21,15 @@ class Runbook:
         entries = dict(zip(parts[::2], parts[1::2], strict=True))
         markdown = MarkdownIt("commonmark", {"html": False}).enable("table")
 
-        def page(rule: str | None) -> bytes:
-            entry = rule and _html_of(entries[rule], markdown, entries)
-            return template.render(rule=rule, entry=entry, rules=sorted(entries)).encode()
+        def page(title: str, root: str = "../") -> bytes:
+            entry = _html_of(entries[title], markdown, entries) if title in entries else None
+            return template.render(title=title, entry=entry, root=root, rules=RULES).encode()
 
-        self._pages = {rule: page(rule) for rule in entries}
-        self._not_found = page(None)
+        self._pages = {None: page("Runbook", root=""), **{rule: page(rule) for rule in entries}}
+        self._not_found = page("No such rule")
 
-    def page(self, rule: str) -> tuple[int, bytes]:
-        """The HTTP status, and the page."""
+    def page(self, rule: str | None) -> tuple[int, bytes]:
+        """The HTTP status, and the page. Without a rule, it is the list of all."""
         return (200, self._pages[rule]) if rule in self._pages else (404, self._not_found)
 
 

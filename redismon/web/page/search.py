@@ -2,12 +2,13 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 from urllib.parse import urlencode
 
 from redismon.errors import hide_passwords
 from redismon.facts.text import printable
+from redismon.report.history import IncidentSummary
 from redismon.report.result import DeploymentReport, Severity
 from redismon.rules.registry import RULES
 
@@ -44,6 +45,8 @@ class Search:
         names = {_plain(each.name) for each in deployments} if self.text else set()
         whole = self.text.casefold()
         words = [whole] if whole in names else list(map(_unquoted, _TERM.findall(whole)))
+        if len(words) > 1:
+            words = list(_joined(words, _phrases_of(deployments)))
         self._kinds: dict[str, list[Term]] = defaultdict(list)
         for word in words[:MOST_TERMS]:
             key, equals, value = word.partition("=")
@@ -66,6 +69,25 @@ class Search:
     def is_met(self, kinds: frozenset[str]) -> bool:
         return len(kinds) == len(self._kinds)
 
+    @property
+    def may_name_a_node(self) -> bool:
+        return any(kind == "node=" or not kind.endswith("=") for kind in self._kinds)
+
+    def finds_incident(self, incident: IncidentSummary, labels: Mapping[str, str]) -> bool:
+        """Only a plain word is looked for in its text: a deployment's name may be in any."""
+        met = self.met_by(
+            [
+                ("deployment", incident.deployment),
+                ("rule", incident.rule),
+                ("severity", incident.severity.value),
+                ("state", "open" if incident.ended_at is None else "ended"),
+                *(("node", address) for address in incident.nodes),
+                *labels.items(),
+            ]
+        )
+        in_text = self.met_by([("", incident.summary), ("", incident.id)])
+        return self.is_met(met | {kind for kind in in_text if not kind.endswith("=")})
+
     def finds(self, address: str | None) -> bool:
         """Whether a term names this node itself."""
         return bool(self.met_by([("node", address)]))
@@ -73,6 +95,26 @@ class Search:
     def names(self, deployment: str) -> bool:
         """Whether a term is this whole name, and not only a part of it."""
         return any(each.value == _plain(deployment) for each in self._terms)
+
+
+def _phrases_of(deployments: Sequence[DeploymentReport]) -> set[str]:
+    """Terms that have a space in them, and that a person types without quotes."""
+    traits: set[tuple[str, str]] = set()
+    for each in deployments:
+        traits.update([("deployment", each.name)], each.labels.items())
+        traits.update(("group", g.name) for node in each.nodes for g in node.sentinel_groups)
+    spaced = [(key, value) for key, value in traits if " " in value]
+    names = {_plain(value) for key, value in spaced if key == "deployment"}
+    return names | {_plain(f"{key}={value}") for key, value in spaced}
+
+
+def _joined(words: list[str], phrases: set[str]) -> Iterator[str]:
+    """The longest phrase wins."""
+    while words:
+        lengths = range(len(words), 1, -1) if phrases else ()
+        length = next((n for n in lengths if " ".join(words[:n]) in phrases), 1)
+        yield " ".join(words[:length])
+        words = words[length:]
 
 
 def _kind_of(word: str, deployment_names: set[str]) -> str:

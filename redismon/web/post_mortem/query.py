@@ -5,21 +5,23 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from datetime import UTC, datetime
 
 from redismon.config.quantities import parse_duration
+from redismon.config.times import parse_time
 from redismon.facts.text import printable
 from redismon.report.history import Query
 
 DEFAULT_LIMIT = 100
 LARGEST_LIMIT = 1000
-_NAMES = ("limit", "since", "deployment", "cursor")
+PARAMETERS = ("limit", "since", "deployment", "cursor")
 
 
-def read_query(given: Mapping[str, str]) -> Query:
-    if unknown := [name for name in given if name not in _NAMES]:
+def read_query(given: Mapping[str, str], *others: str) -> Query:
+    """`others` are parameters that the caller reads."""
+    names = (*PARAMETERS, *others)
+    if unknown := [name for name in given if name not in names]:
         name = printable(unknown[0], 40)
-        raise ValueError(f"there is no parameter `{name}`; the parameters are {', '.join(_NAMES)}")
+        raise ValueError(f"there is no parameter `{name}`; the parameters are {', '.join(names)}")
     limit = given.get("limit", str(DEFAULT_LIMIT))
     if not (re.fullmatch("[0-9]{1,4}", limit) and 1 <= int(limit) <= LARGEST_LIMIT):
         raise ValueError(f"limit: expected a number from 1 to {LARGEST_LIMIT}")
@@ -46,7 +48,7 @@ def _place(cursor: str) -> tuple[float, str]:
 def _since(text: str) -> float:
     with suppress(ValueError):
         return time.time() - parse_duration(text)
-    with suppress(ValueError, OverflowError):
-        moment = datetime.fromisoformat(text)
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
-    raise ValueError("since: expected a duration such as 24h, or a time: 2026-01-31T03:00:00Z")
+    try:
+        return parse_time(text)
+    except ValueError as error:
+        raise ValueError(f"since: {error}") from None

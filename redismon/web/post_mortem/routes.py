@@ -11,12 +11,13 @@ from redismon.output.post_mortem import listed, story_of
 from redismon.report.history import (
     HistoryUnavailable,
     IncidentRecord,
-    IncidentSummary,
-    PastEvent,
-    Query,
 )
+from redismon.report.result import Report
 from redismon.web.answers import json_answer
-from redismon.web.post_mortem.query import cursor_at, read_query
+from redismon.web.deployments import SOURCE, UnknownDeployment
+from redismon.web.post_mortem.list_page import INCIDENTS_A_PAGE, ListPage
+from redismon.web.post_mortem.listing import Lists, check_known, list_incidents
+from redismon.web.post_mortem.query import PARAMETERS, cursor_at, read_query
 from redismon.web.post_mortem.render import IncidentPage
 
 UNKNOWN = (
@@ -24,42 +25,53 @@ UNKNOWN = (
     "daemon of a pair, or be older than the history. Without a state directory, a restart "
     "empties the history"
 )
+_REFUSALS = (ValueError, UnknownDeployment, HistoryUnavailable)
 
 
-class HistorySource(Protocol):
-    """The last two raise HistoryUnavailable."""
-
-    async def incidents(self, query: Query) -> tuple[list[IncidentSummary], str | None]: ...
-
-    async def incident(self, incident_id: str) -> IncidentRecord | None: ...
-
-    async def events(self, query: Query) -> list[PastEvent]: ...
+class HistorySource(Lists, Protocol):
+    async def incident(self, incident_id: str) -> IncidentRecord | None:
+        """Raises HistoryUnavailable."""
 
 
 class HistoryRoutes:
     def __init__(self, past: HistorySource) -> None:
-        self._past, self._page = past, IncidentPage()
+        self._past, self._page, self._list_page = past, IncidentPage(), ListPage()
 
     async def incidents(self, request: web.Request) -> web.Response:
         try:
-            query = read_query(request.query)
-        except ValueError as error:
-            return json_answer(400, {"error": str(error)})
-        found, fault = await self._past.incidents(query._replace(limit=query.limit + 1))
-        shown = found[: query.limit]
+            found = await list_incidents(self._past, request.query, _report_of(request))
+        except _REFUSALS as error:
+            return json_answer(_status_of(error), {"error": str(error)})
         document: Document = {
-            "incidents": [to_builtins(listed(each)) for each in shown],
-            "next_cursor": cursor_at(*shown[-1].place) if found != shown else None,
-            "warning": fault and f"{fault}; older incidents may be missing",
+            "incidents": [to_builtins(listed(each)) for each in found.incidents],
+            "next_cursor": found.next_cursor,
+            "warning": found.warning,
         }
         return json_answer(200, document)
+
+    async def list_page(self, request: web.Request) -> web.Response:
+        # A form sends its empty fields too, and a chat program may add its own to a link.
+        asked = {k: v for k, v in request.query.items() if v and k in (*PARAMETERS, "q")}
+        page, status = self._list_page, 200
+        try:
+            given = {"limit": str(INCIDENTS_A_PAGE)} | asked
+            html = page.of(asked, await list_incidents(self._past, given, _report_of(request)))
+        except _REFUSALS as error:
+            html, status = page.refusal(asked, str(error)), _status_of(error)
+        return web.Response(
+            status=status,
+            text=html,
+            content_type="text/html",
+            headers=self._page.headers | page.headers,
+        )
 
     async def events(self, request: web.Request) -> web.Response:
         try:
             query = read_query(request.query)
+            await check_known(self._past, query.deployment, _report_of(request))
             found = await self._past.events(query._replace(limit=query.limit + 1))
-        except (ValueError, HistoryUnavailable) as error:
-            return json_answer(400 if isinstance(error, ValueError) else 503, {"error": str(error)})
+        except _REFUSALS as error:
+            return json_answer(_status_of(error), {"error": str(error)})
         shown = found[: query.limit]
         document: Document = {
             "events": [event_document(each.deployment, each.event) for each in shown],
@@ -89,9 +101,24 @@ class HistoryRoutes:
         return (404, UNKNOWN) if record is None else (200, record)
 
 
+def _report_of(request: web.Request) -> Report:
+    return request.app[SOURCE].report()
+
+
+def _status_of(refusal: Exception) -> int:
+    return (
+        400
+        if isinstance(refusal, ValueError)
+        else 404
+        if isinstance(refusal, UnknownDeployment)
+        else 503
+    )
+
+
 def add_history_routes(app: web.Application, past: HistorySource) -> None:
     routes = HistoryRoutes(past)
     app.router.add_get("/api/v1/incidents", routes.incidents)
     app.router.add_get("/api/v1/incidents/{id}", routes.incident)
     app.router.add_get("/api/v1/events", routes.events)
+    app.router.add_get("/incidents", routes.list_page)
     app.router.add_get("/incidents/{id}", routes.page)
