@@ -179,6 +179,7 @@ class Core:
             windows=tuple(memory.maintenance.windows),
             unchecked=tuple(unchecked),
             events=tuple(self.memory.events),
+            past_failovers=memory.tracked.failovers.reported(wall - snapshot.now),
             rule_errors=dict(evaluation.errors),
         )
 

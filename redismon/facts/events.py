@@ -1,17 +1,22 @@
 """Things that happened at one moment, whether a poll or a log line showed them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from redismon.facts.text import printable
 
 AT_A_RESTART = "restart"
+NO_ANSWER = "no answer"
+ONE_POLL = 0.5  # the answers of one round come within so many seconds, in any order
 CHANGES_MATTER_FOR = 600.0  # an incident shows the changes of so many seconds before it
 
 
 class EventKind(StrEnum):
+    WENT_DOWN = "went_down"
+    CAME_BACK = "came_back"
     RESTARTED = "restarted"
     PROMOTED = "promoted"
     DEMOTED = "demoted"
@@ -37,13 +42,14 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
     time: float
     node: str  # for a link, the upstream; empty for the whole deployment
     replica: str | None = None
-    # How long the sync, save or fork took; for a disconnect, how long the connection had lasted.
+    # How long the sync, save or fork took; for a disconnect, how long the connection had lasted;
+    # for a node that went down, the time since its last answer; for one that is back, its absence.
     seconds: float | None = None
     # For a disconnect, the buffer last seen; for a promotion, the offset; for a restart, memory.
     bytes: int | None = None
     # What was going on: the save behind a delayed fsync, the phase that a disconnect or a restart
     # cut short, the command that blocked, the reason for maintenance, a restart that changed a
-    # setting.
+    # setting, how the poll of a node failed, the role in which it came back.
     during: str | None = None
     # A sync that a new replica, a restart or a failover made necessary, and that succeeded.
     expected: bool = False
@@ -60,6 +66,8 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
         work = f"maintenance of {node or 'the deployment'}"
         reason = f": {self.during}" if self.during else ""
         return {
+            EventKind.WENT_DOWN: f"{node} went down{reason}",
+            EventKind.CAME_BACK: f"{node} came back" + f" as a {self.during}" * bool(self.during),
             EventKind.RESTARTED: f"{node} restarted",
             EventKind.PROMOTED: f"{node} became a master",
             EventKind.DEMOTED: f"{node} became a replica",
@@ -87,6 +95,45 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
                 + (f" instead of {self.old}" if self.old else "")
             ),
         }[self.kind]
+
+
+# Of those that one poll shows, each can have led to the later ones. Any other kind comes first.
+_CAUSAL_ORDER = (
+    EventKind.WENT_DOWN,
+    EventKind.RESTARTED,
+    EventKind.CAME_BACK,
+    EventKind.DISCONNECTED,
+    EventKind.PROMOTED,
+    EventKind.ENDPOINT_MOVED,
+    EventKind.DEMOTED,
+    EventKind.PARTIAL_SYNC,
+    EventKind.FULL_SYNC_STARTED,
+    EventKind.FULL_SYNC_FINISHED,
+    EventKind.CONNECTED,
+)
+
+
+def in_causal_order(events: Iterable[Event]) -> list[Event]:
+    """Oldest first. The events of one poll all get the time of its first."""
+    polls: list[list[Event]] = []
+    for event in sorted(events, key=lambda event: event.time):
+        if not polls or event.time - polls[-1][0].time > ONE_POLL:
+            polls.append([])
+        polls[-1].append(event)
+    return [replace(e, time=poll[0].time) for poll in polls for e in _causes_first(poll)]
+
+
+def _causes_first(poll: list[Event]) -> list[Event]:
+    """A link or a node that several things happened to keeps them in the order they were seen."""
+    ranks: dict[tuple[str, str | None], int] = {}
+    ranked = []
+    for event in poll:
+        rank = _CAUSAL_ORDER.index(event.kind) if event.kind in _CAUSAL_ORDER else -1
+        if event.replica is not None or event.kind is EventKind.SETTING_CHANGED:
+            rank = max(rank, ranks.get((event.node, event.replica), rank))
+        ranks[event.node, event.replica] = rank
+        ranked.append((rank, event))
+    return [event for _, event in sorted(ranked, key=lambda each: each[0])]
 
 
 def id_change(name: str, address: str, old: str, new: str, time: float) -> Event:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 from redismon.facts.engines import Product
 from redismon.facts.events import Event
+from redismon.facts.failovers import Failover
 from redismon.facts.info import Info
 from redismon.facts.link import LinkState
 from redismon.facts.planned import Window
@@ -259,6 +260,8 @@ class DeploymentReport(Struct, frozen=True, kw_only=True):
     unchecked: tuple[Unchecked, ...] = ()
     # The latest ones, oldest first, timed in Unix time.
     events: tuple[Event, ...] = ()
+    # Those of the last day, oldest first. One is revised as its outage and its loss become known.
+    past_failovers: tuple[Failover, ...] = ()
     # How often each rule has raised an exception.
     rule_errors: Mapping[str, int] = {}
 

@@ -13,6 +13,8 @@ def apply_renames(directory: Directory, tracked: Tracked, links: Links, now: flo
         _rename_links(links, rename)
         tracked.timelines.rename(*rename)
         tracked.losses.rename(*rename)
+        tracked.absences.rename(*rename)
+        tracked.failovers.rename(*rename)
         if (presence := tracked.presences.pop(rename.old, None)) is not None:
             tracked.presences.setdefault(rename.new, presence)
         for presence in tracked.presences.values():

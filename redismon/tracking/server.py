@@ -19,9 +19,11 @@ from redismon.parse.questions import Answer, answers_in
 from redismon.parse.settings import parse_fsync_latency, parse_settings
 from redismon.tracking.blocks import with_slow_calls, with_slow_log
 from redismon.tracking.clients import Retrying, fates_after
+from redismon.tracking.contact import Contact
 from redismon.tracking.counters import Interval
 from redismon.tracking.hangs import with_client_list
 from redismon.tracking.history import advanced, events_in, with_events
+from redismon.tracking.outages import Outage, outage_after
 from redismon.tracking.pressure import blocking_event, costliest
 from redismon.tracking.profiles import changes_between, with_answers, with_groups, with_info
 
@@ -49,6 +51,7 @@ class Server(Struct, eq=False):
     new_syncs: NewSyncs | None = None  # None unless it was sampled in this round
     profile: Profile = NO_PROFILE
     answers: dict[str, Answer] = {}  # to the questions that are no part of its profile
+    outage: Outage | None = None  # the latest time in which, as a master, it took no writes
 
     def take_sample(
         self, sample: Sample, address: str, own_cluster_calls: int, unanswered_for: float = 0.0
@@ -78,6 +81,11 @@ class Server(Struct, eq=False):
         fates = fates_after(old, Interval(before, self.sample), is_new_connection, retrying)
         if fates is not old:
             self.history = replace(self.history, fates=fates)
+
+    def note_outage(self, before: Sample, contact: Contact) -> None:
+        """After `take_sample`, and before the contact learns of that poll."""
+        interval, hang = Interval(before, self.sample), self.history.hang
+        self.outage = outage_after(self.outage, interval, contact, self.settings, hang)
 
     def _count_syncs(self, interval: Interval) -> None:
         before, after, rise = interval.before, interval.after, interval.rise

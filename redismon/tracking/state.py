@@ -2,9 +2,11 @@
 
 from msgspec import Struct, field
 
+from redismon.tracking.absences import Absences
 from redismon.tracking.departures import Presence
 from redismon.tracking.directory import Pools
 from redismon.tracking.endpoint import Endpoint
+from redismon.tracking.failovers import Failovers
 from redismon.tracking.groups import Groups
 from redismon.tracking.link import TrackedLink
 from redismon.tracking.losses import Losses
@@ -23,3 +25,5 @@ class Tracked(Struct):
     losses: Losses = field(default_factory=Losses)
     splits: Splits = field(default_factory=Splits)
     unwatched: Unwatched = field(default_factory=Unwatched)
+    absences: Absences = field(default_factory=Absences)
+    failovers: Failovers = field(default_factory=Failovers)

@@ -7,12 +7,13 @@ from functools import partial
 from msgspec import Struct
 
 from redismon.facts import commands
-from redismon.facts.events import Event, EventKind
+from redismon.facts.events import Event, EventKind, in_causal_order
 from redismon.facts.observations import Failure, Resolution, Scrape, Waiting
 from redismon.facts.planned import Retirement
 from redismon.facts.sample import Sample
 from redismon.facts.settings import ServerSettings
 from redismon.facts.trust import Trust
+from redismon.facts.unknown import above
 from redismon.parse.cluster import parse_cluster_nodes
 from redismon.parse.scrape import parse_scrape
 from redismon.parse.sentinel import parse_groups
@@ -26,7 +27,7 @@ from redismon.tracking.directory import Directory
 from redismon.tracking.endpoint import Endpoint
 from redismon.tracking.groups import Listings
 from redismon.tracking.hellos import NO_HELLOS, hellos_by_node
-from redismon.tracking.leaders import Leaders
+from redismon.tracking.leaders import FAILOVER_OVERLAP, Leaders
 from redismon.tracking.link import Links, Wiring
 from redismon.tracking.pairing import Pairing
 from redismon.tracking.renames import apply_renames
@@ -109,6 +110,10 @@ class Tracker:
             followed = self._upstream_server(address)
             hellos = self._hellos.get(address, NO_HELLOS)
             self.tracked.timelines.observe(server, address, contact, followed, hellos)
+        if not endpoint.same_as and "master" in (before.role, sample.role):
+            server.note_outage(before, contact)
+            if old_master := self._predecessor(endpoint, before, sample):
+                self.tracked.failovers.note(endpoint, before, sample, old_master)
         contact.succeed(scrape)
         if endpoint.same_as:
             return
@@ -119,6 +124,28 @@ class Tracker:
         if myself is not None:
             self._events += server.note_member(myself, address)
             self.tracked.groups.add_cluster_view(endpoint, members, sample.time, self.directory)
+
+    def _predecessor(self, endpoint: Endpoint, before: Sample, sample: Sample) -> str | None:
+        """The master that it followed, if this is its first poll since its promotion."""
+        is_new = before is sample or before.role != "master" or before.stream != sample.stream
+        if sample.role != "master" or not is_new:
+            return None
+        timelines = self.tracked.timelines.by_id
+        timeline = timelines.get(sample.stream or "")
+        fork = timeline.fork if timeline else None
+        parent = timelines.get(fork.at.timeline) if fork else None
+        # The parent must be from an earlier round, or the promotion may be months old.
+        if fork and parent and parent.master and parent.first_seen <= self._now:
+            was_promoted = fork.cause == "promotion" or (
+                before is sample and fork.cause == "unseen"
+            )
+            if was_promoted and (
+                before is not sample or above(parent.led_at, self._now - FAILOVER_OVERLAP)
+            ):
+                return parent.master
+        link = self._wiring.above.get(endpoint.address)
+        was_a_replica = before.role == "replica" and not has_restarted(before, sample)
+        return link.pair.upstream if link and was_a_replica else None
 
     def _retrying(self, address: str) -> Retrying:
         endpoints = self.tracked.endpoints
@@ -182,12 +209,14 @@ class Tracker:
         tracked.links = list(self._links.values())
         tracked.losses.update(present)
         tracked.splits.update(present)
+        replaced = tracked.failovers.update(present, tracked.losses)
+        self._events += tracked.absences.update(present, replaced)
         if has_forgotten or now - self._pruned_at > PRUNE_EVERY:
             self._pruned_at = now
             servers = {each.server.id for each in tracked.endpoints.values() if each.server}
             tracked.timelines.prune(servers, present.watched_since)
         events, self._events = self._events, []
-        return present, sorted(events, key=lambda event: event.time)
+        return present, in_causal_order(events)
 
     def _note_gap(self, now: float) -> None:
         """Between two rounds that are far apart, nobody was watching."""

@@ -20,3 +20,6 @@ class Unwatched(Struct):
     def watched(self, since: float, now: float) -> float:
         """For how many of the seconds in between redismon was watching."""
         return now - since - sum(end - max(start, since) for start, end in self.gaps if end > since)
+
+    def touches(self, start: float, end: float) -> bool:
+        return any(began < end and ended > start for began, ended in self.gaps)

@@ -40,8 +40,12 @@ def test_a_master_that_restarts_after_6_s(sync_takes, seed):
     world.run(6)
     master.start_empty()
     told = kinds(world.run(40))
-    assert sorted(told[:2]) == ["disconnected", "restarted"]
-    assert told[2:] == RESYNC
+    # If an answer is late for all of those seconds, no poll finds it down.
+    absence = ["came_back", "went_down"] * any(node.failed_polls for node in world.report.nodes)
+    assert sorted(told[:-3]) == sorted(["disconnected", "restarted", *absence])
+    assert told[-3:] == RESYNC
+    if seed is None:
+        assert told[:4] == ["went_down", "disconnected", "restarted", "came_back"]
 
 
 def test_changed_settings_have_both_values_in_the_report_and_the_log(caplog):

@@ -9,12 +9,18 @@ from redismon.report.units import on_calendar
 from redismon.storage.format_2.links import StoredGroups, StoredLink
 from redismon.storage.format_2.nodes import (
     Stored,
+    StoredAbsences,
     StoredEndpoint,
     StoredEvent,
     StoredPresence,
     StoredUnwatched,
 )
-from redismon.storage.format_2.timelines import StoredLosses, StoredSplits, StoredTimelines
+from redismon.storage.format_2.timelines import (
+    StoredFailovers,
+    StoredLosses,
+    StoredSplits,
+    StoredTimelines,
+)
 
 _NOT_SERVED, _MASTER_DOWN = 2, 3
 
@@ -95,6 +101,14 @@ class StoredTracked(Stored):
     losses: StoredLosses
     splits: StoredSplits
     unwatched: StoredUnwatched = field(default_factory=StoredUnwatched)
+    absences: StoredAbsences | None = None
+    failovers: StoredFailovers = field(default_factory=StoredFailovers)
+
+    def __post_init__(self) -> None:
+        # In an older file, a node that is down is no news.
+        if self.absences is None:
+            failing = {a: each.contact.failing_since for a, each in self.endpoints.items()}
+            self.absences = StoredAbsences({a: t for a, t in failing.items() if t is not None})
 
 
 class StoredMemory(Stored):

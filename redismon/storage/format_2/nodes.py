@@ -273,6 +273,15 @@ class StoredNewSyncs(Stored):
     refused_partial: bool = False
 
 
+class StoredOutage(Stored):
+    began: tuple[float, float]
+    ended: tuple[float, float] | None = None
+
+
+class StoredAbsences(Stored):
+    since: dict[str, float] = {}
+
+
 class StoredServer(Stored):
     id: str
     sample: StoredSample
@@ -288,6 +297,7 @@ class StoredServer(Stored):
     setting_texts: dict[str, str] = {}  # only in files that have no profile
     profile: StoredProfile = field(default_factory=StoredProfile)
     answers: dict[str, dict[str, str]] = {}
+    outage: StoredOutage | None = None
 
     def __post_init__(self) -> None:
         self.profile.settings = self.profile.settings or self.setting_texts

@@ -95,3 +95,32 @@ class StoredSplit(Stored):
 
 class StoredSplits(Stored):
     found: tuple[StoredSplit, ...] = ()
+
+
+class StoredWriteOutage(Stored):
+    began_at: float
+    least: float
+    most: float
+    is_over: bool = True
+    was_watched: bool = True
+
+
+class StoredPromotion(Stored):
+    id: str
+    seen: tuple[float, float]
+    old_master: str
+    new_master: str
+    timeline: str | None = None
+    was_cut_off: bool = False
+    is_failover: bool = False
+    by: str = "unknown"
+    stopped: tuple[float, float] | None = None
+    resumed: tuple[float, float] | None = None
+    outage: StoredWriteOutage | None = None
+    lost_writes: int = 0
+    lost_bytes: int = 0
+    to_wall: float | None = None
+
+
+class StoredFailovers(Stored):
+    promotions: list[StoredPromotion] = field(default_factory=list)

@@ -1,0 +1,211 @@
+"""Finds each failover, and follows it until its outage and its loss are known."""
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from redismon.facts.failovers import Failover, Promoter, WriteOutage
+from redismon.facts.sample import Sample
+from redismon.facts.unknown import at_least
+from redismon.report.units import on_calendar
+from redismon.tracking.endpoint import Endpoint
+from redismon.tracking.leaders import FAILOVER_OVERLAP
+from redismon.tracking.losses import Losses
+from redismon.tracking.outages import Between, Outage, silent_since, with_silence
+from redismon.tracking.round import Round
+
+KEPT_FOR = 86400.0  # a split brain can end in a loss hours later
+MOST_KEPT = 500
+FOLLOWED_FOR = 2 * FAILOVER_OVERLAP  # and for as long as the new master takes no writes
+
+
+class Promotion(Struct):
+    """A replica became a master. It is a failover if it takes the old master's place."""
+
+    id: str
+    seen: Between
+    old_master: str
+    new_master: str
+    timeline: str | None = None  # the old master's
+    was_cut_off: bool = False  # its link to the old master was down
+    is_failover: bool = False
+    by: Promoter = "unknown"
+    stopped: Between | None = None  # when the old master stopped taking writes
+    resumed: Between | None = None  # when either master took them again
+    outage: WriteOutage | None = None
+    lost_writes: int = 0
+    lost_bytes: int = 0
+    to_wall: float | None = None  # it stays, so that the reported time does not move
+
+
+class Failovers(Struct):
+    promotions: list[Promotion] = []  # oldest first
+
+    def note(self, endpoint: Endpoint, before: Sample, sample: Sample, old_master: str) -> None:
+        """`before` is the same sample, if the new master had not been polled as a replica."""
+        name = f"{sample.stream or endpoint.address}-{sample.info.second_repl_offset}"
+        if old_master == endpoint.address or any(each.id == name for each in self.promotions):
+            return
+        was_cut_off = before.role == "replica" and not before.link_up
+        seen, timeline = (before.time, sample.time), sample.parent_replid or before.stream
+        self.promotions.append(
+            Promotion(name, seen, old_master, endpoint.address, timeline, was_cut_off)
+        )
+        del self.promotions[:-MOST_KEPT]
+
+    def rename(self, old: str, new: str) -> None:
+        for each in self.promotions:
+            each.old_master = new if each.old_master == old else each.old_master
+            each.new_master = new if each.new_master == old else each.new_master
+
+    def update(self, present: Round, losses: Losses) -> set[str]:
+        """Returns the masters that are found to be replaced in this round."""
+        replaced, kept = set(), []
+        for each in self.promotions:
+            age = present.watched_since(each.seen[1])
+            if age < FOLLOWED_FOR or (each.is_failover and each.resumed is None):
+                if not each.is_failover and _has_taken_over(each, present):
+                    each.is_failover = True
+                    replaced.add(each.old_master)
+                self._follow(each, present)
+            if each.is_failover and losses.found:
+                _count_losses(each, losses)
+            if age < (KEPT_FOR if each.is_failover else FAILOVER_OVERLAP):
+                kept.append(each)
+        self.promotions = kept
+        return replaced
+
+    def _follow(self, promotion: Promotion, present: Round) -> None:
+        old, new = map(present.endpoints.get, (promotion.old_master, promotion.new_master))
+        if new is not None and promotion.by in ("unknown", "REPLICAOF"):
+            promotion.by = _promoter(promotion, old, new, present)
+        if promotion.resumed is None:
+            _time(promotion, _outage_of(old, present.now), _outage_of(new, present.now))
+            successor = self._successor_of(promotion)
+            if promotion.resumed is None and (successor or new is None):
+                # It never took a write. The rest of the outage is that of the next failover.
+                promotion.resumed = successor.seen if successor else (present.now, present.now)
+                if successor:
+                    successor.stopped = successor.seen
+            promotion.outage = _measured(promotion, present)
+
+    def _successor_of(self, promotion: Promotion) -> Promotion | None:
+        later = (each for each in self.promotions if each.seen[1] > promotion.seen[1])
+        return next((each for each in later if each.old_master == promotion.new_master), None)
+
+    def reported(self, to_wall: float) -> tuple[Failover, ...]:
+        return tuple(_reported(each, to_wall) for each in self.promotions if each.is_failover)
+
+
+def _has_taken_over(promotion: Promotion, present: Round) -> bool:
+    """A replica that was only detached leaves its master in service."""
+    old, new = map(present.endpoints.get, (promotion.old_master, promotion.new_master))
+    in_charge = present.listings.in_charge
+    if new is None or new.role != "master":
+        return False
+    has_its_name = old is not None and old.left_by in new.addresses
+    if new.address in in_charge or has_its_name:
+        return True
+    if old is None or old.sample is None:
+        return promotion.was_cut_off
+    if old.role == "replica":
+        return present.master_of(old) is new
+    has_its_replicas = (
+        new.address in present.wiring.below and old.address not in present.wiring.below
+    )
+    is_managed = old.address in in_charge
+    has_left = new.address in present.listings.left_cluster
+    return (old.is_down or (has_its_replicas and not is_managed)) and not has_left
+
+
+def _promoter(
+    promotion: Promotion, old: Endpoint | None, new: Endpoint, present: Round
+) -> Promoter:
+    def has_run(endpoint: Endpoint | None, command: str, since: float) -> bool:
+        history = endpoint.server.history if endpoint and endpoint.server else None
+        # A command from before the first poll is dated at that poll.
+        ran_at = history.last_run.get(command) if history else None
+        return history is not None and ran_at != history.began and at_least(ran_at, since)
+
+    seen_at = promotion.seen[1]
+    if new.sample is not None and new.sample.info.cluster_enabled:
+        if has_run(new, "cluster|failover", seen_at - FAILOVER_OVERLAP):
+            return "CLUSTER FAILOVER"
+        # Before 7.0 that command has no counter, and only a master that is down rules it out.
+        has_failed = (
+            old is None or old.sample is None or bool(silent_since(old.contact, present.now))
+        )
+        return "cluster" if has_failed or new.sample.major >= 7 else "unknown"
+    if has_run(old, "failover", seen_at - FAILOVER_OVERLAP):
+        return "FAILOVER"
+    if new.address in present.listings.in_charge:
+        return "sentinel"
+    was_told = has_run(new, "replicaof", seen_at) or has_run(new, "slaveof", seen_at)
+    # Sentinel sends that command too, some time before it names the new master.
+    says = present.listings.sentinel_says.get(promotion.old_master)
+    may_be_sentinel = says is not None and "failover_in_progress" in says.flags
+    return "REPLICAOF" if was_told and not may_be_sentinel else promotion.by
+
+
+def _outage_of(endpoint: Endpoint | None, now: float) -> Outage | None:
+    if endpoint is None or endpoint.server is None:
+        return None
+    server = endpoint.server
+    return with_silence(server.outage, server.sample.time, silent_since(endpoint.contact, now))
+
+
+def _time(promotion: Promotion, old: Outage | None, new: Outage | None) -> None:
+    """Finds when the old master stopped taking writes, and when either took them again."""
+    earliest, latest = promotion.seen
+    is_of_this_failover = old is not None and (old.ended is None or old.ended[1] > earliest)
+    if old is not None and is_of_this_failover and promotion.stopped is None:
+        promotion.stopped = old.began
+    ends = [old.ended] if old is not None and is_of_this_failover and old.ended else []
+    if new is None or new.began[0] >= latest:
+        ends.append(promotion.seen)  # it took writes from the first poll on
+    elif new.ended is not None:
+        ends.append(new.ended)
+    if promotion.is_failover:
+        promotion.resumed = min(ends, default=None)
+
+
+def _measured(promotion: Promotion, present: Round) -> WriteOutage | None:
+    old, now = present.endpoints.get(promotion.old_master), present.now
+    stopped, resumed = promotion.stopped, promotion.resumed or (now, now)
+    if stopped is None:
+        if old is None or old.sample is None:
+            return None
+        stopped = old.sample.time, max(resumed[1], old.sample.time)  # it was still taking them
+    least, most = max(resumed[0] - stopped[1], 0.0), max(resumed[1] - stopped[0], 0.0)
+    is_over = promotion.resumed is not None or promotion.stopped is None
+    was_away = any(present.unwatched.touches(*each) for each in (stopped, resumed))
+    began_at = min(sum(stopped) / 2, resumed[1])
+    return WriteOutage(began_at, round(least, 1), round(most, 1), is_over, not was_away)
+
+
+def _count_losses(promotion: Promotion, losses: Losses) -> None:
+    caused = [
+        loss
+        for loss in losses.found
+        if loss.confirmed and loss.found_at >= promotion.seen[0]
+        if (loss.old_master, loss.successor) == (promotion.old_master, promotion.new_master)
+        if promotion.timeline in (loss.timeline, None)
+    ]
+    if caused:
+        promotion.lost_writes = sum(loss.writes for loss in caused)
+        promotion.lost_bytes = sum(loss.bytes for loss in caused)
+
+
+def _reported(promotion: Promotion, to_wall: float) -> Failover:
+    if promotion.to_wall is None:
+        promotion.to_wall = to_wall
+    outage, to_wall = promotion.outage, promotion.to_wall
+    return Failover(
+        promotion.id,
+        on_calendar(promotion.seen[1] + to_wall),
+        promotion.old_master,
+        promotion.new_master,
+        promotion.by,
+        outage and replace(outage, began_at=on_calendar(outage.began_at + to_wall)),
+        promotion.lost_writes,
+        promotion.lost_bytes,
+    )

@@ -1,0 +1,135 @@
+"""The record of a failover, against what the simulated servers did."""
+
+import pytest
+
+from redismon.engine.core import Core
+from redismon.facts.observations import FailureKind
+from redismon.storage.state import freeze, thaw
+from tests.synthetic import INTERVAL, KB, World, pair
+
+
+@pytest.fixture(autouse=True, params=[False, True], ids=["every round", "quiet rounds skipped"])
+def quiet_rounds(request, monkeypatch):
+    monkeypatch.setattr(World, "skips_quiet_rounds", request.param)
+
+
+def only_failover(world):
+    [failover] = world.report.past_failovers
+    return failover
+
+
+def assert_outage(failover, seconds):
+    assert failover.outage.is_over
+    assert failover.outage.least <= seconds <= failover.outage.most + 0.1
+    assert abs(failover.write_outage_seconds - seconds) <= 2
+
+
+def kinds_of(world, node):
+    return [e.kind.value for e in world.report.events if e.node == node.address and not e.replica]
+
+
+def freeze_up(master):
+    master.fails, master.writes = FailureKind.TIMEOUT, 0
+
+
+@pytest.mark.parametrize("delay", [0, 1])
+@pytest.mark.parametrize("stop", [lambda master: master.kill(), freeze_up])
+def test_the_outage_runs_from_the_death_to_the_promotion(stop, delay):
+    world, master, replica = pair()
+    world.run(20 + delay)
+    stop(master)
+    world.run(7)
+    replica.promote()
+    promoted_at = world.now
+    failover = only_failover(world.run(10))
+    assert (failover.old_master, failover.new_master) == (master.address, replica.address)
+    assert 0 <= failover.at - promoted_at <= INTERVAL + 0.1
+    assert_outage(failover, 7)
+    assert kinds_of(world, master) == ["went_down"]
+
+
+def test_it_has_the_loss_and_the_return_of_the_old_master():
+    world, master, replica = pair()
+    replica.swallowed = True
+    world.run(10)
+    master.kill()
+    world.run(4)
+    replica.promote()
+    world.run(20)
+    assert only_failover(world).lost_writes == world.finding("writes_lost").size > 0
+    master.start_empty()
+    master.follow(replica)
+    assert kinds_of(world.run(10), master) == ["went_down", "restarted", "came_back"]
+    assert_outage(only_failover(world), 4)
+
+
+def test_the_outage_goes_on_while_the_new_master_has_too_few_replicas():
+    world, master, replica = pair()
+    master.kill()
+    world.run(5)
+    replica.promote()
+    replica.info["min_slaves_good_slaves"] = 0
+    assert not only_failover(world.run(200)).outage.is_over
+    replica.info["min_slaves_good_slaves"] = 1
+    assert_outage(only_failover(world.run(4)), 205)
+
+
+def test_it_begins_when_the_old_master_begins_to_refuse_writes():
+    world, master, replica = pair()
+    master.info["min_slaves_good_slaves"] = 0
+    world.run(9)
+    master.kill()
+    world.run(4)
+    replica.promote()
+    assert_outage(only_failover(world.run(4)), 13)
+
+
+def test_a_planned_one_has_no_outage_and_opens_no_incident():
+    world, master, replica = pair(writes=0)
+    replica.promote()
+    master.follow(replica)
+    failover = only_failover(world.run(10))
+    assert_outage(failover, 0)
+    assert (failover.lost_writes, world.paged) == (0, [])
+
+
+def test_a_replica_that_is_only_detached_is_no_failover():
+    world, master, replica = pair()
+    replica.promote()
+    world.run(90)
+    master.kill()
+    assert not any(report.past_failovers for report in world.run(10).reports)
+
+
+def test_a_restart_is_no_failover():
+    world, master, _ = pair()
+    master.restart()
+    assert world.run(20).report.past_failovers == ()
+
+
+def test_sentinel_is_named_once_it_names_the_new_master():
+    world = World()
+    replica = world.add(master := world.add(writes=KB))
+    sentinels = world.sentinels(master)
+    world.watch(sentinels[0]).run(20)
+    master.kill()
+    world.run(4)
+    replica.promote()
+    for each in sentinels:
+        each.monitors = replica
+    assert only_failover(world.run(10)).promoted_by == "sentinel"
+
+
+def test_the_length_of_an_outage_that_nobody_watched_is_not_guessed():
+    world, master, replica = pair()
+    memory = thaw(freeze(world.core.memory))
+    memory.forget_the_present()
+    del world.core
+    master.kill()
+    world.run(5)
+    replica.promote()
+    world.run(95)
+    world.core = Core(pair()[0].core.deployment, INTERVAL, memory=memory)
+    failover = only_failover(world.run(10))
+    assert failover.write_outage_seconds is None
+    assert failover.outage.least <= 5 <= failover.outage.most
