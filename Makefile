@@ -104,7 +104,7 @@ live-tools: $(VENV)
 	@scripts/need redis-server redis-cli cc haproxy
 
 test-tools: live-tools
-	@scripts/need prometheus promtool prometheus-alertmanager amtool git chromium systemd-analyze busybox
+	@scripts/need prometheus promtool prometheus-alertmanager amtool prometheus-redis-exporter git chromium systemd-analyze busybox
 
 own-servers: live-tools
 	@scripts/need-servers $(OWN_VERSIONS) > /dev/null

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 from msgspec.structs import replace
 
+from redismon.config.schema import Config
 from redismon.facts.info import Info
 from redismon.output.source import HistoryStats
 from redismon.report.result import (
@@ -178,6 +179,7 @@ class FixedMonitor:
 
     latest: Report = field(default_factory=slow_chain)
     public_url: str | None = "https://redismon.example.com"
+    config: Config = field(default_factory=lambda: Config(deployments=()))
     ready: bool = True
     stalled: bool = False
     polls_skipped: int = 0

@@ -33,6 +33,7 @@ services:
     ports: ["127.0.0.1:9093:9093"]
     volumes:
       - ../alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro
+      - ../alertmanager.tmpl:/etc/alertmanager/alertmanager.tmpl:ro
 
 volumes:
   state:

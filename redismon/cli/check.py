@@ -6,12 +6,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, NoReturn
 
 import click
 
 from redismon.cli.options import DURATION, format_option, only_deployment_option, target_options
 from redismon.errors import UserError, hide_passwords
+
+if TYPE_CHECKING:
+    from redismon.report.result import Report
 
 DEFAULT_WINDOW = 5.0
 DEFAULT_TIMEOUT = 30.0
@@ -83,6 +86,54 @@ def refuse_with_watch(
             raise UserError(f"--watch runs until you stop it, so {flag} does not apply")
 
 
+def refuse_with_url(urls: tuple[str, ...], given: dict[str, object]) -> None:
+    if len(urls) > 1:
+        raise UserError("give --url once; run one check for each daemon")
+    for name, value in given.items():
+        if value not in (None, ()) and value is not False:
+            raise UserError(f"--url prints the report of a daemon, so {name} does not apply")
+
+
+def ask_daemon(
+    url: str, config_path: Path | None, deployment: str | None, timeout: float
+) -> "Report":
+    """The daemon answers with an error while it starts, and when its report is old."""
+    import asyncio
+    from urllib.parse import urlencode
+
+    from redismon.cli.daemon_client import find_daemons
+    from redismon.report.result import Report
+    from redismon.service.threads import in_thread
+
+    [daemon] = find_daemons([url], config_path)
+    daemon.timeout = timeout
+    query = (
+        "" if deployment is None else f"?{urlencode({'deployment': deployment}, errors='replace')}"
+    )
+
+    async def ask() -> Report:
+        # A socket's own timeout covers neither the lookup nor an answer that trickles in.
+        async with asyncio.timeout(timeout):
+            return await in_thread(lambda: daemon.get(f"/api/v1/check{query}", Report))
+
+    try:
+        return asyncio.run(ask())
+    except TimeoutError:
+        raise UserError(f"no answer from {daemon.url} within {timeout:g}s") from None
+
+
+def finish(report: "Report", output_format: str, *, tree: bool, with_events: bool) -> NoReturn:
+    from redismon.output.json_report import render_json
+    from redismon.output.nagios import render_nagios
+    from redismon.output.terminal import print_report
+
+    if output_format == "text":
+        print_report(report, full_tree=tree, with_events=with_events)
+    else:
+        click.echo(render_json(report) if output_format == "json" else render_nagios(report))
+    click.get_current_context().exit(report.status.exit_code)
+
+
 @click.command(cls=PluginCommand)
 @target_options
 @only_deployment_option
@@ -103,6 +154,13 @@ def refuse_with_watch(
 )
 @click.option("--tree", is_flag=True, help="Show every node, even in a large deployment.")
 @click.option("--watch", is_flag=True, help="Keep polling, and show changes until Ctrl-C.")
+@click.option(
+    "--url",
+    "urls",
+    multiple=True,  # or else a second one would silently take the place of the first
+    metavar="URL",
+    help="Print the present report of the daemon at this URL, and poll no server.",
+)
 def command(
     targets: tuple[str, ...],
     config_path: Path | None,
@@ -115,6 +173,7 @@ def command(
     state_path: Path | None,
     tree: bool,
     watch: bool,
+    urls: tuple[str, ...],
 ) -> None:
     """Sample the servers briefly, and say what is wrong.
 
@@ -125,15 +184,25 @@ def command(
     """
     if watch:
         refuse_with_watch(output_format, window, timeout, state_path)
+    if urls:
+        of_sampling = {
+            "a target": targets,
+            "--no-discover": no_discover,
+            "--purpose": purpose,
+            "--window": window,
+            "--state": state_path,
+            "--watch": watch,
+        }
+        refuse_with_url(urls, of_sampling)
     window, timeout = plan_time(window, timeout)
+    if urls:
+        report = ask_daemon(urls[0], config_path, deployment, timeout)
+        finish(report, output_format, tree=tree, with_events=False)
 
     import asyncio
 
     from redismon.cli.one_shot_config import load_once
-    from redismon.output.json_report import render_json
-    from redismon.output.nagios import render_nagios
     from redismon.output.progress import progress_bar
-    from redismon.output.terminal import print_report
 
     config = load_once(
         config_path, targets, no_discover=no_discover, purpose=purpose, deployment=deployment
@@ -156,8 +225,4 @@ def command(
             from redismon.collect.remembered import look_again
 
             report = asyncio.run(look_again(config, state_path, window, timeout, on_progress))
-    if output_format == "text":
-        print_report(report, full_tree=tree, with_events=state_path is not None)
-    else:
-        click.echo(render_json(report) if output_format == "json" else render_nagios(report))
-    click.get_current_context().exit(report.status.exit_code)
+    finish(report, output_format, tree=tree, with_events=state_path is not None)

@@ -44,6 +44,7 @@ class DaemonClient:
         if login is None and (reader := config.web.credentials):
             login = reader.username or "", reader.password
         self._login = login
+        self.timeout = TIMEOUT  # of each step of a request
 
     def get(self, path: str, kind: type[T]) -> T:
         if self._login is None:
@@ -73,28 +74,28 @@ class DaemonClient:
             raise UserError(f"no answer from {self.url}: {reason}") from None
         try:
             if status == 200:
-                return msgspec.json.decode(answer, type=kind)
+                return msgspec.convert(json.loads(answer), kind)
             reason = msgspec.json.decode(answer, type=_Failure).error
             if status == 404:
-                raise NotFound(f"{self.url}: {reason}")
-        except (msgspec.MsgspecError, UnicodeError, RecursionError):
+                raise NotFound(f"{self.url}: {printable(reason)}")
+        except (msgspec.MsgspecError, ValueError, RecursionError):
             reason = f"its answer (HTTP {status}) does not match this version of redismon"
             if status == 401:
                 reason = "the login or the admin token is missing or wrong"
-        raise UserError(f"{self.url}: {reason}")
+        raise UserError(f"{self.url}: {printable(reason)}")
 
     def _connection(self) -> http.client.HTTPConnection:
         """It follows no redirect and uses no proxy, so the token goes nowhere else."""
         parts = urlsplit(self.url)
         if parts.scheme != "https":
-            return http.client.HTTPConnection(parts.netloc, timeout=TIMEOUT)
+            return http.client.HTTPConnection(parts.netloc, timeout=self.timeout)
         context = ssl.create_default_context()
         if self._certificate is not None:
             # Its certificate bears the name that others use, so trust that very certificate.
             context = ssl.create_default_context(cafile=self._certificate.cert_file)
             context.check_hostname = False
             context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
-        return http.client.HTTPSConnection(parts.netloc, timeout=TIMEOUT, context=context)
+        return http.client.HTTPSConnection(parts.netloc, timeout=self.timeout, context=context)
 
 
 def find_daemons(urls: Sequence[str], config_path: Path | None) -> list[DaemonClient]:

@@ -89,5 +89,5 @@ def deployment_option(command: CommandT) -> CommandT:
 
 
 def only_deployment_option(command: CommandT) -> CommandT:
-    help = "Use only this deployment from --config."
+    help = "Use only this deployment."
     return click.option("--deployment", metavar="NAME", help=help)(command)

@@ -81,6 +81,12 @@ class Deployment(Struct, frozen=True, kw_only=True):
     def uses_tls(self) -> bool:
         return self.tls is not None or any(target.tls for target in self.targets)
 
+    def uses_tls_to(self, address: str) -> bool:
+        """With the `tls` key, always. Otherwise a target's own URL decides for it."""
+        if self.tls is not None or not self.uses_tls:
+            return self.tls is not None
+        return all(target.tls for target in self.targets if target.address == address)
+
 
 class Inventory(Struct, frozen=True, kw_only=True):
     """Target lists, and the settings of each deployment that they name."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+from redismon.config.schema import Config
 from redismon.facts.planned import StopQuestion
 from redismon.report.history import IncidentSummary
 from redismon.report.result import Report, StopVerdict
@@ -41,6 +42,9 @@ class Source(Protocol):
     def report(self) -> Report: ...
 
     async def can_stop(self, question: StopQuestion) -> StopVerdict: ...
+
+    @property
+    def config(self) -> Config: ...
 
     @property
     def public_url(self) -> str | None: ...

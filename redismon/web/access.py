@@ -14,8 +14,11 @@ from redismon.web.hosts import came_over_loopback, listens_on_loopback_only, nam
 
 OPEN_PATHS = ("/healthz", "/readyz")  # probes carry no credentials, and learn one bit
 # Without a password, the network still gets these: scrapers and stop hooks run on other machines,
-# and the runbook says nothing of the servers.
-NETWORK_ROUTES = ("/metrics", "/api/v1/can-stop", "/runbook", "/runbook/{rule}")
+# the targets are a part of what the metrics say, and the rest says nothing of the servers.
+NETWORK_ROUTES = (
+    *("/metrics", "/api/v1/targets", "/api/v1/can-stop"),
+    *("/runbook", "/runbook/{rule}", "/api/v1/openapi.json"),
+)
 
 _OTHER_HOST = (
     "the Host header of this request is not a name of this daemon; "

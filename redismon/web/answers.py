@@ -1,14 +1,21 @@
 """Small JSON responses."""
 
-from aiohttp import hdrs, web
+import json
 
-from redismon.output.json_report import Document
+from aiohttp import web
+
 from redismon.report.result import StopVerdict
 
+_HEADERS = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
 
-def json_answer(status: int, document: Document) -> web.Response:
-    headers = {hdrs.CACHE_CONTROL: "no-store", "X-Content-Type-Options": "nosniff"}
-    return web.json_response(document, status=status, headers=headers)
+
+def json_answer(status: int, document: object) -> web.Response:
+    return web.json_response(document, status=status, headers=_HEADERS)
+
+
+def json_error(kind: type[web.HTTPError], reason: str) -> web.HTTPError:
+    text = json.dumps({"error": reason})
+    return kind(text=text, content_type="application/json", headers=_HEADERS)
 
 
 def status_of(verdict: StopVerdict) -> int:

@@ -19,13 +19,17 @@ from redismon.config.stop_question import parse_question
 from redismon.errors import UserError
 from redismon.facts.address import join_address, split_address
 from redismon.facts.planned import StopQuestion
+from redismon.facts.text import printable
 from redismon.output import metrics
 from redismon.output.json_report import json_pieces, verdict_document
 from redismon.output.source import Source
+from redismon.output.targets import is_discovering, target_groups
 from redismon.output.trends import Trends
+from redismon.output.whole_report import whole_report_pieces
+from redismon.report.result import Report
 from redismon.slicing import in_slices
 from redismon.web.access import CurrentWebConfig, readers_only
-from redismon.web.answers import json_answer, status_of
+from redismon.web.answers import json_answer, json_error, status_of
 from redismon.web.connections import LIFETIME_SECONDS, MOST_CONNECTIONS, ConnectionLimits
 from redismon.web.deployments import SOURCE, UnknownDeployment, only
 from redismon.web.hosts import BOUND_HOSTS
@@ -38,6 +42,7 @@ HANDSHAKE_SECONDS = 5.0
 WORKS_AT_A_TIME = 0.04
 GZIP_LEVEL = 1  # nearly as small as the default, at a third of the cost
 _GZIP_FORMAT = 16 + zlib.MAX_WBITS
+_STARTING = "redismon is waiting for its first polls"
 _SUBJECTS = ("node", "run_id", "host", "zone")
 _YES, _NO = {"true", "yes", "1"}, {"false", "no", "0"}
 _ACCEPTS_GZIP = re.compile(r"\bgzip\b(?!\s*;\s*q=0(?![.\d]*[1-9]))", re.IGNORECASE)
@@ -60,6 +65,7 @@ class Routes:
         self._runbook = Runbook()
         self._collector = metrics.ReportCollector(source)
         self._making = asyncio.Lock()  # one slice in each pass, however many clients are asking
+        self._has_discovered = False
 
     async def page(self, request: web.Request) -> web.StreamResponse:
         pieces = self._page.pieces(request.query, root_of(request))
@@ -74,11 +80,37 @@ class Routes:
         return await self._stream(request, self._collector.pieces(), metrics.CONTENT_TYPE)
 
     async def report(self, request: web.Request) -> web.StreamResponse:
+        return await self._stream(request, json_pieces(self._report(request)), "application/json")
+
+    async def check(self, request: web.Request) -> web.StreamResponse:
+        pieces = whole_report_pieces(self._current_report(request))
+        return await self._stream(request, pieces, "application/json")
+
+    async def targets(self, request: web.Request) -> web.Response:
+        """After an error Prometheus keeps its list. After a partial one, it drops the others."""
+        report = self._current_report(request)
+        if not self._has_discovered and is_discovering(self._source.report()):
+            raise json_error(web.HTTPServiceUnavailable, _STARTING)
+        self._has_discovered = True
+        groups = list(target_groups(report, self._source.config))
+        if not groups and any(node.role is None for d in report.deployments for node in d.nodes):
+            raise json_error(web.HTTPServiceUnavailable, "redismon has not read any node yet")
+        return json_answer(200, groups)
+
+    def _current_report(self, request: web.Request) -> Report:
+        if self._source.stalled:
+            raise json_error(
+                web.HTTPServiceUnavailable, "polling has stalled, so the report is old"
+            )
+        if not self._source.ready:
+            raise json_error(web.HTTPServiceUnavailable, _STARTING)
+        return self._report(request)
+
+    def _report(self, request: web.Request) -> Report:
         try:
-            report = only(self._source.report(), request.query.getall("deployment", []))
+            return only(self._source.report(), request.query.getall("deployment", []))
         except UnknownDeployment as error:
-            return json_answer(404, {"error": str(error)})
-        return await self._stream(request, json_pieces(report), "application/json")
+            raise json_error(web.HTTPNotFound, str(error)) from None
 
     async def can_stop(self, request: web.Request) -> web.Response:
         try:
@@ -88,7 +120,7 @@ class Routes:
         verdict = await self._source.can_stop(question)
         may_miss_nodes = verdict.is_unknown or question.hosts or question.zones
         if may_miss_nodes and not self._source.ready:
-            return _refusal(503, "redismon is waiting for its first polls")
+            return _refusal(503, _STARTING)
         return json_answer(status_of(verdict), verdict_document(verdict))
 
     async def healthz(self, request: web.Request) -> web.Response:
@@ -184,6 +216,8 @@ def make_app(source: Source, trends: Trends, settings: CurrentWebConfig) -> web.
     app.router.add_get("/runbook/{rule}", routes.runbook)
     app.router.add_get("/metrics", routes.metrics)
     app.router.add_get("/api/v1/report", routes.report)
+    app.router.add_get("/api/v1/check", routes.check)
+    app.router.add_get("/api/v1/targets", routes.targets)
     app.router.add_get("/api/v1/can-stop", routes.can_stop)
     app.router.add_get("/healthz", routes.healthz)
     app.router.add_get("/readyz", routes.readyz)

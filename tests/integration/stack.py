@@ -43,10 +43,12 @@ class Server:
 
 
 class Alertmanager(Server):
-    def start(self, webhook=None, route=None):
+    def start(self, webhook=None, route=None, receivers=None):
         """`route` takes the place of the shipped one, and has Alertmanager's defaults."""
         config = yaml.safe_load((CONFIG / "alertmanager.yml").read_text())
         config["route"] |= {"group_wait": "100ms", "group_interval": "1s"}
+        config["templates"] = [str(CONFIG / name) for name in config["templates"]]
+        config["receivers"] = receivers or config["receivers"]
         if route is not None:
             config["route"] = {"receiver": config["route"]["receiver"], **route}
         if webhook:
@@ -73,6 +75,9 @@ class Prometheus(Server):
         config["scrape_configs"][0] |= {"static_configs": targets, **job}
         managers = [{"targets": [alertmanager.listen]}] if alertmanager else []
         config["alerting"]["alertmanagers"][0]["static_configs"] = managers
+        return self.start_with(config)
+
+    def start_with(self, config):
         # Prometheus finds its Alertmanagers some seconds after it starts.
         flags = f"--storage.tsdb.path={self._directory / 'data'}", "--rules.alert.resend-delay=1s"
         self._start("prometheus", config, *flags)

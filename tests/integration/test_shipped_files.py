@@ -26,6 +26,7 @@ VARIABLES = {variable["name"]: variable for variable in DASHBOARD["templating"][
     "command",
     [
         "promtool check config prometheus/prometheus.yml",
+        "promtool check config prometheus/redis-exporter.yml",
         "promtool test rules prometheus/rules.test.yml",
         "amtool check-config alertmanager.yml",
     ],

@@ -81,7 +81,7 @@ def test_on_every_address_only_a_local_reader_must_use_a_local_name():
     assert ask("/metrics", SERVICE, everywhere=True)[0] == 200
 
 
-@pytest.mark.parametrize("path", ["/", REPORT, f"/{REPORT}"])
+@pytest.mark.parametrize("path", ["/", REPORT, f"/{REPORT}", "/api/v1/check"])
 def test_the_network_does_not_get_the_report(from_the_network, path):
     status, body = from_the_network(path, headers={"Host": "localhost"})
     assert status == 403
@@ -91,6 +91,7 @@ def test_the_network_does_not_get_the_report(from_the_network, path):
 def test_the_network_gets_probes_metrics_and_the_gate(from_the_network):
     paths = ("/healthz", "/readyz", "/metrics", "/runbook/link_down")
     assert [from_the_network(path)[0] for path in paths] == [200] * 4
+    assert from_the_network("/api/v1/targets")[0] != 403
     assert '"safe": false' in from_the_network(GATE)[1]
 
 
