@@ -16,12 +16,12 @@ TargetLabels = TypedDict(
 )
 
 
-class TargetGroup(TypedDict):
+class ScrapeTarget(TypedDict):
     targets: list[str]
     labels: TargetLabels
 
 
-def target_groups(report: Report, config: Config) -> Iterator[TargetGroup]:
+def target_groups(report: Report, config: Config) -> Iterator[ScrapeTarget]:
     deployments = {each.name: each for each in config.deployments}
     for node in _nodes(report):
         # An exporter sends its password to each target, so a peer's word for one is not enough.

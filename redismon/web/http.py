@@ -19,7 +19,6 @@ from redismon.config.stop_question import parse_question
 from redismon.errors import UserError
 from redismon.facts.address import join_address, split_address
 from redismon.facts.planned import StopQuestion
-from redismon.facts.text import printable
 from redismon.output import metrics
 from redismon.output.json_report import json_pieces, verdict_document
 from redismon.output.source import Source
