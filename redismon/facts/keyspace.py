@@ -64,6 +64,8 @@ class Drop(Struct, frozen=True, gc=False, kw_only=True):
     squeezed_bytes: int = 0
     old_maxmemory: int | None = None  # if it was lowered; 0 for no limit
     counters_were_reset: bool = False
+    back_at: float | None = None  # when the database had most of its count again
+    due_at: float | None = None  # by when it should, as it did after the drops before
 
     @property
     def left(self) -> int:
@@ -90,6 +92,7 @@ class Database(Struct, frozen=True, gc=False):
     fall: Fall | None = None
     doomed: int = 0  # settled keys that have just been given an expiry
     doomed_at: float = 0.0
+    past: tuple[Level, ...] = ()  # further back, where clients remove keys. Not saved.
 
 
 class Keyspace(Struct, frozen=True, gc=False):

@@ -64,6 +64,10 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         summary += f" {opening(keeper.address)} may still have them."
     if not unusual:
         summary += " This happens regularly here."
+    elif main.due_at is not None:
+        summary += (
+            " That happens regularly here, but this time the keys did not come back as usual."
+        )
     elif earlier := sum(drop.lost for drop in unusual if drop not in event):
         summary += f" It had already lost {plural(earlier, 'key')} shortly before."
     advice = OF_A_CACHE if snapshot.is_cache else ()

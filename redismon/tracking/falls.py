@@ -22,7 +22,7 @@ from redismon.facts.keyspace import (
 )
 from redismon.facts.memory import Part, buffer_sizes
 from redismon.facts.sample import Sample
-from redismon.facts.unknown import known
+from redismon.facts.unknown import at_least, known
 from redismon.tracking.counters import Interval
 
 REFILLS_WITHIN = 18.0  # as long as a page within 30 s allows
@@ -33,11 +33,20 @@ SLIGHT = 0.02
 SAME_MOMENT = 0.5  # a poll may follow another at once
 SQUEEZES = 0.25  # of maxmemory
 DRAINS_WITHIN = 4 * 86400.0  # a long weekend; rarer drops are accidents, unless they keep time
+BRIEF_GAP = 0.1  # of its cycle; keys that are missing for no longer are meant to be there
 ALIKE_KEPT = 4
 DROPS_KEPT = 64
 _OF_A_QUEUE = (Removal.DELETE, Removal.EMPTYING, Removal.UNKNOWN)
 
 Drops = tuple[Drop, ...]
+
+
+def levels_since(levels: Sequence[Level], time: float) -> Sequence[Level]:
+    """The level at that time, and the later ones."""
+    for at in range(len(levels) - 1, 0, -1):
+        if levels[at].time <= time:
+            return levels[at:]
+    return levels
 
 
 def eased(fall: Fall, arrived: int, excused: int) -> Fall | None:
@@ -149,7 +158,49 @@ def _with(drops: Drops, drop: Drop) -> Drops:
     alike = [e for e in others if (e.database, e.cause) == (drop.database, drop.cause)]
     forgotten = alike[: 1 - ALIKE_KEPT]
     kept = [each for each in others if each not in forgotten]
-    return (*kept[1 - DROPS_KEPT :], replace(drop, is_regular=_is_regular(drop, alike)))
+    is_regular = _is_regular(drop, alike)
+    due_at = _due_back_at(drop, alike) if is_regular else None
+    return (*kept[1 - DROPS_KEPT :], replace(drop, is_regular=is_regular, due_at=due_at))
+
+
+def with_sunken(drops: Drops, drop: Drop, since: float) -> Drops:
+    """A loss that `swings.py` has found. What was known of it may have been only a part."""
+    for known_part in reversed(drops):
+        if known_part.database == drop.database and at_least(known_part.found_at, since):
+            if known_part.cause not in _OF_A_QUEUE or not _says_more(drop, known_part):
+                return drops
+            return _with(drops, replace(known_part, lost=drop.lost, had=drop.had))
+    return _with(drops, drop)
+
+
+def _says_more(drop: Drop, other: Drop) -> bool:
+    is_a_larger_share = drop.lost * other.had > other.lost * drop.had
+    return drop.left < other.left and (is_a_larger_share or other.is_regular)
+
+
+def _due_back_at(drop: Drop, alike: Sequence[Drop]) -> float | None:
+    """A queue may stay empty. Data that a job removes and at once loads again may not."""
+    cycle = drop.seen_at - alike[-1].seen_at
+    gaps = [each.back_at - each.seen_at for each in alike if each.back_at is not None]
+    brief = [gap for gap in gaps if gap <= BRIEF_GAP * cycle]
+    if len(brief) < 2:
+        return None
+    return drop.seen_at + max(3 * max(brief), REFILLS_WITHIN)
+
+
+def with_refills(drops: Drops, sample: Sample) -> Drops:
+    """Notes which drops have been made good. One that is overdue is no longer regular."""
+
+    def followed(drop: Drop) -> Drop:
+        if drop.back_at is not None:
+            return drop
+        if (sample.databases or {}).get(drop.database, 0) >= drop.had - drop.lost / 4:
+            return replace(drop, back_at=sample.time)
+        if drop.is_regular and drop.due_at is not None and sample.time >= drop.due_at:
+            return replace(drop, is_regular=False, found_at=drop.due_at)
+        return drop
+
+    return drops and tuple(map(followed, drops))
 
 
 def _is_regular(drop: Drop, alike: Sequence[Drop]) -> bool:

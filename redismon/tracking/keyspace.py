@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from redismon.facts.keyspace import AT_ONE_STROKE, Database, Drop, Fall, Keyspace, Level, Removal
 from redismon.facts.sample import Sample
-from redismon.tracking import falls
+from redismon.tracking import falls, swings
 from redismon.tracking.counters import Interval
 from redismon.tracking.removals import Removals, gainer
 
@@ -21,6 +21,7 @@ PEAK_LASTS = 12.0
 USUAL_OVER = 60.0
 DOOMED_FOR = 60.0  # a longer expiry is a policy, and no way to delete
 TURNOVER = 4.0  # seconds of deletes; polls cannot follow a queue that is as short as this
+_BY_CLIENTS = (Removal.DELETE, Removal.EMPTYING)
 
 
 def keyspace_after(keyspace: Keyspace, interval: Interval) -> Keyspace:
@@ -60,17 +61,9 @@ def _level(sample: Sample, number: int, time: float) -> Level:
     return Level(time, keys, max(keys - expiring, 0))
 
 
-def _since(levels: Sequence[Level], time: float) -> Sequence[Level]:
-    """The level at that time, and the later ones."""
-    for at in range(len(levels) - 1, 0, -1):
-        if levels[at].time <= time:
-            return levels[at:]
-    return levels
-
-
 def _settled(levels: Sequence[Level], now: float) -> tuple[int, int]:
     """All such keys, and the lasting ones."""
-    recent = _since(levels, now - SETTLES_IN)
+    recent = falls.levels_since(levels, now - SETTLES_IN)
     if recent[0].time > now - SETTLES_IN:
         return 0, 0
     return min(each.keys for each in recent), min(each.lasting for each in recent)
@@ -100,7 +93,7 @@ class _Count:
         keyspace = replace(
             keyspace,
             databases=databases,
-            drops=self._drops,
+            drops=falls.with_refills(self._drops, self._interval.after),
             counted_at=self._now,
             has_restarted=False,
             resharded_at=self._now if is_resharding else keyspace.resharded_at,
@@ -117,7 +110,8 @@ class _Count:
             is_at_rest = database.settled == old.keys and len(database.levels) == 1
             if not (is_unchanged and is_at_rest) or database.fall or number in strokes:
                 database = self._advance(number, database, strokes.get(number))
-            if database.fall or any(level.keys for level in database.levels):
+            remembered = falls.levels_since(database.past, self._now - swings.REMEMBERED)
+            if database.fall or any(level.keys for level in (*database.levels, *remembered)):
                 yield number, database
 
     def _advance(self, number: int, database: Database, stroke: Removal | None) -> Database:
@@ -146,6 +140,9 @@ class _Count:
         levels = _with_level(database.levels, new, is_flush)
         if fall is not None:
             fall, self._drops = falls.judged(fall, levels, self._drops, self._interval)
+        past = swings.with_level(database.past, new) if self._may_swing(database, stroke) else ()
+        if past and self._finds_loss_beneath_a_queue(number, past):
+            fall = None
         # Lasting keys that are now expiring ones.
         newly_doomed = min(settled_lasting, old.lasting - max(old.keys - new.keys, 0)) - new.lasting
         return Database(
@@ -154,7 +151,33 @@ class _Count:
             fall,
             doomed - expired_early + max(newly_doomed, 0),
             now if newly_doomed > doomed / 10 else database.doomed_at,
+            past,
         )
+
+    def _may_swing(self, database: Database, stroke: Removal | None) -> bool:
+        """Clients remove keys, and nothing else has removed those without an expiry."""
+        removals = self._removals
+        if stroke or removals.is_restart or removals.is_resharding:
+            return False
+        if removals.count(Removal.EVICTION) or removals.count(Removal.MIGRATE):
+            return False
+        is_watched = self._now - self._before_at < falls.REFILLS_WITHIN
+        is_master = self._interval.after.role == "master"
+        return is_watched and is_master and any((database.past, *map(removals.count, _BY_CLIENTS)))
+
+    def _finds_loss_beneath_a_queue(self, number: int, past: Sequence[Level]) -> bool:
+        usual = self._keyspace.usual
+        cause = max(_BY_CLIENTS, key=lambda each: usual.get(each, 0.0))
+        drop = swings.sunken(number, past, cause, usual.get(Removal.DELETE, 0.0))
+        if drop is None:
+            return False
+        drop = replace(drop, server_had=drop.had + self._settled_elsewhere(number))
+        earlier, self._drops = self._drops, falls.with_sunken(self._drops, drop, past[0].time)
+        return self._drops is not earlier
+
+    def _settled_elsewhere(self, number: int) -> int:
+        others = (each for other, each in self._databases.items() if other != number)
+        return sum(_settled(each.levels, self._now)[0] for each in others)
 
     def _is_its_own_doing(self, stroke: Removal | None) -> bool:
         """A replica's flush is booked too, in case its master dies before a poll shows it there."""
@@ -170,7 +193,6 @@ class _Count:
 
     def _begin_fall(self, number: int, database: Database, had: int, excused: int) -> Fall:
         counts = [level.keys for level in database.levels]
-        others = (each for other, each in self._databases.items() if other != number)
         drop = Drop(
             database=number,
             cause=Removal.UNKNOWN,
@@ -178,7 +200,7 @@ class _Count:
             seen_at=self._now,
             fell_at=self._now,
             had=had,
-            server_had=had + sum(_settled(each.levels, self._now)[0] for each in others),
+            server_had=had + self._settled_elsewhere(number),
             as_replica=self._interval.after.role != "master",
         )
         deletes = self._keyspace.usual.get(Removal.DELETE, 0.0)
@@ -193,7 +215,7 @@ def _with_level(levels: tuple[Level, ...], new: Level, is_flush: bool) -> tuple[
         levels = (*levels, Level(new.time, 0, 0))
     if (new.keys, new.lasting) != (levels[-1].keys, levels[-1].lasting):
         levels = (*levels, new)
-    return tuple(_since(levels, new.time - PEAK_LASTS))
+    return tuple(falls.levels_since(levels, new.time - PEAK_LASTS))
 
 
 def _with_usual_rates(keyspace: Keyspace, removals: Removals) -> Keyspace:

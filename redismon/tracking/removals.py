@@ -71,6 +71,10 @@ class Removals:
     def _likeliest_command(self, keys: int) -> Removal:
         if self.count(Removal.SLOT_FLUSH):
             return Removal.SLOT_FLUSH
+        if self.interval.reset:
+            # The calls before the reset are unknown, and a flush may be among them.
+            likeliest = max(_BY_COMMAND, key=self.unusual)
+            return likeliest if self.unusual(likeliest) > keys / 2 else Removal.UNKNOWN
         # Only a delete takes many keys in one call.
         called = [
             each

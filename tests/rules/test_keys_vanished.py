@@ -234,6 +234,46 @@ def test_a_slow_queue_is_learned_and_hides_no_deeper_loss(start):
     assert world.run(30).finding("keys_vanished").severity == "warning"
 
 
+@pytest.mark.parametrize(("full", "empty"), [(2, 14), (12, 6), (2, 2)])
+@pytest.mark.parametrize("phase", [0, 5, 11])
+def test_a_queue_as_large_as_the_loss_does_not_hide_it(start, full, empty, phase):
+    world, master, _ = start(seconds=0)
+    step = queue(full=full, empty=empty)(master)
+    assert world.run(90 + phase, step).paged == []
+    master.run("del", -20_000)
+    assert told(world.run(30, step), "warning").evidence["lost_keys"] >= 20_000
+    assert len(world.run(120, step).sent) == 1
+
+
+@pytest.mark.parametrize("takes", [4, 30])
+@pytest.mark.parametrize("command", ["del", "flushdb"])
+def test_a_regular_job_whose_reload_fails(start, command, takes):
+    world, master, _ = start()
+
+    def remove():
+        master.run(command, -20_000, calls=1)
+
+    for _ in range(5):
+        remove()
+        world.run(takes)
+        master.run("set", 20_000)
+        world.run(20)
+        world.now += 3600
+        world.run(20)
+    pages = len(world.sent)
+    remove()
+    assert len(world.run(takes + 4).sent) == pages
+    assert "did not come back" in world.run(2 * takes + 12).finding("keys_vanished").summary
+    assert len(world.run(60).sent) == pages + 1
+
+
+def test_deletes_do_not_explain_a_flush_whose_counters_are_reset(start):
+    world, master, _ = start(0, 20_000, steady("del", 50))
+    master.flush()
+    master.reset_statistics()
+    assert "reset of its" in told(world.run(24, steady("del", 50)(master)), "critical").summary
+
+
 @pytest.mark.parametrize(("keys", "pages"), [(20, []), (5_000, ["keys_vanished"])])
 def test_another_database_is_flushed_during_a_bulk_load(start, keys, pages):
     world, master, _ = start()

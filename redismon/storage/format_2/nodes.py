@@ -184,6 +184,8 @@ class StoredDrop(Stored):
     squeezed_bytes: int = 0
     old_maxmemory: int | None = None
     counters_were_reset: bool = False
+    back_at: float | None = None
+    due_at: float | None = None
 
 
 class StoredFall(Stored):

@@ -10,6 +10,7 @@ from tests.chaos.ledger import KEY_PREFIX
 from tests.chaos.outcomes.experience import SLOW, Trouble
 
 SAMPLE = 50
+READ_BACK_EVERY = 10  # orders
 SLOW_ANSWER = "no answer in time"
 
 
@@ -103,8 +104,18 @@ def _leaves_transaction_open(reply):
 class Writer(Client):
     name = "a writer with a kept connection"
 
+    def __init__(self, stage):
+        super().__init__(stage)
+        self._orders = []  # that the server has acknowledged
+        self.most_lost = 0
+
     def _request(self):
-        self._send(*work(next(self._numbers)))
+        commands = work(next(self._numbers))
+        self._send(*commands)
+        self._orders.append(commands[0][1])
+        if len(self._orders) % READ_BACK_EVERY == 0:
+            lost = len(self._orders) - self._send(("EXISTS", *self._orders))
+            self.most_lost = max(self.most_lost, lost)
 
 
 class Visitor(Client):

@@ -97,8 +97,10 @@ def _last_to_wait_for(stage, all_keys, caused_at):
 def _lesser(stage):
     troubles = {client.name: client.troubles for client in stage.clients}
     gone = max((count for _, count in stage.reader.gone), default=0)
+    lost = stage.writer.most_lost
     return (
         *(experience.describe(name, each) for name, each in troubles.items() if each),
         *[f"{gone} keys were gone"] * bool(gone),
+        *[f"{lost} acknowledged writes were gone"] * bool(lost),
         *stage.faults,
     )

@@ -44,8 +44,8 @@ class OutcomeStage(ClientStage):
         self._usual, self._written, self._inspectors = {}, 0, {}
         lab.callback(self._over.set)
         self.pour(b"".join(pack("SET", key, VALUE) for key in stored_keys(plan)))
-        self.reader = Reader(self)
-        self.clients = [Writer(self), Visitor(self), self.reader]
+        self.writer, self.reader = Writer(self), Reader(self)
+        self.clients = [self.writer, Visitor(self), self.reader]
         for client in self.clients:
             self.repeat(client.attempt, READ_EVERY if client is self.reader else plan.pause)
         self.repeat(self.route, ROUTE_EVERY)
