@@ -67,4 +67,4 @@ def _is_worse(value: float, peak: float) -> bool:
 
 
 def peak_of(values: Iterable[float | None]) -> float | None:
-    return max((v for v in values if v is not None and math.isfinite(v)), default=None)
+    return max((v for v in set(values) if v is not None and math.isfinite(v)), default=None)

@@ -171,6 +171,8 @@ class FindingsText:
 
 
 def _badge(finding: Finding) -> Span:
+    if finding.standing == "held":
+        return "HELD  ", "dim"
     badge = badge_of(finding)
     return f"{badge.upper()}  ", "dim" if badge == "pending" else badge
 

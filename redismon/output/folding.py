@@ -21,19 +21,25 @@ class Folder:
     def __init__(self, fold_from: int = FOLD_FROM, family: Family = lambda _: None) -> None:
         self._fold_from = fold_from
         self._family = family
-        self._added: list[tuple[CauseWithEffects, list[CauseWithEffects]]] = []
-        self._alike: dict[Hashable, list[CauseWithEffects]] = {}
+        self._added: list[tuple[CauseWithEffects, Hashable]] = []
 
     def add(self, incident: CauseWithEffects) -> None:
         effects = frozenset(map(self._likeness, incident.effects))
-        alike = self._alike.setdefault((self._likeness(incident.cause), effects), [])
-        alike.append(incident)
-        self._added.append((incident, alike))
+        self._added.append((incident, (self._likeness(incident.cause), effects)))
+
+    def extend(self, other: "Folder") -> None:
+        self._added += other._added
 
     def folds(self) -> list[list[CauseWithEffects]]:
         """Each fold is at the place of its first finding."""
+        by_likeness: dict[Hashable, list[CauseWithEffects]] = {}
+        placed = []
+        for incident, likeness in self._added:
+            alike = by_likeness.setdefault(likeness, [])
+            alike.append(incident)
+            placed.append((incident, alike))
         folds = []
-        for incident, alike in self._added:
+        for incident, alike in placed:
             if len(alike) < self._fold_from and not self._family(incident.cause):
                 folds.append([incident])
             elif incident is alike[0]:
@@ -43,7 +49,7 @@ class Folder:
     def _likeness(self, finding: Finding) -> Hashable:
         kind = self._family(finding) or (finding.severity, _wording_of(finding.summary))
         advice = tuple(map(_wording_of, finding.advice))
-        return finding.rule, finding.state, finding.maintenance, kind, advice
+        return finding.rule, finding.state, finding.standing, finding.maintenance, kind, advice
 
 
 def folds_of(

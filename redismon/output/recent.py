@@ -24,6 +24,8 @@ class RecentEvents:
     def add(
         self, deployment: DeploymentReport, wanted: Callable[[Event], bool] = lambda _: True
     ) -> None:
+        if not deployment.events:
+            return
         events = (e for e in reversed(deployment.events) if e.kind not in ROUTINE_EVENTS)
         latest = islice(filter(wanted, events), self._most)
         if found := [Happening(deployment.name, event) for event in latest]:

@@ -64,7 +64,8 @@ def marks_of(deployment: DeploymentReport) -> dict[str, Severity]:
     return {
         address: finding.severity
         for finding in sorted(deployment.findings, key=lambda finding: finding.severity.rank)
-        if finding.state != "pending" and (address := finding.replica or finding.node)
+        if finding.state != "pending" and finding.standing != "held"
+        if (address := finding.replica or finding.node)
     }
 
 

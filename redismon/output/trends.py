@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
@@ -45,10 +46,16 @@ class Trends:
         self._step = step
         # By deployment and link. Their time is counted in steps.
         self._tracks: dict[str, dict[tuple[str, str], Downsampler]] = {}
+        self._noted_at: dict[str, float] = {}
+
+    def noted_at(self, deployment: str) -> float | None:
+        """The time of its latest figures, where its charts end. Quiet polls renew neither."""
+        return self._noted_at.get(deployment)
 
     def note(self, report: DeploymentReport) -> None:
         step = self._step
         slot = report.evaluated_at // step
+        self._noted_at[report.name] = report.evaluated_at
         known = self._tracks.get(report.name, {})
         tracks = self._tracks[report.name] = {}
         for link in report.links:
@@ -63,7 +70,7 @@ class Trends:
 
     def retain(self, deployment_names: Iterable[str]) -> None:
         for name in self._tracks.keys() - set(deployment_names):
-            del self._tracks[name]
+            del self._tracks[name], self._noted_at[name]
 
     def lag(self, link: LinkReport) -> Trend:
         seconds = self._trend(link, _LAG_SECONDS, "seconds")
@@ -76,5 +83,11 @@ class Trends:
         track = self._tracks.get(link.deployment, {}).get((link.upstream, link.replica))
         if track is None:
             return Trend([math.nan], self._step, unit)
-        slots = range(int(track.times[0]), int(track.times[-1]) + 1)[-POINTS:]
-        return Trend(track.evenly(figure, 1, slots, math.inf), self._step, unit)
+        times, values = track.times, []
+        first = max(bisect_right(times, times[-1] - POINTS) - 1, 0)
+        ends = [*times[first + 1 :], times[-1] + 1]
+        for slot, end, value in zip(
+            times[first:], ends, track.columns[figure][first:], strict=True
+        ):
+            values += [value] * min(int(end - slot), POINTS)
+        return Trend(values[-POINTS:], self._step, unit)

@@ -153,7 +153,9 @@ def describe_outlook(link: LinkReport) -> dict[str, str]:
 def describe_failover(prediction: Prediction) -> str:
     who = {"sentinel": "Sentinel", "cluster": "the cluster"}.get(prediction.manager)
     successors = " or ".join(prediction.tie)
-    if who is None and prediction.would_happen is None:
+    if prediction.loses_data and not successors:
+        action = "no replica could take over"  # those that would be chosen have stopped
+    elif who is None and prediction.would_happen is None:
         action = "the outcome is unknown"
     elif who is None:
         action = (
@@ -178,6 +180,8 @@ def describe_failover(prediction: Prediction) -> str:
         if prediction.strands
         else ""
     )
+    if prediction.is_master_silent:
+        return f"{prediction.master} does not answer. If it stays away, {action}.{strands}"
     return f"If {prediction.master} died now, {action}.{strands}"
 
 
@@ -224,9 +228,14 @@ def overview_parts(
     links = [link for deployment in report.deployments for link in deployment.links]
     findings = [finding for each in report.with_monitor for finding in each.findings]
     unchecked = {entry.rule for deployment in report.deployments for entry in deployment.unchecked}
-    problems = Counter(finding.severity for finding in findings if is_problem(finding))
+    standings = Counter(finding.standing for finding in findings if is_problem(finding))
+    problems = Counter(f.severity for f in findings if is_problem(f) and f.standing != "held")
     pending = sum(badge_of(finding) == "pending" for finding in findings)
-    parts = [_verdict(problems, report.status)]
+    parts = [] if standings["held"] and not problems else [_verdict(problems, report.status)]
+    if held := standings["held"]:
+        parts.append(f"{plural(held, 'finding')} ended and only held")
+    if unconfirmed := standings["unconfirmed"]:
+        parts.append(f"{plural(unconfirmed, 'finding')} cannot be confirmed now")
     if nodes:
         parts.append(f"{sum(map(is_up, nodes)):,} of {plural(len(nodes), 'node')} up")
     watched, known = map(sum, zip((0, 0), *map(_coverage, report.deployments), strict=True))
@@ -241,7 +250,7 @@ def overview_parts(
         parts.append(f"{plural(len(unchecked), 'rule')} not fully checked")
     if pending:
         parts.append(f"{plural(pending, 'possible problem')} not confirmed yet")
-    if notes := len(findings) - problems.total() - pending:
+    if notes := len(findings) - standings.total() - pending:
         parts.append(plural(notes, "note"))
     return parts
 

@@ -188,6 +188,7 @@ class Prediction(Struct, frozen=True, gc=False, kw_only=True):
     accepts_writes: bool | None = None
     strands: tuple[str, ...] = ()  # replicas that could not load a full sync from the new master
     reasons: tuple[str, ...] = ()
+    is_master_silent: bool = False  # it may have died already
 
     @property
     def is_ready(self) -> bool | None:

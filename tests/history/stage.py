@@ -26,6 +26,7 @@ class Stage:
     def __init__(self, path=None, retention=FOREVER, first=()):
         """`first` are the reports that saved state gives before anything is written."""
         self.trends, self.disk = Trends(), Disk(path and (lambda: path))
+        self.monitor = reports.FixedMonitor()
         self.archive = Archive(self.disk, retention)
         self.history = IncidentHistory(self.archive, self.trends)
         for report in first:
@@ -36,7 +37,7 @@ class Stage:
     def __enter__(self):
         async def start():
             self._writer = asyncio.create_task(self.archive.run())
-            app = make_app(reports.FixedMonitor(), self.trends, Web)
+            app = make_app(self.monitor, self.trends, Web)
             add_history_routes(app, self.history)
             return await self._stack.enter_async_context(serving(app, "127.0.0.1:0"))
 

@@ -19,10 +19,11 @@ from redismon.report.history import IncidentSummary
 from redismon.report.result import Report, Severity
 from redismon.web.http import make_app, serving
 from tests import reports
+from tests.history.stage import Stage
 from tests.integration.prefix_proxy import prefix_proxy
 from tests.live.groups import guard
 from tests.live.harness import PATIENCE, redismon
-from tests.synthetic import World, pair
+from tests.synthetic import KB, MB, World, pair
 
 pytestmark = pytest.mark.seconds(15)
 expect.set_options(timeout=PATIENCE * 1000)
@@ -265,6 +266,59 @@ def test_the_green_goes_with_the_first_failed_poll(monitor, url, page):
     assert page.locator("#status.ok, .edge.ok").count() == 0
 
 
+@pytest.mark.parametrize("width", [360, 1280])
+def test_a_countdown_goes_from_the_open_page_when_the_fault_ends(monitor, url, page, width):
+    world, _, replica = pair(writes=1 * MB)
+    replica.bandwidth = 100 * KB
+    monitor.latest = Report((world.run(40).report,))
+    page.set_viewport_size({"width": width, "height": 800})
+    page.goto(url)
+    expect(page.locator("p.summary")).to_contain_text("will be disconnected")
+    expect(page.locator("figcaption").first).to_contain_text("last 60 s")
+    replica.bandwidth = 100 * MB
+    while any(each.standing != "held" for each in world.report.findings if each.incident):
+        world.run(2)
+    monitor.latest = Report((world.report,))
+    expect(page.locator("h1")).to_contain_text("RECOVERING")
+    expect(page.locator("article h3")).to_contain_text("held")
+    expect(page.locator("main")).not_to_contain_text(re.compile("will be|dropped in"))
+    assert page.evaluate("document.documentElement.scrollWidth") == width
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_a_reader_finds_an_old_incident_and_every_section_behind_a_proxy(page, width):
+    with Stage() as stage, prefix_proxy(f"{stage.url}/") as proxied:
+        stage.play("oldest", reports.NOW - 900, rule="node_down", summary=MARKUP * 3)
+        for number in range(60):
+            stage.play(f"i{number}", reports.NOW + number)
+
+        def arrives_at(heading):
+            expect(page.locator("h1")).to_contain_text(heading)
+            assert page.url.startswith(f"{proxied}/")
+            assert page.evaluate("document.documentElement.scrollWidth") == width
+
+        page.set_viewport_size({"width": width, "height": 740})
+        page.goto(proxied)
+        page.click(".site >> text=Incidents")
+        arrives_at("Incidents")
+        page.click("[rel=next]")
+        expect(page.locator("#history li")).to_have_count(11)
+        page.fill("input[name=q]", "node_down")
+        page.press("input[name=q]", "Enter")
+        expect(page.locator("#history li p")).to_have_text([MARKUP * 3])
+        arrives_at("Incidents")
+        page.click("#history >> text=node_down")
+        arrives_at("node_down in default")
+        page.click(".site >> text=Runbook")
+        arrives_at("Runbook")
+        page.click("main b:text-is('link_down')")
+        arrives_at("link_down")
+        page.click("text=Past incidents")
+        expect(page.locator("#history li")).to_have_count(50)
+        page.click(".site >> text=Status")
+        arrives_at("CRITICAL")
+
+
 def test_a_warning_that_one_of_four_masters_has_needs_no_click(monitor, url, page):
     world = World()
     masters = [world.add(address=f"10.0.0.1:{7000 + number}") for number in range(4)]
@@ -279,7 +333,7 @@ def test_a_warning_that_one_of_four_masters_has_needs_no_click(monitor, url, pag
     expect(part.locator(".effects")).to_contain_text("link_down")
 
 
-def test_an_incident_that_ends_stays_on_a_phones_first_screen(monitor, url, page):
+def test_a_phone_shows_the_present_first_with_a_link_to_what_has_just_ended(monitor, url, page):
     page.set_viewport_size({"width": 360, "height": 640})
     page.goto(url)
     monitor.incidents = [
@@ -289,7 +343,9 @@ def test_an_incident_that_ends_stays_on_a_phones_first_screen(monitor, url, page
     monitor.latest = reports.cluster(20)
     newest = page.locator("#recent li").first
     expect(newest).to_contain_text(MARKUP)
-    expect(newest).to_be_in_viewport()
+    expect(page.locator(".node").first).to_be_in_viewport()
+    expect(page.locator("#last-ended")).to_be_in_viewport()
+    expect(newest).not_to_be_in_viewport()
     assert newest.locator("a").evaluate("link => link.href") == f"{url}incidents/i0"
     page.click("#recent summary")
     expect(page.locator("#recent li").last).to_be_visible()

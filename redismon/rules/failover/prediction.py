@@ -29,13 +29,14 @@ def predict(deployment: str, master: Node, snapshot: Snapshot) -> Prediction:
     loses_data = failover.has(Kind.DATA) or (False if keeps_data else None)
     has_no_master = not chosen and failover.would_happen is False
     refuses_writes = has_no_master or failover.has(Kind.WRITES) or failover.has(Kind.CLIENTS)
+    running = [node.address for node in successors if not (node.has_stopped and node.is_down)]
     return Prediction(
         deployment=deployment,
         master=master.address,
         manager=failover.manager,
         would_happen=failover.would_happen,
-        replica=chosen[0].replica if chosen else None,
-        tie=tuple(link.replica for link in chosen),
+        replica=running[0] if running else None,
+        tie=tuple(running),
         at_risk_bytes=max(
             known(*(bytes_at_risk(e, master, snapshot) for e in chosen)), default=None
         ),
@@ -44,4 +45,5 @@ def predict(deployment: str, master: Node, snapshot: Snapshot) -> Prediction:
         accepts_writes=False if refuses_writes else is_known or None,
         strands=failover.strands if chosen else (),
         reasons=tuple(obstacle.reason for obstacle in failover.obstacles),
+        is_master_silent=master.current is None and master.is_silent,
     )

@@ -9,6 +9,7 @@ from redismon.output.incidents import CauseWithEffects, incidents_of
 from redismon.output.wording import badge_of, is_problem
 from redismon.report.result import DeploymentReport, Finding, Page
 
+MOST_PARTS = 8  # of one card: faults, effects of one fault, or findings of one fold
 _ORDER = ("critical", "warning", "pending", "info")
 
 
@@ -20,6 +21,12 @@ class Fold(NamedTuple):
     @property
     def finding(self) -> Finding:
         return self.members[0].cause
+
+    @property
+    def shown(self) -> object:
+        """What its card is made of. It only names the members beyond the first few."""
+        named = [(f.deployment, f.node, f.replica) for f, _ in self.members[MOST_PARTS + 1 :]]
+        return self.members[: MOST_PARTS + 1], named
 
     @property
     def urgent(self) -> bool:
@@ -36,6 +43,10 @@ class IncidentCard(NamedTuple):
     page: Page
     lead: Finding | None  # None while its nodes recover
     faults: list[CauseWithEffects]  # each finding that no other in it explains, with its effects
+
+    @property
+    def is_over(self) -> bool:
+        return not self.faults or self.page.finding.standing == "held"
 
     @property
     def shows_own_advice(self) -> bool:
@@ -84,9 +95,13 @@ class Cards:
                 self._others.add(fault)
             yield findings if is_wanted else ()
 
+    def extend(self, other: "Cards") -> None:
+        self._incidents += other._incidents
+        self._others.extend(other._others)
+
     def incidents(self) -> list[IncidentCard]:
         """Worst first, and those that only recover last."""
-        return sorted(self._incidents, key=lambda c: (not c.faults, -c.page.severity.rank))
+        return sorted(self._incidents, key=lambda c: (c.is_over, -c.page.severity.rank))
 
     def others(self) -> list[Fold]:
         return sorted(map(Fold, self._others.folds()), key=lambda fold: fold.rank)

@@ -1,7 +1,7 @@
 """Chooses what one page shows, so that it stays small however large the report is."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,21 +10,22 @@ from msgspec.structs import replace
 from redismon.facts.planned import Window
 from redismon.output.headline import Headline, headline_of
 from redismon.output.recent import RecentEvents
-from redismon.output.tree import ShardRows, holds_data, shards_of
+from redismon.output.tree import holds_data
 from redismon.output.wording import badge_of, is_problem
 from redismon.report.history import IncidentSummary
 from redismon.report.result import DeploymentReport, Finding, Report, Status, worst_status
-from redismon.report.sentinels import SentinelGroup
-from redismon.web.page.cards import Cards
-from redismon.web.page.drawing import ShardView, Tones
+from redismon.web.page import cards
+from redismon.web.page.drawing import ShardView, views_of
+from redismon.web.page.kept import Prepared
 from redismon.web.page.matching import Matcher
 from redismon.web.page.search import Search
 
 ROWS_A_PAGE = 48
 MOST_CARDS = 20
 MOST_LINES = 40
-MOST_PARTS = 8  # of one card: faults, effects of one fault, or findings of one fold
+MOST_PARTS = cards.MOST_PARTS
 MOST_EVENTS = 20
+FIGURES_LOOK_PRESENT = 5.0  # older ones are given with their age
 MOST_ENDED = 20
 FIRST_ENDED = 3  # the others take a click
 
@@ -41,17 +42,54 @@ class Contents:
         self._search = search
         self._shards: list[ShardView] = []
         self._matchers: dict[str, Matcher] = {}
+        self._of_all: Matcher | None = None  # without a search, one serves every deployment
         self._shown: list[DeploymentReport] = []
-        self.cards = Cards()
+        self.prepared: dict[str, Prepared] = {}
+        self.cards = cards.Cards()
         self.windows: dict[tuple[str, str], Window] = {}  # by deployment and id
         self.gaps: dict[str, Gap] = defaultdict(lambda: Gap(set(), {}))
         self.events = RecentEvents(MOST_EVENTS)
 
-    def gather(self, deployment: DeploymentReport) -> Iterator[None]:
+    def gather(self, prepared: Prepared) -> Iterator[None]:
         """Pauses often, for the caller to let the polls run."""
-        groups = [group for node in deployment.nodes for group in node.sentinel_groups]
-        match = self._matchers[deployment.name] = Matcher(self._search, deployment, groups)
-        views = _views_of(deployment, groups, match)
+        deployment = prepared.report
+        self.prepared[deployment.name] = prepared
+        match = self._of_all or Matcher(self._search, deployment, prepared.groups)
+        self._matchers[deployment.name] = match
+        self._of_all = None if self._search.text else match
+        if match.everything:
+            views = prepared.views
+            self._shown.append(deployment)
+            if prepared.cards is None:
+                gathered = cards.Cards()
+                yield from (None for _ in gathered.gather(deployment, lambda _: True))
+                prepared.cards = gathered
+            self.cards.extend(prepared.cards)
+        else:
+            views = yield from self._matching(prepared, match)
+        self._shards += views
+        for window in deployment.windows:
+            addresses = (row.address for view in views for row in view.rows)
+            is_drawn = bool(views) if window.node is None else window.node in addresses
+            if is_drawn or match.at(window.node, also=[("state", "maintenance")]):
+                self.windows[deployment.name, window.id] = window
+        for count, entry in enumerate(deployment.unchecked, 1):
+            if match.at(entry.node, entry.replica, also=[("rule", entry.rule)]):
+                gap = self.gaps[entry.reason]
+                gap.rules.add(entry.rule)
+                gap.subjects[entry.deployment, entry.replica or entry.node] = None
+            if count % 20 == 0:
+                yield
+        self.events.add(
+            deployment, lambda e: match.at(e.node, e.replica) or (not e.node and bool(views))
+        )
+
+    def _matching(
+        self, prepared: Prepared, match: Matcher
+    ) -> Generator[None, None, list[ShardView]]:
+        """Takes the findings that match, and returns the shards to draw."""
+        deployment, groups = prepared.report, prepared.groups
+        views = views_of(deployment, groups, match.group) if groups else prepared.views
         yield
         named: set[str | None] = set()
         for view in views:
@@ -68,38 +106,25 @@ class Contents:
             yield
         addresses = named | {a for f in findings for a in (f.node, f.replica)}
         views = [v for v in views if any(row.address in addresses for row in v.rows)]
-        self._shards += views
-        if match.everything:
-            self._shown.append(deployment)
-        elif views or findings:
+        if views or findings:
             self._shown.append(_part_of(deployment, views, findings))
-        addresses = {row.address for view in views for row in view.rows}
-        for window in deployment.windows:
-            is_drawn = window.node in addresses or (window.node is None and bool(views))
-            if is_drawn or match.at(window.node, also=[("state", "maintenance")]):
-                self.windows[deployment.name, window.id] = window
-        yield
-        for entry in deployment.unchecked:
-            if match.at(entry.node, entry.replica, also=[("rule", entry.rule)]):
-                gap = self.gaps[entry.reason]
-                gap.rules.add(entry.rule)
-                gap.subjects[entry.deployment, entry.replica or entry.node] = None
-            yield
-        self.events.add(
-            deployment, lambda e: match.at(e.node, e.replica) or (not e.node and bool(views))
-        )
-        yield
+        return views
 
     def headline(self) -> Headline | None:
         """Of what the search has found, if anything."""
         return headline_of(Report(tuple(self._shown))) if self._shown else None
+
+    @property
+    def has_background(self) -> bool:
+        return bool(self.windows or self.gaps or self.events.newest_first)
 
     def ended(self, incidents: Sequence[IncidentSummary]) -> list[IncidentSummary]:
         def is_wanted(each: IncidentSummary) -> bool:
             if not self._search.text:
                 return True
             match = self._matchers.get(each.deployment)
-            return match is not None and match.incident(each)
+            labels = self.prepared[each.deployment].report.labels if match else {}
+            return self._search.finds_incident(each, labels) or bool(match and match.incident(each))
 
         found = (each for each in incidents if each.ended_at is not None and is_wanted(each))
         return list(islice(found, MOST_ENDED))
@@ -118,7 +143,7 @@ class Contents:
         for shard in self._shards:
             worst[shard.deployment.name] = max(worst[shard.deployment.name], shard.trouble)
         order = {name: place for place, name in enumerate(worst)}
-        named = set(filter(self._search.names, worst))
+        named = set(filter(self._search.names, worst)) if self._search.text else set()
 
         def rank(shard: ShardView) -> tuple[int, ...]:
             name, status = shard.deployment.name, shard.deployment.status
@@ -132,31 +157,6 @@ class Contents:
             pages[-1].append(shard)
             room -= shard.size
         return pages
-
-
-def _views_of(
-    deployment: DeploymentReport, groups: Sequence[SentinelGroup], match: Matcher
-) -> list[ShardView]:
-    """One for each shard, and one for each set of Sentinels."""
-    tones = Tones(deployment)
-    watched_by: dict[tuple[str, ...], list[SentinelGroup]] = defaultdict(list)
-    for group in groups:
-        watched_by[group.sentinels].append(group)
-    set_of = {address: sentinels for sentinels in watched_by for address in sentinels}
-    sentinel_rows: dict[tuple[str, ...], ShardRows] = defaultdict(list)
-    parts: list[tuple[ShardRows, list[SentinelGroup]]] = []
-    for shard in shards_of(deployment):
-        if len(shard) == 1 and shard[0].address in set_of:
-            sentinel_rows[set_of[shard[0].address]] += shard
-        else:
-            parts.append((shard, []))
-    for sentinels, rows in sentinel_rows.items():
-        found = list(filter(match.group, watched_by[sentinels])) or watched_by[sentinels]
-        parts.append((rows, sorted(found, key=lambda g: (tones.of_group(g) == "ok", g.name))))
-    return [
-        ShardView(deployment, rows, tones, watched, max(map(tones.trouble_of, rows)))
-        for rows, watched in parts
-    ]
 
 
 def _part_of(

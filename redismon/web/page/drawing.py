@@ -1,10 +1,11 @@
 """The shapes of the page: a shard's tree, and a trend's chart."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Literal, NamedTuple
 
-from redismon.output.tree import ShardRows, TreeRow, marks_of, trouble_of
+from redismon.output.tree import ShardRows, TreeRow, marks_of, shards_of, trouble_of
 from redismon.output.trends import Trend
 from redismon.output.wording import badge_of
 from redismon.report.result import DeploymentReport, LinkReport, Prediction, Severity
@@ -87,10 +88,7 @@ class ShardView(NamedTuple):
     tones: Tones
     groups: Sequence[SentinelGroup]
     trouble: int
-
-    @property
-    def size(self) -> int:
-        return min(len(self.rows) + len(self.groups), LARGEST_SHARD)
+    size: int  # the rows that it takes on the page
 
     @property
     def failover(self) -> Prediction | None:
@@ -129,12 +127,50 @@ class ShardView(NamedTuple):
         return placed
 
 
+def views_of(
+    deployment: DeploymentReport,
+    groups: Sequence[SentinelGroup],
+    wanted: Callable[[SentinelGroup], bool] = bool,
+) -> list[ShardView]:
+    """One for each shard, and one for each set of Sentinels."""
+    tones = Tones(deployment)
+    watched_by: dict[tuple[str, ...], list[SentinelGroup]] = defaultdict(list)
+    for group in groups:
+        watched_by[group.sentinels].append(group)
+    set_of = {address: sentinels for sentinels in watched_by for address in sentinels}
+    sentinel_rows: dict[tuple[str, ...], ShardRows] = defaultdict(list)
+    parts: list[tuple[ShardRows, list[SentinelGroup]]] = []
+    for shard in shards_of(deployment):
+        if len(shard) == 1 and shard[0].address in set_of:
+            sentinel_rows[set_of[shard[0].address]] += shard
+        else:
+            parts.append((shard, []))
+    for sentinels, rows in sentinel_rows.items():
+        found = list(filter(wanted, watched_by[sentinels])) or watched_by[sentinels]
+        parts.append((rows, sorted(found, key=lambda g: (tones.of_group(g) == "ok", g.name))))
+    return [
+        ShardView(
+            deployment,
+            rows,
+            tones,
+            watched,
+            max(map(tones.trouble_of, rows)),
+            min(len(rows) + len(watched), LARGEST_SHARD),
+        )
+        for rows, watched in parts
+    ]
+
+
 def _fanned(root: TreeRow, others: list[TreeRow]) -> list[Placed]:
     placed = [Placed(root, (), False)]
     for row in others:
         detached = row.link is not None and row.link.upstream != root.address
         placed.append(Placed(row, ("end" if row is others[-1] else "fork",), detached))
     return placed
+
+
+def roots_of(shards: Sequence[ShardView]) -> list[str]:
+    return [shard.rows[0].address for shard in shards]
 
 
 def steps_shown(trend: Trend) -> int:
@@ -144,5 +180,10 @@ def steps_shown(trend: Trend) -> int:
 def chart_of(trend: Trend) -> Chart | None:
     """The latest value is at the right edge."""
     steps = steps_shown(trend)
-    edges = [n * CHART_WIDTH / steps for n in range(steps - len(trend.values), steps + 1)]
-    return None if trend.peak is None else draw(trend, edges, CHART_HEIGHT)
+    chart = draw(trend, _edges(steps)[-len(trend.values) - 1 :], CHART_HEIGHT)
+    return None if chart.peak is None else chart
+
+
+@cache
+def _edges(steps: int) -> list[float]:
+    return [n * CHART_WIDTH / steps for n in range(steps + 1)]

@@ -56,4 +56,5 @@ def _traits_of(finding: Finding) -> list[Trait]:
         ("rule", finding.rule),
         ("severity", badge_of(finding)),
         ("state", finding.maintenance and "maintenance"),
+        ("state", finding.standing),
     ]

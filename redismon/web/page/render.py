@@ -4,7 +4,8 @@ import base64
 import hashlib
 import re
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from functools import lru_cache
 from importlib.resources import files
 from itertools import groupby
 from urllib.parse import quote
@@ -15,18 +16,18 @@ from markupsafe import Markup, escape
 from redismon import __version__
 from redismon.facts.text import printable
 from redismon.output import wording
-from redismon.output.headline import headline_of
 from redismon.output.source import Source
 from redismon.output.trends import Trends
 from redismon.report import units
-from redismon.report.result import Report
 from redismon.rules.registry import RULES
 from redismon.web.page import contents, drawing
 from redismon.web.page.cards import effects_of
+from redismon.web.page.kept import Kept
 from redismon.web.page.search import Search, link_to, term
 
 CONTENT_TYPE = "text/html; charset=utf-8"
 PIECE_SECONDS = 0.004
+DAY = 86400
 PACKAGE = "redismon.web.page"
 ICON_COLOURS = {"ok": "2a8", "warning": "e90", "critical": "d33", "unknown": "96c"}
 SECTIONS = {"Status": "", "Incidents": "incidents", "Review": "review", "Runbook": "runbook"}
@@ -74,7 +75,7 @@ def make_environment(style: str) -> Environment:
 
 class StatusPage:
     def __init__(self, source: Source, trends: Trends) -> None:
-        self._source = source
+        self._source, self._trends, self._kept = source, trends, Kept()
         style, script = asset("page.css"), asset("page.js")
         self.headers = security_headers(style, script)
         environment = make_environment(style)
@@ -111,15 +112,31 @@ class StatusPage:
         report, ready, stalled = source.report(), source.ready, source.stalled
         search = Search(query, report.with_monitor)
         found = contents.Contents(search)
-        for deployment in report.with_monitor:
-            yield from ("" for _ in found.gather(deployment))
+        for prepared in self._kept.prepared(report.with_monitor):
+            for _ in found.gather(prepared):
+                yield ""
+            yield ""
         pages = found.pages()
         number = min(search.page, len(pages))
         yield ""
-        fleet = headline_of(report)
+        fleet = self._kept.headline(report, found.prepared.values())
         yield ""
         recent = found.ended(source.recent_incidents())
+        several = len(report.deployments) > 1
+        measured_at = {
+            e.name: self._trends.noted_at(e.name) or e.evaluated_at for e in report.deployments
+        }
+
+        def kept(name: Hashable, *inputs: object, caller: Callable[[], Markup]) -> Markup:
+            # A clock time has its date from the next day on.
+            return self._kept.made((name, root, search.text), (several, now // DAY, inputs), caller)
+
         yield from self._template.generate(
+            kept=kept,
+            prepared=found.prepared,
+            measured_at=measured_at,
+            figures_age=now - min(measured_at.values(), default=now),
+            has_other_matches=found.has_background or bool(recent),
             root=root,
             fleet=fleet,
             headline=found.headline() if search.text else fleet,
@@ -129,14 +146,13 @@ class StatusPage:
             own_name=report.monitor.name if report.monitor else None,
             now=now,
             evaluated_at=min((each.evaluated_at for each in report.deployments), default=now),
-            several=len(report.deployments) > 1,
+            several=several,
             search=search,
             incidents=found.cards.incidents(),
             others=found.cards.others(),
             windows=found.windows,
             recent=recent,
             groups=[list(g) for _, g in groupby(pages[number - 1], lambda s: s.deployment.name)],
-            headline_of=lambda deployment: headline_of(Report((deployment,))),
             page=number,
             pages=len(pages),
             shard_count=found.shard_count,
@@ -150,6 +166,7 @@ def _as_text(value: object) -> object:
     return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
+@lru_cache(maxsize=512)
 def _prose(text: str) -> Markup:
     """Advice quotes commands and settings in backticks."""
     words, *rest = _QUOTED.split(escape(printable(text)))
@@ -159,6 +176,7 @@ def _prose(text: str) -> Markup:
     return Markup(html)
 
 
+@lru_cache(maxsize=32)
 def _site_links(root: str, current: str | None = None) -> Markup:
     """The start of every page's header. `root` leads from the page to the status page."""
     root = root or "./"
@@ -172,6 +190,7 @@ def _site_links(root: str, current: str | None = None) -> Markup:
     return brand + Markup('<nav class="site">{}</nav>').format(Markup(" ").join(links))
 
 
+@lru_cache(maxsize=2048)
 def _element_id(*parts: object) -> str:
     """The same from one refresh to the next, so that the browser can keep the element."""
     return "e" + hashlib.blake2b(ascii(parts).encode(), digest_size=6).hexdigest()

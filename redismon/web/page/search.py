@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import urlencode
 
@@ -14,7 +15,7 @@ from redismon.rules.registry import RULES
 
 LONGEST_QUERY = 300
 MOST_TERMS = 12
-STATES = ("pending", "maintenance")
+STATES = ("pending", "maintenance", "held", "unconfirmed")
 _TERM = re.compile(r'(?:"(?:[^"\\]|\\.)*"|\S)+')
 _QUOTED = re.compile(r'"((?:[^"\\]|\\.)*)"')
 _ADDRESS = re.compile(r".+:\d+")
@@ -135,6 +136,7 @@ def _unquoted(word: str) -> str:
     return _QUOTED.sub(lambda quoted: re.sub(r"\\(.)", r"\1", quoted[1]), word)
 
 
+@lru_cache(maxsize=1024)
 def term(key: str, value: str) -> str:
     """The term that finds exactly this value."""
     value = " ".join(printable(value).split())
@@ -143,6 +145,7 @@ def term(key: str, value: str) -> str:
     return f"{key}={value}"
 
 
+@lru_cache(maxsize=1024)
 def link_to(text: str, page: int = 1) -> str:
     """Relative, so that the page works under a proxy's path."""
     query = {"q": printable(text), "page": str(page) if page > 1 else ""}
