@@ -7,6 +7,7 @@ from pathlib import Path
 import click
 from msgspec.structs import replace
 
+from redismon.collect.password_commands import run_all
 from redismon.config.loading import load_config
 from redismon.config.schema import Config, Purpose
 from redismon.errors import UserError
@@ -45,4 +46,6 @@ def load_once(
         nearest = get_close_matches(deployment or "", [each.name for each in config.deployments], 1)
         hint = f"; did you mean {nearest[0]}?" if nearest else ""
         raise UserError(f"{path} has no deployment named {deployment}{hint}")
+    if faults := run_all(chosen):
+        raise UserError("\n".join(faults))
     return replace(config, deployments=chosen)

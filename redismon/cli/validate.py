@@ -14,15 +14,17 @@ from redismon.facts.text import printable
 def command(config_path: Path) -> None:
     """Check a config file.
 
-    This also checks its secrets, certificates and inventory. No Redis server is contacted.
+    This also checks its secrets, certificates and inventory, and runs each password_command. No
+    Redis server is contacted.
     """
+    from redismon.collect.password_commands import run_all
     from redismon.config.loading import load_config
     from redismon.config.tls import check_certificates
     from redismon.inventory.deployments import read_once
     from redismon.report.units import plural
 
     config, faults = read_once(load_config(config_path))
-    if faults:
+    if faults := faults or run_all(config.deployments):
         raise UserError("\n".join(faults))
     try:
         check_certificates(config)

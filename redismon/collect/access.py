@@ -1,9 +1,13 @@
 """Which addresses may be connected to, and with which credentials and TLS settings."""
 
+import asyncio
 import json
 import ssl
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
+from msgspec.structs import replace
+
+from redismon.collect.password_commands import CommandPassword, password_of, passwords_of
 from redismon.config.schema import DEFAULT_ALLOW, Credentials, Deployment, Tls
 from redismon.config.tls import loaded_context
 from redismon.config.trust import allow_list, trust_of
@@ -11,6 +15,7 @@ from redismon.facts.address import ip_of, split_address
 from redismon.facts.observations import Failure, FailureKind, Poll
 
 SENTINEL_PORT = 26379
+COMMAND_AWAITED = 1.0  # by a poll; much longer, and the node would count as slow to answer
 # Those that are not link-local, and lie inside networks that are allowed by default.
 _METADATA_SERVICES = tuple(
     map(ip_address, ("100.100.100.200", "fd00:ec2::254", "fd00:ec2::23", "fd20:ce::254"))
@@ -27,6 +32,7 @@ class Access:
         if deployment.credentials != self._deployment.credentials:
             self._earlier = self._deployment.credentials
         self._deployment = deployment
+        self._passwords = list(passwords_of([deployment]))
         self._targets = {target.address: target for target in deployment.targets}
         written = deployment.discovery.allow
         self._reachable = allow_list(DEFAULT_ALLOW if written is None else written)
@@ -98,7 +104,39 @@ class Access:
         """In the order to try them. A server may not have been given a new password yet."""
         choices = self._present_credentials(poll)
         is_rotating = self._earlier is not None and self._deployment.credentials in choices
-        return [*choices, self._earlier] if is_rotating else choices
+        choices = [*choices, self._earlier] if is_rotating else choices
+        return [_with_password(each) for each in choices]
+
+    @property
+    def awaits_password(self) -> bool:
+        """The first run of a command is under way, so a poll could only fail to log in."""
+        return any(each.is_running and not each.has_run for each in self._passwords)
+
+    async def run_password_commands(self) -> None:
+        for each in self._passwords:
+            if not each.has_run:
+                each.renew()
+                await each.wait(COMMAND_AWAITED)
+
+    async def renew(self, poll: Poll, refused: list[Credentials | None]) -> bool:
+        """Whether a command has given another password, here or for another node."""
+        passwords = self._passwords_for(poll)
+        if passwords and set(self.credentials(poll)) <= set(refused):
+            for each in passwords:
+                each.renew()
+            await asyncio.gather(*(each.wait(COMMAND_AWAITED) for each in passwords))
+        return bool(passwords) and not set(self.credentials(poll)) <= set(refused)
+
+    def after_refusal(self, poll: Poll, failure: Failure) -> Failure:
+        """Without a new password, the fault is redismon's, and says nothing of other clients."""
+        for each in self._passwords_for(poll):
+            if each.fault:
+                return Failure(FailureKind.LOCAL, each.fault)
+        return failure
+
+    def _passwords_for(self, poll: Poll) -> list[CommandPassword]:
+        choices = self._present_credentials(poll)
+        return [password_of(each.command) for each in choices if each and each.command]
 
     def _present_credentials(self, poll: Poll) -> list[Credentials | None]:
         """A named target may prove to be a Sentinel."""
@@ -125,6 +163,12 @@ class Access:
             return None
         host = split_address(poll.target or poll.address)[0]
         return self._context, self._tls.server_name or poll.server_name or host
+
+
+def _with_password(login: Credentials | None) -> Credentials | None:
+    if login is None or login.command is None:
+        return login
+    return replace(login, password=password_of(login.command).value)
 
 
 def _network_of(ip: IPv4Address | IPv6Address) -> IPv4Network | IPv6Network:

@@ -7,10 +7,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from redismon.collect.access import Access
+from redismon.collect.access import COMMAND_AWAITED, Access
 from redismon.collect.clock import Clock
 from redismon.collect.connection import Wire, pack_auth, pack_commands
 from redismon.collect.failures import as_wrong_port, auth_failure, failure_of, probe_tls_mismatch
+from redismon.collect.password_commands import password_of
 from redismon.collect.resolver import LookupFailed, Resolver
 from redismon.collect.resp import BadReply, ErrorReply
 from redismon.collect.time_limit import TimeLimit
@@ -62,6 +63,7 @@ class Session:
         self._resolved: tuple[str, ...] = ()
         self._stage = _Awaited.CONNECTION
         self._worked: Credentials | None = None
+        self._offered: list[Credentials | None] = []
         self._mismatch: Failure | None = None
         self.has_answered = self._was_tried = False
         self._connects_within: float | None = None
@@ -70,6 +72,8 @@ class Session:
 
     async def poll(self, poll: Poll, deadline: float = float("inf")) -> Scrape:
         scrape = await self._poll(poll, deadline)
+        if _is_refused(scrape):
+            scrape = await self._with_a_new_password(poll, deadline, scrape)
         if self._certificate is not None:
             scrape, self._certificate = replace(scrape, certificate=self._certificate), None
         if poll.with_trial and not (self._trial or scrape.failure or scrape.new_connection):
@@ -81,6 +85,15 @@ class Session:
         tried = trial.result()
         outcome = Trial(tried.finished, tried.finished, tried.failure)
         return replace(scrape, trial=outcome, certificate=tried.certificate)
+
+    async def _with_a_new_password(self, poll: Poll, deadline: float, scrape: Scrape) -> Scrape:
+        """So that a token's routine expiry is no failed poll."""
+        has_time = self._clock.now() + 2 * COMMAND_AWAITED < deadline
+        if has_time and await self._access.renew(poll, self._offered):
+            scrape = await self._poll(poll, deadline)
+        if scrape.failure and _is_refused(scrape):
+            return replace(scrape, failure=self._access.after_refusal(poll, scrape.failure))
+        return scrape
 
     async def _try_another(self, poll: Poll) -> Scrape:
         """The kept connection stays, since it may be the last one that the server takes."""
@@ -159,7 +172,7 @@ class Session:
                 if not _needs_login(replies[poll.commands.index(INFO)]):
                     return replies, False
                 self.close()
-        choices = self._access.credentials(poll)
+        self._offered = choices = self._access.credentials(poll)
         choices.sort(key=lambda credentials: credentials != self._worked or credentials is None)
         failures = []
         for credentials in choices:
@@ -179,6 +192,8 @@ class Session:
         # Only after connecting, so that a node that has stopped still shows as stopped.
         if credentials and not self._access.trusts(poll, peer := self._peer or ""):
             raise _Failed(self._access.unconfirmed(poll, peer))
+        if credentials and credentials.command and not credentials.password:
+            raise _Failed(Failure(FailureKind.AUTH, "password_command has given no password"))
         self._stage = _Awaited.REPLY
         request = (pack_auth(credentials) if credentials else b"") + pack_commands(poll.commands)
         replies: list[Any] = []
@@ -200,6 +215,8 @@ class Session:
         if _needs_login(info):
             raise _Failed(failure_of_info(info))
         self._worked = credentials
+        if credentials and credentials.command:
+            password_of(credentials.command).note_login()
         return replies
 
     async def _connect(self, poll: Poll) -> Wire:
@@ -286,6 +303,10 @@ class Session:
             self._peer, self._port, uses_tls
         )
         return self._mismatch or failure
+
+
+def _is_refused(scrape: Scrape) -> bool:
+    return scrape.failure is not None and scrape.failure.kind is FailureKind.AUTH
 
 
 def _turned_away(reply: object) -> bool:

@@ -72,6 +72,7 @@ class Watcher:
         clock = self._shared.clock
         self.evaluator.quiet_filter.stagger(phase / self.interval)
         try:
+            await self._access.run_password_commands()
             due = clock.now()
             await self.round(due)
             due += (phase - due) % self.interval
@@ -189,6 +190,8 @@ class Watcher:
         if poll.awaits_confirmation and self._access.should_wait(poll):
             return False
         if slot is None:
+            if self._access.awaits_password:
+                return False
             if shared.connections >= shared.room:
                 now = shared.clock.now()
                 self._observe(Scrape(poll.address, now, now, failure=_NO_DESCRIPTOR))

@@ -1,8 +1,9 @@
 """The keys that only the daemon reads: its receivers and its HTTP server."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from redismon.config import fields
 from redismon.config.login import Login
@@ -51,8 +52,19 @@ class AlertmanagerKeys(_ReceiverKeys, frozen=True, kw_only=True):
 
 
 class WebhookKeys(_ReceiverKeys, frozen=True, kw_only=True):
+    headers: Mapping[fields.HeaderName, fields.HeaderValue] = {}
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        names = {name.lower() for name in self.headers}
+        if len(names) < len(self.headers):
+            raise ValueError("two of the headers differ only in upper and lower case")
+        if "authorization" in names and any(each.credentials for each in self.receivers()):
+            raise ValueError("give either an Authorization header, or a username and a password")
+
     def receivers(self) -> list[Receiver]:
-        return self._receivers("webhook", self.urls)
+        headers = tuple(self.headers.items())
+        return [replace(each, headers=headers) for each in self._receivers("webhook", self.urls)]
 
 
 class SlackKeys(Struct, frozen=True, kw_only=True):

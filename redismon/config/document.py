@@ -53,5 +53,5 @@ def _shown(key: str) -> str:
     if "@" in key or "://" in key:
         return "..."
     return printable(
-        re.sub(r"(?is)((?:pass|pw|auth|token|secret)\w*)\W.*", r"\1...", key[:100]), 60
+        re.sub(r"(?is)((?:pass|pw|auth|token|secret|key(?=:))\w*)\W.*", r"\1...", key[:100]), 60
     )

@@ -15,6 +15,9 @@ MIN_PERIOD = 0.01
 MAX_PERIOD = 3600.0
 RESERVED_LABELS = ("alertname", "rule", "severity", "deployment", "node", "replica")
 
+# They say where a request goes and where it ends.
+_OWN_HEADERS = ("host", "connection", "content-length", "content-encoding", "transfer-encoding")
+
 
 def check_period(seconds: float) -> float:
     if not MIN_PERIOD <= seconds <= MAX_PERIOD:
@@ -103,6 +106,21 @@ def _label_name(text: str) -> str:
     return text
 
 
+def _header_name(text: str) -> str:
+    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]{1,256}", text, flags=re.ASCII):
+        raise ValueError("expected the name of an HTTP header, such as X-Team, without spaces")
+    if text.lower() in _OWN_HEADERS:
+        raise ValueError("this header is a part of how redismon sends the request; remove it")
+    return text
+
+
+def _header_value(text: str) -> str:
+    # A block scalar, or a variable filled from a file, ends in a line break.
+    if not re.fullmatch("[\t -~]{1,8192}", value := text.strip()):
+        raise ValueError("expected one line of 1 to 8,192 ASCII characters")
+    return value
+
+
 Period = Annotated[float, Meta(extra={"parse": _period})]
 Name = Annotated[str, Meta(extra={"parse": parse_name})]
 Username = Annotated[str, Meta(extra={"parse": _username})]
@@ -121,6 +139,8 @@ BaseUrl = Annotated[str, Meta(extra={"parse": urls.parse_base_url, "secret": Tru
 SecretUrl = Annotated[str, Meta(extra={"parse": urls.parse_http_url, "secret": True})]
 Password = Annotated[str, Meta(extra={"parse": _password, "secret": True})]
 Token = Annotated[str, Meta(extra={"parse": parse_token, "secret": True})]
+HeaderName = Annotated[str, Meta(extra={"parse": _header_name})]
+HeaderValue = Annotated[str, Meta(extra={"parse": _header_value, "secret": True})]
 # These decode to the secret itself.
 TokenFile = Annotated[str, Meta(extra={"parse": _token_file, "path": True})]
 TokenCredential = Annotated[str, Meta(extra={"parse": _token_credential})]

@@ -11,7 +11,7 @@ from redismon.config.addresses import parse_allowed
 from redismon.config.daemon_keys import AlertmanagerKeys, SlackKeys, WebhookKeys, WebKeys
 from redismon.config.decoding import decode, entries_of, items_of, text_of
 from redismon.config.document import YamlNode
-from redismon.config.login import Login
+from redismon.config.login import ServerLogin
 from redismon.config.quantities import parse_boolean, parse_duration, parse_size
 from redismon.config.schema import Discovery, LogFormat, Purpose, Recorder, Retention, Target, Tls
 from redismon.config.targets import parse_target
@@ -98,11 +98,11 @@ def _recorder(node: YamlNode) -> Recorder | None:
     return recorder
 
 
-class SharedKeys(Login, frozen=True, kw_only=True):
+class SharedKeys(ServerLogin, frozen=True, kw_only=True):
     """Those of a deployment, whether it is written out or comes from an inventory."""
 
     name: fields.Name | None = None
-    sentinel: Login = field(default_factory=Login)
+    sentinel: ServerLogin = field(default_factory=ServerLogin)
     tls: Annotated[Tls, Meta(extra={"decode": _tls})] | None = None
     labels: Mapping[fields.LabelName, fields.LabelValue] = {}
     purpose: Purpose = "store"

@@ -2,11 +2,14 @@
 
 import os
 import re
+from typing import Annotated
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from redismon.config import fields
-from redismon.config.schema import Credentials
+from redismon.config.decoding import items_of, text_of
+from redismon.config.document import YamlNode
+from redismon.config.schema import Credentials, PasswordCommand
 
 
 class Login(Struct, frozen=True, kw_only=True):
@@ -33,6 +36,36 @@ class Login(Struct, frozen=True, kw_only=True):
         if username and not password:
             raise ValueError("REDISMON_USERNAME is set, but REDISMON_PASSWORD is not")
         return Credentials(username, password) if password else None
+
+
+def _command(node: YamlNode) -> PasswordCommand:
+    words = [text_of(item, secret=True) for item in items_of(node)]
+    directory = node.file.absolute().parent
+    program = os.path.expanduser(words[0]) if words else ""
+    is_a_command_line = " " in program and not os.path.isfile(directory / program)
+    if not program or is_a_command_line:
+        raise ValueError(
+            "expected a program and its arguments as a list, such as [redis-token, --user, "
+            "redismon]; no shell runs it"
+        )
+    return PasswordCommand((program, *words[1:]), directory)
+
+
+class ServerLogin(Login, frozen=True, kw_only=True):
+    """For Redis servers and Sentinels, whose refusal says when to run the command again."""
+
+    password_command: Annotated[PasswordCommand, Meta(extra={"decode": _command})] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        has_a_password = self.password or self.password_file or self.password_credential
+        if self.password_command and has_a_password:
+            raise ValueError("give either password_command or another of the password keys")
+
+    def credentials(self, *, from_environment: bool) -> Credentials | None:
+        if self.password_command:
+            return Credentials(self.username, "", self.password_command)
+        return super().credentials(from_environment=from_environment)
 
 
 def _variable(name: str) -> str | None:

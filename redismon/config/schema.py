@@ -22,9 +22,18 @@ DEFAULT_ALLOW = (
 )
 
 
+class PasswordCommand(Struct, frozen=True):
+    words: tuple[str, ...]
+    directory: Path  # where it runs
+
+    def __repr__(self) -> str:
+        return "PasswordCommand(...)"
+
+
 class Credentials(Struct, frozen=True):
     username: str | None
-    password: str
+    password: str  # with a command, empty until collect/access.py fills it in
+    command: PasswordCommand | None = None
 
     def __repr__(self) -> str:
         return f"Credentials(username={self.username!r}, password=...)"
@@ -113,6 +122,7 @@ class Receiver(Struct, frozen=True):
     credentials: Credentials | None = None
     tls: Tls = Tls()
     min_severity: Severity = Severity.WARNING
+    headers: tuple[tuple[str, str], ...] = ()  # their values may be secrets
 
     def __repr__(self) -> str:
         return f"Receiver({self.name!r}, ...)"

@@ -85,10 +85,10 @@ class ReceiverClient:
         parts = urlsplit(receiver.url)
         self._tls = receiver_context(receiver) if parts.scheme == "https" else None
         self._proxy = _proxy(parts.scheme, parts.hostname or "")
-        self._headers = {
-            "Content-Type": "application/json",
-            "User-Agent": f"redismon/{__version__}",
-        }
+        defaults = ("Content-Type", "application/json"), ("User-Agent", f"redismon/{__version__}")
+        given = {name.lower() for name, _ in receiver.headers}
+        self._headers = {name: value for name, value in defaults if name.lower() not in given}
+        self._headers.update(receiver.headers)
         if login := receiver.credentials:
             pair = f"{login.username or ''}:{login.password}".encode()
             self._headers["Authorization"] = f"Basic {b64encode(pair).decode()}"

@@ -117,7 +117,7 @@ class Daemon:
             parts.history.archive.fault,
             parts.recorder.fault,
             parts.reload_fault,
-            *parts.input_faults[:1],
+            *parts.unreadable_inputs[:1],
         ]
         return "; ".join(filter(None, remarks))
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from redismon.collect.descriptors import room_for_nodes
 from redismon.collect.monitor import Judged, Monitor
+from redismon.collect.password_commands import faults_of, passwords_of
 from redismon.config.links import public_url
 from redismon.config.schema import Config
 from redismon.facts.events import EventKind, notable
@@ -39,6 +40,8 @@ class Parts:
         self.reload_fault: str | None = None
         self.input_faults: tuple[str, ...] = ()  # of the inventory and the secrets
         self.copy_faults: list[str] = []  # of the inventory's copies on disk
+        self._passwords = passwords_of(config.deployments)
+        self._command_faults: list[str] = []
         self.trends = Trends()
         self.notifier = Notifier(config, saved.notifier)
         # Set when something happens that a restart must not forget.
@@ -93,6 +96,7 @@ class Parts:
 
     def check_itself(self, state_fault: str | None, now: float, wall: float) -> None:
         """Call it every second or so. `now` is on a steady clock."""
+        self._check_password_commands()
         archive, receivers = self.history.archive, self.notifier.faults()
         # A reload's error can quote the configuration, so only the log has it.
         reload = "a reload failed, so the old configuration stays"
@@ -100,7 +104,7 @@ class Parts:
             MonitorFault.DELIVERY: [
                 f"cannot deliver to {r}: {why}" for r, why in receivers.items()
             ],
-            MonitorFault.INPUT: self.input_faults,
+            MonitorFault.INPUT: self.unreadable_inputs,
             MonitorFault.RELOAD: [reload] if self.reload_fault else [],
             MonitorFault.STATE: [state_fault] if state_fault else self.copy_faults,
             MonitorFault.HISTORY: [archive.fault] if archive.fault and not archive.is_ok else [],
@@ -109,6 +113,21 @@ class Parts:
         self._own_report = report = self.self_check.step(faults, settings, now, wall)
         self._own_log.note(report)
         self.notifier.note_own(report)
+
+    def _check_password_commands(self) -> None:
+        for each in self._passwords:
+            if each.fault:
+                each.renew()  # connections that still work would never ask for it
+        before, self._command_faults = self._command_faults, faults_of(self._passwords)
+        for fault in self._command_faults:
+            if fault not in before:
+                log.error("%s", fault)
+        if before and not self._command_faults:
+            log.info("no password_command fails any more")
+
+    @property
+    def unreadable_inputs(self) -> tuple[str, ...]:
+        return (*self.input_faults, *self._command_faults)
 
     @property
     def alerts_firing(self) -> int:
@@ -122,7 +141,7 @@ class Parts:
         self.recorder.reconfigure(config)
         self.notifier.retain(config)  # after the recorder has passed on the pages that it held
         self.history.archive.reconfigure(config.history)
-        self.config = config
+        self.config, self._passwords = config, passwords_of(config.deployments)
         self._drop_removed()
 
     def _drop_removed(self) -> None:
@@ -133,7 +152,7 @@ class Parts:
         self.history.retain(names)
 
     def report(self) -> Report:
-        return Report(self.monitor.report().deployments, self.input_faults, self._own_report)
+        return Report(self.monitor.report().deployments, self.unreadable_inputs, self._own_report)
 
     async def can_stop(self, question: StopQuestion) -> StopVerdict:
         return await self.gate.can_stop(question)
