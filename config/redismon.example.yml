@@ -20,6 +20,7 @@ deployments:
   #   password_file: payments.password    # relative to this file
   #   # or password: ${PAYMENTS_PASSWORD}
   #   # or password_credential: payments  (systemd's LoadCredential=)
+  #   # or password_command: [/usr/local/bin/redis-token, --user, redismon]
   #   sentinel: {password_file: sentinel.password}
   #
   #   tls:    # or `tls: true`, to trust the system's CAs
@@ -58,6 +59,7 @@ deployments:
 #   urls: [http://alertmanager.example.com:9093]    # list every instance
 # webhook:
 #   urls: [https://pager.example.com/hook]
+#   headers: {X-Team: storage}
 # slack:
 #   webhook_url_file: slack.url
 # external_url: https://redismon.example.com    # links in alerts use this address
