@@ -89,7 +89,9 @@ class PastedNode:
         for link in links:
             self._server.record(link.progress.advance(link.pair, self._endpoint, sample.time))
         if syncs := self._server.collect_syncs():
-            self._server.record(sync_events(self.name, sample, syncs, links))
+            self._server.record(
+                [event for event, _ in sync_events(self.name, sample, syncs, links)]
+            )
 
     def _pair_replicas(self, printout: Printout, sample: Sample, pause: float) -> None:
         seen: Counter[str] = Counter()

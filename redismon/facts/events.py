@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from redismon.facts.text import printable
 
 AT_A_RESTART = "restart"
-NO_ANSWER = "no answer"
 ONE_POLL = 0.5  # the answers of one round come within so many seconds, in any order
 CHANGES_MATTER_FOR = 600.0  # an incident shows the changes of so many seconds before it
 
 
 class EventKind(StrEnum):
     WENT_DOWN = "went_down"
+    STOPPED_ANSWERING = "stopped_answering"
     CAME_BACK = "came_back"
     RESTARTED = "restarted"
     PROMOTED = "promoted"
@@ -67,7 +67,8 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
         reason = f": {self.during}" if self.during else ""
         return {
             EventKind.WENT_DOWN: f"{node} went down{reason}",
-            EventKind.CAME_BACK: f"{node} came back" + f" as a {self.during}" * bool(self.during),
+            EventKind.STOPPED_ANSWERING: f"{node} stopped answering redismon{reason}",
+            EventKind.CAME_BACK: f"{node} answered again, as a {self.during or 'server'}",
             EventKind.RESTARTED: f"{node} restarted",
             EventKind.PROMOTED: f"{node} became a master",
             EventKind.DEMOTED: f"{node} became a replica",
@@ -91,7 +92,7 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
             EventKind.MAINTENANCE_ENDED: f"{work} ended",
             EventKind.FORGOTTEN: f"an operator marked {node} as removed on purpose",
             EventKind.ENDPOINT_MOVED: (
-                f"{node} now leads to {self.new or 'another server'}"
+                f"{node} began to lead to {self.new or 'another server'}"
                 + (f" instead of {self.old}" if self.old else "")
             ),
         }[self.kind]
@@ -100,6 +101,7 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
 # Of those that one poll shows, each can have led to the later ones. Any other kind comes first.
 _CAUSAL_ORDER = (
     EventKind.WENT_DOWN,
+    EventKind.STOPPED_ANSWERING,
     EventKind.RESTARTED,
     EventKind.CAME_BACK,
     EventKind.DISCONNECTED,

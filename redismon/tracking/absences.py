@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-from redismon.facts.events import NO_ANSWER, Event, EventKind
+from redismon.facts.events import Event, EventKind
 from redismon.facts.observations import FailureKind
 from redismon.facts.text import printable
 from redismon.tracking.endpoint import Endpoint
@@ -51,6 +51,8 @@ class Absences(Struct):
         if is_one_closure and not is_replaced:
             return []
         self.since[endpoint.address] = since
-        how = printable(failure.detail, 200) if failure else NO_ANSWER
+        how = printable(failure.detail, 200) if failure else None
         unseen = max(since - sample.time, 0.0)
-        return [Event(EventKind.WENT_DOWN, since, endpoint.address, seconds=unseen, during=how)]
+        # Unless nothing listens there, it may be running, and only out of redismon's reach.
+        kind = EventKind.WENT_DOWN if contact.stopped_since else EventKind.STOPPED_ANSWERING
+        return [Event(kind, since, endpoint.address, seconds=unseen, during=how)]

@@ -12,14 +12,14 @@ from msgspec.structs import replace
 from redismon.facts.events import Event, EventKind
 from redismon.tracking.endpoint import Endpoint
 from redismon.tracking.pair import Pair
-from redismon.tracking.progress import Progress
+from redismon.tracking.progress import Progress, shows_a_snapshot
 
 WAITS_FOR_THE_UPSTREAM = 60.0  # after that, the replica's word is enough
 
 
 class LinkEvents(Struct):
     is_down: bool = False
-    is_syncing: bool = False
+    is_syncing: bool = False  # a counter or one of its ends has shown a full sync
     sync_seconds: float | None = None
 
     def tell(
@@ -36,18 +36,23 @@ class LinkEvents(Struct):
                     events.append(replace(sign, time=min(each.time for each in signs)))
                 self.is_syncing = False
             elif sign.kind is EventKind.FULL_SYNC_FINISHED:
-                self.is_syncing, self.sync_seconds = True, sign.seconds
+                self.sync_seconds = sign.seconds
             else:
                 events.append(sign)
                 if sign.kind is EventKind.FULL_SYNC_STARTED:
                     self.is_syncing, self.sync_seconds = True, None
+        kinds = {sign.kind for sign in signs}
+        if progress.state == "syncing" and shows_a_snapshot(pair):
+            self.is_syncing = True
+        elif EventKind.PARTIAL_SYNC in kinds and EventKind.FULL_SYNC_STARTED not in kinds:
+            self.is_syncing = False
         self.is_down |= bool(signs) or progress.state in ("down", "syncing")
         if self.is_down and _is_up_at_both_ends(pair, progress, upstream, now):
             if self.is_syncing:
                 took = self.sync_seconds
                 events.append(Event(EventKind.FULL_SYNC_FINISHED, now, *pair.key, seconds=took))
             events.append(Event(EventKind.CONNECTED, now, *pair.key))
-            self.is_down = self.is_syncing = False
+            self.is_down, self.is_syncing, self.sync_seconds = False, False, None
         return events
 
 

@@ -88,7 +88,10 @@ class Progress(Struct):
             # level with an idle master, until it acknowledges the first ping.
             was_level = self.state == "online" and not self.position and not pair.reconnected
             loading = line.offset == 0 and above(source.offset, 0) and not was_level
-            return "syncing" if line.state != "online" or loading else "online"
+            has_resumed = self.sync is None and _counted_only_partial_syncs(upstream)
+            return (
+                "syncing" if line.state != "online" or (loading and not has_resumed) else "online"
+            )
         if sample.info.master_link_status is None:
             return "unknown"
         if sample.link_up:
@@ -99,7 +102,9 @@ class Progress(Struct):
             self.unlisted_since = unlisted_since or sample.time
             newer = above(sample.fed_at, source.time + 1) and self.unlisted_since > source.time
             return "unknown" if newer else "down"
-        if line is not None and (line.state != "online" or line.offset == 0):
+        # A replica that waits for +CONTINUE is listed like one that loads, but is in no sync.
+        is_loading = line is not None and line.offset == 0 and self.sync is not None
+        if is_loading or (line is not None and line.state != "online"):
             return "syncing"
         if not sample.info.master_sync_in_progress:
             return "down"
@@ -162,6 +167,21 @@ class Progress(Struct):
             return acknowledged
         # The replica's own figure is free of the second that an acknowledgement can trail by.
         return max(known(sample.offset, acknowledged))
+
+
+def _counted_only_partial_syncs(upstream: Endpoint) -> bool:
+    syncs = upstream.server.new_syncs if upstream.server else None
+    return syncs is not None and syncs.partial > 0 and not syncs.full
+
+
+def shows_a_snapshot(pair: Pair) -> bool:
+    """Whether either end says that a snapshot is made, sent or loaded for this link."""
+    sample, line = pair.replica_sample, pair.line
+    if line is not None and line.state != "online":
+        return True
+    if sample is None or not sample.info.master_sync_in_progress:
+        return False
+    return bool(_received(sample) or sample.info.loading or sample.info.async_loading)
 
 
 def _buffer_bytes(pair: Pair, source: Sample, gap: int | None) -> int | None:

@@ -4,12 +4,14 @@ from redismon.facts.events import Event, EventKind
 from redismon.facts.sample import Sample
 from redismon.tracking.history import spread
 from redismon.tracking.link import TrackedLink
+from redismon.tracking.progress import shows_a_snapshot
 from redismon.tracking.server import NewSyncs
 
 
 def sync_events(
     upstream: str, source: Sample, syncs: NewSyncs, links: list[TrackedLink]
-) -> list[Event]:
+) -> list[tuple[Event, bool]]:
+    """Each with the likeliest replica, and whether the polls leave no doubt about that one."""
     full, partial = syncs.full, syncs.partial
     if source.info.valkey_version:
         # Valkey's two-channel full sync also counts a partial one.
@@ -26,14 +28,33 @@ def sync_events(
     ):
         if count <= 0:
             continue
+        possible = reconnected or [link for link in links if _could_have_synced(link)]
         suspects = suspects or _likeliest(links)
         for i, moment in enumerate(spread(syncs.since, source.time, count)):
             link = suspects[i % len(suspects)] if suspects else None
             if link is not None and kind is EventKind.FULL_SYNC_STARTED:
                 link.syncs.count_attempt()
             replica = link.pair.replica if link else None
-            events.append(Event(kind, moment, upstream, replica, during=during))
+            is_sure = link is not None and _is_sure(link, possible, kind, full, partial)
+            events.append((Event(kind, moment, upstream, replica, during=during), is_sure))
     return events
+
+
+def _could_have_synced(link: TrackedLink) -> bool:
+    """Without a new connection that a poll has seen."""
+    return link.progress.state != "online" or link.pair.client is None
+
+
+def _is_sure(
+    link: TrackedLink, possible: list[TrackedLink], kind: EventKind, full: int, partial: int
+) -> bool:
+    is_full = kind is EventKind.FULL_SYNC_STARTED
+    in_a_full_sync = [each for each in possible if shows_a_snapshot(each.pair)]
+    if link in in_a_full_sync:
+        return is_full or len(possible) == 1
+    others = len(possible) - len(in_a_full_sync)
+    count, rest = (full, partial) if is_full else (partial, full - len(in_a_full_sync))
+    return len(possible) == 1 or (count >= others and rest <= 0)
 
 
 def _likeliest(links: list[TrackedLink]) -> list[TrackedLink]:

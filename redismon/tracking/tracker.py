@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from redismon.facts import commands
 from redismon.facts.events import Event, EventKind, in_causal_order
@@ -243,8 +244,10 @@ class Tracker:
                 continue
             links = self._wiring.below.get(address, [])
             if syncs.full or syncs.partial:
-                for event in server.record(sync_events(address, server.sample, syncs, links)):
-                    signs.get((address, event.replica or ""), self._events).append(event)
+                for event, is_sure in sync_events(address, server.sample, syncs, links):
+                    server.record([event])  # a rule may go by the likeliest replica
+                    told = event if is_sure else replace(event, replica=None)
+                    signs.get((address, told.replica or ""), self._events).append(told)
             if (held := unexplained_buffer(server.sample, links)) is not None:
                 server.note_client_buffer(held)
         for key, link in self._links.items():

@@ -100,7 +100,8 @@ def test_a_master_that_restarts_after_6_s(lab, watch, defaults):
     daemon.wait(lambda: "full_sync_finished" in kinds(daemon.report["events"]), "the sync")
     daemon.observe(5)
     assert kinds(daemon.report["events"]) == [
-        *("disconnected", "restarted", "full_sync_started", "full_sync_finished", "connected")
+        *("went_down", "disconnected", "restarted", "came_back"),
+        *("full_sync_started", "full_sync_finished", "connected"),
     ]
 
 

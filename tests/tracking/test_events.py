@@ -10,7 +10,7 @@ from redismon.output.json_report import report_document
 from redismon.report.result import Report
 from redismon.service.event_log import log_events
 from redismon.service.logs import JsonFormatter
-from tests.synthetic import pair
+from tests.synthetic import group, pair
 
 RESYNC = ["full_sync_started", "full_sync_finished", "connected"]
 
@@ -68,3 +68,23 @@ def test_changed_settings_have_both_values_in_the_report_and_the_log(caplog):
     )
     assert (line["event"], line["old"], line["new"]) == ("setting_changed", "60", "90")
     assert f'repl-timeout on {master.address} changed from "60" to "90"' in line["message"]
+
+
+def test_a_sync_names_no_replica_if_several_could_have_made_it():
+    world, master, _, _ = group(2, refuses=("CLIENT",))
+    master.counters["sync_full"] += 1
+    [event] = world.run(10).report.events
+    assert (event.kind, event.replica) == ("full_sync_started", None)
+
+
+def test_replicas_that_return_in_one_poll_each_get_their_own_kind_of_sync():
+    world, _, resumes, resyncs = group(2, sync_takes=(3, 3, 3))
+    resumes.cut = resyncs.cut = True
+    world.run(6)
+    resyncs.replid, resumes.cut, resyncs.cut = "f" * 40, False, False
+    events = world.run(20).report.events
+    told = {
+        each: [e.kind for e in events if e.replica == each.address] for each in (resumes, resyncs)
+    }
+    assert told[resumes] == ["disconnected", "partial_sync", "connected"]
+    assert told[resyncs] == ["disconnected", *RESYNC]

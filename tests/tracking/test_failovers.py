@@ -45,7 +45,7 @@ def test_the_outage_runs_from_the_death_to_the_promotion(stop, delay):
     assert (failover.old_master, failover.new_master) == (master.address, replica.address)
     assert 0 <= failover.at - promoted_at <= INTERVAL + 0.1
     assert_outage(failover, 7)
-    assert kinds_of(world, master) == ["went_down"]
+    assert kinds_of(world, master) == ["stopped_answering" if master.alive else "went_down"]
 
 
 def test_it_has_the_loss_and_the_return_of_the_old_master():
