@@ -115,7 +115,7 @@ class Sample(Struct, frozen=True):
     # A Sentinel's groups: name and master address.
     groups: tuple[tuple[str, str], ...] = ()
     lasting_keys: int | None = None  # those without an expiry
-    keys_with_expiring_fields: int = 0  # in Valkey 9
+    keys_with_expiring_fields: int = 0  # from Redis 7.4 and Valkey 9
     databases: Mapping[int, int] | None = None  # the keys in each one that has any
     modules: Mapping[str, str] | None = None  # the version of each
     expiring: Mapping[int, int] | None = None  # by database, with those whose fields expire

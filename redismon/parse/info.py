@@ -26,7 +26,7 @@ _FIELD_TYPES = {field.name: field.type for field in msgspec.structs.fields(Info)
 # A group's name may hold commas, spaces and equals signs.
 _GROUP = re.compile(r"name=(.{1,1024}),status=\w*,address=([^,]*)", re.DOTALL)
 _KEYS = re.compile(r"\r\ndb(\d{1,9}):keys=(\d{1,18})\b(?:,expires=(\d{1,18})\b)?", re.ASCII)
-_EXPIRING_FIELDS = re.compile(r",keys_with_volatile_items=(\d{1,18})\b", re.ASCII)
+_EXPIRING_FIELDS = re.compile(r",(?:subexpiry|keys_with_volatile_items)=(\d{1,18})\b", re.ASCII)
 _COMMAND = re.compile(r"^cmdstat_([^:\s]+):calls=(\d{1,18}),usec=(\d{1,18})\b", re.ASCII | re.M)
 _OUTCOMES = re.compile(
     r"cmdstat_(auth|replconf|psync|publish|subscribe|fcall|fcall_ro):\S*,"
@@ -86,7 +86,7 @@ def parse_info(text: str, time: float) -> Sample:
         hides_replicas="slave0" not in fields and info.connected_slaves != 0 and not is_sentinel,
         keys=keys,
         lasting_keys=lasting_keys,
-        keys_with_expiring_fields=_with_expiring_fields(text) if info.valkey_version else 0,
+        keys_with_expiring_fields=_with_expiring_fields(text),
         databases=databases,
         expiring=expiring_keys(text) if engine.counts_keys else None,
         modules=_modules(text),

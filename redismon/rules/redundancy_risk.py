@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from redismon.facts.quantities import Duration
-from redismon.facts.versions import can_sync, product_and_version
+from redismon.facts.versions import product_and_version
 from redismon.report.result import Severity
 from redismon.report.units import format_bytes, plural
 from redismon.rules.advice.versions import make_compatible
@@ -72,7 +72,7 @@ def _of_the_replicas(master: Node, replicas: list[Node]) -> Iterator[Risk]:
         if is_smaller(sample, source) and sample.info.maxmemory:
             clause = f"{address} has a smaller maxmemory, {format_bytes(sample.info.maxmemory)}"
             yield clause, "Give each replica as much maxmemory as its master."
-        if is_mixed and can_sync(sample, source) is False:
+        if is_mixed and replica.cannot_sync_from(master):
             clause = (
                 f"{address} runs {product_and_version(sample)}, and cannot load a full sync from it"
             )

@@ -20,6 +20,7 @@ from redismon.facts.settings import ServerSettings
 from redismon.facts.streaks import Streak, Tally
 from redismon.facts.timeline import Position
 from redismon.facts.unknown import above
+from redismon.facts.versions import RELAXED, can_sync
 from redismon.snapshot.excerpt import Excerpt
 
 SLOW_ANSWER = 2.0
@@ -223,6 +224,13 @@ class Node(Struct, frozen=True, eq=False, gc=False, kw_only=True):
         if self.current is None:
             return "slow to answer" if self.waiting_for else None
         return "loading its data" if self.current.info.loading else None
+
+    def cannot_sync_from(self, source: "Node") -> bool:
+        """Its version is known not to load that node's snapshot."""
+        if self.sample is None or source.sample is None:
+            return False
+        is_relaxed = self.profile.settings.get(RELAXED) == "relaxed"
+        return can_sync(self.sample, source.sample, is_relaxed) is False
 
     def streak(self, tally: Tally, within: float) -> Streak | None:
         """If the counter has risen in so many seconds before its last sample."""

@@ -109,6 +109,7 @@ def test_flushes_and_swaps_page_once(lab, watch):
     masters = {name: filled(lab) for name in names} | {"sessions": filled(lab, ",'ex',3600")}
     copy, successor = lab.replica(masters["plain"]), lab.replica(masters["failover"])
     run_a_queue(lab, masters["queue"])
+    lab.traffic(masters["reset"], [pack("SET", "lock", "1"), pack("DEL", "lock")], 50)
     fleet = Fleet(lab, watch, masters, caches=["declared"])
     for name in ("plain", "sessions", "declared", "queue"):
         masters[name].call("FLUSHALL")

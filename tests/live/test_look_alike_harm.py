@@ -108,3 +108,21 @@ def test_a_valkey_replica_of_redis_7_4_is_not_told_to_upgrade(lab, use_version):
     assert "rdb-version-check" in advice
     replica.configure(rdb_version_check="relaxed")
     wait_until(lambda: keys(replica) == 100, "the snapshot to load")
+    master.call("XADD", "news", "*", "field", 1)
+    master.call("XGROUP", "CREATE", "news", "readers", 0)
+    master.call("HSET", "session", "field", 1)
+    assert "cannot load" not in str(check(master, replica).findings)
+    resync(replica, master)
+    wait_until(lambda: replica.info()["master_link_status"] == "up", "another full sync")
+    assert keys(replica) == 102
+
+    master.call("HEXPIRE", "session", 3600, "FIELDS", 1, "field")
+    assert "cannot load" in str(check(master, replica).findings)
+    before = len(replica.log.read_text())
+    resync(replica, master)
+    wait_until(lambda: "Failed trying to load" in replica.log.read_text()[before:], "a failure")
+
+
+def resync(replica, master):
+    replica.call("REPLICAOF", "NO", "ONE")
+    replica.call("REPLICAOF", LOOPBACK, master.port)

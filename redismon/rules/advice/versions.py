@@ -1,10 +1,8 @@
 """What to do about a replica that cannot load a full sync. A version belongs to one engine."""
 
 from redismon.facts.engines import REDIS, VALKEY
-from redismon.facts.versions import has_expiring_fields_for, product_and_version
+from redismon.facts.versions import RELAXED, has_expiring_fields_for, product_and_version
 from redismon.snapshot.node import Node
-
-RELAXED = "rdb-version-check"
 
 
 def make_compatible(replica: Node, master: Node) -> str:
@@ -22,7 +20,7 @@ def make_compatible(replica: Node, master: Node) -> str:
     if ours.engine is REDIS and not needs_valkey_9:
         return f"Upgrade {replica.address} to Redis 7.2 or later, which loads what Valkey sends."
     same = f"Give {master.address} a replica of its own engine and version."
-    if ours.engine is VALKEY and RELAXED in replica.profile.settings:
+    if ours.engine is VALKEY and replica.profile.settings.get(RELAXED) == "strict":
         return (
             f"A newer Valkey does not help. {same} To move the data to Valkey, set {RELAXED} to "
             f"relaxed on {replica.address}. It then tries the snapshot, and fails only on a kind "

@@ -3,7 +3,6 @@
 from redismon.facts.address import split_address
 from redismon.facts.observations import Failure, FailureKind
 from redismon.facts.streaks import Tally
-from redismon.facts.versions import can_sync
 from redismon.rules.diagnosis.row import Case
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import master_of_its_data
@@ -103,8 +102,7 @@ def _has_tried_a_sync(case: Case) -> bool:
 
 
 def is_too_old(case: Case) -> bool:
-    ours, theirs = case.replica.sample, case.node.sample
-    return bool(ours and theirs and can_sync(ours, theirs) is False) and _has_tried_a_sync(case)
+    return case.replica.cannot_sync_from(case.node) and _has_tried_a_sync(case)
 
 
 def _cannot_save(node: Node) -> bool:

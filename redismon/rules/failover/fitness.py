@@ -6,7 +6,6 @@ from redismon.facts.link import CAUGHT_UP, NO_DRIFT, Drift
 from redismon.facts.memory import counted_for_maxmemory
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import above
-from redismon.facts.versions import can_sync
 from redismon.report.units import format_bytes, format_seconds, plural
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.snapshot.link import Link
@@ -199,8 +198,4 @@ def refusals(replica: Node, followers: int) -> Iterator[Obstacle]:
 
 def stranded_by(replica: Node, others: list[Node]) -> list[str]:
     """The replicas that are too old to load a full sync from it."""
-    source = replica.sample
-    pairs = ((other, other.sample) for other in others if other is not replica)
-    return [
-        o.address for o, sample in pairs if source and sample and can_sync(sample, source) is False
-    ]
+    return [o.address for o in others if o is not replica and o.cannot_sync_from(replica)]

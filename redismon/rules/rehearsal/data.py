@@ -8,7 +8,6 @@ from redismon.facts.info import Info
 from redismon.facts.link import NO_DRIFT
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, at_least
-from redismon.facts.versions import can_sync
 from redismon.rules.failover.fitness import is_fed
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.snapshot.node import Node
@@ -57,7 +56,7 @@ def overwritten(nodes: Iterable[Node], source: Node, snapshot: Snapshot) -> Iter
             if source.holds_nothing:
                 reason = f"{theirs} is empty, and a sync from it would erase {ours}"
             yield Obstacle(Kind.DATA, reason, writes=_writes_only_on(node, source, snapshot))
-        if node.sample and source.sample and can_sync(node.sample, source.sample) is False:
+        if node.cannot_sync_from(source):
             yield Obstacle(Kind.CANNOT_FOLLOW, f"{ours} cannot load a full sync from {theirs}")
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from redismon.facts.unknown import known
-from redismon.facts.versions import can_sync
 from redismon.rules.failover.election import Failover, failover_of
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.permissions import cannot_follow
@@ -59,7 +58,7 @@ def _back_before_a_failover(master: Node, snapshot: Snapshot) -> Iterator[Obstac
             continue
         yield from _must_connect(replica, master)
         yield from cannot_follow(replica, master, present=master)
-        if can_sync(replica.sample, master.sample) is False:
+        if replica.cannot_sync_from(master):
             reason = f"{replica.address} cannot load a full sync, and may need one after a restart"
             is_same = replica.sample.engine is master.sample.engine
             remedy = f"Upgrade {replica.address} first." if is_same else _SAME_ENGINE
