@@ -22,6 +22,7 @@ from redismon.rules.base import RuleSettings
 from redismon.rules.registry import RULES
 from redismon.web.admin import add_admin_routes
 from redismon.web.http import make_app
+from redismon.web.openapi.document import openapi_json
 from redismon.web.post_mortem.routes import add_history_routes
 from tests import reports
 
@@ -195,6 +196,10 @@ def test_routes():
     add_history_routes(app, None)
     routes = {resource.canonical for resource in app.router.resources()}
     assert {name for name in first_column(manual("metrics")) if name[0] == "/"} == routes
+    served = {(each.resource.canonical, each.method.lower()) for each in app.router.routes()}
+    paths = json.loads(openapi_json())["paths"]
+    described = {(path, method) for path in paths for method in paths[path]}
+    assert described == {(path, method) for path, method in served if method != "head"}
 
 
 def test_json_fields():

@@ -32,6 +32,7 @@ from redismon.web.answers import json_answer, json_error, status_of
 from redismon.web.connections import LIFETIME_SECONDS, MOST_CONNECTIONS, ConnectionLimits
 from redismon.web.deployments import SOURCE, UnknownDeployment, only
 from redismon.web.hosts import BOUND_HOSTS
+from redismon.web.openapi.document import openapi_json
 from redismon.web.page import render
 from redismon.web.page.runbook import Runbook
 from redismon.web.prefix import PUBLIC_URL, accept_proxied_paths, root_of, without_trailing_slash
@@ -121,6 +122,9 @@ class Routes:
         if may_miss_nodes and not self._source.ready:
             return _refusal(503, _STARTING)
         return json_answer(status_of(verdict), verdict_document(verdict))
+
+    async def openapi(self, request: web.Request) -> web.StreamResponse:
+        return await self._stream(request, iter([openapi_json()]), "application/json")
 
     async def healthz(self, request: web.Request) -> web.Response:
         if self._source.stalled:
@@ -218,6 +222,7 @@ def make_app(source: Source, trends: Trends, settings: CurrentWebConfig) -> web.
     app.router.add_get("/api/v1/check", routes.check)
     app.router.add_get("/api/v1/targets", routes.targets)
     app.router.add_get("/api/v1/can-stop", routes.can_stop)
+    app.router.add_get("/api/v1/openapi.json", routes.openapi)
     app.router.add_get("/healthz", routes.healthz)
     app.router.add_get("/readyz", routes.readyz)
     return app
