@@ -24,6 +24,7 @@ from redismon.web.admin import add_admin_routes
 from redismon.web.http import make_app
 from redismon.web.openapi.document import openapi_json
 from redismon.web.post_mortem.routes import add_history_routes
+from redismon.web.review.routes import add_review_routes
 from tests import reports
 
 ROOT = Path(__file__).parents[1]
@@ -118,6 +119,7 @@ def test_each_flag_is_on_the_page_of_its_command(name):
         "maintenance": manual("maintenance"),
         "forget": manual("maintenance"),
         "history": manual("after-an-incident"),
+        "review": manual("review"),
         "run": manual("operating"),
         "record": section("recordings", "Record"),
         "replay": section("recordings", "Replay"),
@@ -194,6 +196,7 @@ def test_routes():
     app = make_app(reports.FixedMonitor(), Trends(), Web)
     add_admin_routes(app, None, reports.FixedMonitor(), Web)
     add_history_routes(app, None)
+    add_review_routes(app, None, None)
     routes = {resource.canonical for resource in app.router.resources()}
     assert {name for name in first_column(manual("metrics")) if name[0] == "/"} == routes
     served = {(each.resource.canonical, each.method.lower()) for each in app.router.routes()}

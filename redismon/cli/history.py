@@ -75,7 +75,7 @@ def command(
 
     ID is the last part of the link in an alert.
     """
-    start, period = _period(since)
+    start, period = period_of(since)
     daemons = find_daemons(urls, config_path)
     layout = Markdown() if output_format == "markdown" else Terminal()
     if incident is not None:
@@ -83,7 +83,7 @@ def command(
             raise UserError("give an ID or --events, not both; an incident shows its own events")
         document = _find(daemons, incident)
         is_json = output_format == "json"
-        _print(
+        print_document(
             json.dumps(document, indent=2)
             if is_json
             else post_mortem(_as(document, IncidentStory), layout)
@@ -94,20 +94,20 @@ def command(
     asked = {name: printable(value) for name, value in given.items() if value is not None}
     rows, faults = _list(daemons, kind, asked)
     if output_format == "json":
-        _print(json.dumps({kind: rows}, indent=2))
+        print_document(json.dumps({kind: rows}, indent=2))
     elif rows:
         show: Callable[[list[JsonRow], DocumentLayout], str] = (
             _event_table if events else _incident_table
         )
-        _print(show(rows, layout))
+        print_document(show(rows, layout))
     elif not faults:
-        _print(f"No {kind} {period}.")
+        print_document(f"No {kind} {period}.")
     for fault in faults:
         click.echo(f"redismon: {printable(fault)}", err=True)
     return EXIT_FAILED if faults else 0
 
 
-def _period(since: str) -> tuple[str, str]:
+def period_of(since: str) -> tuple[str, str]:
     """As the daemon takes it, and in words. A duration counts back on the daemon's own clock."""
     with suppress(ValueError):
         seconds = parse_duration(since)
@@ -178,6 +178,6 @@ def _as(document: object, kind: type[T]) -> T:
         raise UserError("the daemon's answer does not match this version of redismon") from None
 
 
-def _print(text: str) -> None:
+def print_document(text: str) -> None:
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding))

@@ -21,6 +21,7 @@ COMMANDS = (
     "maintenance",
     "forget",
     "history",
+    "review",
     "record",
     "replay",
     "explain",

@@ -75,13 +75,7 @@ def _named(cores: Sequence[Core], name: str, question: StopQuestion) -> list[tup
 
 
 def _all_nodes(cores: Sequence[Core]) -> Iterator[tuple[Core, Node]]:
-    """With those that are never polled, but that a server has as its master or replica."""
-    for core in cores:
-        snapshot, watched = core.snapshot, set(core.snapshot.watched)
-        for address, node in snapshot.nodes.items():
-            is_linked = address in snapshot.above or address in snapshot.below
-            if node in watched or is_linked or node.is_managed:
-                yield core, node
+    return ((core, node) for core in cores for node in core.snapshot.members)
 
 
 def _on_host(cores: Sequence[Core], names: set[str]) -> Iterator[tuple[Core, Node]]:

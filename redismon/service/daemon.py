@@ -27,6 +27,7 @@ from redismon.waiting import next_tick
 from redismon.web.admin import add_admin_routes
 from redismon.web.http import make_app, serving
 from redismon.web.post_mortem.routes import add_history_routes
+from redismon.web.review.routes import add_review_routes
 
 log = logging.getLogger(__name__)
 
@@ -67,6 +68,7 @@ class Daemon:
         app = make_app(parts, parts.trends, lambda: parts.config.web)
         add_admin_routes(app, admin, parts, lambda: parts.config.web)
         add_history_routes(app, parts.history)
+        add_review_routes(app, parts, parts.reviewer.review)
         async with serving(app, parts.config.listen, tls) as addresses:
             log.info("redismon %s %s", __version__, self._duty())
             urls = [f"{'https' if tls else 'http'}://{address}" for address in addresses]
@@ -87,6 +89,7 @@ class Daemon:
                 self._reloader.follow(),
             )
             self._systemd.stopping()
+            parts.hours.store()
             await asyncio.gather(
                 saver.close(parts.monitor, parts.notifier.save),
                 parts.history.close(),

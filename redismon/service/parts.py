@@ -24,8 +24,10 @@ from redismon.service.gate import Gate
 from redismon.service.history.archive import Archive
 from redismon.service.history.disk import Disk
 from redismon.service.history.history import IncidentHistory
+from redismon.service.history.hours import Hours
 from redismon.service.logs import standard_error
 from redismon.service.recheck import Recheck
+from redismon.service.review import Reviewer
 from redismon.service.self_check import SelfCheck, daemon_name
 from redismon.storage.state import Saved
 
@@ -60,11 +62,13 @@ class Parts:
         )
         self.recorder = FlightRecorder(config)
         self.history = IncidentHistory(Archive(disk or Disk(None), config.history), self.trends)
+        self.hours = Hours(self.history.archive)
         self._has_history_failed = False
         self._node_counts: dict[str, tuple[int, int]] = {}  # all, and those that are up
         self._recheck = Recheck(saved.deployments, max(saved.saved_at, time.time()))
         self.monitor = Monitor(config, self._note, saved, self._note_step, skips_quiet_rounds=True)
         self.gate = Gate(self.monitor)
+        self.reviewer = Reviewer(self.monitor, self.history.archive, self.hours)
         self._drop_removed()
 
     def _note_step(self, step: Judged) -> DeploymentReport:
@@ -75,6 +79,7 @@ class Parts:
             self.changed.set()  # from older state, a restart would find the same events again
         try:
             self.history.note(report, events)
+            self.hours.note(step.core, report)
         except Exception:
             # The pages matter more than their history.
             if not self._has_history_failed:
@@ -150,6 +155,7 @@ class Parts:
         self.trends.retain(names)
         self._node_counts = {k: count for k, count in self._node_counts.items() if k in names}
         self.history.retain(names)
+        self.hours.retain(names)
 
     def report(self) -> Report:
         return Report(self.monitor.report().deployments, self.unreadable_inputs, self._own_report)

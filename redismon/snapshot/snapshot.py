@@ -55,6 +55,16 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
         """One of which nothing is known, if there is none."""
         return self.nodes.get(address) or Node(address=address)
 
+    @cached_property
+    def members(self) -> list[Node]:
+        """With those that are never polled, but that a server has as its master or replica."""
+        watched = set(self.watched)
+        return [
+            node
+            for address, node in self.nodes.items()
+            if node in watched or address in self.above or address in self.below or node.is_managed
+        ]
+
     def links_below(self, address: str) -> Sequence[Link]:
         return self.below.get(address, ())
 

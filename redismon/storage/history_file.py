@@ -77,6 +77,11 @@ def _check_header(path: Path) -> None:
         raise Unreadable(f"has history format {version}, and this redismon reads format {VERSION}")
 
 
+def has_table(database: sqlite3.Connection, name: str) -> bool:
+    """Later tables are made at their first write, so that a file without them can be read."""
+    return bool(database.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone())
+
+
 def is_damage(error: sqlite3.Error) -> bool:
     """Otherwise the file is sound, and the disk is full, locked or failing."""
     # Text that is not UTF-8 gives no code, and a missing table gives the general one.

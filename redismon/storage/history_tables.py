@@ -14,13 +14,17 @@ from redismon.facts.events import Event
 from redismon.report.history import IncidentRecord, IncidentSummary, PastEvent, PastFinding, Query
 from redismon.report.result import LostWrites
 from redismon.storage.history_ages import Ages
+from redismon.storage.history_failovers import FailoverTable
 from redismon.storage.history_file import LARGEST_RECORD
+from redismon.storage.history_summaries import SummaryTable
 from redismon.storage.state import Unreadable
 
 log = logging.getLogger(__name__)
 
 EVENT_BYTES = 250  # about what one takes in the file
 EVENTS_SHARE = 0.25  # of the file, so that a flapping link does not push out the incidents
+SUMMARIES_SHARE = 0.5
+FAILOVERS_SHARE = 0.05
 DELETED_AT_ONCE = 10
 _COLUMNS = ("id", "deployment", "rule", "severity", "summary", "started_at", "ended_at")
 
@@ -35,6 +39,8 @@ class HistoryTables:
     def __init__(self, database: sqlite3.Connection) -> None:
         self.database = database
         self._ages = Ages(database)
+        self.summaries = SummaryTable(database, self._ages)
+        self.failovers = FailoverTable(database, self._ages)
 
     def put(self, record: IncidentRecord, now: float | None = None) -> None:
         """`now` is Unix time, on the clock that dated the record. Without it, it counts as new."""
@@ -104,6 +110,17 @@ class HistoryTables:
                 return record.summary().nodes
         return ()
 
+    def incidents_of(self, rule: str, since: float) -> list[IncidentSummary]:
+        """Those that began since then, oldest first."""
+        rows = self.database.execute(
+            f"SELECT {', '.join(_COLUMNS)} FROM incidents WHERE started_at >= ? AND rule = ? "
+            "ORDER BY started_at",
+            (since, rule),
+        )
+        return _checked(
+            [dict(zip(_COLUMNS, row, strict=True)) for row in rows], list[IncidentSummary]
+        )
+
     def events(self, query: Query) -> list[PastEvent]:
         rows = self.database.execute(
             """
@@ -124,7 +141,10 @@ class HistoryTables:
     def prune(self, max_age: float, most_bytes: int) -> None:
         """Open incidents always stay."""
         run = self.database.execute
-        for span in self._ages.take_expired(max_age):
+        expired = self._ages.take_expired(max_age)
+        self.summaries.prune(expired, most_bytes * SUMMARIES_SHARE)
+        self.failovers.prune(expired, most_bytes * FAILOVERS_SHARE)
+        for span in expired:
             run("DELETE FROM incidents WHERE ended_at >= ? AND ended_at < ?", span)
             run("DELETE FROM events WHERE time >= ? AND time < ?", span)
         most_events = int(most_bytes * EVENTS_SHARE / EVENT_BYTES)

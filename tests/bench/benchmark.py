@@ -273,6 +273,20 @@ def a_long_history(lab, fleet):
         show(f"History of 10,000 incidents: {name}, ms", spread(times), "< 200", max(times) < 200)
 
 
+def a_long_review(lab, fleet):
+    from tests.bench.review import time_review
+
+    fleet.grow_to(FLEET)
+    megabytes, timings, quiet, asked = time_review(lab, fleet, FLEET)
+    show("Review of 500 deployments, 90 days: the file, MB", f"{megabytes:.0f}")
+    for name, times in timings.items():
+        show(f"Review of 500 deployments, 90 days: {name}, s", spread(times), "< 2", max(times) < 2)
+    for name, rounds in (("without", quiet), ("with", asked)):
+        made = sum(column(rounds, "made")) / sum(column(rounds, "due"))
+        show(f"Polls {name} reviews: share made", f"{made:.3f}", "> 0.98", made > 0.98)
+        show(f"Polls {name} reviews: 99% are less late than, s", spread(column(rounds, "p99")))
+
+
 PARTS = {
     "check": check_of_a_pair,
     "server": time_taken_from_a_server,
@@ -284,6 +298,7 @@ PARTS = {
     "frozen": a_tenth_frozen,
     "incidents": incidents_in_the_fleet,
     "history": a_long_history,
+    "review": a_long_review,
     "storm": a_storm,
     "tls": a_thousand_tls_connections,
 }

@@ -66,7 +66,20 @@ def _rehearsed(
     snapshot: Snapshot,
     for_good: bool,
 ) -> Consequences:
-    found = _if_up_to_date(stop_among(node, others, reserved, snapshot, for_good), node, snapshot)
+    return _if_up_to_date(
+        harms_of_a_stop(node, others, reserved, snapshot, for_good), node, snapshot
+    )
+
+
+def harms_of_a_stop(
+    node: Node,
+    others: Collection[str],
+    reserved: Collection[str],
+    snapshot: Snapshot,
+    for_good: bool,
+) -> Consequences:
+    """By the settings that were last read. A cache may lose keys, but not its last server."""
+    found = stop_among(node, others, reserved, snapshot, for_good)
     chosen = (link.replica for failover in found.failovers for link in failover.chosen)
     has_no_successor = any(
         address in others or address in reserved or snapshot.nodes[address].has_stopped

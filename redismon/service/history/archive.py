@@ -9,7 +9,9 @@ from typing import TypeVar
 
 from redismon.config.schema import Retention
 from redismon.facts.events import Event
+from redismon.facts.failovers import Failover
 from redismon.report.history import HistoryUnavailable, IncidentRecord, IncidentSummary
+from redismon.report.summaries import FleetSummary
 from redismon.service.history.disk import Disk, Earlier, WriteBatch, Written
 from redismon.service.history.keeping import higher_peak, joined
 from redismon.service.threads import in_thread
@@ -22,6 +24,8 @@ log = logging.getLogger(__name__)
 # What may wait for the disk. Open incidents are in memory anyway, and do not count.
 MOST_ENDED_WAITING = 1000
 MOST_EVENTS_WAITING = 10_000
+MOST_HOURS_WAITING = 200
+MOST_FAILOVERS_WAITING = 10_000
 MOST_READERS = 16
 READ_TAKES = 2.0
 WRITE_TAKES = 5.0  # after that it is reported, and still awaited
@@ -31,6 +35,7 @@ PRUNE_EVERY = 3600.0
 SMALLEST_STEP = 60.0  # of the clock, that is worth noticing
 NO_ANSWER = "the disk does not answer"
 
+K = TypeVar("K")
 T = TypeVar("T")
 
 
@@ -47,6 +52,8 @@ class Archive:
         self._changed: set[str] = set()  # of the open ones
         self._earlier: Earlier = {}
         self._events: list[tuple[str, Event]] = []
+        self._hours: dict[float, FleetSummary] = {}  # by their start
+        self._failovers: dict[tuple[str, str], Failover] = {}  # by deployment and id
         self._recent: list[IncidentSummary] = []  # as stored
         self._writing: asyncio.Task[None] | None = None
         self._readers = 0
@@ -89,6 +96,25 @@ class Archive:
             del self._events[MOST_EVENTS_WAITING:]
             self._drop(excess)
         self._has_work.set()
+
+    def put_hour(self, hour: FleetSummary) -> None:
+        self._queue(self._hours, hour.began, hour, MOST_HOURS_WAITING)
+
+    def put_failover(self, deployment: str, failover: Failover) -> None:
+        self._queue(self._failovers, (deployment, failover.id), failover, MOST_FAILOVERS_WAITING)
+
+    def _queue(self, waiting: dict[K, T], key: K, record: T, most: int) -> None:
+        waiting[key] = record
+        if len(waiting) > most:
+            del waiting[next(iter(waiting))]
+            self._drop(1)
+        self._has_work.set()
+
+    def waiting_hours(self) -> list[FleetSummary]:
+        return list(self._hours.values())
+
+    def waiting_failovers(self) -> list[tuple[str, Failover]]:
+        return [(name, failover) for (name, _), failover in self._failovers.items()]
 
     def _drop(self, count: int) -> None:
         if not self._has_said_full:
@@ -165,6 +191,7 @@ class Archive:
         ]
         events, earlier = list(self._events), dict(self._earlier)
         batch = WriteBatch(records, events, earlier, set(self._open), self._retention, self._now())
+        batch = batch._replace(hours=self.waiting_hours(), failovers=self.waiting_failovers())
         try:
             written = await in_thread(lambda: self._disk.write(batch))
         except Exception as error:
@@ -187,6 +214,12 @@ class Archive:
             if name in self._open or name in self._ended
         }
         del self._events[: len(batch.events)]
+        for hour in batch.hours:
+            if self._hours.get(hour.began) is hour:
+                del self._hours[hour.began]
+        for name, failover in batch.failovers:
+            if self._failovers.get((name, failover.id)) is failover:
+                del self._failovers[name, failover.id]
         self._recent = written.recent
         if not (self._ended or self._events):
             self._clock_offset = _clock_offset()

@@ -13,8 +13,10 @@ from msgspec.structs import replace
 
 from redismon.config.schema import Retention
 from redismon.facts.events import Event
+from redismon.facts.failovers import Failover
 from redismon.facts.quantities import MIB
 from redismon.report.history import RECENT_INCIDENTS, IncidentRecord, IncidentSummary, Query
+from redismon.report.summaries import FleetSummary
 from redismon.service.history.keeping import ended, joined
 from redismon.storage import history_file
 from redismon.storage.history_tables import DamagedRecord, HistoryTables
@@ -35,6 +37,8 @@ class WriteBatch(NamedTuple):
     open_ids: Collection[str]
     retention: Retention
     now: float | None = None  # Unix time, unless the clock was set while some of them waited
+    hours: Sequence[FleetSummary] = ()
+    failovers: Sequence[tuple[str, Failover]] = ()
 
 
 class Written(NamedTuple):
@@ -113,6 +117,8 @@ class Disk:
                 joined(batch.earlier.get(record.id) or found.get(record.id), record), batch.now
             )
         tables.add_events(batch.events, batch.now)
+        tables.summaries.put(batch.hours, batch.now)
+        tables.failovers.put(batch.failovers, batch.now)
         if not self._has_closed_others:
             _close_others(tables, batch.open_ids)
             self._has_closed_others = True

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct
 
 from redismon.output.post_mortem import IncidentStory
 from redismon.output.targets import ScrapeTarget
+from redismon.report.review import Review
 from redismon.web.admin import Place, StartRequest, StopRequest
 from redismon.web.openapi import replies
 from redismon.web.openapi.replies import ERROR, NO_VERDICT, RESERVATION, VERDICT
@@ -31,6 +32,7 @@ def _each(*statuses: int, kind: object = ERROR) -> dict[int, object]:
 
 _DEPLOYMENTS: Parameters = {"deployment": (list[str], "Only these deployments.")}
 _SINCE: Parameters = {"since": (str, "A duration such as 24h, or an ISO 8601 time.")}
+_PERIOD: Parameters = {**_SINCE, **_DEPLOYMENTS}
 _PAGING: Parameters = {
     **_SINCE,
     "deployment": (str, "Only this deployment."),
@@ -107,6 +109,12 @@ OPERATIONS = (
         {200: replies.EVENTS, **_each(400, 404, 503)},
         _PAGING,
     ),
+    Operation(
+        "/api/v1/review",
+        "What replication delivered in a period, and what to fix first",
+        {200: Review, **_each(400, 404)},
+        _PERIOD,
+    ),
     Operation("/api/v1/openapi.json", "This document", {200: dict[str, Any]}),
     Operation("/metrics", "The metrics, in Prometheus's text format", {200: TEXT}),
     Operation("/healthz", "Whether polling makes progress", {200: TEXT, 503: TEXT}),
@@ -114,6 +122,7 @@ OPERATIONS = (
     Operation("/", "The status page", {200: HTML}),
     Operation("/incidents", "The list of incidents", _each(200, 400, 404, kind=HTML), _SEARCH),
     Operation("/incidents/{id}", "An incident's page", _each(200, 404, 503, kind=HTML)),
+    Operation("/review", "The review's page", _each(200, 400, 404, kind=HTML), _PERIOD),
     Operation("/runbook", "The list of rules", {200: HTML}),
     Operation("/runbook/{rule}", "A rule's entry in the runbook", {200: HTML, 404: HTML}),
 )

@@ -27,7 +27,7 @@ def read_query(given: Mapping[str, str], *others: str) -> Query:
         raise ValueError(f"limit: expected a number from 1 to {LARGEST_LIMIT}")
     return Query(
         int(limit),
-        _since(given["since"]) if "since" in given else None,
+        read_since(given["since"]) if "since" in given else None,
         printable(given["deployment"]) if "deployment" in given else None,
         _place(given["cursor"]) if "cursor" in given else None,
     )
@@ -45,7 +45,7 @@ def _place(cursor: str) -> tuple[float, str]:
     raise ValueError("cursor: expected the next_cursor of the previous page")
 
 
-def _since(text: str) -> float:
+def read_since(text: str) -> float:
     with suppress(ValueError):
         return time.time() - parse_duration(text)
     try:

@@ -1,0 +1,1 @@
+"""The review, as a page and as JSON."""
