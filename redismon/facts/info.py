@@ -121,6 +121,7 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     errorstat_NOAUTH: Amount = None
     errorstat_WRONGPASS: Amount = None
     errorstat_NOPERM: Amount = None
+    errorstat_EXECABORT: Amount = None
     errorstat_NOMASTERLINK: Amount = None
     errorstat_CLUSTERDOWN: Amount = None
     errorstat_NOSCRIPT: Amount = None

@@ -94,6 +94,8 @@ class CommandStats(Struct, frozen=True, gc=False):
     refused_housekeeping: int = 0  # see facts/clients.py
     refused_infos: int = 0
     refused_pings: int = 0
+    refused_execs: int = 0
+    refused_others: int = 0
     kills: int = 0  # CLIENT KILL, from 7.0
     user_changes: int = 0
     logins: int = 0

@@ -222,6 +222,9 @@ def parse_commandstats(text: str) -> CommandStats | None:
     outcomes = {name: (int(no), int(failed)) for name, no, failed in _OUTCOMES.findall(text)}
     rejected = {name: int(count) for name, count in _REJECTIONS.findall(text)}
     housekeeping = sum(count for name, count in rejected.items() if is_housekeeping(name))
+    others = (
+        sum(rejected.values()) - housekeeping - sum(rejected.get(n, 0) for n in ("ping", "exec"))
+    )
     return CommandStats(
         work_usec=work,
         cluster_usec=sum(map(spent.__getitem__, spent.keys() & TOPOLOGY_COMMANDS)),
@@ -243,6 +246,8 @@ def parse_commandstats(text: str) -> CommandStats | None:
         refused_housekeeping=amount(housekeeping) or 0,
         refused_infos=rejected.get("info", 0),
         refused_pings=rejected.get("ping", 0),
+        refused_execs=rejected.get("exec", 0),
+        refused_others=amount(others) or 0,
         kills=used.get("client|kill", 0),
         user_changes=calls(USER_CHANGES),
         logins=calls({"auth", "hello"}),

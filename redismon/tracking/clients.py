@@ -42,7 +42,7 @@ def fates_after(
     counts = dict(_of_connections(interval, is_new_connection))
     before, after = interval.before, interval.after
     has_refused = _refusals(before.info) != _refusals(after.info)
-    if has_refused or _stats_rise(interval, "failed_logins"):
+    if has_refused or _stats_rise(interval, "failed_logins") or _denied_execs(interval):
         counts |= _of_logins(interval, is_new_connection, retrying())
     risen = {
         fate: _with_rise(fates.get(fate, ()), fate, interval, count)
@@ -96,7 +96,7 @@ def _of_logins(interval: Interval, is_new_connection: bool, peers: Retrying) -> 
 
     anonymous = _info_rise(interval, "errorstat_NOAUTH")
     by_reason = sum(_info_rise(interval, name) for name in _ACL_DENIALS)  # also inside scripts
-    denied = max(_info_rise(interval, "errorstat_NOPERM"), by_reason)
+    denied = max(_info_rise(interval, "errorstat_NOPERM") + _denied_execs(interval), by_reason)
     harmless = _stats_rise(interval, "refused_housekeeping") + _harmless_pings(
         interval, peers, tries
     )
@@ -108,6 +108,18 @@ def _of_logins(interval: Interval, is_new_connection: bool, peers: Retrying) -> 
         Fate.LOGIN_NOT_EXPECTED: needless - is_new_connection - of_peers,
         commands: anonymous + denied - harmless,
     }
+
+
+def _denied_execs(interval: Interval) -> int:
+    """A denied EXEC gets EXECABORT, not NOPERM, and no other counter has it before Redis 7.2.
+
+    Whatever else keeps refusing EXEC also refuses the commands that were queued for it.
+    """
+    info = interval.after.info
+    if not info.errorstat_EXECABORT or info.acl_access_denied_cmd is not None:
+        return 0
+    alone = _stats_rise(interval, "refused_execs") - _stats_rise(interval, "refused_others")
+    return max(min(alone, _info_rise(interval, "errorstat_EXECABORT")), 0)
 
 
 def _harmless_pings(interval: Interval, peers: Retrying, seconds: int) -> int:

@@ -6,6 +6,7 @@ from itertools import product
 
 import pytest
 
+from redismon.demo.lab.load import pack
 from redismon.demo.lab.process import wait_until
 from tests.live.groups import guard, role
 from tests.live.harness import redismon
@@ -62,6 +63,20 @@ def test_a_user_that_only_the_old_master_has(lab, on_call, pager):
     assert f"the old and the new master: {old.address} has the user app, and" in summary
     new.call(*APP)
     daemon.wait(lambda: pager.resolutions, "the resolution")
+
+
+@pytest.mark.seconds(30)
+@pytest.mark.parametrize("version", ["redis-6.2", "redis-7.0"])
+def test_a_user_that_may_not_run_exec(lab, use_version, on_call, pager, version):
+    use_version(version)
+    master, other = lab.server(), lab.server()
+    master.call(*APP, "-exec")
+    daemon = on_call(master, other)
+    lab.traffic(master, [pack("AUTH", "app", "pw") + pack("MULTI") + pack("EXEC")], 2)
+    lab.traffic(other, [pack("MULTI") + pack("NOSUCH") + pack("EXEC")], 2)
+    severity, summary = the_page(daemon, pager)
+    assert (severity, master.address in summary) == ("critical", True)
+    assert "is denied EXEC" in summary
 
 
 @pytest.mark.seconds(30)

@@ -98,6 +98,8 @@ class StoredStats(Stored):
     refused_housekeeping: int = 0
     refused_infos: int = 0
     refused_pings: int = 0
+    refused_execs: int = 0
+    refused_others: int = 0
     kills: int = 0
     user_changes: int = 0
     logins: int = 0

@@ -22,7 +22,7 @@ LAST_REPLY = b"poured"
 STEADY_FIELDS = (
     *("run_id", "role", "master_link_status", "connected_slaves", "sync_full", "sync_partial_ok"),
     *("master_port", "rdb_last_bgsave_status", "aof_last_write_status", "master_replid"),
-    *("cluster_state", "cluster_known_nodes", "cluster_slots_ok"),
+    *("cluster_state", "cluster_known_nodes", "cluster_slots_ok", "own_slots"),
 )
 
 
@@ -123,6 +123,11 @@ class OutcomeStage(ClientStage):
         for command in ["INFO", "CLUSTER INFO"][: 1 + (self.plan.topology == "cluster")]:
             connection.send_command(*command.split())
             text += str_if_bytes(connection.read_response())
+        if self.plan.topology == "cluster":
+            connection.send_command("CLUSTER", "NODES")
+            members = str_if_bytes(connection.read_response()).splitlines()
+            [myself] = [line.split() for line in members if "myself" in line]
+            text += f"own_slots:{[each for each in myself[8:] if not each.startswith('[')]}"
         return dict(line.split(":", 1) for line in text.splitlines() if ":" in line)
 
     def _inspect(self):
