@@ -68,6 +68,14 @@ def test_a_search_reaches_the_oldest_incident(stage, search, found):
     assert shown(stage.get(f"/incidents?q={search}")[1]) == found
 
 
+def test_an_open_incident_is_listed_as_it_is_now():
+    with Stage() as stage:
+        stage.note(opened("a", summary="It will be dropped in 9 s."))
+        stage.monitor.latest = Report((opened("a", summary="Ended.", standing="held"),))
+        markup = stage.get("/incidents")[1]
+    assert ("dropped in" in markup, "open: recovering" in markup) == (False, True)
+
+
 def test_a_search_has_pages_too(stage):
     first = stage.get("/api/v1/incidents?q=cold&limit=220")[1]
     rest = stage.get(f"/api/v1/incidents?q=cold&cursor={first['next_cursor']}")[1]

@@ -81,6 +81,7 @@ def test_follows_a_real_incident_and_then_the_daemons_death(lab, watch, page):
     expect(page.locator("article h3").first).to_contain_text("output_buffer_growth")
     expect(page.locator(".edge:not(.ok) .drop")).to_contain_text("dropped in")
     expect(page.locator("figcaption").last).to_contain_text(re.compile(r"buffer, peak .* MB"))
+    expect(page.locator(".axis").last).to_have_text(re.compile(r"\d (s|min) ago"))
     expect(page).to_have_title(re.compile("WARNING|CRITICAL"))
 
     expect(page.locator("#offline")).to_be_hidden()
@@ -274,7 +275,6 @@ def test_a_countdown_goes_from_the_open_page_when_the_fault_ends(monitor, url, p
     page.set_viewport_size({"width": width, "height": 800})
     page.goto(url)
     expect(page.locator("p.summary")).to_contain_text("will be disconnected")
-    expect(page.locator("figcaption").first).to_contain_text("last 60 s")
     replica.bandwidth = 100 * MB
     while any(each.standing != "held" for each in world.report.findings if each.incident):
         world.run(2)

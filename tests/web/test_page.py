@@ -152,10 +152,10 @@ def test_ended_incidents_are_listed_with_a_link_and_can_be_searched():
 
     def listed(query):
         html = b"".join(render.StatusPage(monitor, Trends()).pieces({"q": query})).decode()
-        return re.findall(r'href="incidents/(\w+)">.*?ended after ([^<]*)', html, re.DOTALL)
+        return re.findall(r'href="incidents/(\w+)">.*?closed ([^<]*)', html, re.DOTALL)
 
-    assert listed("") == [("a", "2.5&nbsp;min"), ("b", "10&nbsp;s")]
-    assert listed("link_down") == listed("node=b:6379") == [("b", "10&nbsp;s")]
+    assert listed("") == [("a", "Jan 01 00:04:10"), ("b", "Jan 01 00:01:50")]
+    assert listed("link_down") == listed("node=b:6379") == [("b", "Jan 01 00:01:50")]
 
 
 def test_an_event_about_the_whole_deployment_is_shown_with_any_of_its_nodes():

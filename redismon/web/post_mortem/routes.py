@@ -52,10 +52,11 @@ class HistoryRoutes:
     async def list_page(self, request: web.Request) -> web.Response:
         # A form sends its empty fields too, and a chat program may add its own to a link.
         asked = {k: v for k, v in request.query.items() if v and k in (*PARAMETERS, "q")}
-        page, status = self._list_page, 200
+        page, report, status = self._list_page, _report_of(request), 200
         try:
             given = {"limit": str(INCIDENTS_A_PAGE)} | asked
-            html = page.of(asked, await list_incidents(self._past, given, _report_of(request)))
+            found = await list_incidents(self._past, given, report)
+            html = page.of(asked, found, report)
         except _REFUSALS as error:
             html, status = page.refusal(asked, str(error)), _status_of(error)
         return web.Response(
