@@ -70,6 +70,7 @@ class Alert(Struct, eq=False):
     size: float = 0.0
     loss: LostWrites | None = None
     seen_at: float | None = None  # the Unix time of its summary; older saved state has none
+    span: tuple[float, float] | None = None  # the problem's, in Unix time
     is_current: bool = False  # whether that summary still holds
 
     @classmethod
@@ -103,6 +104,8 @@ class Alert(Struct, eq=False):
 
     def describe(self, problem: Problem, now: float, wall: float, pace: Pace) -> None:
         self.seen_at, self.is_current = wall, True
+        span, to_wall = problem.span, wall - now
+        self.span = span and (on_calendar(span[0] + to_wall), on_calendar(span[1] + to_wall))
         self.summary = printable(problem.summary)
         self.advice = tuple(map(printable, problem.advice))
         self.evidence = {name: _shown(value) for name, value in problem.evidence.items()}
@@ -196,6 +199,7 @@ class Alert(Struct, eq=False):
             maintenance=maintenance,
             size=self.size,
             loss=self.loss,
+            span=self.span,
             standing=standing,
             seen_at=on_calendar(self.seen_at or self.confirmed_at) if is_over_or_old else None,
         )

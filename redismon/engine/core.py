@@ -10,7 +10,7 @@ from redismon.engine.alerts import Alert, Pace
 from redismon.engine.attribution import attribute
 from redismon.engine.evaluation import Evaluation
 from redismon.engine.incidents import Grouping
-from redismon.engine.pages import page_of
+from redismon.engine.pages import page_of, with_failovers
 from redismon.engine.planner import make_plan, plan_again
 from redismon.engine.reporting import link_report, node_report, status_of
 from redismon.engine.state import EngineState
@@ -157,7 +157,10 @@ class Core:
             for each in ended
         )
         memory.alerts = list(evaluation.alerts.values())
+        failovers = memory.tracked.failovers.reported(wall - snapshot.now)
         findings, pages = self._group(snapshot, wall)
+        if failovers:
+            pages = tuple(with_failovers(page, findings, failovers) for page in pages)
         if self._tracker.directory.turned_away:
             reason = (
                 f"more nodes were found than the {self.deployment.discovery.max_nodes} "
@@ -179,7 +182,8 @@ class Core:
             windows=tuple(memory.maintenance.windows),
             unchecked=tuple(unchecked),
             events=tuple(self.memory.events),
-            past_failovers=memory.tracked.failovers.reported(wall - snapshot.now),
+            past_failovers=failovers,
+            unwatched_for=memory.tracked.unwatched.just_before(snapshot.now),
             rule_errors=dict(evaluation.errors),
         )
 

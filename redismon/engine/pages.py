@@ -7,7 +7,9 @@ from msgspec.structs import replace
 from redismon.engine.alerts import State
 from redismon.engine.incidents import Grouping, Incident
 from redismon.facts.cluster import SLOTS
+from redismon.facts.failovers import Failover
 from redismon.facts.text import printable
+from redismon.report.failovers import describe_failovers, failovers_of
 from redismon.report.result import Finding, Page, Severity
 from redismon.report.units import plural
 from redismon.rules.base import GroupKey, Harm, Joins
@@ -87,6 +89,17 @@ def page_of(
     outlasting = (each for each in members if _outlasts_its_cause(each, grouping))
     topics = _topics([*roots, *outlasting], harms)
     return Page(head, incident.severity, effects, lead.id, cause, incident.repeat, topics)
+
+
+def with_failovers(
+    page: Page, findings: Mapping[str, Finding], failovers: Sequence[Failover]
+) -> Page:
+    """A new master is good news, so it is no topic, and no reason to page again."""
+    members = [*page.effects, *([findings[page.lead]] if page.lead else ())]
+    if not (told := printable(describe_failovers(failovers_of(members, failovers)))):
+        return page
+    head = replace(page.finding, summary=f"{page.finding.summary} {told}")
+    return replace(page, finding=head, failover=told)
 
 
 def _outlasts_its_cause(finding: Finding, grouping: Grouping) -> bool:

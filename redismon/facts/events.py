@@ -42,8 +42,7 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
     time: float
     node: str  # for a link, the upstream; empty for the whole deployment
     replica: str | None = None
-    # How long the sync, save or fork took; for a disconnect, how long the connection had lasted;
-    # for a node that went down, the time since its last answer; for one that is back, its absence.
+    # How long the sync, save or fork took; for a disconnect, how long the connection had lasted.
     seconds: float | None = None
     # For a disconnect, the buffer last seen; for a promotion, the offset; for a restart, memory.
     bytes: int | None = None

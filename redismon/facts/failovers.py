@@ -36,5 +36,9 @@ class Failover(Struct, frozen=True, gc=False):
     lost_bytes: int = 0
 
     @property
+    def began_at(self) -> float:
+        return min(self.outage.began_at, self.at) if self.outage else self.at
+
+    @property
     def write_outage_seconds(self) -> float | None:
         return self.outage.seconds if self.outage else None

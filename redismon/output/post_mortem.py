@@ -1,27 +1,40 @@
 """An incident's story, for the JSON route, the page and `redismon history` alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from redismon.facts.events import Event, EventKind, in_causal_order
+from redismon.facts.failovers import Failover
 from redismon.facts.unknown import known
+from redismon.output.failover_story import Clock, has_its_loss, steps_of, title_of, whereabouts
 from redismon.output.json_report import timestamp
 from redismon.output.wording import describe_event
+from redismon.report.failovers import describe_outage, describe_promotion
 from redismon.report.history import (
     Advice,
+    Gap,
     IncidentRecord,
     IncidentSummary,
+    LinkPoint,
     LinkSeries,
     PastFinding,
+    describe_duration,
 )
+from redismon.report.past_tense import in_the_past
 from redismon.report.result import Evidence
 from redismon.report.units import format_bytes, format_seconds
 
-NOTHING_LOST = "redismon saw no lost writes while this incident was open."
+NOTHING_LOST = "redismon saw no writes that were lost because of this incident."
+LOST_ELSEWHERE = "The failover lost writes. They are listed under a related incident."
 OLD_ADVICE = "The incident has ended, so this advice may be out of date. Check before you use it."
 SHORTENED = (
     "This incident had more findings, events or advice than redismon stores. Some are left out."
 )
+_GAPS = {
+    "stopped": "redismon was stopped or paused, and has no record of the next {}.",
+    "unreadable": "redismon could not check the fault for the next {}.",
+}
 _ENDINGS = {
     "resolved": "The incident was resolved.",
     "maintenance": "The incident was closed, because a maintenance window covers it.",
@@ -58,6 +71,37 @@ class StoryFinding(Struct, frozen=True):
     ended_at: str | None
     caused_by: str | None
     incident: str | None
+    whereabouts: str = ""  # of lost writes
+
+
+class StoryStep(Struct, frozen=True):
+    title: str
+    summary: str
+
+
+class StoryFailover(Struct, frozen=True, kw_only=True):
+    at: str
+    old_master: str
+    new_master: str
+    promoted_by: str
+    write_outage_seconds: float | None
+    write_outage_bounds: tuple[float, float] | None
+    lost_writes: int | None  # None if they are listed under another incident
+    steps: list[StoryStep]
+
+
+class StoryGap(Struct, frozen=True):
+    started_at: str
+    ended_at: str
+    reason: str
+
+
+class RelatedIncident(Struct, frozen=True):
+    id: str
+    rule: str
+    severity: str
+    title: str
+    started_at: str
 
 
 class StoryAdvice(Struct, frozen=True):
@@ -97,12 +141,26 @@ class IncidentStory(ListedIncident, frozen=True, kw_only=True):
     advice: list[StoryAdvice]
     links: list[StoryLink]
     shortened: bool
+    # A daemon of an earlier release gives none of these.
+    fault_started_at: str | None = None
+    fault_ended_at: str | None = None
+    unwatched_seconds: float = 0.0
+    gaps: list[StoryGap] = []
+    failovers: list[StoryFailover] = []
+    related: list[RelatedIncident] = []
+
+    def without_losses(self) -> str:
+        is_elsewhere = any(each.lost_writes is None for each in self.failovers)
+        return LOST_ELSEWHERE if is_elsewhere else NOTHING_LOST
 
     def period(self) -> str:
-        began, lasted = readable(self.started_at), format_seconds(self.seconds)
+        began = readable(self.fault_started_at or self.started_at)
+        lasted = describe_duration(self.seconds, self.unwatched_seconds)
         if self.ended_at is None:
             return f"Open since {began} UTC, for {lasted}"
-        return f"From {began} to {self.clock(self.ended_at)} UTC ({lasted})"
+        if self.seconds + self.unwatched_seconds < 1:
+            return f"At {began} UTC"
+        return f"From {began} to {self.clock(self.fault_ended_at or self.ended_at)} UTC ({lasted})"
 
     def clock(self, time: str) -> str:
         """With the date, unless it is the day on which the incident began."""
@@ -125,71 +183,144 @@ def listed(incident: IncidentSummary) -> ListedIncident:
     )
 
 
-def story_of(record: IncidentRecord) -> IncidentStory:
-    moments = sorted(_moments(record), key=lambda moment: moment[0])
+def story_of(record: IncidentRecord, related: Sequence[IncidentRecord] = ()) -> IncidentStory:
+    """Of a failover, it also tells what the related incidents saw."""
+    others = related if record.failovers else ()
+    events = _events(record, others)
+
+    def clock(time: float) -> str:
+        return readable(timestamp(time)).removeprefix(timestamp(record.started_at)[:10] + " ")
+
+    # Times are shown in whole seconds. Within one, the order is that of cause and effect.
+    moments = sorted(_moments(record, others, events), key=lambda moment: int(moment[0]))
     return IncidentStory(
         id=record.id,
         deployment=record.deployment,
         rule=record.rule,
         severity=record.severity.value,
-        summary=record.peak.summary,
+        summary=record.summary().summary,
         started_at=timestamp(record.started_at),
         ended_at=_timestamp(record.ended_at),
         node=record.node,
         replica=record.replica,
-        seconds=round(max((record.ended_at or record.seen_at) - record.started_at, 0), 1),
+        seconds=round(record.watched_seconds, 1),
         ending=record.ending,
-        cause=record.peak.cause,
+        cause=record.told_of_its_peak(record.peak.cause),
         present=_advice(record.present) if record.present else None,
-        losses=list(map(_finding, record.losses)),
+        losses=[_finding(e, record, whereabouts(e, events, clock)) for e in record.losses],
         timeline=[StoryMoment(timestamp(time), kind, text) for time, kind, text in moments],
-        findings=list(map(_finding, record.findings)),
+        findings=[_finding(each, record) for each in record.findings],
         advice=list(map(_advice, record.advice)),
-        links=list(map(_link, record.series)),
+        links=[_link(each, record.gaps) for each in record.series],
         shortened=record.is_shortened,
+        fault_started_at=timestamp(record.fault_began_at),
+        fault_ended_at=None if record.ended_at is None else timestamp(record.fault_ended_at),
+        unwatched_seconds=round(record.unwatched_seconds, 1),
+        gaps=[StoryGap(timestamp(e.start), timestamp(e.end), e.reason) for e in record.gaps],
+        failovers=[_failover(each, [record, *others], events, clock) for each in record.failovers],
+        related=[
+            RelatedIncident(e.id, e.rule, e.severity.value, title_of(e), timestamp(e.started_at))
+            for e in related
+        ],
     )
 
 
-def _moments(record: IncidentRecord) -> Iterator[tuple[float, str, str]]:
-    """Those of one instant come in the order in which they led to each other."""
-    for event in record.events:
-        yield event.time, event.kind.value, describe_event(event)
-    for finding in {each.id: each for each in (*record.losses, *record.findings)}.values():
-        yield finding.started_at, "finding_started", f"{_title(finding)} began"
+def _events(record: IncidentRecord, others: Sequence[IncidentRecord]) -> list[Event]:
+    masters = {node for each in record.failovers for node in (each.old_master, each.new_master)}
+    own = set(record.events)
+    theirs = (e for other in others for e in other.events if e not in own and e.node in masters)
+    return in_causal_order([*record.events, *dict.fromkeys(theirs)])
+
+
+def _moments(
+    record: IncidentRecord, others: Sequence[IncidentRecord], events: Sequence[Event]
+) -> Iterator[tuple[float, str, str]]:
+    """Those of one second come in the order in which they led to each other."""
+    for gap in record.gaps:
+        yield gap.end, "gap_ended", "redismon was watching again."
+    yield from _happenings(record, events)
+    findings = {each.id: each for other in others for each in other.findings if not each.loss}
+    findings |= {each.id: each for each in (*record.losses, *record.findings)}
+    for each in sorted(findings.values(), key=lambda each: each.started_at):
+        began = "was found" if each.loss else "began"
+        yield each.started_at, "finding_started", f"{title_of(each)} {began}"
     escalated_at = record.critical_at if record.critical_at != record.opened_at else None
     severity = "a warning" if escalated_at or record.critical_at is None else "critical"
     yield record.opened_at, "incident_opened", f"The incident was opened as {severity}."
     if escalated_at:
         yield escalated_at, "incident_escalated", "The incident became critical."
-    for finding in record.findings:
-        is_cut_short = finding.ended_at == record.ended_at and record.ending != "resolved"
-        if finding.ended_at is not None and not is_cut_short:
-            yield finding.ended_at, "finding_ended", f"{_title(finding)} ended"
+    cut_short_at = {each.ended_at for each in (record, *others) if each.ending != "resolved"}
+    for each in findings.values():
+        if each.ended_at is not None and each.ended_at not in cut_short_at and not each.loss:
+            yield each.ended_at, "finding_ended", f"{title_of(each)} ended"
     if record.ended_at is not None and record.ending is not None:
         yield record.ended_at, "incident_ended", _ENDINGS[record.ending]
+    for gap in record.gaps:
+        yield (
+            gap.start,
+            "gap_started",
+            _GAPS[gap.reason].format(format_seconds(gap.end - gap.start)),
+        )
 
 
-def subject(finding: PastFinding | StoryFinding) -> str:
+def _happenings(
+    record: IncidentRecord, events: Sequence[Event]
+) -> Iterator[tuple[float, str, str]]:
+    """The events. A failover says who promoted the new master, and when writes went on."""
+    untold = list(record.failovers)
+    for event in events:
+        text = describe_event(event)
+        if event.kind is EventKind.CONNECTED:
+            text = in_the_past(text)
+        elif event.kind is EventKind.PROMOTED:
+            same = (e for e in untold if e.new_master == event.node and abs(e.at - event.time) < 2)
+            if failover := next(same, None):
+                untold.remove(failover)
+                text = f"{text}: {describe_promotion(failover)}"
+        yield event.time, event.kind.value, text
+    for failover in untold:
+        yield failover.at, EventKind.PROMOTED.value, describe_promotion(failover)
+    for failover in record.failovers:
+        if (outage := failover.outage) and outage.is_over and outage.least and outage.seconds:
+            resumed_at = max(failover.at, outage.began_at + outage.seconds)
+            yield resumed_at, "outage_ended", f"The outage ended. {describe_outage(outage)}."
+
+
+def _failover(
+    failover: Failover, records: Sequence[IncidentRecord], events: Sequence[Event], clock: Clock
+) -> StoryFailover:
+    outage = failover.outage
+    return StoryFailover(
+        at=timestamp(failover.at),
+        old_master=failover.old_master,
+        new_master=failover.new_master,
+        promoted_by=failover.promoted_by,
+        write_outage_seconds=failover.write_outage_seconds,
+        write_outage_bounds=(outage.least, outage.most) if outage else None,
+        lost_writes=failover.lost_writes if has_its_loss(records[0], failover) else None,
+        steps=[StoryStep(*step) for step in steps_of(failover, records, events, clock)],
+    )
+
+
+def subject(finding: StoryFinding) -> str:
     return " -> ".join(filter(None, (finding.node, finding.replica)))
 
 
-def _title(finding: PastFinding) -> str:
-    return f"{finding.rule} on {subject(finding)}" if finding.node else finding.rule
-
-
-def _finding(finding: PastFinding) -> StoryFinding:
+def _finding(finding: PastFinding, record: IncidentRecord, where: str = "") -> StoryFinding:
+    has_ended = finding.ended_at is not None and record.ended_at is None and not finding.loss
     return StoryFinding(
         id=finding.id,
         rule=finding.rule,
         severity=finding.severity.value,
         node=finding.node,
         replica=finding.replica,
-        summary=finding.summary,
+        summary=in_the_past(finding.summary) if has_ended else record.told(finding.summary),
         evidence=finding.evidence,
         started_at=timestamp(finding.started_at),
         ended_at=_timestamp(finding.ended_at),
         caused_by=finding.caused_by,
         incident=finding.incident,
+        whereabouts=where,
     )
 
 
@@ -197,8 +328,19 @@ def _advice(advice: Advice) -> StoryAdvice:
     return StoryAdvice(timestamp(advice.time), advice.summary, advice.lines)
 
 
-def _link(series: LinkSeries) -> StoryLink:
-    points = series.points
+def _link(series: LinkSeries, gaps: Sequence[Gap]) -> StoryLink:
+    """A point holds until the next one, so each stop of redismon gets a point without figures."""
+    stops = [gap for gap in gaps if gap.reason == "stopped"]
+    # The times of the points are rounded.
+    points = [
+        p for p in series.points if not any(e.start + 0.1 < p.time < e.end - 0.1 for e in stops)
+    ]
+    points += [
+        LinkPoint(round(e.start + 0.2, 1))
+        for e in stops
+        if points and e.start > points[0].time - 0.1
+    ]
+    points.sort(key=lambda point: point.time)
     return StoryLink(
         series.upstream,
         series.replica,

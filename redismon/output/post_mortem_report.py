@@ -7,7 +7,6 @@ from typing import Protocol
 
 from redismon.facts.text import printable
 from redismon.output.post_mortem import (
-    NOTHING_LOST,
     OLD_ADVICE,
     SHORTENED,
     IncidentStory,
@@ -21,6 +20,7 @@ from redismon.output.wording import COMMAND_PREFIX, describe_evidence
 WIDTH = 100
 # Also what would make a link, a mention or a formula. An underscore inside a word is plain.
 _MARKUP = re.compile(r"[\\`*\[\]<>|~&#!$@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.", re.I)
+_CODE = re.compile(r"(?<!`)(`[^`\s](?:[^`]*[^`\s])?`)(?!`)")
 _STARTS_A_BLOCK = re.compile(r"^(\d*)([-+=]|(?<=\d)[.)](?= |$))")
 
 
@@ -78,12 +78,23 @@ class Markdown:
         return f"{fence}sh\n{printable(text)}\n{fence}"
 
     def table(self, columns: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-        head, *body = (f"| {' | '.join(map(_escaped, row))} |" for row in (columns, *rows))
+        head, *body = (f"| {' | '.join(map(_cell, row))} |" for row in (columns, *rows))
         return "\n".join([head, "|" + "---|" * len(columns), *body])
 
 
 def _escaped(text: str) -> str:
-    return _MARKUP.sub(r"\\\g<0>", printable(text).strip().replace(" -> ", " to "))
+    """What is in backticks stays code, in which nothing is markup."""
+    parts = _CODE.split(printable(text).strip())
+    return "".join(part if at % 2 else _plain(part) for at, part in enumerate(parts))
+
+
+def _plain(text: str) -> str:
+    return _MARKUP.sub(r"\\\g<0>", text.replace(" -> ", " to "))
+
+
+def _cell(text: str) -> str:
+    """A bar ends a cell even inside code, and renderers differ on a backslash before it."""
+    return _plain(printable(text).strip()) if "|" in text else _escaped(text)
 
 
 def incident_list(incidents: Sequence[ListedIncident], layout: DocumentLayout) -> str:
@@ -109,11 +120,21 @@ def post_mortem(story: IncidentStory, layout: DocumentLayout) -> str:
         heading(f"Incident {story.id}: {story.rule} in {story.deployment}", 1),
         paragraph(f"{story.severity.capitalize()}. {story.period()}."),
     ]
-    blocks += [paragraph(story.summary)] * (story.summary != story.cause)
+    is_told_below = story.summary in (story.cause, story.present and story.present.summary)
+    blocks += [paragraph(story.summary)] * (not is_told_below)
     if story.present is not None:
         blocks += [heading("Now", 2), *_advice(story.present, layout)]
+    for failover in story.failovers:
+        steps = [(step.title, step.summary) for step in failover.steps]
+        blocks.append(heading(f"The failover at {story.clock(failover.at)}", 2))
+        blocks.append(layout.table(("Step", "What redismon saw"), steps))
     blocks += [heading("Cause", 2), paragraph(story.cause), heading("What was lost", 2)]
-    blocks += [paragraph(loss.summary) for loss in story.losses] or [paragraph(NOTHING_LOST)]
+    losses = [f"{loss.summary} {loss.whereabouts}".rstrip() for loss in story.losses]
+    blocks += map(paragraph, losses or [story.without_losses()])
+    if story.related:
+        related = [(e.id, story.clock(e.started_at), e.severity, e.title) for e in story.related]
+        blocks.append(heading("Related incidents", 2))
+        blocks.append(layout.table(("ID", "Began (UTC)", "Severity", "Incident"), related))
     moments = [(story.clock(each.time), each.summary) for each in story.timeline]
     blocks += [heading("What happened", 2), layout.table(("Time (UTC)", "Event"), moments)]
     if story.links:

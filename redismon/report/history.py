@@ -9,7 +9,11 @@ from typing import Literal, NamedTuple
 from msgspec import Struct
 
 from redismon.facts.events import Event
+from redismon.facts.failovers import Failover
+from redismon.report.failovers import describe_failovers
+from redismon.report.past_tense import in_the_past
 from redismon.report.result import Evidence, LostWrites, Severity
+from redismon.report.units import format_seconds
 
 RECENT_INCIDENTS = 100
 
@@ -34,7 +38,7 @@ class IncidentSummary(Struct, frozen=True, gc=False):
 
 
 class PastFinding(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """As it stood when it reached its worst."""
+    """With its worst severity, and its largest or else its final figures."""
 
     id: str
     rule: str
@@ -49,6 +53,17 @@ class PastFinding(Struct, frozen=True, kw_only=True, omit_defaults=True):
     incident: str | None = None
     size: float = 0.0
     loss: LostWrites | None = None
+    last_sign_at: float | None = None  # for a finding that outlasts its fault by design
+    is_stand_in: bool = False  # restored, so its summary only says that it is not confirmed
+
+
+class Gap(Struct, frozen=True):
+    """A time of which redismon has no record."""
+
+    start: float
+    end: float
+    # It was stopped or paused; or it ran, and could not read the nodes.
+    reason: Literal["stopped", "unreadable"] = "stopped"
 
 
 class Advice(Struct, frozen=True):
@@ -81,6 +96,7 @@ class Peak(Struct, frozen=True):
     summary: str
     cause: str
     lead: str | None = None  # the id of the finding behind it
+    quotes: tuple[tuple[str, str], ...] = ()  # the id and the summary of each finding in its texts
 
 
 class IncidentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -104,14 +120,64 @@ class IncidentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     events: tuple[Event, ...] = ()
     series: tuple[LinkSeries, ...] = ()
     is_shortened: bool = False  # it had more findings, events or advice than are kept
+    failovers: tuple[Failover, ...] = ()
+    gaps: tuple[Gap, ...] = ()  # oldest first, and apart
+    is_retold: bool = False  # it has ended, with final figures; earlier releases kept early ones
+
+    @property
+    def fault_began_at(self) -> float:
+        return min([self.started_at, *(each.started_at for each in self.findings)])
+
+    @property
+    def fault_ended_at(self) -> float:
+        """Without the time for which its alerts were held. While it is open, its latest time."""
+        if self.ended_at is None:
+            return max(self.seen_at, self.fault_began_at)
+        ends = (each.ended_at or self.ended_at for each in self.findings)
+        return max(self.fault_began_at, max(ends, default=self.ended_at))
+
+    @property
+    def unwatched_seconds(self) -> float:
+        began, ended = self.fault_began_at, self.fault_ended_at
+        return sum(max(min(gap.end, ended) - max(gap.start, began), 0) for gap in self.gaps)
+
+    @property
+    def watched_seconds(self) -> float:
+        return max(self.fault_ended_at - self.fault_began_at - self.unwatched_seconds, 0)
+
+    def told(self, text: str) -> str:
+        return in_the_past(text) if self.is_retold else text
+
+    def told_of_its_peak(self, text: str, peak: Peak | None = None) -> str:
+        """With the latest account of each finding that the text quotes."""
+        latest = {each.id: each.summary for each in self.findings if not each.is_stand_in}
+        for name, quoted in (peak or self.peak).quotes:
+            text = text.replace(quoted, latest.get(name, quoted))
+        return self.told(text)
+
+    def _how_long(self) -> str:
+        """Nothing for a fault of one moment, such as a loss."""
+        watched, unwatched = self.watched_seconds, self.unwatched_seconds
+        if not self.is_retold or self.ending != "resolved" or watched + unwatched < 1:
+            return ""
+        return f"The fault lasted {describe_duration(watched, unwatched)}."
 
     def summary(self, peak: Peak | None = None) -> IncidentSummary:
-        what = self.id, self.deployment, self.rule, self.severity, (peak or self.peak).summary
+        said = self.told_of_its_peak((peak or self.peak).summary, peak)
+        parts = said, self.told(describe_failovers(self.failovers)), self._how_long()
+        what = self.id, self.deployment, self.rule, self.severity, " ".join(filter(None, parts))
         named = [self.node, self.replica]
         for each in self.findings:
             named += [each.node, each.replica, each.loss.old_master if each.loss else None]
         nodes = tuple(dict.fromkeys(filter(None, named)))
         return IncidentSummary(*what, self.started_at, self.ended_at, nodes)
+
+
+def describe_duration(watched: float, unwatched: float) -> str:
+    if unwatched < 1:
+        return format_seconds(watched)
+    gap = f"{format_seconds(unwatched)} that redismon did not watch"
+    return f"{format_seconds(watched)}, not counting {gap}"
 
 
 class PastEvent(NamedTuple):

@@ -131,6 +131,8 @@ class Finding(Struct, frozen=True, kw_only=True):
     maintenance: str | None = None  # the id of the window that keeps it from paging
     size: float = 0.0  # of a fault that comes in degrees, in a unit of its rule's own
     loss: LostWrites | None = None
+    # The fault's first and last sign, in Unix time, if the finding outlasts the fault by design.
+    span: tuple[float, float] | None = None
     standing: Standing = "current"
     seen_at: float | None = None  # unless it is current: when its problem was last seen, Unix time
 
@@ -153,6 +155,7 @@ class Page(Struct, frozen=True):
     shared_cause: str | None = None  # a sentence, if several faults have one
     repeat: int = 0  # set while an earlier incident with the same labels is still open
     topics: frozenset[str] = frozenset()  # a new one makes the text that was sent out of date
+    failover: str = ""  # the end of its summary, which names the new master
 
 
 class Unchecked(Struct, frozen=True, gc=False):
@@ -263,6 +266,7 @@ class DeploymentReport(Struct, frozen=True, kw_only=True):
     events: tuple[Event, ...] = ()
     # Those of the last day, oldest first. One is revised as its outage and its loss become known.
     past_failovers: tuple[Failover, ...] = ()
+    unwatched_for: float = 0.0  # redismon was stopped or paused for so long just before this
     # How often each rule has raised an exception.
     rule_errors: Mapping[str, int] = {}
 

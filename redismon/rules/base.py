@@ -99,6 +99,8 @@ class Problem(Struct, frozen=True):
     fails_a_single_check: bool = False  # it is critical there, whatever its severity
     culprit: str = ""  # the client's host, the command or the kind of error
     cycle: tuple[float, float] = (0.0, 0.0)  # since when it has recurred, and how often
+    # Its first and its last sign, for a finding that goes on for a while after the fault.
+    span: tuple[float, float] | None = None
     size: float = 0.0
     loss: LostWrites | None = None
     # From the table of diagnoses. A rule or a log line that names the cause has said the reason.

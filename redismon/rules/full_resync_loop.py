@@ -112,6 +112,7 @@ def loop_of(suspect: Suspect, count: int, span: float, since: float, snapshot: S
         f"from {upstream.address}{over(span, upstream)}.",
         {"full_syncs": count, "cycle_seconds": cycle, **_limits(upstream)},
         cycle=(since, cycle),
+        span=(since, snapshot.now if link and not link.working else since + span),
         size=float(count),
     )
 

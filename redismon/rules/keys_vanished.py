@@ -78,6 +78,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         rescue_keys(main, node, keeper, snapshot) if is_harm else advice,
         happened_again_at=again_at,
         culprit=_name_of_the_event(main, snapshot),
+        span=(min(drop.seen_at for drop in event), max(drop.fell_at for drop in event)),
         size=float(lost),
     )
 

@@ -58,6 +58,7 @@ def lasting_errors(node: Node, snapshot: Snapshot) -> Problem | None:
         (advice,),
         only_if(not lasts, GraceReason.THIN_EVIDENCE),
         streak.first,
+        span=(streak.first, streak.last),
         harm=Harm.NOT_SERVED,
         culprit=tally.value,
     )

@@ -53,6 +53,7 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
         {"reconnects": count, "span_seconds": None if upstream.events_within else span or None},
         ADVICE,
         only_if(is_slowing and upstream.is_polled, GraceReason.FADING),
+        span=(run[0].time, run[-1].time),
     )
 
 

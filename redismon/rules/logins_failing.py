@@ -178,6 +178,7 @@ def _problem(fate: Fate, run: Failures, node: Node, sample: Sample, snapshot: Sn
         tuple(advice),
         _GRACE.get(run.weight),
         run.first,
+        span=(run.first, run.last),
         harm=Harm.NOT_SERVED if is_an_outage else Harm.NONE,
         culprit=FailureKind.AUTH.value if is_about_logins else fate.value,
     )

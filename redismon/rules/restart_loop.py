@@ -40,6 +40,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         f"{over(span_of(run), node)}.",
         {"restarts": count_of(run), "span_seconds": span_of(run)},
         harm=Harm.MASTER_DOWN if is_in_charge else Harm.NONE,
+        span=(run[0].time, run[-1].time),
         cycle=(run[0].time, span_of(run) / max(count_of(run) - 1, 1)),
     )
 

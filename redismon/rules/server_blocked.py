@@ -70,7 +70,8 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         if stretch is not None and stretch.seconds > seconds + SHORTEST:
             said += f" In all, slow commands took {_share(node, stretch, settings, snapshot)}."
             evidence = {**evidence, "blocked_ratio": stretch.seconds / settings.window}
-        return _was_blocked(node, longest.during or "", said, evidence, longest.time, since)
+        span = longest.time - seconds, longest.time
+        return _was_blocked(node, longest.during or "", said, evidence, span, since)
     if saturated := _saturated(node, settings):
         return saturated
     if stretch is None:
@@ -78,7 +79,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     said = f"again and again, for {_share(node, stretch, settings, snapshot)}."
     evidence = {"blocked_ratio": stretch.seconds / settings.window}
     name = _costliest((block.command, block.seconds) for block in stretch.blocks)
-    return _was_blocked(node, name, said, evidence, stretch.ended, since)
+    return _was_blocked(node, name, said, evidence, (stretch.blocks[0].began, stretch.ended), since)
 
 
 def _blocked_stretch(node: Node, settings: Settings, since: float) -> Stretch | None:
@@ -144,8 +145,14 @@ def _running_now(node: Node, failure: Failure, snapshot: Snapshot, since: float)
 
 
 def _was_blocked(
-    node: Node, name: str, how_long: str, evidence: Evidence, ended: float, since: float
+    node: Node,
+    name: str,
+    how_long: str,
+    evidence: Evidence,
+    span: tuple[float, float],
+    since: float,
 ) -> Problem:
+    ended = span[1]
     # Of the rarer commands, the slow log's name is not kept. Only the time can match those.
     client = _client_of(node, {name.partition("|")[0]}, since)
     client = client or _client_of(node, {""}, ended - WAITS_FOR_THE_SLOW_LOG)
@@ -162,6 +169,7 @@ def _was_blocked(
         # A page is sent once, so it waits for the next poll to name the client.
         lasts_first=WAITS_FOR_THE_SLOW_LOG if awaits_the_client else 0.0,
         culprit=name,
+        span=span,
     )
 
 

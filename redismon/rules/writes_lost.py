@@ -70,6 +70,7 @@ def evaluate(successor: Successor, snapshot: Snapshot, settings: Settings) -> Ve
         {"lost_writes": writes, "lost_bytes": size, "recoverable": keeper is not None},
         OF_A_CACHE if snapshot.is_cache else rescue(main, recent, keeper, unanswered, snapshot),
         happened_again_at=again_at,
+        span=(min(loss.found_at for loss in losses), max(loss.time for loss in losses)),
         size=float(writes),
         loss=LostWrites(main.old_master, is_recoverable=keeper is not None),
     )

@@ -75,6 +75,7 @@ def _refusing(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings
         explained[1],
         only_if(not lasts, GraceReason.THIN_EVIDENCE),
         streak.first,
+        span=(streak.first, streak.last),
         harm=Harm.NOT_SERVED if stops_writes else Harm.NONE,
     )
 

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from redismon.facts.events import Event, EventKind
 from redismon.facts.observations import FailureKind
+from redismon.facts.sample import Sample
 from redismon.facts.text import printable
 from redismon.tracking.endpoint import Endpoint
 from redismon.tracking.outages import silent_since
@@ -19,21 +20,16 @@ class Absences(Struct):
         if old in self.since:
             self.since[new] = self.since.pop(old)
 
+    def note_answer(self, address: str, sample: Sample) -> list[Event]:
+        if self.since.pop(address, None) is None:
+            return []
+        return [Event(EventKind.CAME_BACK, sample.time, address, during=sample.role)]
+
     def update(self, present: Round, replaced: Collection[str]) -> list[Event]:
         """For a master that has just been `replaced`, a poll that still waits is evidence too."""
         events = []
-        for address, since in list(self.since.items()):
-            endpoint = present.endpoints.get(address)
-            if endpoint is None:
-                del self.since[address]
-            elif (sample := endpoint.current) and sample.time > since:
-                del self.since[address]
-                was_watched = not present.unwatched.touches(since, sample.time)
-                seconds = sample.time - since if was_watched else None
-                kind = EventKind.CAME_BACK
-                events.append(
-                    Event(kind, sample.time, address, seconds=seconds, during=sample.role)
-                )
+        for address in [each for each in self.since if each not in present.endpoints]:
+            del self.since[address]
         for address, endpoint in present.endpoints.items():
             if (endpoint.contact.failure or address in replaced) and address not in self.since:
                 events += self._note_silence(endpoint, address in replaced, present.now)
@@ -52,7 +48,6 @@ class Absences(Struct):
             return []
         self.since[endpoint.address] = since
         how = printable(failure.detail, 200) if failure else None
-        unseen = max(since - sample.time, 0.0)
         # Unless nothing listens there, it may be running, and only out of redismon's reach.
         kind = EventKind.WENT_DOWN if contact.stopped_since else EventKind.STOPPED_ANSWERING
-        return [Event(kind, since, endpoint.address, seconds=unseen, during=how)]
+        return [Event(kind, since, endpoint.address, during=how)]

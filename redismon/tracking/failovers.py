@@ -3,9 +3,10 @@
 from msgspec import Struct
 from msgspec.structs import replace
 
+from redismon.facts.events import ONE_POLL
 from redismon.facts.failovers import Failover, Promoter, WriteOutage
 from redismon.facts.sample import Sample
-from redismon.facts.unknown import at_least
+from redismon.facts.unknown import at_least, difference
 from redismon.report.units import on_calendar
 from redismon.tracking.endpoint import Endpoint
 from redismon.tracking.leaders import FAILOVER_OVERLAP
@@ -14,6 +15,7 @@ from redismon.tracking.outages import Between, Outage, silent_since, with_silenc
 from redismon.tracking.round import Round
 
 KEPT_FOR = 86400.0  # a split brain can end in a loss hours later
+BRIEF = 0.1
 MOST_KEPT = 500
 FOLLOWED_FOR = 2 * FAILOVER_OVERLAP  # and for as long as the new master takes no writes
 
@@ -27,6 +29,7 @@ class Promotion(Struct):
     new_master: str
     timeline: str | None = None  # the old master's
     was_cut_off: bool = False  # its link to the old master was down
+    cut_off_at: float | None = None  # by its own count, which is in whole seconds
     is_failover: bool = False
     by: Promoter = "unknown"
     stopped: Between | None = None  # when the old master stopped taking writes
@@ -47,8 +50,9 @@ class Failovers(Struct):
             return
         was_cut_off = before.role == "replica" and not before.link_up
         seen, timeline = (before.time, sample.time), sample.parent_replid or before.stream
+        cut_off_at = difference(before.time, before.link_down_seconds) if was_cut_off else None
         self.promotions.append(
-            Promotion(name, seen, old_master, endpoint.address, timeline, was_cut_off)
+            Promotion(name, seen, old_master, endpoint.address, timeline, was_cut_off, cut_off_at)
         )
         del self.promotions[:-MOST_KEPT]
 
@@ -158,7 +162,7 @@ def _time(promotion: Promotion, old: Outage | None, new: Outage | None) -> None:
     earliest, latest = promotion.seen
     is_of_this_failover = old is not None and (old.ended is None or old.ended[1] > earliest)
     if old is not None and is_of_this_failover and promotion.stopped is None:
-        promotion.stopped = old.began
+        promotion.stopped = _narrowed(old.began, promotion.cut_off_at)
     ends = [old.ended] if old is not None and is_of_this_failover and old.ended else []
     if new is None or new.began[0] >= latest:
         ends.append(promotion.seen)  # it took writes from the first poll on
@@ -166,6 +170,14 @@ def _time(promotion: Promotion, old: Outage | None, new: Outage | None) -> None:
         ends.append(new.ended)
     if promotion.is_failover:
         promotion.resumed = min(ends, default=None)
+
+
+def _narrowed(stopped: Between, cut_off_at: float | None) -> Between:
+    """A link that broke between the same two polls dates the master's end more closely."""
+    if cut_off_at is None:
+        return stopped
+    earliest, latest = max(stopped[0], cut_off_at - 1), min(stopped[1], cut_off_at + 1)
+    return (earliest, latest) if earliest < latest else stopped
 
 
 def _measured(promotion: Promotion, present: Round) -> WriteOutage | None:
@@ -176,6 +188,8 @@ def _measured(promotion: Promotion, present: Round) -> WriteOutage | None:
             return None
         stopped = old.sample.time, max(resumed[1], old.sample.time)  # it was still taking them
     least, most = max(resumed[0] - stopped[1], 0.0), max(resumed[1] - stopped[0], 0.0)
+    if stopped[1] <= resumed[0] + ONE_POLL < resumed[1]:
+        least = max(least, BRIEF)  # one round found no master
     is_over = promotion.resumed is not None or promotion.stopped is None
     was_away = any(present.unwatched.touches(*each) for each in (stopped, resumed))
     began_at = min(sum(stopped) / 2, resumed[1])

@@ -119,6 +119,7 @@ class Tracker:
         if endpoint.same_as:
             return
         self._events += events
+        self._events += self.tracked.absences.note_answer(address, sample)
         has_extras = not scrape.replies.keys() <= commands.EVERY_POLL
         if has_extras or scrape.errors or sample.role == "sentinel":
             self._take_extras(endpoint, server, scrape)

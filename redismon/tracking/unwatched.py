@@ -23,3 +23,7 @@ class Unwatched(Struct):
 
     def touches(self, start: float, end: float) -> bool:
         return any(began < end and ended > start for began, ended in self.gaps)
+
+    def just_before(self, now: float) -> float:
+        """The length of the gap that ends now, if there is one."""
+        return now - self.gaps[-1][0] if self.gaps and self.gaps[-1][1] == now else 0.0

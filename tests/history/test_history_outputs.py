@@ -26,7 +26,7 @@ def test_the_list_has_the_documented_fields(stage):
             "deployment": "default",
             "rule": "link_down",
             "severity": "critical",
-            "summary": "It is down.",
+            "summary": "It was down. The fault lasted 60 s.",
             "started_at": "2026-01-31T03:07:00Z",
             "ended_at": "2026-01-31T03:08:00Z",
         }
@@ -120,7 +120,12 @@ def test_hostile_text_is_stored_and_stays_text_everywhere(stage, capsys):
     "text",
     [
         *("# a", "- a", "+ a", "1. a", "12) a", "> a", "---", "===", "```", "~~~", "[a]: b"),
-        *("*a* _b_ __c__ ~~d~~ `e`", "<b>a</b> &amp;", "![a](b) [c](d) <e:f>", "a | b \\| c\\"),
+        *(
+            "*a* _b_ __c__ ~~d~~ ``e`` `f",
+            "<b>a</b> &amp;",
+            "![a](b) [c](d) <e:f>",
+            "a | b \\| c\\",
+        ),
         HOSTILE,
     ],
 )
@@ -131,6 +136,23 @@ def test_markdown_renders_as_the_text_that_it_was_given(text):
     assert render(Markdown().heading(text, 1)) == f"<h1>{html}</h1>\n"
     assert f"<td>{html}</td>\n<td>z</td>" in render(Markdown().table("ab", [(text, "z")]))
     assert render(Markdown().command(text)).endswith(f'"language-sh">{html}\n</code></pre>\n')
+
+
+def test_a_command_in_a_sentence_stays_code_and_can_hold_no_markup():
+    render = MarkdownIt().enable(["table"]).render
+    text = "Run `CONFIG SET a_ <b>*c*</b> -> [d](e)` *now*"
+    html = "Run <code>CONFIG SET a_ &lt;b&gt;*c*&lt;/b&gt; -&gt; [d](e)</code> *now*"
+    assert render(Markdown().paragraph(text)) == f"<p>{html}</p>\n"
+    table = render(Markdown().table("ab", [(text, "`a | <b>`")]))
+    assert f"<td>{html}</td>\n<td>`a | &lt;b&gt;`</td>" in table
+
+
+def test_the_page_links_to_its_markdown(stage, capsys):
+    stage.play("a", advice=(COMMAND,))
+    assert 'href="../incidents/a.md"' in stage.get("/incidents/a")[1]
+    shown = history_of(stage, capsys, "a", "--format", "markdown")
+    assert stage.get("/incidents/a.md") == (200, shown)
+    assert stage.get("/incidents/b.md")[0] == 404
 
 
 def test_a_post_mortem_in_markdown(stage, capsys):

@@ -87,7 +87,7 @@ def test_every_route_replies_as_described(lab, watch):
     assert [name for name, entries in report.items() if not entries] == ["input_faults"]
     successor.call("REPLICAOF", "NO", "ONE")
     daemon.wait(lambda: "promoted" in daemon.get("/api/v1/events")[1], "the failover")
-    for path in ("/api/v1/incidents/{id}", "/incidents/{id}"):
+    for path in ("/api/v1/incidents/{id}", "/incidents/{id}", "/incidents/{id}.md"):
         ask(200, path, id=incident)
         ask(404, path, id="other")
     for name in ("incidents", "events"):

@@ -1,10 +1,21 @@
 """What the history says of real failovers and resyncs, against what happened."""
 
+import json
+import threading
 import time
+from itertools import pairwise
 
 import pytest
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
 
 from redismon.demo.lab.relay import Relay
+from tests.inbox import Inbox
+from tests.live.groups import guard, wait_promoted
+from tests.live.harness import redismon
+
+NO_RETRY = Retry(NoBackoff(), 0)
 
 
 class SlowToResume(Relay):
@@ -37,7 +48,7 @@ def link_events(daemon):
     ("held", "discover"), [(b"+CONTINUE", True), (b"ACK", False)], ids=["both ends", "master only"]
 )
 def test_a_slow_partial_resync_is_no_full_sync(lab, watch, held, discover):
-    master = lab.server()
+    master = lab.server(repl_backlog_size=200_000)
     relay = SlowToResume(lab.port(), master.port)
     lab.callback(relay.cut)
     lab.replica(relay)
@@ -45,9 +56,11 @@ def test_a_slow_partial_resync_is_no_full_sync(lab, watch, held, discover):
     daemon = watch(master, defaults=True, deployment={"discover": discover})
     daemon.wait(lambda: [e for e in daemon.report["links"] if e["state"] == "online"], "the link")
 
-    def resync(seconds):
+    def resync(seconds, missed_keys=0):
         told = len(link_events(daemon))
         relay.cut()
+        if missed_keys:
+            master.fill(missed_keys, 1000)
         daemon.observe(seconds)
         relay.held = held
         relay.restore()
@@ -57,6 +70,94 @@ def test_a_slow_partial_resync_is_no_full_sync(lab, watch, held, discover):
 
     assert resync(6) == ["disconnected", "partial_sync", "connected"]
     assert (relay.held, master.info("stats")["sync_full"]) == (None, 1)
-    master.call("DEBUG", "CHANGE-REPL-ID")
-    assert resync(3) == ["disconnected", "full_sync_started", "full_sync_finished", "connected"]
+    held = None
+    told = resync(3, missed_keys=900)
+    assert told == ["disconnected", "full_sync_started", "full_sync_finished", "connected"]
     assert master.info("stats")["sync_full"] == 2
+
+
+class Writer(threading.Thread):
+    """Writes to whichever server takes it, and notes when."""
+
+    def __init__(self, *servers):
+        super().__init__(daemon=True)
+        self._ports, self._stopped, self.times = [e.port for e in servers], threading.Event(), []
+
+    def run(self):
+        clients = [
+            redis.Redis("127.0.0.1", port, socket_timeout=0.3, retry=NO_RETRY)
+            for port in self._ports
+        ]
+        while not self._stopped.wait(0.02):
+            try:
+                clients[0].set(f"key:{len(self.times)}", "x" * 500)
+                self.times.append(time.monotonic())
+            except redis.RedisError:
+                clients.append(clients.pop(0))
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        self._stopped.set()
+        self.join()
+
+    @property
+    def longest_pause(self):
+        return max(later - earlier for earlier, later in pairwise(self.times))
+
+
+def incidents(daemon):
+    listed = json.loads(daemon.get("/api/v1/incidents")[1])["incidents"]
+    return {each["rule"]: each["id"] for each in listed}
+
+
+def story(daemon, name):
+    return json.loads(daemon.get(f"/api/v1/incidents/{name}")[1])
+
+
+@pytest.mark.seconds(65)
+def test_the_post_mortem_of_a_loss_runs_from_the_lag_to_the_recovery(lab, watch):
+    old = lab.server()
+    relay = lab.relay(old)
+    new = lab.replica(old)
+    sentinels = guard(lab, old, new)
+    # Sentinel would point it back at its master, but only after failover-timeout.
+    for each in sentinels:
+        each.call("SENTINEL", "SET", "main", "failover-timeout", 60_000)
+    inbox, writer = lab.enter_context(Inbox()), lab.enter_context(Writer(old, new))
+    new.call("REPLICAOF", "127.0.0.1", relay.port)
+    daemon = watch(sentinels[0], defaults=True, webhook={"urls": [inbox.url]})
+    daemon.wait(lambda: [e for e in daemon.report["links"] if e["state"] == "online"], "the link")
+    daemon.observe(4)
+    relay.throttle(2000)
+    daemon.wait(lambda: [e for e in daemon.report["links"] if (e["lag_seconds"] or 0) > 10], "lag")
+    old.kill()
+    relay.cut()
+    wait_promoted(new)
+    daemon.wait(lambda: {"node_down", "writes_lost"} <= incidents(daemon).keys(), "both incidents")
+    old.start()
+    names = incidents(daemon)
+
+    def recovery():
+        [failover] = story(daemon, names["writes_lost"])["failovers"]
+        return "working replica" in failover["steps"][-1]["summary"] and failover
+
+    failover = daemon.wait(recovery, "the old master's return")
+    daemon.wait(lambda: story(daemon, names["node_down"])["ended_at"], "the end of node_down")
+    assert abs(failover["write_outage_seconds"] - writer.longest_pause) < 3
+    assert 0 < failover["lost_writes"] <= len(writer.times) - new.call("DBSIZE")
+    url = f"http://{daemon.listen}"
+    text = redismon("history", names["writes_lost"], "--url", url, "--format", "markdown").stdout
+    assert f"{old.address} went down" in text
+    assert f"Sentinel promoted {new.address} in place of {old.address}" in text
+    assert f"No master took writes for about {round(failover['write_outage_seconds'])} s" in text
+    assert f"A full sync replaced the data of {old.address}" in text
+    for rule, name in names.items():
+        told = story(daemon, name)
+        assert {each["id"] for each in told["related"]} == set(names.values()) - {name}
+        assert bool(told["losses"]) == (rule in ("node_down", "writes_lost"))
+    sent = [alert for body in inbox.taken for alert in body["alerts"]]
+    death = next(each for each in sent if each["labels"]["alertname"] == "RedisNodeDown")
+    assert f"promoted {new.address}" in death["annotations"]["summary"]

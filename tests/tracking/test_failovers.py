@@ -48,6 +48,15 @@ def test_the_outage_runs_from_the_death_to_the_promotion(stop, delay):
     assert kinds_of(world, master) == ["stopped_answering" if master.alive else "went_down"]
 
 
+def test_a_short_outage_that_a_poll_saw_is_not_left_in_doubt():
+    world, master, replica = pair()
+    world.run(1)
+    master.kill()
+    world.run(2)
+    replica.promote()
+    assert 0 < only_failover(world.run(4)).outage.least < 2
+
+
 def test_it_has_the_loss_and_the_return_of_the_old_master():
     world, master, replica = pair()
     replica.swallowed = True

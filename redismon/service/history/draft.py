@@ -5,9 +5,12 @@ from collections.abc import Callable, Sequence
 from msgspec.structs import replace
 
 from redismon.facts.events import CHANGES_MATTER_FOR, Event, EventKind, notable
-from redismon.report.changes import firing_in, transitions
+from redismon.facts.failovers import Failover
+from redismon.report.changes import firing_in
+from redismon.report.failovers import LEEWAY, failovers_of
 from redismon.report.history import (
     Advice,
+    Gap,
     IncidentEnding,
     IncidentRecord,
     LinkPoint,
@@ -16,12 +19,14 @@ from redismon.report.history import (
     Peak,
 )
 from redismon.report.result import DeploymentReport, Finding, LinkReport, Page, Severity
+from redismon.rules import split_brain
 from redismon.service.history import keeping
 from redismon.service.history.keeping import badness, optional_text, past_finding, supersedes, text
 from redismon.service.history.series import Track, point_of
 
 LEAD_IN = 120.0  # events and figures are kept from this long before it began
-_FAILOVER = (EventKind.PROMOTED, EventKind.DEMOTED)
+SHORTEST_GAP = 5.0  # a late poll or two are no gap
+LOSS_FOLLOWS_WITHIN = 60.0
 
 LinkKey = tuple[str, str]
 LinkReports = dict[LinkKey, LinkReport]
@@ -29,7 +34,8 @@ PastPoints = Callable[[LinkReport], list[LinkPoint]]
 
 
 class Draft:
-    def __init__(self, page: Page, now: float) -> None:
+    def __init__(self, page: Page, now: float, gaps: Sequence[Gap] = ()) -> None:
+        """`gaps` are the latest times when redismon was stopped."""
         head, summary = page.finding, text(page.finding.summary)
         self._page, self._seen_at = page, now
         self.head = IncidentRecord(
@@ -48,7 +54,12 @@ class Draft:
         self._has_news = True
         self._members: dict[str, Finding] = {}
         self._findings: dict[str, PastFinding] = {}
+        self._latest: dict[str, Finding] = {}  # what each has said since it last had news
+        self._changed_at: dict[str, float] = {}
         self._losses: dict[str, PastFinding] = {}
+        self._failovers: dict[str, Failover] = {}
+        self._gaps = [each for each in gaps if each.end > head.started_at - LEAD_IN]
+        self._unread_since: float | None = None
         self._advice: dict[tuple[str, ...], Advice] = {}
         self._events: dict[Event, None] = {}
         self._tracks: dict[LinkKey, Track] = {}
@@ -66,41 +77,84 @@ class Draft:
         past: PastPoints,
     ) -> bool:
         """Whether there is news that should not wait to be stored."""
+        self._note_gaps(members, report)
         self._page, self._seen_at = page, report.evaluated_at
         have_joined = self._note_findings(members)
+        have_joined |= self._note_failovers(members, report)
         self._note_page(page, members)
         if have_joined or happened:
             self._widen(members, links, past)
         self._note_events(notable(report.events) if have_joined else happened)
-        if self._near:
-            self._note_losses(report)
+        self._note_losses(report)
         for key, track in self._tracks.items():
             link = links.get(key)
             track.add(point_of(link, self._seen_at) if link else LinkPoint(self._seen_at))
         has_news, self._has_news = self._has_news, False
         return has_news
 
-    def _note_findings(self, members: Sequence[Finding]) -> bool:
-        before, self._members = self._members, {each.id: each for each in members}
-        have_joined = False
-        for what, key, _ in transitions(before, self._members):
-            have_joined |= what == "fired"
-            if what == "resolved" and key in self._findings:
-                self._findings[key] = replace(self._findings[key], ended_at=self._seen_at)
-                self._has_news = True
-        for finding in members:
-            self._keep(finding, self._findings)
-        return have_joined
+    def _note_gaps(self, members: Sequence[Finding], report: DeploymentReport) -> None:
+        now, standings = report.evaluated_at, {each.standing for each in members}
+        is_unread = "unconfirmed" in standings and "current" not in standings
+        stopped_at = now - report.unwatched_for
+        if self._unread_since and (report.unwatched_for or not is_unread):
+            self._gaps.append(Gap(self._unread_since, stopped_at, "unreadable"))
+            self._unread_since = None
+        if report.unwatched_for:
+            self._gaps.append(Gap(stopped_at, now))
+        elif is_unread and not self._unread_since:
+            last_seen = max(each.seen_at or now for each in members)
+            self._unread_since = max(last_seen, self.head.opened_at)
+        if len(self._gaps) > 2 * keeping.MOST_GAPS:
+            self._gaps = list(keeping.apart(self._gaps))
 
-    def _keep(self, finding: Finding, kept: dict[str, PastFinding]) -> None:
-        old = kept.get(finding.id)
-        if old is None and len(kept) >= keeping.MOST_FINDINGS:
-            self._is_shortened = True
-        elif old is None or (finding.standing == "current" and supersedes(finding, old)):
-            kept[finding.id], self._has_news = past_finding(finding), True
-        elif old.ended_at or (finding.caused_by and not old.caused_by):
-            cause = old.caused_by or finding.caused_by
-            kept[finding.id], self._has_news = replace(old, ended_at=None, caused_by=cause), True
+    def _note_findings(self, members: Sequence[Finding]) -> bool:
+        """Whether any is new."""
+        before, self._members = self._members, {each.id: each for each in members}
+        for name in (before.keys() - self._members.keys()) & self._findings.keys():
+            self._take_latest(name)
+            self._findings[name] = keeping.over(self._findings[name], self._seen_at)
+            self._has_news = True
+        for finding in members:
+            name = finding.id
+            if name not in self._findings and len(self._findings) >= keeping.MOST_FINDINGS:
+                self._is_shortened = True
+            elif name not in before or _has_changed(before[name], finding):
+                self._note_change(finding)
+            elif finding.standing == "current":
+                if finding.size < before[name].size:
+                    self._take_latest(name)  # it has passed a peak
+                self._latest[name] = finding
+        return not self._members.keys() <= before.keys()
+
+    def _note_change(self, finding: Finding) -> None:
+        self._take_latest(finding.id)
+        self._changed_at[finding.id] = self._seen_at
+        kept = keeping.merged(self._findings.get(finding.id), past_finding(finding))
+        is_over = finding.standing == "held"
+        self._findings[finding.id] = keeping.over(kept, self._seen_at) if is_over else kept
+        self._has_news = True
+
+    def _take_latest(self, name: str) -> None:
+        if (latest := self._latest.pop(name, None)) is not None:
+            changed_at = self._changed_at[name]
+            is_typical = self._seen_at - changed_at > changed_at - latest.started_at
+            kept = keeping.merged(self._findings[name], past_finding(latest), is_typical)
+            self._findings[name] = kept
+
+    def _note_failovers(self, members: Sequence[Finding], report: DeploymentReport) -> bool:
+        """Whether any is new. A promotion ends the findings about its link, so those count too."""
+        if not report.past_failovers:
+            return False
+        just_ended = (each for each in report.resolved if each.id in self._findings)
+        own = failovers_of([*members, *just_ended], report.past_failovers)
+        known = len(self._failovers)
+        for failover in report.past_failovers:
+            kept = self._failovers.get(failover.id)
+            has_room = len(self._failovers) < keeping.MOST_FINDINGS
+            if kept != failover and (kept or (has_room and failover in own)):
+                self._failovers[failover.id] = failover
+                self._has_news |= failover.outage is None or failover.outage.is_over
+        return len(self._failovers) > known
 
     def _note_page(self, page: Page, members: Sequence[Finding]) -> None:
         said, now = page.finding, self._seen_at
@@ -114,11 +168,12 @@ class Draft:
         weight = (*max(map(badness, members)), len(members))
         cause = " ".join(filter(None, (page.shared_cause, lead.summary)))
         weight = weight if lead.standing == "current" else (-1, 0, 1)  # any real account wins
-        peak = Peak(weight, text(said.summary), text(cause), lead.id)
+        summary = said.summary.removesuffix(page.failover).rstrip()
+        peak = Peak(weight, text(summary), text(cause), lead.id)
         if keeping.higher_peak(self.head.peak, peak) is peak:
-            self.head = replace(self.head, peak=peak)
-            if lead.id in self._findings and badness(lead) >= badness(self._findings[lead.id]):
-                self._findings[lead.id] = past_finding(lead)  # so that its evidence is the cause's
+            quoted = (each for each in members if each is lead or each.summary in summary)
+            quotes = tuple((each.id, text(each.summary)) for each in quoted)
+            self.head = replace(self.head, peak=replace(peak, quotes=quotes))
             self._has_news = True
         if said.advice and (gist := keeping.gist(said.advice)) not in self._advice:
             self._advice[gist] = self._present()
@@ -137,6 +192,7 @@ class Draft:
         own = {(each.node or "", each.replica) for each in members if each.replica}
         nodes = {each.node for each in members if each.node and not each.replica}
         nodes |= {each.loss.old_master for each in members if each.loss}
+        own |= {(each.old_master, each.new_master) for each in self._failovers.values()}
         self._named |= nodes.union(*own)
         around = [key for key in links if not self._named.isdisjoint(key)]
         self._near |= self._named.union(*around)
@@ -147,12 +203,13 @@ class Draft:
                 self._tracks[key] = Track(p for p in past(links[key]) if p.time >= since)
 
     def _note_events(self, events: Sequence[Event]) -> None:
+        began = min([self.head.started_at, *(e.began_at for e in self._failovers.values())])
         for event in events:
             is_a_change = event.kind is EventKind.SETTING_CHANGED
-            since = self.head.started_at - (CHANGES_MATTER_FOR if is_a_change else LEAD_IN)
+            since = began - (CHANGES_MATTER_FOR if is_a_change else LEAD_IN)
             is_near = event.node in self._near or event.replica in self._near
             # A Sentinel has no links by which to tell what is near it.
-            is_of_all = not event.node or event.kind in _FAILOVER or not self._tracks
+            is_of_all = not event.node or not self._tracks
             if event.time >= since and (is_near or is_of_all):
                 self._events[keeping.storable(event)] = None
                 self._has_news = True
@@ -162,24 +219,41 @@ class Draft:
             self._is_shortened = True
 
     def _note_losses(self, report: DeploymentReport) -> None:
-        """Lost writes are an incident of their own, and belong in the story of the failover too."""
+        """Lost writes page by themselves, and also belong to the incident that caused them."""
         for finding in firing_in(report).values():
-            if finding.loss:
-                is_near = finding.node in self._near or finding.loss.old_master in self._near
-                is_since = finding.started_at >= self.head.started_at - LEAD_IN
-                if finding.id in self._members or (is_near and is_since):
-                    self._keep(finding, self._losses)
+            if finding.loss and (finding.id in self._members or self._has_caused(finding)):
+                old = self._losses.get(finding.id)
+                if old is None or (finding.standing == "current" and supersedes(finding, old)):
+                    self._losses[finding.id], self._has_news = past_finding(finding), True
+
+    def _has_caused(self, found: Finding) -> bool:
+        """It is about the stop of the master that had the writes, or about its split brain."""
+        old_master = found.loss.old_master if found.loss else None
+        return any(
+            each.started_at - LEEWAY <= found.started_at
+            and found.started_at <= (each.ended_at or found.started_at) + LOSS_FOLLOWS_WITHIN
+            for each in self._findings.values()
+            if (keeping.stops_a_node(each) and each.node == old_master)
+            or (each.rule == split_brain.RULE.id and each.node in (old_master, found.node))
+        )
 
     def ending(self, report: DeploymentReport) -> IncidentEnding:
         is_planned = any(f.maintenance and f.id in self._members for f in report.findings)
         return "maintenance" if is_planned else "resolved"
 
     def close(self, report: DeploymentReport, happened: Sequence[Event]) -> IncidentRecord:
+        self._note_gaps((), report)
+        self._note_failovers((), report)
         self._note_events(happened)
         self._note_losses(report)
         return keeping.ended(self.record(), report.evaluated_at, self.ending(report))
 
     def record(self) -> IncidentRecord:
+        for name in list(self._latest):
+            self._take_latest(name)
+        unread = (
+            [Gap(self._unread_since, self._seen_at, "unreadable")] if self._unread_since else []
+        )
         return replace(
             self.head,
             seen_at=self._seen_at,
@@ -192,5 +266,15 @@ class Draft:
                 LinkSeries(text(upstream), text(replica), track.points())
                 for (upstream, replica), track in self._tracks.items()
             ),
+            failovers=tuple(self._failovers.values()),
+            gaps=keeping.apart(
+                e for e in (*self._gaps, *unread) if e.end - e.start >= SHORTEST_GAP
+            ),
             is_shortened=self._is_shortened,
         )
+
+
+def _has_changed(old: Finding, new: Finding) -> bool:
+    """In more than its figures, which move all the time."""
+    was, now = ((badness(each), each.standing, each.loss, each.caused_by) for each in (old, new))
+    return was != now or not keeping.say_the_same(old.summary, new.summary)

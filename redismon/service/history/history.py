@@ -4,12 +4,14 @@ import heapq
 import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from redismon.facts.events import Event, EventKind
 from redismon.output.trends import Trends
 from redismon.report.history import (
     RECENT_INCIDENTS,
+    Gap,
     HistoryUnavailable,
     IncidentRecord,
     IncidentSummary,
@@ -21,6 +23,7 @@ from redismon.report.result import DeploymentReport, Finding, LinkReport
 from redismon.service.history import keeping
 from redismon.service.history.archive import Archive
 from redismon.service.history.draft import LEAD_IN, Draft, LinkKey
+from redismon.service.history.related import are_related, around
 from redismon.service.history.series import recent_points
 
 STORE_EVERY = 15.0  # an open incident whose figures alone have changed
@@ -30,6 +33,7 @@ STORE_EVERY = 15.0  # an open incident whose figures alone have changed
 class _Followed:
     report: DeploymentReport
     drafts: dict[str, Draft] = field(default_factory=dict)
+    gaps: list[Gap] = field(default_factory=list)  # the latest time when redismon was stopped
     # A promotion ends a link, and the lag that it had explains the writes that were lost.
     promoted: dict[LinkKey, tuple[LinkReport, list[LinkPoint]]] = field(default_factory=dict)
 
@@ -49,6 +53,8 @@ class IncidentHistory:
             self._note_promotions(watched, happened)
         if report.pages or watched.drafts:
             self._note_incidents(watched, report, happened)
+        if report.unwatched_for:
+            watched.gaps = [Gap(report.evaluated_at - report.unwatched_for, report.evaluated_at)]
         watched.report = report
 
     def _note_promotions(self, watched: _Followed, happened: Sequence[Event]) -> None:
@@ -83,7 +89,7 @@ class IncidentHistory:
         for over in drafts.keys() - pages.keys():
             self.archive.put(drafts.pop(over).close(report, happened))
         for name, page in pages.items():
-            draft = drafts[name] = drafts.get(name) or Draft(page, now)
+            draft = drafts[name] = drafts.get(name) or Draft(page, now, watched.gaps)
             has_news = draft.note(page, members[name], report, happened, links, past)
             if has_news or abs(now - draft.stored_at) >= STORE_EVERY:
                 draft.stored_at = now
@@ -120,6 +126,20 @@ class IncidentHistory:
             if draft.head.id == incident_id:
                 return self.archive.whole(draft.record())
         return await self.archive.get(incident_id)
+
+    async def related(self, record: IncidentRecord) -> list[IncidentRecord]:
+        """The other parts of the same failure, oldest first, as far as they can be read now."""
+        query, found = around(record), []
+        if self.archive.is_ok:
+            candidates, _ = await self.incidents(query)
+        else:
+            candidates = _newest(filter(query.matches, self.archive.in_memory()), query.limit)
+        with suppress(HistoryUnavailable):
+            for each in candidates:
+                if self.archive.is_ok or each.ended_at is None:
+                    other = await self.incident(each.id)
+                    found += [other] if other and are_related(record, other) else []
+        return found[::-1]
 
     async def events(self, query: Query) -> list[PastEvent]:
         return await self.archive.read(lambda tables: tables.events(query))

@@ -11,6 +11,7 @@ from redismon.facts.text import printable
 from redismon.facts.unknown import known
 from redismon.report.history import (
     Advice,
+    Gap,
     IncidentEnding,
     IncidentRecord,
     LinkSeries,
@@ -18,12 +19,14 @@ from redismon.report.history import (
     Peak,
 )
 from redismon.report.result import Finding
+from redismon.rules.registry import RULES
 from redismon.service.history.series import Track
 
 MOST_FINDINGS = 100
 MOST_EVENTS = 300
 MOST_ADVICE = 10
 MOST_LINKS = 6
+MOST_GAPS = 50
 LONGEST_TEXT = 4000
 LONGEST_LIST = 40
 _QUANTITY = re.compile(r"\d[\d.,]*(?: ?(?:[KMGT]?B|Mbit|m?s|min|h|days)\b)?")
@@ -62,7 +65,9 @@ def past_finding(finding: Finding) -> PastFinding:
         replica=optional_text(finding.replica),
         summary=text(finding.summary),
         evidence=evidence,
-        started_at=finding.started_at,
+        started_at=min(finding.started_at, finding.span[0]) if finding.span else finding.started_at,
+        last_sign_at=finding.span and finding.span[1],
+        is_stand_in=finding.standing != "current",
         caused_by=finding.caused_by,
         incident=finding.incident,
         size=finding.size,
@@ -78,6 +83,61 @@ def supersedes(new: Finding | PastFinding, old: PastFinding) -> bool:
     """The worst state of a finding is kept, but not a claim that lost writes can be saved."""
     has_turned = _is_recoverable(new) != _is_recoverable(old)
     return badness(new) > badness(old) or (has_turned and badness(new) == badness(old))
+
+
+def merged(old: PastFinding | None, new: PastFinding, is_typical: bool = False) -> PastFinding:
+    """One finding from two accounts. The later `is_typical` if it held for most of the time."""
+    if old is None:
+        return new
+    return replace(
+        _better_account(old, new, is_typical),
+        severity=max(old.severity, new.severity, key=lambda each: each.rank),
+        started_at=min(old.started_at, new.started_at),
+        ended_at=new.ended_at,
+        last_sign_at=old.last_sign_at if new.is_stand_in else new.last_sign_at,
+        caused_by=old.caused_by or new.caused_by,
+    )
+
+
+def _better_account(old: PastFinding, new: PastFinding, is_typical: bool) -> PastFinding:
+    if new.is_stand_in:
+        return old
+    if old.is_stand_in or supersedes(new, old):
+        return new
+    # A dead master is only a warning once it is replaced, but it is still as dead.
+    if new.severity.rank < old.severity.rank and not stops_a_node(new):
+        return old
+    if old.size or new.size:
+        return new if new.size > old.size else old
+    # Other words, near its end, describe the recovery and not the fault.
+    is_of_the_fault = is_typical or say_the_same(old.summary, new.summary)
+    return _with_final_figures(old, new) if is_of_the_fault else old
+
+
+def say_the_same(one: str, other: str) -> bool:
+    """Whether two summaries begin alike, apart from their figures and addresses."""
+    ours, theirs = ({*filter(str.isalpha, each.lower().split(" ", 8)[:8])} for each in (one, other))
+    return 2 * len(ours & theirs) >= min(len(ours), len(theirs))
+
+
+def _with_final_figures(old: PastFinding, new: PastFinding) -> PastFinding:
+    """A cause is often gone just before its effect, so the longer explanation stays."""
+    (_, _, old_why), (what, _, new_why) = old.summary.partition(". "), new.summary.partition(". ")
+    if len(new_why) >= len(old_why):
+        return new
+    texts = {name: value for name, value in old.evidence.items() if isinstance(value, str)}
+    summary = f"{what.removesuffix('.')}. {old_why}"
+    return replace(new, summary=summary, evidence={**new.evidence, **texts})
+
+
+def stops_a_node(finding: Finding | PastFinding) -> bool:
+    return finding.rule in RULES and RULES[finding.rule].stops_a_node
+
+
+def over(finding: PastFinding, time: float) -> PastFinding:
+    """`time` is when its rule no longer saw it. Some rules wait long after its last sign."""
+    ended_at = min(known(finding.ended_at or time, finding.last_sign_at))
+    return replace(finding, ended_at=max(ended_at, finding.started_at))
 
 
 def _is_recoverable(finding: Finding | PastFinding) -> bool:
@@ -96,8 +156,10 @@ def both_ends(items: Sequence[T], most: int) -> list[T]:
 
 def ended(record: IncidentRecord, time: float, ending: IncidentEnding) -> IncidentRecord:
     time = max(time, record.started_at)
-    findings = tuple(replace(each, ended_at=each.ended_at or time) for each in record.findings)
-    return replace(record, ended_at=time, ending=ending, present=None, findings=findings)
+    findings = tuple(over(each, time) for each in record.findings)
+    return replace(
+        record, ended_at=time, ending=ending, present=None, findings=findings, is_retold=True
+    )
 
 
 def higher_peak(earlier: Peak, later: Peak) -> Peak:
@@ -111,8 +173,11 @@ def joined(earlier: IncidentRecord | None, later: IncidentRecord) -> IncidentRec
     """One record of an incident that went on through a restart of the daemon."""
     if earlier is None:
         return later
-    gone = (replace(each, ended_at=each.ended_at or earlier.seen_at) for each in earlier.findings)
-    findings = _joined_findings(gone, later.findings)
+    findings = _joined_findings(earlier.findings, later.findings, earlier.seen_at)
+    failovers = {each.id: each for each in (*earlier.failovers, *later.failovers)}
+    # The later run dates its absence from the saved state, which can be older than the record.
+    since_then = (each for each in later.gaps if each.end > later.opened_at)
+    away = [Gap(earlier.seen_at, later.opened_at)] * (later.opened_at > earlier.seen_at)
     events = sorted(dict.fromkeys((*earlier.events, *later.events)), key=lambda each: each.time)
     said: dict[tuple[str, ...], Advice] = {}
     for advice in (*earlier.advice, *later.advice):
@@ -129,20 +194,39 @@ def joined(earlier: IncidentRecord | None, later: IncidentRecord) -> IncidentRec
         opened_at=earlier.opened_at,
         critical_at=min(known(earlier.critical_at, later.critical_at), default=None),
         findings=tuple(findings[:MOST_FINDINGS]),
-        losses=tuple(_joined_findings(earlier.losses, later.losses)[:MOST_FINDINGS]),
+        losses=tuple(
+            _joined_findings(earlier.losses, later.losses, earlier.seen_at)[:MOST_FINDINGS]
+        ),
         advice=tuple(both_ends(list(said.values()), MOST_ADVICE)),
         events=tuple(both_ends(events, MOST_EVENTS)),
         series=tuple(LinkSeries(*key, t.points()) for key, t in tracks.items())[:MOST_LINKS],
+        failovers=tuple(failovers.values())[-MOST_FINDINGS:],
+        gaps=apart([*earlier.gaps, *away, *since_then]),
         is_shortened=earlier.is_shortened or later.is_shortened or is_over,
     )
 
 
 def _joined_findings(
-    earlier: Iterable[PastFinding], later: Iterable[PastFinding]
+    earlier: Iterable[PastFinding], later: Iterable[PastFinding], stopped_at: float
 ) -> list[PastFinding]:
-    by_id = {each.id: each for each in earlier}
+    old = {each.id: each for each in earlier}
+    by_id = {name: over(each, stopped_at) for name, each in old.items()}
     for finding in later:
-        old = by_id.get(finding.id, finding)
-        worst = finding if supersedes(finding, old) else old
-        by_id[finding.id] = replace(worst, ended_at=finding.ended_at)
+        before = old.get(finding.id)
+        whole = merged(before, finding)
+        # One that was already held, and has not been seen since, ended before the restart.
+        had_ended_at = before.ended_at if before and finding.is_stand_in else None
+        ended_at = whole.ended_at and (had_ended_at or whole.ended_at)
+        by_id[finding.id] = over(replace(whole, ended_at=None), ended_at) if ended_at else whole
     return list(by_id.values())
+
+
+def apart(gaps: Iterable[Gap]) -> tuple[Gap, ...]:
+    """In order and without overlaps. Of too many, the longest stay."""
+    found: list[Gap] = []
+    for gap in sorted(gaps, key=lambda each: each.start):
+        start = max(gap.start, found[-1].end) if found else gap.start
+        if gap.end > start:
+            found.append(replace(gap, start=start))
+    longest = set(sorted(found, key=lambda each: each.start - each.end)[:MOST_GAPS])
+    return tuple(each for each in found if each in longest)

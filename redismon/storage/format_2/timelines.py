@@ -112,6 +112,7 @@ class StoredPromotion(Stored):
     new_master: str
     timeline: str | None = None
     was_cut_off: bool = False
+    cut_off_at: float | None = None
     is_failover: bool = False
     by: str = "unknown"
     stopped: tuple[float, float] | None = None

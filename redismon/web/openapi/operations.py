@@ -121,6 +121,7 @@ OPERATIONS = (
     Operation("/readyz", "Whether the first polls are done", {200: TEXT, 503: TEXT}),
     Operation("/", "The status page", {200: HTML}),
     Operation("/incidents", "The list of incidents", _each(200, 400, 404, kind=HTML), _SEARCH),
+    Operation("/incidents/{id}.md", "An incident as Markdown", _each(200, 404, 503, kind=TEXT)),
     Operation("/incidents/{id}", "An incident's page", _each(200, 404, 503, kind=HTML)),
     Operation("/review", "The review's page", _each(200, 400, 404, kind=HTML), _PERIOD),
     Operation("/runbook", "The list of rules", {200: HTML}),

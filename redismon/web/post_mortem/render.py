@@ -24,7 +24,6 @@ class IncidentPage:
         environment.globals.update(
             chart=chart,
             subject=post_mortem.subject,
-            NOTHING_LOST=post_mortem.NOTHING_LOST,
             OLD_ADVICE=post_mortem.OLD_ADVICE,
             SHORTENED=post_mortem.SHORTENED,
         )
@@ -32,12 +31,11 @@ class IncidentPage:
         names = environment.list_templates()
         self._templates = {name: environment.get_template(name) for name in names}
 
-    def of(self, record: IncidentRecord) -> str:
-        story = post_mortem.story_of(record)
+    def of(self, record: IncidentRecord, story: post_mortem.IncidentStory) -> str:
         return self._templates["incident.html"].render(
             story=story,
             lead=next((each for each in story.findings if each.id == record.peak.lead), None),
-            began=record.started_at,
+            record=record,
             axis=chart.Axis.of(record),
         )
 

@@ -7,7 +7,8 @@ from msgspec import to_builtins
 
 from redismon.facts.text import printable
 from redismon.output.json_report import Document, event_document
-from redismon.output.post_mortem import listed, story_of
+from redismon.output.post_mortem import IncidentStory, listed, story_of
+from redismon.output.post_mortem_report import Markdown, post_mortem
 from redismon.report.history import (
     HistoryUnavailable,
     IncidentRecord,
@@ -31,6 +32,8 @@ _REFUSALS = (ValueError, UnknownDeployment, HistoryUnavailable)
 class HistorySource(Lists, Protocol):
     async def incident(self, incident_id: str) -> IncidentRecord | None:
         """Raises HistoryUnavailable."""
+
+    async def related(self, record: IncidentRecord) -> list[IncidentRecord]: ...
 
 
 class HistoryRoutes:
@@ -84,15 +87,29 @@ class HistoryRoutes:
         status, found = await self._find(request)
         if isinstance(found, str):
             return json_answer(status, {"error": found})
-        return json_answer(200, to_builtins(story_of(found)))
+        return json_answer(200, to_builtins(await self._story(found)))
+
+    async def markdown(self, request: web.Request) -> web.Response:
+        """As plain text, which every browser shows instead of saving it."""
+        status, found = await self._find(request)
+        text = (
+            found if isinstance(found, str) else post_mortem(await self._story(found), Markdown())
+        )
+        return web.Response(status=status, text=f"{text}\n", headers=self._page.headers)
 
     async def page(self, request: web.Request) -> web.Response:
         status, found = await self._find(request)
         page = self._page
-        html = page.missing(status, found) if isinstance(found, str) else page.of(found)
+        if isinstance(found, str):
+            html = page.missing(status, found)
+        else:
+            html = page.of(found, await self._story(found))
         return web.Response(
             status=status, text=html, content_type="text/html", headers=page.headers
         )
+
+    async def _story(self, record: IncidentRecord) -> IncidentStory:
+        return story_of(record, await self._past.related(record))
 
     async def _find(self, request: web.Request) -> tuple[int, IncidentRecord | str]:
         try:
@@ -122,4 +139,5 @@ def add_history_routes(app: web.Application, past: HistorySource) -> None:
     app.router.add_get("/api/v1/incidents/{id}", routes.incident)
     app.router.add_get("/api/v1/events", routes.events)
     app.router.add_get("/incidents", routes.list_page)
+    app.router.add_get("/incidents/{id}.md", routes.markdown)
     app.router.add_get("/incidents/{id}", routes.page)

@@ -1,0 +1,71 @@
+"""Which failovers belong to a finding, and a failover in words."""
+
+from collections.abc import Sequence
+
+from redismon.facts.failovers import Failover, WriteOutage
+from redismon.report.result import Finding
+from redismon.report.units import format_seconds, plural
+
+EFFECTS_BEGIN_WITHIN = 120.0
+LEEWAY = 10.0  # a finding's own start is only known to a few polls
+MOST_TOLD = 3
+
+_PROMOTIONS = {
+    "sentinel": "Sentinel promoted {new} in place of {old}",
+    "cluster": "The cluster promoted {new} in place of {old}",
+    "unknown": "{new} took over from {old}",
+}
+
+
+def failovers_of(findings: Sequence[Finding], failovers: Sequence[Failover]) -> list[Failover]:
+    """Those that these findings led to, or that led to them."""
+    latest = {(each.old_master, each.new_master): each for each in failovers if each.lost_writes}
+    of_losses = [
+        latest.get((each.loss.old_master, each.node or "")) for each in findings if each.loss
+    ]
+    others = [each for each in findings if not each.loss]
+    return [f for f in failovers if f in of_losses or any(_is_part_of(each, f) for each in others)]
+
+
+def _is_part_of(finding: Finding, failover: Failover) -> bool:
+    old, new = failover.old_master, failover.new_master
+    if {old, new}.isdisjoint((finding.node, finding.replica)):
+        return False
+    if finding.started_at >= failover.began_at - LEEWAY:
+        return finding.started_at <= failover.at + EFFECTS_BEGIN_WITHIN
+    # An older fault counts if it was still there, on the old master or on its link to the new one.
+    last_seen = finding.span[1] if finding.span else finding.seen_at or failover.at
+    is_on_the_way = finding.node == old and finding.replica in (None, new)
+    return is_on_the_way and last_seen >= failover.began_at - EFFECTS_BEGIN_WITHIN / 2
+
+
+def describe_promotion(failover: Failover) -> str:
+    by_command = f"A {failover.promoted_by} command promoted {{new}} in place of {{old}}"
+    words = _PROMOTIONS.get(failover.promoted_by, by_command)
+    return words.format(new=failover.new_master, old=failover.old_master)
+
+
+def describe_outage(outage: WriteOutage | None) -> str:
+    if outage is None:
+        return "It is not known for how long no master took writes"
+    least, most = format_seconds(outage.least), format_seconds(outage.most)
+    if not outage.is_over:
+        return f"No master has taken writes for at least {least}"
+    if outage.seconds is None:
+        return f"No master took writes for between {least} and {most}; redismon was not watching"
+    if outage.most < 1:
+        return "No poll showed a pause in the writes"
+    if not outage.least:
+        return f"No master took writes for at most {most}"
+    return f"No master took writes for about {format_seconds(round(outage.seconds))}"
+
+
+def describe_failovers(failovers: Sequence[Failover]) -> str:
+    """For the summary of an incident."""
+
+    told = [
+        f"{describe_promotion(e)}. {describe_outage(e.outage)}." for e in failovers[-MOST_TOLD:]
+    ]
+    if more := len(failovers) - len(told):
+        told.append(f"The incident had {plural(more, 'more failover')}.")
+    return " ".join(told)

@@ -1,0 +1,73 @@
+"""Retells a finding in the past tense, so that no rule needs a second sentence for that."""
+
+import re
+
+_IRREGULAR = (
+    "is:was are:were has:had have:had does:did do:did can:could will:would may:might "
+    "find:found get:got give:gave go:went grow:grew hide:hid hold:held keep:kept know:knew "
+    "lead:led leave:left let:let lose:lost make:made mean:meant read:read run:ran say:said "
+    "see:saw send:sent take:took cost:cost stop:stopped drop:dropped deny:denied apply:applied"
+)
+_REGULAR = (
+    "accept allow announce answer ask block call close connect cover delay depend differ discard "
+    "end evict exceed exist fail finish follow happen lack list listen load match miss name need "
+    "ignore promote reach receive refuse reject require resolve seem serve share show start stay "
+    "suggest survive treat use wait work"
+)
+_PAST = dict(pair.split(":") for pair in _IRREGULAR.split()) | {
+    verb: verb.removesuffix("e") + "ed" for verb in _REGULAR.split()
+}
+_ALWAYS_VERBS = {"is", "are", "has", "does", "can", "cannot", "will", "may"}
+_BEFORE_AN_INFINITIVE = re.findall(
+    r"\w+", "to not still can cannot could will would should may might must"
+)
+# What follows one of these is a noun, or a verb that has no tense of its own.
+_NO_SUBJECT = frozenset(
+    re.findall(
+        r"\w+",
+        """a an the its their no all any some these those other more many few two both such of for
+        with by in on to as between slow failed full than not is was has does this""",
+    )
+)
+_COUNT = re.compile(r"[\d,]+")
+_QUANTITY = r"[\d.,]+ (?:m?s|min|h|days?)\b"
+_QUOTED = re.compile(r"""("[^"]*"|`[^`]*`)""")
+_WORD = re.compile(r"(?<=\S )[a-z]+(?=[,.:;)]*(?: |$))")
+# These count from the moment at which the sentence was made.
+_REPHRASED = (
+    (re.compile(rf",? (?:about )?{_QUANTITY} ago\b"), ""),
+    (re.compile(rf", and (?!has |have )[a-z ]+ in (?:about )?{_QUANTITY}"), ""),
+    (re.compile(rf"\bwill (?=(?!not )[^;:,]* in (?:about )?{_QUANTITY})"), "was expected to "),
+    (re.compile(rf"\b(within|of|in) the last (?={_QUANTITY})"), r"\1 "),
+    (re.compile(rf"\bends (?=in {_QUANTITY})"), "was due to end "),
+    (re.compile(r"\bdied now\b"), "had died then"),
+    (re.compile(r"\b(is|are) now\b"), r"\1 by then"),
+)
+
+
+def in_the_past(text: str) -> str:
+    """What is in quotes or backticks comes from a server or is a command, and stays as it is."""
+    parts = _QUOTED.split(text)
+    return "".join(part if at % 2 else _retold(part, at > 0) for at, part in enumerate(parts))
+
+
+def _retold(words: str, follows_a_quote: bool) -> str:
+    for pattern, replacement in _REPHRASED:
+        words = pattern.sub(replacement, words)
+    lead = '"' * follows_a_quote  # it can be the subject
+    return _WORD.sub(_past_form, lead + words).removeprefix(lead)
+
+
+def _past_form(found: re.Match[str]) -> str:
+    word, before = found[0], found.string[: found.start()].split()[-1].lower()
+    if word in _ALWAYS_VERBS:
+        return "could not" if word == "cannot" else _PAST[word]
+    if word in ("have", "do"):
+        return word if before in _BEFORE_AN_INFINITIVE else _PAST[word]
+    if before in _NO_SUBJECT or _COUNT.fullmatch(before):
+        return word
+    if word in _PAST:
+        has_a_plural_subject = before in ("they", "both") or re.fullmatch(r"[a-z]+[^su]s", before)
+        return _PAST[word] if has_a_plural_subject else word
+    stems = (word.removesuffix("s"), word.removesuffix("es"), re.sub("ies$", "y", word))
+    return next((_PAST[stem] for stem in stems if stem in _PAST), word)

@@ -1,0 +1,185 @@
+"""A post-mortem tells one story, and only what was seen."""
+
+import re
+
+import pytest
+
+from redismon.engine.core import Core
+from redismon.facts.observations import FailureKind
+from redismon.report.past_tense import in_the_past
+from redismon.storage.state import freeze, thaw
+from tests.history.stage import Stage
+from tests.synthetic import INTERVAL, KB, MB, World, group, pair
+
+
+def stories(stage):
+    return {each["rule"]: stage.story(each["id"]) for each in stage.listed()}
+
+
+def kinds(story):
+    return [moment["kind"] for moment in story["timeline"]]
+
+
+def lose_writes(stage):
+    """The link lags, the master dies for 20 s, and it returns 30 s after the promotion."""
+    world = World()
+    new = world.add(old := world.add(writes=MB))
+    bystander = world.add(old)
+    stage.follow(world).watch(old, new).run(30)
+    bystander.info["rdb_last_bgsave_status"] = "err"
+    world.run(60)
+    old.config["repl-timeout"], old.calls["config|set"] = "90", (1, 1)
+    new.bandwidth = 100 * KB
+    world.run(30)
+    old.kill()
+    world.run(20)
+    new.promote()
+    bystander.follow(new)
+    world.run(30)
+    old.start_empty()
+    old.follow(new)
+    return world.run(60), old, new
+
+
+def test_a_failover_is_told_from_its_first_sign_to_the_recovery(stage):
+    world, old, new = lose_writes(stage)
+    world.run(700)
+    story = stories(stage)["writes_lost"]
+    [failover] = story["failovers"]
+    steps = {step["title"]: step["summary"] for step in failover["steps"]}
+    assert "repl-timeout" in steps["Changes before"]
+    assert "output_buffer_growth" in steps["First sign"]
+    assert re.match(rf"{new.address} was 2\d s behind", steps["Lag before"])
+    assert f"{old.address} went down" in steps["Old master"]
+    assert f"{new.address} took over from {old.address}" in steps["New master"]
+    assert steps["Write outage"].startswith("No master took writes for about 20 s")
+    assert f"{old.address} was a working replica" in steps["Recovery"]
+    assert f"A full sync replaced the data of {old.address}" in story["losses"][0]["whereabouts"]
+    told = [k for k in kinds(story) if k in ("went_down", "promoted", "outage_ended", "came_back")]
+    assert told == ["went_down", "promoted", "outage_ended", "came_back"]
+    assert story["seconds"] < 5  # and not the ten minutes for which it pages
+
+
+def test_the_parts_link_to_each_other_and_only_the_cause_has_the_loss(stage):
+    lose_writes(stage)
+    told = stories(stage)
+    parts = {"output_buffer_growth", "node_down", "writes_lost"}
+    for rule in parts:
+        assert {each["rule"] for each in told[rule]["related"]} == parts - {rule}
+    assert {rule for rule, story in told.items() if story["losses"]} == {"node_down", "writes_lost"}
+    assert (told["persistence_failed"]["related"], told["persistence_failed"]["failovers"]) == (
+        [],
+        [],
+    )
+    page = stage.get(f"/incidents/{told['output_buffer_growth']['id']}")[1]
+    assert f'href="../incidents/{told["writes_lost"]["id"]}"' in page
+    assert "listed under a related incident" in page
+
+
+def test_the_page_names_the_new_master_without_paging_again():
+    world, master, replica, _ = group(2)
+    master.kill()
+    [before] = world.run(20).report.pages
+    replica.promote()
+    after = next(p for p in world.run(4).report.pages if p.finding.id == before.finding.id)
+    assert f"{replica.address} took over from {master.address}." in after.finding.summary
+    assert "No master took writes for about 20 s." in after.finding.summary
+    assert after.topics <= before.topics
+
+
+def test_an_ended_incident_has_its_final_figures_and_not_its_hold_time(stage):
+    world, master, replica = pair()
+    replica.cut = True
+    stage.follow(world).run(150)
+    replica.cut = False
+    world.run(100)
+    story = stories(stage)["link_down"]
+    for text in (story["summary"], story["cause"], story["findings"][0]["summary"]):
+        assert f"{replica.address} had had no link to {master.address} for 2.5 min" in text
+    assert 147 <= story["seconds"] <= 153
+    assert story["fault_ended_at"] < story["ended_at"]
+
+
+def test_a_fault_that_recurs_lasts_from_its_first_to_its_last_sign(stage):
+    world, _, replica = pair()
+    stage.follow(world)
+    for _ in range(4):
+        replica.restart()
+        world.run(10)
+    world.run(900)
+    story = stories(stage)["restart_loop"]
+    assert (story["ending"], round(story["seconds"])) == ("resolved", 30)
+
+
+def values_between(story, start, end):
+    [link] = story["links"]
+    points = list(zip(link["times"], link["lag_seconds"], strict=True))
+    held = [value for time, value in points if time <= start][-1:]
+    return held + [value for time, value in points if start < time < end]
+
+
+@pytest.mark.parametrize("away", [10, 120])
+@pytest.mark.parametrize("is_killed", [False, True])
+def test_the_time_when_the_daemon_was_down_is_a_gap(path, away, is_killed):
+    world, _, replica = pair(writes=100 * KB)
+    with Stage(path) as stage:
+        stage.follow(world).run(10)
+        replica.bandwidth = 10 * KB
+        world.run(60)
+        if is_killed:
+            stage.history.close = stage.archive.close  # what it has not stored by now is lost
+    del world.step
+    deployment, memory, stopped_at = world.core.deployment, freeze(world.core.memory), world.now
+    del world.core
+    world.run(away)
+    world.core = Core(deployment, INTERVAL, memory=thaw(memory))
+    world.core.memory.forget_the_present()
+    world.step([])
+    with Stage(path, first=[world.report]) as stage:
+        stage.follow(world).run(20)
+        replica.bandwidth = 100 * MB
+        world.run(200)
+        stage.wait_stored(stage.listed()[0]["id"])
+        story = stage.story()
+        assert 'class="gap"' in stage.get(f"/incidents/{story['id']}")[1]
+    assert away <= story["unwatched_seconds"] + 0.1 <= away + 1 + 16 * is_killed
+    assert 60 < story["seconds"] < 100
+    assert "that redismon did not watch" in story["summary"]
+    assert [kind for kind in kinds(story) if "gap" in kind] == ["gap_started", "gap_ended"]
+    assert values_between(story, stopped_at + 1, stopped_at + away - 1) == [None]
+
+
+def test_the_time_when_a_fault_could_not_be_checked_is_a_gap(stage):
+    world, master, _ = pair()
+    master.info["rdb_last_bgsave_status"] = "err"
+    stage.follow(world).run(40)
+    master.fails = FailureKind.AUTH
+    world.run(100)
+    master.fails, master.info = None, {}
+    world.run(100)
+    story = stories(stage)["persistence_failed"]
+    assert [gap["reason"] for gap in story["gaps"]] == ["unreadable"]
+    assert (round(story["seconds"], -1), round(story["unwatched_seconds"], -1)) == (40, 100)
+
+
+@pytest.mark.parametrize(
+    ("present", "past"),
+    [
+        (
+            "a has not answered for 8 s: it refuses writes.",
+            "a had not answered for 8 s: it refused writes.",
+        ),
+        (
+            "a does not have it, and they do not load it.",
+            "a did not have it, and they did not load it.",
+        ),
+        ("Saves keep its disk busy; 3 reads fail.", "Saves kept its disk busy; 3 reads failed."),
+        ("a lost 5 keys, about 20 s ago. b may have them.", "a lost 5 keys. b might have them."),
+        ('a said "it is full", and `it has` is set.', 'a said "it is full", and `it has` was set.'),
+        ("a is 5 s behind, and b runs out of memory in 2 days.", "a was 5 s behind."),
+        ("a will reach its limit in 3 min.", "a was expected to reach its limit in 3 min."),
+        ("If a died now, it cannot be replaced.", "If a had died then, it could not be replaced."),
+    ],
+)
+def test_a_finding_is_retold_in_the_past_tense(present, past):
+    assert in_the_past(present) == past
