@@ -183,6 +183,7 @@ class FixedMonitor:
     ready: bool = True
     stalled: bool = False
     polls_skipped: int = 0
+    evaluations: int = 0
     config_reload_ok: bool = True
     recordings: int = 0
     recorder_failures: int = 0

@@ -14,6 +14,7 @@ from redismon.engine.quiet_filter import QuietFilter, RoundEnd
 from redismon.facts.observations import Failure, FailureKind, Scrape, Waiting
 from redismon.rules.base import Problem
 from redismon.rules.registry import RULES
+from tests.differential import new_tape
 from tests.synthetic_replies import ErrorReply, answer
 from tests.synthetic_server import Server
 
@@ -26,8 +27,8 @@ LATENESS = (0, 0, 0, 0, 1, 1, 3, 5)  # seconds
 class World:
     server_class = Server
     skips_quiet_rounds = False  # as in the daemon, rounds that show nothing new are not evaluated
-    is_loaded = False  # as in a storm, even while an alert's timer runs
-    is_behind = False  # as in a storm, later rounds already wait to be evaluated
+
+    tapes = None  # with a list, all that each core is given is kept; see tests/differential.py
 
     def __init__(self):
         self.now = START
@@ -88,9 +89,15 @@ class World:
     def step(self, observations):
         for observation in observations:
             self._observe(observation)
-        if self.quiet_filter.may_skip(end := RoundEnd(self.now, self.now), not self.is_behind):
-            self.give(self.quiet_filter.skip(end))
-            self.plan = self.quiet_filter.next_plan(self.plan)
+        quiet_filter = self.quiet_filter
+        self._tape.append(RoundEnd(self.now, self.now))
+        if quiet_filter.skips(RoundEnd(self.now, self.now)):
+            plan = quiet_filter.next_plan(self.now)
+            self.give(quiet_filter.due_steps())
+            if quiet_filter.is_quiet:
+                self.plan = plan
+            else:
+                self.give(quiet_filter.release())
         else:
             self.give(self.quiet_filter.release())
             self._evaluate(self.now, self.now)
@@ -99,10 +106,13 @@ class World:
     def quiet_filter(self):
         if self._filtered_core is not self.core:
             self._quiet_filter, self._filtered_core = QuietFilter(INTERVAL), self.core
+            is_taped = self.tapes is not None and not self.skips_quiet_rounds
+            self._tape = new_tape(self.core, INTERVAL, self.tapes) if is_taped else []
         return self._quiet_filter
 
     def _observe(self, observation):
         self.give(self.quiet_filter.observe(observation))
+        self._tape.append(observation)
 
     def give(self, items):
         for item in items:
@@ -114,7 +124,7 @@ class World:
     def _evaluate(self, now, wall):
         self.report, self.plan = self.core.evaluate(now, wall)
         if self.skips_quiet_rounds:
-            self.quiet_filter.note(self.core, self.report, now, self.is_loaded)
+            self.quiet_filter.note(self.core, self.plan)
         self.reports.append(self.report)
         self.planned |= self.plan.keys()
 

@@ -24,9 +24,8 @@ class Backlog:
         self,
         scheduler: WorkScheduler,
         take: Callable[[Observation], Stages],
-        end_round: Callable[[RoundEnd, bool], Stages],
+        end_round: Callable[[RoundEnd], Stages],
     ) -> None:
-        """`end_round` is also told whether that round is the latest to have ended."""
         self._scheduler, self._take, self._end_round = scheduler, take, end_round
         self._items: deque[Item] = deque()
         self._paused: Stages | None = None
@@ -81,7 +80,7 @@ class Backlog:
         return item if isinstance(item, Iterator) else self._take(item)
 
     def _close(self, end: RoundEnd) -> Stages:
-        yield from self._end_round(end, end is self._latest_end)
+        yield from self._end_round(end)
         self.rounds -= 1
         if end is self._latest_end:
             self.has_caught_up.set()

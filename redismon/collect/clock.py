@@ -21,6 +21,9 @@ class Clock:
     def now(self) -> float:
         return time.clock_gettime(_SOURCE) + self._offset
 
+    def wall(self) -> float:
+        return time.time()
+
     def begin_span(self) -> float:
         """What to give `end_span`. The clock beats only meanwhile, since each wake-up costs CPU."""
         self._spans += 1

@@ -1,7 +1,6 @@
 """Gives one deployment's observations to its core, and keeps the latest report and plan."""
 
 import logging
-import time
 from collections.abc import Callable, Iterable
 
 from msgspec.structs import replace
@@ -11,7 +10,7 @@ from redismon.collect.failures import own_failure
 from redismon.collect.poll_counts import PollCounts
 from redismon.collect.shared import SharedResources
 from redismon.engine.core import Core
-from redismon.engine.quiet_filter import QuietFilter, RoundEnd
+from redismon.engine.quiet_filter import QuietFilter, RoundEnd, Step
 from redismon.facts.observations import Observation, Scrape
 from redismon.report.result import DeploymentReport, Status, worst_status
 from redismon.snapshot.snapshot import Snapshot
@@ -32,14 +31,16 @@ class Evaluator:
         # Called with each step's observations, steady time and Unix time, for recordings.
         self.on_step: Callable[[list[Observation], float, float], None] | None = None
         self.quiet_filter = QuietFilter(interval)
-        self.backlog = Backlog(shared.scheduler, self._screen, self._end_round)
+        self.backlog = Backlog(shared.scheduler, self._observe, self._end_round)
         self._shared = shared
         self._on_report = on_report
         self._observed: list[Observation] = []  # by the core, since the latest report
-        self._polls = PollCounts()
+        self.polls = PollCounts()
+        self.is_wanted = False  # the next round is evaluated in any case
         self._failing = False
         self._skipped_at = 0.0  # Unix time
-        self.report, self.plan = core.evaluate(shared.clock.now(), time.time())
+        self._shown: DeploymentReport | None = None
+        self.report, self.plan = core.evaluate(shared.clock.now(), shared.clock.wall())
 
     @property
     def core(self) -> Core:
@@ -49,8 +50,9 @@ class Evaluator:
 
     @core.setter
     def core(self, core: Core) -> None:
-        self.backlog.finish_item()
-        self._core, self._polls = core, PollCounts()  # it counts from 0 again
+        self.backlog.flush()
+        finish(self._take(self.quiet_filter.release()))
+        self._core = core
 
     @property
     def snapshot(self) -> Snapshot:
@@ -62,79 +64,98 @@ class Evaluator:
         return self.quiet_filter.is_holding or bool(self.backlog)
 
     def observe(self, observation: Observation) -> None:
-        """Most are no news, which costs less to find out than to queue."""
         if isinstance(observation, Scrape):
-            self._polls.add(observation)
+            self.polls.add(observation)
         if self.backlog or not self.quiet_filter.absorbs(observation):
             self.backlog.add(observation)
 
     def end_round(self, end: RoundEnd) -> None:
-        if not self.backlog and self._may_skip(end, is_latest=True):
-            self._skip(end)
-        else:
+        """Most rounds are no news, which costs less to find out than to queue."""
+        if self.backlog or not self._skips(end):
             self.backlog.add(end)
+        elif steps := self.quiet_filter.due_steps():
+            self.backlog.add(self._take_due(steps))
 
     def evaluate(self, latest: Iterable[Observation] = ()) -> None:
         """At once, with everything that has been observed."""
         self.backlog.flush()
-        finish(self._give(self.quiet_filter.release()))
+        finish(self._take(self.quiet_filter.release()))
         for observation in latest:
-            finish(self._screen(observation))
-        finish(self._step(RoundEnd(self._shared.clock.now(), time.time())))
+            finish(self._observe(observation))
+        finish(self._take(self.quiet_filter.release()))
+        finish(self._step(RoundEnd(self._shared.clock.now(), self._shared.clock.wall())))
 
     def ask_again(self) -> None:
         """After the replies that wait, or a refusal among them would come back."""
         self.backlog.add(self._ask_again())
 
-    def latest_report(self) -> DeploymentReport:
-        """A report also speaks for the later polls that showed nothing new."""
-        report = self._polls.added_to(self.report)
-        return replace(report, evaluated_at=self._skipped_at) if self._skipped_at else report
+    def latest_report(self, within: float = 0.0) -> DeploymentReport:
+        """With the figures of the latest poll, or of one that is at most `within` seconds older."""
+        shown = self._shown
+        if shown is None or self._skipped_at - shown.evaluated_at > within:
+            shown = self.report
+            if self._skipped_at > shown.evaluated_at:
+                shown = replace(self.quiet_filter.up_to_date(shown), evaluated_at=self._skipped_at)
+        elif within:
+            return shown
+        self._shown = self.polls.put_in(shown)
+        return self._shown
 
     def discard(self) -> None:
         """Both refer back to this evaluator, which would keep it until a full collection."""
         del self.backlog, self.on_step
 
-    def _screen(self, observation: Observation) -> Stages:
+    def _observe(self, observation: Observation) -> Stages:
+        return self._take(self.quiet_filter.observe(observation))
+
+    def _ask_again(self) -> Stages:
+        yield from self._take(self.quiet_filter.release())
+        self._core.ask_again()
+
+    def _skips(self, end: RoundEnd) -> bool:
+        if self.is_wanted or not self.quiet_filter.skips(end):
+            return False
+        if end.wall < self._skipped_at:
+            self._shown = None  # the clock was set back
+        self.evaluated_at, self._skipped_at = end
+        self.plan = self.quiet_filter.next_plan(end.now)
+        return True
+
+    def _end_round(self, end: RoundEnd) -> Stages:
+        if self._skips(end):
+            yield from self._take_due(self.quiet_filter.due_steps())
+        else:
+            self.is_wanted = False
+            yield from self._take(self.quiet_filter.release())
+            yield from self._step(end)
+
+    def _take_due(self, steps: list[Step]) -> Stages:
+        plan = self.plan
+        yield from self._take(steps)
+        if self.quiet_filter.is_quiet:
+            self.plan = plan  # the core's own is for a round that has passed
+        else:
+            yield from self._take(self.quiet_filter.release())
+
+    def _take(self, steps: Iterable[Step]) -> Stages:
+        for step in steps:
+            if isinstance(step, RoundEnd):
+                yield from self._step(step)
+            else:
+                self._observed.append(self._given(step))
+                yield
+
+    def _given(self, observation: Observation) -> Observation:
         try:
-            yield from self._give(self.quiet_filter.observe(observation))
+            self._core.observe(observation)
         except Exception as error:
             if not isinstance(observation, Scrape):
                 raise
             address, started = observation.address, observation.started
             failure = own_failure(address, error)
-            failed = Scrape(address, started, observation.finished, failure=failure)
-            yield from self._give(self.quiet_filter.observe(failed))
-
-    def _ask_again(self) -> Stages:
-        yield from self._give(self.quiet_filter.interrupt())
-        self._core.ask_again()
-
-    def _end_round(self, end: RoundEnd, is_latest: bool) -> Stages:
-        if self._may_skip(end, is_latest):
-            self._skip(end)
-        else:
-            yield from self._give(self.quiet_filter.release())
-            yield from self._step(end)
-
-    def _may_skip(self, end: RoundEnd, is_latest: bool) -> bool:
-        is_wanted = is_latest and self._shared.wanted_at >= (self.evaluated_at or 0)
-        return not is_wanted and self.quiet_filter.may_skip(end, is_latest)
-
-    def _skip(self, end: RoundEnd) -> None:
-        if views := self.quiet_filter.skip(end):
-            finish(self._give(views))
-        self.evaluated_at, self._skipped_at = end
-        self.plan = self.quiet_filter.next_plan(self.plan)
-
-    def _give(self, items: Iterable[Observation | RoundEnd]) -> Stages:
-        for item in items:
-            if isinstance(item, RoundEnd):
-                yield from self._step(item)
-                continue
-            self._core.observe(item)
-            self._observed.append(item)
-            yield
+            observation = Scrape(address, started, observation.finished, failure=failure)
+            self._core.observe(observation)
+        return observation
 
     def _step(self, end: RoundEnd) -> Stages:
         try:
@@ -143,19 +164,20 @@ class Evaluator:
                     yield
                 else:
                     self.report, self.plan = outcome
+            if self._shared.skips_quiet_rounds:
+                self.quiet_filter.note(self._core, self.plan)
         except Exception as error:
             self._failed(error)
             return
-        self.evaluated_at, self._skipped_at, self._failing = end.now, 0.0, False
-        if self._shared.skips_quiet_rounds:
-            self.quiet_filter.note(self._core, self.report, end.now, self._shared.load.is_high())
+        if end.now >= (self.evaluated_at or 0.0):
+            self.evaluated_at, self._skipped_at = end.now, 0.0
+        self._failing = False
+        self._shared.evaluations += 1
         observed, self._observed = self._observed, []
-        for each in observed:
-            if isinstance(each, Scrape):
-                self._polls.add(each, -1)
-        self._polls.keep_only(self.plan)
+        self.polls.keep_only(self.plan.keys())
         if self.on_step is not None:
             self.on_step(observed, *end)
+        self._shown = None
         self._on_report(self.report)
 
     def _failed(self, error: Exception) -> None:
@@ -163,7 +185,8 @@ class Evaluator:
         if not self._failing:
             log.error("checking %s failed; please report this bug: %r", self.report.name, error)
             log.debug("where it failed", exc_info=error)
-        self._failing = True
+        self._failing, self._shown = True, None
+        self.quiet_filter.end_quiet()
         self._observed.clear()
         self.report = replace(
             self.report, status=worst_status((self.report.status, Status.UNKNOWN))

@@ -28,7 +28,6 @@ from redismon.storage.state import Saved
 # Deployments share a few start times in each interval. Work that is done together costs less.
 DEPLOYMENTS_A_PHASE = 100
 MOST_PHASES = 10
-KEEPS_ASKING_WITHIN = 2.5  # such a reader, as the status page is, gets every poll's figures
 STALLED_AFTER = 10.0  # seconds, on top of three intervals
 _CHANGE_NO_POLL = ("rules", "labels", "declared", "purpose", "zones", "target_zones")
 
@@ -82,7 +81,6 @@ class Monitor:
         self._shared.skips_quiet_rounds = skips_quiet_rounds
         self._tasks: asyncio.TaskGroup | None = None
         self._was_ready = False
-        self._read_at = 0.0
         self._watches = {
             each.name: self._watch(each, saved.deployments.get(each.name))
             for each in config.deployments
@@ -148,6 +146,7 @@ class Monitor:
                 watcher.evaluate()
         else:
             watch = self._watch(deployment, evaluator.core.memory)
+            watch.evaluator.polls = evaluator.polls
             if has_polled:
                 watch.evaluator.evaluated_at = watch.began
                 self._on_report(watch.evaluator.report)
@@ -176,17 +175,18 @@ class Monitor:
                 phase = number % phases / phases * watch.watcher.interval
                 watch.task = self._tasks.create_task(watch.watcher.run(phase))
 
-    def report(self) -> Report:
-        read_before, self._read_at = self._read_at, self.now()
-        if self._read_at - read_before < KEEPS_ASKING_WITHIN and not self._shared.load.is_high():
-            self.evaluate_next_round()
+    def report(self, within: float = 0.0) -> Report:
+        """The figures of a quiet deployment may be `within` seconds older than its latest poll."""
         evaluators = (watch.evaluator for watch in self._watches.values())
         return Report(
-            tuple(e.latest_report() if e.evaluated_at else _unpolled(e.report) for e in evaluators)
+            tuple(
+                each.latest_report(within) if each.evaluated_at else _unpolled(each.report)
+                for each in evaluators
+            )
         )
 
-    def evaluate_next_round(self) -> None:
-        self._shared.wanted_at = self.now()
+    def evaluate_next_round(self, deployment: str) -> None:
+        self._watches[deployment].evaluator.is_wanted = True
 
     def catch_up(self, deployment: str) -> None:
         """Gives the core the replies that are held back."""
@@ -229,6 +229,10 @@ class Monitor:
     @property
     def lateness(self) -> Histogram:
         return self._shared.lateness
+
+    @property
+    def evaluations(self) -> int:
+        return self._shared.evaluations
 
     @property
     def polls_skipped(self) -> int:

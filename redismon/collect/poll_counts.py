@@ -1,41 +1,36 @@
-"""Counts the polls that a deployment's latest report does not, as it has not been given them."""
+"""Counts each address's polls. The core sees only some of them, and is replaced at a reload."""
 
-from collections.abc import Container
+from collections import Counter
+from collections.abc import Set
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from redismon.facts.observations import Scrape
 from redismon.report.result import DeploymentReport
 
 
-class _Polls(Struct, gc=False):
-    made: int = 0
-    failed: int = 0
-
-
 class PollCounts:
     def __init__(self) -> None:
-        self._unreported: dict[str, _Polls] = {}  # by address
+        self._made: Counter[str] = Counter()
+        self._failed: Counter[str] = Counter()
 
-    def add(self, scrape: Scrape, change: int = 1) -> None:
-        address = scrape.address
-        polls = self._unreported.get(address) or self._unreported.setdefault(address, _Polls())
-        polls.made += change
+    def add(self, scrape: Scrape) -> None:
+        self._made[scrape.address] += 1
         if scrape.failure is not None:
-            polls.failed += change
+            self._failed[scrape.address] += 1
 
-    def keep_only(self, addresses: Container[str]) -> None:
-        for address in [each for each in self._unreported if each not in addresses]:
-            del self._unreported[address]
+    def keep_only(self, addresses: Set[str]) -> None:
+        for address in self._made.keys() - addresses:
+            del self._made[address], self._failed[address]
 
-    def added_to(self, report: DeploymentReport) -> DeploymentReport:
+    def put_in(self, report: DeploymentReport) -> DeploymentReport:
+        """Some polls are answered, and still fail. Only the core knows of those."""
         nodes = [
             replace(
-                node, polls=node.polls + more.made, failed_polls=node.failed_polls + more.failed
+                node,
+                polls=max(self._made[node.address], node.polls),
+                failed_polls=max(self._failed[node.address], node.failed_polls),
             )
-            if (more := self._unreported.get(node.address)) and more.made > 0
-            else node
             for node in report.nodes
         ]
         return replace(report, nodes=tuple(nodes))

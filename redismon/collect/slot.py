@@ -2,7 +2,6 @@
 
 import asyncio
 import random
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from redismon.collect.session import Session
@@ -10,8 +9,6 @@ from redismon.facts.commands import has_occasional
 from redismon.facts.observations import FailureKind, Poll, Scrape
 
 EAGER_RETRIES_FOR = 12.0  # so that a quick restart is seen to end before it can page
-# A connection costs several polls. The default interval is enough for a node that is down.
-INTERVAL_UNDER_LOAD = 2.0
 
 
 @dataclass(slots=True)
@@ -31,12 +28,6 @@ class Slot:
         """A node that has just been confirmed is a new one, and not one that keeps failing."""
         if self.is_withheld and self.task is None and poll.confirmed != self.confirmed:
             self.failing_since, self.completed, self.is_withheld = None, 0, False
-
-    def is_resting(self, now: float, interval: float, is_loaded: Callable[[], bool]) -> bool:
-        if self.failing_since is None:
-            return False
-        is_too_soon = is_loaded() and now + interval / 2 < self.started + INTERVAL_UNDER_LOAD
-        return now < self.retry_at or is_too_soon
 
     def note(self, scrape: Scrape, interval: float) -> None:
         self.completed += 1

@@ -205,7 +205,7 @@ class Watcher:
         if slot.task or now >= self.deadline:
             return False
         slot.follow(poll)
-        if slot.is_resting(now, self.interval, shared.is_loaded):
+        if slot.failing_since is not None and now < slot.retry_at:
             return False
         poll = self._still_needed(poll, slot)
         slot.confirmed = poll.confirmed

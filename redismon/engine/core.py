@@ -1,6 +1,6 @@
 """One deployment's core: observations in, a report and a poll plan out. No I/O and no clock."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -15,6 +15,7 @@ from redismon.engine.planner import make_plan, plan_again
 from redismon.engine.reporting import link_report, node_report, status_of
 from redismon.engine.state import EngineState
 from redismon.facts.events import Event, EventKind
+from redismon.facts.gauges import EVERY_POLL_COUNTS, Bound, Gauge, under
 from redismon.facts.observations import Observation, Plan, Poll
 from redismon.facts.planned import Window
 from redismon.facts.unknown import above, difference
@@ -27,6 +28,7 @@ from redismon.snapshot.build import Configured, take_snapshot
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import masters
 from redismon.snapshot.snapshot import Snapshot
+from redismon.tracking.bounds import bounds_of
 from redismon.tracking.retarget import known_only_through
 from redismon.tracking.tracker import Scope, Tracker
 
@@ -35,6 +37,7 @@ EVENTS_KEPT = 50
 EVENTS_STAY_FOR = 600.0
 MOST_EVENTS = 1000
 ANSWERS_WITHIN = 2.0
+EVENTS_MATTER_FOR = 30.0  # what follows from one may take that long to show
 _ROUTINE = (EventKind.FORKED, EventKind.SAVE_FINISHED)
 
 
@@ -55,6 +58,7 @@ class Core:
         self.happened: list[Event] = []  # in the latest step, timed in Unix time
         self._configured = _configured(deployment, interval)
         self._announced: list[Window] = []
+        self._happened_at = 0.0
         self._resumed_at = 0.0  # its first step, if that follows a downtime
         self._pace = pace = Pace(one_shot, stale_after=2 * interval + 2)
         self._evaluation = Evaluation(deployment.name, deployment.rules, pace, memory.alerts)
@@ -98,6 +102,8 @@ class Core:
         if memory.maintenance.windows:
             self._remember(memory.maintenance.expire(wall, self.snapshot), 0.0)
         self._drop_old_events(wall)
+        if self.happened:
+            self._happened_at = now
         yield None
         self.snapshot = snapshot = take_snapshot(memory.tracked, present, self._configured)
         yield None
@@ -105,11 +111,39 @@ class Core:
         ended, unchecked = yield from self._evaluation.run(snapshot, wall)
         report = self._report(snapshot, wall, ended, unchecked)
         yield None
-        yield report, make_plan(snapshot, memory.tracked.endpoints, {})
+        yield report, make_plan(snapshot, memory.tracked.endpoints)
 
-    def pass_turns(self, viewed_at: Mapping[str, float]) -> Plan:
-        """The plan after a round that was not evaluated, with the next nodes to give a view."""
-        return make_plan(self.snapshot, self.memory.tracked.endpoints, viewed_at)
+    @property
+    def is_settled(self) -> bool:
+        """Nothing is wrong, and no timer is running."""
+        memory, snapshot = self.memory, self.snapshot
+        tracked = memory.tracked
+        if memory.incidents or memory.maintenance.windows or not self._evaluation.is_settled:
+            return False
+        is_in_doubt = any(not loss.confirmed for loss in tracked.losses.found) or any(
+            link.drift.suspected for link in tracked.links
+        )
+        return (
+            snapshot.now - self._happened_at >= EVENTS_MATTER_FOR
+            and not (is_in_doubt or tracked.splits.found)
+            and all(link.working and not link.catching_up for link in snapshot.links)
+            and all(node.current or node.only_heard_of for node in snapshot.watched)
+        )
+
+    def bounds(self) -> dict[str, list[Bound]] | None:
+        """For each node, while it is settled. None if every poll counts."""
+        snapshot, found = self.snapshot, {}
+        for node in snapshot.watched:
+            if node.current is not None:
+                found[node.address] = bounds = [
+                    under(Gauge.SINCE_LAST_POLL, self._pace.stale_after),
+                    *bounds_of(node.current, node.history),
+                ]
+                if EVERY_POLL_COUNTS not in bounds:
+                    bounds += self._evaluation.bounds(node, snapshot)
+                if EVERY_POLL_COUNTS in bounds:
+                    return None
+        return found
 
     def replan(self, poll: Poll) -> Poll:
         """For a node whose answer came after the plan was made."""

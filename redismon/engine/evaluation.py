@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from redismon.engine.alerts import NEVER, Alert, Pace, State
 from redismon.engine.spells import Spells
 from redismon.facts import commands
+from redismon.facts.gauges import EVERY_POLL_COUNTS, Bound
 from redismon.parse.questions import QUESTIONS
 from redismon.report.result import Severity, Unchecked
 from redismon.rules.base import (
@@ -54,6 +55,7 @@ class Evaluation:
         self._spells = Spells()
         self.chosen_holds = {rule.id for rule, each in self._rules if each.has_chosen_hold}
         self.leaving: set[str] = set()  # nodes that the inventory may be removing
+        self.is_settled = False  # no verdict of the latest run can change with time alone
 
     def run(
         self, snapshot: Snapshot, wall: float
@@ -63,12 +65,14 @@ class Evaluation:
         were_firing = [alert for alert in self.alerts.values() if alert.firing]
         alerting = {alert.rule for alert in self.alerts.values()}
         kept: dict[AlertKey, Alert] = {}
+        self.is_settled = True
         for rule, settings in self._rules:
             try:
                 for key, verdict in self._verdicts(rule, settings, snapshot, rule.id in alerting):
                     if isinstance(verdict, Unknown) and (why := self._why_unchecked(verdict)):
                         unchecked.append(Unchecked(rule.id, self._deployment, key[0], why, key[1]))
                     alert = self._move(rule, settings, key, verdict, snapshot, wall)
+                    self.is_settled &= _is_settled(rule, verdict, alert)
                     if alert is not None and alert.state is not State.RESOLVED:
                         kept[alert.key] = alert
             except Exception as error:
@@ -84,6 +88,14 @@ class Evaluation:
             if node.refused:
                 unchecked += self._weakened(node)
         return [alert for alert in were_firing if kept.get(alert.key) is not alert], unchecked
+
+    def bounds(self, node: Node, snapshot: Snapshot) -> Iterator[Bound]:
+        for rule, settings in self._rules:
+            try:
+                yield from rule.bounds(node, snapshot, settings) if rule.bounds else ()
+            except Exception as error:
+                self._failed(rule, error)
+                yield EVERY_POLL_COUNTS
 
     def _verdicts(
         self, rule: AnyRule, settings: RuleSettings, snapshot: Snapshot, with_clear: bool
@@ -151,6 +163,7 @@ class Evaluation:
 
     def _failed(self, rule: AnyRule, error: Exception) -> str:
         self.errors[rule.id] += 1
+        self.is_settled = False
         if self.errors[rule.id] == 1:
             log.error("rule %s failed in %s: %r", rule.id, self._deployment, error)
             log.debug("where it failed", exc_info=error)
@@ -166,6 +179,13 @@ class Evaluation:
             for rule, _ in self._rules
             if family in rule.uses
         ]
+
+
+def _is_settled(rule: AnyRule, verdict: Verdict, alert: Alert | None) -> bool:
+    if isinstance(verdict, Problem):
+        is_standing = alert is not None and alert.state is State.FIRING and not verdict.grace
+        return is_standing and rule.describes_the_setup
+    return alert is None and not (verdict and verdict.needs_time)
 
 
 def _name(command: str) -> str:

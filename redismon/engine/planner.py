@@ -1,38 +1,69 @@
 """Decides what each node is asked next, keeping the cost to the servers low."""
 
-from collections.abc import Iterable, Mapping
-from heapq import nsmallest
+from collections.abc import Iterable
 from itertools import filterfalse
+
+from msgspec.structs import replace
 
 from redismon.engine.schedule import READ_SLOW_LOG, due_commands
 from redismon.engine.trials import is_trial_due
+from redismon.engine.turns import Turns
 from redismon.facts import commands
-from redismon.facts.observations import FailureKind, Plan, Poll
+from redismon.facts.observations import FailureKind, Plan, Poll, Scrape
 from redismon.facts.sample import Sample
-from redismon.facts.unknown import lowest_if_unknown
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 from redismon.snapshot.users import known_users
 from redismon.tracking.contact import Contact
 from redismon.tracking.endpoint import Endpoint
 
-STRAY_VIEW_EVERY = 10.0  # for a cluster node that no known cluster lists
-CLUSTER_VIEWS_A_ROUND = 2
-FIRST_VIEWS_A_ROUND = 6  # so that one check hears from every member of a usual cluster
-SENTINEL_VIEWS_A_ROUND = 30  # of one group each; with more groups, the Sentinels take turns
 MOVED_MOST_MEMBERS = 100  # the reply grows with the cluster, and all may restart at once
-HANGS_AFTER = 2.0  # a node that keeps a poll waiting longer loses its turn
 
 _INFO_ONLY = (commands.INFO,)
 # Last in every pipeline, so that the statistics include this poll's other commands.
 _BASICS = (commands.INFO, commands.COMMANDSTATS)
 
 
-def make_plan(
-    snapshot: Snapshot, nodes: dict[str, Endpoint], viewed_at: Mapping[str, float]
-) -> Plan:
-    """`viewed_at` has the times of any views that the core has not yet been given."""
-    viewers = _viewers(snapshot, nodes, viewed_at)
+def make_plan(snapshot: Snapshot, nodes: dict[str, Endpoint]) -> Plan:
+    return _plan(snapshot, nodes, Turns(snapshot, nodes, {}).viewers(snapshot.now))
+
+
+class QuietPlans:
+    """For the rounds that are not evaluated. The nodes go on taking turns to give their view."""
+
+    def __init__(
+        self, snapshot: Snapshot, nodes: dict[str, Endpoint], viewed_at: dict[str, float]
+    ) -> None:
+        """`viewed_at` has the times of any views that the core has not yet been given."""
+        self._snapshot, self._nodes = snapshot, nodes
+        self._turns = Turns(snapshot, nodes, viewed_at)
+        self._routine = _plan(snapshot, nodes, set())
+        self._with_view: Plan = {}
+
+    def note_views(self, scrapes: Iterable[Scrape]) -> None:
+        if self._turns:
+            viewed = (each for each in scrapes if commands.has_view(each.replies))
+            self._turns.viewed_at |= {each.address: each.finished for each in viewed}
+
+    def routine(self, now: float) -> Plan:
+        if not self._turns:
+            return self._routine
+        plan = self._routine.copy()
+        for address in self._turns.viewers(now) & plan.keys():
+            if address not in self._with_view:
+                self._with_view[address] = _plan_poll(self._nodes[address], self._snapshot, True)
+            plan[address] = self._with_view[address]
+        return plan
+
+    def with_questions(self, now: float, due_by: float) -> Plan:
+        return _plan(replace(self._snapshot, now=due_by), self._nodes, self._turns.viewers(now))
+
+
+def is_routine(poll: Poll) -> bool:
+    return not (poll.urgent or poll.with_trial or any(map(commands.is_occasional, poll.commands)))
+
+
+def _plan(snapshot: Snapshot, nodes: dict[str, Endpoint], viewers: set[str]) -> Plan:
     return {
         address: _plan_poll(node, snapshot, address in viewers)
         for address, node in nodes.items()
@@ -72,8 +103,7 @@ def _awaits_confirmation(node: Endpoint, snapshot: Snapshot) -> bool:
 
 
 def plan_again(poll: Poll, node: Endpoint, snapshot: Snapshot) -> Poll:
-    views = commands.CLUSTER_NODES in poll.commands or commands.SENTINEL_MASTERS in poll.commands
-    return _plan_poll(node, snapshot, views)
+    return _plan_poll(node, snapshot, commands.has_view(poll.commands))
 
 
 def _commands(
@@ -131,46 +161,3 @@ def _sentinel_commands(sample: Sample) -> list[str]:
     for name, _ in sample.groups:
         asked += [replicas + name, commands.SENTINEL_PEERS + name]
     return asked
-
-
-def _viewers(
-    snapshot: Snapshot, endpoints: dict[str, Endpoint], viewed_at: Mapping[str, float]
-) -> set[str]:
-    """The few nodes whose turn it is to describe their cluster or their Sentinel groups."""
-
-    def asked_at(address: str) -> float:
-        return lowest_if_unknown(viewed_at.get(address, endpoints[address].contact.asked.view_at))
-
-    in_sets = {address for sentinels in snapshot.sentinels for address in sentinels.addresses}
-    strays = [
-        node.address
-        for node in snapshot.watched
-        if node.current
-        and (node.current.info.cluster_enabled or node.current.role == "sentinel")
-        and node.membership is None
-        and node.address not in in_sets
-        and snapshot.now - asked_at(node.address) > STRAY_VIEW_EVERY
-    ]
-    turns: list[tuple[Iterable[str], int]] = [(strays, CLUSTER_VIEWS_A_ROUND)]
-    for cluster in snapshot.clusters:
-        unasked = [a for a in cluster.addresses.values() if a not in cluster.opinions]
-        turns += [
-            (cluster.addresses.values(), CLUSTER_VIEWS_A_ROUND),
-            (unasked, FIRST_VIEWS_A_ROUND),
-        ]
-    turns += [
-        (sentinels.addresses, max(SENTINEL_VIEWS_A_ROUND // len(sentinels.views), 1))
-        for sentinels in snapshot.sentinels
-    ]
-    viewers: set[str] = set()
-    for addresses, count in turns:
-        able = [address for address in addresses if _can_view(address, snapshot)]
-        viewers.update(nsmallest(count, able, key=asked_at))
-    return viewers
-
-
-def _can_view(address: str, snapshot: Snapshot) -> bool:
-    node = snapshot.nodes.get(address)
-    if node is None or node.current is None or node.current.info.loading:
-        return False
-    return node.waiting_for < HANGS_AFTER and commands.CLUSTER_NODES not in node.refused

@@ -1,36 +1,34 @@
-"""Saves the work of evaluating the rounds in which nothing happens.
+"""Saves the work of evaluating the rounds that cannot change a verdict.
 
-While a deployment is settled, each reply is only screened, and the latest is held. At the first
-reply that shows anything new, the core gets the held round and then that reply. So it always sees
-the last sample before a fault and the first one after it, as soon as it would have without this.
+While nothing is wrong, the replies are only screened. A round is news if anything has changed
+in them but the gauges, or if a gauge has left the bounds that tracking and the rules have given.
+The core then gets the rounds that led up to it, so that its short windows are full.
+
+So the core stays LEAD_IN behind while all is quiet. It evaluates one round in each HEARTBEAT,
+which also asks the questions that are due, and it never sees the others.
 """
 
+from collections import deque
 from collections.abc import Iterator
+from math import ceil
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from redismon.engine.alerts import State
 from redismon.engine.core import Core
-from redismon.facts.commands import has_occasional
-from redismon.facts.observations import Failure, Observation, Plan, Scrape, Waiting
-from redismon.parse.screen import Vitals, read_vitals, shows_nothing_new, shows_the_same_trouble
-from redismon.parse.view_screen import has_view, steady_view
-from redismon.report.result import DeploymentReport, Severity
-from redismon.tracking.falls import REFILLS_WITHIN
+from redismon.engine.gauges import NodeScreen
+from redismon.engine.planner import QuietPlans, is_routine
+from redismon.engine.quiet_report import brought_up_to_date
+from redismon.facts import commands
+from redismon.facts.observations import Observation, Plan, Scrape, Waiting
+from redismon.parse.screen import read_vitals
+from redismon.parse.view_screen import steady_part
+from redismon.report.result import DeploymentReport
+from redismon.tracking.keyspace import PEAK_LASTS
 
-# The rules run at least this often, for what is too slow or too fine for the screen.
-MOST_ROUNDS = 10
-LONGEST = 10.0
-SETTLES_IN = 5.0
-# Under load, an alert's timer may be noticed this late. Longer gaps would make samples stale.
-MOST_ROUNDS_UNSETTLED = 3
-LONGEST_UNSETTLED = 4.0
-LONGEST_BEHIND = 6.0  # while later rounds already wait to be evaluated
-FALL_IS_JUDGED_WITHIN = REFILLS_WITHIN + 4.0
-SLOW_REPLY = 0.25
-# Under load, replies wait for this process. If that counted as news, the load would never fall.
-SLOW_REPLY_UNDER_LOAD = 2.0
+HEARTBEAT = 60.0
+LEAD_IN = PEAK_LASTS  # the longest of the windows that need every sample
 
 
 class RoundEnd(NamedTuple):
@@ -38,204 +36,218 @@ class RoundEnd(NamedTuple):
     wall: float
 
 
-class _Node(Struct, gc=False):
-    latest: Scrape
-    vitals: Vitals | None = None
-    evaluated: Vitals | None = None
-    is_unread: bool = True  # `vitals` is older than `latest`
-    waits_since: float | None = None
-    view: int | None = None  # the last that it gave of its cluster or its Sentinel groups
+Step = Observation | RoundEnd  # for the core to take, or to evaluate at
+
+
+class _Round(Struct, gc=False):
+    number: int
+    end: RoundEnd
+    scrapes: list[Scrape]
+
+
+class _Skipped(Struct, gc=False):
+    """Of one node's polls, since the last one that the core was given."""
+
+    polls: int = 0
+    views: int = 0
+    last_view: Scrape | None = None
+
+
+class _Link(NamedTuple):
+    upstream: NodeScreen
+    line: int | None
+    replica: NodeScreen | None
 
 
 class QuietFilter:
-    """It yields what the core must take, and where the core must evaluate, before it goes on."""
+    """The caller does each step that it yields, and calls `note` after each evaluation."""
 
     def __init__(self, interval: float) -> None:
-        self._most_rounds = min(MOST_ROUNDS, int(LONGEST / interval))
-        self._most_unsettled = min(MOST_ROUNDS_UNSETTLED, int(LONGEST_UNSETTLED / interval))
-        self._longest_behind = min(2 * MOST_ROUNDS_UNSETTLED * interval, LONGEST_BEHIND)
-        self._round = self._rounds_left = 0
-        self._is_loaded = False
-        self._nodes: dict[str, _Node] = {}
-        self._held: dict[str, Scrape] = {}  # from earlier rounds
-        self._held_at = RoundEnd(0.0, 0.0)
+        self._interval = interval
+        self._every = max(round(HEARTBEAT / interval), 1)
+        self._most_held = ceil(LEAD_IN / interval) + 1
+        self._round = 0
+        self._latest: dict[str, Scrape] = {}  # of those that the core was given
+        self._answers: dict[str, dict[str, object]] = {}
         self._arrived: list[Scrape] = []  # in this round
-        self._outline: object = None
-        self._changed_at = self._evaluated_at = 0.0
-        self._core: Core | None = None
+        self._held: deque[_Round] = deque()
+        self._skipped: dict[str, _Skipped] = {}
+        self._is_releasing = False
+        # While it is quiet:
+        self._plans: QuietPlans | None = None
+        self._screens: dict[str, NodeScreen] = {}
+        self._links: dict[tuple[str, str], _Link] = {}
+        self._hops = 1
 
     @property
     def is_holding(self) -> bool:
         return bool(self._held or self._arrived)
 
+    @property
+    def is_quiet(self) -> bool:
+        return self._plans is not None
+
     def stagger(self, share: float) -> None:
         """Deployments with different shares, from 0 to 1, are evaluated in different rounds."""
-        self._round = round(share * MOST_ROUNDS)
+        self._round = round(share * self._every)
 
     def absorbs(self, observation: Observation) -> bool:
-        """Whether it is no news. If so, nothing more need be done with it."""
-        if not (self._rounds_left and self._is_no_news(observation)):
+        """Whether it can wait for the end of the round."""
+        if self._plans is None:
             return False
         if isinstance(observation, Scrape):
             self._arrived.append(observation)
-        return True
+            return True
+        return isinstance(observation, Waiting) and observation.address not in self._screens
 
-    def observe(self, observation: Observation) -> Iterator[Observation | RoundEnd]:
-        if self.absorbs(observation):
-            return
-        if self._rounds_left:
-            yield from self.interrupt()
-        if isinstance(observation, Scrape):
-            self._remember(observation)
-        yield observation
-
-    def interrupt(self) -> Iterator[Scrape | RoundEnd]:
-        """What is held. The present round will be evaluated."""
-        arrived, self._arrived = self._arrived, []
-        if self._held:
+    def observe(self, observation: Observation) -> Iterator[Step]:
+        if not self.absorbs(observation):
             yield from self.release()
-            yield self._held_at
-        self._rounds_left = 0
-        yield from arrived
+            yield self._given(observation) if isinstance(observation, Scrape) else observation
 
-    def may_skip(self, end: RoundEnd, is_latest: bool) -> bool:
-        """If so, the caller must `skip`, and otherwise `release` and evaluate."""
-        gap = end.now - self._evaluated_at
-        if self._rounds_left == 1 and not is_latest:
-            return gap < self._longest_behind
-        return self._rounds_left > 1 and gap < LONGEST
-
-    def skip(self, end: RoundEnd) -> list[Scrape]:
+    def skips(self, end: RoundEnd) -> bool:
+        """If so, the caller goes on with `due_steps`. If not, it must `release` and evaluate."""
+        if self._plans is None or not self._is_no_news():
+            self._plans = None
+            return False
         self._round += 1
-        self._rounds_left = max(self._rounds_left - 1, 1)
-        self._held_at = end
-        return self._hold_arrived()
-
-    def next_plan(self, plan: Plan) -> Plan:
-        """After a skipped round. Cluster members and Sentinels go on taking turns."""
-        core = self._core
-        if core is None or not (core.snapshot.clusters or core.snapshot.sentinels):
-            return plan
-        return core.pass_turns(
-            {a: each.finished for a, each in self._held.items() if has_view(each)}
-        )
-
-    def _hold_arrived(self) -> list[Scrape]:
-        """Returns the views that they replace, or the core's views would grow old."""
-        arrived, self._arrived, views = self._arrived, [], []
-        for scrape in arrived:
-            earlier = self._held.get(scrape.address)
-            if earlier is not None and has_view(earlier) and not has_view(scrape):
-                views.append(earlier)
-            self._held[scrape.address] = scrape
-        return views
-
-    def release(self) -> Iterator[Scrape]:
-        """Each node's latest reply."""
-        yield from self._hold_arrived()
-        latest, self._held, self._rounds_left = self._held, {}, 0
-        yield from latest.values()
-
-    def note(
-        self, core: Core, report: DeploymentReport, now: float, is_loaded: bool = False
-    ) -> None:
-        """After each evaluation."""
-        if core is not self._core:
-            self._core, self._outline = core, None
-        self._evaluated_at, self._round = now, self._round + 1
-        self._is_loaded = is_loaded
-        endpoints = core.memory.tracked.endpoints
-        for address in self._nodes.keys() - endpoints.keys():
-            del self._nodes[address]
-        may_skip = _allows_gaps(core)
-        outline = _outline(report) if may_skip and _is_settled(core) else None
-        if outline is None or outline != self._outline:
-            self._outline, self._changed_at = outline, now
-        if now - self._changed_at >= SETTLES_IN:
-            every = self._most_rounds
-        else:
-            every = self._most_unsettled if may_skip and is_loaded else 1
-        self._rounds_left = every - self._round % every if every > 1 else 0
-        for node in self._nodes.values() if self._rounds_left else ():
-            if node.is_unread:
-                node.vitals, node.is_unread = read_vitals(node.latest, node.vitals), False
-            node.evaluated = node.vitals
-
-    def _is_no_news(self, observation: Observation) -> bool:
-        if not isinstance(observation, Scrape | Waiting):
-            return False
-        node = self._nodes.get(observation.address)
-        if node is None:
-            return False
-        failure: Failure | None = node.latest.failure
-        if isinstance(observation, Waiting):
-            # Under load, an answer may only be waiting for this process to read it.
-            is_first_wait = node.waits_since != observation.started
-            node.waits_since = observation.started
-            return failure is not None or (self._is_loaded and is_first_wait)
-        if observation.resolved != node.latest.resolved or observation.new_connection:
-            return False
-        if observation.trial is not None:
-            return False
-        if failure is not None or observation.failure is not None:
-            return observation.failure == failure
-        slow_reply = SLOW_REPLY_UNDER_LOAD if self._is_loaded else SLOW_REPLY
-        if observation.finished - observation.started > slow_reply:
-            return False
-        if has_occasional(observation.replies.keys()):
-            return False
-        if has_view(observation) and steady_view(observation) != node.view:
-            return False
-        return self._passes_screen(node, observation)
-
-    def _passes_screen(self, node: _Node, scrape: Scrape) -> bool:
-        before, evaluated = node.vitals, node.evaluated
-        vitals = read_vitals(scrape, before)
-        if not (vitals and before and evaluated):
-            return False
-        if not shows_nothing_new(vitals, before, evaluated):
-            may_wait = self._is_loaded and self._most_unsettled > 1
-            if not (may_wait and shows_the_same_trouble(vitals, before, evaluated)):
-                return False
-            self._rounds_left = min(self._rounds_left, self._most_unsettled)
-        node.latest, node.vitals = scrape, vitals
+        self._plans.note_views(self._arrived)
+        self._held.append(_Round(self._round, end, self._arrived))
+        self._arrived = []
         return True
 
-    def _remember(self, scrape: Scrape) -> None:
-        if (node := self._nodes.get(scrape.address)) is None:
-            node = self._nodes[scrape.address] = _Node(scrape)
-        node.latest, node.is_unread = scrape, True
-        if has_view(scrape):
-            node.view = steady_view(scrape)
+    def due_steps(self) -> list[Step]:
+        """Of the round that has become too old to lead up to any news."""
+        if len(self._held) <= self._most_held:
+            return []
+        oldest = self._held.popleft()
+        rounds_left = -oldest.number % self._every
+        if rounds_left == 0:
+            return [*self._steps_of(oldest), oldest.end]
+        if rounds_left == 1:
+            return [*self._steps_of(oldest)]  # a lag in seconds needs two close samples
+        for scrape in oldest.scrapes:
+            skipped = self._skipped.get(scrape.address)
+            if skipped is None:
+                skipped = self._skipped[scrape.address] = _Skipped()
+            skipped.polls += 1
+            if commands.has_view(scrape.replies):
+                skipped.views, skipped.last_view = skipped.views + 1, scrape
+        return []
 
+    def next_plan(self, now: float) -> Plan:
+        """While it is quiet."""
+        assert self._plans is not None
+        if (self._round + 1) % self._every:
+            return self._plans.routine(now)
+        return self._plans.with_questions(now, due_by=now + HEARTBEAT)
 
-def _allows_gaps(core: Core) -> bool:
-    """Nothing waits for the next sample to confirm it."""
-    tracked = core.memory.tracked
-    if core.memory.maintenance.windows:
-        return False
-    servers, since = core.snapshot.servers, core.snapshot.now - FALL_IS_JUDGED_WITHIN
-    if any(node.history.keyspace.falls_since(since) for node in servers):
-        return False
-    is_suspected = any(link.drift.suspected for link in tracked.links)
-    return not (is_suspected or tracked.losses.found or tracked.splits.found)
+    def end_quiet(self) -> None:
+        self._plans = None
 
+    def release(self) -> Iterator[Step]:
+        """All that is held. It is no longer quiet, until an evaluation says that it is."""
+        self._plans, self._is_releasing = None, True
+        while self._held:
+            oldest = self._held.popleft()
+            yield from self._steps_of(oldest)
+            yield oldest.end
+        self._is_releasing = False
+        arrived, self._arrived = self._arrived, []
+        yield from map(self._given, arrived)
 
-def _is_settled(core: Core) -> bool:
-    """No timer is about to run out."""
-    memory = core.memory
-    paged = {member for incident in memory.incidents for member in incident.members}
-    return (
-        not core.happened
-        and all(alert.state is State.FIRING for alert in memory.alerts)
-        and all(alert.severity is Severity.INFO or alert.id in paged for alert in memory.alerts)
-        and all(incident.members for incident in memory.incidents)
-    )
+    def note(self, core: Core, plan: Plan) -> None:
+        if self._is_releasing:
+            return
+        was_quiet, self._plans = self._plans is not None, None
+        for known in (self._latest, self._answers, self._skipped):
+            for address in known.keys() - plan.keys():
+                del known[address]
+        if not (self._every > 2 and core.is_settled and all(map(is_routine, plan.values()))):
+            return
+        bounds = core.bounds()
+        if bounds is None or not (was_quiet or self._begin_screens(core, plan)):
+            return
+        for address, screen in self._screens.items():
+            screen.allow(bounds.get(address, ()))
+        viewed_at = {
+            scrape.address: scrape.finished
+            for held in self._held
+            for scrape in held.scrapes
+            if commands.has_view(scrape.replies)
+        }
+        self._plans = QuietPlans(core.snapshot, core.memory.tracked.endpoints, viewed_at)
 
+    def up_to_date(self, report: DeploymentReport) -> DeploymentReport:
+        """With the figures of the latest round, which the core may never see."""
+        if self._plans is None or not self._held:
+            return report
+        gaps = {key: (each.upstream.gap(*each[1:]), each.line) for key, each in self._links.items()}
+        return brought_up_to_date(report, self._screens, gaps)
 
-def _outline(report: DeploymentReport) -> object:
-    return (
-        [(node.address, node.role, node.condition) for node in report.nodes],
-        [(link.upstream, link.replica, link.state) for link in report.links],
-        [(finding.id, finding.severity) for finding in report.findings],
-    )
+    def _begin_screens(self, core: Core, plan: Plan) -> bool:
+        snapshot, screens = core.snapshot, {}
+        for address in plan:
+            scrape = self._latest.get(address)
+            if scrape is not None and scrape.failure is not None:
+                continue  # an address that was only heard of
+            if scrape is None or (vitals := read_vitals(scrape)) is None:
+                return False
+            screens[address] = NodeScreen(scrape, vitals, self._answers.setdefault(address, {}))
+        self._screens, self._links, self._hops = screens, {}, snapshot.longest_chain
+        for link in snapshot.links:
+            source = snapshot.nodes[link.upstream].current
+            if source is None or link.upstream not in screens:
+                return False
+            if len(source.replicas) != len(screens[link.upstream].recent[-1].acks):
+                return False
+            line = source.replicas.index(link.line) if link.line in source.replicas else None
+            replica = screens.get(link.replica)
+            self._links[link.upstream, link.replica] = _Link(screens[link.upstream], line, replica)
+        return True
+
+    def _is_no_news(self) -> bool:
+        screens, screened = self._screens, set()
+        for scrape in self._arrived:
+            screen = screens.get(scrape.address)
+            if screen is None:
+                earlier = self._latest.get(scrape.address)
+                if earlier is None or scrape.failure != earlier.failure:
+                    return False
+                continue
+            has_shaken_hands = scrape.new_connection or scrape.trial or scrape.certificate
+            if has_shaken_hands or scrape.resolved != screen.scrape.resolved:
+                return False
+            if not screen.take(scrape):
+                return False
+            screened.add(scrape.address)
+        if len(screened) != len(screens):
+            return False
+        for upstream, line, replica in self._links.values():
+            upstream.read_link(line, replica, self._hops)
+        return not any(map(NodeScreen.out_of_bounds, screens.values()))
+
+    def _steps_of(self, held: _Round) -> Iterator[Scrape]:
+        """After each node's last view, or the core's views would grow old."""
+        older = []
+        for scrape in held.scrapes:
+            skipped = self._skipped.get(scrape.address)
+            if skipped and skipped.last_view and not commands.has_view(scrape.replies):
+                skipped.views, skipped.polls = skipped.views - 1, skipped.polls - 1
+                older.append(skipped.last_view)
+        yield from map(self._given, sorted(older, key=lambda scrape: scrape.finished))
+        yield from map(self._given, held.scrapes)
+
+    def _given(self, scrape: Scrape) -> Scrape:
+        address = scrape.address
+        self._latest[address] = scrape
+        # While it is quiet, every answer is the same as the one that is kept.
+        if self._plans is None and not scrape.replies.keys() <= commands.EVERY_POLL:
+            self._answers.setdefault(address, {}).update(
+                (command, steady_part(command, reply)[0])
+                for command, reply in scrape.replies.items()
+                if command not in commands.EVERY_POLL
+            )
+        if skipped := self._skipped.pop(address, None):
+            return replace(scrape, skipped=skipped.polls, skipped_views=skipped.views)
+        return scrape

@@ -1,6 +1,6 @@
 """The commands that are sent. Each is its words joined by spaces, and the key of its reply."""
 
-from collections.abc import Set
+from collections.abc import Container, Set
 
 INFO = "INFO"
 COMMANDSTATS = "INFO COMMANDSTATS"
@@ -52,3 +52,8 @@ def is_occasional(command: str) -> bool:
 
 def has_occasional(commands: Set[str]) -> bool:
     return not commands <= EVERY_POLL and any(map(is_occasional, commands))
+
+
+def has_view(commands: Container[str]) -> bool:
+    """Of a cluster or of Sentinel's groups."""
+    return CLUSTER_NODES in commands or SENTINEL_MASTERS in commands

@@ -115,6 +115,9 @@ class Scrape(Struct, frozen=True, omit_defaults=True):
     resolved: tuple[str, ...] = ()
     trial: Trial | None = None
     certificate: Certificate | None = None  # if there has just been a handshake
+    # The polls since the last one that the core was given, which showed nothing new.
+    skipped: int = 0
+    skipped_views: int = 0
 
     def text(self, command: str) -> str | None:
         reply = self.replies.get(command)

@@ -68,6 +68,11 @@ class Series(Struct, frozen=True, gc=False):
         """The value that long before the last point, interpolated; the first where none is."""
         return _ago(self._times, self._values, seconds)
 
+    def lowest(self, window: float) -> float:
+        """From the last point before the window on."""
+        times = self._times
+        return min(self._values[max(bisect_right(times, times[-1] - window) - 1, 0) :])
+
     def rate(self, window: float) -> float | None:
         """The change a second over the window, or over as much of it as there is."""
         times, values = self._times, self._values

@@ -102,6 +102,11 @@ class ReportCollector:
             "Polls that were due and were not made.",
             [({}, source.polls_skipped)],
         )
+        yield _family(
+            "evaluations_total",
+            "Times that the rules ran for a deployment.",
+            [({}, source.evaluations)],
+        )
         bounds = [*(str(float(bound)) for bound in source.lateness.bounds), "+Inf"]
         yield HistogramMetricFamily(
             f"{PREFIX}poll_lateness_seconds",

@@ -59,6 +59,9 @@ class Source(Protocol):
     def lateness(self) -> Distribution: ...
 
     @property
+    def evaluations(self) -> int: ...
+
+    @property
     def polls_skipped(self) -> int: ...
 
     @property

@@ -1,249 +1,166 @@
-"""Tells whether a reply to INFO shows anything new, at a tenth of the cost of parsing it.
+"""Splits a poll's replies into what should not change and a few figures, without parsing them.
 
-Any field that redismon reads is news when it changes, unless it is listed here as moving.
+A field of INFO that redismon reads must stay the same, unless it is listed here as moving.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from operator import itemgetter
+from operator import getitem, itemgetter
+from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from redismon.facts import commands
-from redismon.facts.clients import NEARLY_FULL
 from redismon.facts.engines import OWN_NAMES
 from redismon.facts.info import Info
-from redismon.facts.keyspace import FEWEST_LOST, SMALLEST_SHARE
 from redismon.facts.observations import Scrape
-from redismon.facts.quantities import KIB, MIB
 from redismon.parse.info import PROFILE_CHANGES, TOPOLOGY_COMMANDS
 from redismon.parse.removals import STROKE_COMMANDS
 
-BUSY_SHARE = 0.45  # of a core; a command that blocks for a second exceeds it
-LARGE_BUFFER = MIB
-MEMORY_STEP = 0.01
-ACK_TRAILS_BY = 1.5  # seconds of writes; a replica acknowledges once a second
-ACK_SLACK = 4 * KIB
-LATE_ACK = 3
-LATE_PING = 12  # a master pings about every 10 s
-MANY_CLUSTER_CALLS = 10  # a second
 
-# These move on a healthy server. Those that can show trouble are compared with a limit.
-_MEASURED = (
-    "used_cpu_sys",
-    "used_cpu_user",
-    "used_memory",
-    "used_memory_rss",
-    "total_commands_processed",
-    "master_repl_offset",
-    "client_recent_max_output_buffer",
-    "aof_pending_bio_fsync",
-    "master_last_io_seconds_ago",
-    "connected_clients",
-    "maxclients",
-    "blocked_clients",
-    "rdb_changes_since_last_save",
-)
-_MOVING = {
-    *_MEASURED,
-    "server_time_usec",
-    "uptime_in_seconds",
-    "expired_keys",
-    "expired_subkeys",
-    "expired_fields",
-    "client_recent_max_input_buffer",
-    "pubsub_channels",
-    "errorstat_ERR",
-    "total_connections_received",
-    "instantaneous_ops_per_sec",
-    "used_memory_scripts",
-    "used_memory_lua",
-    "used_memory_vm_total",
-    "allocator_allocated",
-    "allocator_resident",
-    "used_memory_dataset",
-    "mem_not_counted_for_evict",
-    "mem_clients_normal",
-    "mem_clients_slaves",
-    "mem_cluster_links",
-    "mem_replication_backlog",
-    "mem_total_replication_buffers",
-    "aof_current_size",
-    "slave_repl_offset",
-    "repl_backlog_histlen",
-    "master_link_down_since_seconds",
-}
-_STEADY = frozenset(Info.__struct_fields__) - (_MOVING - {"maxclients"})  # only a yardstick
-_STEADY |= OWN_NAMES
-_GROUP_KEY = re.compile(r"master\d+")  # of a Sentinel
+class Figures(Struct, frozen=True, gc=False):
+    """Under their names in INFO. One that the server does not give is 0."""
+
+    used_memory: float
+    used_memory_rss: float
+    mem_not_counted_for_evict: float
+    current_cow_size: float
+    rdb_last_cow_size: float
+    latest_fork_usec: float
+    rdb_current_bgsave_time_sec: float
+    rdb_last_bgsave_time_sec: float
+    rdb_changes_since_last_save: float
+    aof_pending_bio_fsync: float
+    total_commands_processed: float
+    expired_keys: float
+    master_repl_offset: float
+    master_last_io_seconds_ago: float
+    client_recent_max_output_buffer: float
+    connected_clients: float
+    connected_slaves: float
+    cluster_connections: float
+    blocked_clients: float
+
+
+# These matter only once something else is wrong, or through one of the figures.
+_IGNORED = """
+    server_time_usec uptime_in_seconds instantaneous_ops_per_sec used_cpu_sys used_cpu_user
+    total_connections_received client_recent_max_input_buffer pubsub_channels errorstat_ERR
+    expired_subkeys expired_fields slave_repl_offset repl_backlog_histlen aof_current_size
+    used_memory_dataset used_memory_scripts used_memory_lua used_memory_vm_total
+    allocator_allocated allocator_resident mem_clients_normal mem_clients_slaves mem_cluster_links
+    mem_replication_backlog mem_total_replication_buffers rdb_bgsave_in_progress rdb_saves
+    rdb_last_save_time current_save_keys_processed current_save_keys_total
+"""
+_MOVING = {*Figures.__struct_fields__, *_IGNORED.split()} - {"connected_slaves"}
+_STEADY = frozenset(Info.__struct_fields__) - _MOVING | OWN_NAMES
+_STEADY_LINE = re.compile(r"master\d+|module")  # a Sentinel's group, or a module
 _DATABASE_KEY = re.compile(r"db\d+")
+_DATABASE_LINE = re.compile(r"db(\d{1,9}):keys=(\d{1,18}),expires=(\d{1,18})\b")
 _REPLICA_KEY = re.compile(r"slave\d+")
 _REPLICA_LINE = re.compile(r"(.*,state=online),offset=(\d{1,19}),lag=(\d{1,9})\b")
-_RARE_COMMANDS = PROFILE_CHANGES | STROKE_COMMANDS | {"client|pause"}
-_CONFIG_CALLS = re.compile(
-    rf"cmdstat_(?:{'|'.join(map(re.escape, sorted(_RARE_COMMANDS)))}):calls=(\d+)"
-)
-# No line of INFO itself shows an AUTH that needs no password, or a client that is killed.
-_CLIENT_TROUBLE = re.compile(r"cmdstat_(?:auth:\S*,failed_calls|client\|kill:calls)=(\d+)")
-_CALLS = re.compile(r"cmdstat_([^:]+):calls=(\d{1,19})")
-_CLUSTER_CALLS = re.compile(
-    rf"cmdstat_(?:{'|'.join(map(re.escape, sorted(TOPOLOGY_COMMANDS)))}):calls=(\d{{1,19}})"
-)
+_RARE_COMMANDS = PROFILE_CHANGES | STROKE_COMMANDS | {"client|pause", "client|kill"}
+_USEC = re.compile(r",usec=(\d{1,18})")
+_CALLS = re.compile(r"calls=(\d{1,18})")
+_BUFFER = re.compile(r" omem=(\d{1,18})")
+
+_Pick = Callable[[Sequence[str]], Sequence[str]]
+
+
+def _picker(keys: Sequence[str], is_wanted: Callable[[str], object]) -> _Pick:
+    places = [at for at, key in enumerate(keys) if is_wanted(key)]
+    if len(places) > 1:
+        return itemgetter(*places)
+    return itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
 
 
 class Layout:
-    """Where the fields are among a reply's lines. It changes about as often as the version does."""
+    """Which line is which. It is made once, and serves for as long as the steady lines match."""
 
-    def __init__(self, keys: Sequence[str]) -> None:
-        self.length = len(keys)
+    def __init__(self, keys: tuple[str, ...], stats_keys: tuple[str, ...]) -> None:
         # A cache evicts all the time, while a replica that evicts loses data.
         steady = _STEADY if "master_host" in keys else _STEADY - {"evicted_keys"}
-        lines = (at for at, key in enumerate(keys) if key in steady or _GROUP_KEY.fullmatch(key))
-        self.steady = itemgetter(0, 0, *lines)
-        self.replicas = [at for at, key in enumerate(keys) if _REPLICA_KEY.fullmatch(key)]
-        self.databases = [at for at, key in enumerate(keys) if _DATABASE_KEY.fullmatch(key)]
-        # The line and the start of the value. A field that the server does not have counts as 0.
-        self.measured = [
-            (keys.index(key), len(key) + 1) if key in keys else () for key in _MEASURED
-        ]
+        self.steady = _picker(keys, lambda key: key in steady or _STEADY_LINE.fullmatch(key))
+        self.replicas = _picker(keys, _REPLICA_KEY.fullmatch)
+        self.databases = _picker(keys, _DATABASE_KEY.fullmatch)
+        names = Figures.__struct_fields__
+        self.figures = itemgetter(*(keys.index(name) if name in keys else -1 for name in names))
+        self.values = [slice(len(name) + 1 if name in keys else 0, None) for name in names]
+        commands = [key.removeprefix("cmdstat_") for key in stats_keys]
+        self.rare = _picker(commands, _RARE_COMMANDS.__contains__)
+        self.logins = _picker(commands, "auth".__eq__)
+        self.waits = _picker(commands, ("wait", "waitaof").__contains__)
+        self.topology = _picker(commands, TOPOLOGY_COMMANDS.__contains__)
+        self.lengths = len(keys), len(stats_keys)
 
 
-@lru_cache(maxsize=64)
-def _layout(keys: tuple[str, ...]) -> Layout:
-    return Layout(keys)
+_layout = lru_cache(maxsize=256)(Layout)
 
 
 class Vitals(Struct, frozen=True, gc=False):
     layout: Layout
-    steady: str  # the text that should not change
+    steady: int  # a hash of what should not change
     time: float
-    cpu: float
-    memory: float
-    resident: float
-    commands: float
-    cluster_calls: int
-    offset: float
-    unacknowledged: float  # by its slowest replica
-    keys: tuple[int, ...]  # in each database
-    crowd: float  # its clients, if they are near maxclients
-    is_alarming: bool  # whatever came before
-    needs_every_sample: bool
-    changes: float
-    blocked: float
+    latency: float
+    figures: Figures
+    acks: list[tuple[int, int]]  # each replica's offset, and the age of that word
+    databases: dict[str, tuple[int, int]]  # all keys, and those without an expiry
+    replica_buffer: int
     stats: str
-    idle_clients: float = 0.0  # those that were blocked when it last had no writes
+    usec: int  # of all commands
+    cluster_calls: int
+    waits: Sequence[str]
 
 
-def read_vitals(scrape: Scrape, before: Vitals | None) -> Vitals | None:
-    """None if the reply needs to be parsed in any case."""
-    text = scrape.text(commands.INFO)
-    if text is None or scrape.errors:
+def read_vitals(scrape: Scrape, layout: Layout | None = None) -> Vitals | None:
+    """None if it has to be parsed, as a reply that does not fit the layout does."""
+    replies: dict[str, Any] = scrape.replies
+    info, stats = replies.get(commands.INFO), replies.get(commands.COMMANDSTATS, "")
+    clients = replies.get(commands.REPLICA_CLIENTS, "")
+    if scrape.errors or not (type(info) is type(stats) is type(clients) is str):
         return None
-    lines = text.split("\r\n")
+    lines, rows = info.split("\r\n"), stats.split("\r\n")
+    layout = layout or _layout(_keys_of(lines), _keys_of(rows))
+    if layout.lengths != (len(lines), len(rows)):
+        return None
+    steady = [*layout.steady(lines), *layout.rare(rows)]
+    # No line of INFO itself shows an AUTH that needs no password.
+    steady += [row.partition(",failed_calls=")[2] for row in layout.logins(rows)]
+    acks, databases, cluster_calls = [], {}, 0
+    for line in layout.replicas(lines):
+        if (replica := _REPLICA_LINE.match(line)) is None:
+            return None
+        steady.append(replica[1])
+        acks.append((int(replica[2]), int(replica[3])))
+    for line in layout.databases(lines):
+        if (counts := _DATABASE_LINE.match(line)) is None:
+            return None
+        steady.append(counts[1])
+        databases[counts[1]] = (keys := int(counts[2])), keys - int(counts[3])
+    for row in layout.topology(rows):
+        cluster_calls += int(calls[1]) if (calls := _CALLS.search(row)) else 0
+    lines.append("0")  # for the figures that it does not give
     try:
-        if before is not None and before.layout.length == len(lines):
-            vitals = _vitals(scrape, lines, before.layout)
-            if vitals.steady == before.steady:
-                return _with_idle_clients(vitals, before)
-        return _vitals(scrape, lines, _layout(tuple([line.partition(":")[0] for line in lines])))
+        texts: Iterator[Any] = map(getitem, layout.figures(lines), layout.values)
+        figures = Figures(*map(float, texts))
     except ValueError:
         return None
-
-
-def _with_idle_clients(now: Vitals, before: Vitals) -> Vitals:
-    idle = now.blocked if now.changes == before.changes else min(now.blocked, before.idle_clients)
-    return replace(now, idle_clients=idle) if idle else now
-
-
-def _vitals(scrape: Scrape, lines: list[str], layout: Layout) -> Vitals:
-    system, user, memory, resident, ran, offset, buffer, fsyncs, silence, *of_clients = [
-        float(lines[place[0]][place[1] :]) if place else 0.0 for place in layout.measured
-    ]
-    clients, most_clients, blocked, changes = of_clients
-    steady = "\n".join(layout.steady(lines))
-    # A stalled fsync and a replica's own writes show only between close samples.
-    needs_every_sample = fsyncs > 0 or "slave_read_only:0" in steady
-    is_alarming = needs_every_sample or buffer >= LARGE_BUFFER or silence >= LATE_PING
-    acknowledged = offset
-    for at in layout.replicas:
-        if (line := _REPLICA_LINE.match(lines[at])) is None:
-            raise ValueError("a replica is not online")
-        steady += line[1]
-        acknowledged = min(acknowledged, int(line[2]))
-        is_alarming |= int(line[3]) >= LATE_ACK
-    keys = []
-    for at in layout.databases:
-        name, _, counts = lines[at].partition(":keys=")
-        steady += name
-        keys.append(int(counts.partition(",")[0]))
-    stats = scrape.text(commands.COMMANDSTATS) or ""
-    steady += " ".join(_CONFIG_CALLS.findall(stats) + _CLIENT_TROUBLE.findall(stats))
-    asked = sum(map(int, _CLUSTER_CALLS.findall(stats)))
-    cpu, behind = system + user, offset - acknowledged
     return Vitals(
         layout,
-        steady,
+        hash("\n".join(steady)),
         scrape.finished,
-        cpu,
-        memory,
-        resident,
-        ran,
-        asked,
-        offset,
-        behind,
-        tuple(keys),
-        clients if 0 < NEARLY_FULL * most_clients <= clients else 0.0,
-        is_alarming,
-        needs_every_sample,
-        changes,
-        blocked,
+        scrape.finished - scrape.started,
+        figures,
+        acks,
+        databases,
+        max(map(int, _BUFFER.findall(clients)), default=0) if clients else 0,
         stats,
+        sum(map(int, _USEC.findall(stats))),
+        cluster_calls,
+        layout.waits(rows),
     )
 
 
-def shows_the_same_trouble(now: Vitals, before: Vitals, evaluated: Vitals) -> bool:
-    """The rules have seen it, and only its figures move, as those of a silent link do."""
-    goes_on = evaluated.is_alarming and now.is_alarming and not now.needs_every_sample
-    return goes_on and _follows_on(now, before)
-
-
-def _follows_on(now: Vitals, before: Vitals) -> bool:
-    has_reset = now.commands < before.commands or now.offset < before.offset
-    return now.steady == before.steady and now.time > before.time and not has_reset
-
-
-def shows_nothing_new(now: Vitals, before: Vitals, evaluated: Vitals) -> bool:
-    """`before` is from the last poll, and `evaluated` from the last one that the rules saw."""
-    if now.is_alarming or not _follows_on(now, before):
-        return False
-    if now.keys != evaluated.keys and any(map(_has_jumped, now.keys, evaluated.keys)):
-        return False
-    elapsed = now.time - before.time
-    is_busy = now.cpu - before.cpu > BUSY_SHARE * elapsed
-    growth = max(now.memory - evaluated.memory, now.resident - evaluated.resident)
-    is_growing = growth > max(MEMORY_STEP * evaluated.memory, MIB)
-    write_rate = (now.offset - before.offset) / elapsed
-    is_behind = now.unacknowledged > ACK_TRAILS_BY * write_rate + ACK_SLACK
-    is_pestered = now.cluster_calls - before.cluster_calls > MANY_CLUSTER_CALLS * elapsed
-    is_filling = now.crowd > evaluated.crowd
-    writers_may_hang = now.idle_clients > before.idle_clients or _are_blocked_unasked(now, before)
-    harms_clients = is_filling or writers_may_hang
-    return not (harms_clients or is_busy or is_growing or is_behind or is_pestered)
-
-
-def _are_blocked_unasked(now: Vitals, before: Vitals) -> bool:
-    """Redis 6.2 does not count its pauses. See tracking/hangs.py."""
-    if now.blocked <= before.blocked or "redis_version:6.2" not in now.steady:
-        return False
-    new, old = (
-        sum(int(calls) for name, calls in _CALLS.findall(each.stats) if commands.may_block(name))
-        for each in (now, before)
-    )
-    return now.blocked - before.blocked > new - old
-
-
-def _has_jumped(keys: int, evaluated: int) -> bool:
-    """A rise counts too, since the age of keys tells a loss from churn."""
-    return abs(keys - evaluated) >= max(FEWEST_LOST, SMALLEST_SHARE * evaluated)
+def _keys_of(lines: list[str]) -> tuple[str, ...]:
+    return tuple([line.partition(":")[0] for line in lines])

@@ -1,28 +1,31 @@
-"""The parts of a cluster member's or a Sentinel's view that stay the same while all is well."""
+"""The replies that are not part of every poll, less what moves in them while all is well."""
 
 import re
+from typing import Any
 
 from redismon.facts import commands
-from redismon.facts.observations import Scrape
+from redismon.facts.numbers import amount
 from redismon.parse.sentinel import GROUP_SETTINGS
 
 _PING_AND_PONG = re.compile(r" \d+ \d+(?= \d+ (?:dis)?connected)")
 # What `parse_groups` reads, less the ages.
-_STEADY = frozenset(
-    {"name", "ip", "port", "runid", "flags", "config-epoch", "slave-priority", *GROUP_SETTINGS}
-    | {"voted-leader-epoch"}
+_STEADY = (
+    *("name", "ip", "port", "runid", "flags", "config-epoch", "slave-priority"),
+    *("voted-leader-epoch", "master-link-down-time", *GROUP_SETTINGS),
 )
+_OF_REPLICAS = (commands.SENTINEL_REPLICAS, commands.SENTINEL_SLAVES)
 
 
-def has_view(scrape: Scrape) -> bool:
-    return commands.CLUSTER_NODES in scrape.replies or commands.SENTINEL_MASTERS in scrape.replies
-
-
-def steady_view(scrape: Scrape) -> int:
-    """A hash, since a large cluster's view is too long to keep for each member."""
-    if (members := scrape.text(commands.CLUSTER_NODES)) is not None:
-        return hash(_PING_AND_PONG.sub("", members))
-    lists = (reply for reply in scrape.replies.values() if isinstance(reply, list))
-    records = (record for reply in lists for record in reply if isinstance(record, list))
-    pairs = (zip(record[::2], record[1::2], strict=False) for record in records)
-    return hash(repr([v for each in pairs for k, v in each if type(k) is str and k in _STEADY]))
+def steady_part(command: str, reply: Any) -> tuple[object, float]:
+    """With the longest time since a Sentinel heard from a replica, if the reply shows that."""
+    if command == commands.CLUSTER_NODES and isinstance(reply, str):
+        return hash(_PING_AND_PONG.sub("", reply)), 0.0  # too long to keep for each member
+    if not (command.startswith("SENTINEL ") and isinstance(reply, list)):
+        return reply, 0.0
+    try:
+        records = [dict(zip(each[::2], each[1::2], strict=True)) for each in reply]
+        ages = [amount(each.get("last-ok-ping-reply")) or 0 for each in records]
+    except (TypeError, ValueError, AttributeError):
+        return reply, 0.0
+    unheard = max(ages, default=0) / 1000 if command.startswith(_OF_REPLICAS) else 0.0
+    return [list(map(each.get, _STEADY)) for each in records], unheard

@@ -72,6 +72,8 @@ class PollRecord(_Record, tag="poll"):
     resolved: tuple[RecordedName, ...] = ()
     trial: PollTrial | None = None
     certificate: PollCertificate | None = None
+    skipped: Annotated[int, Meta(ge=0, le=2**31)] = 0
+    skipped_views: Annotated[int, Meta(ge=0, le=2**31)] = 0
 
 
 class Unanswered(_Record, tag="unanswered"):

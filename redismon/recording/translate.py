@@ -143,6 +143,8 @@ def _record_of(name: str, seen: Observation) -> Observed:
         resolved=seen.resolved,
         trial=PollTrial(seen.trial.time, _recorded(seen.trial.failure)) if seen.trial else None,
         certificate=PollCertificate(*astuple(seen.certificate)) if seen.certificate else None,
+        skipped=seen.skipped,
+        skipped_views=seen.skipped_views,
     )
 
 
@@ -186,4 +188,6 @@ def observation_of(record: Observed) -> Observation:
         resolved=record.resolved,
         trial=Trial(trial.time, trial.time, _failure_of(trial.failure)) if trial else None,
         certificate=Certificate(*astuple(record.certificate)) if record.certificate else None,
+        skipped=record.skipped,
+        skipped_views=record.skipped_views,
     )

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Generic, Literal, Protocol, TypeVar
 
 from msgspec import Meta, Struct
 
+from redismon.facts.gauges import Bound
 from redismon.facts.quantities import Duration
 from redismon.report.result import Evidence, LostWrites, Severity
 from redismon.snapshot.node import Node
@@ -139,6 +140,10 @@ class Rule(Generic[SubjectT, SettingsT]):
     subjects: Callable[[Snapshot], Iterable[SubjectT]]
     evaluate: Callable[[SubjectT, Snapshot, SettingsT], Verdict]
     uses: tuple[str, ...] = ()  # commands whose refusal weakens the rule
+    # For a node, the gauges that its verdicts depend on, and how far they may move before one can
+    # change. Tracking's own bounds need not be repeated. It is asked only while all is well.
+    bounds: Callable[[Node, Snapshot, SettingsT], Iterable[Bound]] | None = None
+    describes_the_setup: bool = False  # its finding stands while all is well, and has no timer
     late_samples_are_evidence: bool = False
     reports_failed_polls: bool = False
     pages_alone: bool = False  # it is never grouped, and no window covers it

@@ -1,8 +1,9 @@
 """A save runs far too long, saves keep the disk busy, or the fork pauses the server."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from redismon.facts.events import Event, EventKind
+from redismon.facts.gauges import Bound, Gauge, under
 from redismon.facts.quantities import Duration, Ratio
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, at_least, below, known
@@ -127,6 +128,11 @@ def _slow_fork(node: Node, sample: Sample, settings: Settings) -> Verdict:
     )
 
 
+def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
+    yield under(Gauge.SAVE_SECONDS, min(SHORT_SAVE, settings.stuck_after, settings.max_duration))
+    yield under(Gauge.FORK_SECONDS, settings.fork_pause)
+
+
 RULE = Rule(
     "bgsave_stall",
     "A save or rewrite runs far too long, saves keep the disk busy, or the fork pauses the server.",
@@ -134,4 +140,5 @@ RULE = Rule(
     servers,
     evaluate,
     uses=("CONFIG GET",),
+    bounds=bounds,
 )

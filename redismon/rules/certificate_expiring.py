@@ -1,8 +1,10 @@
 """A server's TLS certificate ends soon, or has ended."""
 
+from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from redismon.facts.clients import DAY
+from redismon.facts.gauges import Bound, Gauge, under
 from redismon.facts.observations import FailureKind
 from redismon.facts.quantities import Duration
 from redismon.report.result import Severity
@@ -41,7 +43,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         return _refused(node)
     if certificate is None or left is None:
         return CLEAR
-    if left > max(settings.warn_within, settings.critical_within):
+    if left > _notice(settings):
         return CLEAR
     may_be_replaced = failure and failure.kind is FailureKind.TLS
     is_confirmed = failure and failure.is_of_an_ended_certificate
@@ -72,6 +74,16 @@ def _refused(node: Node) -> Problem:
     )
 
 
+def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
+    if node.certificate is not None:
+        margin = node.certificate.seconds_left(snapshot.now) - _notice(settings)
+        yield under(Gauge.TIME, snapshot.now + margin)
+
+
+def _notice(settings: Settings) -> float:
+    return max(settings.warn_within, settings.critical_within)
+
+
 RULE = Rule(
     "certificate_expiring",
     "A server's TLS certificate ends within 14 days.",
@@ -79,4 +91,5 @@ RULE = Rule(
     watched_nodes,
     evaluate,
     is_never_planned=True,
+    bounds=bounds,
 )

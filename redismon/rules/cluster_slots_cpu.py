@@ -1,5 +1,8 @@
 """Clients spend a node's time on asking for the slot map."""
 
+from collections.abc import Iterator
+
+from redismon.facts.gauges import Bound, Gauge, under
 from redismon.facts.quantities import Duration, Rate, Ratio
 from redismon.facts.unknown import difference
 from redismon.rules.base import (
@@ -82,6 +85,10 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     )
 
 
+def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
+    yield under(Gauge.CLUSTER_CALLS, settings.min_calls_per_second)
+
+
 RULE = Rule(
     "cluster_slots_cpu",
     "CLUSTER SLOTS, NODES and SHARDS take a large share of a node's command time.",
@@ -89,4 +96,5 @@ RULE = Rule(
     servers,
     evaluate,
     uses=("INFO COMMANDSTATS",),
+    bounds=bounds,
 )

@@ -77,4 +77,5 @@ RULE = Rule(
     peer_groups,
     evaluate,
     uses=("CONFIG GET", "ACL LIST"),
+    describes_the_setup=True,
 )

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from redismon.facts.gauges import EVERY_POLL_COUNTS, Bound, Gauge, under
 from redismon.facts.quantities import Duration
+from redismon.facts.unknown import known
 from redismon.report.result import Severity
 from redismon.rules.base import (
     CLEAR,
@@ -16,10 +18,13 @@ from redismon.rules.base import (
     Unknown,
     Verdict,
 )
-from redismon.rules.failover.fitness import is_only_late, shortfalls
+from redismon.rules.failover.clients import depends_on_the_workload
+from redismon.rules.failover.fitness import HEALTHY_ACK_AGE, is_only_late, shortfalls
 from redismon.rules.failover.obstacles import Kind
 from redismon.rules.failover.prediction import if_it_died
+from redismon.rules.failover.sentinel import PING_VALID_FOR
 from redismon.snapshot.node import Node
+from redismon.snapshot.roots import nodes_below
 from redismon.snapshot.snapshot import Snapshot
 
 # The other kinds are how the deployment was built, which redundancy_risk reports.
@@ -95,6 +100,22 @@ def _grace(master: Node, snapshot: Snapshot) -> GraceReason:
     return GraceReason.FADING if is_joining else GraceReason.MAY_BE_FAILOVER
 
 
+def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
+    link = snapshot.above.get(node.address)
+    master, sample = snapshot.root_of(link) if link else node, node.current
+    yield under(Gauge.UNHEARD, PING_VALID_FOR)
+    if sample is None or sample.role == "sentinel" or not master.is_managed:
+        return
+    yield under(Gauge.ACK_AGE, HEALTHY_ACK_AGE + 2)  # see `is_just_late`
+    if link is not None:
+        return
+    replicas = nodes_below(master, snapshot)
+    if depends_on_the_workload(master, snapshot):
+        yield EVERY_POLL_COUNTS
+    if limits := known(*(each.sample.info.maxclients for each in replicas if each.sample)):
+        yield under(Gauge.CONNECTIONS, min(limits) / 2)  # the other half is for its own readers
+
+
 RULE = Rule(
     "failover_blocked",
     "Sentinel or the cluster would not fail over a master now, or the failover would harm data or "
@@ -103,4 +124,5 @@ RULE = Rule(
     managed_masters,
     evaluate,
     uses=("SENTINEL", "CLUSTER NODES", "ACL USERS", "COMMAND INFO"),
+    bounds=bounds,
 )

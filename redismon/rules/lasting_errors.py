@@ -87,6 +87,12 @@ def _for_want_of_something(node: Node, snapshot: Snapshot) -> dict[Tally, tuple[
     return {Tally.ERR: ("ERR", meaning, f"Give {node.address} {what} back, in its file too.")}
 
 
+def may_yet_be_felt(node: Node, now: float) -> bool:
+    """Until then, ERR is news."""
+    kinds = (EventKind.SETTING_CHANGED, EventKind.PROMOTED)
+    return any(node.history.since(now - FELT_WITHIN, kind) for kind in kinds)
+
+
 def _was_its_master(other: Node, node: Node, snapshot: Snapshot) -> bool:
     link = snapshot.above.get(other.address)
     return node.address in (other.successor, link and link.upstream)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from redismon.facts.gauges import Bound, Gauge, under
 from redismon.facts.quantities import Duration
 from redismon.facts.timeline import DEFAULT_PING_PERIOD
 from redismon.report.units import format_seconds
@@ -17,6 +18,7 @@ from redismon.rules.base import (
 )
 from redismon.rules.wording import DO_NOT_PROMOTE
 from redismon.snapshot.link import Link
+from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, links
 
 _LOOK_FOR = "Look for a firewall, NAT or tunnel that drops the connection's packets"
@@ -62,11 +64,13 @@ def _silences(link: Link, snapshot: Snapshot, enough: float) -> Iterator[float]:
             yield unheard
     quiet = sample.info.master_last_io_seconds_ago if sample else None
     may_be_behind = link.lag.bytes or source is None or source.offset is None
-    if quiet is not None and quiet > enough and may_be_behind:
-        # An idle upstream sends only a ping now and then, and in a chain only relays its master's.
-        period = snapshot.root_of(link).settings.repl_ping_period or DEFAULT_PING_PERIOD
-        if quiet >= period + enough:
-            yield quiet
+    if quiet is not None and may_be_behind and quiet >= _ping_period(link, snapshot) + enough:
+        yield quiet
+
+
+def _ping_period(link: Link, snapshot: Snapshot) -> float:
+    """An idle upstream sends only a ping now and then, and in a chain only relays its master's."""
+    return snapshot.root_of(link).settings.repl_ping_period or DEFAULT_PING_PERIOD
 
 
 def _given_up(link: Link, snapshot: Snapshot) -> Problem:
@@ -80,10 +84,17 @@ def _given_up(link: Link, snapshot: Snapshot) -> Problem:
     )
 
 
+def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
+    yield under(Gauge.ACK_AGE, max(settings.silence, 1))
+    if link := snapshot.above.get(node.address):
+        yield under(Gauge.SILENCE, _ping_period(link, snapshot) + settings.silence)
+
+
 RULE = Rule(
     "link_silent",
     "A link is reported as up, but no data passes over it.",
     Settings,
     links,
     evaluate,
+    bounds=bounds,
 )

@@ -1,5 +1,6 @@
 """Clients keep failing to connect or to log in, or keep being denied or disconnected."""
 
+from collections.abc import Iterator
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -7,6 +8,7 @@ from msgspec import Meta, Struct
 from redismon.facts import commands
 from redismon.facts.clients import Fate
 from redismon.facts.events import EventKind
+from redismon.facts.gauges import EVERY_POLL_COUNTS, Bound
 from redismon.facts.observations import FailureKind
 from redismon.facts.quantities import Duration, PositiveCount
 from redismon.facts.sample import Sample
@@ -193,6 +195,13 @@ def _is_as_ever(symptom: Symptom, run: Failures, node: Node, sample: Sample) -> 
     return bool(rate <= 2 * total / uptime and rate < SMALL_SHARE * served)
 
 
+def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
+    """What is usual changes as the window moves on."""
+    failures = (slices[-1] for fate, slices in node.history.fates.items() if fate in _SYMPTOMS)
+    if any(snapshot.now - latest.last < settings.window for latest in failures):
+        yield EVERY_POLL_COUNTS
+
+
 RULE = Rule(
     "logins_failing",
     "Clients keep failing to connect or log in, or keep being denied by an ACL or disconnected.",
@@ -201,4 +210,5 @@ RULE = Rule(
     evaluate,
     uses=(commands.ACL_LOG, commands.COMMANDSTATS),
     is_never_planned=True,
+    bounds=bounds,
 )

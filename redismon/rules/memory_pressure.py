@@ -1,5 +1,8 @@
 """A server will soon refuse writes or be killed for lack of memory, or a fork would not fit."""
 
+from collections.abc import Iterator
+
+from redismon.facts.gauges import Bound, Gauge, same_side, under
 from redismon.facts.memory import Part, footprint
 from redismon.facts.quantities import MIB, Duration, Ratio
 from redismon.facts.sample import Sample
@@ -24,17 +27,22 @@ from redismon.snapshot.client_limits import client_buffers_cap
 from redismon.snapshot.forecast import buffer_copies, effective_limit
 from redismon.snapshot.load import sustained_write_rate
 from redismon.snapshot.memory import (
+    ENOUGH_TO_EVICT,
+    PAGE,
     WINDOWS,
     Countdown,
     Limit,
     countdown,
+    evictable_share,
     filled_by,
     fork_needs,
     fullest_limit,
     hard_limits,
     parts_toward,
+    save_seconds,
     swap_needs,
     tightest_limit,
+    too_slow_to_fill,
 )
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, servers
@@ -206,6 +214,42 @@ def _would_not_fit(
     )
 
 
+def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
+    sample = node.current
+    if sample is None or (used := sample.info.used_memory) is None or sample.role == "sentinel":
+        return
+    if sample.info.maxmemory and (sample.info.maxmemory_policy or "").startswith("volatile"):
+        yield same_side(Gauge.EXPIRING_SHARE, evictable_share(sample), ENOUGH_TO_EVICT)
+    alerts_within, memory = max(settings.warn_within, settings.critical_within), node.history.memory
+    for limit in hard_limits(node):
+        sharers = snapshot.servers_on[node.host] if limit.kind == "host" else 1
+        spare = (min(settings.max_used, FULL) * limit.size - limit.used) / sharers
+        if limit.kind == "maxmemory":
+            yield under(Gauge.TOWARD_MAXMEMORY, limit.used + spare)
+        else:
+            yield from _room_to_copy(node, sample, limit.room / sharers, snapshot)
+            yield under(Gauge.RESIDENT, (memory.resident.last or used) + spare / 2)
+            yield under(Gauge.COPIED, spare / 2)
+            yield Bound(Gauge.RESIDENT, *too_slow_to_fill(memory.resident, limit, alerts_within))
+        yield Bound(Gauge.MEMORY, *too_slow_to_fill(memory.used, limit, alerts_within))
+
+
+def _room_to_copy(node: Node, sample: Sample, room: float, snapshot: Snapshot) -> Iterator[Bound]:
+    """Each of the things that a fork and a sync need gets a share of the room."""
+    share, size = (room - swap_needs(node)) / 5, sample.data_bytes or 0
+    yield under(Gauge.RESIDENT, (node.history.memory.resident.last or 0) + share / 2)
+    links, seconds = snapshot.links_below(node.address), 0.0
+    if size > share:
+        seconds = save_seconds(sample)
+        yield under(Gauge.COPIED, 2 * share)
+        yield under(Gauge.CHANGE_RATE, share / PAGE / seconds)
+    limit = effective_limit(node)
+    if links and not (limit and 0 < limit.hard < share):
+        seconds += sync_seconds(node, links)[0]
+    if seconds:
+        yield under(Gauge.WRITE_RATE, share / seconds)
+
+
 RULE = Rule(
     "memory_pressure",
     "A server will soon refuse writes or be killed because it runs out of memory, or a fork "
@@ -213,4 +257,5 @@ RULE = Rule(
     Settings,
     servers,
     evaluate,
+    bounds=bounds,
 )

@@ -1,5 +1,8 @@
 """Writes for a replica pile up on its upstream."""
 
+from collections.abc import Iterator
+
+from redismon.facts.gauges import Bound, Gauge, under
 from redismon.facts.quantities import KIB, Duration, Size
 from redismon.facts.unknown import above, at_least, below, known
 from redismon.report.result import Evidence, Severity
@@ -18,7 +21,7 @@ from redismon.rules.base import (
     no_sample,
     only_if,
 )
-from redismon.snapshot.forecast import is_near_limit
+from redismon.snapshot.forecast import is_near_limit, near_limit
 from redismon.snapshot.link import Forecast, Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, links
@@ -158,6 +161,12 @@ def _buffer_evidence(link: Link, upstream: Node, ahead: Forecast) -> Evidence:
     return {name: value for name, value in evidence.items() if value is not None}
 
 
+def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
+    yield under(Gauge.LAG_SECONDS, settings.min_lag)
+    if node.address in snapshot.below and (mark := near_limit(node)):
+        yield under(Gauge.REPLICA_BUFFER, mark)
+
+
 RULE = Rule(
     "output_buffer_growth",
     "Writes for a replica pile up on its upstream.",
@@ -165,4 +174,5 @@ RULE = Rule(
     links,
     evaluate,
     uses=("CONFIG GET", "CLIENT LIST"),
+    bounds=bounds,
 )

@@ -92,4 +92,5 @@ RULE = Rule(
     Settings,
     masters_in_use,
     evaluate,
+    describes_the_setup=True,
 )

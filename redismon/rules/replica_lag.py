@@ -1,5 +1,8 @@
 """A replica is seconds behind the root master."""
 
+from collections.abc import Iterator
+
+from redismon.facts.gauges import Bound, Gauge, under
 from redismon.facts.link import TREND_NEEDS
 from redismon.facts.quantities import Duration
 from redismon.facts.unknown import at_least
@@ -19,6 +22,7 @@ from redismon.rules.base import (
 )
 from redismon.rules.wording import opening
 from redismon.snapshot.link import Link
+from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, links
 
 MANY_RECORDS = 1000
@@ -106,10 +110,15 @@ def _is_behind_by_design(link: Link) -> bool:
     return link.catching_up and not at_least(link.lag.growth(), 0)
 
 
+def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
+    yield under(Gauge.LAG_SECONDS, settings.max_lag / 2)
+
+
 RULE = Rule(
     "replica_lag",
     "A replica is seconds behind the master at the top of its chain, measured from their offsets.",
     Settings,
     links,
     evaluate,
+    bounds=bounds,
 )

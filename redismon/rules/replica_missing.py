@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from redismon.facts.gauges import Bound, Gauge, under
 from redismon.facts.quantities import Count, Duration
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, at_least, below
@@ -180,6 +181,11 @@ def _never_reached(node: Node, snapshot: Snapshot) -> Verdict:
     )
 
 
+def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
+    if node.uncopied_since is not None:
+        yield under(Gauge.TIME, node.uncopied_since + UNCOPIED_FOR)
+
+
 RULE = Rule(
     "replica_missing",
     "A master has lost a replica, or has fewer than `min_replicas`.",
@@ -187,4 +193,5 @@ RULE = Rule(
     subjects,
     evaluate,
     uses=("CONFIG GET",),
+    bounds=bounds,
 )

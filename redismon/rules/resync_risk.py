@@ -1,15 +1,18 @@
 """All is well now, but the settings would turn a blip into a loop or a wipe."""
 
 from collections.abc import Iterator
+from math import inf
 
+from redismon.facts.gauges import Bound, Gauge, under
 from redismon.facts.quantities import Duration
+from redismon.facts.sample import Sample
 from redismon.report.result import Severity
 from redismon.report.units import format_bytes, format_seconds
 from redismon.rules.advice import sizes
 from redismon.rules.advice.saves import turn_on_aof
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
 from redismon.snapshot.forecast import effective_limit, replica_can_hold
-from redismon.snapshot.load import backlog_seconds, sustained_write_rate
+from redismon.snapshot.load import IDLE_BYTES_A_SECOND, backlog_seconds, sustained_write_rate
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -45,7 +48,8 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         }
         needs = max(2 * takes, 60)
         on_replica = min(replica_can_hold(node, snapshot.nodes[link.replica]) for link in links)
-        fits = _sync_fits(node, rate, max(takes - on_replica / rate, 0))
+        fastest = _fastest_that_fits(node, takes - on_replica / rate)
+        fits = None if fastest is None else rate < fastest
         # No size helps a link that does not keep up.
         keeps_up = any(link.working and not link.lag.is_behind for link in links)
         if covers is not None and covers < settings.min_backlog:
@@ -63,7 +67,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
             )
             if keeps_up:
                 advice += sizes.buffer_cure(node, snapshot, rate, needs)
-    if sample.role == "master" and node.has_no_persistence:
+    if _would_start_empty(node, sample):
         risks.append("it has no persistence, so a restart would erase the data on its replicas")
         advice += turn_on_aof(node, snapshot)
     if not risks:
@@ -72,12 +76,34 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     return Problem(Severity.INFO, summary, evidence, tuple(advice))
 
 
-def _sync_fits(node: Node, rate: float, takes: float) -> bool | None:
+def _would_start_empty(node: Node, sample: Sample) -> bool:
+    return sample.role == "master" and node.has_no_persistence
+
+
+def _fastest_that_fits(node: Node, takes: float) -> float | None:
+    """The write rate at which the buffer overflows in a sync that takes so long."""
     limit = effective_limit(node)
     if limit is None:
         return None
-    over_soft = limit.soft and limit.soft / rate + limit.soft_seconds < takes
-    return not (over_soft or (limit.hard and rate * takes >= limit.hard))
+    marks = ((limit.hard, takes), (limit.soft, takes - limit.soft_seconds))
+    return min((size / seconds for size, seconds in marks if size and seconds > 0), default=inf)
+
+
+def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
+    sample = node.current
+    if sample is None or node.address not in snapshot.below or _would_start_empty(node, sample):
+        return
+    # The data may double before a sync's length is estimated again.
+    yield under(Gauge.MEMORY, 2 * (sample.info.used_memory or inf))
+    takes = sizes.sync_seconds(node, snapshot.links_below(node.address))[0]
+    backlog = sample.info.repl_backlog_size
+    too_fast = backlog / settings.min_backlog if backlog and settings.min_backlog else inf
+    rate = sustained_write_rate(node) or 0.0
+    if rate > too_fast:
+        yield Bound(Gauge.WRITE_RATE, low=max(too_fast, IDLE_BYTES_A_SECOND))
+    else:
+        fastest = _fastest_that_fits(node, 2 * takes) or inf
+        yield under(Gauge.WRITE_RATE, max(min(too_fast, fastest), IDLE_BYTES_A_SECOND))
 
 
 RULE = Rule(
@@ -88,4 +114,6 @@ RULE = Rule(
     upstreams,
     evaluate,
     uses=("CONFIG GET",),
+    bounds=bounds,
+    describes_the_setup=True,
 )

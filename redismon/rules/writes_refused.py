@@ -1,5 +1,8 @@
 """Writes hang or keep failing, or clients are turned away at maxclients."""
 
+from collections.abc import Iterator
+
+from redismon.facts.gauges import EVERY_POLL_COUNTS, Bound
 from redismon.facts.quantities import Duration
 from redismon.facts.sample import Sample
 from redismon.facts.streaks import Streak, Tally
@@ -19,7 +22,7 @@ from redismon.rules.base import (
     only_if,
 )
 from redismon.rules.hanging_writes import hanging_writes
-from redismon.rules.lasting_errors import lasting_errors
+from redismon.rules.lasting_errors import lasting_errors, may_yet_be_felt
 from redismon.rules.wording import opening
 from redismon.snapshot.memory import Limit
 from redismon.snapshot.node import REFUSALS_END_AFTER, Node
@@ -167,6 +170,11 @@ def _out_of_connections(sample: Sample) -> Explained:
     )
 
 
+def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
+    if may_yet_be_felt(node, snapshot.now):
+        yield EVERY_POLL_COUNTS
+
+
 RULE = Rule(
     "writes_refused",
     "Writes hang or keep failing, or maxclients rejects clients or soon will.",
@@ -175,4 +183,5 @@ RULE = Rule(
     evaluate,
     uses=("CONFIG GET", "CLIENT LIST"),
     is_never_planned=True,
+    bounds=bounds,
 )

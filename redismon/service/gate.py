@@ -69,7 +69,8 @@ class Gate:
         for core in concerned():
             core.allow_profiles()
         while monitor.now() < until and not all(_has_polled(core, since) for core in concerned()):
-            monitor.evaluate_next_round()
+            for core in concerned():
+                monitor.evaluate_next_round(core.deployment.name)
             await asyncio.sleep(CHECKS_EVERY)
 
 

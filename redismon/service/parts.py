@@ -180,6 +180,10 @@ class Parts:
         return self.monitor.lateness
 
     @property
+    def evaluations(self) -> int:
+        return self.monitor.evaluations
+
+    @property
     def polls_skipped(self) -> int:
         return self.monitor.polls_skipped
 

@@ -43,12 +43,14 @@ def replica_can_hold(upstream: Node, replica: Node) -> float:
     return 0 if limit is None else limit or float("inf")
 
 
+def near_limit(upstream: Node) -> float | None:
+    limit = effective_limit(upstream)
+    return min(filter(None, (limit.soft, limit.hard * NEAR_LIMIT)), default=None) if limit else None
+
+
 def is_near_limit(link: Link, upstream: Node) -> bool:
-    limit = effective_limit(upstream) if link.client and link.buffer_bytes else None
-    if limit is None:
-        return False
-    marks = [mark for mark in (limit.soft, limit.hard * NEAR_LIMIT) if mark]
-    return bool(marks) and at_least(link.buffer_bytes, min(marks))
+    mark = near_limit(upstream) if link.client and link.buffer_bytes else None
+    return mark is not None and at_least(link.buffer_bytes, mark)
 
 
 def forecast(link: Link, upstream: Node, replica: Node | None) -> Forecast:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from redismon.facts.address import split_address
 from redismon.facts.link import TREND_NEEDS
 from redismon.facts.memory import (
+    MOST_OVERHEAD,
     NOT_IN_MAXMEMORY,
     SHORTEST_TREND,
     Part,
@@ -19,6 +20,7 @@ from redismon.facts.memory import (
 )
 from redismon.facts.quantities import MIB
 from redismon.facts.sample import Sample
+from redismon.facts.series import Series
 from redismon.facts.unknown import difference, known
 from redismon.snapshot.node import Node
 
@@ -178,6 +180,18 @@ def countdown(node: Node, limit: Limit, caps: dict[Part, float]) -> Countdown | 
     return None
 
 
+def too_slow_to_fill(sizes: Series, limit: Limit, within: float) -> tuple[float, float]:
+    """While it stays between these, `countdown` finds no end that is so near."""
+    least_growth = {
+        window: limit.room / MOST_OVERHEAD * window / min(max(within, 1), LOOKS_AHEAD * window)
+        for window in WINDOWS
+    }
+    if sizes.last is None:
+        return 0.0, 0.0
+    low = sizes.last - min(least_growth.values()) / 3
+    return low, min(min(low, sizes.lowest(w)) + growth * 0.9 for w, growth in least_growth.items())
+
+
 def _fills(limit: Limit, flows: list[_Flow]) -> Countdown | None:
     """Each part goes on at its rate until it meets its own limit, or is empty."""
     flows, room, elapsed = sorted(flows), float(limit.room), 0.0
@@ -192,15 +206,19 @@ def _fills(limit: Limit, flows: list[_Flow]) -> Countdown | None:
     return None
 
 
+def save_seconds(sample: Sample) -> float:
+    by_size = (sample.data_bytes or 0) / SAVE_BYTES_A_SECOND
+    return max(known(sample.info.rdb_last_bgsave_time_sec, by_size))
+
+
 def fork_needs(node: Node) -> int | None:
     """The memory that a save copies: as measured last time, or a page for each write meanwhile."""
     sample = node.sample
     if sample is None or sample.data_bytes is None:
         return None
     info, size = sample.info, sample.data_bytes
-    seconds = max(known(info.rdb_last_bgsave_time_sec, size / SAVE_BYTES_A_SECOND))
     changes, written = node.history.changes.rate(WINDOWS[1]), node.history.write_rate(WINDOWS[1])
-    estimate = seconds * sum(known(changes and changes * PAGE, written))
+    estimate = save_seconds(sample) * sum(known(changes and changes * PAGE, written))
     needs = min(max(known(info.rdb_last_cow_size, info.aof_last_cow_size, estimate)), size)
     return difference(int(needs), sum(known(info.current_cow_size)))
 

@@ -1,5 +1,6 @@
 """One deployment at one moment."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 
@@ -50,6 +51,15 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
     @cached_property
     def by_own_address(self) -> Mapping[str, Node]:
         return {node.own_address: node for node in self.watched if node.own_address}
+
+    @cached_property
+    def longest_chain(self) -> int:
+        return max((len(list(self.path_up(link))) for link in self.links), default=1)
+
+    @cached_property
+    def servers_on(self) -> Counter[str]:
+        """By host."""
+        return Counter(node.host for node in self.watched)
 
     def node_at(self, address: str) -> Node:
         """One of which nothing is known, if there is none."""

@@ -6,6 +6,7 @@ from redismon.facts.unknown import known
 from redismon.tracking.link import TrackedLink
 
 LARGE_CLIENT_BUFFER = 2 * MIB  # worth the cost of a full CLIENT LIST
+WORTH_EXPLAINING = LARGE_CLIENT_BUFFER / 2
 REPLY_NODE = 16 * KIB
 CLIENT_OVERHEAD = 64 * KIB
 
@@ -17,7 +18,7 @@ def unexplained_buffer(sample: Sample, links: list[TrackedLink]) -> float | None
         if info.client_longest_output_list is None:
             return None
         largest = info.client_longest_output_list * REPLY_NODE
-    if largest < LARGE_CLIENT_BUFFER / 2:
+    if largest < WORTH_EXPLAINING:
         return 0
     # INFO's figure is a peak over several seconds; mem_clients_normal is the present.
     normal, clients = info.mem_clients_normal, info.connected_clients

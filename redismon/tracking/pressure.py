@@ -116,7 +116,7 @@ def costliest(interval: Interval) -> Cost:
         earlier_calls, earlier_usec = old.costly.get(name, (None, 0))
         if name not in _FORKING:
             # Without an earlier figure, all of its earlier calls together took next to no time.
-            ran = min(calls, FEW_CALLS + 1) if earlier_calls is None else calls - earlier_calls
+            ran = calls - (old.used.get(name, 0) if earlier_calls is None else earlier_calls)
             rises.append((usec - earlier_usec, name, ran))
     usec, top, calls = max(rises, default=(0, "", 0))
     return (top, calls, usec / 1e6) if usec > 0 else (None, 0, 0.0)

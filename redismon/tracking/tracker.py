@@ -39,7 +39,7 @@ from redismon.tracking.state import Tracked
 from redismon.tracking.syncs import sync_events
 
 PRUNE_EVERY = 60.0
-LONGEST_QUIET = 10.0  # for which rounds that show nothing new may be skipped
+LONGEST_GAP = 10.0  # between two rounds, that still counts as watched
 CHECKS_TO_FORGET = 6
 
 
@@ -65,7 +65,7 @@ class Tracker:
         self._hellos = hellos_by_node(tracked.groups.sentinels)
         self._events: list[Event] = []
         self._retired: set[str] = set()  # by an operator, since the last round
-        self._pruned_at = 0.0
+        self._pruned_at = self._screened_until = 0.0
         self.directory = Directory(
             tracked.endpoints,
             tracked.pools,
@@ -85,6 +85,8 @@ class Tracker:
         elif not isinstance(observation, Scrape):
             endpoint.contact.wait(observation.started)
         else:
+            if observation.skipped or self._screened_until > self._now:
+                self._screened_until = observation.started
             self.directory.note_resolved(endpoint, observation.resolved)
             endpoint.contact.note_handshakes(observation)
             outcome = parse_scrape(observation)
@@ -103,7 +105,7 @@ class Tracker:
         server = self.directory.server_behind(endpoint, sample)
         if endpoint.moved_at != moved_at:
             self._note_move(endpoint, left, sample.time)
-        own_calls = int(commands.CLUSTER_NODES in scrape.replies)
+        own_calls = scrape.skipped_views + (commands.CLUSTER_NODES in scrape.replies)
         before = server.sample
         events = server.take_sample(sample, address, own_calls, contact.stalled_for(sample.time))
         server.count_clients(before, scrape.new_connection, partial(self._retrying, address))
@@ -222,15 +224,15 @@ class Tracker:
 
     def _note_gap(self, now: float) -> None:
         """Between two rounds that are far apart, nobody was watching."""
-        scope = self._scope
+        scope, watched_until = self._scope, max(self._now, self._screened_until)
         if math.isinf(scope.stale_after):
             # Single checks see nothing in between. It takes several to forget a lost node.
-            watched = max(scope.forget_lost_after / CHECKS_TO_FORGET, LONGEST_QUIET)
+            watched = max(scope.forget_lost_after / CHECKS_TO_FORGET, LONGEST_GAP)
         else:
-            is_pause = now - self._now > 2 * scope.stale_after + LONGEST_QUIET
+            is_pause = now - watched_until > 2 * scope.stale_after + LONGEST_GAP
             watched = 0.0 if is_pause else math.inf
         if self._now:
-            self.tracked.unwatched.note(self._now + watched, now)
+            self.tracked.unwatched.note(watched_until + watched, now)
 
     def _advance_links(self, now: float) -> None:
         endpoints = self.tracked.endpoints

@@ -13,11 +13,12 @@ class Exporter:
         self._listen = f"{LOOPBACK}:{port}"
         flags = ["--redis.addr=", f"--web.listen-address={self._listen}"]
         self.child = lab.spawn(["prometheus-redis-exporter", *flags], lab.directory() / "log")
+        self.pid = self.child.process.pid
         wait_until(lambda: socket.socket().connect_ex((LOOPBACK, port)) == 0, "the exporter")
         self.ms_a_scrape()  # its first scrapes also grow its heap
 
     def ms_a_scrape(self):
-        before = cpu_seconds(self.child.process.pid)
+        before = cpu_seconds(self.pid)
         for server in self._servers:
             assert "\nredis_up 1" in http_get(self._listen, f"/scrape?target={server.address}")[1]
-        return (cpu_seconds(self.child.process.pid) - before) / len(self._servers) * 1000
+        return (cpu_seconds(self.pid) - before) / len(self._servers) * 1000

@@ -48,7 +48,7 @@ class Fleet:
     def writing(self, nodes):
         """Each master takes two writes of 10 KB a second."""
         masters, value = self.servers(nodes)[::2], os.urandom(10_000)
-        return _repeating(0.5, lambda: [each.call("SET", "key", value) for each in masters])
+        return repeating(0.5, lambda: [each.call("SET", "key", value) for each in masters])
 
     def deployments(self, nodes, each_pair_apart=False):
         masters = [self._addresses[master] for master, _ in self.pairs[: nodes // 2]]
@@ -58,7 +58,7 @@ class Fleet:
 
 
 @contextmanager
-def _repeating(every, work):
+def repeating(every, work):
     over = threading.Event()
 
     def repeat():
@@ -74,8 +74,8 @@ def _repeating(every, work):
 
 
 def cpu_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    """From Linux's CPU clock of that process, which is finer than the 10 ms of /proc."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def memory_mb(pid, field="VmRSS"):
@@ -97,7 +97,7 @@ class Measured:
         token = config.with_name("admin.token")
         token.touch(0o600)
         token.write_text(secrets.token_hex())
-        settings = {"interval": "1s", "listen": self.listen, "deployments": deployments, **settings}
+        settings = {"listen": self.listen, "deployments": deployments, **settings}
         settings["web"] = {"admin_token_file": token.name}
         config.write_text(json.dumps(settings))
         self.log = config.with_suffix(".log")
@@ -126,7 +126,7 @@ class Measured:
                 connection.request("HEAD", "/api/v1/report")
                 connection.getresponse()
 
-        return _repeating(0.4, ask)
+        return repeating(0.4, ask)
 
     def evaluate_every_round(self):
         """A maintenance window does that whatever the load, and so fills the history."""

@@ -254,8 +254,7 @@ def test_no_reader_sees_a_core_in_the_middle_of_an_evaluation(pair):
 
 
 @pytest.mark.usefixtures("one_stage_in_each_pass")
-def test_every_poll_is_counted_once_whether_it_is_evaluated_or_not(pair, monkeypatch):
-    monkeypatch.setattr("redismon.engine.quiet_filter.SETTLES_IN", 0.0)
+def test_every_poll_is_counted_once_whether_it_is_evaluated_or_not(pair):
     master, counts = pair[0], [0]
 
     def has_counted_all(monitor):
@@ -267,7 +266,6 @@ def test_every_poll_is_counted_once_whether_it_is_evaluated_or_not(pair, monkeyp
         async with running(monitor_of(master)) as monitor:
             await until(lambda: has_counted_all(monitor))
 
-    monkeypatch.setattr("redismon.collect.monitor.KEEPS_ASKING_WITHIN", 0.0)
     asyncio.run(run())
 
 

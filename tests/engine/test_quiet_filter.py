@@ -1,10 +1,14 @@
 """A deployment in which nothing happens is evaluated less often, and pages no later for it."""
 
+from collections import Counter
+
 import pytest
 from msgspec.structs import replace
 
-from redismon.engine.quiet_filter import LONGEST
-from redismon.facts.observations import FailureKind, Waiting
+from redismon.engine.quiet_filter import HEARTBEAT, LEAD_IN
+from redismon.facts.clients import Certificate
+from redismon.facts.commands import ACL_LIST, HELLO_LISTENERS
+from redismon.facts.observations import FailureKind
 from tests.synthetic import INTERVAL, KB, MB, World
 
 
@@ -22,18 +26,65 @@ def evaluations(world, seconds):
 
 
 @pytest.mark.parametrize("writes", [0, 100 * KB, 20 * MB])
-def test_the_rules_run_every_ten_seconds(writes):
+def test_the_rules_run_once_in_each_heartbeat(writes):
     world, *_ = quiet_pair(writes=writes)
-    assert evaluations(world, 60) == 60 / LONGEST
+    assert evaluations(world, 180) == 180 / HEARTBEAT
 
 
-def test_a_lasting_outage_is_quiet_too_and_its_end_is_seen_at_once():
+def test_short_saves_and_questions_with_the_same_answer_are_no_news():
+    world, master, _ = quiet_pair()
+    master.calls["publish"], master.info["pubsub_channels"] = (1, 1), 1
+    asked, scrape = Counter(), world.scrape
+    world.run(120).scrape = lambda poll: asked.update(poll.commands) or scrape(poll)
+    before = len(world.reports)
+    world.run(1200, lambda second: second % 45 or master.bgsave(3))
+    assert len(world.reports) - before == 1200 / HEARTBEAT
+    assert (asked[HELLO_LISTENERS], asked[ACL_LIST]) == (20, 4)
+
+
+def test_every_round_is_evaluated_while_anything_is_wrong():
     world, master, _ = quiet_pair()
     master.fails = FailureKind.REFUSED
     assert world.run(40).paged == ["node_down"]
-    assert evaluations(world, 20) == 2
+    assert evaluations(world, 20) == 20 / INTERVAL
     master.fails = None
-    assert [node.up for node in world.run(INTERVAL).report.nodes] == [True, True]
+    assert evaluations(world.run(200), 120) == 120 / HEARTBEAT
+
+
+def test_news_brings_the_rounds_that_led_up_to_it():
+    world, master, _ = quiet_pair(seconds=120)
+    master.kill()
+    times = [report.evaluated_at for report in world.run(INTERVAL).reports]
+    lead_in = [round(world.now - time) for time in times if world.now - time <= LEAD_IN]
+    assert lead_in == list(range(int(LEAD_IN), -1, -INTERVAL))
+
+
+def test_time_that_was_only_screened_counts_as_watched():
+    world, *_ = quiet_pair(seconds=400)
+    assert world.core.memory.tracked.unwatched.gaps == ()
+
+
+def test_the_report_gets_the_figures_of_the_latest_poll():
+    world, master, replica = quiet_pair(seconds=100)
+    master.writes, master.calls["get"] = 300 * KB, (1000, 2)
+    master.keys = replica.keys = 100_500
+    assert evaluations(world, 14) == 0
+    report = world.quiet_filter.up_to_date(world.report)
+    node = report.nodes[0]
+    assert (node.keys, node.info.master_repl_offset) == (100_500, master.offset)
+    assert node.write_bytes_per_second == pytest.approx(300 * KB, rel=0.01)
+    assert node.ops_per_second == pytest.approx(1000, rel=0.01)
+    assert (report.links[0].lag_bytes, report.links[0].lag_seconds) == (0, 0)
+
+
+def test_a_certificate_is_reported_in_the_round_in_which_it_comes_near_its_end():
+    world, *_ = quiet_pair()
+    left, scrape = 14 * 86400 + 101, world.scrape
+    certificate = Certificate(world.now + left, world.now, left)
+    world.scrape = lambda poll: replace(scrape(poll), certificate=certificate)
+    world.run(INTERVAL).scrape = scrape
+    assert not world.run(98).paged
+    assert set(world.run(INTERVAL).paged) == {"certificate_expiring"}
 
 
 FAULTS = {
@@ -47,7 +98,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("quiet_for", range(40, 50, INTERVAL))
+@pytest.mark.parametrize("quiet_for", [40, 62, 84, 86, 88, 150])
 @pytest.mark.parametrize("writes", [0, MB])
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_pages_as_soon_as_without_the_filter(fault, writes, quiet_for):
@@ -62,69 +113,10 @@ def test_a_fault_pages_as_soon_as_without_the_filter(fault, writes, quiet_for):
     assert plain or (fault, writes) == ("a slow link", 0)
 
 
-@pytest.mark.parametrize("quiet_for", [40, 42])
-@pytest.mark.parametrize("fault", FAULTS)
-def test_under_load_the_same_pages_come_at_most_one_poll_later(fault, quiet_for):
-    def pages(is_loaded):
-        world, master, replica = quiet_pair(is_loaded, MB, quiet_for)
-        world.is_loaded = is_loaded
-        FAULTS[fault](master, replica)
-        reports = reversed(world.run(60).reports)
-        return {(p.finding.rule, p.severity): r.evaluated_at for r in reports for p in r.pages}
-
-    plain, loaded = pages(False), pages(True)
-    assert loaded.keys() == plain.keys() != set()
-    assert all(0 <= loaded[page] - plain[page] <= INTERVAL for page in plain)
-
-
-def test_under_load_a_pending_alert_needs_fewer_evaluations():
-    def while_pending(is_loaded):
-        world, master, _ = quiet_pair()
-        world.is_loaded = is_loaded
-        master.kill()
-        return evaluations(world.run(4), 8)
-
-    assert (while_pending(False), while_pending(True)) == (4, 2)
-
-
-def test_when_evaluation_is_behind_only_rounds_without_news_are_left_out():
-    world, master, _ = quiet_pair()
-    world.is_loaded = world.is_behind = True
-    master.kill()
-    assert [node.up for node in world.run(INTERVAL).report.nodes] == [False, True]
-    assert evaluations(world.run(2), 6) == 1
-
-
-@pytest.mark.parametrize(("is_loaded", "expected"), [(False, 10), (True, 6)])
-def test_under_load_a_link_that_stays_silent_needs_fewer_evaluations(is_loaded, expected):
-    world, _, replica = quiet_pair()
-    world.is_loaded, replica.swallowed = is_loaded, True
-    assert evaluations(world.run(20), 20) == expected
-    assert world.paged
-
-
-@pytest.mark.parametrize(("is_loaded", "is_news"), [(False, [True]), (True, [False, True])])
-def test_under_load_an_unanswered_poll_is_news_in_its_second_round(is_loaded, is_news):
-    world, master, _ = quiet_pair()
-    world.is_loaded = is_loaded
-    quiet_filter, waiting = world.run(20).quiet_filter, Waiting(master.address, world.now)
-    assert [waiting in list(quiet_filter.observe(waiting)) for _ in is_news] == is_news
-
-
 def test_staggered_deployments_are_evaluated_in_different_rounds():
     def evaluated_at(share):
         world, *_ = quiet_pair()
         world.quiet_filter.stagger(share)
-        return {report.evaluated_at for report in world.run(60).reports[-3:]}
+        return {report.evaluated_at for report in world.run(240).reports[-3:]}
 
     assert not evaluated_at(0.0) & evaluated_at(0.2)
-
-
-@pytest.mark.parametrize(("is_loaded", "is_news"), [(False, True), (True, False)])
-def test_a_slow_reply_is_news_unless_the_daemon_itself_is_slow(is_loaded, is_news):
-    world, *_ = quiet_pair()
-    world.is_loaded = is_loaded
-    quiet_filter = world.run(20).quiet_filter
-    observe = quiet_filter.observe
-    quiet_filter.observe = lambda scrape: observe(replace(scrape, started=scrape.finished - 0.5))
-    assert (evaluations(world, 20) > 2) is is_news

@@ -2,7 +2,7 @@
 
 import pytest
 
-from redismon.engine.quiet_filter import LONGEST
+from redismon.engine.quiet_filter import HEARTBEAT
 from tests.synthetic import INTERVAL, KB, World
 
 
@@ -23,10 +23,10 @@ def quiet_sentinels(skips_quiet_rounds, seconds=60):
 
 
 @pytest.mark.parametrize("quiet", [quiet_cluster, quiet_sentinels])
-def test_the_rules_run_every_ten_seconds(quiet):
+def test_the_rules_run_once_in_each_heartbeat(quiet):
     world, *_ = quiet(True, 40)
     before = len(world.reports)
-    assert len(world.run(60).reports) - before == 60 / LONGEST
+    assert len(world.run(120).reports) - before == 120 / HEARTBEAT
 
 
 def test_the_members_of_a_cluster_go_on_taking_turns():
@@ -64,7 +64,7 @@ FAULTS = {
 }
 
 
-@pytest.mark.parametrize("quiet_for", [40, 44, 46])
+@pytest.mark.parametrize("quiet_for", [40, 86, 130])
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_pages_as_soon_as_without_the_filter(fault, quiet_for):
     quiet, inflict = FAULTS[fault]

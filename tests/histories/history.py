@@ -41,7 +41,7 @@ def setups(shapes=tuple(SHAPES)):
         sync_takes=st.sampled_from([(0, 0, 0), (1, 1, 1), (2, 1, 4)]),
         discovers=st.booleans(),
         lateness=st.sampled_from([None] * 9 + [1, 2, 3]),
-        quiet_filter=st.sampled_from([0, 0, 9, 12, 13]),
+        quiet_filter=st.sampled_from([0, 0, 9, 40, 71]),
     )
 
 

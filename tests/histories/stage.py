@@ -31,19 +31,14 @@ class Setup(NamedTuple):
     sync_takes: tuple[int, int, int]
     discovers: bool  # the monitor is given one address of each data set, instead of all
     lateness: int | None  # a seed, with which answers come late and in any order
-    # Quiet seconds before the first event, filter on. Past 10, under load; past 12, behind too.
+    # Quiet seconds before the first event, with the filter on.
     quiet_filter: int = 0
 
 
 class Stage(ExactWorld):
     def __init__(self, setup):
         super().__init__()
-        self.setup, self.skips_quiet_rounds, self.is_loaded = (
-            setup,
-            setup.quiet_filter > 0,
-            setup.quiet_filter > 10,
-        )
-        self.is_behind = setup.quiet_filter > 12
+        self.setup, self.skips_quiet_rounds = setup, setup.quiet_filter > 0
         self.data_nodes, self.data_sets = [], []
         self.sightings = defaultdict(list)
         self.failures = {}  # of each server's latest poll; None if it succeeded

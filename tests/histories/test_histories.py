@@ -4,6 +4,7 @@ import pytest
 from hypothesis import strategies as st
 
 from redismon.facts.observations import FailureKind
+from tests.differential import assert_same_verdicts, random_thresholds
 from tests.histories.events import LOADS, Event
 from tests.histories.history import History, events, heal, histories, play, setups, told_on_failure
 from tests.histories.monitor import short_tails
@@ -35,6 +36,21 @@ def tells_the_truth(history):
 @in_shards
 def test_reports_tell_the_truth(shard):
     for_each(histories(), tells_the_truth, shard)
+
+
+def is_judged_alike(history):
+    stage = Stage(history.setup)
+    stage.skips_quiet_rounds, stage.tapes = False, []
+    with told_on_failure(stage):
+        play(stage.begin(rules=short_tails()), history.events)
+        heal(stage, history.winner)
+        for tape in stage.tapes:
+            assert_same_verdicts(tape, random_thresholds(repr(history)))
+
+
+@in_shards
+def test_skipped_rounds_change_no_verdict(shard):
+    for_each(histories(), is_judged_alike, shard)
 
 
 def held_in_its_fault(history):

@@ -1,4 +1,4 @@
-"""Faults that begin while the daemon only screens the replies. Nobody keeps reading its report."""
+"""Faults that begin while the daemon only screens the replies."""
 
 import json
 
@@ -12,16 +12,16 @@ from tests.live.pager import Pager
 
 
 def wait_until_quiet(daemon):
-    """The daemon goes on polling, yet its count of the servers' commands stands still."""
+    """The daemon goes on polling, and the rules no longer run."""
     readings = []
 
     def stands_still():
         sums = daemon.scrape()[0]
-        readings.append((sums["redismon_commands_total"], sums["redismon_polls_total"]))
-        [(commands_before, polls_before), (commands, polls)] = [readings[0], *readings][-2:]
-        return 0 < commands == commands_before and polls >= polls_before + 4
+        readings.append((sums["redismon_evaluations_total"], sums["redismon_polls_total"]))
+        evaluations, polls = readings[-1]
+        return any(then == evaluations and polls > made + daemon.nodes for then, made in readings)
 
-    wait_until(stands_still, "quiet rounds", timeout=120, every=3)
+    wait_until(stands_still, "quiet rounds", timeout=120, every=0.5)
 
 
 def wait_for_a_poll(master):
@@ -83,3 +83,15 @@ def test_a_fault_that_only_sentinel_shows(lab):
         for sentinel in sentinels:
             sentinel.call("SENTINEL", "SET", "main", "quorum", 4)
         wait_until(lambda: "sentinel_quorum" in json.dumps(pager.pages), "the page")
+
+
+@pytest.mark.seconds(30)
+def test_the_figures_of_a_quiet_deployment_are_those_of_its_latest_poll(lab):
+    master = lab.server()
+    lab.replica(master)
+    with Measured(lab, [{"targets": [master.address]}], 2) as daemon:
+        master.client.set("first", 1)
+        master.client.mset({"second": 1})
+        wait_until_quiet(daemon)
+        master.client.mset({f"late:{number}": 1 for number in range(20)})
+        wait_until(lambda: daemon.scrape()[0]["redismon_keys"] == 44, "the new keys", timeout=20)

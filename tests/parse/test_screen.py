@@ -1,15 +1,20 @@
 """The screen, on the replies of real servers."""
 
 import re
+from functools import partial
 
 import pytest
 from msgspec.structs import replace
 
+from redismon.engine.gauges import NodeScreen
 from redismon.facts import commands
+from redismon.facts.history import History
 from redismon.facts.observations import Scrape
-from redismon.parse.screen import read_vitals, shows_nothing_new
+from redismon.parse.scrape import parse_scrape
+from redismon.parse.screen import read_vitals
 from redismon.recording.reader import Reader
 from redismon.recording.translate import observation_of
+from redismon.tracking.bounds import bounds_of
 from tests.recording.kept import path_of
 
 
@@ -32,9 +37,13 @@ def is_news(role, /, command=commands.INFO, **changes):
         found = re.search(f"\n{re.escape(key)}:([^\r]*)", text)
         text = text[: found.start(1)] + str(change(found[1])) + text[found.end(1) :]
     new = replace(old, started=1.999, finished=2.0, replies=old.replies | {command: text})
-    before = read_vitals(old, None)
-    now = read_vitals(new, before)
-    return now is None or not shows_nothing_new(now, before, before)
+    screen = NodeScreen(old, read_vitals(old), {})
+    screen.allow(bounds_of(parse_scrape(old), History(began=-60)))
+    if not screen.take(new):
+        return True
+    if role == "master":
+        screen.read_link(0, None, 1)
+    return screen.out_of_bounds() is not None
 
 
 def plus(amount):
@@ -66,17 +75,14 @@ def test_ordinary_work_is_no_news():
         ("master", {"rdb_last_bgsave_status": lambda _: "err"}),
         ("master", {"role": lambda text: f"{text}\r\nerrorstat_OOM:count=1"}),
         ("master", {"total_commands_processed": lambda _: 0}),
-        ("master", {"used_memory": plus(2 * 2**20)}),
         ("master", {"used_memory": lambda _: "much"}),
-        ("master", {"used_cpu_user": plus(1.0)}),
         ("master", {"client_recent_max_output_buffer": plus(2**20)}),
         ("master", {"master_repl_offset": lambda _: 10**9, "slave0": with_ack(offset=1, lag=0)}),
-        ("master", {"slave0": with_ack(offset=10**9, lag=3)}),
+        ("master", {"slave0": with_ack(offset=10**9, lag=5)}),
         ("master", {"slave0": lambda line: line.replace("online", "wait_bgsave")}),
         ("master", {"slave0": lambda line: line.replace("port=", "port=1")}),
         ("slave", {"evicted_keys": plus(1)}),
         ("slave", {"master_link_status": lambda _: "down"}),
-        ("slave", {"master_last_io_seconds_ago": lambda _: 12}),
         ("slave", {"slave_read_only": lambda _: 0}),
     ],
     ids=lambda each: each if isinstance(each, str) else " ".join(each),
@@ -89,3 +95,8 @@ def test_news(role, changes):
 def test_a_changed_setting_is_news():
     line = "\r\ncmdstat_config|set:calls=1,usec=9"
     assert is_news("master", commands.COMMANDSTATS, cmdstat_info=lambda text: text + line)
+
+
+def test_a_slow_command_is_news():
+    slower = partial(re.sub, r"usec=(\d+)", lambda found: f"usec={int(found[1]) + 300_000}")
+    assert is_news("master", commands.COMMANDSTATS, cmdstat_replconf=slower)

@@ -44,6 +44,16 @@ def needs_a_client_list(master: Node, snapshot: Snapshot) -> bool:
     return False
 
 
+def depends_on_the_workload(master: Node, snapshot: Snapshot) -> bool:
+    """Whether a replica could take over can then change with any command or client."""
+    replicas = nodes_below(master, snapshot)
+    differences = (each for node in replicas for each in master.profile.differences(node.profile))
+    return needs_a_client_list(master, snapshot) or any(
+        each.section is not Section.SETTINGS or each.key.startswith("maxmemory")
+        for each in differences
+    )
+
+
 def _depends_on_the_clients(difference: Difference) -> bool:
     return difference.section is Section.USERS or difference.key in ("databases", _KEYSPACE_EVENTS)
 

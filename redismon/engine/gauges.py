@@ -1,0 +1,186 @@
+"""Reads the gauges of a quiet node, and of its links, from the vitals of its last few polls."""
+
+from collections import deque
+from collections.abc import Iterable
+from math import inf
+from typing import NamedTuple
+
+from redismon.facts import commands
+from redismon.facts.blocks import SLOW_CALL
+from redismon.facts.gauges import Bound, Gauge
+from redismon.facts.history import RATE_WINDOW
+from redismon.facts.keyspace import FEWEST_LOST
+from redismon.facts.link import PING_BYTES
+from redismon.facts.observations import Scrape
+from redismon.parse.info import parse_commandstats
+from redismon.parse.screen import Vitals, read_vitals
+from redismon.parse.view_screen import steady_part
+from redismon.tracking.drift import BYTES_A_KEY
+
+Readings = dict[Gauge, float]
+
+
+class Gap(NamedTuple):
+    bytes: float
+    seconds: float
+
+
+class NodeScreen:
+    def __init__(self, scrape: Scrape, vitals: Vitals, answers: dict[str, object]) -> None:
+        """`answers` has the steady part of the last reply to each of the other commands."""
+        self.scrape, self.answers = scrape, answers
+        self.recent = deque([vitals])  # the oldest is about RATE_WINDOW old
+        self.readings: Readings = {}
+        self._peaks = vitals.databases
+        self._bounds: list[Bound] = []
+
+    def allow(self, bounds: Iterable[Bound]) -> None:
+        tightest: dict[Gauge, Bound] = {}
+        for bound in bounds:
+            gauge, low, high = tightest.get(bound.gauge, bound)
+            tightest[gauge] = Bound(gauge, max(low, bound.low), min(high, bound.high))
+        self._bounds = list(tightest.values())
+
+    def out_of_bounds(self) -> Gauge | None:
+        readings = self.readings
+        for gauge, low, high in self._bounds:
+            if not low <= readings.get(gauge, 0.0) < high:
+                return gauge
+        return None
+
+    def take(self, scrape: Scrape) -> bool:
+        """Whether all is as it was, but for the gauges."""
+        recent = self.recent
+        before = recent[-1]
+        now = read_vitals(scrape, before.layout)
+        if now is None or now.steady != before.steady or now.time <= before.time:
+            return False
+        new, old = now.figures, before.figures
+        has_reset = new.total_commands_processed < old.total_commands_processed
+        if has_reset or new.master_repl_offset < old.master_repl_offset:
+            return False
+        unheard = 0.0
+        for command, reply in scrape.replies.items():
+            if command not in commands.EVERY_POLL:
+                steady, age = steady_part(command, reply)
+                if command not in self.answers or self.answers[command] != steady:
+                    return False
+                unheard = max(unheard, age)
+        recent.append(now)
+        if now.time - recent[1].time >= RATE_WINDOW * 0.98:
+            recent.popleft()
+        self.scrape, self.readings = scrape, self._read(now, before, unheard)
+        return True
+
+    def rate(self, figure: str) -> float:
+        first, last = self.recent[0], self.recent[-1]
+        rise: float = getattr(last.figures, figure) - getattr(first.figures, figure)
+        return rise / (last.time - first.time)
+
+    def _read(self, now: Vitals, before: Vitals, unheard: float) -> Readings:
+        new, old, elapsed = now.figures, before.figures, now.time - before.time
+        work = (now.usec - before.usec) / 1e6
+        changes = new.rdb_changes_since_last_save - old.rdb_changes_since_last_save
+        own_calls = commands.CLUSTER_NODES in self.scrape.replies
+        readings = {
+            Gauge.TIME: now.time,
+            Gauge.SINCE_LAST_POLL: elapsed,
+            Gauge.POLL_SECONDS: now.latency,
+            Gauge.WORK_SHARE: work / elapsed,
+            Gauge.SLOWEST_CALL: work if work < SLOW_CALL else _slowest_call(now, before),
+            Gauge.CLUSTER_CALLS: (now.cluster_calls - before.cluster_calls - own_calls) / elapsed,
+            Gauge.WRITE_RATE: self.rate("master_repl_offset"),
+            Gauge.CHANGE_RATE: changes / elapsed,
+            Gauge.MEMORY: new.used_memory,
+            Gauge.RESIDENT: max(new.used_memory, new.used_memory_rss),
+            Gauge.TOWARD_MAXMEMORY: new.used_memory - new.mem_not_counted_for_evict,
+            Gauge.COPIED: max(new.current_cow_size, new.rdb_last_cow_size),
+            Gauge.CLIENT_BUFFER: new.client_recent_max_output_buffer,
+            Gauge.REPLICA_BUFFER: now.replica_buffer,
+            Gauge.CONNECTIONS: new.connected_clients
+            + new.connected_slaves
+            + new.cluster_connections,
+            Gauge.SILENCE: new.master_last_io_seconds_ago,
+            Gauge.UNHEARD: unheard,
+        }
+        # A gauge that is left out reads 0.
+        if new.latest_fork_usec != old.latest_fork_usec or new.rdb_current_bgsave_time_sec >= 0:
+            readings[Gauge.FORK_SECONDS] = new.latest_fork_usec / 1e6
+            readings[Gauge.SAVE_SECONDS] = new.rdb_current_bgsave_time_sec
+        if old.rdb_current_bgsave_time_sec > new.rdb_current_bgsave_time_sec:
+            readings[Gauge.SAVE_SECONDS] = new.rdb_last_bgsave_time_sec
+        if new.aof_pending_bio_fsync:
+            readings[Gauge.PENDING_FSYNCS] = old.aof_pending_bio_fsync
+        if new.blocked_clients:
+            readings |= _of_blocked_clients(now, before, changes)
+        if now.databases:
+            readings |= self._of_keys(now, new.expired_keys - old.expired_keys)
+        return readings
+
+    def _of_keys(self, now: Vitals, expired: float) -> Readings:
+        peaks, gone, total, total_lasting = {}, 0.0, 0, 0
+        for name, (keys, lasting) in now.databases.items():
+            most, most_lasting = self._peaks[name]
+            most, most_lasting = max(most - int(expired), keys), max(most_lasting, lasting)
+            peaks[name] = most, most_lasting
+            if (missing := max(most - keys, most_lasting - lasting)) >= FEWEST_LOST:
+                gone = max(gone, missing / max(most, missing))
+            total, total_lasting = total + keys, total_lasting + lasting
+        self._peaks = peaks
+        return {Gauge.KEYS_GONE: gone, Gauge.EXPIRING_SHARE: 1 - total_lasting / max(total, 1)}
+
+    def gap(self, line: int | None, replica: "NodeScreen | None") -> Gap:
+        """Of the replica that has this `slaveN` line, or this screen, or both."""
+        now, before = self.recent[-1], self.recent[-2]
+        offset = now.figures.master_repl_offset
+        position: float = now.acks[line][0] if line is not None else 0
+        if replica is not None:
+            position = max(position, replica.recent[-1].figures.master_repl_offset)
+        gap, written = max(offset - position, 0), offset - before.figures.master_repl_offset
+        if gap <= PING_BYTES:
+            return Gap(gap, 0.0)
+        return Gap(gap, (now.time - before.time) * gap / written if gap <= written else inf)
+
+    def read_link(self, line: int | None, replica: "NodeScreen | None", hops: int) -> None:
+        now, readings = self.recent[-1], self.readings
+        worst = {Gauge.LAG_SECONDS: self.gap(line, replica).seconds * hops}
+        if line is not None:
+            worst[Gauge.ACK_AGE] = now.acks[line][1]
+        if replica is not None and replica.recent[-1].databases != now.databases:
+            worst[Gauge.STRAY_KEYS] = _stray_keys(replica.recent[-1], now)
+        for gauge, value in worst.items():
+            readings[gauge] = max(readings.get(gauge, 0.0), value)
+
+
+def _stray_keys(replica: Vitals, source: Vitals) -> float:
+    """A replica keeps a key that has expired until its upstream says so, so it may have more."""
+    differing = 0
+    for name in replica.databases.keys() | source.databases.keys():
+        ours, our_lasting = replica.databases.get(name, (0, 0))
+        theirs, their_lasting = source.databases.get(name, (0, 0))
+        differing += max(abs(our_lasting - their_lasting), theirs - ours)
+    apart = abs(source.figures.master_repl_offset - replica.figures.master_repl_offset)
+    return differing - apart // BYTES_A_KEY
+
+
+def _of_blocked_clients(now: Vitals, before: Vitals, changes: float) -> Readings:
+    blocked = now.figures.blocked_clients
+    waits_in_vain = bool(now.waits) and now.waits == before.waits
+    readings = {Gauge.STALLED_CLIENTS: blocked if waits_in_vain or changes <= 0 else 0}
+    if (rise := blocked - before.figures.blocked_clients) > 0:
+        calls = (count for name, count, _ in _rises(now, before) if commands.may_block(name))
+        readings[Gauge.BLOCKED_UNASKED] = rise - sum(calls)
+    return readings
+
+
+def _slowest_call(now: Vitals, before: Vitals) -> float:
+    return max((usec / max(calls, 1) for _, calls, usec in _rises(now, before)), default=0) / 1e6
+
+
+def _rises(now: Vitals, before: Vitals) -> Iterable[tuple[str, int, int]]:
+    """Each command's calls, and at least its microseconds if they are many."""
+    new, old = parse_commandstats(now.stats), parse_commandstats(before.stats)
+    for name, calls in new.used.items() if new and old else ():
+        assert new and old
+        usec = (new.costly or {}).get(name, (0, 0))[1] - (old.costly or {}).get(name, (0, 0))[1]
+        yield name, calls - old.used.get(name, 0), usec

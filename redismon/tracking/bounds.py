@@ -1,0 +1,52 @@
+"""The figures that make tracking take note of a poll, whatever the rules' settings are."""
+
+from collections.abc import Iterator
+
+from redismon.facts.blocks import SLOW_CALL
+from redismon.facts.gauges import EVERY_POLL_COUNTS, Bound, Gauge, under
+from redismon.facts.history import RATE_WINDOW, History
+from redismon.facts.link import CAUGHT_UP, SILENT_AFTER
+from redismon.facts.sample import Sample
+from redismon.tracking.buffers import WORTH_EXPLAINING
+from redismon.tracking.clients import WORTH_A_SERIES
+from redismon.tracking.falls import ENDS_AFTER, SLIGHT
+from redismon.tracking.hangs import LONG_WAIT
+from redismon.tracking.history import BUSY_SHARE, SLOW_POLL
+
+_ALWAYS = (
+    under(Gauge.POLL_SECONDS, SLOW_POLL),
+    under(Gauge.WORK_SHARE, BUSY_SHARE),
+    under(Gauge.SLOWEST_CALL, SLOW_CALL),
+    under(Gauge.PENDING_FSYNCS, 1),
+    under(Gauge.CLIENT_BUFFER, WORTH_EXPLAINING),
+    under(Gauge.ACK_AGE, SILENT_AFTER),
+    under(Gauge.LAG_SECONDS, CAUGHT_UP),
+    under(Gauge.STRAY_KEYS, 1),
+)
+
+
+def bounds_of(sample: Sample, history: History) -> Iterator[Bound]:
+    yield from _ALWAYS
+    info = sample.info
+    if _needs_every_sample(sample, history):
+        yield EVERY_POLL_COUNTS
+    if info.maxclients:
+        yield under(Gauge.CONNECTIONS, WORTH_A_SERIES * info.maxclients)
+    if sample.role == "master":
+        yield under(Gauge.KEYS_GONE, SLIGHT / 2)
+        yield under(Gauge.STALLED_CLIENTS, history.hang.idle_clients + 1)
+        if (info.redis_version or "").startswith("6.2."):
+            yield under(Gauge.BLOCKED_UNASKED, 1)
+        if sample.stats is None or sample.stats.wait_calls:
+            yield under(Gauge.ACK_AGE, LONG_WAIT)
+
+
+def _needs_every_sample(sample: Sample, history: History) -> bool:
+    info, hang = sample.info, history.hang
+    is_new = history.began is None or sample.time - history.began < RATE_WINDOW
+    may_hang = hang.hold or hang.suspected_since or hang.may_return(sample.time)
+    # Its own writes and evictions show only between close samples.
+    may_drift = sample.role == "replica" and (info.slave_read_only is False or info.evicted_keys)
+    is_losing_keys = history.keyspace.falls_since(sample.time - ENDS_AFTER)
+    is_unusual = info.loading or not sample.engine.works_like_redis
+    return bool(is_new or may_hang or may_drift or is_losing_keys or is_unusual)
