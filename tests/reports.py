@@ -193,7 +193,7 @@ class FixedMonitor:
     verdicts: dict = field(default_factory=dict)
     lateness = SimpleNamespace(bounds=(0.01, 1), counts=[5, 2, 1], total=3.5)
 
-    def report(self):
+    def report(self, within=0.0):
         return self.latest
 
     async def can_stop(self, question):

@@ -90,16 +90,16 @@ class Evaluator:
         self.backlog.add(self._ask_again())
 
     def latest_report(self, within: float = 0.0) -> DeploymentReport:
-        """With the figures of the latest poll, or of one that is at most `within` seconds older."""
-        shown = self._shown
-        if shown is None or self._skipped_at - shown.evaluated_at > within:
-            shown = self.report
-            if self._skipped_at > shown.evaluated_at:
-                shown = replace(self.quiet_filter.up_to_date(shown), evaluated_at=self._skipped_at)
-        elif within:
-            return shown
-        self._shown = self.polls.put_in(shown)
-        return self._shown
+        """It also speaks for the later polls that showed nothing new.
+
+        It has the figures of the latest, or of one that is at most `within` seconds older.
+        """
+        shown, latest = self._shown, self._skipped_at or self.report.evaluated_at
+        if shown is None or not 0 <= latest - (shown.figures_at or 0.0) <= within:
+            shown = replace(self.quiet_filter.up_to_date(self.report), figures_at=latest)
+        if shown is not self._shown or not within:
+            self._shown = shown = self.polls.put_in(shown)
+        return replace(shown, evaluated_at=latest)
 
     def discard(self) -> None:
         """Both refer back to this evaluator, which would keep it until a full collection."""
@@ -115,8 +115,6 @@ class Evaluator:
     def _skips(self, end: RoundEnd) -> bool:
         if self.is_wanted or not self.quiet_filter.skips(end):
             return False
-        if end.wall < self._skipped_at:
-            self._shown = None  # the clock was set back
         self.evaluated_at, self._skipped_at = end
         self.plan = self.quiet_filter.next_plan(end.now)
         return True

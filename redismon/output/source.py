@@ -39,7 +39,8 @@ class HistoryStats(NamedTuple):
 
 
 class Source(Protocol):
-    def report(self) -> Report: ...
+    def report(self, within: float = 0.0) -> Report:
+        """The figures of a quiet deployment may be `within` seconds older than its last poll."""
 
     async def can_stop(self, question: StopQuestion) -> StopVerdict: ...
 

@@ -46,16 +46,10 @@ class Trends:
         self._step = step
         # By deployment and link. Their time is counted in steps.
         self._tracks: dict[str, dict[tuple[str, str], Downsampler]] = {}
-        self._noted_at: dict[str, float] = {}
-
-    def noted_at(self, deployment: str) -> float | None:
-        """The time of its latest figures, where its charts end. Quiet polls renew neither."""
-        return self._noted_at.get(deployment)
 
     def note(self, report: DeploymentReport) -> None:
         step = self._step
         slot = report.evaluated_at // step
-        self._noted_at[report.name] = report.evaluated_at
         known = self._tracks.get(report.name, {})
         tracks = self._tracks[report.name] = {}
         for link in report.links:
@@ -70,7 +64,7 @@ class Trends:
 
     def retain(self, deployment_names: Iterable[str]) -> None:
         for name in self._tracks.keys() - set(deployment_names):
-            del self._tracks[name], self._noted_at[name]
+            del self._tracks[name]
 
     def lag(self, link: LinkReport) -> Trend:
         seconds = self._trend(link, _LAG_SECONDS, "seconds")

@@ -157,8 +157,10 @@ class Parts:
         self.history.retain(names)
         self.hours.retain(names)
 
-    def report(self) -> Report:
-        return Report(self.monitor.report().deployments, self.unreadable_inputs, self._own_report)
+    def report(self, within: float = 0.0) -> Report:
+        return Report(
+            self.monitor.report(within).deployments, self.unreadable_inputs, self._own_report
+        )
 
     async def can_stop(self, question: StopQuestion) -> StopVerdict:
         return await self.gate.can_stop(question)

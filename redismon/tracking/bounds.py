@@ -5,11 +5,14 @@ from collections.abc import Iterator
 from redismon.facts.blocks import SLOW_CALL
 from redismon.facts.gauges import EVERY_POLL_COUNTS, Bound, Gauge, under
 from redismon.facts.history import RATE_WINDOW, History
+from redismon.facts.keyspace import Keyspace
 from redismon.facts.link import CAUGHT_UP, SILENT_AFTER
 from redismon.facts.sample import Sample
+from redismon.facts.unknown import known
+from redismon.tracking import swings
 from redismon.tracking.buffers import WORTH_EXPLAINING
 from redismon.tracking.clients import WORTH_A_SERIES
-from redismon.tracking.falls import ENDS_AFTER, SLIGHT
+from redismon.tracking.falls import ENDS_AFTER, LONGEST, SLIGHT
 from redismon.tracking.hangs import LONG_WAIT
 from redismon.tracking.history import BUSY_SHARE, SLOW_POLL
 
@@ -33,6 +36,8 @@ def bounds_of(sample: Sample, history: History) -> Iterator[Bound]:
     if info.maxclients:
         yield under(Gauge.CONNECTIONS, WORTH_A_SERIES * info.maxclients)
     if sample.role == "master":
+        due = (d.due_at for d in history.keyspace.drops if d.is_regular and d.back_at is None)
+        yield from (under(Gauge.TIME, time) for time in known(*due))
         yield under(Gauge.KEYS_GONE, SLIGHT / 2)
         yield under(Gauge.STALLED_CLIENTS, history.hang.idle_clients + 1)
         if (info.redis_version or "").startswith("6.2."):
@@ -47,6 +52,12 @@ def _needs_every_sample(sample: Sample, history: History) -> bool:
     may_hang = hang.hold or hang.suspected_since or hang.may_return(sample.time)
     # Its own writes and evictions show only between close samples.
     may_drift = sample.role == "replica" and (info.slave_read_only is False or info.evicted_keys)
-    is_losing_keys = history.keyspace.falls_since(sample.time - ENDS_AFTER)
+    is_losing_keys = _keys_are_in_motion(history.keyspace, sample.time)
     is_unusual = info.loading or not sample.engine.works_like_redis
     return bool(is_new or may_hang or may_drift or is_losing_keys or is_unusual)
+
+
+def _keys_are_in_motion(keyspace: Keyspace, now: float) -> bool:
+    may_come_back = any(d.back_at is None and now - d.seen_at < LONGEST for d in keyspace.drops)
+    swing = any(swings.has_fallen(each.past) for each in keyspace.databases.values())
+    return may_come_back or swing or keyspace.falls_since(now - ENDS_AFTER)

@@ -20,6 +20,12 @@ def with_level(past: tuple[Level, ...], new: Level) -> tuple[Level, ...]:
     return (*levels_since(past, new.time - REMEMBERED), new)
 
 
+def has_fallen(past: Sequence[Level]) -> bool:
+    """By as much as a queue that could hide a loss."""
+    falls = sum(max(earlier.lasting - later.lasting, 0) for earlier, later in pairwise(past))
+    return falls >= FEWEST_LOST and falls >= SMALLEST_SHARE * min(each.lasting for each in past)
+
+
 def sunken(database: int, past: Sequence[Level], cause: Removal, deletes: float) -> Drop | None:
     """Only lasting keys count, since the others may have expired."""
     now = past[-1].time

@@ -41,9 +41,8 @@ class Prepared:
 
 
 def _shown_of(report: DeploymentReport) -> DeploymentReport:
-    """A poll that brings no news changes only the time and the counts of polls."""
-    nodes = tuple([replace(node, polls=0, failed_polls=0) for node in report.nodes])
-    return replace(report, nodes=nodes, evaluated_at=0.0)
+    """A poll that brings no news changes only the time."""
+    return replace(report, evaluated_at=0.0)
 
 
 class Kept:

@@ -28,6 +28,7 @@ from redismon.web.page.search import Search, link_to, term
 CONTENT_TYPE = "text/html; charset=utf-8"
 PIECE_SECONDS = 0.004
 DAY = 86400
+FIGURES_LAST = 30.0  # those of a quiet deployment, since drawing one costs more than its polls
 PACKAGE = "redismon.web.page"
 ICON_COLOURS = {"ok": "2a8", "warning": "e90", "critical": "d33", "unknown": "96c"}
 SECTIONS = {"Status": "", "Incidents": "incidents", "Review": "review", "Runbook": "runbook"}
@@ -109,7 +110,7 @@ class StatusPage:
     def _texts(self, query: Mapping[str, str], root: str) -> Iterator[str]:
         """An empty text marks a place where the work may pause."""
         source, now = self._source, time.time()
-        report, ready, stalled = source.report(), source.ready, source.stalled
+        report, ready, stalled = source.report(FIGURES_LAST), source.ready, source.stalled
         search = Search(query, report.with_monitor)
         found = contents.Contents(search)
         for prepared in self._kept.prepared(report.with_monitor):
@@ -123,9 +124,7 @@ class StatusPage:
         yield ""
         recent = found.ended(source.recent_incidents())
         several = len(report.deployments) > 1
-        measured_at = {
-            e.name: self._trends.noted_at(e.name) or e.evaluated_at for e in report.deployments
-        }
+        measured_at = {e.name: e.figures_at or e.evaluated_at for e in report.deployments}
 
         def kept(name: Hashable, *inputs: object, caller: Callable[[], Markup]) -> Markup:
             # A clock time has its date from the next day on.
