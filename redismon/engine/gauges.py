@@ -20,7 +20,7 @@ from redismon.tracking.drift import BYTES_A_KEY
 Readings = dict[Gauge, float]
 
 
-class Gap(NamedTuple):
+class LinkLag(NamedTuple):
     bytes: float
     seconds: float
 
@@ -129,7 +129,7 @@ class NodeScreen:
         self._peaks = peaks
         return {Gauge.KEYS_GONE: gone, Gauge.EXPIRING_SHARE: 1 - total_lasting / max(total, 1)}
 
-    def gap(self, line: int | None, replica: "NodeScreen | None") -> Gap:
+    def gap(self, line: int | None, replica: "NodeScreen | None") -> LinkLag:
         """Of the replica that has this `slaveN` line, or this screen, or both."""
         now, before = self.recent[-1], self.recent[-2]
         offset = now.figures.master_repl_offset
@@ -138,8 +138,8 @@ class NodeScreen:
             position = max(position, replica.recent[-1].figures.master_repl_offset)
         gap, written = max(offset - position, 0), offset - before.figures.master_repl_offset
         if gap <= PING_BYTES:
-            return Gap(gap, 0.0)
-        return Gap(gap, (now.time - before.time) * gap / written if gap <= written else inf)
+            return LinkLag(gap, 0.0)
+        return LinkLag(gap, (now.time - before.time) * gap / written if gap <= written else inf)
 
     def read_link(self, line: int | None, replica: "NodeScreen | None", hops: int) -> None:
         now, readings = self.recent[-1], self.readings

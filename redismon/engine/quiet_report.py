@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from msgspec.structs import replace
 
-from redismon.engine.gauges import Gap, NodeScreen
+from redismon.engine.gauges import LinkLag, NodeScreen
 from redismon.facts import commands
 from redismon.facts.gauges import Gauge
 from redismon.parse.info import parse_info
@@ -14,7 +14,7 @@ from redismon.report.result import DeploymentReport, LinkReport, NodeReport
 def brought_up_to_date(
     report: DeploymentReport,
     screens: Mapping[str, NodeScreen],
-    gaps: Mapping[tuple[str, str], tuple[Gap, int | None]],
+    gaps: Mapping[tuple[str, str], tuple[LinkLag, int | None]],
 ) -> DeploymentReport:
     """`gaps` has each link's, with the number of its `slaveN` line."""
     nodes = (_node(n, screens[n.address]) if n.address in screens else n for n in report.nodes)
@@ -40,7 +40,7 @@ def _node(node: NodeReport, screen: NodeScreen) -> NodeReport:
     )
 
 
-def _link(link: LinkReport, upstream: NodeScreen, gap: Gap, line: int | None) -> LinkReport:
+def _link(link: LinkReport, upstream: NodeScreen, gap: LinkLag, line: int | None) -> LinkReport:
     if link.lag_bytes is None:
         return link
     return replace(

@@ -27,7 +27,7 @@ def ask(monkeypatch):
             cores=lambda: {"test": world.core},
             catch_up=lambda name: None,
             work_off=lambda name: backlog(),
-            evaluate_next_round=lambda: None,
+            evaluate_next_round=lambda name: None,
         )
         world.now += 1
         return asyncio.run(gate.Gate(monitor).can_stop(about(server)))

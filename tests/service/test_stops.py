@@ -42,7 +42,7 @@ def daemon(monkeypatch):
             cores=lambda: {"test": world.core},
             catch_up=lambda name: None,
             work_off=lambda name: None,
-            evaluate_next_round=lambda: None,
+            evaluate_next_round=lambda name: None,
             tell=lambda name, *announcements: world.step(announcements),
         )
         admin = Admin(monitor, gate.Gate(monitor), save)

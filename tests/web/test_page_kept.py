@@ -50,8 +50,7 @@ def test_only_a_deployment_with_new_figures_is_drawn_again(monkeypatch):
     page = render.StatusPage(monitor, trends)
     html_of(page)
     assert len(drawn) == 4
-    nodes = tuple(replace(node, polls=9) for node in first.nodes)
-    polled = replace(first, nodes=nodes, evaluated_at=reports.NOW + 20)
+    polled = replace(first, evaluated_at=reports.NOW + 20)
     monitor.latest = Report((polled, replace(second, links=(reports.link(lag_bytes=5),))))
     html_of(page)
     assert len(drawn) == 6
@@ -61,7 +60,8 @@ def test_a_quiet_deployments_figures_have_their_own_time_and_are_not_stale(monke
     monkeypatch.setattr(time, "time", lambda: reports.NOW + 28)
     (quiet,), trends = reports.healthy_pair().deployments, Trends()
     trends.note(quiet)
-    monitor = reports.FixedMonitor(Report((replace(quiet, evaluated_at=reports.NOW + 27),)))
+    quiet = replace(quiet, evaluated_at=reports.NOW + 27, figures_at=reports.NOW)
+    monitor = reports.FixedMonitor(Report((quiet,)))
     markup = html_of(render.StatusPage(monitor, trends))
     assert headline(markup) == "OK No problem found"
     assert "as of 03:07:27 UTC figures up to 28 s old" in text_of(markup)
