@@ -38,7 +38,8 @@ def target_groups(report: Report, config: Config) -> Iterator[ScrapeTarget]:
 
 
 def is_discovering(report: Report) -> bool:
-    return any(node.answers and node.polls < POLLS_TO_DISCOVER for node in _nodes(report))
+    """A node that fails or is slow has a condition, and is not waited for."""
+    return any(n.polls < POLLS_TO_DISCOVER and n.condition is None for n in _nodes(report))
 
 
 def _nodes(report: Report) -> Iterator[NodeReport]:

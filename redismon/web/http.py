@@ -7,6 +7,7 @@ import os
 import re
 import socket
 import ssl
+import time
 import zlib
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
@@ -38,6 +39,7 @@ from redismon.web.page.runbook import Runbook
 from redismon.web.prefix import PUBLIC_URL, accept_proxied_paths, root_of, without_trailing_slash
 
 HANDSHAKE_SECONDS = 5.0
+LONGEST_DISCOVERY = 60.0  # after the start, for which the targets may be withheld
 # Seconds on one body. A pass of a busy loop is long, so a body must not need hundreds of them.
 WORKS_AT_A_TIME = 0.04
 GZIP_LEVEL = 1  # nearly as small as the default, at a third of the cost
@@ -65,7 +67,7 @@ class Routes:
         self._runbook = Runbook()
         self._collector = metrics.ReportCollector(source)
         self._making = asyncio.Lock()  # one slice in each pass, however many clients are asking
-        self._has_discovered = False
+        self._discovers_until = time.monotonic() + LONGEST_DISCOVERY
 
     async def page(self, request: web.Request) -> web.StreamResponse:
         pieces = self._page.pieces(request.query, root_of(request))
@@ -89,9 +91,9 @@ class Routes:
     async def targets(self, request: web.Request) -> web.Response:
         """After an error Prometheus keeps its list. After a partial one, it drops the others."""
         report = self._current_report(request)
-        if not self._has_discovered and is_discovering(self._source.report()):
+        if time.monotonic() < self._discovers_until and is_discovering(self._source.report()):
             raise json_error(web.HTTPServiceUnavailable, _STARTING)
-        self._has_discovered = True
+        self._discovers_until = 0.0  # nodes that join later do not hold up the list
         groups = list(target_groups(report, self._source.config))
         if not groups and any(node.role is None for d in report.deployments for node in d.nodes):
             raise json_error(web.HTTPServiceUnavailable, "redismon has not read any node yet")

@@ -86,7 +86,8 @@ def test_every_route_replies_as_described(lab, watch):
     report = ask(200, "/api/v1/report")
     assert [name for name, entries in report.items() if not entries] == ["input_faults"]
     successor.call("REPLICAOF", "NO", "ONE")
-    daemon.wait(lambda: "promoted" in daemon.get("/api/v1/events")[1], "the failover")
+    daemon.wait(lambda: ask(200, "/api/v1/review")["deployments"][0]["failovers"], "the failover")
+    ask(400, "/api/v1/review", since="soon")
     for path in ("/api/v1/incidents/{id}", "/incidents/{id}", "/incidents/{id}.md"):
         ask(200, path, id=incident)
         ask(404, path, id="other")

@@ -68,7 +68,6 @@ def test_a_page_shows_its_summary_cause_and_link_as_text(lab, watch, stack):
     daemon.wait(lambda: slack.taken and mailbox.mails, "both messages")
     [message], mail = slack.taken[0]["attachments"], mailbox.mails[0]
     link = alertmanager.alerts()[0]["annotations"]["incident"]
-    print(message, mail["Subject"], body_of(mail), sep="\n")
 
     assert message["title_link"] == link
     assert f'href="{link}"' in body_of(mail)

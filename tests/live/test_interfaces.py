@@ -30,6 +30,7 @@ def test_one_sentinel_leads_to_every_target_and_the_roles_follow_a_failover(
     sentinels[0].call("SENTINEL", "FAILOVER", "main")
     after = {master.address: "replica", replica.address: "master", **others}
     daemon.wait(lambda: roles(daemon) == after, "the new roles")
+    assert len(check("--url", f"http://{daemon.listen}").report["nodes"]) == 5
 
 
 @pytest.mark.seconds(25)

@@ -61,9 +61,10 @@ def test_tls_is_marked(tls, marked):
         watching(node(), ready=False),
         watching(node(), stalled=True),
         watching(node(polls=1)),
+        watching(node(), node(REPLICA, "replica", up=None, polls=0)),
         watching(node(role=None, up=False)),
     ],
-    ids=["starting", "stalled", "still discovering", "knows nothing"],
+    ids=["starting", "stalled", "still discovering", "a peer is not polled yet", "knows nothing"],
 )
 def test_an_error_lets_prometheus_keep_its_list(monitor):
     assert get(PATH, monitor)[0] == 503
