@@ -43,6 +43,7 @@ def test_only_a_deployment_with_new_figures_is_drawn_again(monkeypatch):
     drawn = []
     monkeypatch.setattr(drawing, "chart_of", drawn.append)
     first, second = (reports.healthy_pair(name=name).deployments[0] for name in "ab")
+    first = replace(first, figures_at=reports.NOW)
     monitor = reports.FixedMonitor(Report((first, second)))
     trends = Trends()
     for each in (first, second):
