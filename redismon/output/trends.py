@@ -60,6 +60,10 @@ class Trends:
                 track.times = array("d", (each + passed for each in track.times))
             elif passed > 1 and passed * step > LONGEST_PAUSE:
                 track.add(track.times[-1] + 1, (None, None, None))
+            elif passed > 1 and report.unwatched_for:
+                stopped = max((report.evaluated_at - report.unwatched_for) // step, track.times[-1])
+                if stopped + 1 < slot:
+                    track.add(stopped + 1, (None, None, None))
             track.add(slot, (link.lag_seconds, link.lag_bytes, link.buffer_bytes))
 
     def retain(self, deployment_names: Iterable[str]) -> None:

@@ -46,6 +46,7 @@ def test_the_pages_lead_through_all_of_the_history(stage):
         link = re.findall(r'rel="next" href="(.*?)"', markup)
     assert seen == ["now", *(f"i{n}" for n in reversed(range(COUNT))), "gone", "oldest"]
     assert "It lost &lt;b&gt;all" in markup
+    assert stage.get("/incidents/oldest.md")[0] == 200
 
 
 @pytest.mark.parametrize(

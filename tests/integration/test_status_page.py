@@ -315,6 +315,9 @@ def test_a_reader_finds_an_old_incident_and_every_section_behind_a_proxy(page, w
         arrives_at("link_down")
         page.click("text=Past incidents")
         expect(page.locator("#history li")).to_have_count(50)
+        page.click(".site >> text=Review")
+        assert page.url == f"{proxied}/review"
+        page.go_back()
         page.click(".site >> text=Status")
         arrives_at("CRITICAL")
 

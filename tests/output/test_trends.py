@@ -36,6 +36,12 @@ def test_what_is_kept(samples, values):
     assert lags(noted(samples)) == values
 
 
+def test_a_short_time_that_nobody_watched_is_a_gap_and_a_quiet_time_is_not():
+    trends = noted([(0, 1)])
+    trends.note(deployment(links=[link(lag_seconds=2)], evaluated_at=NOW + 30, unwatched_for=20))
+    assert lags(trends) == [1, 1, 1, None, None, None, 2]
+
+
 def test_links_and_deployments_that_are_gone_are_forgotten():
     trends = noted([(0, 1)])
     trends.retain(["default"])

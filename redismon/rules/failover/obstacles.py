@@ -70,4 +70,6 @@ def no_replica(master: Node) -> Obstacle:
             "Give its replicas as targets. If it is a managed service, let the service fail over.",
         )
     reason = f"{master.address} has no replica"
+    if master.sample is None:
+        reason = f"no replica of {master.address} is known"
     return Obstacle(Kind.NO_REPLICA, reason, "Add a replica, and let it sync.")

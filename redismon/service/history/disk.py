@@ -131,18 +131,11 @@ class Disk:
         """Only a whole record names the nodes, so each is read once, when it no longer changes."""
         recent = tables.incidents(Query(RECENT_INCIDENTS))
         self._nodes = {
-            each.id: self._nodes[each.id] if each.id in self._nodes else _nodes_of(tables, each.id)
+            each.id: self._nodes[each.id] if each.id in self._nodes else tables.nodes_of(each.id)
             for each in recent
             if each.ended_at is not None
         }
         return [replace(each, nodes=self._nodes.get(each.id, ())) for each in recent]
-
-
-def _nodes_of(tables: HistoryTables, incident_id: str) -> tuple[str, ...]:
-    with suppress(DamagedRecord):
-        if record := tables.get(incident_id):
-            return record.summary().nodes
-    return ()
 
 
 def _close_others(tables: HistoryTables, open_ids: Collection[str]) -> None:
