@@ -80,9 +80,18 @@ def _lag_before(failover: Failover, records: Sequence[IncidentRecord]) -> str:
 
 
 def _fate(failover: Failover, events: Sequence[Event], clock: Clock) -> str:
-    own = [each for each in events if each.node == failover.old_master and not each.replica]
+    # Until the failover, it may have been known by the name of an endpoint that led to it.
+    moves = (
+        e for e in events if e.kind is EventKind.ENDPOINT_MOVED and e.old == failover.old_master
+    )
+    names = {failover.old_master, *(each.node for each in moves)}
+    own = [each for each in events if each.node in names and not each.replica]
     kinds = (*_STOPS, EventKind.CAME_BACK, EventKind.DEMOTED)
     until_then = (each for each in own if each.kind in kinds and each.time <= failover.at + 1)
+    # What answers there in the poll of the failover may already be the new master.
+    until_then = (
+        e for e in until_then if e.kind is not EventKind.CAME_BACK or e.time < failover.at - 1
+    )
     last = max(until_then, key=lambda each: each.time, default=None)
     is_old = (
         last is not None and last.kind is EventKind.DEMOTED and last.time < failover.at - LEEWAY

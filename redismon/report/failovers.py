@@ -40,6 +40,8 @@ def _is_part_of(finding: Finding, failover: Failover) -> bool:
 
 
 def describe_promotion(failover: Failover) -> str:
+    if failover.old_master == failover.new_master:
+        return f"Another server took over behind {failover.new_master}"
     by_command = f"A {failover.promoted_by} command promoted {{new}} in place of {{old}}"
     words = _PROMOTIONS.get(failover.promoted_by, by_command)
     return words.format(new=failover.new_master, old=failover.old_master)

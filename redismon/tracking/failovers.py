@@ -1,10 +1,13 @@
 """Finds each failover, and follows it until its outage and its loss are known."""
 
+from collections import defaultdict
+
 from msgspec import Struct
 from msgspec.structs import replace
 
 from redismon.facts.events import ONE_POLL
 from redismon.facts.failovers import Failover, Promoter, WriteOutage
+from redismon.facts.losses import Loss
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import at_least, difference
 from redismon.report.units import on_calendar
@@ -13,8 +16,10 @@ from redismon.tracking.leaders import FAILOVER_OVERLAP
 from redismon.tracking.losses import Losses
 from redismon.tracking.outages import Between, Outage, silent_since, with_silence
 from redismon.tracking.round import Round
+from redismon.tracking.server import Server
 
 KEPT_FOR = 86400.0  # a split brain can end in a loss hours later
+SENTINEL_TELLS_WITHIN = 20.0
 BRIEF = 0.1
 MOST_KEPT = 500
 FOLLOWED_FOR = 2 * FAILOVER_OVERLAP  # and for as long as the new master takes no writes
@@ -30,6 +35,7 @@ class Promotion(Struct):
     timeline: str | None = None  # the old master's
     was_cut_off: bool = False  # its link to the old master was down
     cut_off_at: float | None = None  # by its own count, which is in whole seconds
+    has_moved: bool = False  # an endpoint that led to the old master leads to the new one
     is_failover: bool = False
     by: Promoter = "unknown"
     stopped: Between | None = None  # when the old master stopped taking writes
@@ -45,16 +51,29 @@ class Failovers(Struct):
 
     def note(self, endpoint: Endpoint, before: Sample, sample: Sample, old_master: str) -> None:
         """`before` is the same sample, if the new master had not been polled as a replica."""
+        promotion = self._add(endpoint, sample, old_master, before.time)
+        promotion.timeline = promotion.timeline or before.stream
+        if before.role == "replica" and not before.link_up:
+            promotion.was_cut_off = True
+            promotion.cut_off_at = difference(before.time, before.link_down_seconds)
+
+    def note_move(self, endpoint: Endpoint, old: Server, sample: Sample, old_master: str) -> None:
+        """The endpoint leads to a new master that was never polled. Its own polls time that."""
+        contact, answered_at = endpoint.contact, old.sample.time
+        last_tried_at = max(contact.tried_at or answered_at, answered_at)
+        promotion = self._add(endpoint, sample, old_master, last_tried_at)
+        outage = with_silence(old.outage, answered_at, contact.failing_since)
+        promotion.stopped = outage.began if outage and outage.ended is None else promotion.seen
+        promotion.has_moved = True
+
+    def _add(self, endpoint: Endpoint, sample: Sample, old_master: str, after: float) -> Promotion:
         name = f"{sample.stream or endpoint.address}-{sample.info.second_repl_offset}"
-        if old_master == endpoint.address or any(each.id == name for each in self.promotions):
-            return
-        was_cut_off = before.role == "replica" and not before.link_up
-        seen, timeline = (before.time, sample.time), sample.parent_replid or before.stream
-        cut_off_at = difference(before.time, before.link_down_seconds) if was_cut_off else None
-        self.promotions.append(
-            Promotion(name, seen, old_master, endpoint.address, timeline, was_cut_off, cut_off_at)
+        new = Promotion(
+            name, (after, sample.time), old_master, endpoint.address, sample.parent_replid
         )
-        del self.promotions[:-MOST_KEPT]
+        if all(each.id != name for each in self.promotions):
+            self.promotions = [*self.promotions[1 - MOST_KEPT :], new]
+        return new
 
     def rename(self, old: str, new: str) -> None:
         for each in self.promotions:
@@ -71,12 +90,23 @@ class Failovers(Struct):
                     each.is_failover = True
                     replaced.add(each.old_master)
                 self._follow(each, present)
-            if each.is_failover and losses.found:
-                _count_losses(each, losses)
             if age < (KEPT_FOR if each.is_failover else FAILOVER_OVERLAP):
                 kept.append(each)
         self.promotions = kept
+        if kept and losses.found:
+            self._count(losses)
         return replaced
+
+    def _count(self, losses: Losses) -> None:
+        """A loss is that of the latest failover before it, between the same two masters."""
+        caused: dict[int, list[Loss]] = defaultdict(list)
+        for loss in (each for each in losses.found if each.confirmed):
+            causes = (at for at, each in enumerate(self.promotions) if _may_have_lost(each, loss))
+            if (latest := max(causes, default=None)) is not None:
+                caused[latest].append(loss)
+        for at, own in caused.items():
+            self.promotions[at].lost_writes = sum(loss.writes for loss in own)
+            self.promotions[at].lost_bytes = sum(loss.bytes for loss in own)
 
     def _follow(self, promotion: Promotion, present: Round) -> None:
         old, new = map(present.endpoints.get, (promotion.old_master, promotion.new_master))
@@ -106,7 +136,7 @@ def _has_taken_over(promotion: Promotion, present: Round) -> bool:
     in_charge = present.listings.in_charge
     if new is None or new.role != "master":
         return False
-    has_its_name = old is not None and old.left_by in new.addresses
+    has_its_name = promotion.has_moved or (old is not None and old.left_by in new.addresses)
     if new.address in in_charge or has_its_name:
         return True
     if old is None or old.sample is None:
@@ -135,9 +165,7 @@ def _promoter(
         if has_run(new, "cluster|failover", seen_at - FAILOVER_OVERLAP):
             return "CLUSTER FAILOVER"
         # Before 7.0 that command has no counter, and only a master that is down rules it out.
-        has_failed = (
-            old is None or old.sample is None or bool(silent_since(old.contact, present.now))
-        )
+        has_failed = old is None or old.sample is None or old.sample.time < promotion.seen[0]
         return "cluster" if has_failed or new.sample.major >= 7 else "unknown"
     if has_run(old, "failover", seen_at - FAILOVER_OVERLAP):
         return "FAILOVER"
@@ -145,8 +173,8 @@ def _promoter(
         return "sentinel"
     was_told = has_run(new, "replicaof", seen_at) or has_run(new, "slaveof", seen_at)
     # Sentinel sends that command too, some time before it names the new master.
-    says = present.listings.sentinel_says.get(promotion.old_master)
-    may_be_sentinel = says is not None and "failover_in_progress" in says.flags
+    has_sentinels = promotion.old_master in present.listings.sentinel_says
+    may_be_sentinel = has_sentinels and present.now - seen_at < SENTINEL_TELLS_WITHIN
     return "REPLICAOF" if was_told and not may_be_sentinel else promotion.by
 
 
@@ -196,17 +224,12 @@ def _measured(promotion: Promotion, present: Round) -> WriteOutage | None:
     return WriteOutage(began_at, round(least, 1), round(most, 1), is_over, not was_away)
 
 
-def _count_losses(promotion: Promotion, losses: Losses) -> None:
-    caused = [
-        loss
-        for loss in losses.found
-        if loss.confirmed and loss.found_at >= promotion.seen[0]
-        if (loss.old_master, loss.successor) == (promotion.old_master, promotion.new_master)
-        if promotion.timeline in (loss.timeline, None)
-    ]
-    if caused:
-        promotion.lost_writes = sum(loss.writes for loss in caused)
-        promotion.lost_bytes = sum(loss.bytes for loss in caused)
+def _may_have_lost(promotion: Promotion, loss: Loss) -> bool:
+    """An old master that restarts can take writes on a new timeline, until it is demoted."""
+    is_same_pair = (loss.old_master, loss.successor) == (promotion.old_master, promotion.new_master)
+    after = loss.found_at - promotion.seen[0]
+    is_its_own = loss.timeline == promotion.timeline or after < FOLLOWED_FOR
+    return is_same_pair and after >= 0 and is_its_own
 
 
 def _reported(promotion: Promotion, to_wall: float) -> Failover:

@@ -28,7 +28,7 @@ from redismon.tracking.directory import Directory
 from redismon.tracking.endpoint import Endpoint
 from redismon.tracking.groups import Listings
 from redismon.tracking.hellos import NO_HELLOS, hellos_by_node
-from redismon.tracking.leaders import FAILOVER_OVERLAP, Leaders
+from redismon.tracking.leaders import Leaders
 from redismon.tracking.link import Links, Wiring
 from redismon.tracking.pairing import Pairing
 from redismon.tracking.renames import apply_renames
@@ -40,6 +40,7 @@ from redismon.tracking.syncs import sync_events
 
 PRUNE_EVERY = 60.0
 LONGEST_GAP = 10.0  # between two rounds, that still counts as watched
+LONGEST_OUTAGE = 600.0
 CHECKS_TO_FORGET = 6
 
 
@@ -66,6 +67,8 @@ class Tracker:
         self._events: list[Event] = []
         self._retired: set[str] = set()  # by an operator, since the last round
         self._pruned_at = self._screened_until = 0.0
+        # After a restart of redismon, unlike a reload, no poll has been counted.
+        self._is_restored = not any(each.contact.polls for each in tracked.endpoints.values())
         self.directory = Directory(
             tracked.endpoints,
             tracked.pools,
@@ -102,6 +105,7 @@ class Tracker:
         if myself is not None and endpoint.sample and has_restarted(endpoint.sample, sample):
             self.directory.follow_member(endpoint, myself.id)
         moved_at, left = endpoint.moved_at, endpoint.own_address
+        earlier = endpoint.server
         server = self.directory.server_behind(endpoint, sample)
         if endpoint.moved_at != moved_at:
             self._note_move(endpoint, left, sample.time)
@@ -115,7 +119,10 @@ class Tracker:
             self.tracked.timelines.observe(server, address, contact, followed, hellos)
         if not endpoint.same_as and "master" in (before.role, sample.role):
             server.note_outage(before, contact)
-            if old_master := self._predecessor(endpoint, before, sample):
+            old_master = self._predecessor(endpoint, before, sample)
+            if old_master and earlier is not None and before is sample:
+                self.tracked.failovers.note_move(endpoint, earlier, sample, old_master)
+            elif old_master and old_master != address:
                 self.tracked.failovers.note(endpoint, before, sample, old_master)
         contact.succeed(scrape)
         if endpoint.same_as:
@@ -138,15 +145,12 @@ class Tracker:
         timeline = timelines.get(sample.stream or "")
         fork = timeline.fork if timeline else None
         parent = timelines.get(fork.at.timeline) if fork else None
-        # The parent must be from an earlier round, or the promotion may be months old.
-        if fork and parent and parent.master and parent.first_seen <= self._now:
-            was_promoted = fork.cause == "promotion" or (
-                before is sample and fork.cause == "unseen"
-            )
-            if was_promoted and (
-                before is not sample or above(parent.led_at, self._now - FAILOVER_OVERLAP)
-            ):
-                return parent.master
+        if fork and parent and parent.master and before is not sample and fork.cause == "promotion":
+            return parent.master
+        # At a first poll the promotion may be months old, unless the parent was led just now.
+        if fork and parent and parent.first_seen <= self._now and before is sample:
+            is_recent = above(parent.led_at, self._now - LONGEST_OUTAGE)
+            return parent.master if is_recent and fork.cause in ("promotion", "unseen") else None
         link = self._wiring.above.get(endpoint.address)
         was_a_replica = before.role == "replica" and not has_restarted(before, sample)
         return link.pair.upstream if link and was_a_replica else None
@@ -229,8 +233,11 @@ class Tracker:
             # Single checks see nothing in between. It takes several to forget a lost node.
             watched = max(scope.forget_lost_after / CHECKS_TO_FORGET, LONGEST_GAP)
         else:
-            is_pause = now - watched_until > 2 * scope.stale_after + LONGEST_GAP
-            watched = 0.0 if is_pause else math.inf
+            allowed = (
+                scope.stale_after if self._is_restored else 2 * scope.stale_after + LONGEST_GAP
+            )
+            watched = 0.0 if now - watched_until > allowed else math.inf
+        self._is_restored = False
         if self._now:
             self.tracked.unwatched.note(watched_until + watched, now)
 

@@ -10,9 +10,12 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from redismon.demo.lab.cluster import LabCluster
+from redismon.demo.lab.process import wait_until
 from redismon.demo.lab.relay import Relay
+from redismon.storage.state import unpack
 from tests.inbox import Inbox
-from tests.live.groups import guard, wait_promoted
+from tests.live.groups import error_of, guard, wait_promoted
 from tests.live.harness import redismon
 
 NO_RETRY = Retry(NoBackoff(), 0)
@@ -79,8 +82,9 @@ def test_a_slow_partial_resync_is_no_full_sync(lab, watch, held, discover):
 class Writer(threading.Thread):
     """Writes to whichever server takes it, and notes when."""
 
-    def __init__(self, *servers):
+    def __init__(self, *servers, tag="key"):
         super().__init__(daemon=True)
+        self._tag = tag
         self._ports, self._stopped, self.times = [e.port for e in servers], threading.Event(), []
 
     def run(self):
@@ -90,7 +94,7 @@ class Writer(threading.Thread):
         ]
         while not self._stopped.wait(0.02):
             try:
-                clients[0].set(f"key:{len(self.times)}", "x" * 500)
+                clients[0].set(f"{{{self._tag}}}:{len(self.times)}", "x" * 500)
                 self.times.append(time.monotonic())
             except redis.RedisError:
                 clients.append(clients.pop(0))
@@ -161,3 +165,66 @@ def test_the_post_mortem_of_a_loss_runs_from_the_lag_to_the_recovery(lab, watch)
     sent = [alert for body in inbox.taken for alert in body["alerts"]]
     death = next(each for each in sent if each["labels"]["alertname"] == "RedisNodeDown")
     assert f"promoted {new.address}" in death["annotations"]["summary"]
+
+
+def freeze_under_sentinel(lab):
+    new = lab.replica(old := lab.server())
+    return guard(lab, old, new)[0], Writer(old, new), old.freeze, "sentinel"
+
+
+def refusals(server):
+    return server.info("errorstats").get("errorstat_NOREPLICAS", {}).get("count", 0)
+
+
+def kill_behind_min_replicas(lab):
+    """The new master refuses writes until the old one is its replica."""
+    new = lab.replica(old := lab.server(min_replicas_to_write=1), min_replicas_to_write=1)
+
+    def fail():
+        old.kill()
+        wait_until(lambda: new.info().get("master_link_down_since_seconds", 0) >= 3, "an operator")
+        new.call("REPLICAOF", "NO", "ONE")
+        wait_until(lambda: refusals(new) > 100, "errors")
+        old.start()
+        old.call("REPLICAOF", "127.0.0.1", new.port)
+
+    wait_until(lambda: not error_of(old, "SET", "a", 1), "a good replica")
+    return old, Writer(old, new), fail, "REPLICAOF"
+
+
+def kill_in_a_cluster(lab):
+    cluster = LabCluster(lab)
+    old, new = cluster.masters[0], cluster.replicas[0]
+    return cluster.masters[1], Writer(old, new, tag=cluster.key_on(old)), old.kill, "cluster"
+
+
+def hand_over(lab):
+    new = lab.replica(old := lab.server())
+    return old, Writer(old, new), lambda: old.call("FAILOVER"), "FAILOVER"
+
+
+@pytest.mark.seconds(40)
+@pytest.mark.parametrize(
+    "scene", [freeze_under_sentinel, kill_behind_min_replicas, kill_in_a_cluster, hand_over]
+)
+def test_the_write_outage_is_the_one_that_a_writer_measured(lab, watch, scene):
+    target, writer, fail, promoter = scene(lab)
+    directory = lab.directory()
+    daemon = watch(target, defaults=True, state_directory=str(directory))
+    lab.enter_context(writer)
+    daemon.wait_healthy()
+    daemon.observe(4)
+    fail()
+
+    def is_over():
+        [reviewed] = json.loads(daemon.get("/api/v1/review")[1])["deployments"]
+        return [each for each in reviewed["failovers"] if each["is_outage_over"]]
+
+    daemon.wait(is_over, "the end of the outage")
+    daemon.observe(4)
+    assert daemon.child.terminate() == 0
+    [memory] = unpack((directory / "shard-0.state").read_bytes()).deployments.values()
+    [failover] = memory.tracked.failovers.reported(0.0)
+    print(f"the writer waited {writer.longest_pause:.1f} s; {failover}")
+    assert abs(failover.write_outage_seconds - writer.longest_pause) < 3
+    assert failover.promoted_by == promoter

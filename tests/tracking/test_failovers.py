@@ -129,7 +129,8 @@ def test_sentinel_is_named_once_it_names_the_new_master():
     assert only_failover(world.run(10)).promoted_by == "sentinel"
 
 
-def test_the_length_of_an_outage_that_nobody_watched_is_not_guessed():
+@pytest.mark.parametrize("away", [15, 100])
+def test_the_length_of_an_outage_that_nobody_watched_is_not_guessed(away):
     world, master, replica = pair()
     memory = thaw(freeze(world.core.memory))
     memory.forget_the_present()
@@ -137,8 +138,23 @@ def test_the_length_of_an_outage_that_nobody_watched_is_not_guessed():
     master.kill()
     world.run(5)
     replica.promote()
-    world.run(95)
+    world.run(away - 5)
     world.core = Core(pair()[0].core.deployment, INTERVAL, memory=memory)
     failover = only_failover(world.run(10))
     assert failover.write_outage_seconds is None
     assert failover.outage.least <= 5 <= failover.outage.most
+
+
+@pytest.mark.parametrize("discover", [True, False])
+def test_a_failover_behind_an_endpoint_that_follows_the_master(discover):
+    world, endpoint = World(), "10.0.9.9:6379"
+    replica = world.add(master := world.add(writes=KB))
+    world.routes[endpoint] = master
+    world.watch(endpoint, discover=discover).run(20)
+    master.kill()
+    world.run(9)
+    replica.promote()
+    world.routes[endpoint] = replica
+    failover = only_failover(world.run(20))
+    assert failover.old_master != failover.new_master
+    assert_outage(failover, 9)

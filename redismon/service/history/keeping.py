@@ -166,6 +166,8 @@ def higher_peak(earlier: Peak, later: Peak) -> Peak:
     """Of two that are as bad, new words about lost writes win: they may be a correction."""
     _, lost_writes, _ = later.weight
     is_correction = later.weight == earlier.weight and later.summary != earlier.summary
+    if later.weight == earlier.weight and later.quotes and not earlier.quotes:
+        return later  # an earlier release stored the other, so its figures cannot be updated
     return later if later.weight > earlier.weight or (lost_writes and is_correction) else earlier
 
 

@@ -113,6 +113,7 @@ class StoredPromotion(Stored):
     timeline: str | None = None
     was_cut_off: bool = False
     cut_off_at: float | None = None
+    has_moved: bool = False
     is_failover: bool = False
     by: str = "unknown"
     stopped: tuple[float, float] | None = None
