@@ -96,3 +96,10 @@ def test_a_past_peak_sizes_the_advice_and_only_a_real_save_counts(lab, watch):
     [deployment] = review(daemon)["deployments"]
     assert 1 <= deployment["last_backup_age_seconds"] < 30
     assert {room["fits_peak"] for room in deployment["headroom"]} == {True}
+    daemon.observe(3)
+    backup = [commands[0].split()[0], "-p", str(master.port), "--rdb", lab.directory() / "copy.rdb"]
+    subprocess.run(backup, check=True, capture_output=True, timeout=20)
+    copied_at = time.monotonic()
+    daemon.observe(1.5)
+    [deployment] = review(daemon)["deployments"]
+    assert deployment["last_backup_age_seconds"] <= time.monotonic() - copied_at + 3

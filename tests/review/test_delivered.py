@@ -180,9 +180,14 @@ def test_a_fork_and_connections_are_held_against_their_peaks(desk):
 def test_a_quiet_master_is_not_sized_for_its_busy_neighbour(desk):
     world = desk.follow(World())
     busy, quiet = world.add(writes=2 * MB, backlog=1 * GB), world.add(writes=1 * KB)
-    world.add(busy), world.add(quiet)
+    successor, _ = world.add(busy, backlog=10 * GB), world.add(quiet)
     world.watch(busy, quiet).run(60)
     assert desk.room("backlog")["fits_twice_peak"]
+    busy.kill()
+    successor.promote()
+    world.run(40)
+    room = desk.room("backlog")
+    assert (room["node"], room["fits_twice_peak"]) == (quiet.address, True)
 
 
 def test_the_start_of_a_server_is_not_a_save(desk):

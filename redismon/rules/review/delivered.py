@@ -35,7 +35,7 @@ def review_of(
     """In small steps."""
     summary, settings = past.summary, rules.get(resync_risk.RULE.id)
     settings = settings if isinstance(settings, resync_risk.Settings) else resync_risk.Settings()
-    at_peak, shards = shards_at_their_peaks(snapshot, summary.nodes)
+    at_peak, shards = shards_at_their_peaks(snapshot, summary.nodes, past.failovers)
     by_resource: dict[Resource, list[Margin]] = {resource: [] for resource in get_args(Resource)}
     for shard in shards:
         for margin in margins(shard, at_peak, settings.min_backlog):

@@ -8,7 +8,7 @@ from redismon.report.review import DeploymentReview, Fix, FixKind, Survival
 from redismon.report.units import format_seconds, plural, some_of
 from redismon.rules.review.headroom import Margin, tightest
 from redismon.rules.review.peaks import LoadedShard
-from redismon.rules.review.saves import risk_on_disk
+from redismon.rules.review.saves import put_on_disk, risk_on_disk
 from redismon.snapshot.snapshot import Snapshot
 
 # Of the watched time, and at least. A restart or a failover leaves no safe replica for a moment.
@@ -82,9 +82,10 @@ def _not_survived(kind: str, found: Survival) -> str:
 def of_the_disk(
     name: str, shards: Sequence[LoadedShard], snapshot: Snapshot, now: float
 ) -> Iterator[Fix]:
-    risks = [(shard, risk) for shard in shards if (risk := risk_on_disk(shard, snapshot, now))]
-    if risks:
-        (_, (summary, advice)), *others = risks
+    risks = [(shard, risk) for shard in shards if (risk := risk_on_disk(shard, now))]
+    if risks and not snapshot.is_cache:
+        (first, summary), *others = risks
+        advice = put_on_disk(first.master, snapshot)
         size = sum(max(shard.peaks.used_memory, 0) for shard, _ in risks)
         more = _also([shard.master.address for shard, _ in others])
         yield Fix(name, FixKind.NOT_ON_DISK, size, summary + more, advice)

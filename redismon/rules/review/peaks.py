@@ -1,10 +1,12 @@
 """The peaks of a server's load: noting them, and the deployment as it would be at them."""
 
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from redismon.facts.failovers import Failover
 from redismon.facts.memory import footprint
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import above
@@ -66,21 +68,28 @@ def _age_of_its_save(sample: Sample, wall: float) -> float | None:
 
 
 def shards_at_their_peaks(
-    snapshot: Snapshot, peaks: Mapping[str, NodePeaks]
+    snapshot: Snapshot, peaks: Mapping[str, NodePeaks], failovers: Sequence[Failover]
 ) -> tuple[Snapshot, list[LoadedShard]]:
     """In the snapshot that it gives, each server uses as much memory as its shard did at most."""
-    groups = [
-        [master, *nodes_below(master, snapshot)]
+    groups = {
+        master.address: [master, *nodes_below(master, snapshot)]
         for master in masters(snapshot)
         if not master.is_replaced
-    ]
-    # Nobody knows now which shard these were in, so their load counts for each. Their files do not.
-    placed = {node.address for group in groups for node in group}
-    gone = highest([each for address, each in peaks.items() if address not in placed])
-    gone = replace(gone, saved_at=NEVER_SEEN, copied_at=NEVER_SEEN)
+    }
+    present = {node.address: master for master, group in groups.items() for node in group}
+    master_of: dict[str, str | None] = dict(present)
+    for failover in reversed(failovers):
+        master_of.setdefault(failover.old_master, master_of.get(failover.new_master))
+    by_master: dict[str | None, list[NodePeaks]] = defaultdict(list)
+    for address, each in peaks.items():
+        # The saves of a node that has left may have gone with it.
+        load = each if address in present else replace(each, saved_at=NEVER_SEEN)
+        by_master[master_of.get(address)].append(load)
+    # Nobody knows now which shard these were in, so their load counts for each.
+    of_any_shard = replace(highest(by_master[None]), copied_at=NEVER_SEEN)
     nodes, shards = dict(snapshot.nodes), []
-    for group in groups:
-        top = highest([gone, *(peaks[node.address] for node in group if node.address in peaks)])
+    for master, group in groups.items():
+        top = highest([of_any_shard, *by_master[master]])
         loaded = [_under_load(node, top) for node in group]
         nodes |= {node.address: node for node in loaded}
         shards.append(LoadedShard(loaded[0], loaded, top))

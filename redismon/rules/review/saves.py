@@ -6,6 +6,7 @@ from redismon.rules.advice.remedy import advise
 from redismon.rules.advice.saves import turn_on_aof
 from redismon.rules.rehearsal.actions import Run
 from redismon.rules.review.peaks import LoadedShard
+from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
 OLD_SAVE = 86400.0
@@ -23,24 +24,25 @@ def has_aof(shard: LoadedShard) -> bool | None:
     return (info.aof_enabled and info.aof_last_write_status != "err") if info else None
 
 
-def risk_on_disk(
-    shard: LoadedShard, snapshot: Snapshot, now: float
-) -> tuple[str, tuple[str, ...]] | None:
-    """A sentence, and advice."""
+def risk_on_disk(shard: LoadedShard, now: float) -> str | None:
     master, age = shard.master, backup_age(shard, now)
-    if snapshot.is_cache or master.current is None:
+    if master.current is None:
         return None
     if master.has_no_persistence:
         erases = ", and erase that of its replicas" * (len(shard.nodes) > 1)
-        said = f"{master.address} has no persistence, so a restart would lose its data{erases}."
-        return said, turn_on_aof(master, snapshot)
+        return f"{master.address} has no persistence, so a restart would lose its data{erases}."
     info = master.current.info
     unsaved_for = (info.uptime_in_seconds or 0) if age is None else age
     if info.aof_enabled or unsaved_for < OLD_SAVE or not info.rdb_changes_since_last_save:
         return None
-    said = (
+    return (
         f"{master.address} has no AOF, and redismon has seen no save or backup of its data for "
         f"{format_seconds(unsaved_for)}."
     )
+
+
+def put_on_disk(master: Node, snapshot: Snapshot) -> tuple[str, ...]:
+    if master.has_no_persistence:
+        return turn_on_aof(master, snapshot)
     purpose = "Save now, and then check why its `save` rules or your backup job did not."
-    return said, advise(SAVE_AGAIN, purpose, [Run(master.address, "BGSAVE", forks=True)], snapshot)
+    return advise(SAVE_AGAIN, purpose, [Run(master.address, "BGSAVE", forks=True)], snapshot)
