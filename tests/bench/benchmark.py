@@ -276,8 +276,7 @@ def a_long_history(lab, fleet):
 def a_long_review(lab, fleet):
     from tests.bench.review import time_review
 
-    fleet.grow_to(FLEET)
-    megabytes, timings, quiet, asked = time_review(lab, fleet, FLEET)
+    megabytes, timings, quiet, asked = time_review(lab, fleet)
     show("Review of 500 deployments, 90 days: the file, MB", f"{megabytes:.0f}")
     for name, times in timings.items():
         show(f"Review of 500 deployments, 90 days: {name}, s", spread(times), "< 2", max(times) < 2)

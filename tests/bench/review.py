@@ -16,7 +16,9 @@ from tests.bench.fleet import Measured
 from tests.live.harness import REDISMON, http_get
 
 HOURS = 90 * 24
-SETTLES_IN = 25
+SETTLES_IN = 20
+DEPLOYMENTS = 500
+SHARING = 10  # deployments for each pair of servers; the daemon polls it once for each
 
 
 def busy_hour(pair, dice, now):
@@ -46,11 +48,14 @@ def fill(path, pairs):
     tables.database.close()
 
 
-def time_review(lab, fleet, nodes):
+def time_review(lab, fleet):
     """The file's size in MB, the seconds of each way to ask, and the polls without and with it."""
     directory = lab.directory()
-    fill(path := directory / "shard-0.history", fleet.pairs[: nodes // 2])
-    deployments = fleet.deployments(nodes, each_pair_apart=True)
+    nodes = 2 * DEPLOYMENTS
+    fleet.grow_to(nodes // SHARING)
+    pairs = fleet.pairs[: DEPLOYMENTS // SHARING] * SHARING
+    fill(path := directory / "shard-0.history", pairs)
+    deployments = [{"name": f"pair-{n}", "targets": [m.address]} for n, (m, _) in enumerate(pairs)]
     with Measured(lab, deployments, nodes, state_directory=str(directory)) as daemon:
         command = [*REDISMON, "review", "--url", f"http://{daemon.listen}", "--since", "90d"]
         ways = {
@@ -71,4 +76,6 @@ def time_review(lab, fleet, nodes):
         reviewed = json.loads(ways["JSON"]()[1])["deployments"]
         assert len(reviewed) == len(deployments)
         assert min(each["watched_ratio"] for each in reviewed) > 0.99
+    for each in quiet + asked:
+        each["made"] *= SHARING  # they were counted by address
     return path.stat().st_size / 1e6, timings, quiet, asked
