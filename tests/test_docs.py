@@ -196,7 +196,7 @@ def test_routes():
     app = make_app(reports.FixedMonitor(), Trends(), Web)
     add_admin_routes(app, None, reports.FixedMonitor(), Web)
     add_history_routes(app, None)
-    add_review_routes(app, None, None)
+    add_review_routes(app, None)
     routes = {resource.canonical for resource in app.router.resources()}
     assert {name for name in first_column(manual("metrics")) if name[0] == "/"} == routes
     served = {(each.resource.canonical, each.method.lower()) for each in app.router.routes()}

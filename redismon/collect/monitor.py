@@ -209,6 +209,10 @@ class Monitor:
         watch = self._watches.get(deployment)
         return watch.evaluator.core if watch else None
 
+    def evaluated_report(self, deployment: str) -> DeploymentReport:
+        """That of the core's snapshot. Unlike `report`, it costs nothing."""
+        return self._watches[deployment].evaluator.report
+
     def tell(self, deployment: str, *announcements: Window | Retirement) -> None:
         self._watches[deployment].watcher.tell(*announcements)
 

@@ -11,7 +11,6 @@ from redismon.report.units import format_bytes, format_seconds
 from redismon.rules.advice import sizes
 from redismon.rules.advice.saves import turn_on_aof
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
-from redismon.snapshot.forecast import effective_limit, replica_can_hold
 from redismon.snapshot.load import IDLE_BYTES_A_SECOND, backlog_seconds, sustained_write_rate
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
@@ -47,8 +46,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
             "sync_seconds": takes,
         }
         needs = max(2 * takes, 60)
-        on_replica = min(replica_can_hold(node, snapshot.nodes[link.replica]) for link in links)
-        fastest = _fastest_that_fits(node, takes - on_replica / rate)
+        fastest = sizes.fastest_writes_in_a_sync(node, snapshot, takes)
         fits = None if fastest is None else rate < fastest
         # No size helps a link that does not keep up.
         keeps_up = any(link.working and not link.lag.is_behind for link in links)
@@ -80,15 +78,6 @@ def _would_start_empty(node: Node, sample: Sample) -> bool:
     return sample.role == "master" and node.has_no_persistence
 
 
-def _fastest_that_fits(node: Node, takes: float) -> float | None:
-    """The write rate at which the buffer overflows in a sync that takes so long."""
-    limit = effective_limit(node)
-    if limit is None:
-        return None
-    marks = ((limit.hard, takes), (limit.soft, takes - limit.soft_seconds))
-    return min((size / seconds for size, seconds in marks if size and seconds > 0), default=inf)
-
-
 def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
     sample = node.current
     if sample is None or node.address not in snapshot.below or _would_start_empty(node, sample):
@@ -102,7 +91,7 @@ def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound
     if rate > too_fast:
         yield Bound(Gauge.WRITE_RATE, low=max(too_fast, IDLE_BYTES_A_SECOND))
     else:
-        fastest = _fastest_that_fits(node, 2 * takes) or inf
+        fastest = sizes.fastest_writes_in_a_sync(node, snapshot, 2 * takes) or inf
         yield under(Gauge.WRITE_RATE, max(min(too_fast, fastest), IDLE_BYTES_A_SECOND))
 
 

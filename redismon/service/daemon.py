@@ -68,7 +68,7 @@ class Daemon:
         app = make_app(parts, parts.trends, lambda: parts.config.web)
         add_admin_routes(app, admin, parts, lambda: parts.config.web)
         add_history_routes(app, parts.history)
-        add_review_routes(app, parts, parts.reviewer.review)
+        add_review_routes(app, parts.reviewer)
         async with serving(app, parts.config.listen, tls) as addresses:
             log.info("redismon %s %s", __version__, self._duty())
             urls = [f"{'https' if tls else 'http'}://{address}" for address in addresses]

@@ -3,14 +3,13 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from redismon.collect.monitor import Monitor
 from redismon.facts.failovers import Failover
 from redismon.facts.text import printable
 from redismon.report.history import HistoryUnavailable, IncidentSummary
-from redismon.report.result import DeploymentReport
 from redismon.report.review import DeploymentReview, Fix, Review, to_the_second
 from redismon.report.summaries import FleetSummary, PeriodSummary
 from redismon.report.units import on_calendar, plural
@@ -21,7 +20,9 @@ from redismon.slicing import in_slices
 from redismon.storage.history_summaries import Totals
 from redismon.storage.history_tables import HistoryTables
 
-WORKS_AT_A_TIME = 0.01
+# A poll needs several passes of the loop, and the rests let it take them without a slice between.
+WORKS_AT_A_TIME = 0.005
+RESTS_FOR = 0.002
 
 
 class _Stored(NamedTuple):
@@ -35,7 +36,10 @@ class Reviewer:
         self._monitor, self._archive, self._hours = monitor, archive, hours
         self._one_at_a_time = asyncio.Lock()
 
-    async def review(self, reports: Sequence[DeploymentReport], since: float) -> Review:
+    def deployments(self) -> Collection[str]:
+        return self._monitor.snapshots().keys()
+
+    async def review(self, deployments: Sequence[str], since: float) -> Review:
         async with self._one_at_a_time:
             now, since = time.time(), on_calendar(since)
             stored, warnings = await self._read(since)
@@ -47,7 +51,7 @@ class Reviewer:
             began = min([since, *(row.began for row in stored.rows)])
             reviews: list[DeploymentReview] = []
             fixes: list[Fix] = []
-            await _in_slices(self._each(reports, stored, totals, (began, now), reviews, fixes))
+            await _in_slices(self._each(deployments, stored, totals, (began, now), reviews, fixes))
             if self._monitor.stalled:
                 warnings.append("polling has stalled, so limits and survival may be out of date")
             return Review(
@@ -78,7 +82,7 @@ class Reviewer:
 
     def _each(
         self,
-        reports: Sequence[DeploymentReport],
+        deployments: Sequence[str],
         stored: _Stored,
         totals: Totals,
         period: tuple[float, float],
@@ -91,9 +95,9 @@ class Reviewer:
         losses: dict[str, list[IncidentSummary]] = defaultdict(list)
         for incident in stored.losses:
             losses[incident.deployment].append(incident)
-        for report in reports:
-            if core := self._monitor.core(report.name):  # unless a reload has just removed it
-                name = printable(report.name)
+        for deployment in deployments:
+            if core := self._monitor.core(deployment):  # unless a reload has just removed it
+                report, name = self._monitor.evaluated_report(deployment), printable(deployment)
                 summary = totals.summaries.get(name) or PeriodSummary()
                 past = Past(*period, summary, failovers[name], losses[name])
                 review, found = yield from review_of(
@@ -106,4 +110,4 @@ class Reviewer:
 
 async def _in_slices(steps: Iterator[None]) -> None:
     async for _ in in_slices(steps, WORKS_AT_A_TIME):
-        pass
+        await asyncio.sleep(RESTS_FOR)

@@ -6,7 +6,6 @@ from unittest.mock import patch
 from redismon.config.schema import Web
 from redismon.demo.lab.process import wait_until
 from redismon.facts.events import notable
-from redismon.report.result import Report
 from redismon.service import review
 from redismon.service.history.hours import Hours
 from redismon.web.http import make_app, serving
@@ -26,14 +25,11 @@ class Desk(Stage):
     def __init__(self, path=None, retention=FOREVER):
         super().__init__(path, retention)
         self.hours, self.worlds, self.now = Hours(self.archive), {}, START
-        self._source = reports.FixedMonitor(Report(()))
 
     def __enter__(self):
         async def start():
-            app = make_app(self._source, self.trends, Web)
-            add_review_routes(
-                app, self._source, review.Reviewer(self, self.archive, self.hours).review
-            )
+            app = make_app(reports.FixedMonitor(), self.trends, Web)
+            add_review_routes(app, review.Reviewer(self, self.archive, self.hours))
             return await self._stack.enter_async_context(serving(app, "127.0.0.1:0"))
 
         super().__enter__()
@@ -51,11 +47,16 @@ class Desk(Stage):
     def core(self, name):
         return self.worlds[name].core
 
+    def snapshots(self):
+        return {name: world.core.snapshot for name, world in self.worlds.items()}
+
+    def evaluated_report(self, name):
+        return self.worlds[name].report
+
     def follow(self, world):
         def evaluate(now, wall):
             World._evaluate(world, now, wall)
             self.worlds[world.report.name], self.now = world, wall
-            self._source.latest = Report(tuple(each.report for each in self.worlds.values()))
             self.note(world.report, notable(world.core.happened))
             self.call(self.hours.note, world.core, world.report)
 

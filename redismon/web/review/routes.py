@@ -1,29 +1,32 @@
 """The routes of the review."""
 
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Collection, Sequence
+from typing import Protocol
 
 import msgspec
 from aiohttp import web
 
 from redismon.facts.text import printable
-from redismon.output.source import Source
-from redismon.report.result import DeploymentReport
 from redismon.report.review import Review
 from redismon.web.answers import json_answer
-from redismon.web.deployments import UnknownDeployment, only
+from redismon.web.deployments import UnknownDeployment
 from redismon.web.post_mortem.query import read_since
 from redismon.web.review.render import ReviewPage
 
 DEFAULT_PERIOD = "30d"
 PARAMETERS = ("since", "deployment")
 
-MakeReview = Callable[[Sequence[DeploymentReport], float], Awaitable[Review]]
+
+class ReviewSource(Protocol):
+    def deployments(self) -> Collection[str]: ...
+
+    async def review(self, deployments: Sequence[str], since: float) -> Review: ...
 
 
 class ReviewRoutes:
-    def __init__(self, source: Source, make_review: MakeReview) -> None:
-        self._source, self._make_review, self._page = source, make_review, ReviewPage()
+    def __init__(self, source: ReviewSource) -> None:
+        self._source, self._page = source, ReviewPage()
 
     async def document(self, request: web.Request) -> web.Response:
         status, found = await self._review(request)
@@ -46,17 +49,18 @@ class ReviewRoutes:
             return 400, f"there is no parameter `{unknown[0]}`; the parameters are {names}"
         try:
             since = read_since(query.get("since", DEFAULT_PERIOD))
-            reports = only(self._source.report(), query.getall("deployment", [])).deployments
         except ValueError as error:
             return 400, str(error)
-        except UnknownDeployment as error:
-            return 404, str(error)
         if since > time.time():
             return 400, "since: that time is in the future"
-        return 200, await self._make_review(reports, since)
+        known = self._source.deployments()
+        wanted = list(dict.fromkeys(query.getall("deployment", known)))
+        if missing := [name for name in wanted if name not in known]:
+            return 404, str(UnknownDeployment(missing[0], known))
+        return 200, await self._source.review(wanted, since)
 
 
-def add_review_routes(app: web.Application, source: Source, make_review: MakeReview) -> None:
-    routes = ReviewRoutes(source, make_review)
+def add_review_routes(app: web.Application, source: ReviewSource) -> None:
+    routes = ReviewRoutes(source)
     app.router.add_get("/api/v1/review", routes.document)
     app.router.add_get("/review", routes.page)
