@@ -24,6 +24,7 @@ from redismon.tracking.counters import Interval
 FORGOTTEN_AFTER = 60.0
 LONGEST_SUSPICION = 6.0  # that a later CLIENT LIST can confirm
 LONGEST_SAMPLE = 3.0  # that one poll can stand for
+HELD_POLL = 0.5  # also half of the time between the polls that follow a pause
 LONG_WAIT = 2  # seconds; a replica that works answers WAIT at once
 _ALSO_HELD = (
     "exec publish spublish pfcount msetex delex delifeq xackdel xdelex ts.add ts.madd ts.incrby "
@@ -43,6 +44,9 @@ def hang_after(history: History, interval: Interval) -> Hang:
     if not (stated or hang.hold or was_blocked or blocked):
         return NO_HANG
     hang = replace(hang, stands_from=max(before.time, after.time - LONGEST_SAMPLE))
+    if hang.paused_at == after.time and after.latency > HELD_POLL:
+        # CLIENT PAUSE ALL held this poll too, and on average began half an interval before it.
+        hang = _held(hang, max(before.time, after.time - after.latency - HELD_POLL), after.time)
     if stated:
         return _with_stated_hold(hang, stated, interval)
     idle = min(hang.idle_clients, max(was_blocked, blocked))

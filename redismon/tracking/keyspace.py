@@ -141,7 +141,7 @@ class _Count:
         if fall is not None:
             fall, self._drops = falls.judged(fall, levels, self._drops, self._interval)
         past = swings.with_level(database.past, new) if self._may_swing(database, stroke) else ()
-        if past and self._finds_loss_beneath_a_queue(number, past):
+        if past and self._finds_loss_beneath_a_queue(number, past, fall):
             fall = None
         # Lasting keys that are now expiring ones.
         newly_doomed = min(settled_lasting, old.lasting - max(old.keys - new.keys, 0)) - new.lasting
@@ -165,11 +165,14 @@ class _Count:
         is_master = self._interval.after.role == "master"
         return is_watched and is_master and any((database.past, *map(removals.count, _BY_CLIENTS)))
 
-    def _finds_loss_beneath_a_queue(self, number: int, past: Sequence[Level]) -> bool:
+    def _finds_loss_beneath_a_queue(
+        self, number: int, past: Sequence[Level], fall: Fall | None
+    ) -> bool:
         usual = self._keyspace.usual
         cause = max(_BY_CLIENTS, key=lambda each: usual.get(each, 0.0))
         drop = swings.sunken(number, past, cause, usual.get(Removal.DELETE, 0.0))
-        if drop is None:
+        # A fall that is far larger is about to be judged, and must not end for a part of itself.
+        if drop is None or (fall is not None and fall.gone > 2 * drop.lost):
             return False
         drop = replace(drop, server_had=drop.had + self._settled_elsewhere(number))
         earlier, self._drops = self._drops, falls.with_sunken(self._drops, drop, past[0].time)

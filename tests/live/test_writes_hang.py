@@ -90,6 +90,15 @@ def test_short_pauses_that_keep_returning(lab, watch, use_version, version, last
     scene.only_page("writes are paused", "of the last")
 
 
+@pytest.mark.seconds(45)
+def test_short_pauses_of_all_clients_that_keep_returning(lab, watch, use_version):
+    use_version("valkey-9.1")
+    scene = Scene(lab, watch)
+    scene.write()
+    lab.traffic(scene.master, [pack("CLIENT", "PAUSE", "2000", "ALL")], 1 / 2.2)
+    scene.only_page("writes are paused")
+
+
 @pytest.mark.seconds(35)
 def test_a_pause_of_a_redis_6_with_too_many_clients_to_list(lab, watch, use_version):
     use_version("redis-6.2")
