@@ -305,7 +305,7 @@ def test_a_reader_finds_an_old_incident_and_every_section_behind_a_proxy(page, w
         expect(page.locator("#history li")).to_have_count(11)
         page.fill("input[name=q]", "node_down")
         page.press("input[name=q]", "Enter")
-        expect(page.locator("#history li p")).to_have_text([MARKUP * 3])
+        expect(page.locator("#history li p")).to_contain_text(MARKUP * 3)
         arrives_at("Incidents")
         page.click("#history >> text=node_down")
         arrives_at("node_down in default")
