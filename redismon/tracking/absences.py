@@ -12,6 +12,8 @@ from redismon.tracking.endpoint import Endpoint
 from redismon.tracking.outages import silent_since
 from redismon.tracking.round import Round
 
+SAME_FAULT_WITHIN = 3.0  # a server that dies closes one poll's connection, and refuses the next
+
 
 class Absences(Struct):
     since: dict[str, float] = {}  # by address
@@ -49,5 +51,12 @@ class Absences(Struct):
         self.since[endpoint.address] = since
         how = printable(failure.detail, 200) if failure else None
         # Unless nothing listens there, it may be running, and only out of redismon's reach.
-        kind = EventKind.WENT_DOWN if contact.stopped_since else EventKind.STOPPED_ANSWERING
-        return [Event(kind, since, endpoint.address, during=how)]
+        address, stopped_at = endpoint.address, contact.stopped_since
+        if stopped_at is None:
+            return [Event(EventKind.STOPPED_ANSWERING, since, address, during=how)]
+        if stopped_at - since <= SAME_FAULT_WITHIN:
+            return [Event(EventKind.WENT_DOWN, since, address, during=how)]
+        return [
+            Event(EventKind.STOPPED_ANSWERING, since, address),
+            Event(EventKind.WENT_DOWN, stopped_at, address, during=how),
+        ]

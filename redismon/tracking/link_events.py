@@ -46,7 +46,9 @@ class LinkEvents(Struct):
             self.is_syncing = True
         elif EventKind.PARTIAL_SYNC in kinds and EventKind.FULL_SYNC_STARTED not in kinds:
             self.is_syncing = False
-        self.is_down |= bool(signs) or progress.state in ("down", "syncing")
+        # A replica that has not acknowledged anything yet only looks like one in a sync.
+        has_broken = bool(kinds - {EventKind.FULL_SYNC_FINISHED}) or progress.state == "down"
+        self.is_down |= has_broken or self.is_syncing
         if self.is_down and _is_up_at_both_ends(pair, progress, upstream, now):
             if self.is_syncing:
                 took = self.sync_seconds

@@ -35,7 +35,9 @@ def sync_events(
             if link is not None and kind is EventKind.FULL_SYNC_STARTED:
                 link.syncs.count_attempt()
             replica = link.pair.replica if link else None
-            is_sure = link is not None and _is_sure(link, possible, kind, full, partial)
+            # A further sync may be that of a replica which came and left between two polls.
+            is_its_last = i >= count - len(suspects)
+            is_sure = is_its_last and bool(link and _is_sure(link, possible, kind, full, partial))
             events.append((Event(kind, moment, upstream, replica, during=during), is_sure))
     return events
 

@@ -255,8 +255,9 @@ class Tracker:
             links = self._wiring.below.get(address, [])
             if syncs.full or syncs.partial:
                 for event, is_sure in sync_events(address, server.sample, syncs, links):
-                    server.record([event])  # a rule may go by the likeliest replica
-                    told = event if is_sure else replace(event, replica=None)
+                    server.record([event])  # a rule may go by the likeliest replica and time
+                    replica = event.replica if is_sure else None
+                    told = replace(event, time=server.sample.time, replica=replica)
                     signs.get((address, told.replica or ""), self._events).append(told)
             if (held := unexplained_buffer(server.sample, links)) is not None:
                 server.note_client_buffer(held)

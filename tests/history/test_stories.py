@@ -100,6 +100,32 @@ def test_an_ended_incident_has_its_final_figures_and_not_its_hold_time(stage):
     assert story["fault_ended_at"] < story["ended_at"]
 
 
+def test_the_last_polls_of_a_fault_give_its_length_but_not_its_words(stage):
+    world, _, replica = pair()
+    replica.kill()
+    stage.follow(world).run(40)
+    replica.restart()
+    replica.fails = FailureKind.TIMEOUT
+    world.run(8)
+    replica.fails = None
+    world.run(60)
+    [down] = [each for each in stories(stage)["node_down"]["findings"] if not each["replica"]]
+    assert re.search(r"had not answered for 4[4-8] s: refused", down["summary"])
+    assert down["evidence"]["reason"] == "refused"
+    assert 44 <= down["evidence"]["down_seconds"] <= 48
+
+
+def test_an_effect_ends_with_its_fault_although_its_alert_is_held_longer(stage):
+    world, _, replica = pair(writes=MB)
+    replica.bandwidth = 0
+    stage.follow(world).run(30)
+    replica.bandwidth = 1000 * MB
+    world.run(60)
+    [story] = stories(stage).values()
+    assert {"link_silent", "output_buffer_growth"} <= {f["rule"] for f in story["findings"]}
+    assert len({each["ended_at"] for each in story["findings"]}) == 1
+
+
 def test_a_fault_that_recurs_lasts_from_its_first_to_its_last_sign(stage):
     world, _, replica = pair()
     stage.follow(world)

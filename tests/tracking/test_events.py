@@ -6,11 +6,12 @@ import random
 
 import pytest
 
+from redismon.facts.observations import FailureKind
 from redismon.output.json_report import report_document
 from redismon.report.result import Report
 from redismon.service.event_log import log_events
 from redismon.service.logs import JsonFormatter
-from tests.synthetic import group, pair
+from tests.synthetic import World, group, pair
 
 RESYNC = ["full_sync_started", "full_sync_finished", "connected"]
 
@@ -88,3 +89,41 @@ def test_replicas_that_return_in_one_poll_each_get_their_own_kind_of_sync():
     }
     assert told[resumes] == ["disconnected", "partial_sync", "connected"]
     assert told[resyncs] == ["disconnected", *RESYNC]
+
+
+def test_syncs_are_dated_at_the_poll_that_showed_them():
+    world, master, _, _ = group(2)
+    master.kill()
+    started_at = world.run(30).now
+    master.start_empty()
+    syncs = [e for e in world.run(20).report.events if e.kind == "full_sync_started"]
+    assert len(syncs) == 2
+    assert all(each.time > started_at for each in syncs)
+
+
+def test_a_replica_is_not_given_the_sync_of_one_that_came_and_left():
+    world, master, replica = pair()
+    replica.disconnect()
+    master.counters["sync_partial_ok"] += 1
+    syncs = [e.replica for e in world.run(10).report.events if e.kind == "partial_sync"]
+    assert sorted(syncs, key=bool) == [None, replica.address]
+
+
+def test_a_link_that_has_not_acknowledged_anything_yet_was_not_down():
+    world = World()
+    replica = world.add(master := world.add(writes=1000))
+    world.run(2)
+    replica.connection.acked = 0
+    assert kinds(world.watch(master, discover=False).run(20)) == []
+
+
+def test_a_node_that_dies_while_out_of_reach_went_down_only_then():
+    world, _, replica = pair()
+    replica.fails = FailureKind.CLOSED
+    world.run(2)
+    replica.kill()
+    killed_at = world.now
+    world.now += 10  # as when that poll hung before its connection was closed
+    events = [e for e in world.run(2).report.events if e.node == replica.address]
+    assert [e.kind for e in events] == ["stopped_answering", "went_down"]
+    assert events[1].time > killed_at

@@ -129,9 +129,11 @@ class Draft:
     def _note_change(self, finding: Finding) -> None:
         self._take_latest(finding.id)
         self._changed_at[finding.id] = self._seen_at
-        kept = keeping.merged(self._findings.get(finding.id), past_finding(finding))
-        is_over = finding.standing == "held"
-        self._findings[finding.id] = keeping.over(kept, self._seen_at) if is_over else kept
+        old = self._findings.get(finding.id)
+        kept = keeping.merged(old, past_finding(finding))
+        if finding.standing == "held":
+            kept = keeping.over(kept, (old and old.ended_at) or self._seen_at)
+        self._findings[finding.id] = kept
         self._has_news = True
 
     def _take_latest(self, name: str) -> None:
@@ -277,4 +279,6 @@ class Draft:
 def _has_changed(old: Finding, new: Finding) -> bool:
     """In more than its figures, which move all the time."""
     was, now = ((badness(each), each.standing, each.loss, each.caused_by) for each in (old, new))
-    return was != now or not keeping.say_the_same(old.summary, new.summary)
+    if new.size:  # its words move with its figures, and its largest account is kept anyway
+        return was != now or not keeping.say_the_same(old.summary, new.summary)
+    return was != now or keeping.gist([old.summary]) != keeping.gist([new.summary])

@@ -30,6 +30,7 @@ MOST_GAPS = 50
 LONGEST_TEXT = 4000
 LONGEST_LIST = 40
 _QUANTITY = re.compile(r"\d[\d.,]*(?: ?(?:[KMGT]?B|Mbit|m?s|min|h|days)\b)?")
+_LASTING = re.compile(r"\bfor [\d.,]+ (?:m?s|min|h|days)\b")
 
 T = TypeVar("T")
 
@@ -109,9 +110,12 @@ def _better_account(old: PastFinding, new: PastFinding, is_typical: bool) -> Pas
         return old
     if old.size or new.size:
         return new if new.size > old.size else old
+    is_alike = say_the_same(old.summary, new.summary)
+    explains_more = len(_why(new)) > len(_why(old))
+    if is_typical or gist([old.summary]) == gist([new.summary]) or (is_alike and explains_more):
+        return _with_the_longer_explanation(old, new)
     # Other words, near its end, describe the recovery and not the fault.
-    is_of_the_fault = is_typical or say_the_same(old.summary, new.summary)
-    return _with_final_figures(old, new) if is_of_the_fault else old
+    return _with_final_figures(old, new) if is_alike else old
 
 
 def say_the_same(one: str, other: str) -> bool:
@@ -120,14 +124,27 @@ def say_the_same(one: str, other: str) -> bool:
     return 2 * len(ours & theirs) >= min(len(ours), len(theirs))
 
 
-def _with_final_figures(old: PastFinding, new: PastFinding) -> PastFinding:
-    """A cause is often gone just before its effect, so the longer explanation stays."""
-    (_, _, old_why), (what, _, new_why) = old.summary.partition(". "), new.summary.partition(". ")
-    if len(new_why) >= len(old_why):
+def _why(finding: PastFinding) -> str:
+    return finding.summary.partition(". ")[2]
+
+
+def _with_the_longer_explanation(old: PastFinding, new: PastFinding) -> PastFinding:
+    """A cause is often gone just before its effect."""
+    if len(gist([_why(new)])[0]) >= len(gist([_why(old)])[0]):
         return new
     texts = {name: value for name, value in old.evidence.items() if isinstance(value, str)}
-    summary = f"{what.removesuffix('.')}. {old_why}"
+    summary = f"{new.summary.partition('. ')[0].removesuffix('.')}. {_why(old)}"
     return replace(new, summary=summary, evidence={**new.evidence, **texts})
+
+
+def _with_final_figures(old: PastFinding, new: PastFinding) -> PastFinding:
+    """The old words, with how long it has lasted by now."""
+    lasted = _LASTING.search(new.summary)
+    summary = _LASTING.sub(lasted[0], old.summary, 1) if lasted else old.summary
+    figures = {
+        k: v for k, v in new.evidence.items() if k in old.evidence and k.endswith("_seconds")
+    }
+    return replace(old, summary=summary, evidence={**old.evidence, **figures})
 
 
 def stops_a_node(finding: Finding | PastFinding) -> bool:
