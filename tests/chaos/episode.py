@@ -5,10 +5,11 @@ import time
 
 from redismon.demo.lab.lab import Lab
 from tests.chaos.faults import Saboteur
-from tests.chaos.keep import keep
+from tests.chaos.keep import keep, keep_stories
 from tests.chaos.monitor import OF_PAST_EVENTS, Monitor
 from tests.chaos.score import Outcome
 from tests.chaos.stage import DISCOVERY_TAKES, Stage
+from tests.chaos.stories.chronicle import chronicle_of
 
 # After healing: time for a few polls and a page; for a loss to be reported; for alerts to clear.
 SETTLING, REPORTING_TAKES, CLEARING_TAKES = 7, 15, 90
@@ -24,14 +25,15 @@ def play(plan, name, loop, shared_monitor, checkout, directory):
         watch = monitor.add(name, [node.address for node in stage.topology.targets])
         lab.callback(monitor.remove, watch)
         with stage.undisturbed():
-            outcome = _act(plan, stage, monitor, watch)
+            outcome = _act(plan, stage, monitor, watch, loop)
         if outcome.mistakes:
             heading = f"{plan}\n{'; '.join(outcome.mistakes)}\n{outcome}"
             keep(directory, heading, stage, monitor, watch)
+            keep_stories(directory, outcome, stage)
         return outcome
 
 
-def _act(plan, stage, monitor, watch):
+def _act(plan, stage, monitor, watch, loop):
     everyone = len(stage.topology.everyone)
     if not stage.wait(DISCOVERY_TAKES, until=lambda: watch.nodes_up >= everyone):
         monitor.check_alive()
@@ -40,6 +42,7 @@ def _act(plan, stage, monitor, watch):
     stage.wait(plan.calm)
 
     calm_until = time.monotonic()
+    troubled_at = time.time()
     saboteur = Saboteur(stage, monitor)
     for fault in plan.faults:
         saboteur.inflict(fault)
@@ -58,6 +61,9 @@ def _act(plan, stage, monitor, watch):
         outage_seconds=outage,
         misdirected_seconds=stage.misdirected_for,
         stuck=stuck,
+        post_mortems=tuple(monitor.post_mortems(watch)),
+        events=tuple(monitor.events(watch)),
+        chronicle=chronicle_of(stage, monitor, loop, (troubled_at, stage.healed_at)),
     )
 
 

@@ -7,6 +7,7 @@ import time
 from contextlib import suppress
 
 from tests.chaos.network import CUT, MONITOR
+from tests.chaos.stories.claims import clock
 
 RECORDER_TAKES = 40
 
@@ -30,6 +31,19 @@ def keep(directory, heading, stage, monitor, watch):
         (directory / f"recording-{number}.jsonl.gz").write_bytes(gzip.compress(b"".join(lines)))
 
 
+def keep_stories(directory, outcome, stage):
+    told = json.dumps({"post_mortems": outcome.post_mortems, "events": outcome.events}, indent=1)
+    truth = "".join(f"{clock(each.start)} {each}\n" for each in outcome.chronicle.happenings)
+    (directory / "post-mortems.json").write_text(_with_names(told, stage))
+    (directory / "chronicle.txt").write_text(_with_names(truth, stage))
+
+
+def _with_names(text, stage):
+    for node in stage.topology.everyone:
+        text = text.replace(node.address, node.name)
+    return text
+
+
 def _read(path, until):
     """A recording's lines up to its last step before a time, and whether it goes on after it."""
     lines, whole = [], 0
@@ -51,10 +65,7 @@ def _note(heading, stage, monitor, watch):
     ]
     began, to_unix = stage.diary[0][0], time.time() - time.monotonic()
     text = "\n".join(
-        f"{time.strftime('%H:%M:%S', time.gmtime(at + to_unix))} {at - began:6.1f}  {what}"
-        for at, what in sorted(events)
+        f"{clock(at + to_unix)} {at - began:6.1f}  {what}" for at, what in sorted(events)
     )
-    for node in stage.topology.everyone:
-        text = text.replace(node.address, node.name)
     names = "\n".join(f"{node} is {node.address}" for node in stage.topology.everyone)
-    return f"{heading}\n\n{names}\n\nUTC     seconds\n{text}\n"
+    return f"{heading}\n\n{names}\n\nUTC       seconds\n{_with_names(text, stage)}\n"

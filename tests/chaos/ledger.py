@@ -95,6 +95,10 @@ class Ledger:
         self._once_lacked |= {write.number for write in lacked}
         return lacked
 
+    def times_of_lost_writes(self):
+        to_unix = time.time() - time.monotonic()
+        return [self.writes[number].sent_at + to_unix for number in self._once_lacked]
+
     def truth(self, master):
         acknowledged = [write for write in self.lacked_by(master) if write.fate == ACKNOWLEDGED]
         once = sum(self.writes[number].fate == ACKNOWLEDGED for number in self._once_lacked)

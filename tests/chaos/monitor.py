@@ -60,6 +60,7 @@ class Monitor:
         self.log = self._directory / "redismon.log"
         self._watches = {}
         self._child = None
+        self.acts = []  # (Unix time, "stopped" or None when it runs again)
         self._lock = threading.Lock()
         self._closed = threading.Event()
         self._reader = threading.Thread(target=self._read, daemon=True)
@@ -113,8 +114,10 @@ class Monitor:
             return self._get("/healthz")
 
         wait_until(listens, "the daemon to listen")
+        self.acts.append((time.time(), None))
 
     def stop(self):
+        self.acts.append((time.time(), "stopped"))
         child, self._child = self._child, None
         child.terminate()
 
@@ -165,6 +168,16 @@ class Monitor:
         ]
         firing = (a for post in posts[-1:] for a in post.body["alerts"] if a["status"] == "firing")
         return any(alert["labels"]["rule"] not in OF_PAST_EVENTS for alert in firing)
+
+    def events(self, watch):
+        return self._document(f"/api/v1/events?deployment={watch.name}&limit=1000")["events"]
+
+    def post_mortems(self, watch):
+        listed = self._document(f"/api/v1/incidents?deployment={watch.name}")["incidents"]
+        return [self._document(f"/api/v1/incidents/{each['id']}") for each in reversed(listed)]
+
+    def _document(self, path):
+        return json.loads(wait_until(lambda: self._get(path), f"an answer to {path}", timeout=10))
 
     def recordings(self, watch):
         return sorted(self._directory.glob(f"recordings/*Z-{watch.name}-??????.jsonl.gz"))

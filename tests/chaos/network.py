@@ -46,6 +46,12 @@ class Loop:
     def longest_stall(self, since):
         return max((seconds for at, seconds in self._stalls if at > since), default=0)
 
+    def stalls(self, longer_than):
+        """The start and the end of each, in Unix time."""
+        to_unix = time.time() - time.monotonic()
+        long = [(at + to_unix, seconds) for at, seconds in self._stalls if seconds > longer_than]
+        return [(end - seconds, end) for end, seconds in long]
+
     async def _beat(self):
         while True:
             due = time.monotonic() + STEP
@@ -70,6 +76,7 @@ class Network:
         self._listeners = {}
         self._faults = {}
         self._calls = {}
+        self.acts = {}  # for each pair: (Unix time, its fault or None when that ends)
 
     def introduce(self, node):
         """Before it first starts, or its first calls would pass for the monitor's."""
@@ -89,6 +96,8 @@ class Network:
         return frozenset((one, other)) in self._faults
 
     def restore(self):
+        for pair in self._faults:
+            self.acts[pair].append((time.time(), None))
         self._faults = {}
 
     def close(self):
@@ -110,6 +119,8 @@ class Network:
 
     async def _impair(self, pairs, fault):
         pairs = set(self._calls.values()) if pairs is None else pairs
+        for pair in pairs:
+            self.acts.setdefault(pair, []).append((time.time(), fault))
         self._faults |= dict.fromkeys(pairs, fault)
         for call, pair in self._calls.items():
             if fault == CUT and pair in pairs:

@@ -2,6 +2,7 @@
 
 import functools
 import subprocess
+import time
 
 from redismon.demo.lab.lab import QUICK
 from redismon.demo.lab.process import CLUSTER_BUS_OFFSET, reserve_port, wait_until
@@ -28,6 +29,7 @@ class Node:
         self.address = f"{self.host}:{self.port}"
         self.alive = self.frozen = False
         self.starts = 0
+        self.acts = []  # (Unix time, "killed", "frozen" or None when it answers again)
         self.password = options.get("requirepass")
         self.config_command = options.get("rename_command", "CONFIG").split()[-1]
         self._network = network
@@ -75,8 +77,10 @@ class Node:
         wait_until(lambda: not self.info().get("loading"), f"{self} to load its data", every=0.02)
         self.alive = True
         self.starts += 1
+        self.acts.append((time.time(), None))
 
     def kill(self, refuses=True):
+        self.acts.append((time.time(), "killed"))
         if refuses:
             self._network.unplug(self)
         self.server.kill()
@@ -87,11 +91,13 @@ class Node:
         self.kill()
 
     def freeze(self):
+        self.acts.append((time.time(), "frozen"))
         self.server.freeze()
         self.frozen = True
 
     def thaw(self):
         self.server.thaw()
+        self.acts.append((time.time(), None))
         self.frozen = False
 
     def follow(self, upstream):

@@ -1,10 +1,13 @@
 """Judges what the daemon said in each episode against the truth, and adds the episodes up."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import cached_property
 
 from tests.chaos.ledger import WRITE_BYTES, Truth
 from tests.chaos.plan import Plan
+from tests.chaos.stories.chronicle import Chronicle
+from tests.chaos.stories.compare import MISMATCHES, claims_in, mismatches
 
 NO_REPLY = "may not have received a reply"
 LONG_OUTAGE = 30
@@ -20,6 +23,7 @@ OVERSTATED = '"at least N" was above the truth'
 SILENT = f"no page in an outage of over {LONG_OUTAGE} s"
 REPEATED = "a fault paged more often than it may"
 FAILING = {MISSED, INVENTED, INVENTED_UNANSWERED, NEEDLESS_PAGE, STUCK, SILENT, REPEATED}
+FAILING |= set(MISMATCHES)
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,9 @@ class Outcome:
     outage_seconds: float = 0
     misdirected_seconds: float = 0  # for which a demoted master refused a stale client's writes
     stuck: tuple[str, ...] = ()
+    post_mortems: tuple[dict, ...] = ()  # as the API gives them
+    events: tuple[dict, ...] = ()  # also those of no incident
+    chronicle: Chronicle = field(default_factory=Chronicle)
 
     @property
     def faultless(self):
@@ -69,6 +76,10 @@ class Outcome:
     def claims_over(self, factor):
         return 0 < self.truth.at_most * factor < self.claimed
 
+    @cached_property
+    def mismatches(self):
+        return mismatches(self.post_mortems, self.events, self.chronicle, self.truth.at_most)
+
     @property
     def mistakes(self):
         truth = self.truth
@@ -83,6 +94,7 @@ class Outcome:
             SILENT: self.outage_seconds > LONG_OUTAGE and not self.pages,
             REPEATED: self.paged_too_often,
         }
+        checks |= {kind: True for kind, _ in self.mismatches}
         return [mistake for mistake, made in checks.items() if made]
 
     def __str__(self):
@@ -91,6 +103,7 @@ class Outcome:
             f"{self.truth}; {said if self.losses else 'no writes_lost'}; "
             f"pages: {', '.join(self.pages) or 'none'}"
             + (f"; stuck: {', '.join(self.stuck)}" if self.stuck else "")
+            + "".join(f"; {text}" for _, text in self.mismatches)
         )
 
 
@@ -113,6 +126,9 @@ def table(outcomes):
 
     lossy = count(lambda o: o.truth.acknowledged)
     unseen = count(lambda o: o.truth.acknowledged and not o.truth.seen and not o.losses)
+    stories = [story for outcome in outcomes for story in outcome.post_mortems]
+    events = sum(len(claims_in(story)) for story in stories)
+    failovers = sum(len(story["failovers"]) for story in stories)
     rows = {
         "Episodes; those with no fault": f"{len(outcomes)}; {count(lambda o: o.faultless)}",
         "Episodes that lost acknowledged writes": (
@@ -135,6 +151,8 @@ def table(outcomes):
         "A page with no fault; an alert stuck after healing": (
             f"{made(NEEDLESS_PAGE)}; {made(STUCK)}"
         ),
+        "Post-mortems; their events; their failovers": f"{len(stories)}; {events}; {failovers}",
+        **{kind.capitalize(): made(kind) for kind in MISMATCHES},
     }
     lines = (f"| {measure} | {result} |" for measure, result in rows.items())
     return "\n".join(["| Measure | Result |", "|---|---|", *lines])

@@ -54,11 +54,22 @@ class Stage(BareStage):
         self.topology = TOPOLOGIES[plan.topology](lab, self.network, plan)
         self.nodes = self.topology.nodes
         self.master = self.nodes[0]
-        self.writing = True
+        self._writing = True
+        self.pauses = []  # of the writer: (Unix time, "paused" or None when it writes again)
+        self.healed_at = None  # Unix time
         self._audited = (self.master, self.master.starts)
         self._stale_writers = []
         self._writer = Writer(loop, self.ledger, self.master, FIRST_WRITES)
         lab.callback(self._writer.stop)
+
+    @property
+    def writing(self):
+        return self._writing
+
+    @writing.setter
+    def writing(self, is_writing):
+        self._writing = is_writing
+        self.pauses.append((time.time(), None if is_writing else "paused"))
 
     def add_stale_writer(self, node):
         self.note(f"a stale client writes to {node}")
@@ -68,6 +79,10 @@ class Stage(BareStage):
     @property
     def misdirected_for(self):
         return max((writer.misdirected_for for writer in self._stale_writers), default=0)
+
+    @property
+    def served_at(self):
+        return self._writer.served_at
 
     def wait(self, seconds, until=lambda: False):
         """Let time pass while the writer follows the master. Says whether `until` came true."""
@@ -117,6 +132,7 @@ class Stage(BareStage):
             with suppress(redis.ResponseError):
                 self.topology.mend()
             patience = LEFT_ALONE
+        self.healed_at = time.time()
         self.note(f"healed, with {self.master} as the master")
 
     def truth(self):

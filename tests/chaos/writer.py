@@ -30,6 +30,7 @@ class Writer:
         self.target = target
         self._ledger = ledger
         self._read_only_at = []
+        self.served_at = []  # the Unix time of each reply that said that a write was executed
         self._task = loop.start(self._run(first_batch))
 
     @property
@@ -51,7 +52,9 @@ class Writer:
                     with suppress(OSError):
                         if node not in connections or connections[node].closed:
                             ends = await connect(node)
-                            connections[node] = _Connection(*ends, self._read_only_at)
+                            connections[node] = _Connection(
+                                *ends, self._read_only_at, self.served_at
+                            )
                         connections[node].send([self._ledger.new_write() for _ in range(size)])
                         size = WRITES_PER_TICK
                 await asyncio.sleep(TICK)
@@ -61,8 +64,8 @@ class Writer:
 
 
 class _Connection:
-    def __init__(self, replies, requests, read_only_at):
-        self._requests, self._read_only_at = requests, read_only_at
+    def __init__(self, replies, requests, read_only_at, served_at):
+        self._requests, self._read_only_at, self._served_at = requests, read_only_at, served_at
         self._batches = deque()
         self._reading = asyncio.create_task(self._read(replies))
 
@@ -87,7 +90,9 @@ class _Connection:
                     in_time = time.monotonic() - write.sent_at <= CLIENT_TIMEOUT
                     executed = line == b"+OK\r\n"
                     write.fate = (ACKNOWLEDGED if in_time else LATE) if executed else REFUSED
-                    if line.startswith(b"-READONLY"):
+                    if executed:
+                        self._served_at.append(time.time())
+                    elif line.startswith(b"-READONLY"):
                         self._read_only_at.append(time.monotonic())
                     line = await replies.readuntil(b"\r\n")
                 if line.startswith(b"$"):
