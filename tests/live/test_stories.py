@@ -57,7 +57,9 @@ def test_a_slow_partial_resync_is_no_full_sync(lab, watch, held, discover):
     lab.replica(relay)
     lab.load(master, rate=20, size=100)
     daemon = watch(master, defaults=True, deployment={"discover": discover})
-    daemon.wait(lambda: [e for e in daemon.report["links"] if e["state"] == "online"], "the link")
+    # Until its first acknowledgement, the link looks like one that is still in its first sync.
+    daemon.wait(lambda: [e for e in daemon.report["links"] if e["lag_bytes"] is not None], "a lag")
+    daemon.observe(3)
 
     def resync(seconds, missed_keys=0):
         told = len(link_events(daemon))
