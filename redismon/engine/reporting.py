@@ -146,4 +146,5 @@ def _went_quiet(node: Node) -> bool:
 def _is_unjudged(node: Node) -> bool:
     if node.failure is not None:
         return node.failure.blinds
-    return node.named and node.sample is None
+    rests_on_saved_state = node.sample is not None and node.current is None and not node.polls
+    return rests_on_saved_state or (node.named and node.sample is None)

@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from redismon.facts.info import Info
-from redismon.report.result import DeploymentReport, Report, Status, Unchecked, worst_status
+from redismon.report.result import DeploymentReport, Report, Unchecked
 
 _NO_FIELDS = Info()  # only the metrics show them
 
@@ -23,7 +23,7 @@ def whole_report_pieces(report: Report) -> Iterator[bytes]:
 
 
 def _for_a_check(report: DeploymentReport) -> DeploymentReport:
-    # After a restart, the status rests on saved state for as long as a node's first poll hangs.
+    # After a restart, these are why the status is unknown while a node's first poll hangs.
     unconfirmed = tuple(
         Unchecked("node_down", report.name, node.address, node.silence)
         for node in report.nodes
@@ -31,7 +31,6 @@ def _for_a_check(report: DeploymentReport) -> DeploymentReport:
     )
     return replace(
         report,
-        status=worst_status([report.status, Status.UNKNOWN]) if unconfirmed else report.status,
         unchecked=unconfirmed + report.unchecked,
         nodes=tuple(replace(node, info=node.info and _NO_FIELDS) for node in report.nodes),
     )

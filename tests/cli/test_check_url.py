@@ -14,7 +14,7 @@ from redismon.output.nagios import render_nagios
 from redismon.output.terminal import print_report
 from redismon.output.whole_report import whole_report_pieces
 from redismon.recording.replay import replay
-from redismon.report.result import Report
+from redismon.report.result import Report, Status
 from tests import reports
 from tests.live.harness import redismon
 from tests.recording.kept import NAMES, path_of
@@ -47,6 +47,9 @@ def test_each_format_is_that_of_a_check_with_the_same_report(report, capsys):
     assert results[2].stdout == render_nagios(report) + "\n"
 
 
+SILENT = reports.node(silence="no answer")
+
+
 @pytest.mark.parametrize(
     ("state", "code", "words"),
     [
@@ -54,7 +57,7 @@ def test_each_format_is_that_of_a_check_with_the_same_report(report, capsys):
         ({"ready": False}, 3, "first polls"),
         ({"stalled": True}, 3, "stalled"),
         ({"latest": Report(())}, 3, "REDIS UNKNOWN"),
-        ({"latest": reports.report([reports.node(silence="no answer")])}, 3, "UNKNOWN: no answer"),
+        ({"latest": reports.report([SILENT], status=Status.UNKNOWN)}, 3, "UNKNOWN: no answer"),
     ],
     ids=["well", "starting", "stalled", "watches nothing", "only saved state"],
 )

@@ -4,9 +4,10 @@ import pytest
 
 from redismon.config.schema import Discovery
 from redismon.engine.core import Core
+from redismon.facts.observations import Waiting
 from redismon.facts.planned import Window
 from redismon.service.recheck import Recheck
-from redismon.storage.state import freeze, pack, unpack
+from redismon.storage.state import FORMAT, freeze, pack, thaw, unpack
 from redismon.tracking.unwatched import MOST_GAPS, Unwatched
 from tests.synthetic import INTERVAL, KB, MB, World, group, pair
 
@@ -180,3 +181,11 @@ def test_a_clock_that_was_set_neither_stops_time_nor_prolongs_a_window(step, ste
     saved.resume(wall + step)
     [window] = saved.deployments["test"].maintenance.windows
     assert (saved.saved_at - world.now, window.ends_at - (wall + step)) == (steady, left)
+
+
+def test_saved_state_is_no_ok_while_the_first_polls_hang():
+    world, master, replica = pair()
+    core = Core(world.core.deployment, INTERVAL, memory=thaw(freeze(world.core.memory), FORMAT))
+    core.memory.forget_the_present()
+    waiting = [Waiting(each.address, world.now + 5) for each in (master, replica)]
+    assert core.step(waiting, world.now + 5.4)[0].status == "unknown"
