@@ -35,6 +35,9 @@ class Clock:
     def end_span(self, begun: float) -> float:
         """The seconds of it for which the event loop stood still."""
         self._spans -= 1
+        return self.lost_since(begun)
+
+    def lost_since(self, begun: float) -> float:
         return self._lost_by(self.now()) - begun
 
     def _lost_by(self, now: float) -> float:

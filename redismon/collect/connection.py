@@ -7,61 +7,120 @@ import asyncio
 import ssl
 from asyncio.sslproto import SSLProtocol
 from collections.abc import Awaitable, Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
-from redismon.collect.resp import read_replies
+from redismon.collect.resp import BadReply, Reader, read_replies
 from redismon.config.schema import Credentials
 
 RECEIVE_SIZE = 64 * 1024
 # asyncio keeps a buffer of this size for each TLS connection. Its own choice is 256 KB.
 SSLProtocol.max_size = 8 * 1024  # the replies to a usual poll fit
 
-Streams = tuple[asyncio.StreamReader, asyncio.StreamWriter]
 
+class Wire(asyncio.Protocol):
+    """Fails with OSError, EOFError or BadReply. The caller sets the time limit."""
 
-class Wire:
-    """Raises OSError, EOFError or BadReply. The caller sets the time limit."""
-
-    def __init__(self, connect: Callable[[], Awaitable[Streams]]) -> None:
+    def __init__(self, connect: Callable[[Callable[[], "Wire"]], Awaitable[object]]) -> None:
         self._connect = connect
-        self._streams: Streams | None = None
+        self._transport: asyncio.Transport | None = None
+        self._exchange: tuple[Reader, asyncio.Future[None], Callable[[], None] | None] | None = None
+        self._unasked = b""  # such as the greeting of a server that turns clients away
+        self._error: Exception | None = None
 
     @classmethod
     def tcp(cls, host: str, port: int, tls: tuple[ssl.SSLContext, str] | None) -> "Wire":
         context, name = tls or (None, None)
-        return cls(partial(asyncio.open_connection, host, port, ssl=context, server_hostname=name))
+        loop = asyncio.get_running_loop
+        return cls(
+            lambda wire: loop().create_connection(
+                wire, host, port, ssl=context, server_hostname=name
+            )
+        )
 
     @classmethod
     def unix(cls, path: str) -> "Wire":
-        return cls(partial(asyncio.open_unix_connection, path))
+        return cls(lambda wire: asyncio.get_running_loop().create_unix_connection(wire, path))
 
     async def open(self) -> None:
-        self._streams = await self._connect()
-        # asyncio allocates 256 KB for every read, which costs more than the read.
-        self._streams[1].transport.max_size = RECEIVE_SIZE  # type: ignore[attr-defined]
+        self._unasked, self._error = b"", None
+        await self._connect(lambda: self)
 
     @property
     def certificate(self) -> bytes | None:
         """The server's, in DER form."""
-        tls: ssl.SSLObject | None = None
-        if self._streams is not None:
-            tls = self._streams[1].get_extra_info("ssl_object")
+        transport = self._transport
+        tls: ssl.SSLObject | None = transport.get_extra_info("ssl_object") if transport else None
         return tls.getpeercert(binary_form=True) if tls else None
 
-    def exchange(self, request: bytes, count: int, replies: list[Any]) -> Awaitable[None]:
-        if self._streams is None:
-            raise EOFError(0)
-        reader, writer = self._streams
-        if not writer.is_closing():  # if it is, the reader tells why
-            writer.write(request)
-        return read_replies(reader, count, replies)
+    def exchange(
+        self,
+        request: bytes,
+        count: int,
+        replies: list[Any],
+        at_end: Callable[[], None] | None = None,
+    ) -> asyncio.Future[None]:
+        """`at_end` is called as soon as it is done, unless that is before this returns."""
+        reader, done = read_replies(count, replies), asyncio.get_running_loop().create_future()
+        next(reader)
+        self._exchange = reader, done, None
+        if self._transport is not None and not self._transport.is_closing():
+            self._transport.write(request)
+        if self._unasked:
+            unasked, self._unasked = self._unasked, b""
+            self._feed(unasked)
+        if self._transport is None:
+            self._feed(b"")
+        if not done.done():
+            self._exchange = reader, done, at_end
+        return done
 
     def close(self) -> None:
         """At once: a frozen peer would never finish a polite TLS goodbye."""
-        if self._streams is not None:
-            self._streams[1].transport.abort()
-        self._streams = None
+        if self._transport is not None:
+            self._transport.abort()
+        self._transport = self._exchange = None
+
+    def connection_made(self, transport: Any) -> None:
+        # asyncio allocates 256 KB for every read, which costs more than the read.
+        self._transport, transport.max_size = transport, RECEIVE_SIZE
+
+    def data_received(self, data: bytes) -> None:
+        if self._exchange is not None:
+            self._feed(data)
+        elif len(self._unasked) < RECEIVE_SIZE:
+            self._unasked += data
+        else:
+            self.close()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._transport, self._error = None, exc and exc.with_traceback(None)
+        self._feed(b"")
+
+    def _feed(self, data: bytes) -> None:
+        if self._exchange is None:
+            return
+        reader, done, at_end = self._exchange
+        error: Exception | None = None
+        try:
+            reader.send(data)
+            return
+        except StopIteration:
+            pass
+        except BadReply as bad:
+            error = bad.with_traceback(None)
+        except EOFError as end:
+            error = self._error or end.with_traceback(None)
+        self._exchange = None
+        if done.cancelled():
+            return
+        if error is None:
+            done.set_result(None)
+        else:
+            done.set_exception(error)
+            done.exception()  # or asyncio logs it, if the poll has been dropped
+        if at_end is not None:
+            at_end()
 
 
 def _pack(*words: str) -> bytes:

@@ -42,9 +42,7 @@ def failure_of(error: Exception) -> Failure:
         if error.errno in _OUR_LIMITS:
             return Failure(FailureKind.LOCAL, f"redismon cannot open a socket: {reason}")
         return Failure(FailureKind.UNREACHABLE, reason)
-    began = isinstance(error, asyncio.IncompleteReadError) or (
-        isinstance(error, EOFError) and error.args != (0,)
-    )
+    began = isinstance(error, EOFError) and error.args != (0,)
     return Failure(FailureKind.CLOSED, f"it closed the connection{' mid-reply' if began else ''}")
 
 

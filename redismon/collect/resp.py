@@ -1,6 +1,6 @@
 """Reads RESP2 replies under limits. redis-py's own parser has none."""
 
-from asyncio import StreamReader
+from collections.abc import Generator
 from typing import Any
 
 LARGEST_REPLY = 2 * 1024 * 1024
@@ -8,8 +8,10 @@ LARGEST_POLL = 8 * 1024 * 1024
 LONGEST_LINE = 16 * 1024
 MOST_ITEMS = 200_000
 DEEPEST = 10
-_CHUNK = 64 * 1024
 _HEADS = {size: b"$%d" % size for size in range(256)}
+
+# It is sent each piece that arrives, and no bytes at the end of the stream.
+Reader = Generator[None, bytes, None]
 
 
 class ErrorReply(str):
@@ -24,9 +26,10 @@ class TlsReply(BadReply):
     """The peer answered plain text with a TLS record."""
 
 
-async def read_replies(stream: StreamReader, count: int, replies: list[Any]) -> None:
+def read_replies(count: int, replies: list[Any]) -> Reader:
     """Append `count` replies. Those that were complete stay in `replies` if reading fails."""
-    data = await stream.read(_CHUNK)
+    if not (data := (yield)):
+        raise EOFError(0)
     at, total, items = 0, len(data), 0
     unfinished: list[tuple[list[Any], int]] = []
     while len(replies) < count:
@@ -36,7 +39,7 @@ async def read_replies(stream: StreamReader, count: int, replies: list[Any]) -> 
                 raise _not_resp(data[at:])
             if len(data) - at > LONGEST_LINE:
                 raise BadReply(f"it sent a line of over {LONGEST_LINE // 1024} KB")
-            more = await stream.read(_CHUNK)
+            more = yield
             if not more:
                 raise EOFError(total)
             data, at, total = data[at:] + more, 0, total + len(more)
@@ -48,9 +51,9 @@ async def read_replies(stream: StreamReader, count: int, replies: list[Any]) -> 
             size = _length(line, LARGEST_REPLY, "a reply of {:,} bytes")
             missing = at + size + 2 - len(data)
             if size >= 0 and missing > 0:
-                total += missing
-                _check_total(total)
-                data, at = data[at:] + await stream.readexactly(missing), 0
+                _check_total(total + missing)
+                more = yield from _at_least(missing, total)
+                data, at, total = data[at:] + more, 0, total + len(more)
             value = None if size < 0 else data[at : at + size].decode("utf-8", "replace")
             at += size + 2 if size >= 0 else 0
         elif kind == b"*":
@@ -84,6 +87,16 @@ async def read_replies(stream: StreamReader, count: int, replies: list[Any]) -> 
             replies.append(value)
     if at < len(data):
         raise BadReply("it sent more than it was asked for")
+
+
+def _at_least(size: int, so_far: int) -> Generator[None, bytes, bytes]:
+    pieces = []
+    while size > 0:
+        if not (piece := (yield)):
+            raise EOFError(so_far)
+        pieces.append(piece)
+        size -= len(piece)
+    return b"".join(pieces)
 
 
 def _short_words(data: bytes, count: int) -> tuple[list[str], int] | None:

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -47,6 +48,12 @@ class _Failed(Exception):
         self.failure = failure
 
 
+class _Sent(NamedTuple):
+    at: float
+    done: asyncio.Future[None]
+    replies: list[Any]
+
+
 class Session:
     def __init__(
         self, address: str, access: Access, resolver: Resolver, clock: Clock, timeout: float
@@ -68,7 +75,36 @@ class Session:
         self.has_answered = self._was_tried = False
         self._connects_within: float | None = None
         self._certificate: Certificate | None = None  # until a scrape has told of it
+        self._sent: _Sent | None = None
         self._trial: asyncio.Task[Scrape] | None = None
+
+    def send(self, poll: Poll, at_end: Callable[[], None]) -> bool:
+        """Begins a poll without a task, if the kept connection may be all that it needs.
+
+        `answer` has its result once `at_end` is called. In any other case, `poll` finishes it.
+        """
+        wire = self._wire
+        if wire is None or poll.with_trial or self._trial or self._certificate or self._has_moved():
+            return False
+        self._sent = self._send(wire, poll, at_end)
+        return not self._sent.done.done()
+
+    def answer(self, poll: Poll) -> Scrape | None:
+        sent = self._sent
+        if sent is None or sent.done.exception() or ErrorReply in map(type, sent.replies):
+            return None
+        self._sent = None
+        return self._scrape(poll, sent.at, sent.replies, is_new=False)
+
+    def _send(self, wire: Wire, poll: Poll, at_end: Callable[[], None] | None = None) -> _Sent:
+        replies: list[Any] = []
+        now, self._stage = self._clock.now(), _Awaited.REPLY
+        request, count = pack_commands(poll.commands), len(poll.commands)
+        return _Sent(now, wire.exchange(request, count, replies, at_end), replies)
+
+    def _has_moved(self) -> bool:
+        """As the name of a managed primary does in a failover."""
+        return self._is_name and self._peer not in self._resolver.known(self._host)
 
     async def poll(self, poll: Poll, deadline: float = float("inf")) -> Scrape:
         scrape = await self._poll(poll, deadline)
@@ -105,13 +141,13 @@ class Session:
             other.close()
 
     async def _poll(self, poll: Poll, deadline: float) -> Scrape:
-        started = self._clock.now()
+        started = self._sent.at if self._sent else self._clock.now()
         timeout = min(self._timeout * (1 if self._wire else NEW_CONNECTION), deadline - started)
         is_a_guess = deadline < float("inf") and poll.target is None and not self._was_tried
         self._connects_within = FIRST_CONNECTION_OF_A_CHECK if is_a_guess else None
         self._was_tried = True
         try:
-            with self._limit.of(timeout):
+            with self._limit.of(started + timeout - self._clock.now()):
                 replies, is_new = await self._ask(poll)
         except _Failed as failed:
             failure = failed.failure
@@ -123,18 +159,7 @@ class Session:
             raise
         else:
             self.has_answered = True
-            good, errors = dict(zip(poll.commands, replies, strict=True)), {}
-            if ErrorReply in map(type, replies):
-                errors = {c: str(r) for c, r in good.items() if isinstance(r, ErrorReply)}
-                good = {c: r for c, r in good.items() if c not in errors}
-            finished = self._clock.now()
-            if ACL_LOG in good:
-                good[ACL_LOG] = reduce_log(good[ACL_LOG], poll.known_users)
-            if not good.keys() <= EVERY_POLL:
-                good = {command: reduced(command, reply) for command, reply in good.items()}
-            return Scrape(
-                self._address, started, finished, good, errors, None, is_new, self._resolved
-            )
+            return self._scrape(poll, started, replies, is_new)
         self.close()
         failure = await self._second_opinion(poll, failure)
         is_unanswered = failure.kind is FailureKind.TIMEOUT and self._stage is _Awaited.REPLY
@@ -147,6 +172,18 @@ class Session:
         finished = self._clock.now()
         return Scrape(self._address, started, finished, failure=failure, resolved=self._resolved)
 
+    def _scrape(self, poll: Poll, started: float, replies: list[Any], is_new: bool) -> Scrape:
+        good, errors = dict(zip(poll.commands, replies, strict=True)), {}
+        if ErrorReply in map(type, replies):
+            errors = {c: str(r) for c, r in good.items() if isinstance(r, ErrorReply)}
+            good = {c: r for c, r in good.items() if c not in errors}
+        finished = self._clock.now()
+        if ACL_LOG in good:
+            good[ACL_LOG] = reduce_log(good[ACL_LOG], poll.known_users)
+        if not good.keys() <= EVERY_POLL:
+            good = {command: reduced(command, reply) for command, reply in good.items()}
+        return Scrape(self._address, started, finished, good, errors, None, is_new, self._resolved)
+
     @property
     def connected(self) -> bool:
         return self._wire is not None and self._stage is _Awaited.REPLY
@@ -156,16 +193,15 @@ class Session:
             self._wire.close()
         if self._trial is not None:
             self._trial.cancel()
-        self._wire = self._trial = None
+        self._wire = self._trial = self._sent = None
 
     async def _ask(self, poll: Poll) -> tuple[list[Any], bool]:
-        if self._wire and self._is_name and self._peer not in self._resolver.known(self._host):
-            self.close()  # the name has moved, as a managed primary's does in a failover
+        if self._wire and self._has_moved():
+            self.close()
         if self._wire is not None:
-            replies: list[Any] = []
-            self._stage = _Awaited.REPLY
+            (_, done, replies), self._sent = self._sent or self._send(self._wire, poll), None
             try:
-                await self._wire.exchange(pack_commands(poll.commands), len(poll.commands), replies)
+                await done
             except (OSError, EOFError):
                 self.close()  # a kept connection can have been closed while idle
             else:

@@ -15,6 +15,8 @@ EAGER_RETRIES_FOR = 12.0  # so that a quick restart is seen to end before it can
 class Slot:
     session: Session
     task: asyncio.Task[None] | None = None
+    sent: Poll | None = None  # one that is under way without a task
+    span: float = 0.0  # from the clock, for the poll that is under way
     started: float = 0.0
     finished: float = 0.0
     occasional_at: float = 0.0  # when it last answered a command that is seldom sent
@@ -23,6 +25,10 @@ class Slot:
     completed: int = 0
     confirmed: tuple[str, ...] = ()  # as in its latest poll
     is_withheld: bool = False  # its latest poll was not allowed
+
+    @property
+    def is_busy(self) -> bool:
+        return self.task is not None or self.sent is not None
 
     def follow(self, poll: Poll) -> None:
         """A node that has just been confirmed is a new one, and not one that keeps failing."""

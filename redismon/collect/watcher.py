@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from functools import partial
 from itertools import filterfalse
 
 from msgspec.structs import replace
@@ -182,7 +183,7 @@ class Watcher:
 
     def _is_idle(self, poll: Poll) -> bool:
         slot = self._slots.get(poll.address)
-        is_free = slot is None or (slot.task is None and slot.failing_since is None)
+        is_free = slot is None or (not slot.is_busy and slot.failing_since is None)
         return is_free and not self._access.should_wait(poll)
 
     def _start(self, poll: Poll) -> bool:
@@ -202,14 +203,20 @@ class Watcher:
             )
             slot = self._slots[poll.address] = Slot(session)
         now = shared.clock.now()
-        if slot.task or now >= self.deadline:
+        if slot.is_busy or now >= self.deadline:
             return False
         slot.follow(poll)
         if slot.failing_since is not None and now < slot.retry_at:
             return False
         poll = self._still_needed(poll, slot)
         slot.confirmed = poll.confirmed
-        slot.started, slot.task = now, asyncio.create_task(self._poll(slot, poll))
+        slot.started = now
+        # A task costs more than the rest of a quiet poll, so it gets one only if it needs one.
+        is_quiet = self.evaluator.quiet_filter.is_quiet
+        if is_quiet and slot.session.send(poll, partial(self._take_answer, slot)):
+            slot.sent, slot.span = poll, shared.clock.begin_span()
+        else:
+            slot.task = asyncio.create_task(self._poll(slot, poll))
         if slot.failing_since is None:
             self._awaited.add(poll.address)
         return True
@@ -224,14 +231,39 @@ class Watcher:
             return replace(poll, commands=routine, with_trial=False)
         return poll
 
-    async def _poll(self, slot: Slot, poll: Poll) -> None:
+    def _take_answer(self, slot: Slot) -> None:
+        clock, poll = self._shared.clock, slot.sent
+        if poll is None:
+            return  # a task has taken over
+        scrape = None if clock.lost_since(slot.span) else slot.session.answer(poll)
+        if scrape is None:
+            self._hand_to_a_task(slot)
+            return
+        slot.sent = None
+        clock.end_span(slot.span)
+        slot.note(scrape, self.interval)
+        self._observe(scrape)
+        self._is_answered(poll.address)
+
+    def _hand_to_a_task(self, slot: Slot) -> None:
+        if (poll := slot.sent) is not None:
+            lost = self._shared.clock.end_span(slot.span)
+            slot.sent, slot.task = None, asyncio.create_task(self._poll(slot, poll, lost))
+
+    def _is_answered(self, address: str) -> None:
+        self._awaited.discard(address)
+        if not self._awaited:
+            self._answered.set()
+
+    async def _poll(self, slot: Slot, poll: Poll, lost: float = 0.0) -> None:
+        """`lost` is the time for which this process has stood still since the poll began."""
         clock = self._shared.clock
         span = clock.begin_span()
         try:
             try:
                 scrape = await slot.session.poll(poll, self.deadline)
             finally:
-                lost = clock.end_span(span)
+                lost += clock.end_span(span)
             if lost > PAUSE and (scrape.failure is None or scrape.failure.kind in _TIMEOUTS):
                 self._shared.polls_skipped += 1
                 return
@@ -247,9 +279,7 @@ class Watcher:
             self._observe(scrape)
         finally:
             slot.task = None
-            self._awaited.discard(poll.address)
-            if not self._awaited:
-                self._answered.set()
+            self._is_answered(poll.address)
 
     async def _wait_for_answers(self) -> None:
         """Only a little. A slow node is left to finish alone."""
@@ -263,7 +293,9 @@ class Watcher:
             await self._answered.wait()
         finally:
             timer.cancel()
-        self._awaited.clear()
+        while self._awaited:
+            if slot := self._slots.get(self._awaited.pop()):
+                self._hand_to_a_task(slot)
 
     async def _end_round(self, until: float) -> bool:
         """Whether it has been evaluated by `until`. The next round does not wait for that."""
@@ -278,7 +310,9 @@ class Watcher:
 
     def _the_rest(self) -> list[Observation]:
         """The polls that are not answered yet, and the names that have moved."""
-        rest: list[Observation] = [Waiting(a, s.started) for a, s in self._slots.items() if s.task]
+        rest: list[Observation] = [
+            Waiting(a, s.started) for a, s in self._slots.items() if s.is_busy
+        ]
         for (host, port), before in self._names.items():
             found = self._shared.resolver.known(host)
             if found != before:
@@ -300,6 +334,9 @@ class Watcher:
             self._shared.connections -= 1
             if slot.task is not None:
                 slot.task.cancel()
+            if slot.sent is not None:
+                slot.sent = None
+                self._shared.clock.end_span(slot.span)
             slot.session.close()
 
 

@@ -15,7 +15,7 @@ from redismon.engine.planner import make_plan, plan_again
 from redismon.engine.reporting import link_report, node_report, status_of
 from redismon.engine.state import EngineState
 from redismon.facts.events import Event, EventKind
-from redismon.facts.gauges import EVERY_POLL_COUNTS, Bound, Gauge, under
+from redismon.facts.gauges import EVERY_POLL_COUNTS, Bound, under
 from redismon.facts.observations import Observation, Plan, Poll
 from redismon.facts.planned import Window
 from redismon.facts.unknown import above, difference
@@ -136,7 +136,7 @@ class Core:
         for node in snapshot.watched:
             if node.current is not None:
                 found[node.address] = bounds = [
-                    under(Gauge.SINCE_LAST_POLL, self._pace.stale_after),
+                    under("since_last_poll", self._pace.stale_after),
                     *bounds_of(node.current, node.history),
                 ]
                 if EVERY_POLL_COUNTS not in bounds:

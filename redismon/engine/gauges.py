@@ -32,14 +32,14 @@ class NodeScreen:
         self.recent = deque([vitals])  # the oldest is about RATE_WINDOW old
         self.readings: Readings = {}
         self._peaks = vitals.databases
-        self._bounds: list[Bound] = []
+        self._bounds: list[tuple[Gauge, float, float]] = []
 
     def allow(self, bounds: Iterable[Bound]) -> None:
         tightest: dict[Gauge, Bound] = {}
         for bound in bounds:
             gauge, low, high = tightest.get(bound.gauge, bound)
             tightest[gauge] = Bound(gauge, max(low, bound.low), min(high, bound.high))
-        self._bounds = list(tightest.values())
+        self._bounds = [(*bound,) for bound in tightest.values()]  # plain tuples unpack faster
 
     def out_of_bounds(self) -> Gauge | None:
         readings = self.readings
@@ -55,6 +55,7 @@ class NodeScreen:
         now = read_vitals(scrape, before.layout)
         if now is None or now.steady != before.steady or now.time <= before.time:
             return False
+        now.steady = before.steady  # one copy is enough
         new, old = now.figures, before.figures
         has_reset = new.total_commands_processed < old.total_commands_processed
         if has_reset or new.master_repl_offset < old.master_repl_offset:
@@ -82,35 +83,33 @@ class NodeScreen:
         work = (now.usec - before.usec) / 1e6
         changes = new.rdb_changes_since_last_save - old.rdb_changes_since_last_save
         own_calls = commands.CLUSTER_NODES in self.scrape.replies
-        readings = {
-            Gauge.TIME: now.time,
-            Gauge.SINCE_LAST_POLL: elapsed,
-            Gauge.POLL_SECONDS: now.latency,
-            Gauge.WORK_SHARE: work / elapsed,
-            Gauge.SLOWEST_CALL: work if work < SLOW_CALL else _slowest_call(now, before),
-            Gauge.CLUSTER_CALLS: (now.cluster_calls - before.cluster_calls - own_calls) / elapsed,
-            Gauge.WRITE_RATE: self.rate("master_repl_offset"),
-            Gauge.CHANGE_RATE: changes / elapsed,
-            Gauge.MEMORY: new.used_memory,
-            Gauge.RESIDENT: max(new.used_memory, new.used_memory_rss),
-            Gauge.TOWARD_MAXMEMORY: new.used_memory - new.mem_not_counted_for_evict,
-            Gauge.COPIED: max(new.current_cow_size, new.rdb_last_cow_size),
-            Gauge.CLIENT_BUFFER: new.client_recent_max_output_buffer,
-            Gauge.REPLICA_BUFFER: now.replica_buffer,
-            Gauge.CONNECTIONS: new.connected_clients
-            + new.connected_slaves
-            + new.cluster_connections,
-            Gauge.SILENCE: new.master_last_io_seconds_ago,
-            Gauge.UNHEARD: unheard,
+        readings: Readings = {
+            "time": now.time,
+            "since_last_poll": elapsed,
+            "poll_seconds": now.latency,
+            "work_share": work / elapsed,
+            "slowest_call": work if work < SLOW_CALL else _slowest_call(now, before),
+            "cluster_calls": (now.cluster_calls - before.cluster_calls - own_calls) / elapsed,
+            "write_rate": self.rate("master_repl_offset"),
+            "change_rate": changes / elapsed,
+            "memory": new.used_memory,
+            "resident": max(new.used_memory, new.used_memory_rss),
+            "toward_maxmemory": new.used_memory - new.mem_not_counted_for_evict,
+            "copied": max(new.current_cow_size, new.rdb_last_cow_size),
+            "client_buffer": new.client_recent_max_output_buffer,
+            "replica_buffer": now.replica_buffer,
+            "connections": new.connected_clients + new.connected_slaves + new.cluster_connections,
+            "silence": new.master_last_io_seconds_ago,
+            "unheard": unheard,
         }
         # A gauge that is left out reads 0.
         if new.latest_fork_usec != old.latest_fork_usec or new.rdb_current_bgsave_time_sec >= 0:
-            readings[Gauge.FORK_SECONDS] = new.latest_fork_usec / 1e6
-            readings[Gauge.SAVE_SECONDS] = new.rdb_current_bgsave_time_sec
+            readings["fork_seconds"] = new.latest_fork_usec / 1e6
+            readings["save_seconds"] = new.rdb_current_bgsave_time_sec
         if old.rdb_current_bgsave_time_sec > new.rdb_current_bgsave_time_sec:
-            readings[Gauge.SAVE_SECONDS] = new.rdb_last_bgsave_time_sec
+            readings["save_seconds"] = new.rdb_last_bgsave_time_sec
         if new.aof_pending_bio_fsync:
-            readings[Gauge.PENDING_FSYNCS] = old.aof_pending_bio_fsync
+            readings["pending_fsyncs"] = old.aof_pending_bio_fsync
         if new.blocked_clients:
             readings |= _of_blocked_clients(now, before, changes)
         if now.databases:
@@ -127,7 +126,7 @@ class NodeScreen:
                 gone = max(gone, missing / max(most, missing))
             total, total_lasting = total + keys, total_lasting + lasting
         self._peaks = peaks
-        return {Gauge.KEYS_GONE: gone, Gauge.EXPIRING_SHARE: 1 - total_lasting / max(total, 1)}
+        return {"keys_gone": gone, "expiring_share": 1 - total_lasting / max(total, 1)}
 
     def gap(self, line: int | None, replica: "NodeScreen | None") -> LinkLag:
         """Of the replica that has this `slaveN` line, or this screen, or both."""
@@ -143,13 +142,13 @@ class NodeScreen:
 
     def read_link(self, line: int | None, replica: "NodeScreen | None", hops: int) -> None:
         now, readings = self.recent[-1], self.readings
-        worst = {Gauge.LAG_SECONDS: self.gap(line, replica).seconds * hops}
+        lag = self.gap(line, replica).seconds * hops
+        readings["lag_seconds"] = max(readings.get("lag_seconds", 0), lag)
         if line is not None:
-            worst[Gauge.ACK_AGE] = now.acks[line][1]
+            readings["ack_age"] = max(readings.get("ack_age", 0), now.acks[line][1])
         if replica is not None and replica.recent[-1].databases != now.databases:
-            worst[Gauge.STRAY_KEYS] = _stray_keys(replica.recent[-1], now)
-        for gauge, value in worst.items():
-            readings[gauge] = max(readings.get(gauge, 0.0), value)
+            strays = _stray_keys(replica.recent[-1], now)
+            readings["stray_keys"] = max(readings.get("stray_keys", 0), strays)
 
 
 def _stray_keys(replica: Vitals, source: Vitals) -> float:
@@ -166,10 +165,10 @@ def _stray_keys(replica: Vitals, source: Vitals) -> float:
 def _of_blocked_clients(now: Vitals, before: Vitals, changes: float) -> Readings:
     blocked = now.figures.blocked_clients
     waits_in_vain = bool(now.waits) and now.waits == before.waits
-    readings = {Gauge.STALLED_CLIENTS: blocked if waits_in_vain or changes <= 0 else 0}
+    readings: Readings = {"stalled_clients": blocked if waits_in_vain or changes <= 0 else 0}
     if (rise := blocked - before.figures.blocked_clients) > 0:
         calls = (count for name, count, _ in _rises(now, before) if commands.may_block(name))
-        readings[Gauge.BLOCKED_UNASKED] = rise - sum(calls)
+        readings["blocked_unasked"] = rise - sum(calls)
     return readings
 
 

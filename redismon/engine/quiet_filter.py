@@ -43,6 +43,7 @@ class _Round(Struct, gc=False):
     number: int
     end: RoundEnd
     scrapes: list[Scrape]
+    has_lag: bool
 
 
 class _Skipped(Struct, gc=False):
@@ -111,8 +112,9 @@ class QuietFilter:
             self._plans = None
             return False
         self._round += 1
+        has_lag = any(link.upstream.readings["lag_seconds"] for link in self._links.values())
         self._plans.note_views(self._arrived)
-        self._held.append(_Round(self._round, end, self._arrived))
+        self._held.append(_Round(self._round, end, self._arrived, has_lag))
         self._arrived = []
         return True
 
@@ -124,7 +126,7 @@ class QuietFilter:
         rounds_left = -oldest.number % self._every
         if rounds_left == 0:
             return [*self._steps_of(oldest), oldest.end]
-        if rounds_left == 1:
+        if rounds_left == 1 and self._held[0].has_lag:
             return [*self._steps_of(oldest)]  # a lag in seconds needs two close samples
         for scrape in oldest.scrapes:
             skipped = self._skipped.get(scrape.address)

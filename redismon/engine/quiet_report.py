@@ -6,7 +6,6 @@ from msgspec.structs import replace
 
 from redismon.engine.gauges import LinkLag, NodeScreen
 from redismon.facts import commands
-from redismon.facts.gauges import Gauge
 from redismon.parse.info import parse_info
 from redismon.report.result import DeploymentReport, LinkReport, NodeReport
 
@@ -34,9 +33,9 @@ def _node(node: NodeReport, screen: NodeScreen) -> NodeReport:
         node,
         info=sample.info,
         keys=sample.keys,
-        poll_seconds=screen.readings[Gauge.POLL_SECONDS],
+        poll_seconds=screen.readings["poll_seconds"],
         ops_per_second=screen.rate("total_commands_processed"),
-        write_bytes_per_second=screen.readings[Gauge.WRITE_RATE] if has_offsets else None,
+        write_bytes_per_second=screen.readings["write_rate"] if has_offsets else None,
     )
 
 
@@ -47,6 +46,6 @@ def _link(link: LinkReport, upstream: NodeScreen, gap: LinkLag, line: int | None
         link,
         lag_bytes=int(gap.bytes),
         lag_seconds=gap.seconds,
-        link_bytes_per_second=upstream.readings[Gauge.WRITE_RATE],
+        link_bytes_per_second=upstream.readings["write_rate"],
         ack_age_seconds=None if line is None else upstream.recent[-1].acks[line][1],
     )

@@ -23,9 +23,14 @@ class Rights(Struct, frozen=True, gc=False):
     databases: frozenset[str] | None = None  # None for all; only Valkey limits them
 
     def allows(self, command: str, categories: str) -> bool:
-        names = {"@all", command, command.partition("|")[0], *categories.split()}
-        deciding = (rule for rule in reversed(self.commands) if rule[1:] in names)
-        return next(deciding, "-").startswith("+")
+        return _allows(self.commands, command, categories)
+
+
+@lru_cache(maxsize=4096)
+def _allows(rules: tuple[str, ...], command: str, categories: str) -> bool:
+    names = {"@all", command, command.partition("|")[0], *categories.split()}
+    deciding = (rule for rule in reversed(rules) if rule[1:] in names)
+    return next(deciding, "-").startswith("+")
 
 
 class User(Struct, frozen=True, gc=False):

@@ -1,5 +1,6 @@
 """A bounded series of timed values."""
 
+import struct
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -11,6 +12,7 @@ from msgspec import Struct
 Point = TypeVar("Point")
 
 RECENT = 64  # points kept in full; older ones are thinned, so that hours fit in as many again
+_NUMBER = struct.Struct("d")
 
 
 class Series(Struct, frozen=True, gc=False):
@@ -29,11 +31,11 @@ class Series(Struct, frozen=True, gc=False):
 
     @property
     def _times(self) -> Sequence[float]:
-        return _unpacked(self.packed_times)
+        return memoryview(self.packed_times).cast("d")
 
     @property
     def _values(self) -> Sequence[float]:
-        return _unpacked(self.packed_values)
+        return memoryview(self.packed_values).cast("d")
 
     def plus(self, time: float, value: float) -> "Series":
         times = self._times
@@ -130,14 +132,10 @@ def _ago(times: Sequence[float], values: Sequence[float], seconds: float) -> flo
     return values[after - 1] + share * (values[after] - values[after - 1])
 
 
-def _unpacked(data: bytes) -> Sequence[float]:
-    return memoryview(data).cast("d")
-
-
 def _with_number(data: bytes, number: float) -> bytes:
-    if len(numbers := _unpacked(data)) + 1 >= 2 * RECENT:
-        data = packed(thinned(numbers))
-    return data + packed((number,))
+    if len(data) // _NUMBER.size + 1 >= 2 * RECENT:
+        data = packed(thinned(memoryview(data).cast("d")))
+    return data + _NUMBER.pack(number)
 
 
 # A node's series grow one after the other, and most have the same times. They share one copy.

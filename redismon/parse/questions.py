@@ -9,6 +9,7 @@ import re
 import secrets
 import sys
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -106,6 +107,7 @@ QUESTIONS = (
 )
 
 
+@lru_cache(maxsize=256)
 def question_of(command: str) -> Question | None:
     return next((each for each in QUESTIONS if command.startswith(each.begins)), None)
 

@@ -98,9 +98,9 @@ class Layout:
 _layout = lru_cache(maxsize=256)(Layout)
 
 
-class Vitals(Struct, frozen=True, gc=False):
+class Vitals(Struct, gc=False):
     layout: Layout
-    steady: int  # a hash of what should not change
+    steady: str  # what should not change
     time: float
     latency: float
     figures: Figures
@@ -148,7 +148,7 @@ def read_vitals(scrape: Scrape, layout: Layout | None = None) -> Vitals | None:
         return None
     return Vitals(
         layout,
-        hash("\n".join(steady)),
+        "\n".join(steady),
         scrape.finished,
         scrape.finished - scrape.started,
         figures,

@@ -1,10 +1,12 @@
 """The replies that are not part of every poll, less what moves in them while all is well."""
 
 import re
+from collections.abc import Callable
+from functools import lru_cache
+from operator import itemgetter
 from typing import Any
 
 from redismon.facts import commands
-from redismon.facts.numbers import amount
 from redismon.parse.sentinel import GROUP_SETTINGS
 
 _PING_AND_PONG = re.compile(r" \d+ \d+(?= \d+ (?:dis)?connected)")
@@ -13,6 +15,8 @@ _STEADY = (
     *("name", "ip", "port", "runid", "flags", "config-epoch", "slave-priority"),
     *("voted-leader-epoch", "master-link-down-time", *GROUP_SETTINGS),
 )
+MOST_WORDS = 200  # of a record
+_AGE = "last-ok-ping-reply"
 _OF_REPLICAS = (commands.SENTINEL_REPLICAS, commands.SENTINEL_SLAVES)
 
 
@@ -23,9 +27,17 @@ def steady_part(command: str, reply: Any) -> tuple[object, float]:
     if not (command.startswith("SENTINEL ") and isinstance(reply, list)):
         return reply, 0.0
     try:
-        records = [dict(zip(each[::2], each[1::2], strict=True)) for each in reply]
-        ages = [amount(each.get("last-ok-ping-reply")) or 0 for each in records]
-    except (TypeError, ValueError, AttributeError):
+        picked = [_picker(*record[:MOST_WORDS:2])(record) for record in reply]
+        ages = [int(values[0]) for values in picked] if command.startswith(_OF_REPLICAS) else ()
+    except (TypeError, ValueError, LookupError):
         return reply, 0.0
-    unheard = max(ages, default=0) / 1000 if command.startswith(_OF_REPLICAS) else 0.0
-    return [list(map(each.get, _STEADY)) for each in records], unheard
+    return [values[1:] for values in picked], max(ages, default=0) / 1000
+
+
+@lru_cache(maxsize=32)
+def _picker(*names: str) -> Callable[[list[str]], tuple[str, ...]]:
+    """Gives the age of a record's last answer, and then its steady names and values."""
+    places = [2 * at + half for at, name in enumerate(names) if name in _STEADY for half in (0, 1)]
+    age = 2 * names.index(_AGE) + 1 if _AGE in names else None
+    pick = itemgetter(age or 0, *places)
+    return pick if age else lambda record: ("0", *pick(record))

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from redismon.facts.events import Event, EventKind
-from redismon.facts.gauges import Bound, Gauge, under
+from redismon.facts.gauges import Bound, under
 from redismon.facts.quantities import Duration, Ratio
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, at_least, below, known
@@ -129,8 +129,8 @@ def _slow_fork(node: Node, sample: Sample, settings: Settings) -> Verdict:
 
 
 def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
-    yield under(Gauge.SAVE_SECONDS, min(SHORT_SAVE, settings.stuck_after, settings.max_duration))
-    yield under(Gauge.FORK_SECONDS, settings.fork_pause)
+    yield under("save_seconds", min(SHORT_SAVE, settings.stuck_after, settings.max_duration))
+    yield under("fork_seconds", settings.fork_pause)
 
 
 RULE = Rule(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from redismon.facts.clients import DAY
-from redismon.facts.gauges import Bound, Gauge, under
+from redismon.facts.gauges import Bound, under
 from redismon.facts.observations import FailureKind
 from redismon.facts.quantities import Duration
 from redismon.report.result import Severity
@@ -77,7 +77,7 @@ def _refused(node: Node) -> Problem:
 def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
     if node.certificate is not None:
         margin = node.certificate.seconds_left(snapshot.now) - _notice(settings)
-        yield under(Gauge.TIME, snapshot.now + margin)
+        yield under("time", snapshot.now + margin)
 
 
 def _notice(settings: Settings) -> float:

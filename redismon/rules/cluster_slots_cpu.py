@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from redismon.facts.gauges import Bound, Gauge, under
+from redismon.facts.gauges import Bound, under
 from redismon.facts.quantities import Duration, Rate, Ratio
 from redismon.facts.unknown import difference
 from redismon.rules.base import (
@@ -86,7 +86,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
 
 
 def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
-    yield under(Gauge.CLUSTER_CALLS, settings.min_calls_per_second)
+    yield under("cluster_calls", settings.min_calls_per_second)
 
 
 RULE = Rule(

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from redismon.facts.gauges import EVERY_POLL_COUNTS, Bound, Gauge, under
+from redismon.facts.gauges import EVERY_POLL_COUNTS, Bound, under
 from redismon.facts.quantities import Duration
 from redismon.facts.unknown import known
 from redismon.report.result import Severity
@@ -103,17 +103,17 @@ def _grace(master: Node, snapshot: Snapshot) -> GraceReason:
 def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
     link = snapshot.above.get(node.address)
     master, sample = snapshot.root_of(link) if link else node, node.current
-    yield under(Gauge.UNHEARD, PING_VALID_FOR)
+    yield under("unheard", PING_VALID_FOR)
     if sample is None or sample.role == "sentinel" or not master.is_managed:
         return
-    yield under(Gauge.ACK_AGE, HEALTHY_ACK_AGE + 2)  # see `is_just_late`
+    yield under("ack_age", HEALTHY_ACK_AGE + 2)  # see `is_just_late`
     if link is not None:
         return
     replicas = nodes_below(master, snapshot)
     if depends_on_the_workload(master, snapshot):
         yield EVERY_POLL_COUNTS
     if limits := known(*(each.sample.info.maxclients for each in replicas if each.sample)):
-        yield under(Gauge.CONNECTIONS, min(limits) / 2)  # the other half is for its own readers
+        yield under("connections", min(limits) / 2)  # the other half is for its own readers
 
 
 RULE = Rule(

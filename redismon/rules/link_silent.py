@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from redismon.facts.gauges import Bound, Gauge, under
+from redismon.facts.gauges import Bound, under
 from redismon.facts.quantities import Duration
 from redismon.facts.timeline import DEFAULT_PING_PERIOD
 from redismon.report.units import format_seconds
@@ -85,9 +85,9 @@ def _given_up(link: Link, snapshot: Snapshot) -> Problem:
 
 
 def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
-    yield under(Gauge.ACK_AGE, max(settings.silence, 1))
+    yield under("ack_age", max(settings.silence, 1))
     if link := snapshot.above.get(node.address):
-        yield under(Gauge.SILENCE, _ping_period(link, snapshot) + settings.silence)
+        yield under("silence", _ping_period(link, snapshot) + settings.silence)
 
 
 RULE = Rule(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from redismon.facts.gauges import Bound, Gauge, same_side, under
+from redismon.facts.gauges import Bound, same_side, under
 from redismon.facts.memory import Part, footprint
 from redismon.facts.quantities import MIB, Duration, Ratio
 from redismon.facts.sample import Sample
@@ -219,35 +219,35 @@ def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound
     if sample is None or (used := sample.info.used_memory) is None or sample.role == "sentinel":
         return
     if sample.info.maxmemory and (sample.info.maxmemory_policy or "").startswith("volatile"):
-        yield same_side(Gauge.EXPIRING_SHARE, evictable_share(sample), ENOUGH_TO_EVICT)
+        yield same_side("expiring_share", evictable_share(sample), ENOUGH_TO_EVICT)
     alerts_within, memory = max(settings.warn_within, settings.critical_within), node.history.memory
     for limit in hard_limits(node):
         sharers = snapshot.servers_on[node.host] if limit.kind == "host" else 1
         spare = (min(settings.max_used, FULL) * limit.size - limit.used) / sharers
         if limit.kind == "maxmemory":
-            yield under(Gauge.TOWARD_MAXMEMORY, limit.used + spare)
+            yield under("toward_maxmemory", limit.used + spare)
         else:
             yield from _room_to_copy(node, sample, limit.room / sharers, snapshot)
-            yield under(Gauge.RESIDENT, (memory.resident.last or used) + spare / 2)
-            yield under(Gauge.COPIED, spare / 2)
-            yield Bound(Gauge.RESIDENT, *too_slow_to_fill(memory.resident, limit, alerts_within))
-        yield Bound(Gauge.MEMORY, *too_slow_to_fill(memory.used, limit, alerts_within))
+            yield under("resident", (memory.resident.last or used) + spare / 2)
+            yield under("copied", spare / 2)
+            yield Bound("resident", *too_slow_to_fill(memory.resident, limit, alerts_within))
+        yield Bound("memory", *too_slow_to_fill(memory.used, limit, alerts_within))
 
 
 def _room_to_copy(node: Node, sample: Sample, room: float, snapshot: Snapshot) -> Iterator[Bound]:
     """Each of the things that a fork and a sync need gets a share of the room."""
     share, size = (room - swap_needs(node)) / 5, sample.data_bytes or 0
-    yield under(Gauge.RESIDENT, (node.history.memory.resident.last or 0) + share / 2)
+    yield under("resident", (node.history.memory.resident.last or 0) + share / 2)
     links, seconds = snapshot.links_below(node.address), 0.0
     if size > share:
         seconds = save_seconds(sample)
-        yield under(Gauge.COPIED, 2 * share)
-        yield under(Gauge.CHANGE_RATE, share / PAGE / seconds)
+        yield under("copied", 2 * share)
+        yield under("change_rate", share / PAGE / seconds)
     limit = effective_limit(node)
     if links and not (limit and 0 < limit.hard < share):
         seconds += sync_seconds(node, links)[0]
     if seconds:
-        yield under(Gauge.WRITE_RATE, share / seconds)
+        yield under("write_rate", share / seconds)
 
 
 RULE = Rule(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from redismon.facts.gauges import Bound, Gauge, under
+from redismon.facts.gauges import Bound, under
 from redismon.facts.quantities import KIB, Duration, Size
 from redismon.facts.unknown import above, at_least, below, known
 from redismon.report.result import Evidence, Severity
@@ -162,9 +162,9 @@ def _buffer_evidence(link: Link, upstream: Node, ahead: Forecast) -> Evidence:
 
 
 def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
-    yield under(Gauge.LAG_SECONDS, settings.min_lag)
+    yield under("lag_seconds", settings.min_lag)
     if node.address in snapshot.below and (mark := near_limit(node)):
-        yield under(Gauge.REPLICA_BUFFER, mark)
+        yield under("replica_buffer", mark)
 
 
 RULE = Rule(

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from redismon.facts.gauges import Bound, Gauge, under
+from redismon.facts.gauges import Bound, under
 from redismon.facts.link import TREND_NEEDS
 from redismon.facts.quantities import Duration
 from redismon.facts.unknown import at_least
@@ -111,7 +111,7 @@ def _is_behind_by_design(link: Link) -> bool:
 
 
 def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
-    yield under(Gauge.LAG_SECONDS, settings.max_lag / 2)
+    yield under("lag_seconds", settings.max_lag / 2)
 
 
 RULE = Rule(

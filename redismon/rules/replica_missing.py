@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from redismon.facts.gauges import Bound, Gauge, under
+from redismon.facts.gauges import Bound, under
 from redismon.facts.quantities import Count, Duration
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, at_least, below
@@ -183,7 +183,7 @@ def _never_reached(node: Node, snapshot: Snapshot) -> Verdict:
 
 def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
     if node.uncopied_since is not None:
-        yield under(Gauge.TIME, node.uncopied_since + UNCOPIED_FOR)
+        yield under("time", node.uncopied_since + UNCOPIED_FOR)
 
 
 RULE = Rule(

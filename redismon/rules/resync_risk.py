@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from math import inf
 
-from redismon.facts.gauges import Bound, Gauge, under
+from redismon.facts.gauges import Bound, under
 from redismon.facts.quantities import Duration
 from redismon.facts.sample import Sample
 from redismon.report.result import Severity
@@ -83,16 +83,16 @@ def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound
     if sample is None or node.address not in snapshot.below or _would_start_empty(node, sample):
         return
     # The data may double before a sync's length is estimated again.
-    yield under(Gauge.MEMORY, 2 * (sample.info.used_memory or inf))
+    yield under("memory", 2 * (sample.info.used_memory or inf))
     takes = sizes.sync_seconds(node, snapshot.links_below(node.address))[0]
     backlog = sample.info.repl_backlog_size
     too_fast = backlog / settings.min_backlog if backlog and settings.min_backlog else inf
     rate = sustained_write_rate(node) or 0.0
     if rate > too_fast:
-        yield Bound(Gauge.WRITE_RATE, low=max(too_fast, IDLE_BYTES_A_SECOND))
+        yield Bound("write_rate", low=max(too_fast, IDLE_BYTES_A_SECOND))
     else:
         fastest = sizes.fastest_writes_in_a_sync(node, snapshot, 2 * takes) or inf
-        yield under(Gauge.WRITE_RATE, max(min(too_fast, fastest), IDLE_BYTES_A_SECOND))
+        yield under("write_rate", max(min(too_fast, fastest), IDLE_BYTES_A_SECOND))
 
 
 RULE = Rule(

@@ -157,10 +157,15 @@ def countdown(node: Node, limit: Limit, caps: dict[Part, float]) -> Countdown | 
     memory, sample = node.history.memory, node.current
     if sample is None or memory.used.span < TREND_NEEDS:
         return None
-    sizes = used_parts(sample.info, sample.keys, memory)
-    sizes[Part.DATA] = counted_for_maxmemory(sample.info) or 0
     for window in WINDOWS:
         rates, factor = memory.growth(window), 1.0
+        most = MOST_OVERHEAD * sum(map(abs, rates.values())) + abs(
+            memory.resident.rate(window) or 0
+        )
+        if most * LOOKS_AHEAD * window < limit.room:
+            continue  # as nearly always
+        sizes = used_parts(sample.info, sample.keys, memory)
+        sizes[Part.DATA] = counted_for_maxmemory(sample.info) or 0
         if limit.kind == "maxmemory":
             rates = {part: rate for part, rate in rates.items() if part not in NOT_IN_MAXMEMORY}
         else:

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
+from typing import Any
 
 from msgspec import Struct
 
@@ -60,6 +61,11 @@ class Snapshot(Struct, frozen=True, kw_only=True, dict=True):
     def servers_on(self) -> Counter[str]:
         """By host."""
         return Counter(node.host for node in self.watched)
+
+    @cached_property
+    def derived(self) -> dict[object, Any]:
+        """For a costly answer that several rules need. A changed copy begins without any."""
+        return {}
 
     def node_at(self, address: str) -> Node:
         """One of which nothing is known, if there is none."""

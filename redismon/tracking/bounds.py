@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from redismon.facts.blocks import SLOW_CALL
-from redismon.facts.gauges import EVERY_POLL_COUNTS, Bound, Gauge, under
+from redismon.facts.gauges import EVERY_POLL_COUNTS, Bound, under
 from redismon.facts.history import RATE_WINDOW, History
 from redismon.facts.keyspace import Keyspace
 from redismon.facts.link import CAUGHT_UP, SILENT_AFTER
@@ -17,14 +17,14 @@ from redismon.tracking.hangs import LONG_WAIT
 from redismon.tracking.history import BUSY_SHARE, SLOW_POLL
 
 _ALWAYS = (
-    under(Gauge.POLL_SECONDS, SLOW_POLL),
-    under(Gauge.WORK_SHARE, BUSY_SHARE),
-    under(Gauge.SLOWEST_CALL, SLOW_CALL),
-    under(Gauge.PENDING_FSYNCS, 1),
-    under(Gauge.CLIENT_BUFFER, WORTH_EXPLAINING),
-    under(Gauge.ACK_AGE, SILENT_AFTER),
-    under(Gauge.LAG_SECONDS, CAUGHT_UP),
-    under(Gauge.STRAY_KEYS, 1),
+    under("poll_seconds", SLOW_POLL),
+    under("work_share", BUSY_SHARE),
+    under("slowest_call", SLOW_CALL),
+    under("pending_fsyncs", 1),
+    under("client_buffer", WORTH_EXPLAINING),
+    under("ack_age", SILENT_AFTER),
+    under("lag_seconds", CAUGHT_UP),
+    under("stray_keys", 1),
 )
 
 
@@ -34,16 +34,16 @@ def bounds_of(sample: Sample, history: History) -> Iterator[Bound]:
     if _needs_every_sample(sample, history):
         yield EVERY_POLL_COUNTS
     if info.maxclients:
-        yield under(Gauge.CONNECTIONS, WORTH_A_SERIES * info.maxclients)
+        yield under("connections", WORTH_A_SERIES * info.maxclients)
     if sample.role == "master":
         due = (d.due_at for d in history.keyspace.drops if d.is_regular and d.back_at is None)
-        yield from (under(Gauge.TIME, time) for time in known(*due))
-        yield under(Gauge.KEYS_GONE, SLIGHT / 2)
-        yield under(Gauge.STALLED_CLIENTS, history.hang.idle_clients + 1)
+        yield from (under("time", time) for time in known(*due))
+        yield under("keys_gone", SLIGHT / 2)
+        yield under("stalled_clients", history.hang.idle_clients + 1)
         if (info.redis_version or "").startswith("6.2."):
-            yield under(Gauge.BLOCKED_UNASKED, 1)
+            yield under("blocked_unasked", 1)
         if sample.stats is None or sample.stats.wait_calls:
-            yield under(Gauge.ACK_AGE, LONG_WAIT)
+            yield under("ack_age", LONG_WAIT)
 
 
 def _needs_every_sample(sample: Sample, history: History) -> bool:

@@ -94,11 +94,11 @@ class Measured:
         self.nodes = nodes
         self.listen = f"127.0.0.1:{lab.port()}"
         config = self._config = lab.directory() / "redismon.yml"
-        token = config.with_name("admin.token")
-        token.touch(0o600)
-        token.write_text(secrets.token_hex())
         settings = {"listen": self.listen, "deployments": deployments, **settings}
-        settings["web"] = {"admin_token_file": token.name}
+        if settings.pop("is_admin", False):
+            (token := config.with_name("admin.token")).touch(0o600)
+            token.write_text(secrets.token_hex())
+            settings["web"] = {"admin_token_file": token.name}
         config.write_text(json.dumps(settings))
         self.log = config.with_suffix(".log")
         env = {"XDG_STATE_HOME": str(config.with_name("state-home"))}

@@ -1,29 +1,15 @@
-import asyncio
-
 import pytest
 
 from redismon.collect.resp import BadReply, ErrorReply, read_replies
 
 
-class Dripping:
-    """A stream that hands over at most `step` bytes a read."""
-
-    def __init__(self, data, step):
-        self.data, self.step = data, step
-
-    async def read(self, size):
-        return await self.readexactly(min(size, self.step, len(self.data)))
-
-    async def readexactly(self, size):
-        if size > len(self.data):
-            raise asyncio.IncompleteReadError(self.data, size)
-        taken, self.data = self.data[:size], self.data[size:]
-        return taken
-
-
 def read(data, count=1, step=1 << 20):
-    replies = []
-    asyncio.run(read_replies(Dripping(data, step), count, replies))
+    """Hands over at most `step` bytes at a time."""
+    reader = read_replies(count, replies := [])
+    next(reader)
+    with pytest.raises(StopIteration):
+        for at in range(0, len(data) + step, step):
+            reader.send(data[at : at + step])
     return replies
 
 
@@ -61,3 +47,11 @@ def test_bad_replies_are_named(data, words):
 def test_reply_that_is_cut_short(data):
     with pytest.raises(EOFError):
         read(data)
+
+
+@pytest.mark.parametrize("words", [["a", "", "é"], ["a\r\nb", "$1"], ["x" * 300, "y"], ["a", None]])
+@pytest.mark.parametrize("step", [3, 1000])
+def test_an_array_of_strings_reads_the_same_whatever_they_hold(words, step):
+    packed = (b"$-1" if w is None else b"$%d\r\n%s" % (len(w.encode()), w.encode()) for w in words)
+    data = b"\r\n".join([b"*%d" % len(words), *packed, b"+OK", b""])
+    assert read(data, 2, step) == [words, "OK"]

@@ -3,7 +3,6 @@
 import gzip
 import json
 from contextlib import suppress
-from io import BytesIO
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -20,25 +19,12 @@ LONGEST = 8192
 SECONDS = 20
 
 
-class Stream:
-    """A StreamReader that never waits, and so needs no event loop."""
-
-    def __init__(self, data, piece):
-        self._data, self._piece = BytesIO(data), piece
-
-    async def read(self, size):
-        return self._data.read(min(size, self._piece))
-
-    async def readexactly(self, size):
-        if len(data := self._data.read(size)) < size:
-            raise EOFError
-        return data
-
-
 def read(data, piece):
-    replies = []
+    reader = read_replies(3, replies := [])
+    next(reader)
     with suppress(BadReply, EOFError, StopIteration):
-        read_replies(Stream(data, piece), 3, replies).send(None)
+        for at in range(0, len(data) + piece, piece):
+            reader.send(data[at : at + piece])
     return replies
 
 

@@ -125,7 +125,7 @@ class Wires:
 
 
 class _Wire:
-    certificate = None
+    certificate = _exchange = None
 
     def __init__(self, node, loop):
         self._node, self._loop = node, loop
@@ -136,7 +136,12 @@ class _Wire:
         if not self._node.alive:
             raise ConnectionRefusedError(errno.ECONNREFUSED, "Connection refused")
 
-    async def exchange(self, request, count, replies):
+    def exchange(self, request, count, replies, at_end=None):
+        self._exchange = asyncio.ensure_future(self._answer_all(request, replies))
+        self._exchange.add_done_callback(lambda done: done.cancelled() or (at_end and at_end()))
+        return self._exchange
+
+    async def _answer_all(self, request, replies):
         node = self._node
         while node.is_frozen:
             await asyncio.sleep(1.01 - self._loop.elapsed % 1)  # until just after the next tick
@@ -158,6 +163,8 @@ class _Wire:
 
     def close(self):
         self._login = None
+        if self._exchange is not None:
+            self._exchange.cancel()
 
 
 @lru_cache(maxsize=256)

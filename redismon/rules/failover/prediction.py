@@ -13,7 +13,11 @@ from redismon.snapshot.snapshot import Snapshot
 
 
 def if_it_died(master: Node, snapshot: Snapshot) -> Failover:
-    return rehearse(snapshot, [Die(master.address)]).failovers[0]
+    death = Die(master.address)
+    failover: Failover | None = snapshot.derived.get(death)
+    if failover is None:
+        failover = snapshot.derived[death] = rehearse(snapshot, [death]).failovers[0]
+    return failover
 
 
 def predict(deployment: str, master: Node, snapshot: Snapshot) -> Prediction:
