@@ -98,7 +98,7 @@ class Failovers(Struct):
         return replaced
 
     def _count(self, losses: Losses) -> None:
-        """A loss is that of the latest failover before it, between the same two masters."""
+        """A loss is that of the latest failover before it that replaced the same master."""
         caused: dict[int, list[Loss]] = defaultdict(list)
         for loss in (each for each in losses.found if each.confirmed):
             causes = (at for at, each in enumerate(self.promotions) if _may_have_lost(each, loss))
@@ -226,10 +226,14 @@ def _measured(promotion: Promotion, present: Round) -> WriteOutage | None:
 
 def _may_have_lost(promotion: Promotion, loss: Loss) -> bool:
     """An old master that restarts can take writes on a new timeline, until it is demoted."""
-    is_same_pair = (loss.old_master, loss.successor) == (promotion.old_master, promotion.new_master)
     after = loss.found_at - promotion.seen[0]
-    is_its_own = loss.timeline == promotion.timeline or after < FOLLOWED_FOR
-    return is_same_pair and after >= 0 and is_its_own
+    if after < 0 or loss.old_master != promotion.old_master:
+        return False
+    is_its_own = loss.timeline == promotion.timeline
+    if loss.successor == promotion.new_master:
+        return is_its_own or after < FOLLOWED_FOR
+    # By the time that the old master returns, yet another one may be in charge.
+    return is_its_own and promotion.is_failover
 
 
 def _reported(promotion: Promotion, to_wall: float) -> Failover:

@@ -141,6 +141,12 @@ def _save_advanced_at(advanced_at: float | None, interval: Interval) -> float | 
     return advanced_at if stands_still and advanced_at is not None else sample.time
 
 
+def _was_promoted(before: Sample, sample: Sample) -> bool:
+    """Also a master that was demoted and promoted again between two polls."""
+    has_taken_over = sample.parent_replid is not None and sample.stream != before.stream
+    return sample.role == "master" and (before.role == "replica" or has_taken_over)
+
+
 def events_in(interval: Interval, address: str) -> list[Event]:
     before, sample = interval.before, interval.after
     time, old, new = sample.time, before.info, sample.info
@@ -150,7 +156,7 @@ def events_in(interval: Interval, address: str) -> list[Event]:
         events.append(
             Event(EventKind.RESTARTED, time, address, bytes=footprint(old), during=during)
         )
-    elif (before.role, sample.role) == ("replica", "master"):
+    elif _was_promoted(before, sample):
         events.append(Event(EventKind.PROMOTED, time, address, bytes=before.offset))
     elif (before.role, sample.role) == ("master", "replica"):
         events.append(Event(EventKind.DEMOTED, time, address, bytes=before.offset))

@@ -4,8 +4,9 @@ import pytest
 
 from redismon.engine.core import Core
 from redismon.facts.observations import FailureKind
+from redismon.report.failovers import failovers_of
 from redismon.storage.state import freeze, thaw
-from tests.synthetic import INTERVAL, KB, World, pair
+from tests.synthetic import INTERVAL, KB, World, group, pair
 
 
 @pytest.fixture(autouse=True, params=[False, True], ids=["every round", "quiet rounds skipped"])
@@ -70,6 +71,34 @@ def test_it_has_the_loss_and_the_return_of_the_old_master():
     master.follow(replica)
     assert kinds_of(world.run(10), master) == ["went_down", "restarted", "came_back"]
     assert_outage(only_failover(world), 4)
+
+
+def test_a_loss_that_is_found_after_a_second_failover_is_that_of_the_first():
+    world, master, second, third = group(2)
+    second.swallowed = third.swallowed = True
+    master.fails = FailureKind.TIMEOUT
+    world.run(10)
+    second.swallowed = third.swallowed = False
+    second.promote()
+    third.follow(second)
+    world.run(20)
+    third.promote()
+    second.follow(third)
+    world.run(20)
+    master.fails, master.writes = None, 0
+    world.run(4)
+    master.follow(third)
+    first, later = failovers = world.run(20).report.past_failovers
+    loss = world.finding("writes_lost")
+    assert (first.lost_writes, later.lost_writes) == (loss.size, 0)
+    assert failovers_of([loss], failovers) == [first]
+
+
+def test_a_master_that_is_demoted_and_promoted_between_two_polls_was_promoted():
+    world, master, replica = pair()
+    master.follow(replica)
+    master.promote()
+    assert kinds_of(world.run(4), master) == ["promoted"]
 
 
 def test_the_outage_goes_on_while_the_new_master_has_too_few_replicas():
