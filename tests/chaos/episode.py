@@ -63,6 +63,7 @@ def _act(plan, stage, monitor, watch, loop):
         stuck=stuck,
         post_mortems=tuple(monitor.post_mortems(watch)),
         events=tuple(monitor.events(watch)),
+        review=monitor.review(watch),
         chronicle=chronicle_of(stage, monitor, loop, (troubled_at, stage.healed_at)),
     )
 

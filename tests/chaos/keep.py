@@ -32,9 +32,9 @@ def keep(directory, heading, stage, monitor, watch):
 
 
 def keep_stories(directory, outcome, stage):
-    told = json.dumps({"post_mortems": outcome.post_mortems, "events": outcome.events}, indent=1)
+    told = {name: getattr(outcome, name) for name in ("post_mortems", "events", "review")}
     truth = "".join(f"{clock(each.start)} {each}\n" for each in outcome.chronicle.happenings)
-    (directory / "post-mortems.json").write_text(_with_names(told, stage))
+    (directory / "post-mortems.json").write_text(_with_names(json.dumps(told, indent=1), stage))
     (directory / "chronicle.txt").write_text(_with_names(truth, stage))
 
 

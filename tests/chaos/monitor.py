@@ -176,6 +176,9 @@ class Monitor:
         listed = self._document(f"/api/v1/incidents?deployment={watch.name}")["incidents"]
         return [self._document(f"/api/v1/incidents/{each['id']}") for each in reversed(listed)]
 
+    def review(self, watch):
+        return self._document(f"/api/v1/review?deployment={watch.name}")["deployments"][0]
+
     def _document(self, path):
         return json.loads(wait_until(lambda: self._get(path), f"an answer to {path}", timeout=10))
 

@@ -39,6 +39,7 @@ class Outcome:
     stuck: tuple[str, ...] = ()
     post_mortems: tuple[dict, ...] = ()  # as the API gives them
     events: tuple[dict, ...] = ()  # also those of no incident
+    review: dict | None = None  # of its deployment
     chronicle: Chronicle = field(default_factory=Chronicle)
 
     @property
@@ -78,7 +79,8 @@ class Outcome:
 
     @cached_property
     def mismatches(self):
-        return mismatches(self.post_mortems, self.events, self.chronicle, self.truth.at_most)
+        most_lost = self.truth.at_most
+        return mismatches(self.post_mortems, self.events, self.chronicle, most_lost, self.review)
 
     @property
     def mistakes(self):

@@ -17,7 +17,7 @@ POLL_TIMEOUT = 12.0
 NO_EVENTS = ("finding_", "incident_", "gap_", "outage_")
 
 
-def mismatches(post_mortems, events, chronicle, most_lost):
+def mismatches(post_mortems, events, chronicle, most_lost, review=None):
     """Each is one of the kinds above, and a sentence that says what was told and what is true."""
     found = list(_in_events([Claim.of(each) for each in events], chronicle))
     for story in post_mortems:
@@ -37,7 +37,18 @@ def mismatches(post_mortems, events, chronicle, most_lost):
             (WRONG_GAP, durations.lines_through_gaps(story, chronicle)),
         ):
             found += [(kind, f"{story['rule']}: {text}") for text in texts]
+    if review:
+        found += [(kind, f"review: {text}") for kind, text in _in_review(review, chronicle)]
     return list(dict.fromkeys(found))
+
+
+def _in_review(review, chronicle):
+    """Only the review has the failovers that were over before anything paged."""
+    promotions = (each for each in chronicle.of("promoted") if each.node in chronicle.data_set)
+    due = [each for each in promotions if _is_visible(each, chronicle.ended_at, chronicle)]
+    yield from ((INVENTED_EVENT, text) for text in failovers.invented(review, chronicle))
+    yield from ((WRONG_OUTAGE, text) for text in failovers.wrong_outages(review, chronicle))
+    yield from ((WRONG_OUTAGE, text) for text in failovers.untold_outages(review, due, chronicle))
 
 
 def claims_in(story):

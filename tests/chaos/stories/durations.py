@@ -6,7 +6,8 @@ from tests.chaos.monitor import OF_PAST_EVENTS
 from tests.chaos.stories.claims import EARLY, LATE, is_in_time, latest_sight, unix_time
 
 SHORTEST_GAP = 5.0  # a shorter stop may fall between two polls, or take the place of one
-LAST_POLL_STANDS = 11.0  # it counts as current for 6 s, and a point may cover 5 s more
+POINT_COVERS = 5.0
+LAST_POLL_STANDS = 6.0 + POINT_COVERS  # it counts as current until the next ones are overdue
 FIGURES = ("lag_seconds", "lag_bytes", "buffer_bytes")
 
 
@@ -103,7 +104,9 @@ def lines_through_gaps(story, chronicle):
         for gap in (*chronicle.of("stopped"), *cut_off):
             seen_by = gap.start + (SHORTEST_GAP if gap.kind == "stopped" else LAST_POLL_STANDS)
             place = bisect_right(link["times"], seen_by) - 1
-            inside = range(max(place, 0), bisect_right(link["times"], gap.end - 1))
+            # A point is dated at the start of the seconds that it covers.
+            until = max(gap.end - POINT_COVERS, gap.start)
+            inside = range(max(place, 0), bisect_right(link["times"], until))
             is_spanned = seen_by < gap.end - 1 and seen_by < max(link["times"], default=0)
             if is_spanned and any(link[name][at] is not None for name in FIGURES for at in inside):
                 yield f"the chart of {link['replica']} has a line through the time {gap}"

@@ -1,4 +1,4 @@
-"""Checks a post-mortem's failovers: who took over from whom, and for how long writes stopped."""
+"""Checks the failovers of a post-mortem or the review: who took over, and the write outage."""
 
 from collections import defaultdict
 
@@ -17,7 +17,8 @@ def promotion_of(failover, chronicle):
 
 def invented(story, chronicle):
     for failover in story["failovers"]:
-        old, new, by = failover["old_master"], failover["new_master"], failover["promoted_by"]
+        old, new = failover["old_master"], failover["new_master"]
+        by = failover.get("promoted_by", "unknown")
         promotion = promotion_of(failover, chronicle)
         # A planned failover demotes the old master a moment before it promotes the new one.
         if promotion is None or old not in chronicle.masters_at(promotion.start - 1):
@@ -57,7 +58,7 @@ def wrong_outages(story, chronicle):
         if None not in figures:
             told = sum(figures), sum(figures)
         elif _was_away(gap, chronicle):
-            bounds = [each["write_outage_bounds"] or (0, most) for each in failovers]
+            bounds = [each.get("write_outage_bounds") or (0, most) for each in failovers]
             told = tuple(map(sum, zip(*bounds, strict=True)))
         else:
             yield f"no figure for the writer's outage of {most:.1f} s"
@@ -84,7 +85,7 @@ def untold_outages(story, due, chronicle):
 
 def _is_part_of(story, gap, chronicle):
     """A loss needs only the failover that caused it: the one that its writes ran up to."""
-    if story["rule"] != "writes_lost":
+    if story.get("rule") != "writes_lost":
         return True
     found_at = unix_time(story["started_at"])
     losses = [each for each in chronicle.of("lost") if each.start < found_at]

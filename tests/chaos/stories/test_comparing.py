@@ -175,6 +175,14 @@ def test_an_event_of_no_incident_is_checked_too():
     assert (kind, f"{B} restarted" in text) == (INVENTED_EVENT, True)
 
 
+@pytest.mark.parametrize(("seconds", "is_wrong"), [([8], False), ([2], True), ([], True)])
+def test_the_review_has_each_failover_with_its_outage(seconds, is_wrong):
+    failover = {"at": at(9), "old_master": A, "new_master": B}
+    review = {"failovers": [failover | {"write_outage_seconds": each} for each in seconds]}
+    found = mismatches([], [], chronicle(), 0, review)
+    assert [kind for kind, _ in found] == [WRONG_OUTAGE] * is_wrong
+
+
 def test_a_node_that_the_monitor_cannot_reach_has_not_gone_down():
     cut_off = happened("hidden", 20, 26, B)
     assert verdict(timeline(event(21, "stopped_answering", f"{B} stopped")), cut_off) == set()
