@@ -20,9 +20,7 @@ from redismon.slicing import in_slices
 from redismon.storage.history_summaries import Totals
 from redismon.storage.history_tables import HistoryTables
 
-# A poll needs several passes of the loop, and the rests let it take them without a slice between.
-WORKS_AT_A_TIME = 0.005
-RESTS_FOR = 0.002
+WORKS_AT_A_TIME = 0.01  # a pass of a busy loop is long, so smaller slices make a review slow
 
 
 class _Stored(NamedTuple):
@@ -110,4 +108,4 @@ class Reviewer:
 
 async def _in_slices(steps: Iterator[None]) -> None:
     async for _ in in_slices(steps, WORKS_AT_A_TIME):
-        await asyncio.sleep(RESTS_FOR)
+        pass

@@ -72,7 +72,7 @@ def time_review(lab, fleet):
                 timings[name].append(time.perf_counter() - began)
 
         time.sleep(SETTLES_IN)
-        quiet, asked = list(daemon.rounds(1)), list(daemon.rounds(2, meanwhile=ask_each_way))
+        quiet, asked = list(daemon.rounds(2)), list(daemon.rounds(2, meanwhile=ask_each_way))
         reviewed = json.loads(ways["JSON"]()[1])["deployments"]
         assert len(reviewed) == len(deployments)
         assert min(each["watched_ratio"] for each in reviewed) > 0.99
