@@ -1,24 +1,29 @@
-# docs/kubernetes.md explains these values.
+# docs/kubernetes.md has examples.
 
 # Required. No image is published: build the Dockerfile, and push it to your own registry.
 image: ""
 imagePullSecrets: []
 
-# Required. The contents of redismon.yml; see docs/configuration.md.
+# Required. The contents of redismon.yml, without `listen` and `state_directory`; see
+# docs/configuration.md. It is stored in a ConfigMap, so keep passwords out of it. A change makes
+# a new pod. `external_url` is the Service's address unless you set it.
 config: {}
 
-# Names of existing Secrets. Each key becomes the file /secrets/NAME/KEY.
+# Names of existing Secrets in the release's namespace. Each key becomes the file
+# /secrets/NAME/KEY. redismon reads a changed password or certificate without a restart.
 secrets: []
-# Names of existing ConfigMaps. Each key becomes the file /configmaps/NAME/KEY.
+# The same for ConfigMaps, at /configmaps/NAME/KEY: a target list, or a script for
+# `password_command: [sh, /configmaps/NAME/KEY]`.
 configMaps: []
 # The container's environment, for ${VARIABLE} in `config` and for a proxy.
 env: []
 
-# "[::]" in an IPv6 cluster. Without a password in config.web, other pods get only the probes,
-# the metrics and the gate.
+# "[::]" in an IPv6 cluster. The port is 19121. Without a password in config.web, other pods get
+# only the probes, the metrics and the gate.
 listenHost: 0.0.0.0
 
-# Without a volume, a new pod has no history and no maintenance windows.
+# Without a volume, a new pod has no state, history or maintenance windows, and the old pod
+# watches until the new one is ready. With one, the old pod stops first.
 persistence:
   enabled: false
   size: 1Gi
@@ -32,10 +37,13 @@ serviceMonitor:
   # Further fields of the endpoint, such as basicAuth and tlsConfig.
   endpoint:
     interval: 10s
+# The rules of config/prometheus/rules.yml (Helm logs that it follows a link to them), without the
+# group redismon-pages if `config` has `alertmanager`. They cover every release: enable them in one.
 prometheusRule:
   enabled: false
   labels: {}
 
+# For a large fleet, see docs/performance.md.
 resources:
   requests: {cpu: 50m, memory: 128Mi}
 
@@ -45,6 +53,7 @@ podSecurityContext:
   runAsGroup: 65532
   fsGroup: 65532
 
+# As in any pod.
 podLabels: {}
 podAnnotations: {}
 nodeSelector: {}

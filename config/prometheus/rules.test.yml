@@ -24,7 +24,7 @@ tests:
           - exp_labels: {rule: link_down, severity: warning, deployment: shop, node: "m:6379", replica: "r:6379", team: web}
             exp_annotations:
               summary: r:6379 has lost its link to m:6379 (shop).
-              description: The evidence and the advice are on the incident's page.
+              description: The evidence and the advice are behind the incident link.
               incident: unknown
               runbook: docs/runbook.md#link_down
       - {eval_time: 2m, alertname: RedisLinkDown}
@@ -43,7 +43,7 @@ tests:
           - exp_labels: {rule: node_down, severity: critical, deployment: shop, node: "m:6379"}
             exp_annotations:
               summary: m:6379 does not answer (shop). No node on the host m answers.
-              description: No node on the host m answers. The evidence and the advice are on the incident's page.
+              description: No node on the host m answers. The evidence and the advice are behind the incident link.
               incident: http://a/incidents/1f
               runbook: http://a/runbook/node_down
 
@@ -248,7 +248,7 @@ tests:
           - exp_labels: {rule: failover_blocked, severity: warning, deployment: shop, node: "m:6379"}
             exp_annotations:
               summary: A failover of m:6379 would not happen now, or would lose data or stop the writes (shop).
-              description: The evidence and the advice are on the incident's page.
+              description: The evidence and the advice are behind the incident link.
               incident: unknown
               runbook: docs/runbook.md#failover_blocked
       - eval_time: 30s
@@ -257,7 +257,7 @@ tests:
           - exp_labels: {rule: replica_diverged, severity: warning, deployment: cart, node: "m:6379", replica: "r:6379"}
             exp_annotations:
               summary: The data of r:6379 differs from that of m:6379 (cart).
-              description: The evidence and the advice are on the incident's page.
+              description: The evidence and the advice are behind the incident link.
               incident: unknown
               runbook: docs/runbook.md#replica_diverged
 
@@ -275,7 +275,7 @@ tests:
           - exp_labels: {rule: link_down_soon, severity: critical, deployment: shop, node: "m:6379", replica: "r:6379"}
             exp_annotations:
               summary: link_down_soon fires on m:6379 for r:6379 (shop).
-              description: The evidence and the advice are on the incident's page.
+              description: The evidence and the advice are behind the incident link.
               incident: unknown
               runbook: docs/runbook.md#link_down_soon
 

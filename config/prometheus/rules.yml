@@ -82,7 +82,7 @@ groups:
             {{ with printf "redismon:incident_info{deployment=%q,rule=%q,node=%q,replica=%q,incident_repeat=%q}"
             $labels.deployment $labels.rule $labels.node $labels.replica $labels.incident_repeat | query
             }}{{ with . | first | label "shared_cause" }}{{ . }} {{ end }}{{ end
-            }}The evidence and the advice are on the incident's page.
+            }}The evidence and the advice are behind the incident link.
           incident: &incident >-
             {{ with printf "redismon:incident_info{deployment=%q,rule=%q,node=%q,replica=%q,incident_repeat=%q}"
             $labels.deployment $labels.rule $labels.node $labels.replica $labels.incident_repeat | query
@@ -324,7 +324,7 @@ groups:
         expr: redismon:page_seen{rule="monitor_blind"}
         annotations:
           summary: >-
-            {{ $labels.node }} answers, but redismon cannot judge it
+            {{ $labels.node }} answers, but redismon cannot check it
             ({{ $labels.deployment }}).
           description: *shared_cause
           incident: *incident

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from redismon.demo.lab.process import wait_until
-from tests.chart.helm import CHART, EXAMPLES, LEAST, MANUAL, ROOT, helm, pod_of, render
+from tests.chart.helm import CHART, EXAMPLES, LEAST, ROOT, helm, pod_of, render
 from tests.live.harness import REDISMON, http_get, redismon
 
 RULES = ROOT / "config/prometheus/rules.yml"
@@ -46,11 +46,6 @@ def mount(objects, root, password="secret"):
 def test_helm_finds_no_fault():
     done = helm("lint", "--strict", CHART, values=WITH_RULES)
     assert done.returncode == 0, done.stdout + done.stderr
-
-
-def test_the_manual_names_every_value():
-    values = yaml.safe_load((CHART / "values.yaml").read_text())
-    assert [key for key in values if f"`{key}`" not in MANUAL] == []
 
 
 @pytest.mark.parametrize("values", [each for each in EXAMPLES if "config" in each])

@@ -36,8 +36,8 @@ _PERIOD: Parameters = {**_SINCE, **_DEPLOYMENTS}
 _PAGING: Parameters = {
     **_SINCE,
     "deployment": (str, "Only this deployment."),
-    "limit": (Annotated[int, Meta(ge=1, le=LARGEST_LIMIT)], "The most entries on one page."),
-    "cursor": (str, "The next_cursor of the page before."),
+    "limit": (Annotated[int, Meta(ge=1, le=LARGEST_LIMIT)], "The most entries in one answer."),
+    "cursor": (str, "The next_cursor of the previous answer."),
 }
 _SEARCH: Parameters = {**_PAGING, "q": (str, "Words to search for.")}
 _STOP: Parameters = {
@@ -122,8 +122,8 @@ OPERATIONS = (
     Operation("/", "The status page", {200: HTML}),
     Operation("/incidents", "The list of incidents", _each(200, 400, 404, kind=HTML), _SEARCH),
     Operation("/incidents/{id}.md", "An incident as Markdown", _each(200, 404, 503, kind=TEXT)),
-    Operation("/incidents/{id}", "An incident's page", _each(200, 404, 503, kind=HTML)),
-    Operation("/review", "The review's page", _each(200, 400, 404, kind=HTML), _PERIOD),
+    Operation("/incidents/{id}", "An incident's post-mortem", _each(200, 404, 503, kind=HTML)),
+    Operation("/review", "The review as HTML", _each(200, 400, 404, kind=HTML), _PERIOD),
     Operation("/runbook", "The list of rules", {200: HTML}),
     Operation("/runbook/{rule}", "A rule's entry in the runbook", {200: HTML, 404: HTML}),
 )
