@@ -11,6 +11,7 @@ import time
 import zlib
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager
+from functools import lru_cache
 
 from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
@@ -70,7 +71,12 @@ class Routes:
         self._discovers_until = time.monotonic() + LONGEST_DISCOVERY
 
     async def page(self, request: web.Request) -> web.StreamResponse:
-        pieces = self._page.pieces(request.query, root_of(request))
+        query, root = request.query, root_of(request)
+        if (html := self._page.unchanged(query, root)) is not None:
+            headers = _headers(request, render.CONTENT_TYPE, self._page.headers)
+            body = _whole_gzipped(html) if hdrs.CONTENT_ENCODING in headers else html
+            return web.Response(body=body, headers=headers)
+        pieces = self._page.pieces(query, root)
         return await self._stream(request, pieces, render.CONTENT_TYPE, self._page.headers)
 
     async def runbook(self, request: web.Request) -> web.StreamResponse:
@@ -148,17 +154,9 @@ class Routes:
     ) -> web.StreamResponse:
         """Send a large body without holding up the polls, which share this event loop."""
         response = web.StreamResponse(
-            status=status,
-            headers={
-                hdrs.CONTENT_TYPE: content_type,
-                hdrs.CACHE_CONTROL: "no-store",
-                hdrs.VARY: "Accept-Encoding",
-                "X-Content-Type-Options": "nosniff",
-                **(headers or {}),
-            },
+            status=status, headers=_headers(request, content_type, headers)
         )
-        if _ACCEPTS_GZIP.search(request.headers.get(hdrs.ACCEPT_ENCODING, "")):
-            response.headers[hdrs.CONTENT_ENCODING] = "gzip"
+        if hdrs.CONTENT_ENCODING in response.headers:
             pieces = _gzipped(pieces)
         response.force_close()
         await response.prepare(request)
@@ -188,6 +186,23 @@ def _question_in(request: web.Request) -> StopQuestion:
 
 def _refusal(status: int, reason: str) -> web.Response:
     return json_answer(status, {"safe": False, "reasons": [reason]})
+
+
+def _headers(request: web.Request, kind: str, more: Mapping[str, str] | None) -> dict[str, str]:
+    takes_gzip = _ACCEPTS_GZIP.search(request.headers.get(hdrs.ACCEPT_ENCODING, ""))
+    return {
+        hdrs.CONTENT_TYPE: kind,
+        hdrs.CACHE_CONTROL: "no-store",
+        hdrs.VARY: "Accept-Encoding",
+        "X-Content-Type-Options": "nosniff",
+        **({hdrs.CONTENT_ENCODING: "gzip"} if takes_gzip else {}),
+        **(more or {}),
+    }
+
+
+@lru_cache(maxsize=1)
+def _whole_gzipped(body: bytes) -> bytes:
+    return b"".join(_gzipped(iter([body])))
 
 
 def _gzipped(pieces: Iterator[bytes]) -> Iterator[bytes]:

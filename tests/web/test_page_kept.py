@@ -65,7 +65,7 @@ def test_a_quiet_deployments_figures_have_their_own_time_and_are_not_stale(monke
     monitor = reports.FixedMonitor(Report((quiet,)))
     markup = html_of(render.StatusPage(monitor, trends))
     assert headline(markup) == "OK No problem found"
-    assert "as of 03:07:27 UTC figures up to 28 s old" in text_of(markup)
+    assert "as of 03:07:27 UTC oldest figures from 03:07:00" in text_of(markup)
     assert "figures of 03:07:00" in text_of(markup)
 
 
@@ -84,3 +84,25 @@ def test_a_label_with_a_space_needs_no_quotes():
     page = render.StatusPage(monitor, Trends())
     assert headline(html_of(page, f"team=Data Science {reports.MASTER}")).startswith("OK")
     assert headline(html_of(page, "team=Data")).startswith("NO MATCH")
+
+
+def test_a_healthy_page_is_sent_again_until_anything_changes_or_it_is_old(monkeypatch):
+    monkeypatch.setattr(time, "time", lambda: reports.NOW)
+    (quiet,) = reports.healthy_pair().deployments
+    monitor = reports.FixedMonitor(Report((quiet,)))
+    page = render.StatusPage(monitor, Trends())
+    html = html_of(page).encode()
+    monitor.latest = Report((replace(quiet, evaluated_at=reports.NOW + 2),))
+    assert page.unchanged({"q": ""}, "") == html
+    assert page.unchanged({"q": "other"}, "") is page.unchanged({"q": ""}, "/prefix/") is None
+    for name, value in (
+        ("stalled", True),
+        ("ready", False),
+        ("latest", Report((replace(quiet, links=(reports.link(lag_bytes=5),)),))),
+        ("latest", Report((quiet,), ("cannot read a list",))),
+    ):
+        with monkeypatch.context() as patch:
+            patch.setattr(monitor, name, value)
+            assert page.unchanged({"q": ""}, "") is None
+    monkeypatch.setattr(time, "time", lambda: reports.NOW + render.PAGE_LASTS)
+    assert page.unchanged({"q": ""}, "") is None

@@ -26,10 +26,10 @@ class Prepared:
         self.groups: Sequence[SentinelGroup] = [g for n in report.nodes for g in n.sentinel_groups]
         self.cards: Cards | None = None  # of all its findings, once they have been gathered
         self.unchecked_rules = {entry.rule for entry in report.unchecked}
-        self._shown = _shown_of(report)
+        self._shown = without_its_time(report)
 
     def shows_the_same(self, report: DeploymentReport) -> bool:
-        return report is self.report or _shown_of(report) == self._shown
+        return report is self.report or without_its_time(report) == self._shown
 
     @cached_property
     def views(self) -> list[ShardView]:
@@ -40,7 +40,7 @@ class Prepared:
         return headline_of(Report((self.report,)))
 
 
-def _shown_of(report: DeploymentReport) -> DeploymentReport:
+def without_its_time(report: DeploymentReport) -> DeploymentReport:
     """A poll that brings no news changes only the time."""
     return replace(report, evaluated_at=0.0)
 

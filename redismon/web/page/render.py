@@ -8,6 +8,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from functools import lru_cache
 from importlib.resources import files
 from itertools import groupby
+from typing import NamedTuple
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -19,15 +20,17 @@ from redismon.output import wording
 from redismon.output.source import Source
 from redismon.output.trends import Trends
 from redismon.report import units
+from redismon.report.result import Status
 from redismon.rules.registry import RULES
 from redismon.web.page import contents, drawing
 from redismon.web.page.cards import effects_of
-from redismon.web.page.kept import Kept
+from redismon.web.page.kept import Kept, without_its_time
 from redismon.web.page.search import Search, link_to, term
 
 CONTENT_TYPE = "text/html; charset=utf-8"
 PIECE_SECONDS = 0.004
 DAY = 86400
+PAGE_LASTS = 10.0  # while nothing on it would change but the time
 FIGURES_LAST = 30.0  # those of a quiet deployment, since drawing one costs more than its polls
 PACKAGE = "redismon.web.page"
 ICON_COLOURS = {"ok": "2a8", "warning": "e90", "critical": "d33", "unknown": "96c"}
@@ -74,9 +77,16 @@ def make_environment(style: str) -> Environment:
     return environment
 
 
+class _Drawn(NamedTuple):
+    at: float
+    inputs: object
+    html: bytes
+
+
 class StatusPage:
     def __init__(self, source: Source, trends: Trends) -> None:
         self._source, self._trends, self._kept = source, trends, Kept()
+        self._last: _Drawn | None = None
         style, script = asset("page.css"), asset("page.js")
         self.headers = security_headers(style, script)
         environment = make_environment(style)
@@ -96,16 +106,38 @@ class StatusPage:
             environment.get_template(name)
         self._template = environment.get_template("page.html")
 
+    def unchanged(self, query: Mapping[str, str], root: str) -> bytes | None:
+        """The page as it was last drawn, if that still holds."""
+        last = self._last
+        if last is None or not 0 <= time.time() - last.at < PAGE_LASTS:
+            return None
+        return last.html if last.inputs == self._inputs(query, root) else None
+
     def pieces(self, query: Mapping[str, str], root: str = "") -> Iterator[bytes]:
         """`root` starts each link to another route. Empty, it makes them relative."""
         texts: list[str] = []
+        pieces, now, inputs = [], time.time(), self._inputs(query, root)
         began = time.perf_counter()
         for text in self._texts(query, root):
             texts.append(text)
             if time.perf_counter() - began > PIECE_SECONDS:
-                yield "".join(texts).encode()
+                pieces.append("".join(texts).encode())
+                yield pieces[-1]
                 texts, began = [], time.perf_counter()
-        yield "".join(texts).encode()
+        pieces.append("".join(texts).encode())
+        self._last = _Drawn(now, inputs, b"".join(pieces)) if inputs else None
+        yield pieces[-1]
+
+    def _inputs(self, query: Mapping[str, str], root: str) -> object:
+        """None while the page tells for how long something has lasted, or will."""
+        source = self._source
+        report = source.report(FIGURES_LAST)
+        reports = report.with_monitor
+        if source.stalled or any(each.status is not Status.OK or each.windows for each in reports):
+            return None
+        asked = list(query.items()), root
+        shown = list(map(without_its_time, reports))
+        return asked, shown, source.ready, report.input_faults, source.recent_incidents()
 
     def _texts(self, query: Mapping[str, str], root: str) -> Iterator[str]:
         """An empty text marks a place where the work may pause."""
@@ -134,7 +166,7 @@ class StatusPage:
             kept=kept,
             prepared=found.prepared,
             measured_at=measured_at,
-            figures_age=now - min(measured_at.values(), default=now),
+            figures_at=min(measured_at.values(), default=now),
             has_other_matches=found.has_background or bool(recent),
             root=root,
             fleet=fleet,
