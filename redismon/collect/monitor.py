@@ -2,7 +2,7 @@
 
 import asyncio
 import ssl
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from redismon.config.schema import Config, Deployment, Tls
 from redismon.config.tls import loaded_context
 from redismon.engine.core import Core
 from redismon.engine.state import EngineState
+from redismon.facts.gauges import ScreenedPeaks
 from redismon.facts.observations import Observation
 from redismon.facts.planned import Retirement, Window
 from redismon.report.result import DeploymentReport, Report, Status
@@ -40,6 +41,7 @@ class Judged(NamedTuple):
     observations: list[Observation]
     now: float
     report: DeploymentReport
+    peaks: Mapping[str, ScreenedPeaks] = {}
 
 
 @dataclass
@@ -165,7 +167,8 @@ class Monitor:
     def _note_step(self, watcher: Watcher, seen: list[Observation], now: float, _: float) -> None:
         assert self._on_judged is not None
         evaluator = watcher.evaluator
-        step = Judged(evaluator.core, watcher.interval, seen, now, evaluator.report)
+        peaks = evaluator.quiet_filter.take_peaks()
+        step = Judged(evaluator.core, watcher.interval, seen, now, evaluator.report, peaks)
         evaluator.report = self._on_judged(step)
 
     def _start_watching(self) -> None:

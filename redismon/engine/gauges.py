@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from redismon.facts import commands
 from redismon.facts.blocks import SLOW_CALL
-from redismon.facts.gauges import Bound, Gauge
+from redismon.facts.gauges import Bound, Gauge, ScreenedPeaks
 from redismon.facts.history import RATE_WINDOW
 from redismon.facts.keyspace import FEWEST_LOST
 from redismon.facts.link import PING_BYTES
@@ -17,6 +17,7 @@ from redismon.parse.screen import Vitals, read_vitals
 from redismon.parse.view_screen import steady_part
 from redismon.tracking.drift import BYTES_A_KEY
 
+_WHOLE_WINDOW = RATE_WINDOW * 0.98  # polls come at slightly uneven times
 Readings = dict[Gauge, float]
 
 
@@ -31,7 +32,8 @@ class NodeScreen:
         self.scrape, self.answers = scrape, answers
         self.recent = deque([vitals])  # the oldest is about RATE_WINDOW old
         self.readings: Readings = {}
-        self._peaks = vitals.databases
+        self._most_keys = vitals.databases
+        self.peaks: tuple[float, ...] = ScreenedPeaks()
         self._bounds: list[tuple[Gauge, float, float]] = []
 
     def allow(self, bounds: Iterable[Bound]) -> None:
@@ -68,10 +70,22 @@ class NodeScreen:
                     return False
                 unheard = max(unheard, age)
         recent.append(now)
-        if now.time - recent[1].time >= RATE_WINDOW * 0.98:
+        if now.time - recent[1].time >= _WHOLE_WINDOW:
             recent.popleft()
         self.scrape, self.readings = scrape, self._read(now, before, unheard)
         return True
+
+    def note_peaks(self, hops: int) -> None:
+        """Of a poll that was no news. A rate over less than the whole window is no peak."""
+        readings, (rate, memory, resident, connections, lag) = self.readings, self.peaks
+        is_whole = self.recent[-1].time - self.recent[0].time >= _WHOLE_WINDOW
+        self.peaks = (
+            max(rate, readings["write_rate"]) if is_whole else rate,
+            max(memory, readings["memory"]),
+            max(resident, readings["resident"]),
+            max(connections, readings["connections"]),
+            max(lag, readings.get("lag_seconds", 0) / hops),
+        )
 
     def rate(self, figure: str) -> float:
         first, last = self.recent[0], self.recent[-1]
@@ -119,13 +133,13 @@ class NodeScreen:
     def _of_keys(self, now: Vitals, expired: float) -> Readings:
         peaks, gone, total, total_lasting = {}, 0.0, 0, 0
         for name, (keys, lasting) in now.databases.items():
-            most, most_lasting = self._peaks[name]
+            most, most_lasting = self._most_keys[name]
             most, most_lasting = max(most - int(expired), keys), max(most_lasting, lasting)
             peaks[name] = most, most_lasting
             if (missing := max(most - keys, most_lasting - lasting)) >= FEWEST_LOST:
                 gone = max(gone, missing / max(most, missing))
             total, total_lasting = total + keys, total_lasting + lasting
-        self._peaks = peaks
+        self._most_keys = peaks
         return {"keys_gone": gone, "expiring_share": 1 - total_lasting / max(total, 1)}
 
     def gap(self, line: int | None, replica: "NodeScreen | None") -> LinkLag:

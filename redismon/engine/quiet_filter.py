@@ -21,6 +21,7 @@ from redismon.engine.gauges import NodeScreen
 from redismon.engine.planner import QuietPlans, is_routine
 from redismon.engine.quiet_report import brought_up_to_date
 from redismon.facts import commands
+from redismon.facts.gauges import ScreenedPeaks
 from redismon.facts.observations import Observation, Plan, Scrape, Waiting
 from redismon.parse.screen import read_vitals
 from redismon.parse.view_screen import steady_part
@@ -113,6 +114,8 @@ class QuietFilter:
             return False
         self._round += 1
         has_lag = any(link.upstream.readings["lag_seconds"] for link in self._links.values())
+        for screen in self._screens.values():
+            screen.note_peaks(self._hops)
         self._plans.note_views(self._arrived)
         self._held.append(_Round(self._round, end, self._arrived, has_lag))
         self._arrived = []
@@ -179,6 +182,14 @@ class QuietFilter:
             if commands.has_view(scrape.replies)
         }
         self._plans = QuietPlans(core.snapshot, core.memory.tracked.endpoints, viewed_at)
+
+    def take_peaks(self) -> dict[str, ScreenedPeaks]:
+        """Since they were last taken."""
+        peaks = {}
+        for address, screen in self._screens.items():
+            if any(screen.peaks):
+                peaks[address], screen.peaks = ScreenedPeaks(*screen.peaks), ScreenedPeaks()
+        return peaks
 
     def up_to_date(self, report: DeploymentReport) -> DeploymentReport:
         """With the figures of the latest round, which the core may never see."""

@@ -53,3 +53,13 @@ def same_side(gauge: Gauge, value: float, threshold: float) -> Bound:
 
 
 EVERY_POLL_COUNTS = under("time", -inf)
+
+
+class ScreenedPeaks(NamedTuple):
+    """A node's highest readings in the polls that were only screened."""
+
+    write_rate: float = 0.0
+    memory: float = 0.0
+    resident: float = 0.0
+    connections: float = 0.0
+    lag_seconds: float = 0.0

@@ -79,7 +79,7 @@ class Parts:
             self.changed.set()  # from older state, a restart would find the same events again
         try:
             self.history.note(report, events)
-            self.hours.note(step.core, report)
+            self.hours.note(step.core, report, step.peaks)
         except Exception:
             # The pages matter more than their history.
             if not self._has_history_failed:

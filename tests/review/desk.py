@@ -58,7 +58,7 @@ class Desk(Stage):
             World._evaluate(world, now, wall)
             self.worlds[world.report.name], self.now = world, wall
             self.note(world.report, notable(world.core.happened))
-            self.call(self.hours.note, world.core, world.report)
+            self.call(self.hours.note, world.core, world.report, world.quiet_filter.take_peaks())
 
         world._evaluate = evaluate
         return world

@@ -216,3 +216,14 @@ def test_a_cache_needs_no_copy_on_disk(desk):
         ("orders", "not_on_disk"),
         ("sessions", "host_stops_writes"),
     ]
+
+
+def test_a_short_peak_counts_although_no_round_of_it_is_evaluated(desk):
+    world, master, _ = desk.pair(backlog=500 * MB)
+    world.run(60)
+    master.writes, master.info["connected_clients"] = 2 * MB, 900
+    world.run(12)
+    master.writes, master.info["connected_clients"] = 10 * KB, 3
+    world.run(80)
+    assert desk.only()["peak_write_bytes_per_second"] == pytest.approx(2 * MB, rel=0.01)
+    assert desk.room("connections")["needed_at_peak"] >= 900

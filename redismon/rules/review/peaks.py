@@ -7,6 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from redismon.facts.failovers import Failover
+from redismon.facts.gauges import ScreenedPeaks
 from redismon.facts.memory import footprint
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import above
@@ -52,6 +53,15 @@ def raise_peaks(peaks: NodePeaks, node: Node, earlier: Node | None, wall: float)
         before = earlier.current if earlier else None
         if before and before.stats and sample.backups > before.backups:
             peaks.copied_at = int(wall)
+
+
+def raise_to(peaks: NodePeaks, screened: ScreenedPeaks, node: Node, wall: float) -> None:
+    """A reading of 0 is of a figure that the server does not give."""
+    if node.role == "master" and int(screened.write_rate) > max(peaks.write_rate[0], 0):
+        peaks.write_rate = int(screened.write_rate), int(wall)
+    peaks.used_memory = max(peaks.used_memory, int(screened.memory) or NEVER_SEEN)
+    peaks.footprint = max(peaks.footprint, int(screened.resident) or NEVER_SEEN)
+    peaks.connections = max(peaks.connections, int(screened.connections) or NEVER_SEEN)
 
 
 def _age_of_its_save(sample: Sample, wall: float) -> float | None:

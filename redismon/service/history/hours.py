@@ -4,17 +4,18 @@ A quiet deployment is evaluated seldom and a troubled one often, so each evaluat
 time since the one before.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from msgspec.structs import replace
 
 from redismon.engine.core import Core
 from redismon.facts.failovers import Failover
+from redismon.facts.gauges import ScreenedPeaks
 from redismon.facts.text import printable
 from redismon.facts.unknown import known
 from redismon.report.result import DeploymentReport
 from redismon.report.summaries import FleetSummary, NodePeaks, PeriodSummary
-from redismon.rules.review.peaks import raise_peaks
+from redismon.rules.review.peaks import raise_peaks, raise_to
 from redismon.rules.review.safety import Safety, safety_of
 from redismon.service.history.archive import Archive
 from redismon.snapshot.snapshot import Snapshot
@@ -34,7 +35,9 @@ class Hours:
         self._before: dict[str, Snapshot] = {}
         self._failovers: dict[str, tuple[Failover, ...]] = {}  # as last reported
 
-    def note(self, core: Core, report: DeploymentReport) -> None:
+    def note(
+        self, core: Core, report: DeploymentReport, screened: Mapping[str, ScreenedPeaks]
+    ) -> None:
         self._note_failovers(report)
         snapshot, wall = core.snapshot, report.evaluated_at
         before, self._before[report.name] = self._before.get(report.name), snapshot
@@ -52,6 +55,10 @@ class Hours:
                 if (peaks := summary.nodes.get(address)) is None:
                     peaks = summary.nodes[address] = NodePeaks()
                 raise_peaks(peaks, node, before.nodes.get(node.address), wall)
+                if unseen := screened.get(node.address):
+                    raise_to(peaks, unseen, node, wall)
+                    if node.address in snapshot.below:
+                        summary.note_lag(round(1000 * unseen.lag_seconds), 0, int(wall))
         is_troubled = report.pages or core.happened
         if abs(wall - self._stored_at) >= (STORE_EVERY_IN_TROUBLE if is_troubled else STORE_EVERY):
             self.store()
