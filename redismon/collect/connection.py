@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from typing import Any
 
-from redismon.collect.resp import BadReply, Reader, read_replies
+from redismon.collect.resp import BadReply, ReplyReader, read_replies
 from redismon.config.schema import Credentials
 
 RECEIVE_SIZE = 64 * 1024
@@ -24,7 +24,9 @@ class Wire(asyncio.Protocol):
     def __init__(self, connect: Callable[[Callable[[], "Wire"]], Awaitable[object]]) -> None:
         self._connect = connect
         self._transport: asyncio.Transport | None = None
-        self._exchange: tuple[Reader, asyncio.Future[None], Callable[[], None] | None] | None = None
+        self._exchange: (
+            tuple[ReplyReader, asyncio.Future[None], Callable[[], None] | None] | None
+        ) = None
         self._unasked = b""  # such as the greeting of a server that turns clients away
         self._error: Exception | None = None
 

@@ -11,7 +11,7 @@ DEEPEST = 10
 _HEADS = {size: b"$%d" % size for size in range(256)}
 
 # It is sent each piece that arrives, and no bytes at the end of the stream.
-Reader = Generator[None, bytes, None]
+ReplyReader = Generator[None, bytes, None]
 
 
 class ErrorReply(str):
@@ -26,7 +26,7 @@ class TlsReply(BadReply):
     """The peer answered plain text with a TLS record."""
 
 
-def read_replies(count: int, replies: list[Any]) -> Reader:
+def read_replies(count: int, replies: list[Any]) -> ReplyReader:
     """Append `count` replies. Those that were complete stay in `replies` if reading fails."""
     if not (data := (yield)):
         raise EOFError(0)

@@ -13,11 +13,11 @@ from redismon.report.units import format_bytes, format_seconds, plural
 MOST_CHANGES = 5
 _STOPS = (EventKind.WENT_DOWN, EventKind.STOPPED_ANSWERING)
 
-Clock = Callable[[float], str]
+TimeText = Callable[[float], str]
 
 
 def steps_of(
-    failover: Failover, records: Sequence[IncidentRecord], events: Sequence[Event], clock: Clock
+    failover: Failover, records: Sequence[IncidentRecord], events: Sequence[Event], clock: TimeText
 ) -> Iterator[tuple[str, str]]:
     """A title and a text for each. The first record is the story's own; the others are related."""
     old, began = failover.old_master, failover.began_at
@@ -79,7 +79,7 @@ def _lag_before(failover: Failover, records: Sequence[IncidentRecord]) -> str:
     return f"{failover.new_master} was {lags[0]} behind its master at the last polls."
 
 
-def _fate(failover: Failover, events: Sequence[Event], clock: Clock) -> str:
+def _fate(failover: Failover, events: Sequence[Event], clock: TimeText) -> str:
     # Until the failover, it may have been known by the name of an endpoint that led to it.
     moves = (
         e for e in events if e.kind is EventKind.ENDPOINT_MOVED and e.old == failover.old_master
@@ -108,7 +108,7 @@ def _bounds(failover: Failover) -> str:
     return f" (the polls allow {format_seconds(outage.least)} to {format_seconds(outage.most)})"
 
 
-def _recovery(failover: Failover, events: Sequence[Event], clock: Clock) -> str:
+def _recovery(failover: Failover, events: Sequence[Event], clock: TimeText) -> str:
     old, new = failover.old_master, failover.new_master
     later = [each for each in events if each.time >= failover.at - 1]
     for each in later:
@@ -120,7 +120,7 @@ def _recovery(failover: Failover, events: Sequence[Event], clock: Clock) -> str:
     return f"This record does not show {old} return as a replica."
 
 
-def whereabouts(found: PastFinding, events: Sequence[Event], clock: Clock) -> str:
+def whereabouts(found: PastFinding, events: Sequence[Event], clock: TimeText) -> str:
     """Where lost writes may still be. Their summary names a running node that has them."""
     if found.loss is None or found.loss.is_recoverable:
         return ""

@@ -7,7 +7,7 @@ from msgspec import Struct
 from redismon.facts.events import Event, EventKind, in_causal_order
 from redismon.facts.failovers import Failover
 from redismon.facts.unknown import known
-from redismon.output.failover_story import Clock, has_its_loss, steps_of, title_of, whereabouts
+from redismon.output.failover_story import TimeText, has_its_loss, steps_of, title_of, whereabouts
 from redismon.output.json_report import timestamp
 from redismon.output.wording import describe_event
 from redismon.report.failovers import describe_outage, describe_promotion
@@ -287,7 +287,7 @@ def _happenings(
 
 
 def _failover(
-    failover: Failover, records: Sequence[IncidentRecord], events: Sequence[Event], clock: Clock
+    failover: Failover, records: Sequence[IncidentRecord], events: Sequence[Event], clock: TimeText
 ) -> StoryFailover:
     outage = failover.outage
     return StoryFailover(

@@ -14,7 +14,7 @@ from redismon.report.units import on_calendar
 from redismon.tracking.endpoint import Endpoint
 from redismon.tracking.leaders import FAILOVER_OVERLAP
 from redismon.tracking.losses import Losses
-from redismon.tracking.outages import Between, Outage, silent_since, with_silence
+from redismon.tracking.outages import Between, WriteStop, silent_since, with_silence
 from redismon.tracking.round import Round
 from redismon.tracking.server import Server
 
@@ -178,14 +178,14 @@ def _promoter(
     return "REPLICAOF" if was_told and not may_be_sentinel else promotion.by
 
 
-def _outage_of(endpoint: Endpoint | None, now: float) -> Outage | None:
+def _outage_of(endpoint: Endpoint | None, now: float) -> WriteStop | None:
     if endpoint is None or endpoint.server is None:
         return None
     server = endpoint.server
     return with_silence(server.outage, server.sample.time, silent_since(endpoint.contact, now))
 
 
-def _time(promotion: Promotion, old: Outage | None, new: Outage | None) -> None:
+def _time(promotion: Promotion, old: WriteStop | None, new: WriteStop | None) -> None:
     """Finds when the old master stopped taking writes, and when either took them again."""
     earliest, latest = promotion.seen
     is_of_this_failover = old is not None and (old.ended is None or old.ended[1] > earliest)

@@ -15,7 +15,7 @@ LONG_SILENCE = 1.0  # a poll that waits longer shows a server that stands still
 Between = tuple[float, float]  # the earliest and the latest time at which something happened
 
 
-class Outage(Struct, frozen=True, gc=False):
+class WriteStop(Struct, frozen=True, gc=False):
     began: Between
     ended: Between | None = None
 
@@ -28,24 +28,26 @@ def silent_since(contact: Contact, now: float) -> float | None:
     return waiting_since if below(waiting_since, now - LONG_SILENCE) else None
 
 
-def with_silence(outage: Outage | None, answered_at: float, since: float | None) -> Outage | None:
+def with_silence(
+    outage: WriteStop | None, answered_at: float, since: float | None
+) -> WriteStop | None:
     is_open = outage is not None and outage.ended is None
-    return outage if is_open or since is None else Outage((answered_at, max(since, answered_at)))
+    return outage if is_open or since is None else WriteStop((answered_at, max(since, answered_at)))
 
 
 def outage_after(
-    outage: Outage | None,
+    outage: WriteStop | None,
     interval: Interval,
     contact: Contact,
     settings: ServerSettings,
     hang: Hang,
-) -> Outage | None:
+) -> WriteStop | None:
     """The latest one. `contact` is as it was before this poll."""
     before, after = interval.before, interval.after
     between = before.time, after.time
     if before.role != "master":
         # As a master, it can have been out only since its promotion.
-        outage = Outage(between) if after.role == "master" else outage
+        outage = WriteStop(between) if after.role == "master" else outage
     elif contact.failure is not None and not contact.failure.blinds:
         outage = with_silence(outage, before.time, contact.failing_since)
         between = max(contact.tried_at or before.time, before.time), after.time
@@ -55,7 +57,7 @@ def outage_after(
     is_open = outage is not None and outage.ended is None
     if after.role == "master" and _takes_writes(interval, settings, hang, is_open):
         return replace(outage, ended=between) if outage and is_open else outage
-    return outage if is_open or before.role != "master" else Outage(between)
+    return outage if is_open or before.role != "master" else WriteStop(between)
 
 
 def _takes_writes(interval: Interval, settings: ServerSettings, hang: Hang, was_out: bool) -> bool:

@@ -23,7 +23,7 @@ from redismon.tracking.contact import Contact
 from redismon.tracking.counters import Interval
 from redismon.tracking.hangs import with_client_list
 from redismon.tracking.history import advanced, events_in, with_events
-from redismon.tracking.outages import Outage, outage_after
+from redismon.tracking.outages import WriteStop, outage_after
 from redismon.tracking.pressure import blocking_event, costliest
 from redismon.tracking.profiles import changes_between, with_answers, with_groups, with_info
 
@@ -51,7 +51,7 @@ class Server(Struct, eq=False):
     new_syncs: NewSyncs | None = None  # None unless it was sampled in this round
     profile: Profile = NO_PROFILE
     answers: dict[str, Answer] = {}  # to the questions that are no part of its profile
-    outage: Outage | None = None  # the latest time in which, as a master, it took no writes
+    outage: WriteStop | None = None  # the latest time in which, as a master, it took no writes
 
     def take_sample(
         self, sample: Sample, address: str, own_cluster_calls: int, unanswered_for: float = 0.0

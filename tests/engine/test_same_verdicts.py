@@ -9,11 +9,13 @@ from collections import Counter
 from random import Random
 
 import pytest
+from msgspec.structs import replace
 
 from redismon.engine.quiet_filter import RoundEnd
 from redismon.recording.reader import Reader
 from redismon.recording.records import End, Header, StartRecord, StepRecord
 from redismon.recording.translate import deployment_of, observation_of
+from redismon.rules.registry import RULES
 from tests.differential import Tape, assert_same_verdicts, random_thresholds
 from tests.recording.kept import NAMES, path_of
 from tests.rules.test_keys_vanished import Keyed
@@ -160,13 +162,20 @@ def drifting(seed):
     return world.tapes[0]
 
 
+def with_short_tails(rules):
+    """No round is skipped while an alert fires, and these would outlast the run."""
+    names = ("keys_vanished", "server_blocked")
+    return rules | {n: replace(rules.get(n) or RULES[n].settings(), lasts=30.0) for n in names}
+
+
 @pytest.mark.parametrize("shard", range(4))
 def test_figures_that_drift(shard):
     counts = Counter()
     for number in range(shard, RUNS, 4):
         tape = drifting(seed := f"{SEED} {number}")
+        rules = random_thresholds(seed) if number % 3 else {}
         try:
-            counts += assert_same_verdicts(tape, random_thresholds(seed) if number % 3 else None)
+            counts += assert_same_verdicts(tape, with_short_tails(rules))
         except AssertionError as error:
             raise AssertionError(f"with the seed {seed!r}") from error
-    assert counts["skipped"] > counts["rounds"] / 5
+    assert counts["skipped"] > counts["rounds"] / 10

@@ -16,9 +16,9 @@ from tests.web.pages import boxes, headline, rendered, text_of
 GREEN_ICON = "%232a8"
 
 
-def assert_in_doubt(world, word):
-    """Everywhere a person looks, while the status for programs is still OK."""
-    assert world.report.status == "ok"
+def assert_in_doubt(world, word, status="ok"):
+    """Everywhere a person looks, even while the status for programs is still OK."""
+    assert world.report.status == status
     page = rendered(world)
     assert headline(page).startswith(word)
     assert f"<title>{word} · " in page
@@ -64,7 +64,7 @@ def test_a_node_that_has_not_answered_since_redismon_restarted():
     world.core = Core(world.core.deployment, INTERVAL, memory=memory)
     world.step([])
     world.step([world.scrape(world.plan[master.address])])
-    page = assert_in_doubt(world, "UNKNOWN")
+    page = assert_in_doubt(world, "UNKNOWN", "unknown")
     assert "1 of 2 nodes up" in page
     tone, words = boxes(page)[replica.address]
     assert tone == "unknown"

@@ -27,7 +27,7 @@ from redismon.snapshot.snapshot import Snapshot
 Manager = Literal["sentinel", "cluster", "nobody"]
 
 
-class Failover(Struct, frozen=True, gc=False):
+class PredictedFailover(Struct, frozen=True, gc=False):
     manager: Manager
     chosen: tuple[Link, ...]  # every replica that may be promoted, the likeliest first
     obstacles: tuple[Obstacle, ...]
@@ -39,7 +39,7 @@ class Failover(Struct, frozen=True, gc=False):
         return any(obstacle.kind is kind for obstacle in self.obstacles)
 
 
-def failover_of(master: Node, snapshot: Snapshot, wanted: Link | None = None) -> Failover:
+def failover_of(master: Node, snapshot: Snapshot, wanted: Link | None = None) -> PredictedFailover:
     """In a planned failover, all but Sentinel can be told which replica is wanted."""
     links = descendants(master, snapshot)
     manager, election = _election(master, links, snapshot)
@@ -57,7 +57,7 @@ def failover_of(master: Node, snapshot: Snapshot, wanted: Link | None = None) ->
     strands = (
         a for link in election.chosen for a in stranded_by(snapshot.nodes[link.replica], nodes)
     )
-    return Failover(
+    return PredictedFailover(
         manager,
         election.chosen,
         tuple(each for each in found if not each.is_a_remark),

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from redismon.report.result import StopVerdict
 from redismon.report.units import sentence, some_of
 from redismon.rules.failover import stop_remarks
-from redismon.rules.failover.election import Failover
+from redismon.rules.failover.election import PredictedFailover
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.succession import remarks_on
 from redismon.rules.failover.workload import has_commands_to_look_up
@@ -136,7 +136,7 @@ def _blame(obstacle: Obstacle, others: Collection[str], reserved: Collection[str
 
 
 def _with_successor(
-    verdict: StopVerdict, master: Node, failover: Failover, snapshot: Snapshot
+    verdict: StopVerdict, master: Node, failover: PredictedFailover, snapshot: Snapshot
 ) -> StopVerdict:
     successor, remedies = can_hand_over(master, snapshot).successor, verdict.remedies
     if successor and not verdict.safe and failover.manager == "cluster":
@@ -189,7 +189,7 @@ def _verdict(
     )
 
 
-def _what_follows(failover: Failover) -> str:
+def _what_follows(failover: PredictedFailover) -> str:
     successors = " or ".join(link.replica for link in failover.chosen)
     if failover.manager == "nobody":
         return f"{successors} has a safe copy, but someone has to promote it"

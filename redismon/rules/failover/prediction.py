@@ -3,7 +3,7 @@
 from redismon.facts.unknown import known
 from redismon.report.result import Prediction
 from redismon.rules.failover.candidates import bytes_at_risk
-from redismon.rules.failover.election import Failover
+from redismon.rules.failover.election import PredictedFailover
 from redismon.rules.failover.fitness import gives_no_offset
 from redismon.rules.failover.obstacles import Kind
 from redismon.rules.rehearsal.actions import Die
@@ -12,9 +12,9 @@ from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
 
-def if_it_died(master: Node, snapshot: Snapshot) -> Failover:
+def if_it_died(master: Node, snapshot: Snapshot) -> PredictedFailover:
     death = Die(master.address)
-    failover: Failover | None = snapshot.derived.get(death)
+    failover: PredictedFailover | None = snapshot.derived.get(death)
     if failover is None:
         failover = snapshot.derived[death] = rehearse(snapshot, [death]).failovers[0]
     return failover

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 
 from redismon.report.units import plural, some_of
-from redismon.rules.failover.election import Failover, failover_of
+from redismon.rules.failover.election import PredictedFailover, failover_of
 from redismon.rules.failover.fitness import replicas_needed
 from redismon.rules.rehearsal.data import comes_back_short, unsaved_changes
 from redismon.rules.rehearsal.effects import stopped
@@ -45,7 +45,11 @@ def _if_its_master_died(master: Node, before: Snapshot, after: Snapshot) -> Iter
 
 
 def on_a_master(
-    master: Node, failover: Failover, stopping: Collection[str], snapshot: Snapshot, for_good: bool
+    master: Node,
+    failover: PredictedFailover,
+    stopping: Collection[str],
+    snapshot: Snapshot,
+    for_good: bool,
 ) -> Iterator[str]:
     chosen = [link.replica for link in failover.chosen]
     for address in chosen:

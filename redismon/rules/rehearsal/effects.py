@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from redismon.facts.link import Lag
 from redismon.facts.observations import Failure, FailureKind
-from redismon.rules.failover.election import Failover
+from redismon.rules.failover.election import PredictedFailover
 from redismon.rules.rehearsal.actions import (
     Action,
     Connect,
@@ -31,7 +31,7 @@ from redismon.snapshot.voters import voters_of
 _STOPPED = Failure(FailureKind.REFUSED, "it would be stopped")
 
 
-def after(action: Action, failover: Failover | None, snapshot: Snapshot) -> Snapshot:
+def after(action: Action, failover: PredictedFailover | None, snapshot: Snapshot) -> Snapshot:
     node = snapshot.node_at(action.node)
     match action:
         case Die() | Stop():

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from redismon.rules.failover.election import Failover, failover_of
+from redismon.rules.failover.election import PredictedFailover, failover_of
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.rehearsal import effects, membership, restarts, roles, settings, stops
 from redismon.rules.rehearsal.actions import (
@@ -32,7 +32,7 @@ from redismon.snapshot.snapshot import Snapshot
 
 class Consequences(Struct, frozen=True, gc=False):
     obstacles: tuple[Obstacle, ...]  # of every step, so without any it is safe to stop after each
-    failovers: tuple[Failover, ...]  # one for each master that dies or is stopped
+    failovers: tuple[PredictedFailover, ...]  # one for each master that dies or is stopped
     remarks: tuple[Obstacle, ...] = ()  # notes, and what was not checked; they stop nothing
 
     @property
@@ -70,7 +70,7 @@ _CHECKS: dict[type[Action], _Check] = {
 def rehearse(snapshot: Snapshot, actions: Sequence[Action]) -> Consequences:
     """Each action meets the deployment as the earlier ones have left it."""
     obstacles: list[Obstacle] = []
-    failovers: list[Failover] = []
+    failovers: list[PredictedFailover] = []
     are_views_old = False
     for number, action in enumerate(actions, 1):
         node, failover = snapshot.node_at(action.node), None

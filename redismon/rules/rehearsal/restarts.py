@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from redismon.facts.unknown import known
-from redismon.rules.failover.election import Failover, failover_of
+from redismon.rules.failover.election import PredictedFailover, failover_of
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.permissions import cannot_follow
 from redismon.rules.failover.sentinel import DEFAULT_PRIORITY
@@ -97,7 +97,7 @@ def _comes_back_short(master: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
 
 
 def _back_in_time_to_be_chosen(
-    action: StopAndStart, master: Node, failover: Failover, snapshot: Snapshot
+    action: StopAndStart, master: Node, failover: PredictedFailover, snapshot: Snapshot
 ) -> Iterator[Obstacle]:
     """Sentinel looks at the priority first, and accepts a replica that has not synced yet."""
     if failover.manager != "sentinel":

@@ -25,12 +25,12 @@ MOST_CARDS = 20
 MOST_LINES = 40
 MOST_PARTS = cards.MOST_PARTS
 MOST_EVENTS = 20
-FIGURES_LOOK_PRESENT = 5.0  # older ones are given with their age
+FIGURES_LOOK_PRESENT = 5.0  # older ones are given with their time
 MOST_ENDED = 20
 FIRST_ENDED = 3  # the others take a click
 
 
-class Gap(NamedTuple):
+class UncheckedRules(NamedTuple):
     """What one reason keeps from being checked."""
 
     rules: set[str]
@@ -47,7 +47,7 @@ class Contents:
         self.prepared: dict[str, Prepared] = {}
         self.cards = cards.Cards()
         self.windows: dict[tuple[str, str], Window] = {}  # by deployment and id
-        self.gaps: dict[str, Gap] = defaultdict(lambda: Gap(set(), {}))
+        self.gaps: dict[str, UncheckedRules] = defaultdict(lambda: UncheckedRules(set(), {}))
         self.events = RecentEvents(MOST_EVENTS)
 
     def gather(self, prepared: Prepared) -> Iterator[None]:

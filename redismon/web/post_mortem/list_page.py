@@ -8,7 +8,7 @@ from redismon.facts.text import printable
 from redismon.report.result import Report
 from redismon.web.page.render import asset, make_environment, security_headers
 from redismon.web.page.search import term
-from redismon.web.post_mortem.listing import Listing
+from redismon.web.post_mortem.listing import IncidentList
 
 INCIDENTS_A_PAGE = 50
 
@@ -19,13 +19,13 @@ class ListPage:
         self.headers = security_headers(style)
         self._template = make_environment(style).get_template("incidents.html")
 
-    def of(self, asked: Mapping[str, str], listing: Listing, report: Report) -> str:
+    def of(self, asked: Mapping[str, str], listing: IncidentList, report: Report) -> str:
         """An open incident is shown as it is now. The history has only how it was at its worst."""
         pages = {page.finding.id: page.finding for d in report.deployments for page in d.pages}
         return self._render(asked, listing=listing, refusal=None, pages=pages)
 
     def refusal(self, asked: Mapping[str, str], reason: str) -> str:
-        return self._render(asked, listing=Listing([], None, None), refusal=reason)
+        return self._render(asked, listing=IncidentList([], None, None), refusal=reason)
 
     def _render(self, asked: Mapping[str, str], **shown: object) -> str:
         kept = {k: printable(hide_passwords(v), 300) for k, v in asked.items() if k != "cursor"}

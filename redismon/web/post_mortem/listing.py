@@ -14,20 +14,22 @@ from redismon.web.post_mortem.query import cursor_at, read_query
 READ_AT_ONCE = 200  # a search reads in parts, so that neither a write nor a poll waits for it
 
 
-class Lists(Protocol):
+class IncidentSource(Protocol):
     async def incidents(self, query: Query) -> tuple[list[IncidentSummary], str | None]: ...
 
     async def events(self, query: Query) -> list[PastEvent]:
         """Raises HistoryUnavailable."""
 
 
-class Listing(NamedTuple):
+class IncidentList(NamedTuple):
     incidents: list[IncidentSummary]
     next_cursor: str | None
     warning: str | None
 
 
-async def list_incidents(past: Lists, given: Mapping[str, str], report: Report) -> Listing:
+async def list_incidents(
+    past: IncidentSource, given: Mapping[str, str], report: Report
+) -> IncidentList:
     """Raises ValueError for a bad parameter, and UnknownDeployment."""
     query, search = read_query(given, "q"), Search(given, report.deployments)
     await check_known(past, query.deployment, report)
@@ -43,10 +45,10 @@ async def list_incidents(past: Lists, given: Mapping[str, str], report: Report) 
         part = part._replace(after=read[-1].place)
     shown = found[: query.limit]
     cursor = cursor_at(*shown[-1].place) if found != shown else None
-    return Listing(shown, cursor, fault and f"{fault}; older incidents may be missing")
+    return IncidentList(shown, cursor, fault and f"{fault}; older incidents may be missing")
 
 
-async def check_known(past: Lists, name: str | None, report: Report) -> None:
+async def check_known(past: IncidentSource, name: str | None, report: Report) -> None:
     """A deployment that was removed is known for as long as the history has anything of it."""
     if name is None or any(printable(each.name) == name for each in report.with_monitor):
         return

@@ -17,7 +17,7 @@ from redismon.report.result import Report
 from redismon.web.answers import json_answer
 from redismon.web.deployments import SOURCE, UnknownDeployment
 from redismon.web.post_mortem.list_page import INCIDENTS_A_PAGE, ListPage
-from redismon.web.post_mortem.listing import Lists, check_known, list_incidents
+from redismon.web.post_mortem.listing import IncidentSource, check_known, list_incidents
 from redismon.web.post_mortem.query import PARAMETERS, cursor_at, read_query
 from redismon.web.post_mortem.render import IncidentPage
 
@@ -29,7 +29,7 @@ UNKNOWN = (
 _REFUSALS = (ValueError, UnknownDeployment, HistoryUnavailable)
 
 
-class HistorySource(Lists, Protocol):
+class HistorySource(IncidentSource, Protocol):
     async def incident(self, incident_id: str) -> IncidentRecord | None:
         """Raises HistoryUnavailable."""
 
