@@ -29,7 +29,7 @@ from tests import reports
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-_, *_ENTRIES = re.split(r"^## ", (ROOT / "docs/runbook.md").read_text(), flags=re.M)
+INDEX, *_ENTRIES = re.split(r"^## ", (ROOT / "docs/runbook.md").read_text(), flags=re.M)
 RUNBOOK = dict(entry.split("\n", 1) for entry in _ENTRIES)
 COMMAND = re.compile(r"(?:^|[$|] )redismon ([^#&|\n]+)", flags=re.M)
 
@@ -39,6 +39,10 @@ def test_runbook_has_an_entry_for_each_rule():
     for entry in RUNBOOK.values():
         lead_ins = re.findall(r"^\*\*(.*?):\*\*", entry, flags=re.M)
         assert lead_ins == ["What it means", "How to confirm it", "What to do"]
+
+
+def test_runbook_begins_with_an_index_of_the_rules():
+    assert sorted(re.findall(r"\[(\w+)\]\(#\1\)", INDEX)) == sorted(RULES)
 
 
 def anchors(page):

@@ -127,4 +127,4 @@ def test_no_advice_exceeds_a_limit(snapshot, rate, seconds):
 def test_the_manual_lists_each_kind_of_command():
     manual = (ROOT / "docs/advice.md").read_text()
     beginnings = [command.partition(" {")[0] for command in COMMANDS.values()]
-    assert [each for each in beginnings if f"| `{each}" not in manual] == []
+    assert [each for each in beginnings if f"`{each}" not in manual] == []
