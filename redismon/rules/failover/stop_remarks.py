@@ -97,7 +97,7 @@ def on_the_shutdown(node: Node) -> Iterator[str]:
 
 
 def not_checked(node: Node, is_leading: bool, for_good: bool) -> Iterator[str]:
-    """What no reply of any server shows. docs/checking.md has the same list."""
+    """What no reply of any server shows. docs/safe-restart.md has the same list."""
     if is_leading:
         yield "Whether clients find the new master."
         yield "The writes of the last 2 s, which may not have reached a replica."
