@@ -161,7 +161,9 @@ def _loading(node: Node, sample: Sample, snapshot: Snapshot) -> Verdict:
 
 def _title(node: Node, snapshot: Snapshot) -> str:
     role = snapshot.role_of(node)
-    if role == "master" and node.successor:
+    # Valkey's cluster lists a dead master as a replica of its successor.
+    was_master = node.sample is not None and node.sample.role == "master"
+    if (role == "master" and node.successor) or (role == "replica" and was_master):
         return f"Former master {node.address}"
     return f"{role.capitalize()} {node.address}" if role else node.address
 

@@ -117,10 +117,12 @@ def _story(timeline: Timeline, successor: Leader, fork: Fork | None, present: Ro
     if first is not None and first.cause == "restart":
         return "empty_restart" if first.kept_nothing else "older_snapshot"
     old = present.endpoints.get(timeline.master or "")
+    started_at = old.sample.started_at if old and old.sample else None
+    has_restarted = timeline.led_at is not None and above(started_at, timeline.led_at - 1)
     if fork is not None:
-        started_at = old.sample.started_at if old and old.sample else None
-        has_restarted = timeline.led_at is not None and above(started_at, timeline.led_at - 1)
         return "empty_restart" if fork.kept_nothing and has_restarted else "was_behind"
+    if has_restarted and timeline.master == successor.address:
+        return "older_snapshot"
     return "demoted" if old and old.role == "replica" else "left_behind"
 
 

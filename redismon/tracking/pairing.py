@@ -4,6 +4,7 @@ from collections import defaultdict
 from functools import cached_property
 
 from redismon.facts.address import is_loopback
+from redismon.facts.events import EventKind
 from redismon.facts.sample import ReplicaLine, Sample
 from redismon.facts.unknown import known, lowest_if_unknown
 from redismon.tracking.connections import clients_of
@@ -206,7 +207,8 @@ class Pairing:
             if connection and pair.connection:
                 pair.reconnected = connection not in connections
             elif pair in self._were_listed:
-                pair.reconnected = self._were_listed[pair] == "online" != line.state
+                syncs_again = self._were_listed[pair] == "online" != line.state
+                pair.reconnected = syncs_again or _has_restarted(upstream, progress.sampled_at)
             else:
                 # While the upstream gave no answer, only the replica said that it was online.
                 has_stayed = progress.state == "online" and not _may_have_synced(upstream)
@@ -298,6 +300,11 @@ def _follows_itself(sample: Sample, has_our_address: bool) -> bool:
     is_own_port = sample.info.master_port == sample.info.tcp_port
     looks_so = has_our_address or (is_own_port and is_loopback(sample.master or ""))
     return looks_so and not sample.link_up and bool(sample.info.errorstat_NOMASTERLINK)
+
+
+def _has_restarted(upstream: Endpoint, since: float) -> bool:
+    restarts = upstream.server.history.of_kind(EventKind.RESTARTED) if upstream.server else ()
+    return bool(restarts) and restarts[-1].time > since
 
 
 def _may_have_synced(upstream: Endpoint) -> bool:

@@ -141,6 +141,9 @@ class Tracker:
         is_new = before is sample or before.role != "master" or before.stream != sample.stream
         if sample.role != "master" or not is_new:
             return None
+        has_same_parent = before.role == "master" and before.parent_replid == sample.parent_replid
+        if has_same_parent and has_restarted(before, sample):
+            return None  # it has loaded a snapshot from before its own promotion
         timelines = self.tracked.timelines.by_id
         timeline = timelines.get(sample.stream or "")
         fork = timeline.fork if timeline else None
@@ -257,13 +260,16 @@ class Tracker:
                 for event, is_sure in sync_events(address, server.sample, syncs, links):
                     server.record([event])  # a rule may go by the likeliest replica and time
                     replica = event.replica if is_sure else None
-                    told = replace(event, time=server.sample.time, replica=replica)
-                    signs.get((address, told.replica or ""), self._events).append(told)
+                    seen = replace(event, time=server.sample.time, replica=replica)
+                    signs.get((address, replica or ""), self._events).append(seen)
             if (held := unexplained_buffer(server.sample, links)) is not None:
                 server.note_client_buffer(held)
         for key, link in self._links.items():
             pair, upstream = link.pair, endpoints[link.pair.upstream]
-            self._events += link.events.tell(signs[key], pair, link.progress, upstream, now)
+            told = link.events.tell(signs[key], pair, link.progress, upstream, now)
+            # Its promotion ended the link, however much later the old master notices.
+            if endpoints[pair.replica].role != "master":
+                self._events += told
             has_resynced = link.syncs.attempts > 0 or link.progress.sync is not None
             ping_period = upstream.server.settings.repl_ping_period if upstream.server else None
             link.drift.advance(pair, upstream.current, has_resynced, ping_period)

@@ -175,6 +175,16 @@ def test_the_time_when_the_daemon_was_down_is_a_gap(path, away, is_killed):
     assert values_between(story, stopped_at + 1, stopped_at + away - 1) == [None]
 
 
+def test_a_rule_that_waits_for_a_sync_leaves_no_gap(stage):
+    world, _, replica = pair(writes=MB, sync_takes=(10, 10, 10))
+    replica.bandwidth = 100 * KB
+    stage.follow(world).run(40)
+    replica.replid, replica.bandwidth = "f" * 40, 100 * MB
+    replica.disconnect()
+    world.run(120)
+    assert stories(stage)["output_buffer_growth"]["gaps"] == []
+
+
 def test_the_time_when_a_fault_could_not_be_checked_is_a_gap(stage):
     world, master, _ = pair()
     master.info["rdb_last_bgsave_status"] = "err"

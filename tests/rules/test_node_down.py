@@ -1,7 +1,7 @@
 import pytest
 
 from redismon.facts.observations import FailureKind
-from tests.synthetic import group, pair
+from tests.synthetic import World, group, pair
 
 RULE = "node_down"
 
@@ -78,3 +78,13 @@ def test_a_node_that_its_peer_gets_back_before_the_next_try_is_not_blamed_on_the
     assert "lost contact with it too" in world.run(8).finding("node_down").summary
     world._ask, server.fails = ask, FailureKind.REFUSED
     assert "only this monitor" in world.run(4).finding("node_down").summary
+
+
+def test_a_dead_master_that_its_cluster_lists_as_a_replica_is_a_former_master():
+    world = World()
+    [master, other, _], [replica, *_] = world.cluster()
+    world.watch(other).run(30)
+    master.kill()
+    replica.promote()
+    replica.slots, master.slots, master.upstream, master.failed = master.slots, 0, replica, True
+    assert world.run(30).finding(RULE).summary.startswith(f"Former master {master.address}")

@@ -127,3 +127,20 @@ def test_a_node_that_dies_while_out_of_reach_went_down_only_then():
     events = [e for e in world.run(2).report.events if e.node == replica.address]
     assert [e.kind for e in events] == ["stopped_answering", "went_down"]
     assert events[1].time > killed_at
+
+
+def test_a_promoted_replica_loses_no_link_when_its_old_master_notices():
+    world, master, replica = pair()
+    ghost = world.add(master, listed_as=replica.address, address="10.0.0.9:6379", fails=None)
+    replica.promote()
+    world.run(20)
+    ghost.kill()
+    assert kinds(world.run(10)) == ["promoted"]
+
+
+def test_a_restart_between_two_polls_has_broken_every_link():
+    world, master, *replicas = group(2, refuses=("CLIENT",), sync_takes=(0, 0, 0))
+    master.start_empty()
+    events = world.run(10).report.events
+    for replica in replicas:
+        assert [e.kind for e in events if e.replica == replica.address] == ["disconnected", *RESYNC]

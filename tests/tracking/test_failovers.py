@@ -101,6 +101,22 @@ def test_a_master_that_is_demoted_and_promoted_between_two_polls_was_promoted():
     assert kinds_of(world.run(4), master) == ["promoted"]
 
 
+def test_a_restart_from_before_its_own_promotion_is_no_second_failover():
+    world, master, replica = pair()
+    master.kill()
+    replica.promote()
+    snapshot = replica.replid2, replica.second_offset - 1, replica.keys
+    replica.writes = 10 * KB
+    world.run(20)
+    replica.kill()
+    world.run(4)
+    replica.replid, replica.offset, replica.keys = snapshot
+    replica.restart()
+    replica.calls["replicaof"] = (1, 1)  # NO ONE, which changes nothing
+    assert only_failover(world.run(20)).old_master == master.address
+    assert "restarted from an older snapshot" in world.finding("writes_lost").summary
+
+
 def test_the_outage_goes_on_while_the_new_master_has_too_few_replicas():
     world, master, replica = pair()
     master.kill()

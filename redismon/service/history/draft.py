@@ -94,7 +94,9 @@ class Draft:
 
     def _note_gaps(self, members: Sequence[Finding], report: DeploymentReport) -> None:
         now, standings = report.evaluated_at, {each.standing for each in members}
-        is_unread = "unconfirmed" in standings and "current" not in standings
+        is_unchecked = "unconfirmed" in standings and "current" not in standings
+        # A rule may also wait while every node can be read, such as for a sync to end.
+        is_unread = is_unchecked and any(each.info is None for each in report.nodes)
         stopped_at = now - report.unwatched_for
         if self._unread_since and (report.unwatched_for or not is_unread):
             self._gaps.append(Gap(self._unread_since, stopped_at, "unreadable"))
