@@ -191,7 +191,7 @@ class Query(NamedTuple):
     since: float | None = None  # an incident counts if it was open at any time since
     deployment: str | None = None
     after: tuple[float, str] | None = None  # the place of the last one on the page before
-    with_nodes: bool = False  # of each incident, for which its whole record is read
+    with_nodes: bool = False  # of each incident
 
     def matches(self, incident: IncidentSummary) -> bool:
         ended_at = incident.ended_at

@@ -16,6 +16,7 @@ from redismon.report.result import LostWrites
 from redismon.storage.history_ages import Ages
 from redismon.storage.history_failovers import FailoverTable
 from redismon.storage.history_file import LARGEST_RECORD
+from redismon.storage.history_nodes import NodeTable
 from redismon.storage.history_summaries import SummaryTable
 from redismon.storage.state import Unreadable
 
@@ -39,6 +40,7 @@ class HistoryTables:
     def __init__(self, database: sqlite3.Connection) -> None:
         self.database = database
         self._ages = Ages(database)
+        self._nodes = NodeTable(database)
         self.summaries = SummaryTable(database, self._ages)
         self.failovers = FailoverTable(database, self._ages)
 
@@ -55,6 +57,7 @@ class HistoryTables:
         summary = record.summary()
         row = *(getattr(summary, column) for column in _COLUMNS), zlib.compress(data)
         self.database.execute("REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+        self._nodes.put(record.id, summary.nodes)
         if record.ended_at is not None:
             self._ages.note([record.ended_at], now)
 
@@ -100,9 +103,10 @@ class HistoryTables:
         found = _checked(
             [dict(zip(_COLUMNS, row, strict=True)) for row in rows], list[IncidentSummary]
         )
-        if query.with_nodes:
-            return [replace(each, nodes=self.nodes_of(each.id)) for each in found]
-        return found
+        if not query.with_nodes:
+            return found
+        nodes = self._nodes.of([each.id for each in found])
+        return [replace(e, nodes=nodes.get(e.id) or self.nodes_of(e.id)) for e in found]
 
     def nodes_of(self, incident_id: str) -> tuple[str, ...]:
         with suppress(DamagedRecord):

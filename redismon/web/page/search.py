@@ -56,23 +56,31 @@ class Search:
             else:
                 self._kinds[_kind_of(word, names)].append(Term(None, word))
         self._terms = [each for terms in self._kinds.values() for each in terms]
+        self._met_by_one = lru_cache(maxsize=4096)(self._kinds_met)  # most traits recur
+        self._has_plain_words = any(not kind.endswith("=") for kind in self._kinds)
 
     def met_by(self, traits: Iterable[Trait]) -> frozenset[str]:
         if not self._terms:
             return frozenset()
-        plain = [(key.casefold(), _plain(value)) for key, value in traits if value is not None]
-        return frozenset(
+        return frozenset().union(*map(self._met_by_one, traits))
+
+    def _kinds_met(self, trait: Trait) -> list[str]:
+        key, value = trait
+        if value is None:
+            return []
+        key, value = key.casefold(), _plain(value)
+        return [
             kind
             for kind, terms in self._kinds.items()
-            if any(each.matches(*trait) for each in terms for trait in plain)
-        )
+            if any(each.matches(key, value) for each in terms)
+        ]
 
     def is_met(self, kinds: frozenset[str]) -> bool:
         return len(kinds) == len(self._kinds)
 
     @property
     def may_name_a_node(self) -> bool:
-        return any(kind == "node=" or not kind.endswith("=") for kind in self._kinds)
+        return self._has_plain_words or "node=" in self._kinds
 
     def finds_incident(self, incident: IncidentSummary, labels: Mapping[str, str]) -> bool:
         """Only a plain word is looked for in its text: a deployment's name may be in any."""
@@ -86,7 +94,8 @@ class Search:
                 *labels.items(),
             ]
         )
-        in_text = self.met_by([("", incident.summary), ("", incident.id)])
+        text = [("", incident.summary), ("", incident.id)] if self._has_plain_words else []
+        in_text = self.met_by(text)
         return self.is_met(met | {kind for kind in in_text if not kind.endswith("=")})
 
     def finds(self, address: str | None) -> bool:
