@@ -61,9 +61,11 @@ def stop_verdict(
 
     def judge(selected: list[Selected]) -> StopVerdict:
         verdicts = []
-        for core in dict.fromkeys(each.core for each in selected):
+        by_core: dict[Core, dict[str, Selected]] = {}
+        for each in selected:
+            by_core.setdefault(each.core, {})[each.node.address] = each
+        for core, ours in by_core.items():
             snapshot = _as_of(core.snapshot, now, since)
-            ours = {each.node.address: each for each in selected if each.core is core}
             reserved = reserved_in(snapshot, core.memory.maintenance.windows, windows) - {*ours}
             for address, (_, node, name) in ours.items():
                 others = ours.keys() - {address}

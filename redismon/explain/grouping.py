@@ -9,10 +9,13 @@ LONGEST_PAUSE = 86400.0  # between two printouts of a node that nothing names
 
 def by_node(printouts: list[Printout]) -> list[list[Printout]]:
     groups: list[list[Printout]] = []
+    similar: dict[object, list[list[Printout]]] = {}
     for printout in printouts:
-        group = next((g for g in reversed(groups) if _same_node(g[-1], printout)), None)
+        candidates = similar.setdefault((printout.master, printout.label), [])
+        group = next((g for g in reversed(candidates) if _same_node(g[-1], printout)), None)
         if group is None:
             groups.append([printout])
+            candidates.append(groups[-1])
         elif above(seconds_between(group[-1], printout), 0):
             group.append(printout)
         elif above(seconds_between(printout, group[0]), 0) and "run_id" in printout.fields:
@@ -21,6 +24,7 @@ def by_node(printouts: list[Printout]) -> list[list[Printout]]:
             group[:] = [printout]  # a later look at the same things, after an unknown time
         else:
             groups.append([printout])
+            candidates.append(groups[-1])
     return groups
 
 
@@ -32,9 +36,8 @@ def _lasting_keys(printout: Printout) -> set[str]:
 
 
 def _same_node(first: Printout, second: Printout) -> bool:
+    """For two that have the same master and the same label."""
     a, b = first.fields, second.fields
-    if first.master != second.master or first.label != second.label:
-        return False
     if first.address != second.address and first.address and second.address:
         return False
     if "run_id" in a and "run_id" in b:
@@ -43,7 +46,9 @@ def _same_node(first: Printout, second: Printout) -> bool:
     if first.address and second.address and not is_loopback(first.address):
         return True
     # Replicas of one master look alike, so only a name tells them apart.
-    alike = all(a.get(key) == b.get(key) for key in ("role", "tcp_port", "master_replid"))
+    if "master_link_status" in a:
+        return False
     pause = seconds_between(first, second)
     is_soon_after = above(pause, 0) and below(pause, LONGEST_PAUSE)
-    return alike and "master_link_status" not in a and is_soon_after
+    likeness = ("role", "tcp_port", "master_replid")
+    return is_soon_after and all(a.get(key) == b.get(key) for key in likeness)

@@ -120,6 +120,8 @@ class Printout(Struct):
 
 def seconds_between(first: Printout, second: Printout) -> float | None:
     for key, unit in (("server_time_usec", 1e-6), ("uptime_in_seconds", 1.0)):
+        if key not in first.fields:
+            continue
         before, after = first.number(key), second.number(key)
         if before is not None and after is not None:
             return (after - before) * unit

@@ -52,7 +52,7 @@ class MemoryUse(Struct, frozen=True, gc=False):
             return {}
         seconds = min(window, self.used.span)
         rates = {
-            part: (series.values[-1] - series.ago(seconds)) / seconds
+            part: ((series.last or 0.0) - series.ago(seconds)) / seconds
             for part, series in self.buffers.items()
         }
         return {Part.DATA: whole - sum(rates.values()), **rates}

@@ -27,7 +27,7 @@ _FIELD_TYPES = {field.name: field.type for field in msgspec.structs.fields(Info)
 _GROUP = re.compile(r"name=(.{1,1024}),status=\w*,address=([^,]*)", re.DOTALL)
 _KEYS = re.compile(r"\r\ndb(\d{1,9}):keys=(\d{1,18})\b(?:,expires=(\d{1,18})\b)?", re.ASCII)
 _EXPIRING_FIELDS = re.compile(r",(?:subexpiry|keys_with_volatile_items)=(\d{1,18})\b", re.ASCII)
-_COMMAND = re.compile(r"^cmdstat_([^:\s]+):calls=(\d{1,18}),usec=(\d{1,18})\b", re.ASCII | re.M)
+_COMMAND = re.compile(r"\ncmdstat_([^:\s]++):calls=(\d{1,18}),usec=(\d{1,18})\b", re.ASCII)
 _OUTCOMES = re.compile(
     r"cmdstat_(auth|replconf|psync|publish|subscribe|fcall|fcall_ro):\S*,"
     r"rejected_calls=(\d{1,18}),failed_calls=(\d{1,18})\b",
@@ -208,7 +208,7 @@ def _groups(fields: Mapping[str, str]) -> tuple[tuple[str, str], ...]:
 
 
 def parse_commandstats(text: str) -> CommandStats | None:
-    rows = _COMMAND.findall(text)
+    rows = _COMMAND.findall("\n" + text)
     if not rows and not text.startswith("# Commandstats"):
         return None
     used = {name: int(calls) for name, calls, _ in rows if calls != "0"}

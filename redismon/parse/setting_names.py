@@ -3,6 +3,7 @@
 import re
 import sys
 from collections.abc import Mapping
+from functools import lru_cache
 
 # Never asked for. Nor are a module's settings, "MODULE.NAME", since any of them may be a secret.
 SECRETS = frozenset(
@@ -44,10 +45,12 @@ _RENAMED = {
 }
 
 
+@lru_cache(maxsize=1024)
 def may_be_secret(name: str) -> bool:
     return name in SECRETS or _LOOKS_SECRET.search(name) is not None
 
 
+@lru_cache(maxsize=1024)
 def newest_name(name: str) -> str:
     name = name.replace("slave", "replica").replace("ziplist", "listpack").replace("_", "-")
     return _RENAMED.get(name, name)

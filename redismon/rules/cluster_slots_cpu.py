@@ -42,7 +42,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     sample, history, window = node.current, node.history, settings.window
     if sample is None:
         return no_sample(node) if node.sample is None or node.sample.info.cluster_enabled else CLEAR
-    if not sample.info.cluster_enabled and not history.cluster_calls.times:
+    if not sample.info.cluster_enabled and history.cluster_calls.last is None:
         return CLEAR
     if sample.stats is None:
         return WAITING if node.refuses("INFO") else Unknown("INFO COMMANDSTATS returned no data")

@@ -43,6 +43,7 @@ from redismon.snapshot.memory import (
     swap_needs,
     tightest_limit,
     too_slow_to_fill,
+    windows_of_fast_growth,
 )
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot, servers
@@ -83,12 +84,14 @@ def _soonest(node: Node, snapshot: Snapshot) -> Countdown | None:
     memory = node.history.memory
     if not any(above(each.rate(WINDOWS[0]), 0) for each in (memory.used, memory.resident)):
         return None
+    limits = [limit for limit in hard_limits(node) if any(windows_of_fast_growth(node, limit))]
+    if not limits:
+        return None
     caps = _caps(node, snapshot)
     # Toward maxmemory, that is no cap on the data: it is where writes are refused.
     own_caps: dict[Part, float] = {part: cap for part, cap in caps.items() if part is not Part.DATA}
     found = (
-        countdown(node, limit, own_caps if limit.kind == "maxmemory" else caps)
-        for limit in hard_limits(node)
+        countdown(node, limit, own_caps if limit.kind == "maxmemory" else caps) for limit in limits
     )
     return min(filter(None, found), key=lambda each: each.seconds, default=None)
 

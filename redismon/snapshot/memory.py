@@ -1,7 +1,7 @@
 """The limits on a server's memory, and how soon it will reach each."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -152,18 +152,23 @@ def filled_by(limit: Limit | None, node: Node) -> tuple[Part, int] | None:
     return None if is_slight else (part, size)
 
 
+def windows_of_fast_growth(node: Node, limit: Limit) -> Iterator[float]:
+    """Those in which it moved enough to give a countdown. Nearly always there is none."""
+    memory = node.history.memory
+    for window in WINDOWS:
+        used = sum(map(abs, memory.growth(window).values()))
+        most = MOST_OVERHEAD * used + abs(memory.resident.rate(window) or 0)
+        if most * LOOKS_AHEAD * window >= limit.room:
+            yield window
+
+
 def countdown(node: Node, limit: Limit, caps: dict[Part, float]) -> Countdown | None:
     """`caps` has the size at which each part stops growing by itself."""
     memory, sample = node.history.memory, node.current
     if sample is None or memory.used.span < TREND_NEEDS:
         return None
-    for window in WINDOWS:
+    for window in windows_of_fast_growth(node, limit):
         rates, factor = memory.growth(window), 1.0
-        most = MOST_OVERHEAD * sum(map(abs, rates.values())) + abs(
-            memory.resident.rate(window) or 0
-        )
-        if most * LOOKS_AHEAD * window < limit.room:
-            continue  # as nearly always
         sizes = used_parts(sample.info, sample.keys, memory)
         sizes[Part.DATA] = counted_for_maxmemory(sample.info) or 0
         if limit.kind == "maxmemory":

@@ -109,7 +109,7 @@ def _with_load(history: History, interval: Interval, own_calls: int) -> History:
     if is_busy or history.busiest_command:
         history = replace(history, busiest_command=costliest(interval)[0] if is_busy else None)
     if stats is None or not (info.cluster_enabled or stats.cluster_calls):
-        if not (is_busy or history.work_usec.times):
+        if not (is_busy or history.work_usec.packed_times):
             return history
         return replace(
             history, work_usec=history.work_usec.grown(time, work) if is_busy else NO_POINTS

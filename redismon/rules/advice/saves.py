@@ -59,8 +59,9 @@ def turn_on_aof(master: Node, snapshot: Snapshot) -> tuple[str, ...]:
     group, setting = with_its_replicas(master, snapshot), Set(master.address, TURN_ON_AOF.id, "yes")
     without = [each for each in group if each.sample and not each.sample.info.aof_enabled]
     caution = "Do not let it restart automatically."
-    harm = first_harm(rehearse(snapshot, [setting, Restart(master.address)]))
-    if not (master.hides_config and harm):
+    in_its_file = [setting, Restart(master.address)]
+    harm = first_harm(rehearse(snapshot, in_its_file)) if master.hides_config else None
+    if not harm:
         able = [each for each in without if not each.hides_config]
         lines = set_on(able or without, setting, TURN_ON_AOF, "Or turn on AOF.", snapshot, old="no")
         return (caution, *lines)
