@@ -70,7 +70,7 @@ healthy: $(VENV) ## Watch healthy workloads for MINUTES, and fail for any page
 deadlines: live-tools ## Time how soon each incident fires with default settings
 	@$(BIN)/python -m tests.live.deadlines
 
-bench: live-tools ## Measure the cost of 1,000 nodes, beside the Redis exporter; 30 minutes
+bench: live-tools ## Measure the cost of watching, of each command and of each route; 25 minutes
 	@scripts/need prometheus-redis-exporter
 	@$(BIN)/python -m tests.bench.benchmark $(PARTS)
 

@@ -39,7 +39,7 @@ def main(minutes):
             add_batch(-number - 1)
         publish()
         settings = {"inventory": [{"files": [str(path)]}], "state_directory": "state"}
-        with Measured(lab, [], TARGETS, interval="2s", **settings, **pager.settings) as daemon:
+        with Measured(lab, [], TARGETS, **settings, **pager.settings) as daemon:
             sizes, began, cpu = [], time.monotonic(), cpu_seconds(daemon.pid)
             for number in range(int(minutes * 60 / EVERY)):
                 leaving, _ = batches.pop(0)

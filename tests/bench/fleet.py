@@ -9,14 +9,16 @@ import subprocess
 import threading
 import time
 from collections import Counter
-from contextlib import closing, contextmanager
-from http.client import HTTPConnection
+from contextlib import contextmanager
 from pathlib import Path
 
+from redismon.config.quantities import parse_duration
+from redismon.config.schema import Config
 from redismon.demo.lab.process import LOOPBACK, wait_until
 from tests.live.harness import REDISMON, http_get
 
 SCRAPE_EVERY = 15
+PAGE_EVERY = 2
 _SAMPLE = re.compile(r"^(\w+)(?:\{(.*)\})? (\S+)$", re.M)
 
 
@@ -44,11 +46,6 @@ class Fleet:
 
     def servers(self, nodes):
         return [server for pair in self.pairs[: nodes // 2] for server in pair]
-
-    def writing(self, nodes):
-        """Each master takes two writes of 10 KB a second."""
-        masters, value = self.servers(nodes)[::2], os.urandom(10_000)
-        return repeating(0.5, lambda: [each.call("SET", "key", value) for each in masters])
 
     def deployments(self, nodes, each_pair_apart=False):
         masters = [self._addresses[master] for master, _ in self.pairs[: nodes // 2]]
@@ -82,6 +79,23 @@ def memory_mb(pid, field="VmRSS"):
     return int(re.search(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) / 976.56
 
 
+def run_command(*arguments, codes=(0,)):
+    """The seconds of CPU time that it takes."""
+    child = subprocess.Popen([*REDISMON, *arguments], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(child.pid, 0)
+    child.returncode = os.waitstatus_to_exitcode(status)
+    assert child.returncode in codes, (arguments, child.returncode)
+    return usage.ru_utime + usage.ru_stime
+
+
+def time_request(listen, pid, path, statuses=(200,)):
+    """The milliseconds until the answer, and those of the daemon's CPU time meanwhile."""
+    began, cpu = time.perf_counter(), cpu_seconds(pid)
+    status, body = http_get(listen, path)
+    assert status in statuses, (path, status, body[:500])
+    return 1000 * (time.perf_counter() - began), 1000 * (cpu_seconds(pid) - cpu)
+
+
 def spread(values, digits=2):
     low, middle, high = min(values), statistics.median(values), max(values)
     return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
@@ -92,8 +106,11 @@ class Measured:
 
     def __init__(self, lab, deployments, nodes, **settings):
         self.nodes = nodes
+        self._interval = parse_duration(
+            settings.get("interval", f"{Config(deployments=()).interval}s")
+        )
         self.listen = f"127.0.0.1:{lab.port()}"
-        config = self._config = lab.directory() / "redismon.yml"
+        config = self.config = lab.directory() / "redismon.yml"
         settings = {"listen": self.listen, "deployments": deployments, **settings}
         if settings.pop("is_admin", False):
             (token := config.with_name("admin.token")).touch(0o600)
@@ -118,19 +135,12 @@ class Measured:
         except OSError:
             return False
 
-    def watched(self):
-        """A reader who keeps asking has every round evaluated, unless the load is high."""
-
-        def ask():
-            with closing(HTTPConnection(self.listen, timeout=30)) as connection:
-                connection.request("HEAD", "/api/v1/report")
-                connection.getresponse()
-
-        return repeating(0.4, ask)
+    def with_the_page_open(self):
+        return repeating(PAGE_EVERY, lambda: http_get(self.listen, "/"))
 
     def evaluate_every_round(self):
-        """A maintenance window does that whatever the load, and so fills the history."""
-        window = ["start", "--for", "1h", "--reason", "benchmark", "--config", self._config]
+        """A maintenance window does that. It needs `is_admin`."""
+        window = ["start", "--for", "1h", "--reason", "benchmark", "--config", self.config]
         subprocess.run([*REDISMON, "maintenance", *window], check=True, capture_output=True)
 
     def scrape(self):
@@ -162,7 +172,7 @@ class Measured:
                 "ms_a_poll": (cpu_now - cpu) / made * 1000,
                 "core": (cpu_now - cpu) / (now - began),
                 "made": made,
-                "due": (now - began) * (self.nodes - len(leave_out)),
+                "due": (now - began) * (self.nodes - len(leave_out)) / self._interval,
                 "p99": next(b for b, n in late.items() if n >= 0.99 * late[float("inf")]),
                 "scrape": self._scrape_took,
                 "mb": memory_mb(self.pid),

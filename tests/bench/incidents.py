@@ -5,7 +5,7 @@ import time
 from tests.bench.fleet import Measured
 from tests.live.scenarios import SCENARIOS, full_syncs, stage
 
-HEALTHY_SECONDS = 24  # long enough for quiet rounds to be skipped
+HEALTHY_SECONDS = 45  # long enough for quiet rounds to be skipped
 GIVE_UP_AFTER = 120
 
 
@@ -14,7 +14,7 @@ def time_incidents(lab, targets, nodes, names=SCENARIOS):
     servers = [server.address for each in incidents.values() for server in each.servers]
     everything = [{"targets": targets + servers}]
     began, fired = {}, {}
-    with Measured(lab, everything, nodes + len(servers), interval="2s") as daemon:
+    with Measured(lab, everything, nodes + len(servers)) as daemon:
         time.sleep(HEALTHY_SECONDS)
         assert daemon.alerts() == []
         loops = {n: each for n, each in incidents.items() if each.rule == "full_resync_loop"}

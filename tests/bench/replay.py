@@ -1,7 +1,7 @@
-"""`python -m tests.bench.replay`: time, memory and size for an hour of six nodes, and for ten.
+"""Time, memory and size for the replay of an hour of six nodes, and of several hours.
 
 A real cluster under load is polled 1,800 times in quick succession, and the rounds are then
-timed two seconds apart. Ten hours repeat those rounds, in one unbroken recording.
+timed two seconds apart. Longer recordings repeat those rounds, in one unbroken recording.
 """
 
 import asyncio
@@ -23,9 +23,10 @@ INTERVAL = 2
 ROUNDS = 3600 // INTERVAL
 # The child reports its own peak: ru_maxrss would count what it inherited from this process.
 REPLAY = """
-import sys
+import sys, time
 from redismon.cli.main import run
-run(["replay", sys.argv[1]])
+assert run(["replay", sys.argv[1]]) < 3
+print(time.process_time())
 print(next(x for x in open("/proc/self/status") if x.startswith("VmHWM")).split()[1])
 """
 
@@ -66,23 +67,13 @@ def stretch(source, hours, path):
     return len(rounds) * hours * len(by_node)
 
 
-def main():
-    with Lab() as files:
-        directory = files.directory()
-        with Lab() as lab:
-            asyncio.run(record(ClusterSlots(lab).servers, directory / "source"))
-        for hours in (1, 10):
-            path = directory / f"{hours}h"
-            polls = stretch(directory / "source", hours, path)
-            began = time.monotonic()
-            lines = subprocess.check_output([sys.executable, "-c", REPLAY, path]).splitlines()
-            print(
-                f"{hours:2} h: {polls:,} polls, {path.stat().st_size / 1e6:.1f} MB on disk, "
-                f"replayed in {time.monotonic() - began:.1f} s and {int(lines[-1]) / 1024:.0f} MiB"
-                f"\n      {lines[0].decode()}",
-                flush=True,
-            )
-
-
-if __name__ == "__main__":
-    main()
+def time_replay(files, lengths):
+    """For each length in hours: the polls, the file's MB, the CPU seconds, and the peak MB."""
+    directory = files.directory()
+    with Lab() as lab:
+        asyncio.run(record(ClusterSlots(lab).servers, directory / "source"))
+    for hours in lengths:
+        path = directory / f"{hours}h"
+        polls = stretch(directory / "source", hours, path)
+        *_, seconds, peak = subprocess.check_output([sys.executable, "-c", REPLAY, path]).split()
+        yield polls, path.stat().st_size / 1e6, float(seconds), int(peak) / 976.56

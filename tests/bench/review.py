@@ -56,7 +56,7 @@ def time_review(lab, fleet):
     pairs = fleet.pairs[: DEPLOYMENTS // SHARING] * SHARING
     fill(path := directory / "shard-0.history", pairs)
     deployments = [{"name": f"pair-{n}", "targets": [m.address]} for n, (m, _) in enumerate(pairs)]
-    with Measured(lab, deployments, nodes, interval="1s", state_directory=str(directory)) as daemon:
+    with Measured(lab, deployments, nodes, state_directory=str(directory)) as daemon:
         command = [*REDISMON, "review", "--url", f"http://{daemon.listen}", "--since", "90d"]
         ways = {
             "JSON": lambda: http_get(daemon.listen, "/api/v1/review?since=90d"),

@@ -92,7 +92,7 @@ def main(minutes):
         ]
         # The same nodes restart every 90 s, which is a loop.
         settings = {"state_directory": "state", "rules": {"restart_loop": {"max_severity": "info"}}}
-        with Measured(lab, deployments, 9, interval="2s", **settings) as daemon:
+        with Measured(lab, deployments, 9, **settings) as daemon:
             sizes = []
             for event in itertools.islice(
                 itertools.cycle(events), int(minutes * 60 / BETWEEN_EVENTS)

@@ -12,7 +12,7 @@ from tests.inbox import Inbox
 from tests.live.harness import http_get
 
 WEBHOOK_TAKES = 0.3
-QUIET_SECONDS = 20
+QUIET_SECONDS = 45  # long enough for quiet rounds to be skipped
 SPANS = 4
 
 
