@@ -19,7 +19,8 @@ def answer(server, command):
         case ["INFO", "COMMANDSTATS"]:
             rows = [
                 f"cmdstat_{name}:calls={server.counters['calls', name]},"
-                f"usec={server.counters['usec', name]},usec_per_call=1.00\r\n"
+                f"usec={server.counters['usec', name]},usec_per_call=1.00,"
+                f"rejected_calls=0,failed_calls={server.counters['failed', name]}\r\n"
                 for name in server.calls
             ]
             return "# Commandstats\r\n" + "".join(rows)

@@ -127,6 +127,7 @@ class Core:
             snapshot.now - self._happened_at >= EVENTS_MATTER_FOR
             and not (is_in_doubt or tracked.splits.found)
             and all(link.working and not link.catching_up for link in snapshot.links)
+            and all(node.old_profile_at is None for node in snapshot.watched)
             and all(node.current or node.only_heard_of for node in snapshot.watched)
         )
 

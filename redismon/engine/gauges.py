@@ -16,6 +16,7 @@ from redismon.parse.info import parse_commandstats
 from redismon.parse.screen import Vitals, read_vitals
 from redismon.parse.view_screen import steady_part
 from redismon.tracking.drift import BYTES_A_KEY
+from redismon.tracking.progress import SAME_MOMENT
 
 _WHOLE_WINDOW = RATE_WINDOW * 0.98  # polls come at slightly uneven times
 Readings = dict[Gauge, float]
@@ -32,6 +33,8 @@ class NodeScreen:
         self.scrape, self.answers = scrape, answers
         self.recent = deque([vitals])  # the oldest is about RATE_WINDOW old
         self.readings: Readings = {}
+        self.is_saving = False  # as a master, since the poll before
+        self.is_ahead = False  # of a replica, as tracking would measure it
         self._most_keys = vitals.databases
         self.peaks: tuple[float, ...] = ScreenedPeaks()
         self._bounds: list[tuple[Gauge, float, float]] = []
@@ -122,9 +125,11 @@ class NodeScreen:
             readings["save_seconds"] = new.rdb_current_bgsave_time_sec
         if old.rdb_current_bgsave_time_sec > new.rdb_current_bgsave_time_sec:
             readings["save_seconds"] = new.rdb_last_bgsave_time_sec
+        self.is_saving = (changes < 0 or "save_seconds" in readings) and not now.layout.is_replica
+        self.is_ahead = False
         if new.aof_pending_bio_fsync:
             readings["pending_fsyncs"] = old.aof_pending_bio_fsync
-        if new.blocked_clients:
+        if new.blocked_clients or old.blocked_clients:
             readings |= _of_blocked_clients(now, before, changes)
         if now.databases:
             readings |= self._of_keys(now, new.expired_keys - old.expired_keys)
@@ -158,8 +163,13 @@ class NodeScreen:
         now, readings = self.recent[-1], self.readings
         lag = self.gap(line, replica).seconds * hops
         readings["lag_seconds"] = max(readings.get("lag_seconds", 0), lag)
+        self.is_ahead |= lag > 0
         if line is not None:
-            readings["ack_age"] = max(readings.get("ack_age", 0), now.acks[line][1])
+            acknowledged, age = now.acks[line]
+            readings["ack_age"] = max(readings.get("ack_age", 0), age)
+            # Tracking goes by the acknowledgement, if the replica was polled much later.
+            if replica is not None and replica.recent[-1].time > now.time + SAME_MOMENT:
+                self.is_ahead |= now.figures.master_repl_offset - acknowledged > PING_BYTES
         if replica is not None and replica.recent[-1].databases != now.databases:
             strays = _stray_keys(replica.recent[-1], now)
             readings["stray_keys"] = max(readings.get("stray_keys", 0), strays)
@@ -179,7 +189,11 @@ def _stray_keys(replica: Vitals, source: Vitals) -> float:
 def _of_blocked_clients(now: Vitals, before: Vitals, changes: float) -> Readings:
     blocked = now.figures.blocked_clients
     waits_in_vain = bool(now.waits) and now.waits == before.waits
-    readings: Readings = {"stalled_clients": blocked if waits_in_vain or changes <= 0 else 0}
+    readings: Readings = {
+        "blocked_clients": max(blocked, before.figures.blocked_clients),
+        # A save lowers the count of changes. The next poll shows whether writes have stopped.
+        "stalled_clients": blocked if waits_in_vain or changes == 0 else 0,
+    }
     if (rise := blocked - before.figures.blocked_clients) > 0:
         calls = (count for name, count, _ in _rises(now, before) if commands.may_block(name))
         readings["blocked_unasked"] = rise - sum(calls)

@@ -5,21 +5,21 @@ in them but the gauges, or if a gauge has left the bounds that tracking and the 
 The core then gets the rounds that led up to it, so that its short windows are full.
 
 So the core stays LEAD_IN behind while all is quiet. It evaluates one round in each HEARTBEAT,
-which also asks the questions that are due, and it never sees the others.
+which also asks the questions that are due. Of the others it gets only a few polls; see skipped.py.
 """
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from math import ceil
 from typing import NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from redismon.engine.core import Core
 from redismon.engine.gauges import NodeScreen
 from redismon.engine.planner import QuietPlans, is_routine
 from redismon.engine.quiet_report import brought_up_to_date
+from redismon.engine.skipped import SkippedPolls
 from redismon.facts import commands
 from redismon.facts.gauges import ScreenedPeaks
 from redismon.facts.observations import Observation, Plan, Scrape, Waiting
@@ -45,14 +45,7 @@ class _Round(Struct, gc=False):
     end: RoundEnd
     scrapes: list[Scrape]
     has_lag: bool
-
-
-class _Skipped(Struct, gc=False):
-    """Of one node's polls, since the last one that the core was given."""
-
-    polls: int = 0
-    views: int = 0
-    last_view: Scrape | None = None
+    saving: list[str]  # the masters that were seen to save
 
 
 class _Link(NamedTuple):
@@ -73,12 +66,13 @@ class QuietFilter:
         self._answers: dict[str, dict[str, object]] = {}
         self._arrived: list[Scrape] = []  # in this round
         self._held: deque[_Round] = deque()
-        self._skipped: dict[str, _Skipped] = {}
+        self._skipped: defaultdict[str, SkippedPolls] = defaultdict(SkippedPolls)
         self._is_releasing = False
         # While it is quiet:
         self._plans: QuietPlans | None = None
         self._screens: dict[str, NodeScreen] = {}
         self._links: dict[tuple[str, str], _Link] = {}
+        self._upstreams: set[str] = set()
         self._hops = 1
 
     @property
@@ -113,11 +107,14 @@ class QuietFilter:
             self._plans = None
             return False
         self._round += 1
-        has_lag = any(link.upstream.readings["lag_seconds"] for link in self._links.values())
-        for screen in self._screens.values():
+        has_lag, saving = False, []
+        for address, screen in self._screens.items():
             screen.note_peaks(self._hops)
+            has_lag |= screen.is_ahead
+            if screen.is_saving:
+                saving.append(address)
         self._plans.note_views(self._arrived)
-        self._held.append(_Round(self._round, end, self._arrived, has_lag))
+        self._held.append(_Round(self._round, end, self._arrived, has_lag, saving))
         self._arrived = []
         return True
 
@@ -125,19 +122,16 @@ class QuietFilter:
         """Of the round that has become too old to lead up to any news."""
         if len(self._held) <= self._most_held:
             return []
-        oldest = self._held.popleft()
-        rounds_left = -oldest.number % self._every
-        if rounds_left == 0:
+        oldest, following = self._held.popleft(), self._held[0]
+        if oldest.number % self._every == 0:
             return [*self._steps_of(oldest), oldest.end]
-        if rounds_left == 1 and self._held[0].has_lag:
-            return [*self._steps_of(oldest)]  # a lag in seconds needs two close samples
         for scrape in oldest.scrapes:
-            skipped = self._skipped.get(scrape.address)
-            if skipped is None:
-                skipped = self._skipped[scrape.address] = _Skipped()
-            skipped.polls += 1
-            if commands.has_view(scrape.replies):
-                skipped.views, skipped.last_view = skipped.views + 1, scrape
+            address = scrape.address
+            self._skipped[address].add(
+                scrape,
+                is_near_a_save=address in oldest.saving or address in following.saving,
+                precedes_a_lag=following.has_lag and address in self._upstreams,
+            )
         return []
 
     def next_plan(self, now: float) -> Plan:
@@ -208,6 +202,7 @@ class QuietFilter:
                 return False
             screens[address] = NodeScreen(scrape, vitals, self._answers.setdefault(address, {}))
         self._screens, self._links, self._hops = screens, {}, snapshot.longest_chain
+        self._upstreams = {link.upstream for link in snapshot.links}
         for link in snapshot.links:
             source = snapshot.nodes[link.upstream].current
             if source is None or link.upstream not in screens:
@@ -241,14 +236,13 @@ class QuietFilter:
         return not any(map(NodeScreen.out_of_bounds, screens.values()))
 
     def _steps_of(self, held: _Round) -> Iterator[Scrape]:
-        """After each node's last view, or the core's views would grow old."""
-        older = []
-        for scrape in held.scrapes:
-            skipped = self._skipped.get(scrape.address)
-            if skipped and skipped.last_view and not commands.has_view(scrape.replies):
-                skipped.views, skipped.polls = skipped.views - 1, skipped.polls - 1
-                older.append(skipped.last_view)
-        yield from map(self._given, sorted(older, key=lambda scrape: scrape.finished))
+        older = [
+            kept
+            for scrape in held.scrapes
+            if (skipped := self._skipped.get(scrape.address))
+            for kept in skipped.take_before(scrape)
+        ]
+        yield from sorted(older, key=lambda scrape: scrape.finished)
         yield from map(self._given, held.scrapes)
 
     def _given(self, scrape: Scrape) -> Scrape:
@@ -261,6 +255,5 @@ class QuietFilter:
                 for command, reply in scrape.replies.items()
                 if command not in commands.EVERY_POLL
             )
-        if skipped := self._skipped.pop(address, None):
-            return replace(scrape, skipped=skipped.polls, skipped_views=skipped.views)
-        return scrape
+        skipped = self._skipped.pop(address, None)
+        return skipped.counted_in(scrape) if skipped else scrape

@@ -25,6 +25,7 @@ Gauge = Literal[
     "client_buffer",
     "replica_buffer",
     "connections",
+    "blocked_clients",  # in this poll or in the one before
     "stalled_clients",  # blocked while nothing is written, or while WAIT gets no answer
     "blocked_unasked",  # the rise in blocked clients, beyond the calls that can block
     "keys_gone",  # the share of a database since its peak, that did not expire

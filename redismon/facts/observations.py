@@ -115,7 +115,8 @@ class Scrape(Struct, frozen=True, omit_defaults=True):
     resolved: tuple[str, ...] = ()
     trial: Trial | None = None
     certificate: Certificate | None = None  # if there has just been a handshake
-    # The polls since the last one that the core was given, which showed nothing new.
+    # The polls since the last one that the core was given, which showed nothing new. It counts
+    # this one too, if its round is not evaluated.
     skipped: int = 0
     skipped_views: int = 0
 

@@ -78,9 +78,12 @@ def _picker(keys: Sequence[str], is_wanted: Callable[[str], object]) -> _Pick:
 class Layout:
     """Which line is which. It is made once, and serves for as long as the steady lines match."""
 
-    def __init__(self, keys: tuple[str, ...], stats_keys: tuple[str, ...]) -> None:
+    def __init__(
+        self, keys: tuple[str, ...], stats_keys: tuple[str, ...], lacks_functions: bool
+    ) -> None:
+        self.is_replica = "master_host" in keys
         # A cache evicts all the time, while a replica that evicts loses data.
-        steady = _STEADY if "master_host" in keys else _STEADY - {"evicted_keys"}
+        steady = _STEADY if self.is_replica else _STEADY - {"evicted_keys"}
         self.steady = _picker(keys, lambda key: key in steady or _STEADY_LINE.fullmatch(key))
         self.replicas = _picker(keys, _REPLICA_KEY.fullmatch)
         self.databases = _picker(keys, _DATABASE_KEY.fullmatch)
@@ -89,7 +92,9 @@ class Layout:
         self.values = [slice(len(name) + 1 if name in keys else 0, None) for name in names]
         commands = [key.removeprefix("cmdstat_") for key in stats_keys]
         self.rare = _picker(commands, _RARE_COMMANDS.__contains__)
-        self.logins = _picker(commands, "auth".__eq__)
+        # INFO shows only an ERR for an AUTH that needs no password, or for a missing function.
+        must_not_fail = ("auth", "fcall", "fcall_ro") if lacks_functions else ("auth",)
+        self.failures = _picker(commands, must_not_fail.__contains__)
         self.waits = _picker(commands, ("wait", "waitaof").__contains__)
         self.topology = _picker(commands, TOPOLOGY_COMMANDS.__contains__)
         self.lengths = len(keys), len(stats_keys)
@@ -121,12 +126,11 @@ def read_vitals(scrape: Scrape, layout: Layout | None = None) -> Vitals | None:
     if scrape.errors or not (type(info) is type(stats) is type(clients) is str):
         return None
     lines, rows = info.split("\r\n"), stats.split("\r\n")
-    layout = layout or _layout(_keys_of(lines), _keys_of(rows))
+    layout = layout or _layout(_keys_of(lines), _keys_of(rows), "number_of_functions:0" in lines)
     if layout.lengths != (len(lines), len(rows)):
         return None
     steady = [*layout.steady(lines), *layout.rare(rows)]
-    # No line of INFO itself shows an AUTH that needs no password.
-    steady += [row.partition(",failed_calls=")[2] for row in layout.logins(rows)]
+    steady += [row.partition(",failed_calls=")[2] for row in layout.failures(rows)]
     acks, databases, cluster_calls = [], {}, 0
     for line in layout.replicas(lines):
         if (replica := _REPLICA_LINE.match(line)) is None:

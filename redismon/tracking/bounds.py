@@ -40,6 +40,8 @@ def bounds_of(sample: Sample, history: History) -> Iterator[Bound]:
         yield from (under("time", time) for time in known(*due))
         yield under("keys_gone", SLIGHT / 2)
         yield under("stalled_clients", history.hang.idle_clients + 1)
+        if history.hang.idle_clients:  # workers that leave would make room for writers to hide
+            yield Bound("blocked_clients", low=history.hang.idle_clients)
         if (info.redis_version or "").startswith("6.2."):
             yield under("blocked_unasked", 1)
         if sample.stats is None or sample.stats.wait_calls:

@@ -50,7 +50,10 @@ def _extended(
     if rise <= 0:
         return streaks
     now = interval.after.time
-    earlier = _unbroken(streaks, tally, interval) or Streak(now, now, 0)
+    # Between samples that are far apart, a few errors are no sign that they came all the time.
+    is_sparse = now - interval.before.time > 2 * LONGEST_BREAK * rise
+    earlier = None if is_sparse else _unbroken(streaks, tally, interval)
+    earlier = earlier or Streak(now, now, 0)
     return {**streaks, tally: Streak(earlier.first, now, earlier.count + rise)}
 
 

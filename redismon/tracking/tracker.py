@@ -89,7 +89,7 @@ class Tracker:
             endpoint.contact.wait(observation.started)
         else:
             if observation.skipped or self._screened_until > self._now:
-                self._screened_until = observation.started
+                self._screened_until = max(self._screened_until, observation.started)
             self.directory.note_resolved(endpoint, observation.resolved)
             endpoint.contact.note_handshakes(observation)
             outcome = parse_scrape(observation)
