@@ -5,17 +5,22 @@ import time
 
 from msgspec.structs import replace
 
+from redismon.report.past_tense import own_words
 from redismon.report.result import Finding
 
 _SENTENCE_END = re.compile(r"(?<=\.) (?=\S)")
-_FORECAST = re.compile(
-    r"\b(?:will|would)\b|(?<!times )\b(?:in|in about|for another) [\d.,]+ (?:m?s|min|h|d|days?)\b"
-)
+_CLAUSE_END = re.compile(r"[.;:] |, and ")
+_WHAT_WOULD_FOLLOW = re.compile(r"\b(?:will|would)\b")
+_PERIOD = re.compile(r"(?<!times )\b(?:in|in about|for another) [\d.,]+ (?:m?s|min|h|d|days?)\b")
+_LOOKS_BACK = re.compile(r"\b(?:has|have)(?: not)? (?:\w+ed|begun)\b")
 
 
 def is_forecast(text: str) -> bool:
     """A countdown, or what would happen next. It is true only for the moment when it was made."""
-    return _FORECAST.search(text) is not None
+    return any(
+        _WHAT_WOULD_FOLLOW.search(each) or (_PERIOD.search(each) and not _LOOKS_BACK.search(each))
+        for each in _CLAUSE_END.split(own_words(text))
+    )
 
 
 def without_forecasts(summary: str) -> str:

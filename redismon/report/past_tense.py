@@ -11,8 +11,8 @@ _IRREGULAR = (
 _REGULAR = (
     "accept allow announce answer ask block call close connect cover delay depend differ discard "
     "end evict exceed exist fail finish follow happen lack list listen load match miss name need "
-    "ignore promote reach receive refuse reject require resolve seem serve share show start stay "
-    "suggest survive treat use wait work"
+    "ignore monitor promote raise reach receive refuse reject require resolve seem serve share "
+    "show start stay suggest survive treat use wait work"
 )
 _PAST = dict(pair.split(":") for pair in _IRREGULAR.split()) | {
     verb: verb.removesuffix("e") + "ed" for verb in _REGULAR.split()
@@ -31,7 +31,20 @@ _NO_SUBJECT = frozenset(
 )
 _COUNT = re.compile(r"[\d,]+")
 _QUANTITY = r"[\d.,]+ (?:m?s|min|h|days?)\b"
-_QUOTED = re.compile(r"""("[^"]*"|`[^`]*`)""")
+# What a server or a user wrote, and not a rule. A name has no space, and may look like a verb.
+_FOREIGN = re.compile(
+    "|".join(
+        (
+            r'(?<![^\s(])".*?"(?![^\s,.;:)])',
+            r"`[^`]*`",
+            r"(?<=INFO is refused: ).*",
+            r"(?<=fail over )[^:]+(?=:)",
+            r"(?:(?<=[Uu]ser )(?<!ACL user )|(?<=the module )|(?<=one host, ))[a-z]+\b",
+            r"(?:(?<= of )|(?<= on )|(?<= for ))(?:will|may|can|is)\b",
+        )
+    )
+)
+_MASK = "\0"
 _WORD = re.compile(r"(?<=\S )[a-z]+(?=[,.:;)]*(?: |$))")
 # These count from the moment at which the sentence was made.
 _REPHRASED = (
@@ -41,21 +54,27 @@ _REPHRASED = (
     (re.compile(rf"\b(within|of|in) the last (?={_QUANTITY})"), r"\1 "),
     (re.compile(rf"\bends (?=in {_QUANTITY})"), "was due to end "),
     (re.compile(r"\bdied now\b"), "had died then"),
+    (re.compile(r"\bmay not (?=run |use |read |write )"), "was not allowed to "),
+    (re.compile(r"\bmay (?=evict\b)"), "could "),
+    # The subject of each of these verbs is not the word before it.
+    (re.compile(r"(?<=\balike )differ\b"), "differed"),
+    (re.compile(r"(\bwhich clients of \S+ use)\b"), r"\1d"),
+    (re.compile(r"\bwrites to depends\b"), "wrote to depended"),
+    (re.compile(r"^This happens\b|(?<=\. )This happens\b"), "This happened"),
     (re.compile(r"\b(is|are) now\b"), r"\1 by then"),
 )
 
 
+def own_words(text: str) -> str:
+    """With a mark in place of each name, quotation and command."""
+    return _FOREIGN.sub(_MASK, text)
+
+
 def in_the_past(text: str) -> str:
-    """What is in quotes or backticks comes from a server or is a command, and stays as it is."""
-    parts = _QUOTED.split(text)
-    return "".join(part if at % 2 else _retold(part, at > 0) for at, part in enumerate(parts))
-
-
-def _retold(words: str, follows_a_quote: bool) -> str:
+    words, foreign = own_words(text), iter(_FOREIGN.findall(text))
     for pattern, replacement in _REPHRASED:
         words = pattern.sub(replacement, words)
-    lead = '"' * follows_a_quote  # it can be the subject
-    return _WORD.sub(_past_form, lead + words).removeprefix(lead)
+    return re.sub(_MASK, lambda mask: next(foreign, mask[0]), _WORD.sub(_past_form, words))
 
 
 def _past_form(found: re.Match[str]) -> str:

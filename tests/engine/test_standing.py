@@ -140,6 +140,9 @@ def test_a_stopped_replica_is_not_named_as_the_one_to_promote():
         ("Writes are paused for another 1.5 min.", ""),
         ("The certificate of 10.0.0.1:6379 ends in 3 days, at noon.", ""),
         ("It dropped 4 times in 60 s.", "It dropped 4 times in 60 s."),
+        ("a has refused 14 logins in 14 s.", "a has refused 14 logins in 14 s."),
+        ("It has refused 3 writes, and it runs out of memory in 9 s.", ""),
+        ('The user will keeps "it would".', 'The user will keeps "it would".'),
     ],
 )
 def test_only_sentences_that_look_ahead_are_left_out(summary, left):

@@ -11,6 +11,8 @@ from redismon.storage.state import freeze, thaw
 from tests.history.stage import Stage
 from tests.synthetic import INTERVAL, KB, MB, World, group, pair
 
+VERB_LIKE_NAMES = ["will", "may", "leads", "calls", "is"]
+
 
 def stories(stage):
     return {each["rule"]: stage.story(each["id"]) for each in stage.listed()}
@@ -219,3 +221,21 @@ def test_the_time_when_a_fault_could_not_be_checked_is_a_gap(stage):
 )
 def test_a_finding_is_retold_in_the_past_tense(present, past):
     assert in_the_past(present) == past
+
+
+@pytest.mark.parametrize(
+    ("sentence", "texts"),
+    [
+        ("The user {} keeps failing to log in.", VERB_LIKE_NAMES),
+        ("Sentinel cannot fail over main, {}: it needs 2.", VERB_LIKE_NAMES),
+        ("Sentinel has marked a, the master of {}, as down.", VERB_LIKE_NAMES),
+        ("All its copies are on one host, {}.", VERB_LIKE_NAMES),
+        ('a is "{}" on b, and it has "it is".', ["it is 5 s ago", 'a"b is', "` is `", "it is. It"]),
+        ("redismon cannot check a: INFO is refused: {}.", ["ERR this command is not allowed"]),
+    ],
+)
+def test_what_a_server_or_a_user_wrote_is_not_retold(sentence, texts):
+    retold = in_the_past(sentence.format("x1"))
+    assert retold != sentence.format("x1")
+    for text in texts:
+        assert in_the_past(sentence.format(text)) == retold.replace("x1", text)

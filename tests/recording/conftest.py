@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import pytest
 
 from redismon.cli.main import run
+from tests.retelling import every_summary_can_be_retold  # noqa: F401
 
 
 @pytest.fixture

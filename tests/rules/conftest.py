@@ -4,6 +4,7 @@ from random import Random
 import pytest
 
 from tests.differential import assert_same_verdicts, random_thresholds
+from tests.retelling import every_summary_can_be_retold  # noqa: F401
 from tests.synthetic import World
 
 
