@@ -9,10 +9,10 @@ from redismon.web.page import render
 from tests.reports import FixedMonitor
 
 
-def rendered(sample, query=""):
+def rendered(sample, query="", incidents=()):
     """Of a report, or of a simulated world."""
     report = sample if isinstance(sample, Report) else Report((sample.report,))
-    page = render.StatusPage(FixedMonitor(report), Trends())
+    page = render.StatusPage(FixedMonitor(report, incidents=incidents), Trends())
     markup = b"".join(page.pieces({"q": query})).decode()
     return re.sub(r"<(style|script)>.*?</\1>", "", markup, flags=re.DOTALL)
 

@@ -4,7 +4,8 @@ from urllib.parse import parse_qs
 
 import pytest
 
-from redismon.report.result import Report
+from redismon.report.history import RECENT_INCIDENTS, IncidentSummary
+from redismon.report.result import Report, Severity
 from redismon.report.sentinels import SentinelGroup
 from tests.reports import deployment, finding, link, node
 from tests.web.pages import boxes, cards, deployments, headline, rendered
@@ -77,6 +78,17 @@ def test_a_search_shows_what_matches_under_its_own_headline(query, names, word):
     assert f"<title>{word} · " in page
     assert len(cards(page)) <= len({"payments", "queue"} & set(names))
     assert re.search(r'Show everything</a>\s*<span class="badge critical">', page)
+
+
+def test_a_search_is_not_told_no_match_while_older_incidents_were_not_searched():
+    newest = tuple(
+        IncidentSummary(f"{n:012}", "cache", "link_down", Severity.WARNING, "", n, n + 1)
+        for n in range(RECENT_INCIDENTS)
+    )
+    assert headline(rendered(FLEET, "split_brain", newest[1:])).startswith("NO MATCH")
+    page = rendered(FLEET, "split_brain", newest)
+    assert headline(page).startswith("NO FINDING")
+    assert 'incidents?q=split_brain">Search all past incidents' in page
 
 
 def test_the_figures_are_those_of_what_is_shown():

@@ -20,6 +20,7 @@ from redismon.output import wording
 from redismon.output.source import Source
 from redismon.output.trends import Trends
 from redismon.report import units
+from redismon.report.history import RECENT_INCIDENTS
 from redismon.report.result import Status
 from redismon.rules.registry import RULES
 from redismon.web.page import contents, drawing
@@ -75,6 +76,15 @@ def make_environment(style: str) -> Environment:
         site_links=_site_links,
     )
     return environment
+
+
+def plain_page(package: str) -> tuple[Environment, dict[str, str]]:
+    """For a page without a script, whose package has its templates and more style; its headers."""
+    style = asset("page.css") + (files(package) / "page.css").read_text("utf-8")
+    environment = make_environment(style)
+    environment.loader = PackageLoader(package)
+    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
+    return environment, security_headers(style) | headers
 
 
 class _Drawn(NamedTuple):
@@ -154,7 +164,8 @@ class StatusPage:
         yield ""
         fleet = self._kept.headline(report, found.prepared.values())
         yield ""
-        recent = found.ended(source.recent_incidents())
+        newest = source.recent_incidents()
+        recent = found.ended(newest)
         several = len(report.deployments) > 1
         measured_at = {e.name: e.figures_at or e.evaluated_at for e in report.deployments}
 
@@ -168,6 +179,7 @@ class StatusPage:
             measured_at=measured_at,
             figures_at=min(measured_at.values(), default=now),
             has_other_matches=found.has_background or bool(recent),
+            has_older_incidents=len(newest) >= RECENT_INCIDENTS,
             root=root,
             fleet=fleet,
             headline=found.headline() if search.text else fleet,

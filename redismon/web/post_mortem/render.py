@@ -1,12 +1,8 @@
 """Renders the page of one incident, in the status page's style and without a script."""
 
-from importlib.resources import files
-
-from jinja2 import PackageLoader
-
 from redismon.output import post_mortem
 from redismon.report.history import IncidentRecord
-from redismon.web.page.render import asset, make_environment, security_headers
+from redismon.web.page.render import plain_page
 from redismon.web.post_mortem import chart
 
 PACKAGE = "redismon.web.post_mortem"
@@ -14,13 +10,7 @@ PACKAGE = "redismon.web.post_mortem"
 
 class IncidentPage:
     def __init__(self) -> None:
-        style = asset("page.css") + (files(PACKAGE) / "page.css").read_text("utf-8")
-        self.headers = security_headers(style) | {
-            "Cache-Control": "no-store",
-            "X-Content-Type-Options": "nosniff",
-        }
-        environment = make_environment(style)
-        environment.loader = PackageLoader(PACKAGE)
+        environment, self.headers = plain_page(PACKAGE)
         environment.globals.update(
             chart=chart,
             subject=post_mortem.subject,

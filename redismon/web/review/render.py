@@ -1,18 +1,17 @@
 """Renders the review's document as a page, in the status page's style and without a script."""
 
 from collections.abc import Sequence
-from importlib.resources import files
 from typing import Any
 from urllib.parse import urlencode
 
-from jinja2 import PackageLoader
 from markupsafe import Markup
 
 from redismon.facts.text import printable
-from redismon.output.review_document import Cell, review_blocks
+from redismon.output.review_document import review_blocks
+from redismon.output.review_tables import Cell
 from redismon.report.review import Review
 from redismon.report.units import sentence
-from redismon.web.page.render import asset, make_environment, security_headers
+from redismon.web.page.render import plain_page
 
 PACKAGE = "redismon.web.review"
 PERIODS = ("24h", "7d", "30d", "90d")
@@ -44,13 +43,7 @@ def _query(since: str, deployment: str | None = None) -> str:
 
 class ReviewPage:
     def __init__(self) -> None:
-        style = asset("page.css") + (files(PACKAGE) / "page.css").read_text("utf-8")
-        self.headers = security_headers(style) | {
-            "Cache-Control": "no-store",
-            "X-Content-Type-Options": "nosniff",
-        }
-        environment = make_environment(style)
-        environment.loader = PackageLoader(PACKAGE)
+        environment, self.headers = plain_page(PACKAGE)
         environment.globals.update(query=_query, periods=PERIODS, zip=zip)
         environment.tests["marked"] = lambda cell: isinstance(cell, Cell)
         self._template = environment.get_template("review.html")
