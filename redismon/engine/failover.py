@@ -17,7 +17,7 @@ from redismon.rules.failover.fitness import is_just_late
 from redismon.rules.failover.gate import can_hand_over, can_stop, has_no_role, with_old_profiles
 from redismon.rules.failover.prediction import predict
 from redismon.snapshot.link import Link
-from redismon.snapshot.roots import masters
+from redismon.snapshot.roots import is_presumed_master, masters
 from redismon.snapshot.snapshot import Snapshot
 
 _OTHER_SERVERS = (
@@ -37,6 +37,7 @@ def assess(
             master.condition,
             tuple(candidates(core.deployment.name, master, core.snapshot)),
             predict(core.deployment.name, master, core.snapshot),
+            is_presumed_master(master, core.snapshot),
         )
         for core in cores
         for master in masters(core.snapshot)

@@ -44,7 +44,7 @@ class Event(Struct, frozen=True, gc=False, omit_defaults=True):
     replica: str | None = None
     # How long the sync, save or fork took; for a disconnect, how long the connection had lasted.
     seconds: float | None = None
-    # For a disconnect, the buffer last seen; for a promotion, the offset; for a restart, memory.
+    # For a disconnect, the estimated buffer; for a promotion, the offset; for a restart, memory.
     bytes: int | None = None
     # What was going on: the save behind a delayed fsync, the phase that a disconnect or a restart
     # cut short, the command that blocked, the reason for maintenance, a restart that changed a

@@ -50,8 +50,14 @@ def _headline(failover: FailoverReport, hand_over: bool) -> str:
         return _answer(node, hand_over)
     if not failover.masters:
         return "No master was found."
-    safe = sum(master.safe for master in failover.masters)
-    return f"A replica is safe to promote for {safe} of {plural(len(failover.masters), 'master')}."
+    seen = [master for master in failover.masters if not master.is_presumed]
+    safe = sum(master.safe for master in seen)
+    said = [f"A replica is safe to promote for {safe} of {plural(len(seen), 'master')}."] * bool(
+        seen
+    )
+    if unread := len(failover.masters) - len(seen):
+        said.append(f"The role of {plural(unread, 'target')} is not known.")
+    return " ".join(said)
 
 
 def _answer(verdict: StopVerdict, hand_over: bool) -> str:
@@ -87,9 +93,12 @@ def _show_details(screen: Screen, node: StopVerdict) -> None:
 
 
 def _show_master(screen: Screen, master: MasterVerdict, named: bool) -> None:
-    title = f"Master {master.address}" + (f" of {master.deployment}" if named else "")
+    kind = "Target" if master.is_presumed else "Master"
+    title = f"{kind} {master.address}" + (f" of {master.deployment}" if named else "")
     screen.paragraph(title + (f": {master.condition}" if master.condition else ""), "bold")
-    if master.prediction is not None:
+    if master.is_presumed:
+        screen.paragraph("redismon could not read its role. It may be a master.", indent=2)
+    elif master.prediction is not None:
         screen.paragraph(describe_failover(master.prediction), indent=2)
     if not master.candidates:
         return

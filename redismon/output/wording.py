@@ -92,7 +92,7 @@ def describe_event(event: Event) -> str:
     if event.kind is EventKind.FULL_SYNC_FINISHED and event.seconds is not None:
         details.append(f"took {format_duration(event.seconds)}")
     if event.kind is EventKind.DISCONNECTED and event.bytes:
-        details.append(f"{format_bytes(event.bytes)} buffered")
+        details.append(f"an estimated {format_bytes(event.bytes)} buffered")
     return event.describe() + (f" ({', '.join(details)})" if details else "")
 
 

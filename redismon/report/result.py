@@ -208,6 +208,7 @@ class MasterVerdict(Struct, frozen=True):
     condition: str | None
     candidates: tuple[Candidate, ...]  # best first
     prediction: Prediction | None = None
+    is_presumed: bool = False  # a target that never answered, and that no node calls its master
 
     @property
     def safe(self) -> bool:

@@ -17,6 +17,12 @@ def masters(snapshot: Snapshot) -> list[Node]:
     ]
 
 
+def is_presumed_master(root: Node, snapshot: Snapshot) -> bool:
+    """Of one of `masters`: it is listed only because nothing shows that it is none."""
+    has_a_role = root.membership is not None or root.role is not None
+    return not (has_a_role or root.address in snapshot.below or root.sentinel_calls_it("master"))
+
+
 def _is_root(node: Node, snapshot: Snapshot) -> bool:
     if node.membership is not None:
         return node.membership.serves_slots

@@ -59,3 +59,12 @@ def test_a_master_that_gives_only_its_role_is_not_said_to_have_no_replica(mock):
     assert gate.code != 0
     assert "does not list its replicas" in " ".join(gate.stdout.split())
     assert not any("no replica" in " ".join(each.stdout.lower().split()) for each in outputs)
+
+
+def test_a_target_that_never_answered_is_not_called_a_master(lab, mock):
+    master, dead = mock(kvrocks).address, f"127.0.0.1:{lab.port()}"
+    gate = redismon("failover-check", *BRIEFLY, master, dead)
+    said = " ".join(gate.stdout.split())
+    assert gate.code != 0
+    assert "of 1 master. The role of 1 target is not known." in said
+    assert (f"Master {master}" in said, f"Target {dead}" in said) == (True, True)
