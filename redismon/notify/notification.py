@@ -51,8 +51,11 @@ class Notification(Struct, frozen=True):
         labels = {"alertname": page.finding.alertname}
         labels |= {k: v for k, v in page_labels(page, own).items() if v}
         key = earlier.fingerprint if earlier and earlier.labels == labels else fingerprint(labels)
-        is_over = page.lead is None or page.finding.standing == "held"
-        account = earlier.account if earlier and is_over else page.finding.summary
+        account = page.finding.summary
+        if earlier and (page.lead is None or page.finding.standing == "held"):
+            account = earlier.account
+            if page.failover:  # the promotion may have come only with the fault's end
+                account = f"{account.removesuffix(earlier.page.failover).rstrip()} {page.failover}"
         return cls(page, labels, key, account=account)
 
     def as_missed(self, times: int = 1) -> "Notification":

@@ -3,9 +3,11 @@
 import re
 
 import pytest
+from msgspec.structs import replace
 
 from redismon.engine.core import Core
 from redismon.facts.observations import FailureKind
+from redismon.notify.notification import Notification
 from redismon.report.past_tense import in_the_past
 from redismon.storage.state import freeze, thaw
 from tests.history.stage import Stage
@@ -87,6 +89,27 @@ def test_the_page_names_the_new_master_without_paging_again():
     assert f"{replica.address} took over from {master.address}." in after.finding.summary
     assert "No master took writes for about 20 s." in after.finding.summary
     assert after.topics <= before.topics
+
+
+@pytest.mark.parametrize("returns_after", [0, 20])
+def test_the_resolution_names_the_new_master(stage, returns_after):
+    world, master, replica = pair()
+    master.kill()
+    [page] = stage.follow(world).run(30).report.pages
+    alert = Notification.of(page, {})
+    replica.promote()
+    for second in range(0, 200, 2):
+        if second == returns_after:
+            master.start_empty()
+            master.follow(replica)
+        for each in world.run(2).report.pages:
+            if each.finding.id == page.finding.id:
+                alert = Notification.of(each, {}, alert)
+    for said in (
+        replace(alert, ending="resolved").annotations()["summary"],
+        stage.story(page.finding.id)["summary"],
+    ):
+        assert said.count(f"{replica.address} took over from {master.address}.") == 1
 
 
 def test_an_ended_incident_has_its_final_figures_and_not_its_hold_time(stage):
