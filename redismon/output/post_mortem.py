@@ -237,6 +237,8 @@ def _moments(
 ) -> Iterator[tuple[float, str, str]]:
     """Those of one second come in the order in which they led to each other."""
     for gap in record.gaps:
+        is_within_a_second = int(gap.start) == int(gap.end)
+        yield from [_start_of(gap)] * is_within_a_second
         yield gap.end, "gap_ended", "redismon was watching again."
     yield from _happenings(record, events)
     findings = {each.id: each for other in others for each in other.findings if not each.loss}
@@ -255,12 +257,11 @@ def _moments(
             yield each.ended_at, "finding_ended", f"{title_of(each)} ended"
     if record.ended_at is not None and record.ending is not None:
         yield record.ended_at, "incident_ended", _ENDINGS[record.ending]
-    for gap in record.gaps:
-        yield (
-            gap.start,
-            "gap_started",
-            _GAPS[gap.reason].format(format_seconds(gap.end - gap.start)),
-        )
+    yield from (_start_of(gap) for gap in record.gaps if int(gap.start) != int(gap.end))
+
+
+def _start_of(gap: Gap) -> tuple[float, str, str]:
+    return gap.start, "gap_started", _GAPS[gap.reason].format(format_seconds(gap.end - gap.start))
 
 
 def _happenings(

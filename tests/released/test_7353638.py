@@ -54,6 +54,9 @@ def picked(items, keys):
 
 
 def assert_history_is_whole(run):
+    for route in STORIES:
+        gaps = [each["kind"] for each in answer(run, route)["timeline"] if "gap" in each["kind"]]
+        assert gaps == ["gap_started", "gap_ended"] * (len(gaps) // 2)
     assert {run.routes[route][0] for route in (*STORIES, *PAGES)} == {200}
     keys = ("id", "deployment", "started_at")
     listed = answer(run, "/api/v1/incidents")["incidents"]
