@@ -74,10 +74,15 @@ def verdicts(tape, skips):
 
 
 def _told(report):
-    findings = (f for f in report.findings if f.state == "firing")
+    findings = [f for f in report.findings if f.state == "firing"]
     return {
         ("status", report.status.value),
         *(("finding", f.rule, f.node, f.replica, f.severity.value) for f in findings),
+        *(
+            ("lost", f.node, f.evidence["lost_writes"])
+            for f in findings
+            if "lost_writes" in f.evidence
+        ),
         *(("page", p.finding.rule, p.finding.node, p.severity.value) for p in report.pages),
     }
 

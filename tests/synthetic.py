@@ -26,6 +26,7 @@ LATENESS = (0, 0, 0, 0, 1, 1, 3, 5)  # seconds
 
 class World:
     server_class = Server
+    interval = INTERVAL
     skips_quiet_rounds = False  # as in the daemon, rounds that show nothing new are not evaluated
 
     tapes = None  # with a list, all that each core is given is kept; see tests/differential.py
@@ -65,7 +66,7 @@ class World:
     def watch(self, *targets, one_shot=False, name="test", **settings):
         addresses = [getattr(target, "address", target) for target in targets]
         deployment = Deployment(name=name, targets=tuple(map(Target, addresses)), **settings)
-        self.core = Core(deployment, INTERVAL, one_shot=one_shot)
+        self.core = Core(deployment, self.interval, one_shot=one_shot)
         self._connections.clear()
         self.step([])
         self._round()
@@ -78,7 +79,7 @@ class World:
                 each_second(self.now - START)
             self._tick()
             self._answer_late()
-            if hasattr(self, "core") and (self.now - START) % INTERVAL == 0:
+            if hasattr(self, "core") and (self.now - START) % self.interval == 0:
                 self._round()
         return self
 
@@ -105,9 +106,9 @@ class World:
     @property
     def quiet_filter(self):
         if self._filtered_core is not self.core:
-            self._quiet_filter, self._filtered_core = QuietFilter(INTERVAL), self.core
+            self._quiet_filter, self._filtered_core = QuietFilter(self.interval), self.core
             is_taped = self.tapes is not None and not self.skips_quiet_rounds
-            self._tape = new_tape(self.core, INTERVAL, self.tapes) if is_taped else []
+            self._tape = new_tape(self.core, self.interval, self.tapes) if is_taped else []
         return self._quiet_filter
 
     def _observe(self, observation):

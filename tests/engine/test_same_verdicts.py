@@ -6,12 +6,14 @@ a longer run.
 
 import os
 from collections import Counter
+from itertools import cycle
 from random import Random
 
 import pytest
 from msgspec.structs import replace
 
 from redismon.engine.quiet_filter import RoundEnd
+from redismon.facts.observations import FailureKind
 from redismon.recording.reader import Reader
 from redismon.recording.records import End, Header, StartRecord, StepRecord
 from redismon.recording.translate import deployment_of, observation_of
@@ -110,7 +112,76 @@ def connect(dice, server):
     return repeated(more, dice.choice([1, 4]))
 
 
+def bursts(dice, master):
+    most = size(dice, 100, 20 * MB)
+
+    def step():
+        master.offset += dice.randrange(most)
+        master.counters["changes"] += 10
+
+    return repeated(step, size(dice, 1, 40))
+
+
+def waver(dice, name, most, *servers):
+    def step():
+        value = dice.randrange(most)
+        for server in servers:
+            server.info[name] = value
+
+    return repeated(step, size(dice, 1, 20))
+
+
+def saw(dice, *servers):
+    steps = cycle([rate := size(dice, 10 * KB, 10 * MB)] * (n := size(dice, 1, 20)) + [-rate] * n)
+
+    def step():
+        change = next(steps)
+        for server in servers:
+            server.data_bytes = max(server.data_bytes + change, MB)
+
+    return repeated(step)
+
+
+def churn(dice, master, way, kind):
+    """Keys come and go at rates of their own."""
+    coming, going, held = size(dice, 1, 3000), size(dice, 1, 3000), getattr(master, kind)
+
+    def step():
+        master.run("set", **{kind: dice.randrange(2 * coming)})
+        master.run(way, **{kind: -min(dice.randrange(2 * going), held[0])})
+
+    return repeated(step, dice.choice([1, 1, 7]))
+
+
+def doom(dice, master):
+    count = size(dice, 1, 2000)
+
+    def step():
+        master.run("expired_keys", volatile=-min(count, master.volatile[0]))
+        master.run("expire", -(moved := min(count, master.lasting[0])), moved)
+
+    return repeated(step)
+
+
+def once(act):
+    act()
+    yield from repeated(lambda: None)
+
+
 DRIFTS = [
+    lambda dice, m, r: bursts(dice, m),
+    lambda dice, m, r: saw(dice, m, r),
+    lambda dice, m, r: waver(dice, "blocked_clients", size(dice, 2, 50), m),
+    lambda dice, m, r: waver(dice, "connected_clients", size(dice, 100, 1000), m),
+    lambda dice, m, r: waver(dice, "aof_pending_bio_fsync", 2, m, r),
+    lambda dice, m, r: waver(dice, "used_memory_rss", size(dice, 100 * MB, 600 * MB), r),
+    lambda dice, m, r: churn(dice, m, "del", "lasting"),
+    lambda dice, m, r: churn(dice, m, dice.choice(["del", "expired_keys"]), "volatile"),
+    lambda dice, m, r: churn(dice, m, "evicted_keys", dice.choice(["lasting", "volatile"])),
+    lambda dice, m, r: doom(dice, m),
+    lambda dice, m, r: trait(r, "cut", True),
+    lambda dice, m, r: once(dice.choice([m.restart, r.restart, m.reset_statistics])),
+    lambda dice, m, r: repeated(lambda: m.bgsave(size(dice, 1, 8)), size(dice, 9, 30)),
     lambda dice, m, r: trait(m, "writes", size(dice, 100, 30 * MB)),
     lambda dice, m, r: trait(r, "bandwidth", int(m.writes * dice.uniform(0.5, 1.0))),
     lambda dice, m, r: trait(r, "swallowed", True),
@@ -138,6 +209,7 @@ def drifting(seed):
     """A healthy deployment whose figures wander, to both sides of the thresholds."""
     dice, world = Random(seed), World()
     world.server_class, world.tapes = Keyed, []
+    world.interval = dice.choice([1, 2, 2, 2, 5, 10])
     shape, writes = dice.choice(["pair", "chain", "cluster", "sentinel"]), dice.choice([0, 10 * KB])
     if shape == "cluster":
         [master, *_], [replica, *_] = world.cluster(writes=writes)
@@ -149,8 +221,10 @@ def drifting(seed):
     for server in world.servers:
         server.info = {"maxclients": 1000, "maxmemory_policy": "noeviction", "aof_enabled": 1}
         server.info |= limits
-        server.calls |= dict.fromkeys(("del", "eval", "cluster|slots"), (0, 0))
+        server.calls |= dict.fromkeys(("del", "expire", "eval", "cluster|slots"), (0, 0))
     master.run("set", 20_000)
+    if shape == "pair" and dice.random() < 0.3:
+        replica.fails = FailureKind.REFUSED  # only its master tells of it
     targets = world.sentinels(master) if shape == "sentinel" else [master]
     world.watch(targets[0]).run(dice.randrange(30, 100))
     for _ in range(3):

@@ -6,7 +6,16 @@ from hypothesis import strategies as st
 from redismon.facts.observations import FailureKind
 from tests.differential import assert_same_verdicts, random_thresholds
 from tests.histories.events import LOADS, Event
-from tests.histories.history import History, events, heal, histories, play, setups, told_on_failure
+from tests.histories.history import (
+    History,
+    events,
+    heal,
+    histories,
+    play,
+    plots,
+    setups,
+    told_on_failure,
+)
 from tests.histories.monitor import short_tails
 from tests.histories.properties import (
     LossClaims,
@@ -51,6 +60,15 @@ def is_judged_alike(history):
 @in_shards
 def test_skipped_rounds_change_no_verdict(shard):
     for_each(histories(), is_judged_alike, shard)
+
+
+@in_shards
+def test_what_happens_in_skipped_rounds_changes_no_later_verdict(shard):
+    harmless = ["write_once", "save", "stop_writes"] * 2 + ["start_writes"]
+    calm = st.lists(events(harmless, (25, 1, 3, 7, 40, 70), node=0), min_size=2, max_size=5)
+    harm = st.one_of(st.lists(events(["restart"], (12,), node=0), min_size=1, max_size=1), plots())
+    steps = st.tuples(calm, harm).map(lambda parts: parts[0] + parts[1])
+    for_each(st.builds(History, setups(), steps, st.just(0)), is_judged_alike, shard, share=0.15)
 
 
 def held_in_its_fault(history):
