@@ -145,6 +145,7 @@ def test_a_replica_that_a_failover_waits_for(lab):
     master = lab.server(appendonly="yes")
     relay = lab.relay(master)
     replica = lab.replica(relay)
+    wait_until(lambda: master.info()["slave0"]["state"] == "online", "the master to list it")
     relay.throttle(20_000)
     master.call("SET", "large", os.urandom(2_000_000))
     master.call("FAILOVER", "TO", LOOPBACK, replica.port)

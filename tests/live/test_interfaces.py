@@ -55,7 +55,7 @@ def test_check_asks_a_daemon(lab, watch):
     result = redismon("check", "--url", url)
     assert (result.code, replica.address in result.stdout) == (0, True)
     master.kill()
-    finding = daemon.wait_firing("node_down", node=master)
+    finding = daemon.wait_firing("node_down", node=master, severity="critical")
     result = check("--url", url)
     assert (result.code, finding["id"] in [each["id"] for each in result.findings]) == (2, True)
     daemon.child.kill()

@@ -1,7 +1,6 @@
 """The daemon pages about its own faults."""
 
 import json
-import shutil
 import signal
 
 import pytest
@@ -76,13 +75,16 @@ def test_a_state_directory_that_became_a_file_pages(lab, watch, hook):
     server, state = lab.server(), lab.directory() / "state"
     daemon = watch(server, state_directory=str(state), webhook={"urls": hook.url}, rules=SOON)
     daemon.wait_healthy()
-    shutil.rmtree(state)
+    state.rename(lab.directory() / "moved")
     state.write_text("")
     server.call("CONFIG", "SET", "repl-timeout", 70)
     wait_paged(daemon, hook, "cannot ")
     daemon.wait(lambda: "cannot save state" in str(daemon.firing), "the reason")
     state.unlink()
-    wait_resolved(daemon, hook)
+    daemon.wait(lambda: heard(hook)[-1]["status"] == "resolved", "the resolution")
+    # With so short a `for`, the history's fault and the state's can each be news.
+    *firing, _ = heard(hook)
+    assert len({alert["startsAt"] for alert in firing}) == 1 <= len(firing) <= 2
 
 
 @pytest.mark.seconds(20)

@@ -2,7 +2,6 @@
 
 import fcntl
 import resource
-import shutil
 import time
 from datetime import datetime
 
@@ -112,7 +111,7 @@ def test_a_directory_that_is_replaced_by_a_file(lab, watch, home):
     master, state = lab.server(), lab.directory()
     replica = lab.replica(master)
     daemon = watch(master, env=home, state_directory=str(state))
-    shutil.rmtree(state)
+    state.rename(lab.directory() / "moved")  # at one stroke, since the daemon writes in it
     state.touch()
     finding = lose_replica(daemon, replica)
     daemon.wait(lambda: "cannot save state" in daemon.log, "the fault")
