@@ -63,7 +63,7 @@ class Parts:
         self.recorder = FlightRecorder(config)
         self.history = IncidentHistory(Archive(disk or Disk(None), config.history), self.trends)
         self.hours = Hours(self.history.archive)
-        self._has_history_failed = False
+        self._has_history_failed = self._could_not_write_history = False
         self._node_counts: dict[str, tuple[int, int]] = {}  # all, and those that are up
         self._recheck = Recheck(saved.deployments, max(saved.saved_at, time.time()))
         self.monitor = Monitor(config, self._note, saved, self._note_step, skips_quiet_rounds=True)
@@ -100,7 +100,7 @@ class Parts:
         self.trends.note(report)
 
     def check_itself(self, state_fault: str | None, now: float, wall: float) -> None:
-        """Call it every second or so. `now` is on a steady clock."""
+        """Call it every few seconds. `now` is on a steady clock."""
         self._check_password_commands()
         archive, receivers = self.history.archive, self.notifier.faults()
         # A reload's error can quote the configuration, so only the log has it.
@@ -114,6 +114,10 @@ class Parts:
             MonitorFault.STATE: [state_fault] if state_fault else self.copy_faults,
             MonitorFault.HISTORY: [archive.fault] if archive.fault and not archive.is_ok else [],
         }
+        cannot_write_history = bool(faults[MonitorFault.HISTORY])
+        if cannot_write_history and not self._could_not_write_history:
+            self.changed.set()  # the state is on the same disk, and one page should name both
+        self._could_not_write_history = cannot_write_history
         settings = self.config.rules.get(RULE.id) or RULE.settings()
         self._own_report = report = self.self_check.step(faults, settings, now, wall)
         self._own_log.note(report)
