@@ -6,6 +6,7 @@ import re
 import signal
 import socket
 import ssl
+from functools import partial
 
 import pytest
 import trustme
@@ -192,3 +193,26 @@ def test_an_empty_shard_is_ready_and_says_so(lab):
     watched, log = shards(lab, ["only"])
     assert sorted(watched) == [[], ["only"]]
     assert "polls nothing as shard" in log
+
+
+def test_the_count_of_polls_never_falls_on_a_reload(lab, watch):
+    master, added = lab.server(), lab.server()
+    lab.replica(master)
+    daemon = watch(master)
+    daemon.wait_healthy()
+    counts = []
+
+    def has_reached(least):
+        counts.extend(daemon.metric("redismon_polls_total", node=master) or [0])
+        return counts[-1] >= least
+
+    daemon.wait(lambda: has_reached(8), "some polls")
+    for change in (
+        lambda c: None,
+        lambda c: c["deployments"][0].update(labels={"team": "billing"}),
+        lambda c: c.update(interval="400ms"),
+        lambda c: c["deployments"][0]["targets"].append(added.address),
+    ):
+        reload(daemon, change)
+        daemon.wait(partial(has_reached, counts[-1] + 3), "more polls")
+        assert counts == sorted(counts)
