@@ -1,4 +1,9 @@
-"""How able a deployment is to fail over, and whether that got worse."""
+"""How able a deployment is to fail over, and whether that got worse.
+
+A successor is a running replica that is linked to the master, has its writes apart from the last
+2 s, has the maxmemory for them, and could be elected. Without a master, it is any replica that has
+data and could be elected, so a deployment that gets a master may have fewer.
+"""
 
 from dataclasses import dataclass
 
