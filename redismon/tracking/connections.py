@@ -24,7 +24,8 @@ def clients_of(lines: dict[str, ReplicaLine], source: Sample) -> dict[str, Clien
     order = {id(line): position for position, line in enumerate(source.replicas)}
     for replica, line in sorted(lines.items(), key=lambda item: order[id(item[1])]):
         by_host[line.host if line.host in hosts else None][0].append(replica)
-    for client in clients:
+    # The server keeps rotating its list of clients, so only their ids show who came first.
+    for client in sorted(clients, key=lambda client: (len(client.id), client.id)):
         host = split_address(client.address)[0]
         by_host[host if host in by_host else None][1].append(client)
     gaps = {replica: difference(source.offset, line.offset) for replica, line in lines.items()}

@@ -11,6 +11,7 @@ from redismon.output.json_report import report_document
 from redismon.report.result import Report
 from redismon.service.event_log import log_events
 from redismon.service.logs import JsonFormatter
+from tests import synthetic_replies
 from tests.synthetic import World, group, pair
 
 RESYNC = ["full_sync_started", "full_sync_finished", "connected"]
@@ -144,3 +145,17 @@ def test_a_restart_between_two_polls_has_broken_every_link():
     events = world.run(10).report.events
     for replica in replicas:
         assert [e.kind for e in events if e.replica == replica.address] == ["disconnected", *RESYNC]
+
+
+def test_a_new_replica_breaks_no_link_of_its_neighbour_in_any_order_of_the_clients(monkeypatch):
+    def rotated(server, everyone, client_list=synthetic_replies.client_list):
+        return "".join(reversed(client_list(server, everyone).splitlines(keepends=True)))
+
+    monkeypatch.setattr(synthetic_replies, "client_list", rotated)
+    world = World()
+    neighbour = world.add(master := world.add(), "10.0.0.2:6379")
+    world.watch(master).run(30)
+    newcomer = world.add(master, "10.0.0.2:6380", synced=False)
+    replicas = {event.replica for event in world.run(30).report.events}
+    assert newcomer.address in replicas
+    assert neighbour.address not in replicas
