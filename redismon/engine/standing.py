@@ -24,7 +24,13 @@ def is_forecast(text: str) -> bool:
 
 
 def without_forecasts(summary: str) -> str:
-    return " ".join(each for each in _SENTENCE_END.split(summary) if not is_forecast(each))
+    sentences = map(_without_a_last_forecast, _SENTENCE_END.split(summary))
+    return " ".join(each for each in sentences if not is_forecast(each))
+
+
+def _without_a_last_forecast(sentence: str) -> str:
+    fact, _, last_clause = sentence.rpartition(", and ")
+    return f"{fact}." if fact and is_forecast(last_clause) else sentence
 
 
 def as_it_stands(finding: Finding) -> Finding:

@@ -52,7 +52,7 @@ class Notification(Struct, frozen=True):
         labels |= {k: v for k, v in page_labels(page, own).items() if v}
         key = earlier.fingerprint if earlier and earlier.labels == labels else fingerprint(labels)
         account = page.finding.summary
-        if earlier and (page.lead is None or page.finding.standing == "held"):
+        if earlier and (page.lead is None or page.finding.standing != "current"):
             account = earlier.account
             if page.failover:  # the promotion may have come only with the fault's end
                 account = f"{account.removesuffix(earlier.page.failover).rstrip()} {page.failover}"
@@ -104,9 +104,11 @@ class Notification(Struct, frozen=True):
         effects = [f"{effect.alertname} {subject_of(effect)}" for effect in self.page.effects]
         caveat = _STILL_WRONG.get(self.ending or "")
         summary = finding.summary
-        if self.ending == "resolved" and finding.standing == "held":
+        if self.ending == "resolved" and finding.standing != "current":
             said = without_forecasts(self.account) if self.account != summary else ""
-            summary = "The fault has ended." + (f" The last report was: {said}" if said else "")
+            # An alert that cannot be checked resolves when its node or its link is gone.
+            ended = "The fault has ended." if finding.standing == "held" else "The alert has ended."
+            summary = ended + (f" The last report was: {said}" if said else "")
         lines: dict[str, list[str]] = {
             "summary": [f"{caveat} {summary}" if caveat else summary],
             "standing": [] if self.ending or finding.standing == "current" else [finding.standing],

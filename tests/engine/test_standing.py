@@ -4,6 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from redismon.engine.standing import without_forecasts
+from redismon.facts.observations import FailureKind
 from redismon.notify.notification import Notification
 from redismon.output.headline import headline_of
 from redismon.output.json_report import render_json, report_document
@@ -141,9 +142,21 @@ def test_a_stopped_replica_is_not_named_as_the_one_to_promote():
         ("The certificate of 10.0.0.1:6379 ends in 3 days, at noon.", ""),
         ("It dropped 4 times in 60 s.", "It dropped 4 times in 60 s."),
         ("a has refused 14 logins in 14 s.", "a has refused 14 logins in 14 s."),
-        ("It has refused 3 writes, and it runs out of memory in 9 s.", ""),
+        ("It has refused 3 writes, and it runs out of memory in 9 s.", "It has refused 3 writes."),
         ('The user will keeps "it would".', 'The user will keeps "it would".'),
     ],
 )
 def test_only_sentences_that_look_ahead_are_left_out(summary, left):
     assert without_forecasts(summary) == left
+
+
+def test_the_resolution_of_an_unconfirmed_alert_gives_the_last_real_report():
+    world, _, replica = pair()
+    replica.kill()
+    before = Notification.of(world.run(30).report.pages[0], {})
+    replica.fails = FailureKind.AUTH
+    replica.restart()
+    until(world, "node_down", "unconfirmed")
+    page = next(each for each in world.report.pages if each.finding.rule == "node_down")
+    said = replace(Notification.of(page, {}, before), ending="resolved").annotations()["summary"]
+    assert said == f"The alert has ended. The last report was: {before.page.finding.summary}"
