@@ -22,6 +22,11 @@ def steps_of(
     """A title and a text for each. The first record is the story's own; the others are related."""
     old, began = failover.old_master, failover.began_at
     pair = old, failover.new_master
+
+    def when(time: float) -> str:
+        since = records[0].unseen_since(time)
+        return f"at {clock(time)}" if since is None else f"between {clock(since)} and {clock(time)}"
+
     changes = [
         f"At {clock(each.time)}, {describe_event(each)}."
         for each in events
@@ -33,16 +38,20 @@ def steps_of(
     if first := min(signs, key=lambda each: each.started_at, default=None):
         yield "First sign", f"At {clock(first.started_at)}, {title_of(first)} began."
     yield "Lag before", _lag_before(failover, records)
-    yield "Old master", _fate(failover, events, clock)
-    yield "New master", f"{describe_promotion(failover)}, at {clock(failover.at)}."
+    yield "Old master", _fate(failover, events, when)
+    yield "New master", f"{describe_promotion(failover)}, {when(failover.at)}."
     yield "Write outage", records[0].told(f"{describe_outage(failover.outage)}{_bounds(failover)}.")
     if has_its_loss(records[0], failover):
-        lost = plural(failover.lost_writes, "write")
-        yield (
-            "Lost",
-            f"At least {lost}." if failover.lost_writes else "redismon saw no lost writes.",
-        )
+        yield "Lost", _lost(failover)
     yield "Recovery", _recovery(failover, events, clock)
+
+
+def _lost(failover: Failover) -> str:
+    if failover.lost_writes:
+        return f"At least {plural(failover.lost_writes, 'write')}."
+    if failover.outage and not failover.outage.was_watched:
+        return "Not known, because redismon was not watching."
+    return "redismon saw no lost writes."
 
 
 def has_its_loss(record: IncidentRecord, failover: Failover) -> bool:
@@ -79,7 +88,7 @@ def _lag_before(failover: Failover, records: Sequence[IncidentRecord]) -> str:
     return f"{failover.new_master} was {lags[0]} behind its master at the last polls."
 
 
-def _fate(failover: Failover, events: Sequence[Event], clock: TimeText) -> str:
+def _fate(failover: Failover, events: Sequence[Event], when: TimeText) -> str:
     # Until the failover, it may have been known by the name of an endpoint that led to it.
     moves = (
         e for e in events if e.kind is EventKind.ENDPOINT_MOVED and e.old == failover.old_master
@@ -98,7 +107,7 @@ def _fate(failover: Failover, events: Sequence[Event], clock: TimeText) -> str:
     )
     if last is None or is_old or last.kind is EventKind.CAME_BACK:
         return f"redismon did not see {failover.old_master} go down."
-    return f"At {clock(last.time)}, {describe_event(last)}."
+    return f"{when(last.time).capitalize()}, {describe_event(last)}."
 
 
 def _bounds(failover: Failover) -> str:

@@ -192,7 +192,7 @@ def story_of(record: IncidentRecord, related: Sequence[IncidentRecord] = ()) -> 
         return readable(timestamp(time)).removeprefix(timestamp(record.started_at)[:10] + " ")
 
     # Times are shown in whole seconds. Within one, the order is that of cause and effect.
-    moments = sorted(_moments(record, others, events), key=lambda moment: int(moment[0]))
+    moments = sorted(_moments(record, others, events, clock), key=lambda moment: int(moment[0]))
     return IncidentStory(
         id=record.id,
         deployment=record.deployment,
@@ -233,14 +233,19 @@ def _events(record: IncidentRecord, others: Sequence[IncidentRecord]) -> list[Ev
 
 
 def _moments(
-    record: IncidentRecord, others: Sequence[IncidentRecord], events: Sequence[Event]
+    record: IncidentRecord,
+    others: Sequence[IncidentRecord],
+    events: Sequence[Event],
+    clock: TimeText,
 ) -> Iterator[tuple[float, str, str]]:
     """Those of one second come in the order in which they led to each other."""
     for gap in record.gaps:
         is_within_a_second = int(gap.start) == int(gap.end)
         yield from [_start_of(gap)] * is_within_a_second
         yield gap.end, "gap_ended", "redismon was watching again."
-    yield from _happenings(record, events)
+    for time, kind, text in _happenings(record, events):
+        since = record.unseen_since(time)
+        yield time, kind, text if since is None else f"{text} (at some time since {clock(since)})"
     findings = {each.id: each for other in others for each in other.findings if not each.loss}
     findings |= {each.id: each for each in (*record.losses, *record.findings)}
     for each in sorted(findings.values(), key=lambda each: each.started_at):

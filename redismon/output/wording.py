@@ -23,6 +23,7 @@ from redismon.report.result import (
 from redismon.report.sentinels import SentinelGroup
 from redismon.report.units import format_bytes, format_rate, format_seconds, plural
 
+IDLE_BUFFER = 64 * 1024  # from Redis 7.0, a replica that is level still holds one block
 LONGEST_EVIDENCE_LIST = 8
 _SPACE_BEFORE_UNIT = re.compile(r"(?<=\d) (?=(?:[KMGT]?B|Mbit|m?s|min|h)\b)")
 COMMAND_PREFIX = "redis-cli "
@@ -91,7 +92,7 @@ def describe_event(event: Event) -> str:
     details = []
     if event.kind is EventKind.FULL_SYNC_FINISHED and event.seconds is not None:
         details.append(f"took {format_duration(event.seconds)}")
-    if event.kind is EventKind.DISCONNECTED and event.bytes:
+    if event.kind is EventKind.DISCONNECTED and event.bytes and event.bytes > IDLE_BUFFER:
         details.append(f"an estimated {format_bytes(event.bytes)} buffered")
     return event.describe() + (f" ({', '.join(details)})" if details else "")
 

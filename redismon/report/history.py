@@ -16,6 +16,7 @@ from redismon.report.result import Evidence, LostWrites, Severity
 from redismon.report.units import format_seconds
 
 RECENT_INCIDENTS = 100
+FIRST_POLLS_TAKE = 1.5
 
 # "unwatched": the daemon stopped, and the next one did not know of the incident.
 IncidentEnding = Literal["resolved", "maintenance", "removed", "unwatched"]
@@ -144,6 +145,11 @@ class IncidentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def watched_seconds(self) -> float:
         return max(self.fault_ended_at - self.fault_began_at - self.unwatched_seconds, 0)
+
+    def unseen_since(self, time: float) -> float | None:
+        """What the first polls after a stop show may have happened at any time since that stop."""
+        stops = (gap for gap in self.gaps if gap.reason == "stopped")
+        return next((e.start for e in stops if e.start < time <= e.end + FIRST_POLLS_TAKE), None)
 
     def told(self, text: str) -> str:
         return in_the_past(text) if self.is_retold else text

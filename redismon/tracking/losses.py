@@ -66,7 +66,7 @@ def _unheld(present: Round, latest: dict[str, Loss]) -> Iterator[Loss]:
                     timeline.id,
                     successor.address,
                     timeline.master or successor.address,
-                    _story(timeline, successor, fork, present),
+                    _story(timeline, successor, fork, missing, present),
                     present.now,
                     missing.writes,
                     missing.bytes,
@@ -111,7 +111,9 @@ def _lacks(
     return timeline.between(kept, upto or Position(timeline.id))
 
 
-def _story(timeline: Timeline, successor: Leader, fork: Fork | None, present: Round) -> Story:
+def _story(
+    timeline: Timeline, successor: Leader, fork: Fork | None, missing: Missing, present: Round
+) -> Story:
     branch = present.ancestry.branch(successor.timeline, timeline.id)
     first = fork or (branch[0].fork if branch and branch[0].master == timeline.master else None)
     if first is not None and first.cause == "restart":
@@ -119,9 +121,14 @@ def _story(timeline: Timeline, successor: Leader, fork: Fork | None, present: Ro
     old = present.endpoints.get(timeline.master or "")
     started_at = old.sample.started_at if old and old.sample else None
     has_restarted = timeline.led_at is not None and above(started_at, timeline.led_at - 1)
-    if fork is not None:
-        return "empty_restart" if fork.kept_nothing and has_restarted else "was_behind"
-    if has_restarted and timeline.master == successor.address:
+    if fork is not None and fork.kept_nothing and has_restarted:
+        return "empty_restart"
+    # The old master may have gone on taking writes, beside a successor that was level.
+    left_at = branch[0].first_seen if branch else present.now
+    taken_since = difference(timeline.writes, timeline.writes_by(left_at))
+    if fork is not None and not above(taken_since, missing.writes / 2):
+        return "was_behind"
+    if fork is None and has_restarted and timeline.master == successor.address:
         return "older_snapshot"
     return "demoted" if old and old.role == "replica" else "left_behind"
 

@@ -80,6 +80,37 @@ def test_the_parts_link_to_each_other_and_only_the_cause_has_the_loss(stage):
     assert "listed under a related incident" in page
 
 
+def test_a_replica_that_was_level_at_its_promotion_is_not_said_to_have_been_behind(stage):
+    world, master, replica = pair()
+    stage.follow(world).run(30)
+    replica.promote()
+    world.run(20)
+    master.follow(replica)
+    world.run(20)
+    [loss] = stories(stage)["writes_lost"]["losses"]
+    assert f"{master.address}, which accepted them as a master, was made a" in loss["summary"]
+
+
+def test_what_happened_in_a_gap_is_not_dated_by_the_poll_after_it(stage):
+    world, master, replica = pair()
+    deployment, memory = world.core.deployment, freeze(world.run(30).core.memory)
+    del world.core
+    master.kill()
+    world.run(10)
+    replica.promote()
+    world.run(30)
+    world.core = Core(deployment, INTERVAL, memory=thaw(memory))
+    world.core.memory.forget_the_present()
+    stage.follow(world).run(30)
+    story = stories(stage)["node_down"]
+    steps = {step["title"]: step["summary"] for step in story["failovers"][0]["steps"]}
+    assert re.match(r"Between \S+ and \S+, \S+ went down", steps["Old master"])
+    assert re.search(r", between \S+ and \S+$", steps["New master"])
+    assert steps["Lost"].startswith("Not known")
+    undated = [e["kind"] for e in story["timeline"] if "at some time since" in e["summary"]]
+    assert undated == ["went_down", "promoted"]
+
+
 def test_the_page_names_the_new_master_without_paging_again():
     world, master, replica, _ = group(2)
     master.kill()

@@ -78,7 +78,8 @@ def review_of(
 
 
 def _reviewed(failover: Failover) -> ReviewedFailover:
-    is_loss_known = failover.outage is not None or failover.lost_writes > 0
+    was_watched = failover.outage is not None and failover.outage.was_watched
+    is_loss_known = was_watched or failover.lost_writes > 0
     return ReviewedFailover(
         at=to_the_second(failover.at),
         old_master=failover.old_master,
