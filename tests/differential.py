@@ -34,7 +34,7 @@ def new_tape(core, interval, tapes):
 
 
 def random_thresholds(seed):
-    """Each number of each rule stays, or becomes up to thirty times smaller or ten times larger."""
+    """Some rules are off. Each number stays, or is up to 30 times smaller or 10 times larger."""
     dice, rules = Random(seed), {}
     for name, rule in RULES.items():
         settings = rule.settings()
@@ -44,7 +44,7 @@ def random_thresholds(seed):
                 value = type(usual)((usual or 2) * 10 ** dice.uniform(-1.5, 1))
                 changed = replace(settings, **{field.name: _allowed(value, field, usual)})
                 settings = settings if any(mistakes(name, changed)) else changed
-        rules[name] = settings
+        rules[name] = replace(settings, enabled=dice.random() > 0.2)
     return rules
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from redismon.facts.gauges import EVERY_POLL_COUNTS, Bound
 from redismon.facts.observations import NOT_A_TARGET, Failure, FailureKind
 from redismon.facts.quantities import Duration
 from redismon.report.result import Severity
@@ -84,6 +85,11 @@ def _spreads_connections(node: Node) -> Problem:
     )
 
 
+def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
+    if node.spreads_connections:  # that ends with time alone
+        yield EVERY_POLL_COUNTS
+
+
 RULE = Rule(
     "monitor_blind",
     "A node answers but cannot be checked: it refuses the credentials or INFO, or TLS fails.",
@@ -91,4 +97,6 @@ RULE = Rule(
     members,
     evaluate,
     reports_failed_polls=True,
+    bounds=bounds,
+    describes_the_setup=True,
 )

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from redismon.facts.gauges import EVERY_POLL_COUNTS, Bound
 from redismon.facts.losses import Split
 from redismon.facts.quantities import Duration
 from redismon.facts.unknown import above
@@ -152,6 +153,17 @@ def _outcome(own: dict[Node, bool | None], now: float) -> str:
     return f"{who} are accepting writes" if going_on else f"{who} have writes that {rest}"
 
 
+def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound]:
+    if node.role == "sentinel" and any(splits(snapshot)):
+        yield EVERY_POLL_COUNTS
+
+
 RULE = Rule(
-    "split_brain", "Two masters serve one data set.", Settings, splits, evaluate, pages_alone=True
+    "split_brain",
+    "Two masters serve one data set.",
+    Settings,
+    splits,
+    evaluate,
+    pages_alone=True,
+    bounds=bounds,
 )

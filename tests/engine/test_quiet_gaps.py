@@ -2,6 +2,8 @@
 
 import pytest
 
+from redismon.facts.observations import FailureKind
+from redismon.rules.registry import RULES
 from tests.differential import assert_same_verdicts
 from tests.rules.test_keys_vanished import Keyed
 from tests.synthetic import KB, World
@@ -145,3 +147,32 @@ def test_a_profile_that_has_to_wait_is_read_as_soon_as_it_may_be(quiet_for):
         return next(r.evaluated_at for r in world.run(90).reports if r.events)
 
     assert seen_at(True) == seen_at(False)
+
+
+@pytest.mark.parametrize("shape", ["pair", "sentinel", "cluster"])
+def test_a_replica_that_cannot_be_reached_leaves_it_quiet(shape):
+    world = World()
+    world.skips_quiet_rounds = True
+    if shape == "cluster":
+        [master, *_], [replica, *_] = world.cluster(writes=KB)
+    else:
+        replica = world.add(master := world.add(writes=KB))
+    replica.fails = FailureKind.TIMEOUT
+    world.watch(world.sentinels(master)[0] if shape == "sentinel" else master)
+    before = len(world.run(120).reports)
+    assert len(world.run(180).reports) - before == 3
+    assert world.finding("monitor_blind").node == replica.address
+    replica.fails = None
+    assert world.run(2).core.snapshot.nodes[replica.address].current
+
+
+def test_masters_of_one_name_that_begin_to_take_writes():
+    world = World()
+    world.tapes, masters = [], [world.add(), world.add()]
+    sentinels = [world.sentinels(master)[0] for master in masters]
+    rules = {"sentinel_quorum": RULES["sentinel_quorum"].settings(enabled=False)}
+    world.watch(*sentinels, rules=rules).run(120)
+    for master in masters:
+        master.writes = KB
+    assert world.run(30).paged == ["split_brain"]
+    assert_same_verdicts(world.tapes[0])

@@ -223,7 +223,7 @@ def drifting(seed):
         server.info |= limits
         server.calls |= dict.fromkeys(("del", "expire", "eval", "cluster|slots"), (0, 0))
     master.run("set", 20_000)
-    if shape == "pair" and dice.random() < 0.3:
+    if shape != "chain" and dice.random() < 0.25:
         replica.fails = FailureKind.REFUSED  # only its master tells of it
     targets = world.sentinels(master) if shape == "sentinel" else [master]
     world.watch(targets[0]).run(dice.randrange(30, 100))
