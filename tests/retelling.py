@@ -13,7 +13,7 @@ from redismon.report.past_tense import in_the_past, own_words
 NO_VERBS = """
 address applications as buffers channels clients commands connections copies counters days
 deletes dns elements failures fields its keys logins loss masters maxclients ms others
-passwords previous progress records replicas replies requests s scripts servers slots
+nodes passwords previous progress records replicas replies requests s scripts servers slots
 statistics syncs this times tls votes was writes
 """
 PRESENT = {"am", "is", "are", "does", "can", "cannot", "will", "may", "now", "ago"}

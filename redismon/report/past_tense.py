@@ -12,12 +12,12 @@ _REGULAR = (
     "accept allow announce answer ask block call close connect cover delay depend differ discard "
     "end evict exceed exist fail finish follow happen lack list listen load match miss name need "
     "ignore monitor promote raise reach receive refuse reject require resolve seem serve share "
-    "show start stay suggest survive treat use wait work"
+    "disagree show start stay suggest survive treat use wait work"
 )
 _PAST = dict(pair.split(":") for pair in _IRREGULAR.split()) | {
     verb: verb.removesuffix("e") + "ed" for verb in _REGULAR.split()
 }
-_ALWAYS_VERBS = {"is", "are", "has", "does", "can", "cannot", "will", "may"}
+_ALWAYS_VERBS = {"is", "are", "has", "does", "can", "cannot", "will", "may", "disagree"}
 _BEFORE_AN_INFINITIVE = re.findall(
     r"\w+", "to not still can cannot could will would should may might must"
 )
