@@ -105,7 +105,7 @@ class Measured:
     """`redismon run`, scraped as Prometheus would, and by nothing else."""
 
     def __init__(self, lab, deployments, nodes, **settings):
-        self.nodes = nodes
+        self.nodes, self._deployments = nodes, deployments
         self._interval = parse_duration(
             settings.get("interval", f"{Config(deployments=()).interval}s")
         )
@@ -141,7 +141,8 @@ class Measured:
     def evaluate_every_round(self):
         """A maintenance window does that. It needs `is_admin`."""
         window = ["start", "--for", "1h", "--reason", "benchmark", "--config", self.config]
-        subprocess.run([*REDISMON, "maintenance", *window], check=True, capture_output=True)
+        for each in self._deployments:
+            run_command("maintenance", *window, "--deployment", each["name"])
 
     def scrape(self):
         """Each metric's sum, each node's polls, and the lateness buckets."""
