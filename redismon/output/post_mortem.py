@@ -155,7 +155,8 @@ class IncidentStory(ListedIncident, frozen=True, kw_only=True):
 
     def period(self) -> str:
         began = readable(self.fault_started_at or self.started_at)
-        lasted = describe_duration(self.seconds, self.unwatched_seconds)
+        reasons = [gap.reason for gap in self.gaps]
+        lasted = describe_duration(self.seconds, self.unwatched_seconds, reasons)
         if self.ended_at is None:
             return f"Open since {began} UTC, for {lasted}"
         if self.seconds + self.unwatched_seconds < 1:

@@ -4,6 +4,7 @@ The history's file holds these records by field name. A field may be added, with
 rename one or change its meaning takes a new version of that file.
 """
 
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from msgspec import Struct
@@ -166,7 +167,8 @@ class IncidentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
         watched, unwatched = self.watched_seconds, self.unwatched_seconds
         if not self.is_retold or self.ending != "resolved" or watched + unwatched < 1:
             return ""
-        return f"The fault lasted {describe_duration(watched, unwatched)}."
+        reasons = [gap.reason for gap in self.gaps]
+        return f"The fault lasted {describe_duration(watched, unwatched, reasons)}."
 
     def summary(self, peak: Peak | None = None) -> IncidentSummary:
         said = self.told_of_its_peak((peak or self.peak).summary, peak)
@@ -179,10 +181,11 @@ class IncidentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return IncidentSummary(*what, self.started_at, self.ended_at, nodes)
 
 
-def describe_duration(watched: float, unwatched: float) -> str:
+def describe_duration(watched: float, unwatched: float, reasons: Sequence[str]) -> str:
     if unwatched < 1:
         return format_seconds(watched)
-    gap = f"{format_seconds(unwatched)} that redismon did not watch"
+    why = "could not check" if "unreadable" in reasons else "did not watch"
+    gap = f"{format_seconds(unwatched)} that redismon {why}"
     return f"{format_seconds(watched)}, not counting {gap}"
 
 

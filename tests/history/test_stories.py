@@ -251,6 +251,7 @@ def test_the_time_when_a_fault_could_not_be_checked_is_a_gap(stage):
     world.run(100)
     story = stories(stage)["persistence_failed"]
     assert [gap["reason"] for gap in story["gaps"]] == ["unreadable"]
+    assert story["summary"].endswith("that redismon could not check.")
     assert (round(story["seconds"], -1), round(story["unwatched_seconds"], -1)) == (40, 100)
 
 
