@@ -89,6 +89,7 @@ def _kept_by(
     """How far the master's history follows the timeline, and the fork at which it leaves it."""
     if leader.timeline == timeline.id:
         return leader.position, None
+    later_fork_at = None  # a promotion goes on counting bytes, so no earlier fork is past this
     for child, fork in ancestry.path(leader.position):
         if fork is not None and fork.at.timeline == timeline.id:
             if fork.at.is_whole and not fork.proven:
@@ -96,7 +97,14 @@ def _kept_by(
                 most = timeline.writes_by(ancestry.timelines[child.timeline].first_seen)
                 if below(most, timeline.writes):
                     return replace(fork.at, writes=most), fork
+                if fork.cause == "unseen" and below(later_fork_at, timeline.end):
+                    return replace(fork.at, offset=later_fork_at), fork
             return fork.at, fork
+        is_a_promotion = fork is not None and fork.cause in ("promotion", "unseen")
+        if fork is None or not is_a_promotion or fork.kept_nothing:
+            later_fork_at = None
+        elif fork.at.offset is not None:
+            later_fork_at = fork.at.offset
     return None, None
 
 

@@ -323,3 +323,24 @@ def test_what_a_cache_loses_pages_nobody(purpose, severity):
     master.start_empty()
     assert world.run(40).finding("writes_lost").severity == severity
     assert ("writes_lost" in world.paged) is (purpose == "store")
+
+
+def test_a_loss_through_a_master_that_no_poll_saw():
+    world, master, first, second = group(2)
+    first.cut = second.cut = True
+    world.run(10)
+    master.writes = 0
+    world.run(4)
+    first.fails = FailureKind.TIMEOUT
+    first.promote()
+    second.follow(first)
+    first.writes, second.cut = 1 * KB, False
+    world.run(1)
+    second.replid2, second.second_offset = first.replid2, first.second_offset
+    world.run(3)
+    first.kill()
+    master.kill()
+    second.promote()
+    finding = world.run(30).finding("writes_lost")
+    assert finding.loss.old_master == master.address
+    assert 90 * KB <= finding.evidence["lost_bytes"] <= 101 * KB
