@@ -15,7 +15,7 @@ class WriteOutage(Struct, frozen=True, gc=False):
     least: float
     most: float
     is_over: bool = True  # if not, the new master does not take writes yet
-    was_watched: bool = True  # if not, redismon was away at its start or at its end
+    was_watched: bool = True  # if not, redismon was away, or cut off, at its start or at its end
 
     @property
     def seconds(self) -> float | None:

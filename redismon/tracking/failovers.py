@@ -14,13 +14,14 @@ from redismon.report.units import on_calendar
 from redismon.tracking.endpoint import Endpoint
 from redismon.tracking.leaders import FAILOVER_OVERLAP
 from redismon.tracking.losses import Losses
-from redismon.tracking.outages import Between, WriteStop, silent_since, with_silence
+from redismon.tracking.outages import LONG_SILENCE, Between, WriteStop, silent_since, with_silence
 from redismon.tracking.round import Round
 from redismon.tracking.server import Server
 
 KEPT_FOR = 86400.0  # a split brain can end in a loss hours later
 SENTINEL_TELLS_WITHIN = 20.0
 BRIEF = 0.1
+LONGEST_UNREAD = 6.0
 MOST_KEPT = 500
 FOLLOWED_FOR = 2 * FAILOVER_OVERLAP  # and for as long as the new master takes no writes
 
@@ -36,6 +37,7 @@ class Promotion(Struct):
     was_cut_off: bool = False  # its link to the old master was down
     cut_off_at: float | None = None  # by its own count, which is in whole seconds
     has_moved: bool = False  # an endpoint that led to the old master leads to the new one
+    was_unread: bool = False  # the new master, for too long to date its promotion
     is_failover: bool = False
     by: Promoter = "unknown"
     stopped: Between | None = None  # when the old master stopped taking writes
@@ -53,6 +55,8 @@ class Failovers(Struct):
         """`before` is the same sample, if the new master had not been polled as a replica."""
         promotion = self._add(endpoint, sample, old_master, before.time)
         promotion.timeline = promotion.timeline or before.stream
+        has_missed_polls = endpoint.contact.failure is not None or sample.latency > LONG_SILENCE
+        promotion.was_unread = has_missed_polls and sample.time - before.time > LONGEST_UNREAD
         if before.role == "replica" and not before.link_up:
             promotion.was_cut_off = True
             promotion.cut_off_at = difference(before.time, before.link_down_seconds)
@@ -220,6 +224,7 @@ def _measured(promotion: Promotion, present: Round) -> WriteOutage | None:
         least = max(least, BRIEF)  # one round found no master
     is_over = promotion.resumed is not None or promotion.stopped is None
     was_away = any(present.unwatched.touches(*each) for each in (stopped, resumed))
+    was_away |= promotion.was_unread and resumed == promotion.seen
     began_at = min(sum(stopped) / 2, resumed[1])
     return WriteOutage(began_at, round(least, 1), round(most, 1), is_over, not was_away)
 

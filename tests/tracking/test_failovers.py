@@ -203,3 +203,15 @@ def test_a_failover_behind_an_endpoint_that_follows_the_master(discover):
     failover = only_failover(world.run(20))
     assert failover.old_master != failover.new_master
     assert_outage(failover, 9)
+
+
+def test_the_length_of_an_outage_is_not_guessed_while_no_node_could_be_read():
+    world, master, replica = pair()
+    master.fails = replica.fails = FailureKind.CLOSED
+    world.run(30)
+    replica.promote()
+    world.run(30)
+    master.follow(replica)
+    master.fails = replica.fails = None
+    failover = only_failover(world.run(20))
+    assert (failover.write_outage_seconds, failover.outage.least) == (None, 0)

@@ -50,19 +50,20 @@ class IncidentHistory:
             watched = self._watched[report.name] = _Followed(report)
         if happened:
             self.archive.add_events(keeping.text(report.name), map(keeping.storable, happened))
-            self._note_promotions(watched, happened)
+            self._note_promotions(watched, happened, report.evaluated_at)
         if report.pages or watched.drafts:
             self._note_incidents(watched, report, happened)
         if report.unwatched_for:
             watched.gaps = [Gap(report.evaluated_at - report.unwatched_for, report.evaluated_at)]
         watched.report = report
 
-    def _note_promotions(self, watched: _Followed, happened: Sequence[Event]) -> None:
+    def _note_promotions(self, watched: _Followed, happened: Sequence[Event], now: float) -> None:
         before = watched.report
         successors = {event.node for event in happened if event.kind is EventKind.PROMOTED}
         for link in before.links if successors else ():
             if link.replica in successors:
                 points = recent_points(self._trends, link, before.evaluated_at)
+                points.append(LinkPoint(now))  # its line ends here
                 watched.promoted[link.upstream, link.replica] = link, points
 
     def _note_incidents(

@@ -114,6 +114,7 @@ class StoredPromotion(Stored):
     was_cut_off: bool = False
     cut_off_at: float | None = None
     has_moved: bool = False
+    was_unread: bool = False
     is_failover: bool = False
     by: str = "unknown"
     stopped: tuple[float, float] | None = None

@@ -235,4 +235,6 @@ def merged(happenings):
         if not is_echo:
             kept.append(each)
             latest[key] = each.start
+        elif each.kind == "partial_sync":
+            del latest[key]  # a third line is of another sync
     return tuple(kept)
