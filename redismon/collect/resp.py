@@ -1,6 +1,8 @@
 """Reads RESP2 replies under limits. redis-py's own parser has none."""
 
+import re
 from collections.abc import Generator
+from functools import lru_cache
 from typing import Any
 
 LARGEST_REPLY = 2 * 1024 * 1024
@@ -9,6 +11,9 @@ LONGEST_LINE = 16 * 1024
 MOST_ITEMS = 200_000
 DEEPEST = 10
 _HEADS = {size: b"$%d" % size for size in range(256)}
+# How an entry of COMMAND INFO begins: with its name, its arity and its flags. It holds no secret.
+_COMMAND = re.compile(rb"\*10\r\n\$\d\d?\r\n[\w.-]++\r\n:-?\d\d?\r\n\*")
+_LONGEST_COMMAND = 16 * 1024
 
 # It is sent each piece that arrives, and no bytes at the end of the stream.
 ReplyReader = Generator[None, bytes, None]
@@ -45,6 +50,7 @@ def read_replies(count: int, replies: list[Any]) -> ReplyReader:
             data, at, total = data[at:] + more, 0, total + len(more)
             _check_total(total)
             continue
+        start = at
         kind, line, at = data[at : at + 1], data[at + 1 : end], end + 2
         value: Any
         if kind == b"$":
@@ -60,7 +66,9 @@ def read_replies(count: int, replies: list[Any]) -> ReplyReader:
             size = _length(line, MOST_ITEMS, "an array of {:,} items")
             value = None if size < 0 else []
             is_flat = size > 0 and data[at : at + 1] == b"$"
-            if is_flat and (words := _short_words(data[at : at + 32 * size + 256], size)):
+            if is_flat and len(unfinished) == 1 and (entry := _command_at(data, start)):
+                value, at, items = entry[0], start + entry[1], items + entry[2]
+            elif is_flat and (words := _short_words(data[at : at + 32 * size + 256], size)):
                 value, at, items = words[0], at + words[1], items + size
             elif size > 0:
                 unfinished.append((value, size))
@@ -106,6 +114,29 @@ def _short_words(data: bytes, count: int) -> tuple[list[str], int] | None:
     if len(words) < count or list(map(_HEADS.get, map(len, words))) != lines[::2]:
         return None
     return b"\r\n".join(words).decode("utf-8", "replace").split("\r\n"), len(data) - len(rest)
+
+
+def _command_at(data: bytes, start: int) -> tuple[list[Any], int, int] | None:
+    """An entry of COMMAND INFO that another follows, with its bytes and its lines."""
+    if not _COMMAND.match(data, start):
+        return None
+    following = _COMMAND.search(data, start + 1, start + _LONGEST_COMMAND)
+    return _command(data[start : following.start()]) if following else None
+
+
+@lru_cache(maxsize=256)
+def _command(data: bytes) -> tuple[list[Any], int, int] | None:
+    """These are most of a profile. All servers of a version send the same, and share one list."""
+    replies: list[Any] = []
+    reader = read_replies(1, replies)
+    next(reader)
+    try:
+        reader.send(data)
+    except StopIteration:
+        return replies[0], len(data), data.count(b"\r\n")
+    except BadReply:
+        pass
+    return None  # it is not exactly one entry, so it is read in the usual way
 
 
 def _check_total(total: int) -> None:

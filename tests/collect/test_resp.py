@@ -55,3 +55,16 @@ def test_an_array_of_strings_reads_the_same_whatever_they_hold(words, step):
     packed = (b"$-1" if w is None else b"$%d\r\n%s" % (len(w.encode()), w.encode()) for w in words)
     data = b"\r\n".join([b"*%d" % len(words), *packed, b"+OK", b""])
     assert read(data, 2, step) == [words, "OK"]
+
+
+def test_entries_of_command_info_are_read_once_and_right():
+    def entry(name, category=b"@read"):
+        head = b"*10\r\n$3\r\n%s\r\n:-2\r\n*1\r\n+fast\r\n" % name
+        return head + b":1\r\n" * 3 + b"*1\r\n+%s\r\n" % category + b"*0\r\n" * 3
+
+    data = b"*5\r\n" + entry(b"get") + entry(b"set") + b"$-1\r\n" + entry(b"del") + entry(b"ttl")
+    [whole], [again] = read(data), read(data)
+    assert [whole] == read(data, step=1) == read(data, step=100)
+    assert [each and each[0] for each in whole] == ["get", "set", None, "del", "ttl"]
+    assert whole[0] is again[0]
+    assert read(data.replace(b"@read", b"@slow"))[0][0][6] == ["@slow"]
