@@ -29,7 +29,7 @@ from tests.bench.fleet import (
 from tests.bench.history import time_history
 from tests.bench.incidents import time_incidents
 from tests.bench.large_cluster import time_cluster
-from tests.bench.per_minute import TOPOLOGIES, compare
+from tests.bench.per_minute import compare
 from tests.bench.replay import time_replay
 from tests.bench.review import time_review
 from tests.bench.storm import measure_storm
@@ -177,9 +177,8 @@ def _microseconds_a_poll(master):
 
 
 def beside_the_exporter(lab, fleet):
-    for name, topology in TOPOLOGIES.items():
-        for case, ours, theirs in compare(topology):
-            _show_ratio(f"{name}, {case}: CPU a node and minute", ours, theirs, 0.5)
+    for case, ours, theirs in compare():
+        _show_ratio(f"{case}: CPU a node and minute", ours, theirs, 0.5)
 
 
 def an_evaluated_poll(lab, fleet):

@@ -3,6 +3,7 @@
 import os
 import time
 from contextlib import ExitStack
+from itertools import chain
 
 from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.lab import Lab
@@ -52,39 +53,49 @@ def requests(prefix):
         yield pack("DEL", f"{prefix}:session:{number - 10}")
 
 
-def milliseconds_a_minute(daemons, exporter):
-    """Of each daemon, and then of the exporter. Each is scraped four times."""
-    pids = [*(daemon.pid for daemon in daemons), exporter.pid]
-    before, began = list(map(cpu_seconds, pids)), time.monotonic()
+def milliseconds_a_minute(daemons, exporters):
+    """Of each process. Each is scraped four times."""
+    processes = [*daemons, *exporters]
+    before, began = [cpu_seconds(each.pid) for each in processes], time.monotonic()
     for span in range(1, 60 // SCRAPE_EVERY + 1):
-        exporter.ms_a_scrape()
+        for exporter in exporters:
+            exporter.ms_a_scrape()
         for daemon in daemons:
             daemon.scrape()
         time.sleep(max(began + span * SCRAPE_EVERY - time.monotonic(), 0))
-    return [1000 * (cpu_seconds(pid) - then) for pid, then in zip(pids, before, strict=True)]
+    spent = zip(processes, before, strict=True)
+    return {each: 1000 * (cpu_seconds(each.pid) - then) for each, then in spent}
 
 
-def compare(topology):
+def compare():
     """Yields each case, with the milliseconds that a node costs redismon and the exporter."""
     with Lab() as lab, ExitStack() as running:
-        made = topology(lab)
-        servers = [server for _, members, _ in made for server in members]
-        deployments = [
-            {"name": f"group-{n}", "targets": [target.address]}
-            for n, (target, *_) in enumerate(made)
-        ]
-        exporter = Exporter(lab, servers)
-        unseen, seen = daemons = [
-            running.enter_context(Measured(lab, deployments, len(servers))) for _ in range(2)
-        ]
-        running.enter_context(repeating(PAGE_EVERY, lambda: http_get(seen.listen, "/")))
+        made = {name: topology(lab) for name, topology in TOPOLOGIES.items()}
+        watchers = {name: _watch(groups, lab, running) for name, groups in made.items()}
+        daemons = [daemon for *both, _ in watchers.values() for daemon in both]
+        exporters = [exporter for *_, exporter in watchers.values()]
         for load in ("idle", "under writes"):
-            for master, prefix in (each for *_, masters in made for each in masters.items()):
-                if load == "under writes":
-                    lab.traffic(master, requests(prefix), WRITES_A_SECOND)
+            if load == "under writes":
+                for *_, masters in chain(*made.values()):
+                    for master, prefix in masters.items():
+                        lab.traffic(master, requests(prefix), WRITES_A_SECOND)
             time.sleep(SETTLES_IN)
-            spent = (ms / len(servers) for ms in milliseconds_a_minute(daemons, exporter))
-            without_page, with_page, theirs = spent
-            yield load, without_page, theirs
-            yield f"{load}, status page open", with_page, theirs
-        assert unseen.alerts() == []
+            spent = milliseconds_a_minute(daemons, exporters)
+            for name, (unseen, seen, exporter) in watchers.items():
+                for page, daemon in (("", unseen), (", status page open", seen)):
+                    ours, theirs = spent[daemon] / daemon.nodes, spent[exporter] / daemon.nodes
+                    yield f"{name}, {load}{page}", ours, theirs
+        assert [alert for daemon in daemons for alert in daemon.alerts()] == []
+
+
+def _watch(groups, lab, running):
+    """Two daemons, the second with its status page open, and an exporter."""
+    servers = [server for _, members, _ in groups for server in members]
+    deployments = [
+        {"name": f"group-{n}", "targets": [target.address]} for n, (target, *_) in enumerate(groups)
+    ]
+    unseen, seen = (
+        running.enter_context(Measured(lab, deployments, len(servers))) for _ in range(2)
+    )
+    running.enter_context(repeating(PAGE_EVERY, lambda: http_get(seen.listen, "/")))
+    return unseen, seen, Exporter(lab, servers)
