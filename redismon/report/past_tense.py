@@ -11,8 +11,8 @@ _IRREGULAR = (
 _REGULAR = (
     "accept allow announce answer ask block call close connect cover delay depend differ discard "
     "end evict exceed exist fail finish follow happen lack list listen load match miss name need "
-    "ignore monitor promote raise reach receive refuse reject require resolve seem serve share "
-    "disagree show start stay suggest survive treat use wait work"
+    "disagree ignore monitor promote raise reach receive refuse reject require resolve seem serve "
+    "share disagree show start stay suggest survive treat use wait work"
 )
 _PAST = dict(pair.split(":") for pair in _IRREGULAR.split()) | {
     verb: verb.removesuffix("e") + "ed" for verb in _REGULAR.split()
