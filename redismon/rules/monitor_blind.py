@@ -15,6 +15,7 @@ _LOCKED_OUT = (
     " It let redismon in before, so applications that log in the same way are probably locked out "
     "too."
 )
+_FIX_THE_COMMAND = "Fix the password_command. redismon keeps trying it, so you need no reload."
 _ADVICE = {
     FailureKind.AUTH: "Check `username` and the password of this deployment (`sentinel` for "
     "Sentinels), or REDISMON_USERNAME and REDISMON_PASSWORD.",
@@ -48,12 +49,13 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
 
 
 def _unreadable(node: Node, failure: Failure) -> Problem:
+    has_no_password = failure.detail.startswith("password_command ")
     was_let_in = failure.kind is FailureKind.AUTH and node.sample is not None
     return Problem(
         Severity.WARNING,
         f"redismon cannot check {node.address}: {failure.detail}." + _LOCKED_OUT * was_let_in,
         {"reason": failure.kind.value},
-        (_ADVICE[failure.kind], _UNSEEN),
+        (_FIX_THE_COMMAND if has_no_password else _ADVICE[failure.kind], _UNSEEN),
         since=node.failing_since,
         culprit=failure.kind.value,
     )

@@ -1,6 +1,7 @@
 """The daemon's parts, joined: where each report goes, and what a reload changes."""
 
 import logging
+import math
 import time
 from collections.abc import Sequence
 
@@ -109,7 +110,7 @@ class Parts:
             MonitorFault.DELIVERY: [
                 f"cannot deliver to {r}: {why}" for r, why in receivers.items()
             ],
-            MonitorFault.INPUT: self.unreadable_inputs,
+            MonitorFault.INPUT: (*self.input_faults, *self._unpaged_command_faults()),
             MonitorFault.RELOAD: [reload] if self.reload_fault else [],
             MonitorFault.STATE: [state_fault] if state_fault else self.copy_faults,
             MonitorFault.HISTORY: [archive.fault] if archive.fault and not archive.is_ok else [],
@@ -133,6 +134,21 @@ class Parts:
                 log.error("%s", fault)
         if before and not self._command_faults:
             log.info("no password_command fails any more")
+
+    def _unpaged_command_faults(self) -> list[str]:
+        """monitor_blind names a command whose failure keeps redismon out. An open page stays."""
+        own = self._own_report.pages if self._own_report else ()
+        if own or not self._command_faults:
+            return list(self._command_faults)
+        pages = {each.name: each.pages for each in self.monitor.report(math.inf).deployments}
+        paged = {
+            password
+            for each in self.config.deployments
+            for password in passwords_of([each])
+            for page in pages.get(each.name, ())
+            if password.fault and password.fault in page.finding.summary
+        }
+        return faults_of({k: owner for k, owner in self._passwords.items() if k not in paged})
 
     @property
     def unreadable_inputs(self) -> tuple[str, ...]:

@@ -69,6 +69,26 @@ def test_an_expired_token_costs_one_run_and_no_page(lab, watch):
 
 
 @pytest.mark.seconds(25)
+def test_a_command_that_fails_is_one_page(lab, watch):
+    master, issuer = lab.server(), Issuer(lab)
+    servers = master, lab.replica(master)
+    accept(FIRST, *servers)
+    rules = {"monitor_blind": {"for": "1s"}, "monitor_degraded": {"for": "6s"}}
+    daemon = watch(*servers, deployment=issuer.login, rules=rules)
+    daemon.wait_healthy()
+    issuer.token.unlink()
+    accept(SECOND, *servers)
+    reason = "password_command exited with status 1"
+    daemon.wait(lambda: reason in daemon.wait_firing("monitor_blind")["summary"], "the reason")
+    assert "password_command" in daemon.wait_firing("monitor_blind")["advice"][0]
+    daemon.assert_silent(8, but=["monitor_blind"])
+    assert len(json.loads(daemon.get("/api/v1/incidents")[1])["incidents"]) == 1
+
+    issuer.token.write_text(SECOND)
+    daemon.wait_resolved("monitor_blind")
+
+
+@pytest.mark.seconds(25)
 def test_a_command_that_fails_is_a_page_and_hides_no_death(lab, watch):
     master, issuer = lab.server(), Issuer(lab)
     accept(FIRST, master)
@@ -78,7 +98,7 @@ def test_a_command_that_fails_is_a_page_and_hides_no_death(lab, watch):
         master,
         f"127.0.0.1:{lab.port()}",
         deployment=issuer.login,
-        rules={"monitor_degraded": {"for": "1s"}},
+        rules={"monitor_degraded": {"for": "1s"}, "monitor_blind": {"for": "10s"}},
         webhook={"urls": [inbox.url], "headers": {"X-Team": "a"}},
     )
     reason = "deployment default: password_command exited with status 1"
