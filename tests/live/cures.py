@@ -14,7 +14,7 @@ COMMANDS = {
         for each in (
             *(cures.BACKLOG, cures.BUFFER_LIMIT, cures.REPL_TIMEOUT, cures.MAXMEMORY),
             *(cures.TURN_ON_AOF, cures.SAVE_LESS, cures.READ_ONLY, cures.LINK_LIMIT),
-            *(cures.SKIP_FSYNC_IN_SAVES, cures.FSYNC_EVERY_SECOND),
+            *(cures.SKIP_FSYNC_IN_SAVES, cures.FSYNC_EVERY_SECOND, cures.MAXCLIENTS),
         )
     },
     cures.SAVE_AGAIN: "BGSAVE",

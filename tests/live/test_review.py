@@ -9,6 +9,8 @@ import pytest
 import redis
 
 from redismon.demo.lab.process import wait_until
+from redismon.rules.advice import catalogue as cures
+from tests.live.cures import apply, assert_survives_a_restart, proves
 from tests.live.groups import guard, named_master, wait_promoted
 from tests.live.harness import redismon
 
@@ -103,3 +105,26 @@ def test_a_past_peak_sizes_the_advice_and_only_a_real_save_counts(lab, watch):
     daemon.observe(1.5)
     [deployment] = review(daemon)["deployments"]
     assert deployment["last_backup_age_seconds"] <= time.monotonic() - copied_at + 3
+
+
+@proves(cures.MAXCLIENTS)
+@pytest.mark.seconds(10)
+def test_the_advised_maxclients_lets_twice_the_clients_in(lab, watch):
+    master = lab.server(maxclients=100)
+    replica = lab.replica(master, maxclients=100)
+
+    def connect(server, count):
+        for _ in range(count):
+            client = redis.Redis("127.0.0.1", server.port, single_connection_client=True)
+            assert lab.enter_context(client).ping()
+
+    connect(master, 60)
+    daemon = watch(master, deployment={"declared": {"memory_limit": "4gb"}})
+    daemon.wait_healthy()
+    [fix] = daemon.wait(
+        lambda: [e for e in review(daemon)["fixes"] if "maxclients" in e["summary"]], "the advice"
+    )
+    apply(fix, cures.MAXCLIENTS)
+    connect(master, 60)
+    connect(replica, 120)
+    assert_survives_a_restart("maxclients", replica, master)

@@ -177,6 +177,18 @@ def test_a_fork_and_connections_are_held_against_their_peaks(desk):
     assert "12,002 connections" in desk.fixes("short_at_twice_peak")[0]["summary"]
 
 
+@pytest.mark.parametrize(("maxmemory", "is_advised"), [(4 * GB, True), (200 * MB, False)])
+def test_more_connections_are_advised_only_if_they_evict_nothing(desk, maxmemory, is_advised):
+    world, master, _ = desk.pair(settings={"declared": ServerSettings(memory_limit=8 * GB)})
+    master.data_bytes = 100 * MB
+    master.info |= {"connected_clients": 6000, "maxmemory": maxmemory}
+    world.run(40)
+    [fix] = [each for each in desk.fixes("short_at_twice_peak") if "maxclients" in each["summary"]]
+    advice = "\n".join(fix["advice"])
+    assert advice.count("CONFIG SET maxclients 15100") == 2 * is_advised
+    assert ("advises against a new maxclients" in advice) != is_advised
+
+
 def test_a_quiet_master_is_not_sized_for_its_busy_neighbour(desk):
     world = desk.follow(World())
     busy, quiet = world.add(writes=2 * MB, backlog=1 * GB), world.add(writes=1 * KB)

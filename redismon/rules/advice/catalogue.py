@@ -18,6 +18,11 @@ MAXMEMORY = Remedy(
     "problem.",
     "delete keys until they fit, then set it back to {old}.",
 )
+MAXCLIENTS = Remedy(
+    "maxclients",
+    "The new connections use about {memory} of memory. A server refuses the command if its limit "
+    "on open files is too low, so raise that first.",
+)
 TURN_ON_AOF = Remedy(
     "appendonly",
     "This needs disk space, and a fork. Do not restart a master before its first AOF rewrite has "

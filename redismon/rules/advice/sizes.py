@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
-from redismon.facts.quantities import MIB
+from redismon.facts.quantities import KIB, MIB
 from redismon.facts.settings import BufferLimit
 from redismon.facts.unknown import at_least, known
 from redismon.report.units import format_bytes, format_mbit
-from redismon.rules.advice.catalogue import BACKLOG, BUFFER_LIMIT, REPL_TIMEOUT
+from redismon.rules.advice.catalogue import BACKLOG, BUFFER_LIMIT, MAXCLIENTS, REPL_TIMEOUT
 from redismon.rules.advice.settings import set_on, with_its_replicas
 from redismon.rules.rehearsal.actions import Set
 from redismon.snapshot.forecast import buffer_copies, effective_limit, replica_can_hold
@@ -20,6 +20,8 @@ BACKLOG_SHOULD_COVER = 60.0
 SYNC_DELAY = 5.0  # repl-diskless-sync-delay, as it is by default
 CARRIES_NOTHING = 0.01  # of the writes
 KEEPS_UP = 0.9
+CONNECTION_BYTES = 40 * KIB  # its query and reply buffers, while it is in use
+SPARE_CONNECTIONS = 1.25
 
 SLOW_THE_WRITES = (
     "Meanwhile, throttle the writes. Or make clients use WAIT, so that they slow down until "
@@ -146,6 +148,22 @@ def backlog_cure(
     setting = Set(upstream.address, BACKLOG.id, f"{size // MIB}mb", size + beside, size)
     facts = {"memory": format_bytes(size), "old": str(present or "its previous value")}
     return set_on(smaller, setting, BACKLOG, purpose, snapshot, **facts)
+
+
+def maxclients_cure(
+    node: Node, peers: Sequence[Node], snapshot: Snapshot, connections: int
+) -> tuple[str, ...]:
+    """`peers` may get the same clients after a failover. One with a higher limit keeps that."""
+    limit = 100 * math.ceil(SPARE_CONNECTIONS * connections / 100)
+    present = {each: each.sample.info.maxclients for each in (node, *peers) if each.sample}
+    lower = [each for each, own in present.items() if not at_least(own, limit)]
+    in_use = min(each.sample.connections or 0 for each in lower if each.sample)
+    cost = (limit - in_use) * CONNECTION_BYTES
+    purpose = f"If they are all needed, make maxclients large enough for {connections:,} of them."
+    olds = {present[each] for each in lower}
+    old = str(present[node]) if len(olds) == 1 else "its previous value"
+    setting = Set(node.address, MAXCLIENTS.id, str(limit), cost)
+    return set_on(lower, setting, MAXCLIENTS, purpose, snapshot, memory=format_bytes(cost), old=old)
 
 
 def timeout_cure(upstream: Node, snapshot: Snapshot, needs: float) -> tuple[str, ...]:

@@ -14,6 +14,8 @@ from redismon.snapshot.snapshot import Snapshot
 
 USABLE = 0.9  # of any limit; the rest is left for the data to grow
 DATA_SHARE = 0.75  # of a memory limit; forks, buffers and fragmentation need the rest
+# These count toward maxmemory, unlike the replicas' buffers.
+_UNDER_MAXMEMORY = {"repl-backlog-size": "the backlog needs", "maxclients": "the connections need"}
 
 
 def run(action: Run, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
@@ -29,10 +31,9 @@ def change(action: Set, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
         yield from no_room_for("a fork", fork_needs(node) or 0, node)
     if action.name == "maxmemory":
         yield from _of_maxmemory(node, action.size, snapshot)
-    # The backlog counts toward maxmemory, unlike the replicas' buffers.
-    is_under_maxmemory = action.name == "repl-backlog-size" and bool(info and info.maxmemory)
+    is_under_maxmemory = action.name in _UNDER_MAXMEMORY and bool(info and info.maxmemory)
     if is_under_maxmemory:
-        yield from _at_maxmemory(node, action.size)
+        yield from _at_maxmemory(node, _UNDER_MAXMEMORY[action.name], action.size or action.memory)
     if action.memory:
         yield from _beyond_its_limits(node, action.memory, snapshot)
     if action.memory and not node.settings.memory_limit and not is_under_maxmemory:
@@ -89,7 +90,7 @@ def _of_maxmemory(node: Node, size: int, snapshot: Snapshot) -> Iterator[Obstacl
             yield Obstacle(Kind.DATA, reason)
 
 
-def _at_maxmemory(node: Node, backlog: int) -> Iterator[Obstacle]:
+def _at_maxmemory(node: Node, what_needs: str, size: float) -> Iterator[Obstacle]:
     info = node.sample.info if node.sample else None
     if info is None or info.maxmemory is None:
         return
@@ -97,10 +98,10 @@ def _at_maxmemory(node: Node, backlog: int) -> Iterator[Obstacle]:
     room = max(USABLE * info.maxmemory - known(info.used_memory, info.maxmemory)[0], 0)
     policy = info.maxmemory_policy
     harm = {None: "evict keys or refuse writes", "noeviction": "refuse writes"}
-    if backlog > room:
+    if size > room:
         yield Obstacle(
             Kind.MEMORY,
-            f"the backlog needs {format_bytes(backlog)}, and maxmemory "
+            f"{what_needs} {format_bytes(size)}, and maxmemory "
             f"({format_bytes(info.maxmemory)}) is known to leave room for {format_bytes(room)}, so "
             f"the server would {harm.get(policy, f'evict keys ({policy})')}",
         )

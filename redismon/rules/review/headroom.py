@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from redismon.report.review import Headroom, Resource
 from redismon.report.units import format_bytes, format_rate, format_seconds
-from redismon.rules import connection_limit
 from redismon.rules.advice import sizes
 from redismon.rules.advice.memory import more_memory
 from redismon.rules.review.peaks import LoadedShard
@@ -22,6 +21,7 @@ NOT_MEASURED = "its peak was not measured"
 NO_CONTAINER_LIMIT = (
     "it fits the host, but Redis cannot see a container's limit; set declared.memory_limit"
 )
+_FIND_A_LEAK = "Check that no client leaks connections: count the addresses in CLIENT LIST."
 _LINK_FIRST = "No replica keeps up now, so redismon gives no size. Fix the link first."
 
 
@@ -49,7 +49,7 @@ def margins(shard: LoadedShard, snapshot: Snapshot, min_backlog: float) -> Itera
         yield buffer
     read = [node for node in shard.nodes if node.sample] or [shard.master]
     yield tightest(_fork(node, shard, snapshot) for node in read)
-    yield tightest(_connections(node, shard) for node in read)
+    yield tightest(_connections(node, shard, snapshot) for node in read)
 
 
 def tightest(found: Iterable[Margin]) -> Margin:
@@ -173,7 +173,7 @@ def _fork(node: Node, shard: LoadedShard, snapshot: Snapshot) -> Margin:
     return Margin(room, shortage, partial(more_memory, node, limit, snapshot))
 
 
-def _connections(node: Node, shard: LoadedShard) -> Margin:
+def _connections(node: Node, shard: LoadedShard, snapshot: Snapshot) -> Margin:
     limit, peak = node.sample.info.maxclients if node.sample else None, shard.peaks.connections
     if not limit or peak < 0:
         return _unknown("connections", node, NOT_MEASURED if limit else "maxclients is not known")
@@ -186,4 +186,8 @@ def _connections(node: Node, shard: LoadedShard) -> Margin:
         f"{at_that_load} ({factor * peak:,} connections), {node.address} would reject new clients: "
         f"its maxclients is {limit:,}."
     )
-    return Margin(room, shortage, lambda: connection_limit.ADVICE)
+
+    def cure() -> tuple[str, ...]:
+        return _FIND_A_LEAK, *sizes.maxclients_cure(node, shard.nodes, snapshot, factor * peak)
+
+    return Margin(room, shortage, cure)
