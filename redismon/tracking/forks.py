@@ -50,7 +50,10 @@ def reported_fork(sample: Sample, earlier: Holding | None, ancestry: Ancestry) -
     interval, held = Interval(earlier.sample, sample), earlier.position
     timeline = ancestry.timelines.get(held.timeline)
     if interval.restarted:
-        cause: ForkCause = "promotion" if repointed else "restart"
+        # A master's own files cannot hold what its successor wrote, so it has been a replica.
+        is_a_successor = parent != held.timeline and held.timeline in ancestry.points(at)
+        has_followed = held.is_whole and is_a_successor
+        cause: ForkCause = "promotion" if repointed or has_followed else "restart"
         return Fork(_after_snapshot(at, earlier, interval, timeline), cause)
     if earlier.sample.stream != parent:
         return Fork(at, "promotion")

@@ -124,6 +124,8 @@ class Tracker:
                 self.tracked.failovers.note_move(endpoint, earlier, sample, old_master)
             elif old_master and old_master != address:
                 self.tracked.failovers.note(endpoint, before, sample, old_master)
+                if has_restarted(before, sample):  # its own samples show only the restart
+                    events += server.record([Event(EventKind.PROMOTED, sample.time, address)])
         contact.succeed(scrape)
         if endpoint.same_as:
             return
@@ -148,7 +150,10 @@ class Tracker:
         timeline = timelines.get(sample.stream or "")
         fork = timeline.fork if timeline else None
         parent = timelines.get(fork.at.timeline) if fork else None
-        if fork and parent and parent.master and before is not sample and fork.cause == "promotion":
+        # One that never synced after its demotion goes on from its own timeline.
+        has_led_it = before.role == "replica" and parent and parent.master == endpoint.address
+        was_promoted = fork and fork.cause == "promotion" and before is not sample
+        if was_promoted and parent and parent.master and not has_led_it:
             return parent.master
         # At a first poll the promotion may be months old, unless the parent was led just now.
         if fork and parent and parent.first_seen <= self._now and before is sample:

@@ -215,3 +215,34 @@ def test_the_length_of_an_outage_is_not_guessed_while_no_node_could_be_read():
     master.fails = replica.fails = None
     failover = only_failover(world.run(20))
     assert (failover.write_outage_seconds, failover.outage.least) == (None, 0)
+
+
+def test_a_master_that_returns_follows_and_takes_over_between_two_polls():
+    world, master, replica = pair()
+    master.kill()
+    replica.promote()
+    world.run(20)
+    master.restart()
+    master.replid, master.offset = replica.replid, replica.offset
+    master.promote()
+    replica.follow(master)
+    _, failback = world.run(10).report.past_failovers
+    assert (failback.old_master, failback.new_master) == (replica.address, master.address)
+    assert [kind for kind in kinds_of(world, master) if kind != "came_back"][-2:] == [
+        "restarted",
+        "promoted",
+    ]
+    assert not world.alerts("writes_lost")
+
+
+def test_an_old_master_that_is_promoted_again_before_it_has_synced():
+    world, master, replica = pair()
+    master.writes, replica.cut = 0, True
+    replica.promote()
+    world.run(10)
+    replica.kill()
+    master.follow(replica)
+    world.run(6)
+    master.promote()
+    last = world.run(20).report.past_failovers[-1]
+    assert (last.old_master, last.new_master) == (replica.address, master.address)
