@@ -110,10 +110,13 @@ def _keeps_freezing(node: Node, snapshot: Snapshot, settings: Settings) -> Verdi
     """Each pause may be too short for `for`. Slow commands and a slow disk have their own rules."""
     now, window = snapshot.now, WINDOW_TIMES * max(settings.for_, SLOW_ANSWER)
     pauses = [s for s in node.history.stalls if s.seconds >= SLOW_ANSWER and now - s.time < window]
-    lengths, link = [pause.seconds for pause in pauses], snapshot.above.get(node.address)
-    if not comes_and_goes(lengths, window) or now - pauses[-1].time > window / 2:
+    if not pauses or now - pauses[-1].time > window / 2:
         return CLEAR
+    lengths, link = [pause.seconds for pause in pauses], snapshot.above.get(node.address)
     frozen, since = sum(lengths), pauses[0].time - pauses[0].seconds
+    # Pauses that have only just begun need not fill the whole window.
+    if not comes_and_goes(lengths, min(max(pauses[-1].time - since, window / 2), window)):
+        return CLEAR
     if (link and link.sync) or _waits_for_its_disk(node, since):
         return CLEAR
     harm = _harm(node, snapshot, Witnesses(), is_dead=False)

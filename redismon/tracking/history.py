@@ -18,7 +18,7 @@ from redismon.tracking.lasting_errors import with_lasting_errors
 from redismon.tracking.pressure import costliest, memory_after, streaks_after
 
 EVENTS_OF_A_KIND = 64
-STALLS_KEPT = 8
+STALLS_KEPT = 24
 SLOW_POLL = 0.25
 BUSY_SHARE = 0.25
 SLOW_FIRST_POLL = 3.0  # it includes making the connection

@@ -88,3 +88,14 @@ def test_a_dead_master_that_its_cluster_lists_as_a_replica_is_a_former_master():
     replica.promote()
     replica.slots, master.slots, master.upstream, master.failed = master.slots, 0, replica, True
     assert world.run(30).finding(RULE).summary.startswith(f"Former master {master.address}")
+
+
+@pytest.mark.parametrize(("every", "pages"), [(6, True), (14, False)])
+def test_freezes_of_a_few_seconds_page_within_thirty_if_they_fill_a_third_of_the_time(every, pages):
+    world, master, _ = pair()
+
+    def freeze(second):
+        master.latency = 2.7 if second % every == 0 else 0.3
+
+    assert bool(world.run(28, freeze).paged) is pages
+    assert world.run(60, freeze).paged == ["node_down"] * pages
