@@ -90,7 +90,7 @@ class PastedNode:
             self._server.record(link.progress.advance(link.pair, self._endpoint, sample.time))
         if syncs := self._server.collect_syncs():
             self._server.record(
-                [event for event, _ in sync_events(self.name, sample, syncs, links)]
+                [event for event, _ in sync_events(self.name, self._server, syncs, links)]
             )
 
     def _pair_replicas(self, printout: Printout, sample: Sample, pause: float) -> None:

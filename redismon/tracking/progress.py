@@ -26,6 +26,7 @@ class Progress(Struct):
     online_at: float | None = None
     sampled_at: float = 0.0
     unlisted_since: float | None = None  # the replica's first claim that its upstream denies
+    awaits_listing: bool = False  # it broke, and its upstream has yet to show the next connection
 
     position: int | None = None  # the replica's offset when its upstream was sampled
     lag: Lag = UNKNOWN_LAG
@@ -44,7 +45,9 @@ class Progress(Struct):
     def advance(self, pair: Pair, upstream: Endpoint, now: float) -> list[Event]:
         was, state = self.last_known, self._next_state(pair, upstream)
         broken, gaps, events = state in ("down", "missing"), self.lag.series, []
-        if was in ("online", "syncing") and (broken or (pair.reconnected and self.sampled_at)):
+        # The replica may show a new connection before its upstream does. That is no second break.
+        is_replaced = pair.reconnected and self.sampled_at and not self.awaits_listing
+        if was in ("online", "syncing") and (broken or is_replaced):
             events.append(self._disconnect(pair, now))
         self.state = state
         silent = pair.line is not None and at_least(pair.line.lag, SILENT_AFTER)
@@ -62,6 +65,10 @@ class Progress(Struct):
                 events.append(Event(EventKind.FULL_SYNC_FINISHED, now, *pair.key, seconds=took))
             self.online_at = now
         self._measure(pair, upstream, gaps, now)
+        is_listed = pair.reconnected or (
+            pair.line is not None and self.sampled_at > self.state_since
+        )
+        self.awaits_listing = broken or (self.awaits_listing and not is_listed)
         return events
 
     def _disconnect(self, pair: Pair, now: float) -> Event:

@@ -1,19 +1,18 @@
 """Works out which links an upstream's sync counters mean, since they name no replica."""
 
 from redismon.facts.events import Event, EventKind
-from redismon.facts.sample import Sample
 from redismon.tracking.history import spread
 from redismon.tracking.link import TrackedLink
 from redismon.tracking.progress import shows_a_snapshot
-from redismon.tracking.server import NewSyncs
+from redismon.tracking.server import NewSyncs, Server
 
 
 def sync_events(
-    upstream: str, source: Sample, syncs: NewSyncs, links: list[TrackedLink]
+    upstream: str, server: Server, syncs: NewSyncs, links: list[TrackedLink]
 ) -> list[tuple[Event, bool]]:
     """Each with the likeliest replica, and whether the polls leave no doubt about that one."""
-    full, partial = syncs.full, syncs.partial
-    if source.info.valkey_version:
+    source, full, partial = server.sample, syncs.full, syncs.partial
+    if source.info.valkey_version and server.settings.two_channel_sync is not False:
         # Valkey's two-channel full sync also counts a partial one.
         under_way = (link.syncs.attempts > 0 and not link.pair.reconnected for link in links)
         partial -= full + sum(under_way)
@@ -53,10 +52,11 @@ def _is_sure(
     is_full = kind is EventKind.FULL_SYNC_STARTED
     in_a_full_sync = [each for each in possible if shows_a_snapshot(each.pair)]
     if link in in_a_full_sync:
-        return is_full or len(possible) == 1
+        return is_full
     others = len(possible) - len(in_a_full_sync)
     count, rest = (full, partial) if is_full else (partial, full - len(in_a_full_sync))
-    return len(possible) == 1 or (count >= others and rest <= 0)
+    # With syncs of both kinds left, either may be that of a replica which has left again.
+    return count >= others and rest <= 0
 
 
 def _likeliest(links: list[TrackedLink]) -> list[TrackedLink]:

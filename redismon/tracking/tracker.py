@@ -262,7 +262,7 @@ class Tracker:
                 continue
             links = self._wiring.below.get(address, [])
             if syncs.full or syncs.partial:
-                for event, is_sure in sync_events(address, server.sample, syncs, links):
+                for event, is_sure in sync_events(address, server, syncs, links):
                     server.record([event])  # a rule may go by the likeliest replica and time
                     replica = event.replica if is_sure else None
                     seen = replace(event, time=server.sample.time, replica=replica)

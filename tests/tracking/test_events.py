@@ -12,6 +12,7 @@ from redismon.report.result import Report
 from redismon.service.event_log import log_events
 from redismon.service.logs import JsonFormatter
 from tests import synthetic_replies
+from tests.storage.test_state import restart
 from tests.synthetic import World, group, pair
 
 RESYNC = ["full_sync_started", "full_sync_finished", "connected"]
@@ -159,3 +160,35 @@ def test_a_new_replica_breaks_no_link_of_its_neighbour_in_any_order_of_the_clien
     replicas = {event.replica for event in world.run(30).report.events}
     assert newcomer.address in replicas
     assert neighbour.address not in replicas
+
+
+def test_a_replica_gets_neither_kind_of_sync_if_one_that_came_and_left_made_the_other():
+    world, master, replica = pair()
+    replica.disconnect()
+    master.counters["sync_full"] += 1
+    told = {(e.kind, e.replica) for e in world.run(10).report.events}
+    assert told == {
+        ("disconnected", replica.address),
+        ("full_sync_started", None),
+        ("partial_sync", None),
+        ("connected", replica.address),
+    }
+
+
+@pytest.mark.parametrize("restarts_redismon", [False, True])
+def test_a_sync_that_the_replica_shows_before_its_master_is_no_second_break(restarts_redismon):
+    world, master, replica = pair(sync_takes=(0, 8, 3))
+    master.kill()
+    world.run(10)
+    master.start_empty()
+    master.fails = FailureKind.CLOSED
+    world.run(6)
+    if restarts_redismon:
+        restart(world, away=0)
+    answers_at, master.fails = world.now, None
+    world.run(20)
+    assert [
+        e for e in world.report.events if e.kind == "disconnected" and e.time > answers_at
+    ] == []
+    replica.disconnect()
+    assert kinds(world.run(10))[-3:] == ["disconnected", "partial_sync", "connected"]

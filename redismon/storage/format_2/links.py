@@ -41,6 +41,7 @@ class StoredProgress(Stored):
     buffer: StoredSeries
     online_at: float | None = None
     unlisted_since: float | None = None
+    awaits_listing: bool = False
     bandwidth: float | None = None
     saturated_at: float = 0.0
     most_carried: float | None = None

@@ -86,13 +86,20 @@ def grounds(claim, chronicle):
 
 def invented(claims, chronicle):
     """One happening bears out only one event of each kind."""
-    used = set()
-    for claim in sorted(claims, key=lambda claim: claim.time):
-        fresh = [each for each in grounds(claim, chronicle) if (claim.kind, each) not in used]
-        if fresh:
-            used.add((claim.kind, fresh[0]))
-        else:
-            yield claim
+    holders = {}
+
+    def is_borne_out(claim, tried):
+        """An event that names no replica gives way, if another happening bears it out too."""
+        for ground in ((claim.kind, each) for each in grounds(claim, chronicle)):
+            if ground not in tried:
+                tried.add(ground)
+                if ground not in holders or is_borne_out(holders[ground], tried):
+                    holders[ground] = claim
+                    return True
+        return False
+
+    in_order = sorted(claims, key=lambda claim: claim.time)
+    return [claim for claim in in_order if not is_borne_out(claim, set())]
 
 
 def overlong_syncs(claims, chronicle):

@@ -16,6 +16,7 @@ from tests.chaos.stories.chronicle import (
     periods,
     write_gaps,
 )
+from tests.chaos.stories.claims import Claim, invented
 from tests.chaos.stories.compare import (
     INVENTED_EVENT,
     MISSING_EVENT,
@@ -262,3 +263,19 @@ def test_the_logs_give_roles_restarts_and_syncs_once_each():
 def test_the_writers_outages_are_the_times_between_its_executed_writes():
     gaps = write_gaps([0, 0.2, 0.4, 5, 5.2], now=9)
     assert [(each.start, each.end) for each in gaps] == [(0.4, 5), (5.2, 9)]
+
+
+def test_an_event_that_names_no_replica_leaves_the_named_one_its_sync():
+    syncs = happened("partial_sync", 1, 1, A, B), happened("partial_sync", 2, 2, A, "127.2.0.3:3")
+    unnamed, named = (
+        Claim(ZERO + 2, "partial_sync", f"{replica} resumed from the backlog of {A}")
+        for replica in ("a replica", B)
+    )
+    assert invented([unnamed, named], Chronicle(syncs)) == []
+    assert invented([unnamed, named, unnamed], Chronicle(syncs)) == [unnamed]
+    assert invented([named, named], Chronicle(syncs)) == [named]
+
+
+@pytest.mark.parametrize(("lines", "syncs"), [(2, 1), (4, 2)])
+def test_two_lines_in_one_moment_are_one_partial_sync(lines, syncs):
+    assert len(merged(happened("partial_sync", i / 20, None, A, B) for i in range(lines))) == syncs
