@@ -2,6 +2,7 @@
 
 from msgspec import Struct, field
 
+from redismon.facts.events import Event
 from redismon.tracking.absences import Absences
 from redismon.tracking.departures import Presence
 from redismon.tracking.directory import Pools
@@ -27,3 +28,4 @@ class Tracked(Struct):
     unwatched: Unwatched = field(default_factory=Unwatched)
     absences: Absences = field(default_factory=Absences)
     failovers: Failovers = field(default_factory=Failovers)
+    untold: list[Event] = []  # of the round under way, in which the state may be saved

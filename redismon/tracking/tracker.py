@@ -64,7 +64,6 @@ class Tracker:
         self._links: Links = {link.pair.key: link for link in tracked.links}
         self._wiring = Wiring(tracked.links)
         self._hellos = hellos_by_node(tracked.groups.sentinels)
-        self._events: list[Event] = []
         self._retired: set[str] = set()  # by an operator, since the last round
         self._pruned_at = self._screened_until = 0.0
         # After a restart of redismon, unlike a reload, no poll has been counted.
@@ -129,13 +128,13 @@ class Tracker:
         contact.succeed(scrape)
         if endpoint.same_as:
             return
-        self._events += events
-        self._events += self.tracked.absences.note_answer(address, sample)
+        self.tracked.untold += events
+        self.tracked.untold += self.tracked.absences.note_answer(address, sample)
         has_extras = not scrape.replies.keys() <= commands.EVERY_POLL
         if has_extras or scrape.errors or sample.role == "sentinel":
             self._take_extras(endpoint, server, scrape)
         if myself is not None:
-            self._events += server.note_member(myself, address)
+            self.tracked.untold += server.note_member(myself, address)
             self.tracked.groups.add_cluster_view(endpoint, members, sample.time, self.directory)
 
     def _predecessor(self, endpoint: Endpoint, before: Sample, sample: Sample) -> str | None:
@@ -183,7 +182,7 @@ class Tracker:
         if not target.spreads_connections(now):
             reached = target.own_address or target.same_as
             moved = Event(EventKind.ENDPOINT_MOVED, now, target.address, old=left, new=reached)
-            self._events.append(moved)
+            self.tracked.untold.append(moved)
 
     def _upstream_server(self, address: str) -> str | None:
         link = self._wiring.above.get(address)
@@ -193,11 +192,11 @@ class Tracker:
     def _take_extras(self, endpoint: Endpoint, server: Server, scrape: Scrape) -> None:
         sample, groups = server.sample, self.tracked.groups
         endpoint.contact.note_extras(scrape, sample)
-        self._events += server.take_extras(scrape, self._scope.declared)
+        self.tracked.untold += server.take_extras(scrape, self._scope.declared)
         if endpoint.contact.has_listed_groups(scrape, sample):
             listed = parse_groups(scrape, sample)
-            self._events += groups.add_sentinel_view(endpoint.address, listed, sample.time)
-            self._events += server.take_groups(listed, endpoint.address)
+            self.tracked.untold += groups.add_sentinel_view(endpoint.address, listed, sample.time)
+            self.tracked.untold += server.take_groups(listed, endpoint.address)
 
     def settle(self, now: float) -> tuple[Round, list[Event]]:
         """Ends a round of polls. Returns how things stand, and what has happened in it."""
@@ -226,12 +225,12 @@ class Tracker:
         tracked.losses.update(present)
         tracked.splits.update(present)
         replaced = tracked.failovers.update(present, tracked.losses)
-        self._events += tracked.absences.update(present, replaced)
+        self.tracked.untold += tracked.absences.update(present, replaced)
         if has_forgotten or now - self._pruned_at > PRUNE_EVERY:
             self._pruned_at = now
             servers = {each.server.id for each in tracked.endpoints.values() if each.server}
             tracked.timelines.prune(servers, present.watched_since)
-        events, self._events = self._events, []
+        events, self.tracked.untold = self.tracked.untold, []
         return present, in_causal_order(events)
 
     def _note_gap(self, now: float) -> None:
@@ -266,7 +265,7 @@ class Tracker:
                     server.record([event])  # a rule may go by the likeliest replica and time
                     replica = event.replica if is_sure else None
                     seen = replace(event, time=server.sample.time, replica=replica)
-                    signs.get((address, replica or ""), self._events).append(seen)
+                    signs.get((address, replica or ""), self.tracked.untold).append(seen)
             if (held := unexplained_buffer(server.sample, links)) is not None:
                 server.note_client_buffer(held)
         for key, link in self._links.items():
@@ -274,7 +273,7 @@ class Tracker:
             told = link.events.tell(signs[key], pair, link.progress, upstream, now)
             # Its promotion ended the link, however much later the old master notices.
             if endpoints[pair.replica].role != "master":
-                self._events += told
+                self.tracked.untold += told
             has_resynced = link.syncs.attempts > 0 or link.progress.sync is not None
             ping_period = upstream.server.settings.repl_ping_period if upstream.server else None
             link.drift.advance(pair, upstream.current, has_resynced, ping_period)
@@ -295,7 +294,9 @@ class Tracker:
         )
         retired, self._retired = self._retired & tracked.endpoints.keys(), set()
         departures.retire(retired)
-        self._events += [Event(EventKind.FORGOTTEN, present.now, address) for address in retired]
+        self.tracked.untold += [
+            Event(EventKind.FORGOTTEN, present.now, address) for address in retired
+        ]
         gone = {a for a, endpoint in tracked.endpoints.items() if departures.has_left(endpoint)}
         ended = [
             key

@@ -175,16 +175,13 @@ def test_a_replica_gets_neither_kind_of_sync_if_one_that_came_and_left_made_the_
     }
 
 
-@pytest.mark.parametrize("restarts_redismon", [False, True])
-def test_a_sync_that_the_replica_shows_before_its_master_is_no_second_break(restarts_redismon):
+def test_a_sync_that_the_replica_shows_before_its_master_is_no_second_break():
     world, master, replica = pair(sync_takes=(0, 8, 3))
     master.kill()
     world.run(10)
     master.start_empty()
     master.fails = FailureKind.CLOSED
     world.run(6)
-    if restarts_redismon:
-        restart(world, away=0)
     answers_at, master.fails = world.now, None
     world.run(20)
     assert [
@@ -192,3 +189,17 @@ def test_a_sync_that_the_replica_shows_before_its_master_is_no_second_break(rest
     ] == []
     replica.disconnect()
     assert kinds(world.run(10))[-3:] == ["disconnected", "partial_sync", "connected"]
+
+
+def test_redismon_that_stops_in_the_middle_of_a_round_tells_its_events_after_the_start(monkeypatch):
+    world, master, replica = pair(sync_takes=(0, 0, 0))
+    master.kill()
+    world.run(4)
+    master.start_empty()
+    with monkeypatch.context() as patch:
+        patch.setattr(world, "step", world.give)  # the replies arrive, and no round ends
+        world.run(2)
+    restart(world, away=0)
+    world.step(world._ask([world.plan[replica.address]]))  # it answers before its master
+    told = kinds(world.run(10))
+    assert told == ["went_down", "disconnected", "restarted", "came_back", *RESYNC]

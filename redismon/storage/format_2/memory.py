@@ -103,6 +103,7 @@ class StoredTracked(Stored):
     unwatched: StoredUnwatched = field(default_factory=StoredUnwatched)
     absences: StoredAbsences | None = None
     failovers: StoredFailovers = field(default_factory=StoredFailovers)
+    untold: tuple[StoredEvent, ...] = ()
 
     def __post_init__(self) -> None:
         # In an older file, a node that is down is no news.
