@@ -120,7 +120,7 @@ class NodeScreen:
             "unheard": unheard,
         }
         # A gauge that is left out reads 0.
-        if new.latest_fork_usec != old.latest_fork_usec or new.rdb_current_bgsave_time_sec >= 0:
+        if new.latest_fork_usec != old.latest_fork_usec or new.rdb_bgsave_in_progress:
             readings["fork_seconds"] = new.latest_fork_usec / 1e6
             readings["save_seconds"] = new.rdb_current_bgsave_time_sec
         if old.rdb_current_bgsave_time_sec > new.rdb_current_bgsave_time_sec:
@@ -207,7 +207,8 @@ def _slowest_call(now: Vitals, before: Vitals) -> float:
 def _rises(now: Vitals, before: Vitals) -> Iterable[tuple[str, int, int]]:
     """Each command's calls, and at least its microseconds if they are many."""
     new, old = parse_commandstats(now.stats), parse_commandstats(before.stats)
-    for name, calls in new.used.items() if new and old else ():
-        assert new and old
+    if new is None or old is None:
+        return
+    for name, calls in new.used.items():
         usec = (new.costly or {}).get(name, (0, 0))[1] - (old.costly or {}).get(name, (0, 0))[1]
         yield name, calls - old.used.get(name, 0), usec

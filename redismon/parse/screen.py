@@ -28,6 +28,7 @@ class Figures(Struct, frozen=True, gc=False):
     current_cow_size: float
     rdb_last_cow_size: float
     latest_fork_usec: float
+    rdb_bgsave_in_progress: float
     rdb_current_bgsave_time_sec: float
     rdb_last_bgsave_time_sec: float
     rdb_changes_since_last_save: float
@@ -50,7 +51,7 @@ _IGNORED = """
     expired_subkeys expired_fields slave_repl_offset repl_backlog_histlen aof_current_size
     used_memory_dataset used_memory_scripts used_memory_lua used_memory_vm_total
     allocator_allocated allocator_resident mem_clients_normal mem_clients_slaves mem_cluster_links
-    mem_replication_backlog mem_total_replication_buffers rdb_bgsave_in_progress rdb_saves
+    mem_replication_backlog mem_total_replication_buffers rdb_saves
     rdb_last_save_time current_save_keys_processed current_save_keys_total
 """
 _MOVING = {*Figures.__struct_fields__, *_IGNORED.split()} - {"connected_slaves"}

@@ -76,3 +76,9 @@ def test_a_fault_pages_as_soon_as_without_the_filter(fault, quiet_for):
         return {(p.finding.rule, p.severity): r.evaluated_at for r in reports for p in r.pages}
 
     assert pages(True) == pages(False) != {}
+
+
+def test_the_core_is_given_one_poll_of_each_sentinel_in_a_heartbeat():
+    world, sentinels, _ = quiet_sentinels(True, 100)
+    before = world.core.snapshot.nodes[sentinels[0].address].polls
+    assert world.run(120).core.snapshot.nodes[sentinels[0].address].polls - before == 2
