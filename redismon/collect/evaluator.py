@@ -95,11 +95,17 @@ class Evaluator:
         It has the figures of the latest, or of one that is at most `within` seconds older.
         """
         shown, latest = self._shown, self._skipped_at or self.report.evaluated_at
-        if shown is None or not 0 <= latest - (shown.figures_at or 0.0) <= within:
+        is_old = shown is not None and not 0 <= latest - (shown.figures_at or 0.0) <= within
+        if shown is None or (is_old and not self._is_catching_up):
             shown = replace(self.quiet_filter.up_to_date(self.report), figures_at=latest)
         if shown is not self._shown or not within:
             self._shown = shown = self.polls.put_in(shown)
         return replace(shown, evaluated_at=latest)
+
+    @property
+    def _is_catching_up(self) -> bool:
+        """The core's figures are then older than those shown before, and no counter may fall."""
+        return bool(self._skipped_at) and not self.quiet_filter.is_quiet
 
     def discard(self) -> None:
         """Both refer back to this evaluator, which would keep it until a full collection."""
@@ -175,7 +181,8 @@ class Evaluator:
         self.polls.keep_only(self.plan.keys())
         if self.on_step is not None:
             self.on_step(observed, *end)
-        self._shown = None
+        if not self._is_catching_up:
+            self._shown = None
         self._on_report(self.report)
 
     def _failed(self, error: Exception) -> None:

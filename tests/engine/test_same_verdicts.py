@@ -8,10 +8,14 @@ import os
 from collections import Counter
 from itertools import cycle
 from random import Random
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
 
+from redismon.collect.evaluator import Evaluator
+from redismon.collect.shared import SharedResources
+from redismon.engine.core import Core
 from redismon.engine.quiet_filter import RoundEnd
 from redismon.facts.observations import FailureKind
 from redismon.recording.reader import Reader
@@ -253,3 +257,26 @@ def test_figures_that_drift(shard):
         except AssertionError as error:
             raise AssertionError(f"with the seed {seed!r}") from error
     assert counts["skipped"] > counts["rounds"] / 10
+
+
+def test_no_counter_falls_while_the_core_catches_up():
+    world = World()
+    world.tapes = []
+    world.add(master := world.add(writes=10 * KB))
+    world.watch(master).run(100)
+    master.counters["delayed_fsyncs"] += 1
+    [tape], counts = world.run(4).tapes, []
+    first = tape.steps[0]
+    clock = SimpleNamespace(now=lambda: first.now, wall=lambda: first.wall)
+
+    def read(_=None):
+        if info := evaluator.latest_report().nodes[0].info:
+            counts.append(info.total_commands_processed)
+
+    shared = SharedResources(clock, skips_quiet_rounds=True)
+    evaluator = Evaluator(Core(tape.deployment, tape.interval), shared, tape.interval, read)
+    for step in tape.steps:
+        (evaluator.end_round if isinstance(step, RoundEnd) else evaluator.observe)(step)
+        read()
+    assert shared.evaluations < 40
+    assert counts == sorted(counts)
