@@ -90,8 +90,9 @@ def evidence_by_label(evidence: Evidence) -> dict[str, str]:
 
 def describe_event(event: Event) -> str:
     details = []
-    if event.kind is EventKind.FULL_SYNC_FINISHED and event.seconds is not None:
-        details.append(f"took {format_duration(event.seconds)}")
+    # Polls cannot time a sync to less than a second.
+    if event.kind is EventKind.FULL_SYNC_FINISHED and (took := round(event.seconds or 0)):
+        details.append(f"took {format_duration(took)}")
     if event.kind is EventKind.DISCONNECTED and event.bytes and event.bytes > IDLE_BUFFER:
         details.append(f"an estimated {format_bytes(event.bytes)} buffered")
     return event.describe() + (f" ({', '.join(details)})" if details else "")

@@ -169,7 +169,9 @@ class Draft:
         has_a_peak = self.head.peak.lead is not None
         if lead is None or (has_a_peak and lead.standing != "current"):
             return  # it only says that the fault has ended, or cannot be confirmed
-        weight = (*max(map(badness, members)), len(members))
+        # Findings that are only held lend no weight to what is left at the end.
+        present = [each for each in members if each.standing == "current"] or [lead]
+        weight = (*max(map(badness, present)), len(present))
         cause = " ".join(filter(None, (page.shared_cause, lead.summary)))
         weight = weight if lead.standing == "current" else (-1, 0, 1)  # any real account wins
         summary = said.summary.removesuffix(page.failover).rstrip()
