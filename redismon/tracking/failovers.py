@@ -119,7 +119,8 @@ class Failovers(Struct):
         if promotion.resumed is None:
             _time(promotion, _outage_of(old, present.now), _outage_of(new, present.now))
             successor = self._successor_of(promotion)
-            if promotion.resumed is None and (successor or new is None):
+            is_still_out = promotion.is_failover and promotion.resumed is None
+            if is_still_out and (successor or new is None):
                 # It never took a write. The rest of the outage is that of the next failover.
                 promotion.resumed = successor.seen if successor else (present.now, present.now)
                 if successor:

@@ -246,3 +246,17 @@ def test_an_old_master_that_is_promoted_again_before_it_has_synced():
     master.promote()
     last = world.run(20).report.past_failovers[-1]
     assert (last.old_master, last.new_master) == (replica.address, master.address)
+
+
+def test_an_earlier_promotion_that_was_no_failover_does_not_shorten_the_outage():
+    world, master, first, second = group(2)
+    master.writes = 0
+    first.promote()
+    world.add(master)
+    world.run(4)
+    second.follow(first)
+    world.run(10)
+    first.kill()
+    world.run(8)
+    second.promote()
+    assert_outage(world.run(10).report.past_failovers[-1], 8)
