@@ -294,3 +294,19 @@ def test_what_a_server_or_a_user_wrote_is_not_retold(sentence, texts):
     assert retold != sentence.format("x1")
     for text in texts:
         assert in_the_past(sentence.format(text)) == retold.replace("x1", text)
+
+
+def test_a_loss_tells_of_the_stand_in_although_it_is_now_far_down_the_chain(stage):
+    world = World()
+    last = world.add(middle := world.add(first := world.add(writes=10 * KB)))
+    stage.follow(world).watch(first, middle, last).run(30)
+    first.kill()
+    last.promote()
+    middle.follow(last)
+    world.run(8)
+    first.start_empty()
+    world.run(4)
+    middle.follow(first)
+    last.follow(middle)
+    world.run(30)
+    assert {"promoted", "demoted"} <= set(kinds(stories(stage)["writes_lost"]))

@@ -83,7 +83,11 @@ class Draft:
         have_joined |= self._note_failovers(members, report)
         self._note_page(page, members)
         if have_joined or happened:
+            near = len(self._near)
             self._widen(members, links, past)
+            rivals = ((each.old_master, each.new_master) for each in report.past_failovers)
+            self._near.update(*(both for both in rivals if not self._named.isdisjoint(both)))
+            have_joined |= len(self._near) > near  # their earlier events belong to it too
         self._note_events(notable(report.events) if have_joined else happened)
         self._note_losses(report)
         for key, track in self._tracks.items():
