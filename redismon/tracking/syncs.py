@@ -49,7 +49,11 @@ def _could_have_synced(link: TrackedLink) -> bool:
 def _is_sure(
     link: TrackedLink, possible: list[TrackedLink], kind: EventKind, full: int, partial: int
 ) -> bool:
-    is_full = kind is EventKind.FULL_SYNC_STARTED
+    is_full, pair = kind is EventKind.FULL_SYNC_STARTED, link.pair
+    is_unconnected = pair.line is None and link.progress.state in ("down", "missing")
+    may_have_failed_again = is_full and pair.listed_as is not None
+    if is_unconnected and not may_have_failed_again:
+        return False  # nothing shows that it reached its upstream
     in_a_full_sync = [each for each in possible if shows_a_snapshot(each.pair)]
     if link in in_a_full_sync:
         return is_full

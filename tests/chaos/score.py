@@ -59,14 +59,16 @@ class Outcome:
 
     @property
     def paged_too_often(self):
-        """Each fault may open one incident, which may page again on becoming critical."""
-        allowed = (("warning",), ("critical",), ("warning", "critical"))
+        """Each fault may page once, and an incident may page again on becoming critical."""
         has_repeated = len(self.pages) > sum(len(pages) for _, pages in self.incidents)
-        opened = sum(rule not in PAGE_ALONE for rule, _ in self.incidents)
+        paged = 0
+        for rule, pages in self.incidents:
+            became_critical = pages[:2] == ("warning", "critical")
+            has_repeated |= "warning" in pages[1:] and "critical" in pages
+            paged += len(pages) - became_critical - (rule in PAGE_ALONE)
         # A client that stays on the demoted master is a second fault, with a cure of its own.
-        opened -= self.misdirected_seconds > CLIENTS_MOVE_WITHIN and "writes_refused" in self.pages
-        is_irregular = any(pages not in allowed for _, pages in self.incidents)
-        return has_repeated or is_irregular or opened > max(len(self.plan.faults), 1)
+        paged -= self.misdirected_seconds > CLIENTS_MOVE_WITHIN and "writes_refused" in self.pages
+        return has_repeated or paged > max(len(self.plan.faults), 1)
 
     @property
     def claimed(self):

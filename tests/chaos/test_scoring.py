@@ -32,6 +32,7 @@ def loss(summary="Writes were lost.", **evidence):
     return ({"summary": summary, "evidence": evidence},)
 
 
+TWICE_CRITICAL = (("a", ("critical", "critical")),)
 UNANSWERED_LOSS = loss("Their clients may not have received a reply.", lost_writes=5)
 
 
@@ -60,6 +61,8 @@ UNANSWERED_LOSS = loss("Their clients may not have received a reply.", lost_writ
         (outcome(pages=("a", "a"), incidents=(("a", ("critical", "warning")),)), score.REPEATED),
         (outcome(pages=("a", "a"), incidents=(("a", ("critical",)),)), score.REPEATED),
         (outcome(faults=["kill", "cut"], pages=("node_down", "link_down")), None),
+        (outcome(pages=("a", "a"), incidents=TWICE_CRITICAL), score.REPEATED),
+        (outcome(faults=["kill", "cut"], pages=("a", "a"), incidents=TWICE_CRITICAL), None),
     ],
 )
 def test_verdict(episode, mistake):

@@ -203,3 +203,23 @@ def test_redismon_that_stops_in_the_middle_of_a_round_tells_its_events_after_the
     world.step(world._ask([world.plan[replica.address]]))  # it answers before its master
     told = kinds(world.run(10))
     assert told == ["went_down", "disconnected", "restarted", "came_back", *RESYNC]
+
+
+@pytest.mark.parametrize("counter", ["sync_partial_ok", "sync_full"])
+def test_a_replica_that_never_reached_its_master_is_not_given_the_sync_of_another(counter):
+    world = World()
+    master = world.add()
+    replica = world.add(master, synced=False)
+    replica.cut = True
+    world.watch(master, replica).run(10)
+    master.counters[counter] += 1
+    [event] = world.run(10).report.events
+    assert event.replica is None
+
+
+def test_a_replica_whose_link_stays_down_has_not_resumed():
+    world, master, replica = pair()
+    replica.cut = True
+    world.run(10)
+    master.counters["sync_partial_ok"] += 1
+    assert [e.replica for e in world.run(10).report.events if e.kind == "partial_sync"] == [None]
