@@ -80,6 +80,7 @@ class Deployment(Struct, frozen=True, kw_only=True):
     purpose: Purpose = "store"
     zones: Mapping[str, tuple[str, ...]] = {}  # the networks and name patterns of each
     target_zones: Mapping[str, str] = {}  # by address, from the inventory's labels
+    target_machines: Mapping[str, str] = {}  # the same
     discover: bool = True
     discovery: Discovery = field(default_factory=Discovery)
     declared: ServerSettings = field(default_factory=ServerSettings)

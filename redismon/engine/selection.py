@@ -84,10 +84,15 @@ def _on_host(cores: Sequence[Core], names: set[str]) -> Iterator[tuple[Core, Nod
     endpoints = [each for core in cores for each in core.memory.tracked.endpoints.values()]
     names |= {_host_of(ip) for e in endpoints if _host_of(e.address) in names for ip in e.resolved}
     for core, node in _all_nodes(cores):
-        endpoint = core.memory.tracked.endpoints.get(node.address)
-        addresses = (*endpoint.addresses, *endpoint.real_hosts) if endpoint else (node.address,)
-        if not names.isdisjoint(map(_host_of, addresses)):
+        if not names.isdisjoint(hosts_of(core, node)):
             yield core, node
+
+
+def hosts_of(core: Core, node: Node) -> set[str]:
+    """Every name and IP address that is known to lead to it."""
+    endpoint = core.memory.tracked.endpoints.get(node.address)
+    addresses = (*endpoint.addresses, *endpoint.real_hosts) if endpoint else (node.address,)
+    return set(map(_host_of, addresses))
 
 
 def _host_of(address: str) -> str:

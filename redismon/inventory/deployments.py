@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from redismon.config.loading import MAX_TARGETS
 from redismon.config.schema import Config, Deployment
 from redismon.errors import hide_passwords
-from redismon.inventory.labels import agreed_labels, zone_in
+from redismon.inventory.labels import MACHINE, agreed_labels, zone_in
 from redismon.inventory.listing import ListedTarget
 from redismon.inventory.sources import InventoryReading, Lists, Sources
 
@@ -64,13 +64,18 @@ def _deployment(name: str, listed: Sequence[ListedTarget], template: Deployment)
     # Of two files that name one address, the one that still does has the present password.
     latest_last = sorted(listed, key=lambda each: not each.is_leaving)
     targets = {each.target.address: each for each in latest_last}
+    labels = agreed_labels(each.labels for each in listed)
+    labels.pop(MACHINE, None)
     return replace(
         template,
         name=name,
         targets=tuple(targets[address].target for address in sorted(targets)),
         leaving=frozenset(address for address, each in targets.items() if each.is_leaving),
-        labels={**agreed_labels(each.labels for each in listed), **template.labels},
+        labels={**labels, **template.labels},
         target_zones={
             address: zone for address, each in targets.items() if (zone := zone_in(each.labels))
+        },
+        target_machines={
+            address: on for address, each in targets.items() if (on := each.labels.get(MACHINE))
         },
     )

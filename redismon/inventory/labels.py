@@ -8,6 +8,15 @@ from redismon.errors import hide_passwords
 
 _OF_THE_SCRAPE = ("job", "instance")  # on our series, they would replace those of redismon's job
 _ZONE_LABELS = ("zone", "availability_zone", "topology_kubernetes_io_zone")
+MACHINE = "__machine"  # under this name it is kept, and is no label of an alert
+# Not `node` or `host`, which as often name the server itself.
+_MACHINE_LABELS = (
+    MACHINE,
+    "machine",
+    "kubernetes_node",
+    "__meta_kubernetes_pod_node_name",
+    "__meta_kubernetes_endpoint_node_name",
+)
 _NAMES_A_SECRET = re.compile(
     r"pass(?:word|wd|phrase)"
     r"|(?:secret|token|credentials?|requirepass|masterauth|authorization)$"
@@ -23,12 +32,14 @@ def label_text(value: object) -> str:
 
 def used_labels(given: Mapping[str, object]) -> dict[str, str]:
     """They reach alerts, metrics and stored files, so none may hold a secret."""
-    return {
-        name: hide_passwords(parse_label_value(text))
+    used = {
+        name: value
         for name, value in given.items()
         if is_free_label(name) and name not in _OF_THE_SCRAPE and not _NAMES_A_SECRET.search(name)
-        if (text := label_text(value))
     }
+    used[MACHINE] = next(filter(label_text, map(given.get, _MACHINE_LABELS)), None)
+    texts = ((name, label_text(value)) for name, value in used.items())
+    return {name: hide_passwords(parse_label_value(text)) for name, text in texts if text}
 
 
 def zone_in(labels: Mapping[str, str]) -> str | None:

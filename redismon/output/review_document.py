@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from redismon.output.post_mortem_report import DocumentLayout
 from redismon.output.review_tables import (
+    IF_APART,
     UNKNOWN,
     date_and_time,
     deployment_tables,
@@ -49,6 +50,7 @@ _OUTCOMES = {
     "no": "would not survive it",
     "yes, by hand": "would wait for someone to promote a replica",
     "yes": "would recover without help",
+    IF_APART: "would survive it only if each address is a separate machine",
     UNKNOWN: "could not be checked",
 }
 

@@ -20,6 +20,7 @@ from redismon.report.units import (
 
 MOST_FAILOVERS = 50
 UNKNOWN = "unknown"
+IF_APART = "only if on separate machines"
 _RESOURCES = {
     "backlog": "Backlog",
     "buffer": "Replica buffer",
@@ -147,7 +148,7 @@ def _without_replica(each: DeploymentReview) -> str:
 
 def describe_survival(found: Survival) -> str:
     if found.survives is None:
-        return _NOT_KNOWN
+        return _toned(IF_APART, "unknown") if found.survives_if_apart else _NOT_KNOWN
     if not found.survives:
         return _toned("no, loses data" if found.loses_data else "no", "critical")
     return _toned("yes, by hand", "warning") if found.needs_operator else "yes"

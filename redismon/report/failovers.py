@@ -20,16 +20,18 @@ _PROMOTIONS = {
 def failovers_of(findings: Sequence[Finding], failovers: Sequence[Failover]) -> list[Failover]:
     """Those that these findings led to, or that led to them."""
     lossy = [each for each in failovers if each.lost_writes]
-    of_losses = [_cause_of(each.loss.old_master, each, lossy) for each in findings if each.loss]
+    of_losses = [cause_of_loss(e.loss.old_master, e.node, lossy) for e in findings if e.loss]
     others = [each for each in findings if not each.loss]
     return [f for f in failovers if f in of_losses or any(_is_part_of(each, f) for each in others)]
 
 
-def _cause_of(old_master: str, loss: Finding, lossy: Sequence[Failover]) -> Failover | None:
+def cause_of_loss(
+    old_master: str, master: str | None, lossy: Sequence[Failover]
+) -> Failover | None:
     """The master that lacks the writes may have taken over only in a later failover."""
     own = [each for each in lossy if each.old_master == old_master]
-    direct = [each for each in own if each.new_master == loss.node]
-    is_a_restart = old_master == loss.node
+    direct = [each for each in own if each.new_master == master]
+    is_a_restart = old_master == master
     return next(reversed(direct if direct or is_a_restart else own), None)
 
 

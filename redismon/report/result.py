@@ -11,6 +11,7 @@ from redismon.facts.events import Event
 from redismon.facts.failovers import Failover
 from redismon.facts.info import Info
 from redismon.facts.link import LinkState
+from redismon.facts.losses import Story
 from redismon.facts.planned import Window
 from redismon.facts.sample import Role
 from redismon.report.sentinels import SentinelGroup
@@ -111,6 +112,7 @@ class LinkReport(Struct, frozen=True, gc=False):
 class LostWrites(Struct, frozen=True):
     old_master: str
     is_recoverable: bool  # a running node still has them
+    story: Story | None = None  # earlier releases stored none
 
 
 class Finding(Struct, frozen=True, kw_only=True):

@@ -64,6 +64,7 @@ class Survival(Struct, frozen=True, kw_only=True):
     place: str | None = None
     loses_data: bool = False
     needs_operator: bool = False  # nothing would promote a replica
+    survives_if_apart: bool = False  # all that is unknown is whether its addresses share a machine
     reasons: tuple[str, ...] = ()
     remedies: tuple[str, ...] = ()
 

@@ -72,7 +72,7 @@ def evaluate(successor: Successor, snapshot: Snapshot, settings: Settings) -> Ve
         happened_again_at=again_at,
         span=(min(loss.found_at for loss in losses), max(loss.time for loss in losses)),
         size=float(writes),
-        loss=LostWrites(main.old_master, is_recoverable=keeper is not None),
+        loss=LostWrites(main.old_master, is_recoverable=keeper is not None, story=main.story),
     )
 
 

@@ -3,30 +3,36 @@
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from redismon.collect.monitor import Monitor
+from redismon.engine.core import Core
+from redismon.engine.selection import hosts_of
 from redismon.facts.failovers import Failover
 from redismon.facts.text import printable
-from redismon.report.history import HistoryUnavailable, IncidentSummary
+from redismon.report.history import HistoryUnavailable, IncidentSummary, PastFinding
 from redismon.report.review import DeploymentReview, Fix, Review, to_the_second
 from redismon.report.summaries import FleetSummary, PeriodSummary
 from redismon.report.units import on_calendar, plural
 from redismon.rules.review.delivered import Past, review_of
+from redismon.rules.review.machines import Placement
 from redismon.service.history.archive import Archive
 from redismon.service.history.hours import Hours
 from redismon.slicing import in_slices
 from redismon.storage.history_summaries import Totals
-from redismon.storage.history_tables import HistoryTables
+from redismon.storage.history_tables import DamagedRecord, HistoryTables
 
 WORKS_AT_A_TIME = 0.01  # a pass of a busy loop is long, so smaller slices make a review slow
+MOST_LOSSES_READ = 200  # whole records, for their causes
 
 
 class _Stored(NamedTuple):
     rows: Sequence[FleetSummary] = ()
     failovers: Sequence[tuple[str, Failover]] = ()
     losses: Sequence[IncidentSummary] = ()
+    loss_findings: Mapping[str, Sequence[PastFinding]] = {}  # by deployment
 
 
 class Reviewer:
@@ -65,7 +71,13 @@ class Reviewer:
 
         def read(tables: HistoryTables) -> _Stored:
             rows, failovers = tables.summaries.since(since), tables.failovers.since(since)
-            return _Stored(rows, failovers, tables.incidents_of("writes_lost", since))
+            losses = tables.incidents_of("writes_lost", since)
+            findings: dict[str, list[PastFinding]] = defaultdict(list)
+            for each in losses[-MOST_LOSSES_READ:]:
+                with suppress(DamagedRecord):
+                    record = tables.get(each.id)
+                    findings[each.deployment] += record.losses if record else ()
+            return _Stored(rows, failovers, losses, findings)
 
         hours = [*self._archive.waiting_hours(), self._hours.present()]
         waiting = self._archive.waiting_failovers()
@@ -76,7 +88,7 @@ class Reviewer:
         rows = {row.began: row for row in (*stored.rows, *hours) if row.ended > since}
         failovers = {(name, each.id): (name, each) for name, each in (*stored.failovers, *waiting)}
         recent = [(name, each) for name, each in failovers.values() if each.at >= since]
-        return _Stored([*rows.values()], recent, stored.losses), warnings
+        return stored._replace(rows=[*rows.values()], failovers=recent), warnings
 
     def _each(
         self,
@@ -97,13 +109,28 @@ class Reviewer:
             if core := self._monitor.core(deployment):  # unless a reload has just removed it
                 report, name = self._monitor.evaluated_report(deployment), printable(deployment)
                 summary = totals.summaries.get(name) or PeriodSummary()
-                past = Past(*period, summary, failovers[name], losses[name])
+                lost = losses[name], stored.loss_findings.get(name, ())
+                past = Past(*period, summary, failovers[name], *lost)
                 review, found = yield from review_of(
-                    report, core.snapshot, past, core.deployment.rules
+                    report, core.snapshot, placements_of(core), past, core.deployment.rules
                 )
                 reviews.append(review)
                 fixes += found
                 yield
+
+
+def placements_of(core: Core) -> dict[str, Placement]:
+    listed = core.deployment.target_machines.items()
+    # Behind a proxy or a shared name, the server may be on another machine than the target.
+    machines = {
+        node.address: name
+        for address, name in listed
+        if (node := core.find(address)) and not node.own_address
+    }
+    return {
+        node.address: Placement(hosts_of(core, node), machines.get(node.address))
+        for node in core.snapshot.members
+    }
 
 
 async def _in_slices(steps: Iterator[None]) -> None:

@@ -64,3 +64,12 @@ def test_where_a_zone_comes_from(own, listed, ranges, zone):
     settings = {"zones": ranges, "target_zones": target_zones}
     world, master, _ = pair(settings=settings, info={"availability_zone": own or ""})
     assert world.core.snapshot.nodes[master.address].zone == zone
+
+
+@pytest.mark.parametrize("label", ["machine", "__meta_kubernetes_pod_node_name"])
+def test_an_inventory_gives_each_target_its_machine(write, label):
+    groups = [{"targets": ["redis-0", "redis-1"], "labels": {label: "worker-1"}}]
+    write(json.dumps(groups), "list.json")
+    [listed] = load_once(write("inventory: [{files: list.json}]")).deployments
+    assert listed.target_machines == {"redis-0:6379": "worker-1", "redis-1:6379": "worker-1"}
+    assert set(listed.labels) == {label} & {"machine"}

@@ -1,5 +1,7 @@
 """The review's figures, against what the simulated servers did."""
 
+from functools import partial
+
 import pytest
 
 from redismon.config.schema import ServerSettings
@@ -88,6 +90,47 @@ def test_writes_that_a_restart_lost_are_on_the_list(desk):
     desk.wait_written()
     assert desk.only()["failovers"] == []
     assert f"redismon history {incident}" in desk.fixes("lost_writes")[0]["advice"][0]
+
+
+def dies_ahead(world, master, replica):
+    replica.swallowed = True
+    world.run(10)
+    master.kill()
+    world.run(8)
+    replica.promote()
+
+
+def promoted_beside_it(seconds, world, master, replica):
+    replica.promote()
+    replica.calls["replicaof"] = (1, 1)
+    world.run(seconds)
+    master.follow(replica)
+
+
+def replaced_while_it_works(world, master, replica):
+    replica.promote()
+    world.run(20)
+    master.follow(replica)
+
+
+@pytest.mark.parametrize(
+    ("fault", "advised"),
+    [
+        (dies_ahead, "causes of lag"),
+        (partial(promoted_beside_it, 4), "--hand-over"),
+        (partial(promoted_beside_it, 20), "--hand-over"),
+        (replaced_while_it_works, "went on taking writes"),
+        (lambda world, master, replica: master.start_empty(), "restarted without"),
+    ],
+)
+def test_the_advice_for_a_loss_fits_its_cause(desk, fault, advised):
+    world, master, replica = desk.pair()
+    fault(world, master, replica)
+    world.run(700)
+    desk.wait_stored(desk.call(desk.history.recent)[0].id)
+    [fix] = desk.fixes("lost_writes")
+    [advice] = fix["advice"][1:]
+    assert advised in advice
 
 
 def burst(world, master, rate):

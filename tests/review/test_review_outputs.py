@@ -35,8 +35,9 @@ def test_the_text_leads_with_the_period_and_what_to_fix(desk, command):
     assert re.findall(r"^\d\. (.*)", text, re.M) == [
         "queue: the backlog is too small for the peak",
         "cache, queue: no automatic failover",
+        "cache, queue: redismon cannot tell",
     ]
-    assert re.search(r"^queue +yes, by hand +unknown +no: backlog", text, re.M)
+    assert re.search(r"^queue +only if on separate machines +unknown +no: backlog", text, re.M)
 
 
 def test_the_json_is_that_of_the_route(desk, command):
@@ -84,7 +85,7 @@ def test_shards_and_a_pair_give_one_list(desk, command):
         found = json.loads(command(*urls)[1])
         assert command(*urls, "--deployment", "queue")[0] == 0
     assert [each["watched_seconds"] > 100 for each in found["deployments"]] == [True, False]
-    assert [each["deployment"] for each in found["fixes"]] == ["queue", "cache", "queue"]
+    assert [each["deployment"] for each in found["fixes"]] == ["queue", *["cache", "queue"] * 2]
     code, text, error = command(*urls)
     assert (code, len(json.loads(text)["warnings"])) == (3, 1)
     assert other.url in error

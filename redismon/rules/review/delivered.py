@@ -6,7 +6,7 @@ from typing import NamedTuple, get_args
 
 from redismon.facts.failovers import Failover
 from redismon.facts.unknown import known
-from redismon.report.history import IncidentSummary
+from redismon.report.history import IncidentSummary, PastFinding
 from redismon.report.result import DeploymentReport
 from redismon.report.review import DeploymentReview, Fix, Resource, ReviewedFailover, to_the_second
 from redismon.report.summaries import UNDATED_FIGURE, Dated, PeriodSummary
@@ -14,6 +14,7 @@ from redismon.rules import resync_risk
 from redismon.rules.base import RuleSettings
 from redismon.rules.review import fixes, survival
 from redismon.rules.review.headroom import Margin, margins, tightest
+from redismon.rules.review.machines import Placement
 from redismon.rules.review.peaks import shards_at_their_peaks
 from redismon.rules.review.saves import backup_age, has_aof
 from redismon.snapshot.snapshot import Snapshot
@@ -27,10 +28,15 @@ class Past(NamedTuple):
     summary: PeriodSummary
     failovers: Sequence[Failover]  # oldest first
     losses: Sequence[IncidentSummary]  # the incidents of lost writes, oldest first
+    loss_findings: Sequence[PastFinding] = ()  # of the latest of them
 
 
 def review_of(
-    report: DeploymentReport, snapshot: Snapshot, past: Past, rules: Mapping[str, RuleSettings]
+    report: DeploymentReport,
+    snapshot: Snapshot,
+    placements: Mapping[str, Placement],
+    past: Past,
+    rules: Mapping[str, RuleSettings],
 ) -> Generator[None, None, tuple[DeploymentReview, list[Fix]]]:
     """In small steps."""
     summary, settings = past.summary, rules.get(resync_risk.RULE.id)
@@ -64,12 +70,12 @@ def review_of(
         peak_write_bytes_per_second=_figure(write_rate),
         peak_write_at=_date(write_rate),
         headroom=tuple(tightest(found).headroom for found in by_resource.values() if found),
-        host_loss=(yield from survival.of_any_host(snapshot)),
+        host_loss=(yield from survival.of_any_host(snapshot, placements)),
         zone_loss=(yield from survival.of_any_zone(snapshot)),
     )
     found = [
         *fixes.of_open_incidents(report),
-        *fixes.of_lost_writes(review, past.losses),
+        *fixes.of_lost_writes(report.name, past.failovers, past.losses, past.loss_findings),
         *fixes.of_redundancy(review, sum(max(each.peaks.used_memory, 0) for each in shards)),
         *fixes.of_the_disk(report.name, shards, at_peak, past.ended),
         *fixes.of_headroom(report.name, by_resource.values()),

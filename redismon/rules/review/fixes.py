@@ -2,7 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
-from redismon.report.history import IncidentSummary
+from redismon.facts.failovers import Failover
+from redismon.facts.losses import Story
+from redismon.report.failovers import LEEWAY, cause_of_loss
+from redismon.report.history import IncidentSummary, PastFinding
 from redismon.report.result import DeploymentReport, Severity
 from redismon.report.review import DeploymentReview, Fix, FixKind, Survival
 from redismon.report.units import format_seconds, plural, some_of
@@ -14,10 +17,31 @@ from redismon.snapshot.snapshot import Snapshot
 # Of the watched time, and at least. A restart or a failover leaves no safe replica for a moment.
 OFTEN_UNSAFE = 0.001
 LONG_UNSAFE = 60.0
-_USE_WAIT = (
-    "Replication is asynchronous, so a failover loses what the new master had not received. "
-    "Remove the causes of lag, and make clients use WAIT for the writes that must not be lost."
+_HAND_OVER = (
+    "A REPLICAOF command promoted a replica, and no poll showed that its master had stopped "
+    "taking writes. Plan a failover with `redismon failover-check --node MASTER --hand-over`, and "
+    "make it with FAILOVER, which pauses writes until the replica has all of them."
 )
+_TWO_MASTERS = (
+    "A master went on taking writes after another had taken over. Make clients follow the new "
+    "master at once, and use WAIT for the writes that must not be lost."
+)
+_RESTARTED = (
+    "A master restarted without its latest data. Keep a recent copy on its disk, or promote a "
+    "replica before it starts again."
+)
+_PREVENTION: dict[Story | None, str] = {
+    "was_behind": (
+        "The new master had not yet received these writes. Remove the causes of lag, and make "
+        "clients use WAIT for the writes that must not be lost."
+    ),
+    "demoted": _TWO_MASTERS,
+    "left_behind": _TWO_MASTERS,
+    "empty_restart": _RESTARTED,
+    "older_snapshot": _RESTARTED,
+    "other_data": "A master with other data took over. Check what each replica is told to follow.",
+    None: "Make clients use WAIT for the writes that must not be lost.",
+}
 
 
 def of_open_incidents(report: DeploymentReport) -> Iterator[Fix]:
@@ -29,21 +53,39 @@ def of_open_incidents(report: DeploymentReport) -> Iterator[Fix]:
             yield Fix(report.name, harm, 1 + len(page.effects), summary, page.finding.advice)
 
 
-def of_lost_writes(review: DeploymentReview, incidents: Sequence[IncidentSummary]) -> Iterator[Fix]:
+def of_lost_writes(
+    name: str,
+    failovers: Sequence[Failover],
+    incidents: Sequence[IncidentSummary],
+    findings: Sequence[PastFinding],
+) -> Iterator[Fix]:
     """Writes are also lost without a failover, as when a master restarts empty."""
-    losses = [each.lost_writes for each in review.failovers if each.lost_writes]
-    said, advice = [], []
-    if losses:
-        writes = plural(sum(losses), "write")
-        said.append(f"{plural(len(losses), 'failover')} lost at least {writes}.")
-        advice.append(_USE_WAIT)
-    if len(incidents) > len(losses):
+    lossy = [each for each in failovers if each.lost_writes]
+    writes, said = sum(each.lost_writes for each in lossy), []
+    if lossy:
+        said.append(f"{plural(len(lossy), 'failover')} lost at least {plural(writes, 'write')}.")
+    if len(incidents) > len(lossy):
         count = plural(len(incidents), "incident")
         said.append(f"Writes were lost in {count}. The latest: {incidents[-1].summary}")
-    if incidents:
-        advice.insert(0, f"Read why, with `redismon history {incidents[-1].id}`.")
+    advice = [f"Read why, with `redismon history {each.id}`." for each in incidents[-1:]]
+    untold = set(lossy)  # such as those that a maintenance window kept from opening an incident
+    for finding in reversed(findings):
+        if loss := finding.loss:
+            earlier = [each for each in lossy if each.at <= finding.started_at + LEEWAY]
+            failover = cause_of_loss(loss.old_master, finding.node, earlier)
+            untold -= {failover}
+            advice.append(_prevention(loss.story, failover))
+    advice += sorted(_prevention(None, each) for each in untold)
     if said:
-        yield Fix(review.name, FixKind.LOST_WRITES, sum(losses), " ".join(said), tuple(advice))
+        yield Fix(name, FixKind.LOST_WRITES, writes, " ".join(said), tuple(dict.fromkeys(advice)))
+
+
+def _prevention(story: Story | None, failover: Failover | None) -> str:
+    """A replica that is promoted beside a working master always lacks the latest writes."""
+    outage = failover.outage if failover and failover.promoted_by == "REPLICAOF" else None
+    was_working = outage is not None and outage.was_watched and not outage.least
+    is_of_the_promotion = story in (None, "was_behind", "demoted", "left_behind")
+    return _HAND_OVER if was_working and is_of_the_promotion else _PREVENTION[story]
 
 
 def of_redundancy(review: DeploymentReview, data_bytes: int) -> Iterator[Fix]:
@@ -59,7 +101,7 @@ def of_redundancy(review: DeploymentReview, data_bytes: int) -> Iterator[Fix]:
         why = "; ".join(host.reasons)
         summary = f"It is not known whether it would survive the loss of a host: {why}."
         yield Fix(name, FixKind.UNKNOWN, data_bytes, summary, host.remedies)
-    elif host.survives and host.needs_operator:
+    if (host.survives or host.survives_if_apart) and host.needs_operator:
         summary = "If a master is lost, writes stop until someone promotes a replica."
         advice = ("If no other tool of yours does that, run three Sentinels on three hosts.",)
         yield Fix(name, FixKind.MANUAL_FAILOVER, data_bytes, summary, advice)

@@ -82,28 +82,23 @@ def _load_that_fails(room: Headroom) -> tuple[int, str]:
 def _backlog(
     shard: LoadedShard, snapshot: Snapshot, min_backlog: float, buffer_grows: bool
 ) -> Margin:
-    master, peak = shard.master, shard.peaks.write_rate[0]
+    master = shard.master
     size = master.sample.info.repl_backlog_size if master.sample else None
-    if size is None or peak < 0:
-        return _unknown("backlog", master, NOT_MEASURED if size else "its size is not known")
-    room = _compared("backlog", master, size, peak * min_backlog)
-    if room.fits_twice_peak:
-        return Margin(room)
-    factor, at_that_load = _load_that_fails(room)
-    rate = factor * peak
+    if size is None:
+        return _unknown("backlog", master, "its size is not known")
 
-    def cure() -> tuple[str, ...]:
-        if not _keeps_up(master, snapshot):
-            return (_LINK_FIRST,)
+    def shortage(rate: float) -> str:
+        return (
+            f"the backlog of {master.address} covers a disconnection of only "
+            f"{format_seconds(size / rate)}. A longer one needs a full sync."
+        )
+
+    def cure(rate: float) -> tuple[str, ...]:
         beside = sizes.buffer_size(master, rate, _sync_needs(master, snapshot)) * buffer_grows
         seconds = max(2 * min_backlog, sizes.BACKLOG_SHOULD_COVER)
         return sizes.backlog_cure(master, snapshot, rate, seconds, beside)
 
-    shortage = (
-        f"{at_that_load} ({format_rate(rate)}), the backlog of {master.address} covers a "
-        f"disconnection of only {format_seconds(size / rate)}. A longer one needs a full sync."
-    )
-    return Margin(room, shortage, cure)
+    return _room_for_writes("backlog", shard, snapshot, size, min_backlog, shortage, cure)
 
 
 def _buffer(shard: LoadedShard, snapshot: Snapshot) -> Margin:
@@ -114,27 +109,45 @@ def _buffer(shard: LoadedShard, snapshot: Snapshot) -> Margin:
     if fastest is None:
         why = "its limit is not known; grant CONFIG GET, or set declared.replica_buffer"
         return _unknown("buffer", master, why)
-    if peak < 0:
-        return _unknown("buffer", master, NOT_MEASURED)
-    room = _compared("buffer", master, fastest * takes, peak * takes)
-    if room.fits_twice_peak:
-        return Margin(room)
-    factor, at_that_load = _load_that_fails(room)
-    rate = factor * peak
 
-    def cure() -> tuple[str, ...]:
-        if not _keeps_up(master, snapshot):
-            return (_LINK_FIRST,)
+    def shortage(rate: float) -> str:
+        return (
+            f"the {format_bytes(rate * takes)} written during a full sync "
+            f"({'' if is_measured else 'about '}{format_seconds(takes)}) would overflow the "
+            f"replica buffer of {master.address}, so no full sync could finish."
+        )
+
+    def cure(rate: float) -> tuple[str, ...]:
         best = max(links, key=lambda link: link.most_carried or 0)
         doubts = sizes.unproven_link(best, master, peak, ()) if peak > IDLE_BYTES_A_SECOND else ()
         return doubts or sizes.buffer_cure(master, snapshot, rate, _sync_needs(master, snapshot))
 
-    shortage = (
-        f"{at_that_load} ({format_rate(rate)}), the {format_bytes(rate * takes)} written during a "
-        f"full sync ({'' if is_measured else 'about '}{format_seconds(takes)}) would overflow the "
-        f"replica buffer of {master.address}, so no full sync could finish."
+    return _room_for_writes("buffer", shard, snapshot, fastest * takes, takes, shortage, cure)
+
+
+def _room_for_writes(
+    resource: Resource,
+    shard: LoadedShard,
+    snapshot: Snapshot,
+    size: float,
+    seconds: float,
+    shortage: Callable[[float], str],
+    cure: Callable[[float], tuple[str, ...]],
+) -> Margin:
+    """Whether `size` holds the writes of `seconds`. The functions get the rate that it does not."""
+    master, peak = shard.master, shard.peaks.write_rate[0]
+    if peak < 0:
+        return _unknown(resource, master, NOT_MEASURED)
+    room = _compared(resource, master, size, peak * seconds)
+    if room.fits_twice_peak:
+        return Margin(room)
+    factor, at_that_load = _load_that_fails(room)
+    rate = factor * peak
+    return Margin(
+        room,
+        f"{at_that_load} ({format_rate(rate)}), {shortage(rate)}",
+        lambda: cure(rate) if _keeps_up(master, snapshot) else (_LINK_FIRST,),
     )
-    return Margin(room, shortage, cure)
 
 
 def _keeps_up(master: Node, snapshot: Snapshot) -> bool:

@@ -1,15 +1,15 @@
 """Whether the loss of any one host or zone would be survived. The gate's rehearsal decides it."""
 
 from collections import defaultdict
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Mapping, Sequence
 
 from msgspec.structs import replace
 
-from redismon.facts.address import UNIX_PREFIX
 from redismon.report.review import Survival
 from redismon.report.units import some_of
 from redismon.rules.failover.gate import harms_of_a_stop
 from redismon.rules.failover.obstacles import Kind, Obstacle
+from redismon.rules.review.machines import Placement, machines_of
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import nodes_below
 from redismon.snapshot.snapshot import Snapshot
@@ -24,19 +24,36 @@ NO_ZONES = Survival(
         "Give every node a zone, with `zones` in the configuration or a label in the inventory.",
     ),
 )
+_MAY_SHARE = Survival(
+    survives=None,
+    survives_if_apart=True,
+    reasons=("its nodes have different addresses, but may be pods or containers on one machine",),
+    remedies=(
+        "It survives if each address is a machine of its own, so check that. redismon can tell "
+        "from the label `machine` in the inventory, or from different `zones`.",
+    ),
+)
 _UNREAD = Survival(survives=None, reasons=("no node has been read",))
 _ADD_A_COPY = "Add a replica somewhere else, and let it sync."
 _SAYS_NOTHING = (Kind.UNREAD, Kind.UNDER_WAY)
 
 
-def of_any_host(snapshot: Snapshot) -> Steps:
-    hosts: dict[str, list[Node]] = defaultdict(list)
-    for node in _members(snapshot):
-        hosts["localhost" if node.address.startswith(UNIX_PREFIX) else node.host].append(node)
-    found = []
-    for host, nodes in sorted(hosts.items()):
-        found.append((yield from _without(host, nodes, snapshot)))
-    return _worst(found)
+def of_any_host(snapshot: Snapshot, placements: Mapping[str, Placement]) -> Steps:
+    """A yes must also hold if machines that cannot be told apart are one."""
+    members = _members(snapshot)
+    machines, found = machines_of(members, placements), []
+    for machine in machines:
+        found.append((yield from _without(machine.name, machine.nodes, snapshot)))
+    worst, tried = _worst(found), {frozenset(each.nodes) for each in machines}
+    for machine in machines if worst.survives else ():
+        at_most = frozenset(n for each in machines if each.may_be(machine) for n in each.nodes)
+        if at_most not in tried:
+            tried.add(at_most)
+            nodes = [node for node in members if node in at_most]
+            if not (yield from _without(machine.name, nodes, snapshot)).survives:
+                return replace(_MAY_SHARE, needs_operator=worst.needs_operator)
+        yield
+    return worst
 
 
 def of_any_zone(snapshot: Snapshot) -> Steps:
