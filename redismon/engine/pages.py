@@ -94,12 +94,15 @@ def page_of(
 def with_failovers(
     page: Page, findings: Mapping[str, Finding], failovers: Sequence[Failover]
 ) -> Page:
-    """A new master is good news, so it is no topic, and no reason to page again."""
+    """A new master updates the text that was sent. It changes no label, so it pages nobody."""
     members = [*page.effects, *([findings[page.lead]] if page.lead else ())]
-    if not (told := printable(describe_failovers(failovers_of(members, failovers)))):
+    if not (own := failovers_of(members, failovers)):
         return page
+    told = printable(describe_failovers(own))
     head = replace(page.finding, summary=f"{page.finding.summary} {told}")
-    return replace(page, finding=head, failover=told)
+    # If the fault has ended, its resolution tells of it.
+    news = {each.id for each in own if head.standing != "held"}
+    return replace(page, finding=head, failover=told, topics=page.topics | news)
 
 
 def _outlasts_its_cause(finding: Finding, grouping: Grouping) -> bool:

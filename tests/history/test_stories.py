@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from redismon.engine.core import Core
 from redismon.facts.observations import FailureKind
+from redismon.notify.board import Board
 from redismon.notify.notification import Notification
 from redismon.report.past_tense import in_the_past
 from redismon.storage.state import freeze, thaw
@@ -119,7 +120,19 @@ def test_the_page_names_the_new_master_without_paging_again():
     after = next(p for p in world.run(4).report.pages if p.finding.id == before.finding.id)
     assert f"{replica.address} took over from {master.address}." in after.finding.summary
     assert "No master took writes for about 20 s." in after.finding.summary
-    assert after.topics <= before.topics
+    assert Notification.of(after, {}).labels == Notification.of(before, {}).labels
+
+
+def test_a_page_that_was_sent_is_updated_once_for_its_failover():
+    world, master, replica = pair()
+    board = Board()
+    master.kill()
+    [sent], _ = board.note(world.run(20).report)
+    replica.promote()
+    later = [alert for _ in range(60) for alert in board.note(world.run(2).report)[0]]
+    [update] = [each for each in later if each.incident == sent.incident]
+    assert update.fingerprint == sent.fingerprint
+    assert f"{replica.address} took over" in update.annotations()["summary"]
 
 
 @pytest.mark.parametrize("returns_after", [0, 20])
@@ -224,7 +237,7 @@ def test_the_time_when_the_daemon_was_down_is_a_gap(path, away, is_killed):
         stage.wait_stored(stage.listed()[0]["id"])
         story = stage.story()
         assert 'class="gap"' in stage.get(f"/incidents/{story['id']}")[1]
-    assert away <= story["unwatched_seconds"] + 0.1 <= away + 1 + 16 * is_killed
+    assert away <= story["unwatched_seconds"] + 0.1 <= away + 1 + 4 * is_killed
     assert 60 < story["seconds"] < 100
     assert "that redismon did not watch" in story["summary"]
     assert [kind for kind in kinds(story) if "gap" in kind] == ["gap_started", "gap_ended"]

@@ -65,6 +65,10 @@ class Archive:
         return self._failure is None
 
     @property
+    def open_count(self) -> int:
+        return len(self._open)
+
+    @property
     def failures(self) -> int:
         return self._failures + len(self._disk.set_aside)
 

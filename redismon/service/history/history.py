@@ -27,6 +27,9 @@ from redismon.service.history.related import are_related, around
 from redismon.service.history.series import recent_points
 
 STORE_EVERY = 15.0  # an open incident whose figures alone have changed
+# After a crash, a gap begins at the last write. That matters only to an incident that is short.
+SHORT_INCIDENT = 600.0
+STORE_SHORT_EVERY = 2.5  # and a second more for each open incident, so that many cost no more
 
 
 @dataclass(slots=True)
@@ -89,10 +92,12 @@ class IncidentHistory:
         pages = {page.finding.id: page for page in report.pages}
         for over in drafts.keys() - pages.keys():
             self.archive.put(drafts.pop(over).close(report, happened))
+        sooner = min(STORE_SHORT_EVERY + self.archive.open_count, STORE_EVERY)
         for name, page in pages.items():
             draft = drafts[name] = drafts.get(name) or Draft(page, now, watched.gaps)
             has_news = draft.note(page, members[name], report, happened, links, past)
-            if has_news or abs(now - draft.stored_at) >= STORE_EVERY:
+            is_short = now - draft.head.started_at < SHORT_INCIDENT
+            if has_news or abs(now - draft.stored_at) >= (sooner if is_short else STORE_EVERY):
                 draft.stored_at = now
                 self.archive.put(draft.record())
 
