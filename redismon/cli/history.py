@@ -19,7 +19,6 @@ from redismon.config.times import parse_time
 from redismon.errors import UserError
 from redismon.facts.text import printable
 from redismon.output.json_report import timestamp
-from redismon.output.post_mortem import IncidentStory, ListedIncident, readable
 from redismon.output.post_mortem_report import (
     DocumentLayout,
     Markdown,
@@ -27,6 +26,7 @@ from redismon.output.post_mortem_report import (
     incident_list,
     post_mortem,
 )
+from redismon.output.post_mortem_types import IncidentStory, ListedIncident, readable
 from redismon.report.units import format_seconds, on_calendar
 
 PAGE = 1000

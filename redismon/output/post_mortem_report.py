@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from redismon.facts.text import printable
-from redismon.output.post_mortem import (
+from redismon.output.post_mortem_types import (
     OLD_ADVICE,
     SHORTENED,
     IncidentStory,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from redismon.output.post_mortem import IncidentStory
+from redismon.output.post_mortem_types import IncidentStory
 from redismon.output.targets import ScrapeTarget
 from redismon.report.review import Review
 from redismon.web.admin import Place, StartRequest, StopRequest

@@ -7,7 +7,7 @@ from msgspec import Struct, defstruct
 
 from redismon.facts.events import Event
 from redismon.facts.planned import Window
-from redismon.output.post_mortem import ListedIncident
+from redismon.output.post_mortem_types import ListedIncident
 from redismon.report import result
 
 

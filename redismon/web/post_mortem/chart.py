@@ -7,7 +7,7 @@ from time import gmtime, strftime
 from typing import NamedTuple
 
 from redismon.facts.unknown import known
-from redismon.output.post_mortem import StoryLink
+from redismon.output.post_mortem_types import StoryLink
 from redismon.output.trends import Trend, Unit
 from redismon.report.history import IncidentRecord
 from redismon.web.chart import Chart, draw

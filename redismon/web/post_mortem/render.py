@@ -1,6 +1,6 @@
 """Renders the page of one incident, in the status page's style and without a script."""
 
-from redismon.output import post_mortem
+from redismon.output.post_mortem_types import OLD_ADVICE, SHORTENED, IncidentStory, subject
 from redismon.report.history import IncidentRecord
 from redismon.web.page.render import plain_page
 from redismon.web.post_mortem import chart
@@ -13,15 +13,15 @@ class IncidentPage:
         environment, self.headers = plain_page(PACKAGE)
         environment.globals.update(
             chart=chart,
-            subject=post_mortem.subject,
-            OLD_ADVICE=post_mortem.OLD_ADVICE,
-            SHORTENED=post_mortem.SHORTENED,
+            subject=subject,
+            OLD_ADVICE=OLD_ADVICE,
+            SHORTENED=SHORTENED,
         )
         # Compiling is slow, so it happens before polling begins.
         names = environment.list_templates()
         self._templates = {name: environment.get_template(name) for name in names}
 
-    def of(self, record: IncidentRecord, story: post_mortem.IncidentStory) -> str:
+    def of(self, record: IncidentRecord, story: IncidentStory) -> str:
         return self._templates["incident.html"].render(
             story=story,
             lead=next((each for each in story.findings if each.id == record.peak.lead), None),

@@ -7,8 +7,9 @@ from msgspec import to_builtins
 
 from redismon.facts.text import printable
 from redismon.output.json_report import Document, event_document
-from redismon.output.post_mortem import IncidentStory, listed, story_of
+from redismon.output.post_mortem import listed, story_of
 from redismon.output.post_mortem_report import Markdown, post_mortem
+from redismon.output.post_mortem_types import IncidentStory
 from redismon.report.history import (
     HistoryUnavailable,
     IncidentRecord,
