@@ -22,10 +22,10 @@ env: []
 # only the probes, the metrics and the gate.
 listenHost: 0.0.0.0
 
-# Without a volume, a new pod has no state, history or maintenance windows, and the old pod
-# watches until the new one is ready. With one, the old pod stops first.
+# The volume keeps the state and the history. Without it, a new pod forgets the open pages and the
+# dead replicas, and may report that all is well. `storageClass` is the cluster's default if empty.
 persistence:
-  enabled: false
+  enabled: true
   size: 1Gi
   storageClass: ""
   existingClaim: ""

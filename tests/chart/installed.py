@@ -76,6 +76,12 @@ class Release:
             assert status == 201, answer
         return stored
 
+    def bind(self, claim):
+        """No controller runs to give it a volume."""
+        path = f"{self._api.collection(self.namespace, claim)}/{claim['metadata']['name']}/status"
+        status, answer = self._api.request("PUT", path, claim | {"status": {"phase": "Bound"}})
+        assert status == 200, answer
+
     def admit(self, template):
         """Pod Security is enforced on pods only, and no controller runs to make one."""
         metadata = template["metadata"] | {"name": "pod"}
@@ -86,7 +92,7 @@ class Release:
 @pytest.mark.parametrize("parts", COMBINATIONS, ids=lambda parts: "+".join(parts) or "none")
 def test_each_combination_installs_and_its_pod_is_admitted(api, parts):
     release = Release(api)
-    stored = release.apply({part: {"enabled": True} for part in parts})
+    stored = release.apply({part: {"enabled": part in parts} for part in OPTIONAL})
     assert stored.keys() == {"ConfigMap", "Deployment", "Service", *map(OPTIONAL.get, parts)}
     status, answer = release.admit(stored["Deployment"]["spec"]["template"])
     assert status == 201, answer
@@ -115,8 +121,31 @@ def test_every_value_at_once_under_the_longest_name(api):
         assert stored[kind]["metadata"]["labels"]["release"] == "p"
 
 
+def strategy_of(stored):
+    return stored["Deployment"]["spec"]["strategy"]["type"]
+
+
+def test_a_new_release_keeps_its_state_and_never_runs_two_pods(api):
+    release = Release(api)
+    for _ in range(2):
+        stored = release.apply({})
+        assert "PersistentVolumeClaim" in stored
+        assert strategy_of(stored) == "Recreate"
+
+
+def test_a_pod_without_a_volume_is_not_stopped_before_there_is_one(api):
+    release = Release(api)
+    release.apply({"persistence": {"enabled": False}})
+    for _ in range(2):
+        stored = release.apply({})
+        assert strategy_of(stored) == "RollingUpdate"
+    release.bind(stored["PersistentVolumeClaim"])
+    assert strategy_of(release.apply({})) == "Recreate"
+
+
 def test_upgrades_turn_the_optional_parts_on_and_off(api):
     release = Release(api)
-    for on, strategy in ((False, "RollingUpdate"), (True, "Recreate"), (False, "RollingUpdate")):
+    for on in (True, False, True):
         stored = release.apply({part: {"enabled": on} for part in OPTIONAL})
-        assert stored["Deployment"]["spec"]["strategy"]["type"] == strategy
+        assert stored.keys() & OPTIONAL.values() == (set(OPTIONAL.values()) if on else set())
+        assert on or strategy_of(stored) == "RollingUpdate"

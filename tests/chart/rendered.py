@@ -129,6 +129,13 @@ def test_probes_and_scrapes_follow_web_tls():
     assert objects["ServiceMonitor"]["spec"]["endpoints"][0]["scheme"] == "https"
 
 
+def test_by_default_a_new_pod_gets_the_state_of_the_old_one():
+    objects = render({})
+    claim = {"claimName": objects["PersistentVolumeClaim"]["metadata"]["name"]}
+    assert {"name": "state", "persistentVolumeClaim": claim} in pod_of(objects)["spec"]["volumes"]
+    assert objects["Deployment"]["spec"]["strategy"] == {"type": "Recreate"}
+
+
 def test_an_existing_claim_is_used_and_none_is_made():
     objects = render({"persistence": {"enabled": True, "existingClaim": "mine"}})
     assert "PersistentVolumeClaim" not in objects

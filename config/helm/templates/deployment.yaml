@@ -6,7 +6,7 @@ metadata:
 spec:
   replicas: 1
   strategy:
-    {{- if .Values.persistence.enabled }}
+    {{- if and .Values.persistence.enabled (not (include "redismon.awaitsVolume" .)) }}
     # The old pod must save its state and free the volume before the new one reads it.
     type: Recreate
     {{- else }}
@@ -89,7 +89,7 @@ spec:
         - name: state
           {{- if .Values.persistence.enabled }}
           persistentVolumeClaim:
-            claimName: {{ .Values.persistence.existingClaim | default (include "redismon.name" .) | quote }}
+            claimName: {{ include "redismon.claim" . | quote }}
           {{- else }}
           emptyDir: {}
           {{- end }}
