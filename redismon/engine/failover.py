@@ -1,6 +1,6 @@
 """The answers of `failover-check` and of the daemon's gate, over every deployment."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from math import inf
 from operator import attrgetter
 
@@ -16,7 +16,7 @@ from redismon.rules.failover.candidates import candidates
 from redismon.rules.failover.fitness import is_just_late
 from redismon.rules.failover.gate import can_hand_over, can_stop, has_no_role, with_old_profiles
 from redismon.rules.failover.prediction import predict
-from redismon.snapshot.link import Link
+from redismon.snapshot.node import Node
 from redismon.snapshot.roots import is_presumed_master, masters
 from redismon.snapshot.snapshot import Snapshot
 
@@ -68,8 +68,9 @@ def stop_verdict(
         for core, ours in by_core.items():
             snapshot = _as_of(core.snapshot, now, since)
             reserved = reserved_in(snapshot, core.memory.maintenance.windows, windows) - {*ours}
-            for address, (_, node, name) in ours.items():
-                others = ours.keys() - {address}
+            addresses = [*ours]  # in order, so that each refusal can sort them at little cost
+            for index, (_, node, name) in enumerate(ours.values()):
+                others = addresses[:index] + addresses[index + 1 :]
                 verdict = can_stop(node, snapshot, others, reserved, question.for_good)
                 verdicts.append(replace(verdict, nodes=(name,)))
         return _together(verdicts)
@@ -177,12 +178,16 @@ def needs_another_poll(cores: Sequence[Core], question: StopQuestion | None) -> 
     selected = select(cores, question).whole
     if any(with_old_profiles(each.node, each.core.snapshot) for each in selected):
         return True
-    return any(is_just_late(link) for each in selected for link in _links_around(each))
+    roots = {(each.core, _master_of(each)) for each in selected}
+    return any(
+        is_just_late(link)
+        for core in {core for core, _ in roots}
+        for link in core.snapshot.links
+        if (core, core.snapshot.root_of(link)) in roots
+    )
 
 
-def _links_around(selected: Selected) -> Iterable[Link]:
-    """Those that share the node's master."""
+def _master_of(selected: Selected) -> Node:
     snapshot, node = selected.core.snapshot, selected.node
     above = snapshot.above.get(node.address)
-    root = snapshot.root_of(above) if above else node
-    return (link for link in snapshot.links if snapshot.root_of(link) is root)
+    return snapshot.root_of(above) if above else node

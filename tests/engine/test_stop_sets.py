@@ -1,10 +1,11 @@
 """Several nodes, a host or a zone in one question to the gate."""
 
+import sys
 from itertools import combinations
 
 import pytest
 
-from redismon.engine.failover import stop_verdict
+from redismon.engine.failover import needs_another_poll, stop_verdict
 from redismon.facts.observations import FailureKind
 from redismon.facts.planned import StopQuestion
 from tests.synthetic import World, group, pair
@@ -148,3 +149,23 @@ def test_a_zone(zones, is_safe):
     found = verdict(world.run(4), zones=("a",))
     assert found.safe is is_safe
     assert ("is not known" in " ".join((*found.reasons, *found.notes))) is ("?" in zones)
+
+
+def calls_of(work, *arguments):
+    calls = []
+    sys.setprofile(lambda frame, event, argument: calls.append(event))
+    try:
+        work(*arguments)
+    finally:
+        sys.setprofile(None)
+    return len(calls)
+
+
+def test_the_work_for_a_host_grows_no_faster_than_its_nodes():
+    def work(shards):
+        world, masters, replicas = clustered(shards)
+        question = about(*masters, *replicas)
+        steps = (stop_verdict, needs_another_poll)
+        return sum(calls_of(each, [world.core], question) for each in steps)
+
+    assert work(32) < 4.4 * work(8)

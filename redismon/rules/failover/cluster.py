@@ -2,7 +2,7 @@
 
 from redismon.facts.cluster import VIEW_LASTS, Membership
 from redismon.facts.timeline import DEFAULT_PING_PERIOD
-from redismon.report.units import plural
+from redismon.report.units import plural, some_of
 from redismon.rules.failover.obstacles import Election, Kind, Obstacle, no_replica, unread
 from redismon.rules.failover.ties import furthest
 from redismon.snapshot.link import Link
@@ -52,7 +52,7 @@ def _vote_obstacles(master: Node, membership: Membership, snapshot: Snapshot) ->
     if left < voters.needed:
         reason = (
             f"the cluster would have no quorum: an election needs the votes of {voters.needed} "
-            f"masters, and {left} would be left, because {', '.join(failed)} failed"
+            f"masters, and {left} would be left, because {some_of(failed)} failed"
         )
         return [Obstacle(Kind.VOTES, reason, "Follow the advice for each failed master.")]
     if left - len(doubtful) < voters.needed:
@@ -67,7 +67,7 @@ def _forgotten(replica: Node, master: Membership, snapshot: Snapshot) -> str | N
     member_id = replica.membership.member.id if replica.membership else replica.member_id
     if replica.left_cluster or (member_id and member_id not in cluster.members):
         return "the cluster has forgotten it"
-    if member_id is None or len(cluster.rosters) < 2:
+    if member_id is None or all(member_id in ids for ids in cluster.rosters.values()):
         return None
     masters = (m for m in cluster.members.values() if m.slots and m.id != master.member.id)
     addresses = (cluster.addresses.get(member.id, "") for member in masters)

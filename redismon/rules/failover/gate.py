@@ -1,6 +1,6 @@
 """Whether a node can be stopped, or can hand its role over."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from msgspec.structs import replace
 
@@ -23,7 +23,7 @@ from redismon.snapshot.snapshot import Snapshot
 def can_stop(
     node: Node,
     snapshot: Snapshot,
-    others: Collection[str] = (),
+    others: Sequence[str] = (),
     reserved: Collection[str] = (),
     for_good: bool = False,
 ) -> StopVerdict:
@@ -126,12 +126,12 @@ def _compared(
     return replace(found, remarks=(*found.remarks, *more))
 
 
-def _blame(obstacle: Obstacle, others: Collection[str], reserved: Collection[str]) -> Obstacle:
+def _blame(obstacle: Obstacle, others: Sequence[str], reserved: Collection[str]) -> Obstacle:
     """For what only the other stops bring about. Its own remedy would be to repair them."""
     remedies = ["Stop fewer nodes at a time."] if others else []
     if reserved:
         remedies.append(f"Wait until the reserved stop of {some_of(sorted(reserved))} has ended.")
-    reason = f"with {some_of(sorted({*others, *reserved}))} stopped too, {obstacle.reason}"
+    reason = f"with {some_of(sorted([*others, *reserved]))} stopped too, {obstacle.reason}"
     return replace(obstacle, reason=reason, remedy=" ".join(remedies))
 
 

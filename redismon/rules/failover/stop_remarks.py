@@ -6,7 +6,7 @@ from redismon.report.units import plural, some_of
 from redismon.rules.failover.election import PredictedFailover, failover_of
 from redismon.rules.failover.fitness import replicas_needed
 from redismon.rules.rehearsal.data import comes_back_short, unsaved_changes
-from redismon.rules.rehearsal.effects import stopped
+from redismon.rules.rehearsal.outage import stopped
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot

@@ -1,5 +1,7 @@
 """What someone can do to a deployment. Nodes are named by their addresses."""
 
+from collections.abc import Collection
+
 from msgspec import Struct
 
 
@@ -18,7 +20,7 @@ class Stop(Action, frozen=True):
 class StopAndStart(Stop, frozen=True):
     """A clean shutdown. It may be back at any time, before a failover or after it."""
 
-    along_with: frozenset[str] = frozenset()  # the stopped nodes that may be back sooner
+    along_with: Collection[str] = ()  # the stopped nodes that may be back sooner
 
 
 class Start(Action, frozen=True):

@@ -1,12 +1,10 @@
 """The deployment after an action, once replication, Sentinel and the cluster have reacted."""
 
-from collections.abc import Collection
 from typing import Any
 
 from msgspec.structs import replace
 
 from redismon.facts.link import Lag
-from redismon.facts.observations import Failure, FailureKind
 from redismon.rules.failover.election import PredictedFailover
 from redismon.rules.rehearsal.actions import (
     Action,
@@ -22,20 +20,18 @@ from redismon.rules.rehearsal.actions import (
     TakeOver,
 )
 from redismon.rules.rehearsal.data import comes_back_short
+from redismon.rules.rehearsal.outage import stopped
 from redismon.rules.rehearsal.roles import master_at_start
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
-from redismon.snapshot.voters import voters_of
-
-_STOPPED = Failure(FailureKind.REFUSED, "it would be stopped")
 
 
 def after(action: Action, failover: PredictedFailover | None, snapshot: Snapshot) -> Snapshot:
     node = snapshot.node_at(action.node)
     match action:
         case Die() | Stop():
-            snapshot = stopped([node.address], snapshot)
+            snapshot = stopped([node.address], _changed(node, snapshot))
             if failover and failover.would_happen:
                 return _failed_over(snapshot.nodes[failover.chosen[0].replica], snapshot)
         case Start() | Restart():
@@ -76,23 +72,6 @@ def _relinked(replica: str, link: Link | None, snapshot: Snapshot) -> Snapshot:
     if link is not None:
         above[replica], below[link.upstream] = link, [*below.get(link.upstream, ()), link]
     return replace(snapshot, above=above, below=below)
-
-
-def stopped(addresses: Collection[str], snapshot: Snapshot) -> Snapshot:
-    """At the moment when these nodes have stopped, before any failover."""
-    if not addresses:
-        return snapshot
-    nodes, above, below = dict(snapshot.nodes), dict(snapshot.above), dict(snapshot.below)
-    for address in addresses:
-        node, own = snapshot.node_at(address), above.get(address)
-        nodes[address] = replace(node, failure=_STOPPED, is_down=True, current=None)
-        for link in filter(None, (own, *below.get(address, ()))):
-            broken = replace(link, state="down", last_known="down", working=False, line=None)
-            below[link.upstream] = [broken if e is link else e for e in below[link.upstream]]
-            if above.get(link.replica) is link:
-                above[link.replica] = broken
-    voters = {cluster.anchor: voters_of(cluster, nodes) for cluster in snapshot.clusters}
-    return replace(snapshot, nodes=nodes, above=above, below=below, voters=voters)
 
 
 def _started(node: Node, is_clean: bool, snapshot: Snapshot) -> Snapshot:

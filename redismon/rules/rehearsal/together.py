@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from redismon.rules.failover.succession import once_it_is_back
 from redismon.rules.rehearsal.actions import Stop, StopAndStart
-from redismon.rules.rehearsal.effects import stopped
+from redismon.rules.rehearsal.outage import stopped
 from redismon.rules.rehearsal.rehearse import Consequences, rehearse
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
@@ -26,7 +26,9 @@ def stop_among(
     # If a node's data is on its master, then the master's own turn shows where that data goes.
     link = snapshot.above.get(node.address) if node.role != "master" else None
     holders = {hop.upstream for hop in snapshot.path_up(link)} if link else {node.successor}
-    gone = frozenset({*others} - holders | {*reserved})
+    gone = {*others}
+    gone -= holders
+    gone.update(reserved)
     if not for_good:
         return rehearse(stopped(gone, snapshot), [StopAndStart(node.address, gone)])
     found = rehearse(stopped(gone, snapshot), [Stop(node.address)])
