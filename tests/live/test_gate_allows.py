@@ -106,6 +106,16 @@ def test_info_shows_a_needed_replica_although_config_is_refused(lab):
     assert "NOREPLICAS" in wait_until(lambda: error_of(master, "SET", "key", 1), "a refusal")
 
 
+def test_a_master_that_refuses_config_may_need_both_of_its_replicas(lab):
+    master = lab.server(rename_command='CONFIG ""', min_replicas_to_write=2)
+    replica, _ = lab.replica(master), lab.replica(master)
+    refused(replica, master, naming=["min-replicas-to-write"])
+
+    master.call("SET", "key", 1)
+    replica.stop()
+    assert "NOREPLICAS" in wait_until(lambda: error_of(master, "SET", "key", 1), "a refusal")
+
+
 @pytest.mark.seconds(25)
 def test_one_sentinel_of_three(lab):
     master = lab.server()

@@ -1,13 +1,15 @@
 import pytest
 
 from redismon.facts.observations import FailureKind
-from tests.synthetic import KB, MB, group, pair
+from redismon.facts.settings import ServerSettings
+from tests.synthetic import KB, MB, World, group, pair
 from tests.synthetic_groups import (
     clustered,
     guarded,
     limit_memory,
     needs_replicas,
     notes,
+    prediction,
     refusal,
     verdict,
 )
@@ -87,9 +89,25 @@ def test_a_full_sync_is_not_advised_without_a_copy():
 
 
 def test_what_is_assumed_without_config_is_said():
-    world, master, replica, _ = group(2, refuses=("CONFIG",))
-    needs_replicas(master, 1)
-    assert "min-replicas-to-write is assumed to be 1" in notes(world.run(4), replica)
+    world, _, replica, _ = group(2, refuses=("CONFIG",))
+    assert "assumes the default" in notes(world.run(4), replica)
+
+
+@pytest.mark.parametrize(("declared", "safe"), [(None, False), (2, True), (3, False)])
+def test_min_replicas_to_write_is_not_guessed(declared, safe):
+    world = World()
+    master = world.add(writes=10 * KB, refuses=("CONFIG",))
+    servers = [master, *(world.add(master, refuses=("CONFIG",)) for _ in range(3))]
+    world.watch(master, declared=ServerSettings(min_replicas_to_write=declared))
+    for server in servers:
+        needs_replicas(server, declared or 3)
+    world.run(12)
+    for server in servers[:2]:
+        found = verdict(world, server, for_good=True)
+        assert found.safe is safe
+        assert safe or "min-replicas-to-write" in found.reason
+    assert prediction(world, servers[0]).accepts_writes is (safe if declared else None)
+    assert declared or world.paged == []
 
 
 def test_a_replica_of_a_master_that_sentinel_has_marked_as_down():

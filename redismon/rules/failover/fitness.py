@@ -171,11 +171,21 @@ def _other_policy(replica: Node, sample: Sample, master: Node, source: Sample) -
 
 
 def replicas_needed(node: Node) -> tuple[int, bool]:
-    """min-replicas-to-write, and whether it is assumed. INFO shows only that it is at least 1."""
+    """min-replicas-to-write, and whether it may be more. INFO shows only that it is at least 1."""
     setting, sample = node.settings.min_replicas_to_write, node.sample
     if sample is None or sample.info.min_slaves_good_slaves is None:
         return 0, False
     return (setting, False) if setting else (1, True)
+
+
+def may_need_more(node: Node, replicas: int) -> Iterator[Obstacle]:
+    if replicas_needed(node)[1]:
+        yield Obstacle(
+            Kind.UNREAD,
+            f"{node.address} has a min-replicas-to-write that redismon cannot read, so it may "
+            f"refuse writes with {plural(replicas, 'good replica')}",
+            "Give min_replicas_to_write under `declared`, or grant redismon +config|get.",
+        )
 
 
 def refusals(replica: Node, followers: int) -> Iterator[Obstacle]:
@@ -188,6 +198,8 @@ def refusals(replica: Node, followers: int) -> Iterator[Obstacle]:
             f"and it would have {plural(followers, 'replica')}",
             f"Add a replica, or lower min-replicas-to-write on {address}.",
         )
+    else:
+        yield from may_need_more(replica, followers)
     if replica.current is not None and replica.disk_stops_writes:
         yield Obstacle(
             Kind.WRITES,

@@ -4,7 +4,7 @@ from redismon.facts.unknown import known
 from redismon.report.result import Prediction
 from redismon.rules.failover.candidates import bytes_at_risk
 from redismon.rules.failover.election import PredictedFailover
-from redismon.rules.failover.fitness import gives_no_offset
+from redismon.rules.failover.fitness import gives_no_offset, replicas_needed
 from redismon.rules.failover.obstacles import Kind
 from redismon.rules.rehearsal.actions import Die
 from redismon.rules.rehearsal.rehearse import rehearse
@@ -33,6 +33,7 @@ def predict(deployment: str, master: Node, snapshot: Snapshot) -> Prediction:
     loses_data = failover.has(Kind.DATA) or (False if keeps_data else None)
     has_no_master = not chosen and failover.would_happen is False
     refuses_writes = has_no_master or failover.has(Kind.WRITES) or failover.has(Kind.CLIENTS)
+    may_refuse = not is_known or any(replicas_needed(node)[1] for node in successors)
     running = [node.address for node in successors if not (node.has_stopped and node.is_down)]
     return Prediction(
         deployment=deployment,
@@ -46,7 +47,7 @@ def predict(deployment: str, master: Node, snapshot: Snapshot) -> Prediction:
         ),
         at_risk_seconds=max(known(*(link.root_lag.seconds for link in chosen)), default=None),
         loses_data=loses_data if chosen else None,
-        accepts_writes=False if refuses_writes else is_known or None,
+        accepts_writes=False if refuses_writes else None if may_refuse else True,
         strands=failover.strands if chosen else (),
         reasons=tuple(obstacle.reason for obstacle in failover.obstacles),
         is_master_silent=master.current is None and master.is_silent,

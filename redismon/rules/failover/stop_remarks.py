@@ -78,12 +78,7 @@ def _wait(master: Node, replicas: int) -> Iterator[str]:
 
 
 def _assumed(node: Node) -> Iterator[str]:
-    if replicas_needed(node)[1]:
-        yield (
-            f"CONFIG cannot be read on {node.address}, so its min-replicas-to-write is assumed to "
-            "be 1. If it is higher, set it under `declared`."
-        )
-    elif node.refuses("CONFIG"):
+    if node.refuses("CONFIG"):
         yield (
             f"CONFIG is refused on {node.address}, so redismon assumes the default for each "
             "setting that is not in INFO or `declared`."

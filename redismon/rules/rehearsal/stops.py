@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from redismon.facts.sentinel import Group
 from redismon.report.units import plural
-from redismon.rules.failover.fitness import is_acknowledging, replicas_needed
+from redismon.rules.failover.fitness import is_acknowledging, may_need_more, replicas_needed
 from redismon.rules.failover.migrations import atomic_migration
 from redismon.rules.failover.obstacles import Kind, Obstacle, unread
 from redismon.rules.failover.sentinel import under_way, vote_obstacles
@@ -141,7 +141,11 @@ def _last_good_replica(link: Link, snapshot: Snapshot) -> Iterator[Obstacle]:
     needed = replicas_needed(upstream)[0] if upstream.role == "master" else 0
     others = (each for each in snapshot.links_below(link.upstream) if each is not link)
     left = sum(is_acknowledging(each, snapshot) for each in others)
-    if left < needed and _counts_for_writes(link, upstream, left, snapshot):
+    if not (needed and _counts_for_writes(link, upstream, left, snapshot)):
+        return
+    if left >= needed:
+        yield from may_need_more(upstream, left)
+    else:
         yield Obstacle(
             Kind.WRITES,
             f"{upstream.address} would refuse writes: its min-replicas-to-write is {needed}, and "

@@ -11,10 +11,10 @@ from tests.chaos.network import BLACK_HOLE, CUT, THROTTLE
 
 # Whatever needs writes, or a node that answers, comes before what takes those away.
 ORDER = (
-    "config_refused",
     "small_memory",
     "deleted_keys",
     "emptied_master",
+    "config_refused",  # a restart would lose its user
     "stale",
     "cut",
     "black_hole",
