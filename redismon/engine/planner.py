@@ -25,31 +25,45 @@ _BASICS = (commands.INFO, commands.COMMANDSTATS)
 
 
 def make_plan(snapshot: Snapshot, nodes: dict[str, Endpoint]) -> Plan:
-    return _plan(snapshot, nodes, Turns(snapshot, nodes, {}).viewers(snapshot.now))
+    turns = Turns(snapshot, nodes, {})
+    plan = _plan(snapshot, nodes, turns.viewers(snapshot.now))
+    # A quiet round leaves half of them out. If it had news, a verdict may need their views too.
+    for address in plan.keys() & turns.sentinels_in_every_round:
+        sample, poll = nodes[address].sample, plan[address]
+        was_left_out = sample is not None and turns.viewed_at[address] < sample.time
+        if was_left_out and commands.has_view(poll.commands):
+            plan[address] = replace(poll, urgent=True)
+    return plan
 
 
 class QuietPlans:
     """For the rounds that are not evaluated. The nodes go on taking turns to give their view."""
 
     def __init__(
-        self, snapshot: Snapshot, nodes: dict[str, Endpoint], viewed_at: dict[str, float]
+        self,
+        plan: Plan,
+        snapshot: Snapshot,
+        nodes: dict[str, Endpoint],
+        viewed_at: dict[str, float],
     ) -> None:
-        """`viewed_at` has the times of any views that the core has not yet been given."""
+        """`plan` is the core's. `viewed_at` has any views that the core has not yet been given."""
         self._snapshot, self._nodes = snapshot, nodes
         self._turns = Turns(snapshot, nodes, viewed_at)
-        self._routine = _plan(snapshot, nodes, set())
-        self._with_view: Plan = {}
+        self._with_view = {a: poll for a, poll in plan.items() if commands.has_view(poll.commands)}
+        self._routine = plan | {a: _plan_poll(nodes[a], snapshot, False) for a in self._with_view}
 
     def note_views(self, scrapes: Iterable[Scrape]) -> None:
         if self._turns:
             viewed = (each for each in scrapes if commands.has_view(each.replies))
             self._turns.viewed_at |= {each.address: each.finished for each in viewed}
 
-    def routine(self, now: float) -> Plan:
+    def routine(self, now: float, round_number: int) -> Plan:
+        """Half of the Sentinels give their view, which costs more to read than all else."""
         if not self._turns:
             return self._routine
-        plan = self._routine.copy()
-        for address in self._turns.viewers(now) & plan.keys():
+        plan, viewers = self._routine.copy(), self._turns.viewers(now)
+        viewers.difference_update(self._turns.sentinels_in_every_round[round_number % 2 :: 2])
+        for address in viewers & plan.keys():
             if address not in self._with_view:
                 self._with_view[address] = _plan_poll(self._nodes[address], self._snapshot, True)
             plan[address] = self._with_view[address]

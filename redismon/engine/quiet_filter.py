@@ -58,7 +58,6 @@ class QuietFilter:
     """The caller does each step that it yields, and calls `note` after each evaluation."""
 
     def __init__(self, interval: float) -> None:
-        self._interval = interval
         self._every = max(round(HEARTBEAT / interval), 1)
         self._most_held = ceil(LEAD_IN / interval) + 1
         self._round = 0
@@ -137,8 +136,8 @@ class QuietFilter:
     def next_plan(self, now: float) -> Plan:
         """While it is quiet."""
         assert self._plans is not None
-        if (self._round + 1) % self._every:
-            return self._plans.routine(now)
+        if number := (self._round + 1) % self._every:
+            return self._plans.routine(now, number)
         return self._plans.with_questions(now, due_by=now + HEARTBEAT)
 
     def end_quiet(self) -> None:
@@ -175,7 +174,7 @@ class QuietFilter:
             for scrape in held.scrapes
             if commands.has_view(scrape.replies)
         }
-        self._plans = QuietPlans(core.snapshot, core.memory.tracked.endpoints, viewed_at)
+        self._plans = QuietPlans(plan, core.snapshot, core.memory.tracked.endpoints, viewed_at)
 
     def take_peaks(self) -> dict[str, ScreenedPeaks]:
         """Since they were last taken."""

@@ -35,6 +35,9 @@ class Turns:
             (able(sentinels.addresses), max(SENTINEL_VIEWS_A_ROUND // len(sentinels.views), 1))
             for sentinels in snapshot.sentinels
         ]
+        self.sentinels_in_every_round = [
+            address for group, count in self._groups if len(group) <= count for address in group
+        ]
         for cluster in snapshot.clusters:
             members = able(cluster.addresses.values())
             unasked = [a for a in members if a not in cluster.opinions and a not in viewed_at]

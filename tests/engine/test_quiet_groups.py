@@ -78,6 +78,18 @@ def test_a_fault_pages_as_soon_as_without_the_filter(fault, quiet_for):
     assert pages(True) == pages(False) != {}
 
 
+@pytest.mark.parametrize("quiet_for", [86, 88])
+@pytest.mark.parametrize("number", range(3))
+def test_what_one_sentinel_sees_is_evaluated_at_most_one_interval_later(number, quiet_for):
+    world, sentinels, _ = quiet_sentinels(True, quiet_for)
+    sentinels[number].sees = lambda server: server not in sentinels
+    assert world.quiet_filter.is_quiet
+    [group] = world.run(2 * INTERVAL).core.snapshot.sentinels
+    [views] = group.views.values()
+    [view] = [each for each in views if each.observer == sentinels[number].address]
+    assert [peer.is_down for peer in view.peers] == [True, True]
+
+
 def test_the_core_is_given_one_poll_of_each_sentinel_in_a_heartbeat():
     world, sentinels, _ = quiet_sentinels(True, 100)
     before = world.core.snapshot.nodes[sentinels[0].address].polls
