@@ -1,6 +1,7 @@
-"""The steady clock, and the time that this process loses to pauses."""
+"""The steady clock, its alarms, and the time that this process loses to pauses."""
 
 import asyncio
+import math
 import time
 
 BEAT = 0.25
@@ -17,6 +18,7 @@ class Clock:
         self._lost = 0.0
         self._timer: asyncio.TimerHandle | None = None
         self._spans = 0  # that have begun and not ended
+        self._alarms: dict[int, tuple[asyncio.TimerHandle, dict[asyncio.Future[None], None]]] = {}
 
     def now(self) -> float:
         return time.clock_gettime(_SOURCE) + self._offset
@@ -24,20 +26,40 @@ class Clock:
     def wall(self) -> float:
         return time.time()
 
-    def begin_span(self) -> float:
+    async def wait(self, until: float, woken: asyncio.Future[None]) -> None:
+        """Or until someone wakes it. Deployments wait for the same moments, and share a timer."""
+        moment = math.ceil(until * 1000)
+        if (alarm := self._alarms.get(moment)) is None:
+            timer = woken.get_loop().call_later(moment / 1000 - self.now(), self._ring, moment)
+            alarm = self._alarms[moment] = timer, {}
+        timer, sleepers = alarm
+        sleepers[woken] = None
+        try:
+            await woken
+        finally:
+            del sleepers[woken]
+            if not sleepers and self._alarms.get(moment) is alarm:
+                del self._alarms[moment]
+                timer.cancel()
+
+    def _ring(self, moment: int) -> None:
+        for woken in self._alarms.pop(moment)[1]:
+            wake(woken)
+
+    def begin_span(self, now: float) -> float:
         """What to give `end_span`. The clock beats only meanwhile, since each wake-up costs CPU."""
         self._spans += 1
         if self._timer is None:
-            self._beat_at = self.now()
+            self._beat_at = now
             self._timer = asyncio.get_running_loop().call_later(BEAT, self._beat)
-        return self._lost_by(self.now())
+        return self._lost_by(now)
 
     def end_span(self, begun: float) -> float:
         """The seconds of it for which the event loop stood still."""
         self._spans -= 1
-        return self.lost_since(begun)
-
-    def lost_since(self, begun: float) -> float:
+        if not self._spans and self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
         return self._lost_by(self.now()) - begun
 
     def _lost_by(self, now: float) -> float:
@@ -47,5 +69,9 @@ class Clock:
     def _beat(self) -> None:
         now = self.now()
         self._lost, self._beat_at = self._lost_by(now), now
-        loop = asyncio.get_running_loop()
-        self._timer = loop.call_later(BEAT, self._beat) if self._spans else None
+        self._timer = asyncio.get_running_loop().call_later(BEAT, self._beat)
+
+
+def wake(sleeper: asyncio.Future[None] | None) -> None:
+    if sleeper is not None and not sleeper.done():
+        sleeper.set_result(None)

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from functools import lru_cache
 from typing import Any
 
-from redismon.collect.resp import BadReply, ReplyReader, read_replies
+from redismon.collect.resp import BadReply, read_replies
 from redismon.config.schema import Credentials
 
 RECEIVE_SIZE = 64 * 1024
@@ -18,15 +18,55 @@ RECEIVE_SIZE = 64 * 1024
 SSLProtocol.max_size = 8 * 1024  # the replies to a usual poll fit
 
 
+class Exchange:
+    """One round trip. It fails with OSError, EOFError or BadReply."""
+
+    __slots__ = ("_reader", "at_end", "error", "is_done", "replies")
+
+    def __init__(self, count: int) -> None:
+        self.replies: list[Any] = []  # those that were complete stay if it fails
+        self.error: Exception | None = None
+        self.is_done = False
+        self.at_end: Callable[[], None] | None = None  # for a caller that has no task
+        self._reader = read_replies(count, self.replies)
+        next(self._reader)
+
+    def is_ended_by(self, data: bytes, lost_with: Exception | None) -> bool:
+        """No bytes stand for the end of the connection."""
+        try:
+            self._reader.send(data)
+            return False
+        except StopIteration:
+            pass
+        except BadReply as bad:
+            self.error = bad.with_traceback(None)
+        except EOFError as end:
+            self.error = lost_with or end.with_traceback(None)
+        return True
+
+    def end(self) -> None:
+        self.is_done = True
+        at_end, self.at_end = self.at_end, None
+        if at_end is not None:
+            at_end()
+
+    async def result(self) -> list[Any]:
+        if not self.is_done:
+            ended = asyncio.Event()
+            self.at_end = ended.set
+            await ended.wait()
+        if self.error is not None:
+            raise self.error
+        return self.replies
+
+
 class Wire(asyncio.Protocol):
-    """Fails with OSError, EOFError or BadReply. The caller sets the time limit."""
+    """The caller sets the time limit."""
 
     def __init__(self, connect: Callable[[Callable[[], "Wire"]], Awaitable[object]]) -> None:
         self._connect = connect
         self._transport: asyncio.Transport | None = None
-        self._exchange: (
-            tuple[ReplyReader, asyncio.Future[None], Callable[[], None] | None] | None
-        ) = None
+        self._exchange: Exchange | None = None
         self._unasked = b""  # such as the greeting of a server that turns clients away
         self._error: Exception | None = None
 
@@ -55,17 +95,8 @@ class Wire(asyncio.Protocol):
         tls: ssl.SSLObject | None = transport.get_extra_info("ssl_object") if transport else None
         return tls.getpeercert(binary_form=True) if tls else None
 
-    def exchange(
-        self,
-        request: bytes,
-        count: int,
-        replies: list[Any],
-        at_end: Callable[[], None] | None = None,
-    ) -> asyncio.Future[None]:
-        """`at_end` is called as soon as it is done, unless that is before this returns."""
-        reader, done = read_replies(count, replies), asyncio.get_running_loop().create_future()
-        next(reader)
-        self._exchange = reader, done, None
+    def exchange(self, request: bytes, count: int) -> Exchange:
+        self._exchange = exchange = Exchange(count)
         if self._transport is not None and not self._transport.is_closing():
             self._transport.write(request)
         if self._unasked:
@@ -73,9 +104,7 @@ class Wire(asyncio.Protocol):
             self._feed(unasked)
         if self._transport is None:
             self._feed(b"")
-        if not done.done():
-            self._exchange = reader, done, at_end
-        return done
+        return exchange
 
     def close(self) -> None:
         """At once: a frozen peer would never finish a polite TLS goodbye."""
@@ -100,29 +129,10 @@ class Wire(asyncio.Protocol):
         self._feed(b"")
 
     def _feed(self, data: bytes) -> None:
-        if self._exchange is None:
-            return
-        reader, done, at_end = self._exchange
-        error: Exception | None = None
-        try:
-            reader.send(data)
-            return
-        except StopIteration:
-            pass
-        except BadReply as bad:
-            error = bad.with_traceback(None)
-        except EOFError as end:
-            error = self._error or end.with_traceback(None)
-        self._exchange = None
-        if done.cancelled():
-            return
-        if error is None:
-            done.set_result(None)
-        else:
-            done.set_exception(error)
-            done.exception()  # or asyncio logs it, if the poll has been dropped
-        if at_end is not None:
-            at_end()
+        exchange = self._exchange
+        if exchange is not None and exchange.is_ended_by(data, self._error):
+            self._exchange = None
+            exchange.end()
 
 
 def _pack(*words: str) -> bytes:

@@ -110,7 +110,7 @@ async def probe_tls_mismatch(host: str, port: int, used_tls: bool) -> Failure | 
         async with asyncio.timeout(PROBE_SECONDS):
             await wire.open()
             if used_tls:
-                await wire.exchange(pack_commands(("PING",)), 1, [])
+                await wire.exchange(pack_commands(("PING",)), 1).result()
     except (OSError, EOFError, BadReply) as error:
         if used_tls or "ALERT" not in (getattr(error, "reason", None) or ""):
             return None

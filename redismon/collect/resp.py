@@ -10,7 +10,7 @@ LARGEST_POLL = 8 * 1024 * 1024
 LONGEST_LINE = 16 * 1024
 MOST_ITEMS = 200_000
 DEEPEST = 10
-_HEADS = {size: b"$%d" % size for size in range(256)}
+_HEADS = {size: f"${size}" for size in range(256)}
 # How an entry of COMMAND INFO begins: with its name, its arity and its flags. It holds no secret.
 _COMMAND = re.compile(rb"\*10\r\n\$\d\d?\r\n[\w.-]++\r\n:-?\d\d?\r\n\*")
 _LONGEST_COMMAND = 16 * 1024
@@ -109,11 +109,13 @@ def _at_least(size: int, so_far: int) -> Generator[None, bytes, bytes]:
 
 def _short_words(data: bytes, count: int) -> tuple[list[str], int] | None:
     """An array of short strings and its length in bytes, read in one go. Sentinel sends many."""
-    *lines, rest = data.split(b"\r\n", 2 * count)
-    words = lines[1::2]
+    if not data.isascii():
+        return None
+    lines = data.decode().split("\r\n", 2 * count)
+    rest, words = lines.pop(), lines[1::2]
     if len(words) < count or list(map(_HEADS.get, map(len, words))) != lines[::2]:
         return None
-    return b"\r\n".join(words).decode("utf-8", "replace").split("\r\n"), len(data) - len(rest)
+    return words, len(data) - len(rest)
 
 
 def _command_at(data: bytes, start: int) -> tuple[list[Any], int, int] | None:

@@ -9,6 +9,7 @@ from itertools import filterfalse
 from msgspec.structs import replace
 
 from redismon.collect.access import Access
+from redismon.collect.clock import wake
 from redismon.collect.descriptors import REMEDY
 from redismon.collect.evaluator import Evaluator
 from redismon.collect.failures import own_failure
@@ -64,13 +65,13 @@ class Watcher:
         self._slots: dict[str, Slot] = {}
         self._slots_follow: Plan | None = None
         self._awaited: set[str] = set()
-        self._answered = asyncio.Event()
+        self._answered: asyncio.Future[None] | None = None
         self._names = _host_names(core.deployment)
         self._observe = self.evaluator.observe
 
     async def run(self, phase: float = 0.0) -> None:
         """Poll until cancelled. After the first round, rounds start `phase` into each interval."""
-        clock = self._shared.clock
+        clock, loop = self._shared.clock, asyncio.get_running_loop()
         self.evaluator.quiet_filter.stagger(phase / self.interval)
         try:
             await self._access.run_password_commands()
@@ -86,7 +87,7 @@ class Watcher:
                     missed = int(behind / self.interval)
                     self._shared.polls_skipped += missed * len(self.evaluator.plan)
                     due += missed * self.interval
-                await asyncio.sleep(max(due - clock.now(), 0))
+                await clock.wait(due, loop.create_future())
                 if self.evaluator.backlog.rounds * self.interval > LONGEST_BACKLOG:
                     self._shared.polls_skipped += len(self.evaluator.plan)
                 else:
@@ -213,8 +214,8 @@ class Watcher:
         slot.started = now
         # A task costs more than the rest of a quiet poll, so it gets one only if it needs one.
         is_quiet = self.evaluator.quiet_filter.is_quiet
-        if is_quiet and slot.session.send(poll, partial(self._take_answer, slot)):
-            slot.sent, slot.span = poll, shared.clock.begin_span()
+        if is_quiet and slot.session.send(poll, now, partial(self._take_answer, slot)):
+            slot.sent, slot.span = poll, shared.clock.begin_span(now)
         else:
             slot.task = asyncio.create_task(self._poll(slot, poll))
         if slot.failing_since is None:
@@ -232,33 +233,30 @@ class Watcher:
         return poll
 
     def _take_answer(self, slot: Slot) -> None:
-        clock, poll = self._shared.clock, slot.sent
-        if poll is None:
+        if (poll := slot.sent) is None:
             return  # a task has taken over
-        scrape = None if clock.lost_since(slot.span) else slot.session.answer(poll)
+        lost = self._shared.clock.end_span(slot.span)
+        scrape = None if lost else slot.session.answer(poll)
         if scrape is None:
-            self._hand_to_a_task(slot)
+            self._hand_to_a_task(slot, poll, lost)
             return
         slot.sent = None
-        clock.end_span(slot.span)
         slot.note(scrape, self.interval)
         self._observe(scrape)
         self._is_answered(poll.address)
 
-    def _hand_to_a_task(self, slot: Slot) -> None:
-        if (poll := slot.sent) is not None:
-            lost = self._shared.clock.end_span(slot.span)
-            slot.sent, slot.task = None, asyncio.create_task(self._poll(slot, poll, lost))
+    def _hand_to_a_task(self, slot: Slot, poll: Poll, lost: float) -> None:
+        slot.sent, slot.task = None, asyncio.create_task(self._poll(slot, poll, lost))
 
     def _is_answered(self, address: str) -> None:
         self._awaited.discard(address)
         if not self._awaited:
-            self._answered.set()
+            wake(self._answered)
 
     async def _poll(self, slot: Slot, poll: Poll, lost: float = 0.0) -> None:
         """`lost` is the time for which this process has stood still since the poll began."""
         clock = self._shared.clock
-        span = clock.begin_span()
+        span = clock.begin_span(clock.now())
         try:
             try:
                 scrape = await slot.session.poll(poll, self.deadline)
@@ -286,16 +284,13 @@ class Watcher:
         if not self._awaited:
             await asyncio.sleep(0.005)  # long enough for a connection to be refused again
             return
-        self._answered.clear()
         grace = min(self.interval * (1 - SPREAD_OVER) / 2, LONGEST_GRACE)
-        timer = asyncio.get_running_loop().call_later(grace, self._answered.set)
-        try:
-            await self._answered.wait()
-        finally:
-            timer.cancel()
+        clock, self._answered = self._shared.clock, asyncio.get_running_loop().create_future()
+        await clock.wait(clock.now() + grace, self._answered)
         while self._awaited:
-            if slot := self._slots.get(self._awaited.pop()):
-                self._hand_to_a_task(slot)
+            slot = self._slots.get(self._awaited.pop())
+            if slot is not None and slot.sent is not None:
+                self._hand_to_a_task(slot, slot.sent, clock.end_span(slot.span))
 
     async def _end_round(self, until: float) -> bool:
         """Whether it has been evaluated by `until`. The next round does not wait for that."""

@@ -28,10 +28,12 @@ def test_a_connection_sends_only_its_own_commands_and_notices_the_end(lab, kind)
 
     async def scenario():
         await wire.open()
-        await wire.exchange(pack_commands(("PING", "INFO COMMANDSTATS")), 2, replies)
+        replies.extend(
+            await wire.exchange(pack_commands(("PING", "INFO COMMANDSTATS")), 2).result()
+        )
         server.kill()
         with pytest.raises((OSError, EOFError)):
-            await wire.exchange(pack_commands(("PING",)), 1, [])
+            await wire.exchange(pack_commands(("PING",)), 1).result()
         wire.close()
         with pytest.raises(ConnectionRefusedError):
             await wire.open()

@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import pytest
 
-from redismon.collect import session
+from redismon.collect import dialler
 from tests.paging.files import Files
 from tests.paging.invariant import Invariant
 from tests.paging.process import Process
@@ -60,7 +60,7 @@ class Scenario(ExitStack):
         self._faults, self._ticks, self._passwords = {}, 0, 0
 
         patch = self.enter_context(pytest.MonkeyPatch.context())
-        patch.setattr(session, "Wire", Wires(self.fleet, loop))
+        patch.setattr(dialler, "Wire", Wires(self.fleet, loop))
         patch.setattr(random, "random", random.Random(0).random)
         for part in loop, self.files, self.process, Network(receivers, self.process.bugs.append):
             part.take_over(patch)

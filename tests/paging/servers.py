@@ -4,6 +4,7 @@ import asyncio
 import errno
 from functools import lru_cache
 
+from redismon.collect.connection import Exchange
 from redismon.collect.resp import ErrorReply
 from tests import synthetic_replies
 from tests.synthetic import World
@@ -136,19 +137,21 @@ class _Wire:
         if not self._node.alive:
             raise ConnectionRefusedError(errno.ECONNREFUSED, "Connection refused")
 
-    def exchange(self, request, count, replies, at_end=None):
-        self._exchange = asyncio.ensure_future(self._answer_all(request, replies))
-        self._exchange.add_done_callback(lambda done: done.cancelled() or (at_end and at_end()))
-        return self._exchange
+    def exchange(self, request, count):
+        exchange = Exchange(count)
+        self._exchange = asyncio.ensure_future(self._answer_all(request, exchange))
+        return exchange
 
-    async def _answer_all(self, request, replies):
+    async def _answer_all(self, request, exchange):
         node = self._node
         while node.is_frozen:
             await asyncio.sleep(1.01 - self._loop.elapsed % 1)  # until just after the next tick
         self._loop.elapsed += ROUND_TRIP
         if node.logins != self._login:
-            raise ConnectionResetError(errno.ECONNRESET, "Connection reset by peer")
-        replies += map(self._answer, _commands(request))
+            exchange.error = ConnectionResetError(errno.ECONNRESET, "Connection reset by peer")
+        else:
+            exchange.replies += map(self._answer, _commands(request))
+        exchange.end()
 
     def _answer(self, command):
         if command.startswith("AUTH "):
