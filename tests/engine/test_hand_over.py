@@ -29,6 +29,17 @@ def test_an_unfit_replica_is_no_successor(shards):
     assert "evict" in planned.reason
 
 
+@pytest.mark.parametrize(("read_only", "is_safe"), [("yes", True), ("no", False), (None, True)])
+def test_an_old_master_must_refuse_the_writes_that_still_reach_it(read_only, is_safe):
+    config = {"replica-read-only": read_only} if read_only else {}
+    world, master, _ = pair()
+    master.config |= config
+    world.core.ask_again()
+    planned = hand_over(world.run(6), master)
+    assert planned.safe is is_safe
+    assert ("refuse writes as a replica" in " ".join(planned.unchecked)) is (read_only is None)
+
+
 def test_a_replica_has_no_role_to_hand_over():
     world, _, replica = pair()
     planned = hand_over(world, replica)

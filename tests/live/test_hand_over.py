@@ -37,6 +37,18 @@ def test_a_cluster_too_small_to_elect_names_a_successor_everywhere(lab, watch):
     daemon.wait(lambda: answer(replica) == (200, None), "a yes without one")
 
 
+def test_a_master_that_would_be_a_writable_replica_may_not_hand_over(lab):
+    master = lab.server(replica_read_only="no")
+    replica = lab.replica(master)
+    result = gate(master, "--hand-over", *QUICK)
+    assert result.code == 2
+    assert_names(result.report["node"]["remedies"], "replica-read-only")
+
+    master.call("FAILOVER")
+    master.call("SET", "acknowledged", 1)  # it waits for the end of the failover
+    assert (replica.info()["role"], replica.call("EXISTS", "acknowledged")) == ("master", 0)
+
+
 def test_a_replica_is_told_at_once_that_it_has_no_role_to_hand_over(lab):
     replica = lab.replica(lab.server())
     result = redismon(

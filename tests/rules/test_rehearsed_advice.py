@@ -174,12 +174,14 @@ def test_config_stays_hidden_while_a_new_connection_is_being_asked():
     assert not world.run(10).core.snapshot.nodes[master.address].hides_config
 
 
-def test_a_restart_for_a_setting_does_not_bring_back_the_roles_before_a_promotion():
+@pytest.mark.parametrize("trace", [{}, {"second_repl_offset": -1}], ids=["seen", "unseen"])
+def test_a_restart_for_a_setting_does_not_bring_back_the_roles_before_a_promotion(trace):
     world, old, new = pair(
         refuses=("CONFIG",), settings={"declared": ServerSettings(memory_limit=GB)}
     )
     new.promote()
     old.follow(new)
+    new.info |= trace
     for server in (old, new):
         server.refuses, server.info["config_file"] = ("CONFIG",), "/etc/redis.conf"
         limit_memory(server, 100_000_000, "noeviction")
@@ -187,6 +189,18 @@ def test_a_restart_for_a_setting_does_not_bring_back_the_roles_before_a_promotio
     said = advice(world.run(90), "memory_pressure", new)
     assert f"On {new.address}, remove any replicaof line" in said
     assert f"On {old.address}, set replicaof to {new.address.replace(':', ' ')}" in said
+
+
+@pytest.mark.parametrize("was_cut", [True, False])
+def test_masters_are_joined_over_a_path_that_was_broken_only_after_a_test_of_it(was_cut):
+    world, _, replica = pair()
+    replica.cut = was_cut
+    world.run(14)
+    replica.promote()
+    replica.writes = KB
+    said = advice(world.run(40), "split_brain")
+    assert ("Test the network between" in said.partition("REPLICAOF")[0]) is was_cut
+    assert "REPLICAOF" in said
 
 
 def test_a_restart_can_mend_the_link_of_a_replica_that_has_the_only_copy():

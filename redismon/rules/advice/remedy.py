@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from redismon.facts.unknown import above
 from redismon.rules.advice.steps import how_to_keep, is_in_the_file, lines_of
 from redismon.rules.failover.obstacles import Kind
 from redismon.rules.rehearsal.actions import Action, Follow, Restart, Set
@@ -74,13 +73,11 @@ def _restarted_for_its_file(actions: Sequence[Action], snapshot: Snapshot) -> li
 
 
 def _keep_the_roles(actions: Sequence[Action], snapshot: Snapshot) -> Iterator[str]:
-    """After a promotion, a file that nobody could rewrite still has the old role."""
+    """A file that nobody could rewrite may have an old role. Not each promotion leaves a trace."""
     for node in _restarted_for_its_file(actions, snapshot):
         link = snapshot.above.get(node.address) if node.role == "replica" else None
-        top = (snapshot.root_of(link) if link else node).sample
-        was_promoted = top is not None and above(top.info.second_repl_offset, 0)
         has_a_file = node.sample is not None and bool(node.sample.info.config_file)
-        if node.may_be_managed or not (was_promoted and has_a_file):
+        if node.may_be_managed or not has_a_file:
             continue
         if link is None:
             yield f"On {node.address}, remove any replicaof line from its configuration file."

@@ -44,10 +44,11 @@ def lines_of(action: Action, snapshot: Snapshot) -> list[str]:
                 "it."
             ]
         case HandOver():
+            pause = " Stop the writes meanwhile, or the old master may accept and lose some."
             return [
                 f"Make {address} the master with a planned failover. Change `replicaof` in the "
                 "files of all nodes to match, and move the clients. Every node must be able to "
-                "reach it."
+                f"reach it.{pause * (not node.is_in_cluster_mode)}"
             ]
     start = _redis_cli(node, snapshot)
     lines = [f"{start} {_command(action, snapshot)}"]

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from redismon.facts.address import split_address
+from redismon.facts.events import EventKind
 from redismon.facts.link import NO_DRIFT
 from redismon.facts.unknown import known
 from redismon.rules.failover.election import failover_of
@@ -33,6 +34,8 @@ from redismon.snapshot.memory import swap_needs
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import descendants, nodes_below
 from redismon.snapshot.snapshot import Snapshot
+
+RECONNECTS_WITHIN = 5.0
 
 
 def master_at_start(node: Node, snapshot: Snapshot) -> Node | None:
@@ -133,6 +136,8 @@ def hand_over(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstac
     if node.address not in chosen or own.upstream != master.address:
         reason = f"a planned failover cannot choose {node.address}"
         yield Obstacle(Kind.NO_CHOICE, reason, "Give the master a direct replica that is level.")
+    if failover.manager == "nobody":
+        yield from _takes_writes_as_a_replica(master)
     for link in snapshot.links_below(master.address) if failover.manager == "sentinel" else ():
         if link.replica not in chosen and _may_overtake(link, node, snapshot):
             yield Obstacle(
@@ -140,6 +145,17 @@ def hand_over(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstac
                 f"{link.replica} is behind, and Sentinel could choose it once it has caught up",
                 f"Let {link.replica} catch up, or give it a higher replica-priority number.",
             )
+
+
+def _takes_writes_as_a_replica(master: Node) -> Iterator[Obstacle]:
+    """Nothing sends its clients away, so only an error keeps their writes from being lost."""
+    setting = master.profile.settings.get("replica-read-only")
+    if setting == "no":
+        reason = f"{master.address} would go on accepting writes as a replica, and lose them"
+        yield Obstacle(Kind.DATA, reason, f"Set replica-read-only to yes on {master.address}.")
+    elif setting is None:
+        reason = f"whether {master.address} would refuse writes as a replica"
+        yield Obstacle(Kind.UNCHECKED, reason, "Stop the writes until the clients have moved.")
 
 
 def _may_overtake(link: Link, successor: Node, snapshot: Snapshot) -> bool:
@@ -165,7 +181,22 @@ def follow(action: Follow, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]
     if not is_a_master or not split_address(action.master)[1]:
         yield Obstacle(Kind.REFUSED, f"{master.address} is not a master that it can connect to")
     yield from (replace(o, kind=Kind.TO_SETTLE) for o in cannot_connect_again(node, master))
+    yield from _were_cut_off(node, master, snapshot)
     yield from sync(action, node, snapshot)
+
+
+def _were_cut_off(one: Node, other: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    """Since a promotion, no link has used the path between them, so it may still be broken."""
+    for promoted, left in ((one, other), (other, one)):
+        link = snapshot.above.get(promoted.address) if promoted.role == "master" else None
+        if link is None or link.upstream != left.address or link.online_at is None:
+            continue
+        if promoted.history.since(link.online_at + RECONNECTS_WITHIN, EventKind.PROMOTED):
+            yield Obstacle(
+                Kind.TO_SETTLE,
+                f"{promoted.address} had no link to {left.address} when it became a master",
+                f"Test the network between {promoted.address} and {left.address}, and repair it.",
+            )
 
 
 def resync(action: Resync, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:

@@ -12,6 +12,7 @@ import redis
 
 from redismon.errors import UserError
 from tests.chaos.advice import files
+from tests.chaos.advice.forms import ADDRESS
 from tests.chaos.advice.handover import RefusedError, hand_over
 from tests.chaos.advice.unrest import NOTICING_TAKES, SYNC_TAKES
 from tests.chaos.gate.probes import running
@@ -163,7 +164,12 @@ class Operator:
         stage.wait(SYNC_TAKES, lambda: all(node.is_master or node.synced for node in servers))
 
     def _hand_over(self, step):
-        hand_over(self._stage, self._node(step, must_run=True))
+        stage, was_writing = self._stage, self._stage.writing
+        stage.writing = was_writing and "Stop the writes" not in step.line
+        try:
+            hand_over(stage, self._node(step, must_run=True))
+        finally:
+            stage.writing = was_writing
 
     def _wait(self, step):
         self._stage.settle(at_most=NOTICING_TAKES)
@@ -199,6 +205,11 @@ class Operator:
         node = self._node(step, must_run=True)
         files.set_upstream(node, None)
         node.call("REPLICAOF", "NO", "ONE")
+
+    def _mend_network(self, step):
+        one, other = map(self._stage.at, re.findall(ADDRESS, step.line))
+        if self._stage.network.is_impaired(one, other):
+            self._stage.network.restore()
 
     def _mend_disk(self, step):
         files.mend_saves(self._node(step))
