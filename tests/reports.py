@@ -193,8 +193,17 @@ class FixedMonitor:
     verdicts: dict = field(default_factory=dict)
     lateness = SimpleNamespace(bounds=(0.01, 1), counts=[5, 2, 1], total=3.5)
 
-    def report(self, within=0.0):
+    def report(self):
         return self.latest
+
+    evaluated = report
+
+    def with_latest_figures(self, evaluated):
+        return evaluated
+
+    @property
+    def polled_at(self):
+        return min((each.evaluated_at for each in self.latest.deployments), default=None)
 
     async def can_stop(self, question):
         unknown = StopVerdict(question.nodes, False, ("not found",), is_unknown=True)

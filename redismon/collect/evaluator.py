@@ -89,18 +89,27 @@ class Evaluator:
         """After the replies that wait, or a refusal among them would come back."""
         self.backlog.add(self._ask_again())
 
-    def latest_report(self, within: float = 0.0) -> DeploymentReport:
-        """It also speaks for the later polls that showed nothing new.
+    @property
+    def polled_at(self) -> float:
+        """The end of the latest round, in Unix time."""
+        return self._skipped_at or self.report.evaluated_at
 
-        It has the figures of the latest, or of one that is at most `within` seconds older.
-        """
-        shown, latest = self._shown, self._skipped_at or self.report.evaluated_at
-        is_old = shown is not None and not 0 <= latest - (shown.figures_at or 0.0) <= within
-        if shown is None or (is_old and not self._is_catching_up):
-            shown = replace(self.quiet_filter.up_to_date(self.report), figures_at=latest)
-        if shown is not self._shown or not within:
-            self._shown = shown = self.polls.put_in(shown)
-        return replace(shown, evaluated_at=latest)
+    def latest_report(self) -> DeploymentReport:
+        """It also speaks for the later polls that showed nothing new, and has their figures."""
+        shown, latest = self._shown, self.polled_at
+        if shown is None or (shown.figures_at != latest and not self._is_catching_up):
+            shown = self._up_to_date(self.report)
+            self._shown = shown = replace(shown, figures_at=shown.evaluated_at)
+        return replace(self.polls.put_in(shown), evaluated_at=latest)
+
+    def latest_figures(self) -> DeploymentReport:
+        """Without the nodes' INFO, which is the costly part. Its time is that of its figures."""
+        nodes = tuple([replace(node, info=None) for node in self.report.nodes])
+        return self._up_to_date(replace(self.report, nodes=nodes))
+
+    def _up_to_date(self, report: DeploymentReport) -> DeploymentReport:
+        renewed = self.quiet_filter.up_to_date(report)
+        return report if renewed is report else replace(renewed, evaluated_at=self.polled_at)
 
     @property
     def _is_catching_up(self) -> bool:

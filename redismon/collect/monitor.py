@@ -178,15 +178,27 @@ class Monitor:
                 phase = number % phases / phases * watch.watcher.interval
                 watch.task = self._tasks.create_task(watch.watcher.run(phase))
 
-    def report(self, within: float = 0.0) -> Report:
-        """The figures of a quiet deployment may be `within` seconds older than its latest poll."""
+    def report(self) -> Report:
         evaluators = (watch.evaluator for watch in self._watches.values())
         return Report(
-            tuple(
-                each.latest_report(within) if each.evaluated_at else _unpolled(each.report)
-                for each in evaluators
-            )
+            tuple(e.latest_report() if e.evaluated_at else _unpolled(e.report) for e in evaluators)
         )
+
+    def evaluated(self) -> tuple[DeploymentReport, ...]:
+        """Without the figures of the later polls that showed nothing new, so it costs little."""
+        evaluators = [watch.watcher.evaluator for watch in self._watches.values()]
+        return tuple([e.report if e.evaluated_at else _unpolled(e.report) for e in evaluators])
+
+    def with_latest_figures(self, evaluated: DeploymentReport) -> DeploymentReport:
+        """A report that has been replaced meanwhile stays as it is."""
+        watch = self._watches.get(evaluated.name)
+        if watch is None or watch.evaluator.report is not evaluated:
+            return evaluated
+        return watch.evaluator.latest_figures()
+
+    @property
+    def polled_at(self) -> float | None:
+        return min((watch.evaluator.polled_at for watch in self._watches.values()), default=None)
 
     def evaluate_next_round(self, deployment: str) -> None:
         self._watches[deployment].evaluator.is_wanted = True

@@ -24,11 +24,11 @@ class PollCounts:
             del self._made[address], self._failed[address]
 
     def put_in(self, report: DeploymentReport) -> DeploymentReport:
-        """Some polls are answered, and still fail. Only the core knows of those."""
+        """A poll can be answered and still fail, and only the core, which parses it, knows that."""
         nodes = [
             replace(
                 node,
-                polls=max(self._made[node.address], node.polls),
+                polls=self._made[node.address],
                 failed_polls=max(self._failed[node.address], node.failed_polls),
             )
             for node in report.nodes

@@ -1,13 +1,25 @@
 """Gives a quiet deployment's report the figures of its latest polls."""
 
+import re
 from collections.abc import Mapping
 
 from msgspec.structs import replace
 
 from redismon.engine.gauges import LinkLag, NodeScreen
 from redismon.facts import commands
-from redismon.parse.info import parse_info
+from redismon.facts.info import Info
+from redismon.parse.info import typed_info
 from redismon.report.result import DeploymentReport, LinkReport, NodeReport
+
+# The fields of INFO that the metrics show, and that move on a quiet node.
+_NAMES = """
+    uptime_in_seconds connected_clients used_memory expired_keys evicted_keys used_cpu_sys
+    used_cpu_user total_commands_processed master_last_io_seconds_ago latest_fork_usec
+    client_recent_max_output_buffer rdb_current_bgsave_time_sec rdb_last_bgsave_time_sec
+    aof_pending_bio_fsync
+"""
+RENEWED = _NAMES.split()
+_RENEWED_LINE = re.compile(rf"\r\n({'|'.join(RENEWED)}):([^\r]*+)")
 
 
 def brought_up_to_date(
@@ -27,16 +39,23 @@ def brought_up_to_date(
 
 
 def _node(node: NodeReport, screen: NodeScreen) -> NodeReport:
-    sample = parse_info(screen.scrape.replies[commands.INFO], screen.scrape.finished)
+    """Only what the report has is renewed, so a reader that needs no INFO can leave it out."""
+    databases = screen.recent[-1].databases.values()
     has_offsets = node.write_bytes_per_second is not None
     return replace(
         node,
-        info=sample.info,
-        keys=sample.keys,
+        info=node.info and _info(node.info, screen.scrape.replies[commands.INFO]),
+        keys=None if node.keys is None else sum([keys for keys, _ in databases]),
         poll_seconds=screen.readings["poll_seconds"],
         ops_per_second=screen.rate("total_commands_processed"),
         write_bytes_per_second=screen.readings["write_rate"] if has_offsets else None,
     )
+
+
+def _info(info: Info, text: str) -> Info:
+    # Of two equal keys the first wins: sections that scripts can write to come last.
+    latest = typed_info(dict(reversed(_RENEWED_LINE.findall(text))))
+    return replace(info, **{name: getattr(latest, name) for name in RENEWED})
 
 
 def _link(link: LinkReport, upstream: NodeScreen, gap: LinkLag, line: int | None) -> LinkReport:

@@ -210,8 +210,7 @@ RECEIVER_METRICS: tuple[Metric[DeliveryStats], ...] = (
 
 
 def _labels(deployment: DeploymentReport, **others: str) -> Labels:
-    labels = {**others, "deployment": deployment.name}
-    return {name: printable(value) for name, value in labels.items()}
+    return {**others, "deployment": deployment.name}
 
 
 def _firing(deployment: DeploymentReport) -> Iterable[MetricSeries]:
@@ -237,13 +236,17 @@ def incident_infos(deployment: DeploymentReport, base_url: str | None) -> Iterab
             is_in_history = page.finding.rule != monitor_degraded.RULE.id
             about["url"] = incident_url(base_url, page.finding.id) if is_in_history else base_url
             about["runbook"] = runbook_url(base_url, page.finding.rule)
-        yield page_labels(page, {}) | {name: printable(text) for name, text in about.items()}, 1
+        yield page_labels(page, {}) | about, 1
 
 
 def _node_infos(deployment: DeploymentReport) -> Iterable[MetricSeries]:
     for node in deployment.nodes:
-        facts = {"role": node.role, "product": node.product, "version": node.version}
-        yield _labels(deployment, node=node.address, **{k: v or "" for k, v in facts.items()}), 1
+        facts = {
+            "role": node.role or "",
+            "product": node.product or "",
+            "version": node.version or "",
+        }
+        yield _labels(deployment, node=node.address, **facts), 1
 
 
 def _failover_infos(deployment: DeploymentReport) -> Iterable[MetricSeries]:
@@ -280,9 +283,7 @@ DEPLOYMENT_METRICS = (
     DeploymentMetric(
         "deployment_status",
         "0 for ok, 1 for warning, 2 for critical, 3 for unknown.",
-        lambda d: [
-            ({k: printable(v) for k, v in d.labels.items()} | _labels(d), d.status.exit_code)
-        ],
+        lambda d: [({**d.labels, **_labels(d)}, d.status.exit_code)],
     ),
     DeploymentMetric(
         "last_judgement_timestamp_seconds",

@@ -6,7 +6,7 @@ from typing import NamedTuple, Protocol
 from redismon.config.schema import Config
 from redismon.facts.planned import StopQuestion
 from redismon.report.history import IncidentSummary
-from redismon.report.result import Report, StopVerdict
+from redismon.report.result import DeploymentReport, Report, StopVerdict
 
 
 class Distribution(Protocol):
@@ -39,8 +39,18 @@ class HistoryStats(NamedTuple):
 
 
 class Source(Protocol):
-    def report(self, within: float = 0.0) -> Report:
-        """The figures of a quiet deployment may be `within` seconds older than its last poll."""
+    def report(self) -> Report:
+        """With the figures of the latest polls, which have to be parsed for it."""
+
+    def evaluated(self) -> Report:
+        """As each deployment was last evaluated. Its report is the same object until the next."""
+
+    def with_latest_figures(self, evaluated: DeploymentReport) -> DeploymentReport:
+        """The rates and lags of its latest poll, and that poll's time. It may lack the INFO."""
+
+    @property
+    def polled_at(self) -> float | None:
+        """The oldest of the deployments' latest rounds, in Unix time."""
 
     async def can_stop(self, question: StopQuestion) -> StopVerdict: ...
 

@@ -80,7 +80,7 @@ class Trends:
     def _trend(self, link: LinkReport, figure: int, unit: Unit) -> Trend:
         track = self._tracks.get(link.deployment, {}).get((link.upstream, link.replica))
         if track is None:
-            return Trend([math.nan], self._step, unit)
+            return Trend((math.nan,), self._step, unit)
         times, values = track.times, []
         first = max(bisect_right(times, times[-1] - POINTS) - 1, 0)
         ends = [*times[first + 1 :], times[-1] + 1]
@@ -88,4 +88,4 @@ class Trends:
             times[first:], ends, track.columns[figure][first:], strict=True
         ):
             values += [value] * min(int(end - slot), POINTS)
-        return Trend(values[-POINTS:], self._step, unit)
+        return Trend(tuple(values[-POINTS:]), self._step, unit)

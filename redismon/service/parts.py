@@ -1,7 +1,6 @@
 """The daemon's parts, joined: where each report goes, and what a reload changes."""
 
 import logging
-import math
 import time
 from collections.abc import Sequence
 
@@ -140,7 +139,7 @@ class Parts:
         own = self._own_report.pages if self._own_report else ()
         if own or not self._command_faults:
             return list(self._command_faults)
-        pages = {each.name: each.pages for each in self.monitor.report(math.inf).deployments}
+        pages = {each.name: each.pages for each in self.monitor.evaluated()}
         paged = {
             password
             for each in self.config.deployments
@@ -177,10 +176,18 @@ class Parts:
         self.history.retain(names)
         self.hours.retain(names)
 
-    def report(self, within: float = 0.0) -> Report:
-        return Report(
-            self.monitor.report(within).deployments, self.unreadable_inputs, self._own_report
-        )
+    def report(self) -> Report:
+        return Report(self.monitor.report().deployments, self.unreadable_inputs, self._own_report)
+
+    def evaluated(self) -> Report:
+        return Report(self.monitor.evaluated(), self.unreadable_inputs, self._own_report)
+
+    def with_latest_figures(self, evaluated: DeploymentReport) -> DeploymentReport:
+        return self.monitor.with_latest_figures(evaluated)
+
+    @property
+    def polled_at(self) -> float | None:
+        return self.monitor.polled_at
 
     async def can_stop(self, question: StopQuestion) -> StopVerdict:
         return await self.gate.can_stop(question)

@@ -4,14 +4,20 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import replace
 from prometheus_client import generate_latest
 from prometheus_client.parser import text_string_to_metric_families
 
+from redismon.engine.quiet_report import RENEWED
 from redismon.facts.info import Info
+from redismon.output.metric_table import NODE_METRICS
 from redismon.output.metrics import SAMPLES_PER_PIECE, ReportCollector
 from redismon.output.source import DeliveryStats
+from redismon.parse import screen
+from redismon.parse.scrape import parse_scrape
 from redismon.report.result import Page, Report, Severity
 from tests import reports
+from tests.quiet_daemon import QuietDaemon
 from tests.reports import MASTER, REPLICA, FixedMonitor, deployment, finding, node
 
 MANUAL = Path(__file__).parents[2] / "docs" / "metrics.md"
@@ -144,3 +150,36 @@ def test_deliveries_and_reloads_are_published():
     assert [line for line in lines if line.startswith("redismon_receiver_up")] == [
         'redismon_receiver_up{receiver="slack"} 0.0'
     ]
+
+
+def test_a_scrape_owes_nothing_to_the_one_before():
+    source = FixedMonitor()
+    collector = ReportCollector(source)
+    samples = reports.cluster(3), reports.cluster(3, 1), reports.cluster(2), mixed_labels()
+    for source.latest in (*samples, reports.slow_chain(), reports.hostile(), Report(())):
+        assert list(collector.pieces())[:-1] == list(ReportCollector(source).pieces())[:-1]
+
+
+def test_a_quiet_node_has_the_metrics_of_its_latest_poll(monkeypatch):
+    daemon = QuietDaemon(monkeypatch)
+    before = daemon.parts.report().deployments[0].nodes
+    daemon.run(70)
+    assert daemon.evaluator.quiet_filter.is_quiet
+    for shown, earlier in zip(daemon.parts.report().deployments[0].nodes, before, strict=True):
+        sample = parse_scrape(daemon.polled[shown.address])
+        parsed = replace(shown, info=sample.info, keys=sample.keys, polls=earlier.polls + 35)
+        assert [m.read(shown) for m in NODE_METRICS] == [m.read(parsed) for m in NODE_METRICS]
+
+
+def test_each_field_behind_a_metric_is_renewed_or_ends_the_quiet_when_it_changes():
+    read = set()
+
+    class Spy:
+        def __getattr__(self, name):
+            read.add(name)
+            return 1
+
+    for metric in NODE_METRICS:
+        metric.read(node(info=Spy()))
+    # A master may evict and stay quiet.
+    assert read - (screen._STEADY - {"evicted_keys"}) == set(RENEWED)

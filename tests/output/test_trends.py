@@ -4,7 +4,7 @@ import pytest
 
 from redismon.output.sparkline import sparkline
 from redismon.output.trends import POINTS, Trend, Trends
-from redismon.web.page.drawing import chart_of
+from redismon.web.page.figures import chart
 from tests.reports import NOW, deployment, link
 
 
@@ -56,7 +56,7 @@ def test_links_and_deployments_that_are_gone_are_forgotten():
 def test_lag_falls_back_to_bytes():
     trends = Trends()
     trends.note(deployment(links=[link(lag_bytes=7)]))
-    assert trends.lag(link()) == Trend([7], 5, "bytes")
+    assert trends.lag(link()) == Trend((7,), 5, "bytes")
 
 
 @pytest.mark.parametrize(
@@ -75,6 +75,7 @@ def test_sparkline(values, options, line):
 
 
 def test_a_chart_leaves_the_unknown_empty():
-    chart = chart_of(Trend([0, math.nan, 10], 5, "seconds"))
-    assert (chart.line, chart.peak) == ("M90,30 100,30M110,0 120,0", "10 s")
-    assert chart_of(Trend([math.nan], 5, "bytes")) is None
+    html = chart("lag", Trend((0, math.nan, 10), 5, "seconds"))
+    assert '<path class="line" d="M90,30 100,30M110,0 120,0"/>' in html
+    assert "lag, peak 10 s" in html
+    assert chart("buffer", Trend((math.nan,), 5, "bytes")) == ""

@@ -117,8 +117,7 @@ def test_server_text_and_the_query_stay_text():
         assert html.replace("\n", "").isprintable()
 
 
-def test_rendering_can_pause_at_every_deployment(monkeypatch):
-    monkeypatch.setattr(render, "PIECE_SECONDS", -1)
+def test_rendering_can_pause_at_every_deployment():
     assert list(pieces(fleet(500, troubled=1))).count(b"") > 500
 
 

@@ -1,26 +1,34 @@
 """The page keeps its parts between requests, and must never show an old one."""
 
+import re
 import time
 
+import pytest
 from msgspec.structs import replace
 
 from redismon.output.trends import Trends
+from redismon.output.wording import format_clock
 from redismon.report.history import IncidentSummary
-from redismon.report.result import Report, Severity
-from redismon.web.page import drawing, render
+from redismon.report.result import Page, Report, Severity
+from redismon.report.units import format_rate
+from redismon.web.page import contents, kept, render
 from tests import reports
+from tests.quiet_daemon import QuietDaemon
 from tests.synthetic import KB, MB, group
-from tests.web.pages import headline, text_of
+from tests.web.pages import boxes, headline, text_of
+
+OWN_FAULT = reports.deployment([], [], [reports.finding("monitor_degraded")], name="redismon@here")
 
 
 def html_of(page, query="", root=""):
     return b"".join(page.pieces({"q": query}, root)).decode()
 
 
-def test_a_kept_page_is_the_same_as_a_new_one_through_faults_and_recovery(monkeypatch):
+@pytest.mark.parametrize("in_turn", [1, 3])
+def test_a_kept_page_is_the_same_as_a_new_one_through_faults_and_recovery(monkeypatch, in_turn):
     world, master, replica, other = group(2, writes=1 * MB)
     monitor, trends = reports.FixedMonitor(), Trends()
-    kept = render.StatusPage(monitor, trends)
+    old = render.StatusPage(monitor, trends)
     fresh = render.StatusPage(monitor, trends)
     monkeypatch.setattr(time, "time", lambda: world.now)
     changes = {
@@ -34,39 +42,58 @@ def test_a_kept_page_is_the_same_as_a_new_one_through_faults_and_recovery(monkey
         changes.get(step, lambda: None)()
         trends.note(world.run(2).report)
         monitor.latest = Report((world.report, bystander))
-        for query, root in (("", ""), (replica.address, ""), ("", "/prefix/")):
-            fresh._kept = render.Kept()
-            assert html_of(kept, query, root) == html_of(fresh, query, root)
+        for query, root in (("", ""), (replica.address, ""), ("", "/prefix/"))[:in_turn]:
+            fresh._kept, fresh._frame, fresh._sent = kept.Kept(), None, None
+            assert html_of(old, query, root) == html_of(fresh, query, root)
 
 
-def test_only_a_deployment_with_new_figures_is_drawn_again(monkeypatch):
-    drawn = []
-    monkeypatch.setattr(drawing, "chart_of", drawn.append)
-    first, second = (reports.healthy_pair(name=name).deployments[0] for name in "ab")
-    first = replace(first, figures_at=reports.NOW)
-    monitor = reports.FixedMonitor(Report((first, second)))
-    trends = Trends()
-    for each in (first, second):
-        trends.note(each)
-    page = render.StatusPage(monitor, trends)
+def time_after(words, markup):
+    return re.search(rf"{words} (\d\d:\d\d:\d\d)", text_of(markup))[1]
+
+
+def test_a_quiet_deployment_gets_new_figures_with_their_own_time_and_no_new_drawing(monkeypatch):
+    daemon = QuietDaemon(monkeypatch)
+    page, rates = render.StatusPage(daemon.parts, daemon.parts.trends), {}
     html_of(page)
-    assert len(drawn) == 4
-    polled = replace(first, evaluated_at=reports.NOW + 20)
-    monitor.latest = Report((polled, replace(second, links=(reports.link(lag_bytes=5),))))
-    html_of(page)
-    assert len(drawn) == 6
+    monkeypatch.setattr(contents, "Contents", None)
+    evaluations, seen = daemon.parts.evaluations, set()
+    for _ in range(75):
+        daemon.master.writes += 20
+        now = daemon.run(2)
+        [report] = daemon.parts.report().deployments
+        rates[format_clock(now, now)] = format_rate(report.nodes[0].write_bytes_per_second)
+        markup = html_of(page)
+        assert headline(markup) == "OK No problem found"
+        assert time_after("as of", markup) > format_clock(now - render.PAGE_LASTS, now)
+        measured = time_after("figures of", markup)
+        assert measured > format_clock(now - kept.FIGURES_LAST, now)
+        if measured < format_clock(now - render.PAGE_LASTS - 5, now):
+            assert time_after("oldest figures from", markup) == measured
+        if measured in rates:
+            assert f"writes {rates[measured]}" in text_of(markup)
+            seen.add(rates[measured])
+    assert len(seen) >= 3
+    assert 2 <= daemon.parts.evaluations - evaluations <= 3
 
 
-def test_a_quiet_deployments_figures_have_their_own_time_and_are_not_stale(monkeypatch):
-    monkeypatch.setattr(time, "time", lambda: reports.NOW + 28)
-    (quiet,), trends = reports.healthy_pair().deployments, Trends()
-    trends.note(quiet)
-    quiet = replace(quiet, evaluated_at=reports.NOW + 27, figures_at=reports.NOW)
-    monitor = reports.FixedMonitor(Report((quiet,)))
-    markup = html_of(render.StatusPage(monitor, trends))
-    assert headline(markup) == "OK No problem found"
-    assert "as of 03:07:27 UTC oldest figures from 03:07:00" in text_of(markup)
-    assert "figures of 03:07:00" in text_of(markup)
+def test_news_in_a_quiet_deployment_shows_on_the_next_request(monkeypatch):
+    daemon = QuietDaemon(monkeypatch)
+    page = render.StatusPage(daemon.parts, daemon.parts.trends)
+    assert boxes(html_of(page))[daemon.replica.address][0] == "ok"
+    daemon.replica.kill()
+    now = daemon.run(2)
+    markup = html_of(page)
+    assert boxes(markup)[daemon.replica.address][0] == "critical"
+    assert time_after("figures of", markup) == format_clock(now, now)
+
+
+def test_the_age_of_an_incident_that_only_recovers_goes_on(monkeypatch):
+    cause = reports.finding(started_at=reports.NOW)
+    monitor = reports.FixedMonitor(reports.healthy_pair(pages=(Page(cause, cause.severity),)))
+    page = render.StatusPage(monitor, Trends())
+    for age in (1, 3):
+        monkeypatch.setattr(time, "time", lambda age=age: reports.NOW + age)
+        assert f"for {age} s" in html_of(page)
 
 
 def test_a_search_that_finds_only_the_past_does_not_say_no_match():
@@ -86,23 +113,24 @@ def test_a_label_with_a_space_needs_no_quotes():
     assert headline(html_of(page, "team=Data")).startswith("NO MATCH")
 
 
-def test_a_healthy_page_is_sent_again_until_anything_changes_or_it_is_old(monkeypatch):
+@pytest.mark.parametrize(
+    ("name", "change", "shown"),
+    [
+        ("stalled", lambda _: True, "STALE"),
+        ("ready", lambda _: False, "Waiting for the first polls"),
+        ("latest", lambda old: replace(old, input_faults=("no list",)), "No list."),
+        ("latest", lambda old: replace(old, monitor=OWN_FAULT), "monitor_degraded"),
+        ("latest", lambda _: reports.healthy_pair(labels={"team": "new"}), "team=new"),
+        ("latest", lambda _: Report(()), "UNKNOWN"),
+    ],
+)
+def test_a_healthy_page_is_sent_again_until_anything_changes(monkeypatch, name, change, shown):
     monkeypatch.setattr(time, "time", lambda: reports.NOW)
-    (quiet,) = reports.healthy_pair().deployments
-    monitor = reports.FixedMonitor(Report((quiet,)))
+    monitor = reports.FixedMonitor(reports.healthy_pair())
     page = render.StatusPage(monitor, Trends())
-    html = html_of(page).encode()
-    monitor.latest = Report((replace(quiet, evaluated_at=reports.NOW + 2),))
-    assert page.unchanged({"q": ""}, "") == html
-    assert page.unchanged({"q": "other"}, "") is page.unchanged({"q": ""}, "/prefix/") is None
-    for name, value in (
-        ("stalled", True),
-        ("ready", False),
-        ("latest", Report((replace(quiet, links=(reports.link(lag_bytes=5),)),))),
-        ("latest", Report((quiet,), ("cannot read a list",))),
-    ):
-        with monkeypatch.context() as patch:
-            patch.setattr(monitor, name, value)
-            assert page.unchanged({"q": ""}, "") is None
-    monkeypatch.setattr(time, "time", lambda: reports.NOW + render.PAGE_LASTS)
-    assert page.unchanged({"q": ""}, "") is None
+    *_, html = page.pieces({})
+    [again] = page.pieces({})
+    assert again is html
+    setattr(monitor, name, change(monitor.latest))
+    assert shown not in html.decode().partition("<body>")[2].partition("<script>")[0]
+    assert shown in b"".join(page.pieces({})).decode().partition("<script>")[0]

@@ -25,7 +25,6 @@ MOST_CARDS = 20
 MOST_LINES = 40
 MOST_PARTS = cards.MOST_PARTS
 MOST_EVENTS = 20
-FIGURES_LOOK_PRESENT = 5.0  # older ones are given with their time
 MOST_ENDED = 20
 FIRST_ENDED = 3  # the others take a click
 

@@ -1,22 +1,17 @@
-"""The shapes of the page: a shard's tree, and a trend's chart."""
+"""The shapes and colours of a shard's tree."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
-from functools import cache
 from typing import Literal, NamedTuple
 
 from redismon.output.tree import ShardRows, TreeRow, marks_of, shards_of, trouble_of
-from redismon.output.trends import Trend
 from redismon.output.wording import badge_of
 from redismon.report.result import DeploymentReport, LinkReport, Prediction, Severity
 from redismon.report.sentinels import SentinelGroup
-from redismon.web.chart import Chart, draw
 from redismon.web.page.search import Search
 
 LARGEST_SHARD = 24  # rows
 DEEPEST_FORK = 4
-CHART_WIDTH, CHART_HEIGHT = 120, 30
-SHORTEST_CHART = 12  # steps
 _LINK_TONES = {
     "down": "critical",
     "missing": "critical",
@@ -171,19 +166,3 @@ def _fanned(root: TreeRow, others: list[TreeRow]) -> list[Placed]:
 
 def roots_of(shards: Sequence[ShardView]) -> list[str]:
     return [shard.rows[0].address for shard in shards]
-
-
-def steps_shown(trend: Trend) -> int:
-    return max(len(trend.values), SHORTEST_CHART)
-
-
-def chart_of(trend: Trend) -> Chart | None:
-    """The latest value is at the right edge."""
-    steps = steps_shown(trend)
-    chart = draw(trend, _edges(steps)[-len(trend.values) - 1 :], CHART_HEIGHT)
-    return None if chart.peak is None else chart
-
-
-@cache
-def _edges(steps: int) -> list[float]:
-    return [n * CHART_WIDTH / steps for n in range(steps + 1)]

@@ -4,32 +4,38 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
-from msgspec.structs import replace
-
 from redismon.output.headline import Headline, headline_of
+from redismon.output.source import Source
 from redismon.report.result import DeploymentReport, Report
 from redismon.report.sentinels import SentinelGroup
 from redismon.web.page.cards import Cards
 from redismon.web.page.drawing import ShardView, views_of
+from redismon.web.page.figures import HOLE, Filler, filled, without_figures
 
 MOST_KEPT = 400
+FIGURES_LAST = 30.0  # those of a quiet deployment
 
 T = TypeVar("T")
 
 
 class Prepared:
-    """One deployment's report, and what the page derives from it."""
+    """What the page derives from one deployment's report. It serves until there is news."""
 
     def __init__(self, report: DeploymentReport) -> None:
-        self.report = report
+        self.latest, self.taken = report, 1  # the count of reports, with the latest
+        self.report = without_figures(report)
         self.version = object()  # for a key that must not keep the whole report alive
         self.groups: Sequence[SentinelGroup] = [g for n in report.nodes for g in n.sentinel_groups]
         self.cards: Cards | None = None  # of all its findings, once they have been gathered
         self.unchecked_rules = {entry.rule for entry in report.unchecked}
-        self._shown = without_its_time(report)
 
-    def shows_the_same(self, report: DeploymentReport) -> bool:
-        return report is self.report or without_its_time(report) == self._shown
+    def takes(self, report: DeploymentReport) -> bool:
+        """A later report, if it is no news."""
+        if report is not self.latest:
+            if without_figures(report) != self.report:
+                return False
+            self.latest, self.taken = report, self.taken + 1
+        return True
 
     @cached_property
     def views(self) -> list[ShardView]:
@@ -40,9 +46,24 @@ class Prepared:
         return headline_of(Report((self.report,)))
 
 
-def without_its_time(report: DeploymentReport) -> DeploymentReport:
-    """A poll that brings no news changes only the time."""
-    return replace(report, evaluated_at=0.0)
+class DrawnDeployment:
+    """A deployment as it is drawn on one page, with the figures that it was last given."""
+
+    def __init__(self, markup: str, fillers: Sequence[Filler]) -> None:
+        self._around, self._fillers = markup.split(HOLE), fillers
+        self._taken = 0
+        self.html = ""
+        self.figures_at = self.filled_at = 0.0
+
+    def renew(self, prepared: Prepared, source: Source, now: float) -> None:
+        """A quiet deployment is evaluated on an old round, which may be older than the figures."""
+        report = prepared.latest
+        is_overtaken = prepared.taken != self._taken and report.evaluated_at >= self.figures_at
+        self._taken = prepared.taken
+        if is_overtaken or not 0 <= now - self.filled_at < FIGURES_LAST:
+            latest = source.with_latest_figures(report)
+            self.html = filled(self._around, [fill(latest, now) for fill in self._fillers])
+            self.figures_at, self.filled_at = latest.evaluated_at, now
 
 
 class Kept:
@@ -54,7 +75,7 @@ class Kept:
         before, present = self._prepared, {}
         for report in reports:
             old = before.get(report.name)
-            present[report.name] = old if old and old.shows_the_same(report) else Prepared(report)
+            present[report.name] = old if old and old.takes(report) else Prepared(report)
             yield present[report.name]
         self._prepared = present
 

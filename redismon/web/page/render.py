@@ -4,11 +4,11 @@ import base64
 import hashlib
 import re
 import time
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Generator, Hashable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from importlib.resources import files
 from itertools import groupby
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -20,23 +20,24 @@ from redismon.output import wording
 from redismon.output.source import Source
 from redismon.output.trends import Trends
 from redismon.report import units
-from redismon.report.history import RECENT_INCIDENTS
-from redismon.report.result import Status
+from redismon.report.history import RECENT_INCIDENTS, IncidentSummary
+from redismon.report.result import Report, Status
 from redismon.rules.registry import RULES
-from redismon.web.page import contents, drawing
+from redismon.web.answers import PRIVATE
+from redismon.web.page import contents, drawing, figures
 from redismon.web.page.cards import effects_of
-from redismon.web.page.kept import Kept, without_its_time
+from redismon.web.page.kept import FIGURES_LAST, DrawnDeployment, Kept, Prepared
 from redismon.web.page.search import Search, link_to, term
 
 CONTENT_TYPE = "text/html; charset=utf-8"
-PIECE_SECONDS = 0.004
 DAY = 86400
 PAGE_LASTS = 10.0  # while nothing on it would change but the time
-FIGURES_LAST = 30.0  # those of a quiet deployment, since drawing one costs more than its polls
 PACKAGE = "redismon.web.page"
 ICON_COLOURS = {"ok": "2a8", "warning": "e90", "critical": "d33", "unknown": "96c"}
 SECTIONS = {"Status": "", "Incidents": "incidents", "Review": "review", "Runbook": "runbook"}
 _QUOTED = re.compile(r"`([^`]+)`")
+
+T = TypeVar("T")
 
 
 def asset(name: str) -> str:
@@ -83,26 +84,46 @@ def plain_page(package: str) -> tuple[Environment, dict[str, str]]:
     style = asset("page.css") + (files(package) / "page.css").read_text("utf-8")
     environment = make_environment(style)
     environment.loader = PackageLoader(package)
-    headers = {"Cache-Control": "no-store", "X-Content-Type-Options": "nosniff"}
-    return environment, security_headers(style) | headers
+    return environment, security_headers(style) | PRIVATE
 
 
-class _Drawn(NamedTuple):
-    at: float
+class _Asked(NamedTuple):
+    """One request, and what holds for the whole daemon at its moment."""
+
+    query: list[tuple[str, str]]
+    root: str
+    ready: bool
+    stalled: bool
+    input_faults: tuple[str, ...]
+    day: float  # a clock time has its date from the next day on
+
+
+class _Frame(NamedTuple):
+    """The page from its templates. Its first hole is for the times, the others for sections."""
+
     inputs: object
+    around: list[str]
+    sections: list[tuple[Prepared, DrawnDeployment]]
+
+
+class _WholePage(NamedTuple):
+    inputs: object
+    at: float
+    until: float
     html: bytes
 
 
 class StatusPage:
     def __init__(self, source: Source, trends: Trends) -> None:
         self._source, self._trends, self._kept = source, trends, Kept()
-        self._last: _Drawn | None = None
+        self._frame: _Frame | None = None
+        self._sent: _WholePage | None = None
         style, script = asset("page.css"), asset("page.js")
         self.headers = security_headers(style, script)
         environment = make_environment(style)
         environment.globals.update(
             script=Markup(script),
-            trends=trends,
+            times=figures.HOLE,
             drawing=drawing,
             limits=contents,
             link_to=link_to,
@@ -116,46 +137,67 @@ class StatusPage:
             environment.get_template(name)
         self._template = environment.get_template("page.html")
 
-    def unchanged(self, query: Mapping[str, str], root: str) -> bytes | None:
-        """The page as it was last drawn, if that still holds."""
-        last = self._last
-        if last is None or not 0 <= time.time() - last.at < PAGE_LASTS:
-            return None
-        return last.html if last.inputs == self._inputs(query, root) else None
-
     def pieces(self, query: Mapping[str, str], root: str = "") -> Iterator[bytes]:
-        """`root` starts each link to another route. Empty, it makes them relative."""
-        texts: list[str] = []
-        pieces, now, inputs = [], time.time(), self._inputs(query, root)
-        began = time.perf_counter()
-        for text in self._texts(query, root):
-            texts.append(text)
-            if time.perf_counter() - began > PIECE_SECONDS:
-                pieces.append("".join(texts).encode())
-                yield pieces[-1]
-                texts, began = [], time.perf_counter()
-        pieces.append("".join(texts).encode())
-        self._last = _Drawn(now, inputs, b"".join(pieces)) if inputs else None
-        yield pieces[-1]
+        """The last is the whole page. Empty ones mark the places where the work may pause.
 
-    def _inputs(self, query: Mapping[str, str], root: str) -> object:
-        """None while the page tells for how long something has lasted, or will."""
-        source = self._source
-        report = source.report(FIGURES_LAST)
-        reports = report.with_monitor
-        if source.stalled or any(each.status is not Status.OK or each.windows for each in reports):
-            return None
-        asked = list(query.items()), root
-        shown = list(map(without_its_time, reports))
-        return asked, shown, source.ready, report.input_faults, source.recent_incidents()
-
-    def _texts(self, query: Mapping[str, str], root: str) -> Iterator[str]:
-        """An empty text marks a place where the work may pause."""
+        `root` starts each link to another route. Empty, it makes them relative.
+        """
         source, now = self._source, time.time()
-        report, ready, stalled = source.report(FIGURES_LAST), source.ready, source.stalled
-        search = Search(query, report.with_monitor)
+        report = source.evaluated()
+        asked = _Asked(
+            list(query.items()), root, source.ready, source.stalled, report.input_faults, now // DAY
+        )
+        own, sent = report.monitor, self._sent
+        inputs = asked, report.deployments, own and (own.name, own.findings)
+        if sent is None or sent.inputs != inputs or not sent.at <= now < sent.until:
+            html, until = yield from self._page(asked, report, now)
+            self._sent = sent = _WholePage(inputs, now, until, html)
+        yield sent.html
+
+    def _page(
+        self, asked: _Asked, report: Report, now: float
+    ) -> Generator[bytes, None, tuple[bytes, float]]:
+        """With the time until which it holds, unless a deployment is evaluated."""
+        source, prepared, frame = self._source, [], self._frame
+        polled_at, newest = source.polled_at or now, source.recent_incidents()
+        for each in self._kept.prepared(report.with_monitor):
+            prepared.append(each)
+            yield b""
+        tells_durations = asked.stalled or any(
+            each.status is not Status.OK or each.pages or each.windows
+            for each in report.with_monitor
+        )
+        inputs = asked, prepared, newest
+        if frame is None or tells_durations or frame.inputs != inputs:
+            sections: list[tuple[Prepared, DrawnDeployment]] = []
+            texts = []
+            for text in self._texts(asked, report, prepared, newest, sections, polled_at, now):
+                texts.append(text)
+                yield b""
+            self._frame = frame = _Frame(inputs, "".join(texts).split(figures.HOLE), sections)
+        until, figures_at, shown = now + (0 if tells_durations else PAGE_LASTS), now, []
+        for each, section in frame.sections:
+            section.renew(each, source, now)
+            until = min(until, section.filled_at + FIGURES_LAST)
+            figures_at = min(figures_at, section.figures_at)
+            shown.append(section.html)
+        times = figures.times(polled_at, None if asked.stalled else figures_at, now)
+        return figures.filled(frame.around, [times, *shown]).encode(), until
+
+    def _texts(
+        self,
+        asked: _Asked,
+        report: Report,
+        deployments: list[Prepared],
+        newest: Sequence[IncidentSummary],
+        sections: list[tuple[Prepared, DrawnDeployment]],
+        polled_at: float,
+        now: float,
+    ) -> Iterator[str]:
+        """It adds to `sections`. An empty text marks a place where the work may pause."""
+        search = Search(dict(reversed(asked.query)), report.with_monitor)
         found = contents.Contents(search)
-        for prepared in self._kept.prepared(report.with_monitor):
+        for prepared in deployments:
             for _ in found.gather(prepared):
                 yield ""
             yield ""
@@ -164,31 +206,38 @@ class StatusPage:
         yield ""
         fleet = self._kept.headline(report, found.prepared.values())
         yield ""
-        newest = source.recent_incidents()
         recent = found.ended(newest)
         several = len(report.deployments) > 1
-        measured_at = {e.name: e.figures_at or e.evaluated_at for e in report.deployments}
 
-        def kept(name: Hashable, *inputs: object, caller: Callable[[], Markup]) -> Markup:
-            # A clock time has its date from the next day on.
-            return self._kept.made((name, root, search.text), (several, now // DAY, inputs), caller)
+        def kept(name: Hashable, *inputs: object, caller: Callable[[], T]) -> T:
+            key = name, asked.root, search.text
+            return self._kept.made(key, (several, asked.day, inputs), caller)
+
+        def section(name: str, page: int, *inputs: object, caller: Callable[..., str]) -> Markup:
+            prepared = found.prepared[name]
+
+            def draw() -> DrawnDeployment:
+                holes = figures.Holes(prepared.report, self._trends)
+                return DrawnDeployment(str(caller(holes)), holes.fillers)
+
+            sections.append((prepared, kept((name, page), prepared.version, inputs, caller=draw)))
+            return figures.HOLE
 
         yield from self._template.generate(
             kept=kept,
+            section=section,
             prepared=found.prepared,
-            measured_at=measured_at,
-            figures_at=min(measured_at.values(), default=now),
             has_other_matches=found.has_background or bool(recent),
             has_older_incidents=len(newest) >= RECENT_INCIDENTS,
-            root=root,
+            root=asked.root,
             fleet=fleet,
             headline=found.headline() if search.text else fleet,
-            ready=ready,
-            stalled=stalled,
+            ready=asked.ready,
+            stalled=asked.stalled,
             input_faults=report.input_faults,
             own_name=report.monitor.name if report.monitor else None,
             now=now,
-            evaluated_at=min((each.evaluated_at for each in report.deployments), default=now),
+            polled_at=polled_at,
             several=several,
             search=search,
             incidents=found.cards.incidents(),
