@@ -9,9 +9,9 @@ import socket
 import ssl
 import time
 import zlib
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from aiohttp import hdrs, web
 from aiohttp.http import HttpProcessingError
@@ -30,16 +30,17 @@ from redismon.output.whole_report import whole_report_pieces
 from redismon.report.result import Report
 from redismon.slicing import in_slices
 from redismon.web.access import CurrentWebConfig, readers_only
-from redismon.web.answers import json_answer, json_error, status_of
-from redismon.web.connections import LIFETIME_SECONDS, MOST_CONNECTIONS, ConnectionLimits
+from redismon.web.answers import PRIVATE, json_answer, json_error, status_of
+from redismon.web.connections import LIFETIME_SECONDS, MOST_CONNECTIONS, Listener, received_on
 from redismon.web.deployments import SOURCE, UnknownDeployment, only
 from redismon.web.hosts import BOUND_HOSTS
 from redismon.web.openapi.document import openapi_json
 from redismon.web.page import render
 from redismon.web.page.runbook import Runbook
 from redismon.web.prefix import PUBLIC_URL, accept_proxied_paths, root_of, without_trailing_slash
+from redismon.web.repeats import Repeats
 
-HANDSHAKE_SECONDS = 5.0
+_REPEATS = web.AppKey("repeats", Repeats)
 LONGEST_DISCOVERY = 60.0  # after the start, for which the targets may be withheld
 # Seconds on one body. A pass of a busy loop is long, so a body must not need hundreds of them.
 WORKS_AT_A_TIME = 0.04
@@ -71,13 +72,11 @@ class Routes:
         self._discovers_until = time.monotonic() + LONGEST_DISCOVERY
 
     async def page(self, request: web.Request) -> web.StreamResponse:
-        query, root = request.query, root_of(request)
-        if (html := self._page.unchanged(query, root)) is not None:
-            headers = _headers(request, render.CONTENT_TYPE, self._page.headers)
-            body = _whole_gzipped(html) if hdrs.CONTENT_ENCODING in headers else html
-            return web.Response(body=body, headers=headers)
-        pieces = self._page.pieces(query, root)
-        return await self._stream(request, pieces, render.CONTENT_TYPE, self._page.headers)
+        draw = partial(self._page.pieces, request.query, root_of(request))
+        headers = _headers(request, render.CONTENT_TYPE, self._page.headers)
+        if hdrs.CONTENT_ENCODING in headers:
+            return await self._repeatable(request, headers, lambda: _page_gzipped(draw()))
+        return await self._repeatable(request, headers, draw)
 
     async def runbook(self, request: web.Request) -> web.StreamResponse:
         status, html = self._runbook.page(request.match_info.get("rule"))
@@ -85,7 +84,8 @@ class Routes:
         return await self._stream(request, iter([html]), render.CONTENT_TYPE, headers, status)
 
     async def metrics(self, request: web.Request) -> web.StreamResponse:
-        return await self._stream(request, self._collector.pieces(), metrics.CONTENT_TYPE)
+        headers, collect = _headers(request, metrics.CONTENT_TYPE), self._collector.pieces
+        return await self._repeatable(request, headers, lambda: _encoded(collect(), headers))
 
     async def report(self, request: web.Request) -> web.StreamResponse:
         return await self._stream(request, json_pieces(self._report(request)), "application/json")
@@ -144,6 +144,17 @@ class Routes:
             return web.Response(status=503, text="waiting for the first polls\n")
         return web.Response(text="ready\n")
 
+    async def _repeatable(
+        self, request: web.Request, headers: Mapping[str, str], body: Callable[[], Iterator[bytes]]
+    ) -> web.StreamResponse:
+        repeats, began = request.app[_REPEATS], time.monotonic()
+        received, settings = received_on(request.transport), repeats.settings()
+        response = await self._send(request, headers, body())
+        is_quick = time.monotonic() - began < WORKS_AT_A_TIME / 2
+        if is_quick and received and request.method == hdrs.METH_GET:
+            repeats.learn(received, settings, headers, body, WORKS_AT_A_TIME)
+        return response
+
     async def _stream(
         self,
         request: web.Request,
@@ -152,12 +163,18 @@ class Routes:
         headers: Mapping[str, str] | None = None,
         status: int = 200,
     ) -> web.StreamResponse:
+        headers = _headers(request, content_type, headers)
+        return await self._send(request, headers, _encoded(pieces, headers), status)
+
+    async def _send(
+        self,
+        request: web.Request,
+        headers: Mapping[str, str],
+        pieces: Iterator[bytes],
+        status: int = 200,
+    ) -> web.StreamResponse:
         """Send a large body without holding up the polls, which share this event loop."""
-        response = web.StreamResponse(
-            status=status, headers=_headers(request, content_type, headers)
-        )
-        if hdrs.CONTENT_ENCODING in response.headers:
-            pieces = _gzipped(pieces)
+        response = web.StreamResponse(status=status, headers=headers)
         response.force_close()
         await response.prepare(request)
         if request.method != hdrs.METH_HEAD:
@@ -188,16 +205,26 @@ def _refusal(status: int, reason: str) -> web.Response:
     return json_answer(status, {"safe": False, "reasons": [reason]})
 
 
-def _headers(request: web.Request, kind: str, more: Mapping[str, str] | None) -> dict[str, str]:
+def _headers(
+    request: web.Request, kind: str, more: Mapping[str, str] | None = None
+) -> dict[str, str]:
     takes_gzip = _ACCEPTS_GZIP.search(request.headers.get(hdrs.ACCEPT_ENCODING, ""))
     return {
         hdrs.CONTENT_TYPE: kind,
-        hdrs.CACHE_CONTROL: "no-store",
         hdrs.VARY: "Accept-Encoding",
-        "X-Content-Type-Options": "nosniff",
+        **PRIVATE,
         **({hdrs.CONTENT_ENCODING: "gzip"} if takes_gzip else {}),
         **(more or {}),
     }
+
+
+def _encoded(pieces: Iterator[bytes], headers: Mapping[str, str]) -> Iterator[bytes]:
+    return _gzipped(pieces) if hdrs.CONTENT_ENCODING in headers else pieces
+
+
+def _page_gzipped(pieces: Iterator[bytes]) -> Iterator[bytes]:
+    """Only its last piece is not empty, and that is mostly the same as the time before."""
+    return (piece and _whole_gzipped(piece) for piece in pieces)
 
 
 @lru_cache(maxsize=1)
@@ -231,6 +258,7 @@ def make_app(source: Source, trends: Trends, settings: CurrentWebConfig) -> web.
     app[PUBLIC_URL] = lambda: source.public_url
     app[BOUND_HOSTS] = []
     app[SOURCE] = source
+    app[_REPEATS] = Repeats(lambda: (settings(), source.config))
     app.router.add_get("/", routes.page)
     app.router.add_get("/runbook", routes.runbook)
     app.router.add_get("/runbook/{rule}", routes.runbook)
@@ -262,30 +290,22 @@ async def serving(
     try:
         assert runner.server is not None
         accept_proxied_paths(runner.server, app)
-        limits = ConnectionLimits(runner.server, most_connections, lifetime)
-        server = await _bind(limits, listen, ssl_context)
-        app[BOUND_HOSTS].extend(sock.getsockname()[0] for sock in server.sockets)
+        answer = app[_REPEATS].answer
+        listener = Listener(runner.server, answer, ssl_context, most_connections, lifetime)
         try:
-            yield [join_address(*sock.getsockname()[:2]) for sock in server.sockets]
+            await _bind(listener, listen)
+            app[BOUND_HOSTS].extend(sock.getsockname()[0] for sock in listener.sockets)
+            yield [join_address(*sock.getsockname()[:2]) for sock in listener.sockets]
         finally:
-            server.close()
-            limits.drop_all()
+            listener.close()
     finally:
         await runner.cleanup()
 
 
-async def _bind(
-    limits: ConnectionLimits, listen: str, ssl_context: ssl.SSLContext | None
-) -> asyncio.Server:
+async def _bind(listener: Listener, listen: str) -> None:
     host, port = split_address(listen)
     try:
-        return await asyncio.get_running_loop().create_server(
-            limits,
-            host or None,
-            port,
-            ssl=ssl_context,
-            ssl_handshake_timeout=HANDSHAKE_SECONDS if ssl_context else None,
-        )
+        return await listener.listen(host or None, port)
     except (socket.gaierror, UnicodeError):
         reason = f"the name {host} does not resolve"
     except OSError as error:

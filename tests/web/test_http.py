@@ -1,5 +1,7 @@
 import asyncio
 import base64
+import errno
+import gzip
 import json
 import socket
 import ssl
@@ -15,6 +17,7 @@ from redismon.facts.address import split_address
 from redismon.output import metrics
 from redismon.output.trends import Trends
 from redismon.report.result import StopVerdict
+from redismon.web.connections import Listener
 from redismon.web.http import make_app, serving
 from tests import reports
 from tests.reports import FixedMonitor
@@ -160,11 +163,11 @@ def test_idle_clients_make_way_for_a_scraper():
     async def scenario():
         async with served(most_connections=3, lifetime=600) as address:
             idle = [await asyncio.open_connection(*split_address(address)) for _ in range(6)]
+            ends = asyncio.as_completed([until_closed(*client) for client in idle])
+            assert [await next(ends) for _ in range(3)] == [b""] * 3  # so it is full
             assert (await fetch(address, "/metrics"))[0] == 200
-            for client in idle[:4]:
-                assert await until_closed(*client) == b""
-        for client in idle[4:]:
-            assert await until_closed(*client) == b""
+            assert await next(ends) == b""
+        assert [await end for end in ends] == [b""] * 2
 
     asyncio.run(scenario())
 
@@ -246,6 +249,121 @@ def test_new_credentials_apply_at_once():
     assert headers["WWW-Authenticate"].startswith("Basic ")
 
 
+async def send(address, *pieces):
+    """The head and the body of the answer. All is sent before the server can accept."""
+    client = socket.create_connection(split_address(address))
+    client.sendall(pieces[0])
+    reader, writer = await asyncio.open_connection(sock=client)
+    for piece in pieces[1:]:
+        await fetch(address, "/healthz")  # so the piece before has been read
+        writer.write(piece)
+    if not pieces[-1].endswith(b"\r\n\r\n"):
+        writer.write_eof()
+    head, _, body = (await until_closed(reader, writer)).partition(b"\r\n\r\n")
+    return head, body
+
+
+FIRST_LINE = b"GET / HTTP/1.0\r\n"
+QUICK = b"\r\nContent-Length: "  # only the answer to a repeated request has it
+LOGIN = f"Authorization: {basic('ops:old')['Authorization']}\r\n\r\n".encode()
+
+
+@pytest.fixture
+def in_no_hurry(monkeypatch):
+    monkeypatch.setattr("redismon.web.http.WORKS_AT_A_TIME", 600)
+
+
+@pytest.mark.usefixtures("in_no_hurry")
+@pytest.mark.parametrize("coding", [b"gzip", b"identity"])
+@pytest.mark.parametrize(("path", "news"), [(b"/", b"CRITICAL"), (b"/metrics", b"alert_firing{")])
+def test_a_repeated_request_gets_the_same_headers_and_the_news(path, news, coding):
+    monitor = FixedMonitor(reports.healthy_pair())
+    request = b"GET %b HTTP/1.0\r\nAccept-Encoding: %b\r\n\r\n" % (path, coding)
+
+    async def scenario():
+        async with served(monitor) as address:
+            first = await send(address, request)
+            monitor.latest = reports.slow_chain()
+            return first, await send(address, request)
+
+    answers = (first, _), (second, body) = asyncio.run(scenario())
+    usual = {h for h in first.split(b"\r\n")[1:] if not h.startswith((b"Date:", b"Server:"))}
+    own = {b"Connection: close", b"Content-Length: %d" % len(body)}
+    assert set(second.split(b"\r\n")[1:]) == usual | own
+    decode = gzip.decompress if coding == b"gzip" else bytes
+    assert [news in decode(body) for _, body in answers] == [False, True]
+
+
+@pytest.mark.usefixtures("in_no_hurry")
+def test_a_request_is_repeated_only_whole_and_while_its_login_holds():
+    async def scenario():
+        password = "old"
+        async with served(credentials=lambda: Credentials("ops", password)) as address:
+            assert b" 200 " in (await send(address, FIRST_LINE, LOGIN))[0]
+            assert b" 200 " not in (await send(address, FIRST_LINE))[0]
+            assert b" 200 " not in (await send(address, LOGIN))[0]
+            await send(address, FIRST_LINE + LOGIN)
+            assert QUICK in (await send(address, FIRST_LINE + LOGIN))[0]
+            assert b" 401 " in (await send(address, FIRST_LINE + b"\r\n"))[0]
+            password = "new"
+            assert b" 401 " in (await send(address, FIRST_LINE + LOGIN))[0]
+
+    asyncio.run(scenario())
+
+
+@pytest.mark.usefixtures("in_no_hurry")
+def test_a_repeated_head_request_gets_no_body_and_a_fault_is_logged(caplog):
+    monitor = FixedMonitor()
+
+    async def scenario():
+        async with served(monitor) as address:
+            for _ in range(2):
+                assert (await send(address, b"HEAD / HTTP/1.0\r\n\r\n"))[1] == b""
+            await send(address, FIRST_LINE + b"\r\n")
+            monitor.latest = None
+            assert (await send(address, FIRST_LINE + b"\r\n"))[1] == b""
+
+    asyncio.run(scenario())
+    assert "AttributeError" in caplog.text
+
+
+@asynccontextmanager
+async def answering(answer):
+    listener = Listener(asyncio.Protocol, lambda _: answer, None, 4, 600)
+    await listener.listen("127.0.0.1", 0)
+    try:
+        async with asyncio.timeout(60):
+            yield f"127.0.0.1:{listener.sockets[0].getsockname()[1]}"
+    finally:
+        listener.close()
+
+
+def test_a_quick_answer_may_be_larger_than_the_sockets_buffer():
+    body = bytes(range(256)) * 100_000
+
+    async def scenario():
+        async with answering((b"head\r\n\r\n", body)) as address:
+            return await send(address, b"?")
+
+    assert asyncio.run(scenario()) == (b"head", body)
+
+
+def test_a_lack_of_descriptors_only_delays_a_client(monkeypatch, caplog):
+    monkeypatch.setattr("redismon.web.connections.RESTS_FOR", 0)
+
+    def refuse(_):
+        monkeypatch.undo()
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    async def scenario():
+        async with answering((b"head",)) as address:
+            monkeypatch.setattr(socket.socket, "accept", refuse)
+            return await send(address, b"?")
+
+    assert asyncio.run(scenario()) == (b"head", b"")
+    assert "Too many open files" in caplog.text
+
+
 @pytest.fixture
 def contexts():
     authority = trustme.CA()
@@ -256,7 +374,7 @@ def contexts():
 
 
 def test_clients_that_stall_in_the_handshake_make_way_too(contexts, caplog, monkeypatch):
-    monkeypatch.setattr("redismon.web.http.HANDSHAKE_SECONDS", 600)
+    monkeypatch.setattr("redismon.web.connections.HANDSHAKE_SECONDS", 600)
     server, client = contexts
 
     async def scenario():
