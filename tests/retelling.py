@@ -1,4 +1,4 @@
-"""Holds the past tense and the search for forecasts against the summaries that rules produce."""
+"""Holds the past tense and the marking of countdowns against the summaries that rules produce."""
 
 import re
 from functools import cache
@@ -6,7 +6,6 @@ from functools import cache
 import pytest
 
 from redismon.engine import alerts
-from redismon.engine.standing import is_forecast, without_forecasts
 from redismon.report.past_tense import in_the_past, own_words
 
 # A new word that ends in s belongs here, or among the verbs of report/past_tense.py.
@@ -21,9 +20,10 @@ PLURAL_SUBJECTS = "[Tt]hey|[Cc]lients|Sentinels|[Ss]aves|[Ss]ervers|[Cc]ommands|
 MAY_FOLLOW_A_PLURAL = """
 again by could did for from had in kept of sent that took until were with would
 """
-PERIOD = re.compile(r"\bin (?:about )?[\d.,]+ (?:m?s|min|h|days?)\b")
-FITS_A_PERIOD = re.compile(r"\b(?:would|might|expected to|due to|had)\b")
-COUNTDOWN = re.compile(r"\b(?:reach\w*|ends|runs out|reject)\b[^.;:]* in (?:about )?\d|\bwill\b")
+COUNTDOWN = re.compile(
+    r"\b(?:reach\w*|ends|runs out|will|would|should|may)\b[^.;:]* in (?:about )?\d"
+    r"|\bin about \d|\bfor another \d|\bdied now\b"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -31,7 +31,8 @@ def every_summary_can_be_retold(monkeypatch):
     summaries, as_it_stands = set(), alerts.as_it_stands
 
     def noted(finding):
-        summaries.add(finding.summary)
+        assert all(each.words in finding.summary for each in finding.outlooks)
+        summaries.add(finding.lasting())
         return as_it_stands(finding)
 
     monkeypatch.setattr(alerts, "as_it_stands", noted)
@@ -51,7 +52,4 @@ def assert_can_be_retold(summary):
     irregular = {word for word in after_plurals if not word.endswith("ed")}
     present |= irregular - set(MAY_FOLLOW_A_PLURAL.split())
     assert not present, f"{present} may be in the present tense: {in_the_past(summary)}"
-    for sentence in in_the_past(summary).split(". ") if is_forecast(summary) else ():
-        for clause in filter(PERIOD.search, re.split(r"[;:]|, and ", sentence)):
-            assert FITS_A_PERIOD.search(clause), f"a forecast is told as a fact: {sentence}"
-    assert not COUNTDOWN.search(own_words(without_forecasts(summary))), summary
+    assert not COUNTDOWN.search(own_words(summary)), f"it needs an `Outlook`: {summary}"

@@ -5,11 +5,19 @@ from hashlib import blake2s
 
 from msgspec import Struct
 
-from redismon.engine.standing import as_it_stands, is_forecast
+from redismon.engine.standing import as_it_stands
 from redismon.facts.info import LARGEST
 from redismon.facts.text import printable
 from redismon.facts.unknown import above
-from redismon.report.result import Evidence, EvidenceValue, Finding, LostWrites, Severity, Standing
+from redismon.report.result import (
+    Evidence,
+    EvidenceValue,
+    Finding,
+    LostWrites,
+    Outlook,
+    Severity,
+    Standing,
+)
 from redismon.report.units import on_calendar
 from redismon.rules.base import (
     FAILOVER_TAKES,
@@ -72,6 +80,7 @@ class Alert(Struct, eq=False):
     seen_at: float | None = None  # the Unix time of its summary; older saved state has none
     span: tuple[float, float] | None = None  # the problem's, in Unix time
     is_current: bool = False  # whether that summary still holds
+    outlooks: tuple[Outlook, ...] = ()
 
     @classmethod
     def begin(
@@ -107,6 +116,8 @@ class Alert(Struct, eq=False):
         span, to_wall = problem.span, wall - now
         self.span = span and (on_calendar(span[0] + to_wall), on_calendar(span[1] + to_wall))
         self.summary = printable(problem.summary)
+        ahead = problem.outlook
+        self.outlooks = (Outlook(printable(ahead.words), printable(ahead.later)),) if ahead else ()
         self.advice = tuple(map(printable, problem.advice))
         self.evidence = {name: _shown(value) for name, value in problem.evidence.items()}
         self.causes, self.groups, self.harm = problem.causes, problem.groups, problem.harm
@@ -163,7 +174,7 @@ class Alert(Struct, eq=False):
         """After each step. A summary outlasts one late poll, unless it looks ahead."""
         if self.is_current and self.seen_at not in (None, wall):
             is_old = abs(wall - (self.seen_at or wall)) > pace.stale_after
-            self.is_current = not (is_old or is_forecast(self.summary))
+            self.is_current = not (is_old or self.outlooks)
 
     def on_pause(self, now: float) -> None:
         """Time that nobody watched does not count toward `for`."""
@@ -202,6 +213,7 @@ class Alert(Struct, eq=False):
             span=self.span,
             standing=standing,
             seen_at=on_calendar(self.seen_at or self.confirmed_at) if is_over_or_old else None,
+            outlooks=self.outlooks,
         )
         return as_it_stands(finding)
 

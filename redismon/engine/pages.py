@@ -84,6 +84,7 @@ def page_of(
         loss=lead.loss,
         standing=lead.standing,
         seen_at=lead.seen_at,
+        outlooks=tuple(each for f in (*members, felt) if f for each in f.outlooks),
     )
     effects = tuple(each for each in members if each is not lead)
     outlasting = (each for each in members if _outlasts_its_cause(each, grouping))

@@ -7,7 +7,6 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from redismon.config.links import incident_url, runbook_url
-from redismon.engine.standing import without_forecasts
 from redismon.facts.text import printable
 from redismon.output.json_report import timestamp
 from redismon.output.metric_table import page_labels
@@ -51,7 +50,7 @@ class Notification(Struct, frozen=True):
         labels = {"alertname": page.finding.alertname}
         labels |= {k: v for k, v in page_labels(page, own).items() if v}
         key = earlier.fingerprint if earlier and earlier.labels == labels else fingerprint(labels)
-        account = page.finding.summary
+        account = page.finding.lasting()
         if earlier and (page.lead is None or page.finding.standing != "current"):
             account = earlier.account
             if page.failover:  # the promotion may have come only with the fault's end
@@ -105,7 +104,7 @@ class Notification(Struct, frozen=True):
         caveat = _STILL_WRONG.get(self.ending or "")
         summary = finding.summary
         if self.ending == "resolved" and finding.standing != "current":
-            said = without_forecasts(self.account) if self.account != summary else ""
+            said = self.account if self.account != summary else ""
             # An alert that cannot be checked resolves when its node or its link is gone.
             ended = "The fault has ended." if finding.standing == "held" else "The alert has ended."
             summary = ended + (f" The last report was: {said}" if said else "")

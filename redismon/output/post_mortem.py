@@ -184,9 +184,6 @@ def _failover(
 
 def _finding(finding: PastFinding, record: IncidentRecord, where: str = "") -> StoryFinding:
     has_ended = finding.ended_at is not None and record.ended_at is None and not finding.loss
-    evidence = finding.evidence
-    if record.is_retold:  # a countdown is true only for the moment when it was made
-        evidence = {k: v for k, v in evidence.items() if not k.endswith("_in_seconds")}
     return StoryFinding(
         id=finding.id,
         rule=finding.rule,
@@ -194,7 +191,7 @@ def _finding(finding: PastFinding, record: IncidentRecord, where: str = "") -> S
         node=finding.node,
         replica=finding.replica,
         summary=in_the_past(finding.summary) if has_ended else record.told(finding.summary),
-        evidence=evidence,
+        evidence=finding.evidence,
         started_at=timestamp(finding.started_at),
         ended_at=_timestamp(finding.ended_at),
         caused_by=finding.caused_by,

@@ -46,21 +46,11 @@ _FOREIGN = re.compile(
 )
 _MASK = "\0"
 _WORD = re.compile(r"(?<=\S )[a-z]+(?=[,.:;)]*(?: |$))")
-# These count from the moment at which the sentence was made.
+# English whose past is more than the form of one verb.
 _REPHRASED = (
     (re.compile(rf",? (?:about )?{_QUANTITY} ago\b"), ""),
-    (re.compile(rf", and (?!has |have )[a-z ]+ in (?:about )?{_QUANTITY}"), ""),
-    (re.compile(rf"\bwill (?=(?!not )[^;:,]* in (?:about )?{_QUANTITY})"), "was expected to "),
     (re.compile(rf"\b(within|of|in) the last (?={_QUANTITY})"), r"\1 "),
-    (re.compile(rf"\bends (?=in {_QUANTITY})"), "was due to end "),
-    (re.compile(r"\bdied now\b"), "had died then"),
     (re.compile(r"\bmay not (?=run |use |read |write )"), "was not allowed to "),
-    (re.compile(r"\bmay (?=evict\b)"), "could "),
-    # The subject of each of these verbs is not the word before it.
-    (re.compile(r"(?<=\balike )differ\b"), "differed"),
-    (re.compile(r"(\bwhich clients of \S+ use)\b"), r"\1d"),
-    (re.compile(r"\bwrites to depends\b"), "wrote to depended"),
-    (re.compile(r"^This happens\b|(?<=\. )This happens\b"), "This happened"),
     (re.compile(r"\b(is|are) now\b"), r"\1 by then"),
 )
 

@@ -115,6 +115,13 @@ class LostWrites(Struct, frozen=True):
     story: Story | None = None  # earlier releases stored none
 
 
+class Outlook(Struct, frozen=True):
+    """A countdown or a prediction in a summary. It is true only at the moment when it is made."""
+
+    words: str
+    later: str = ""  # what stands in its place after that
+
+
 class Finding(Struct, frozen=True, kw_only=True):
     id: str
     rule: str
@@ -137,6 +144,14 @@ class Finding(Struct, frozen=True, kw_only=True):
     span: tuple[float, float] | None = None
     standing: Standing = "current"
     seen_at: float | None = None  # unless it is current: when its problem was last seen, Unix time
+    outlooks: tuple[Outlook, ...] = ()
+
+    def lasting(self) -> str:
+        """Its summary, as it can be shown at a later time."""
+        text = self.summary
+        for each in self.outlooks:
+            text = text.replace(each.words, each.later)
+        return text
 
     @property
     def alertname(self) -> str:

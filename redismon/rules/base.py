@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from redismon.facts.gauges import Bound
 from redismon.facts.quantities import Duration
-from redismon.report.result import Evidence, LostWrites, Severity
+from redismon.report.result import Evidence, LostWrites, Outlook, Severity
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -104,6 +104,7 @@ class Problem(Struct, frozen=True):
     span: tuple[float, float] | None = None
     size: float = 0.0
     loss: LostWrites | None = None
+    outlook: Outlook | None = None
     # From the table of diagnoses. A rule or a log line that names the cause has said the reason.
     cause: str | None = None
     causes: tuple[AlertKey, ...] = ()  # the findings that would explain it, the likeliest first

@@ -7,7 +7,7 @@ from redismon.facts.clients import DAY
 from redismon.facts.gauges import Bound, under
 from redismon.facts.observations import FailureKind
 from redismon.facts.quantities import Duration
-from redismon.report.result import Severity
+from redismon.report.result import Outlook, Severity
 from redismon.report.units import format_seconds, on_calendar
 from redismon.rules.base import (
     CLEAR,
@@ -60,6 +60,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         {"ends_at": date, "remaining_seconds": left},
         _ADVICE,
         harm=Harm.NONE if left > 0 else Harm.NOT_SERVED,
+        outlook=Outlook(when, f"is valid only until {date}.") if left > 0 else None,
     )
 
 

@@ -60,7 +60,7 @@ def evaluate(peers: Peers, snapshot: Snapshot, settings: Settings) -> Verdict:
     effects = dict.fromkeys(meaning_of(name).after_a_failover for name in named)
     return Problem(
         Severity.INFO,
-        f"Servers that should be alike differ: {'; '.join(map(found.__getitem__, named))}{more}.",
+        f"Servers that should be alike are not: {'; '.join(map(found.__getitem__, named))}{more}.",
         {"differences": list(found)},
         (
             f"After a failover, {'; and '.join(effects)}.",

@@ -8,7 +8,7 @@ from redismon.facts.events import EventKind
 from redismon.facts.sample import Sample
 from redismon.facts.series import Series
 from redismon.facts.unknown import at_least
-from redismon.report.result import Severity
+from redismon.report.result import Outlook, Severity
 from redismon.report.units import format_seconds
 from redismon.rules.base import GraceReason, Problem, only_if
 from redismon.rules.wording import opening
@@ -41,9 +41,10 @@ def nearing_the_limit(node: Node, sample: Sample) -> Problem | None:
     if rate is None and not has_risen:
         return None
     summary = f"{opening(node.address)} has {level:,} connections, and its maxclients is {limit:,}."
+    outlook = None
     if rate and room:
-        left = format_seconds(room / rate)
-        summary += f" They keep growing: in about {left} it will reject new clients."
+        outlook = Outlook(f": in about {format_seconds(room / rate)} it will reject new clients")
+        summary += f" They keep growing{outlook.words}."
     return Problem(
         Severity.WARNING,
         summary,
@@ -51,6 +52,7 @@ def nearing_the_limit(node: Node, sample: Sample) -> Problem | None:
         ADVICE,
         only_if(rate is None, GraceReason.FADING),
         lasts_first=POOL_FILLS_WITHIN,
+        outlook=outlook,
     )
 
 

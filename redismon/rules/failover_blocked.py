@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from redismon.facts.gauges import EVERY_POLL_COUNTS, Bound, under
 from redismon.facts.quantities import Duration
 from redismon.facts.unknown import known
-from redismon.report.result import Severity
+from redismon.report.result import Outlook, Severity
 from redismon.rules.base import (
     CLEAR,
     WAITING,
@@ -76,14 +76,16 @@ def evaluate(master: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
         effect = "it would not be failed over"
     else:
         effect = next(words for kind, words in _EFFECTS.items() if failover.has(kind))
+    outlook = Outlook(f"If {master.address} died now", f"If {master.address} had died then")
     return Problem(
         Severity.WARNING,
-        f"If {master.address} died now, {effect}: {'; '.join(each.reason for each in blocking)}.",
+        f"{outlook.words}, {effect}: {'; '.join(each.reason for each in blocking)}.",
         {"manager": failover.manager, "may_choose": [link.replica for link in failover.chosen]},
         tuple(dict.fromkeys(each.remedy for each in blocking)),
         _grace_for_votes(master, snapshot)
         if failover.has(Kind.VOTES)
         else _grace(master, snapshot),
+        outlook=outlook,
     )
 
 

@@ -4,7 +4,7 @@ from redismon.facts.blocks import latest_stretch
 from redismon.facts.hangs import Hold
 from redismon.facts.observations import PAUSED
 from redismon.facts.sample import Sample
-from redismon.report.result import Severity
+from redismon.report.result import Outlook, Severity
 from redismon.report.units import format_seconds, plural
 from redismon.rules.advice.pauses import end_the_hold
 from redismon.rules.base import GraceReason, Harm, Problem, critical_if, only_if
@@ -40,16 +40,18 @@ def hanging_writes(node: Node, snapshot: Snapshot, max_pause: float) -> Problem 
     how_long, since_then = format_seconds(waited), sample.time - began
     if 0 < waited < NEARLY_ALL * since_then:
         how_long = f"about {how_long} of the last {format_seconds(since_then)}"
+    left = _for_how_long(hang.hold, sample)
     return Problem(
         critical_if(lasts),
         f"Writes to {node.address} have hung for {how_long}: {_WHY[hang.hold]}"
-        f"{_for_how_long(hang.hold, sample)}.{_who_waits(waiting, hang.hosts)}",
+        f"{left}.{_who_waits(waiting, hang.hosts)}",
         {"error": "none", "held_by": hang.hold.value, "waiting_clients": waiting},
         end_the_hold(hang.hold, node, sample, snapshot),
         only_if(not lasts, GraceReason.THIN_EVIDENCE),
         began,
         harm=Harm.NOT_SERVED,
         culprit=hang.hold.value,
+        outlook=Outlook(left) if left else None,
     )
 
 

@@ -63,7 +63,7 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if keeper is not None:
         summary += f" {opening(keeper.address)} may still have them."
     if not unusual:
-        summary += " This happens regularly here."
+        summary += " This is a regular event here."
     elif main.due_at is not None:
         summary += (
             " That happens regularly here, but this time the keys did not come back as usual."

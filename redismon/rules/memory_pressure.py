@@ -7,7 +7,7 @@ from redismon.facts.memory import Part, footprint
 from redismon.facts.quantities import MIB, Duration, Ratio
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, known
-from redismon.report.result import Evidence, Severity
+from redismon.report.result import Evidence, Outlook, Severity
 from redismon.report.units import format_bytes, format_rate, format_seconds
 from redismon.rules.advice.memory import STOP_GROWTH, more_memory
 from redismon.rules.advice.sizes import sync_seconds
@@ -124,10 +124,13 @@ def _counting_down(node: Node, ahead: Countdown, snapshot: Snapshot, settings: S
     verb = "are" if part.endswith("s") else "is"
     filled = filled_by(fullest_limit(node), node)
     stop_it = [] if filled and filled[0] is part else [STOP_GROWTH[part]]  # or its diagnosis does
+    name, when = describe_memory_limit(limit), format_seconds(ahead.seconds)
+    outlook = Outlook(
+        f"will reach {name} in {when}, and then {_outcome(limit)}", f"is heading for {name}"
+    )
     return Problem(
         critical_if(ahead.seconds <= settings.critical_within),
-        f"{opening(node.address)} will reach {describe_memory_limit(limit)} in "
-        f"{format_seconds(ahead.seconds)}, and then {_outcome(limit)}. Its {part.phrase} {verb} "
+        f"{opening(node.address)} {outlook.words}. Its {part.phrase} {verb} "
         f"growing by {format_rate(ahead.rate)}.",
         {
             **_evidence(limit, node),
@@ -136,13 +139,14 @@ def _counting_down(node: Node, ahead: Countdown, snapshot: Snapshot, settings: S
             "growing": part.value,
         },
         (*stop_it, *more_memory(node, limit, snapshot, part)),
+        outlook=outlook,
     )
 
 
 def _nearly_full(node: Node, limit: Limit, snapshot: Snapshot) -> Problem:
     is_full, name = limit.used >= FULL * limit.size, describe_memory_limit(limit)
     if is_full and limit.kind == "maxmemory":
-        state = f"has reached {name} and has no key that it may evict, so it refuses writes"
+        state = f"has reached {name} and has no key that it can evict, so it refuses writes"
     else:
         who = "is on a host whose servers use" if limit.kind == "host" else "uses"
         share = f"{limit.used / limit.size:.0%}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from redismon.facts.gauges import Bound, under
 from redismon.facts.quantities import KIB, Duration, Size
 from redismon.facts.unknown import above, at_least, below, known
-from redismon.report.result import Evidence, Severity
+from redismon.report.result import Evidence, Outlook, Severity
 from redismon.report.units import format_bytes, format_rate, format_seconds
 from redismon.rules.advice.sizes import SLOW_THE_WRITES, bandwidth_cure, buffer_cure, unproven_link
 from redismon.rules.base import (
@@ -79,9 +79,11 @@ def _while_online(link: Link, upstream: Node, snapshot: Snapshot, settings: Sett
     ahead, carried = link.forecast, max(written - growth, 0.0)
     near = ahead.disconnect_in is not None and ahead.disconnect_in <= settings.critical_within
     age = "" if link.lag.seconds is None else f" ({format_seconds(link.lag.seconds)})"
+    outlook = _outlook(ahead)
+    trend = f" and falling further behind by {format_rate(growth)}" if growth > 0 else ""
     summary = (
         f"Writes for {link.replica} are piling up on {link.upstream}: it is {format_bytes(gap)}"
-        f"{age} behind{_outlook(ahead, growth)}."
+        f"{age} behind{outlook.words if outlook else trend}."
     )
     advice = bandwidth_cure(written, carried) if growth > 0 else ()
     recent_resync = above(link.resynced_at, snapshot.now - RESYNCED_WITHIN)
@@ -101,6 +103,7 @@ def _while_online(link: Link, upstream: Node, snapshot: Snapshot, settings: Sett
         (*advice, WHILE_BEHIND),
         only_if(too_late, GraceReason.THIN_EVIDENCE) if growing or near else GraceReason.FADING,
         size=gap,
+        outlook=outlook,
     )
 
 
@@ -121,11 +124,15 @@ def _while_syncing(link: Link, upstream: Node, snapshot: Snapshot, settings: Set
     bound = "limit of its upstream's memory" if ahead.bound == "memory" else ahead.bound
     unsure = left < TOO_LATE or (needs is None and not link.first_sync)
     remaining = f", which needs {format_seconds(needs)} more," if needs else ""
+    too_late = f"before its buffer reaches the {bound}"
+    outlook = Outlook(
+        f"{remaining} {'may' if needs is None else 'will'} not finish {too_late} in "
+        f"{format_seconds(left)}",
+        f" is at risk of not finishing {too_late}",
+    )
     return Problem(
         Severity.WARNING if needs is None else critical_if(left <= settings.critical_within),
-        f"The full sync of {link.replica} from {link.upstream}{remaining} "
-        f"{'may' if needs is None else 'will'} not finish before its buffer reaches the "
-        f"{bound} in {format_seconds(left)}.",
+        f"The full sync of {link.replica} from {link.upstream}{outlook.words}.",
         {
             "write_bytes_per_second": written,
             "sync_progress_ratio": ahead.sync_progress,
@@ -134,18 +141,19 @@ def _while_syncing(link: Link, upstream: Node, snapshot: Snapshot, settings: Set
         },
         (*cure, SLOW_THE_WRITES),
         only_if(unsure, GraceReason.THIN_EVIDENCE),
+        outlook=outlook,
     )
 
 
-def _outlook(ahead: Forecast, growth: float) -> str:
+def _outlook(ahead: Forecast) -> Outlook | None:
     if ahead.disconnect_in is not None:
         when = format_seconds(ahead.disconnect_in)
         if ahead.bound == "memory":
-            return f", and the upstream runs out of memory in {when}"
-        return f", and will be disconnected at the {ahead.bound} in {when}"
+            return Outlook(f", and the upstream runs out of memory in {when}")
+        return Outlook(f", and will be disconnected at the {ahead.bound} in {when}")
     if ahead.catch_up_in is not None:
-        return f", and should catch up in {format_seconds(ahead.catch_up_in)}"
-    return f" and falling further behind by {format_rate(growth)}" if growth > 0 else ""
+        return Outlook(f", and should catch up in {format_seconds(ahead.catch_up_in)}")
+    return None
 
 
 def _buffer_evidence(link: Link, upstream: Node, ahead: Forecast) -> Evidence:

@@ -6,7 +6,7 @@ from redismon.facts.gauges import Bound, under
 from redismon.facts.link import TREND_NEEDS
 from redismon.facts.quantities import Duration
 from redismon.facts.unknown import at_least
-from redismon.report.result import Severity
+from redismon.report.result import Outlook, Severity
 from redismon.report.units import format_bytes, format_seconds
 from redismon.rules.base import (
     CLEAR,
@@ -61,8 +61,12 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
     where = (
         "" if master == link.upstream else f"; the slow link is {slow.upstream} to {slow.replica}"
     )
+    outlook = None
     if slow.forecast.catch_up_in is not None:
-        where += f", and it should catch up in {format_seconds(slow.forecast.catch_up_in)}"
+        outlook = Outlook(
+            f", and it should catch up in {format_seconds(slow.forecast.catch_up_in)}"
+        )
+        where += outlook.words
     roughly = "over " if lag.unbounded else "about " * lag.estimated
     certain = seconds >= settings.critical_lag and not lag.estimated
     grace = only_if(
@@ -84,6 +88,7 @@ def evaluate(link: Link, snapshot: Snapshot, settings: Settings) -> Verdict:
         ),
         GraceReason.FADING if _is_behind_by_design(slow) else grace,
         size=lag.bytes,
+        outlook=outlook,
     )
 
 

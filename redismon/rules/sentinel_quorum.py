@@ -134,8 +134,8 @@ def _different_masters(sentinels: SentinelSet, snapshot: Snapshot) -> Verdict:
             views = (f"{master} (by {', '.join(sorted(who))})" for master, who in named_by.items())
             return Problem(
                 Severity.WARNING,
-                f"The Sentinels name different masters for {name}: {' and '.join(views)}. Which "
-                "one a client writes to depends on which Sentinel it asks.",
+                f"The Sentinels name different masters for {name}: {' and '.join(views)}. A "
+                "client gets one or the other, depending on which Sentinel it asks.",
                 {"masters": list(named_by)},
                 (
                     "Check first which master has the data: Sentinel makes the other one its "

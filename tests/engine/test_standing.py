@@ -1,9 +1,7 @@
 """A finding whose rule no longer sees the problem says so, in every output."""
 
-import pytest
 from msgspec.structs import replace
 
-from redismon.engine.standing import without_forecasts
 from redismon.facts.observations import FailureKind
 from redismon.notify.notification import Notification
 from redismon.output.headline import headline_of
@@ -134,20 +132,12 @@ def test_a_stopped_replica_is_not_named_as_the_one_to_promote():
     )
 
 
-@pytest.mark.parametrize(
-    ("summary", "left"),
-    [
-        ("It has 900 clients. They keep growing: in about 40 s it rejects.", "It has 900 clients."),
-        ("Writes are paused for another 1.5 min.", ""),
-        ("The certificate of 10.0.0.1:6379 ends in 3 days, at noon.", ""),
-        ("It dropped 4 times in 60 s.", "It dropped 4 times in 60 s."),
-        ("a has refused 14 logins in 14 s.", "a has refused 14 logins in 14 s."),
-        ("It has refused 3 writes, and it runs out of memory in 9 s.", "It has refused 3 writes."),
-        ('The user will keeps "it would".', 'The user will keeps "it would".'),
-    ],
-)
-def test_only_sentences_that_look_ahead_are_left_out(summary, left):
-    assert without_forecasts(summary) == left
+def test_only_the_countdown_is_left_out_of_a_later_account():
+    world, master, replica = filling_buffer()
+    [page] = world.report.pages
+    account = Notification.of(page, {}).account
+    assert account.startswith(f"Writes for {replica.address} are piling up on {master.address}")
+    assert (account.endswith(" behind."), COUNTDOWN in page.finding.summary) == (True, True)
 
 
 def test_the_resolution_of_an_unconfirmed_alert_gives_the_last_real_report():

@@ -282,9 +282,6 @@ def test_the_time_when_a_fault_could_not_be_checked_is_a_gap(stage):
         ("Saves keep its disk busy; 3 reads fail.", "Saves kept its disk busy; 3 reads failed."),
         ("a lost 5 keys, about 20 s ago. b may have them.", "a lost 5 keys. b might have them."),
         ('a said "it is full", and `it has` is set.', 'a said "it is full", and `it has` was set.'),
-        ("a is 5 s behind, and b runs out of memory in 2 days.", "a was 5 s behind."),
-        ("a will reach its limit in 3 min.", "a was expected to reach its limit in 3 min."),
-        ("If a died now, it cannot be replaced.", "If a had died then, it could not be replaced."),
     ],
 )
 def test_a_finding_is_retold_in_the_past_tense(present, past):

@@ -36,7 +36,7 @@ PastPoints = Callable[[LinkReport], list[LinkPoint]]
 class Draft:
     def __init__(self, page: Page, now: float, gaps: Sequence[Gap] = ()) -> None:
         """`gaps` are the latest times when redismon was stopped."""
-        head, summary = page.finding, text(page.finding.summary)
+        head, summary = page.finding, text(page.finding.lasting())
         self._page, self._seen_at = page, now
         self.head = IncidentRecord(
             id=head.id,
@@ -176,13 +176,13 @@ class Draft:
         # Findings that are only held lend no weight to what is left at the end.
         present = [each for each in members if each.standing == "current"] or [lead]
         weight = (*max(map(badness, present)), len(present))
-        cause = " ".join(filter(None, (page.shared_cause, lead.summary)))
+        cause = " ".join(filter(None, (page.shared_cause, lead.lasting())))
         weight = weight if lead.standing == "current" else (-1, 0, 1)  # any real account wins
-        summary = said.summary.removesuffix(page.failover).rstrip()
+        summary = said.lasting().removesuffix(page.failover).rstrip()
         peak = Peak(weight, text(summary), text(cause), lead.id)
         if keeping.higher_peak(self.head.peak, peak) is peak:
-            quoted = (each for each in members if each is lead or each.summary in summary)
-            quotes = tuple((each.id, text(each.summary)) for each in quoted)
+            quoted = (each for each in members if each is lead or each.lasting() in summary)
+            quotes = tuple((each.id, text(each.lasting())) for each in quoted)
             self.head = replace(self.head, peak=replace(peak, quotes=quotes))
             self._has_news = True
         if said.advice and (gist := keeping.gist(said.advice)) not in self._advice:

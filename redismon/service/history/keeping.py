@@ -50,7 +50,8 @@ def storable(event: Event) -> Event:
 
 
 def past_finding(finding: Finding) -> PastFinding:
-    evidence = dict(finding.evidence)
+    # A countdown is true only for the moment when it was made.
+    evidence = {k: v for k, v in finding.evidence.items() if not k.endswith("_in_seconds")}
     for name, value in evidence.items():
         if isinstance(value, str):
             evidence[name] = text(value)
@@ -64,7 +65,7 @@ def past_finding(finding: Finding) -> PastFinding:
         severity=finding.severity,
         node=optional_text(finding.node),
         replica=optional_text(finding.replica),
-        summary=text(finding.summary),
+        summary=text(finding.lasting()),
         evidence=evidence,
         started_at=min(finding.started_at, finding.span[0]) if finding.span else finding.started_at,
         last_sign_at=finding.span and finding.span[1],

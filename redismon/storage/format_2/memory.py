@@ -36,6 +36,11 @@ class StoredGroupKey(Stored):
     joins: Any
 
 
+class StoredOutlook(Stored):
+    words: str
+    later: str = ""
+
+
 class StoredAlert(Stored):
     id: str
     rule: str
@@ -58,6 +63,11 @@ class StoredAlert(Stored):
     loss: StoredLostWrites | None = None
     seen_at: float | None = None
     is_current: bool = False
+    outlooks: tuple[StoredOutlook, ...] | None = None
+
+    def __post_init__(self) -> None:
+        if self.outlooks is None:  # older files do not say which words count down
+            self.outlooks = (StoredOutlook(words=self.summary),)
 
 
 class StoredIncident(Stored):
