@@ -26,6 +26,8 @@ NEW_CONNECTION = 4 / 3
 FIRST_CONNECTION_OF_A_CHECK = 2.5
 TRIAL_AWAITED = 0.1  # a slower one is reported with a later poll
 PAUSE_SHOWS_WITHIN = 1.0
+# Of the timeout. It often ends just as a round begins, and that round should have the failure.
+NEARLY_ALL = 0.998
 _CONNECTION_ERRORS = (OSError, EOFError, BadReply, LookupFailed)
 
 
@@ -36,6 +38,8 @@ class Session:
         self._address, self._access, self._resolver, self._clock = address, access, resolver, clock
         self._dialler = Dialler(address, access, resolver, clock)
         self._timeout, self._limit = timeout, TimeLimit()
+        self._probe_takes, self._patience = min(timeout / 8, PAUSE_SHOWS_WITHIN), TimeLimit()
+        self._probe: asyncio.Task[bool] | None = None
         self._was_tried = False
         self._sent: Exchange | None = None  # without a task
         self._sent_at = 0.0
@@ -102,13 +106,15 @@ class Session:
     async def _poll(self, poll: Poll, deadline: float) -> Scrape:
         dialler = self._dialler
         started = self._sent_at if self._sent else self._clock.now()
-        timeout = min(self._timeout * (1 if dialler.wire else NEW_CONNECTION), deadline - started)
+        allowed = self._timeout * (1 if dialler.wire else NEW_CONNECTION)
+        timeout = min(allowed, deadline - started)
         is_a_guess = deadline < float("inf") and poll.target is None and not self._was_tried
         dialler.connects_within = FIRST_CONNECTION_OF_A_CHECK if is_a_guess else None
         self._was_tried = True
+        ends_at = min(started + NEARLY_ALL * allowed, deadline)
         try:
-            with self._limit.of(started + timeout - self._clock.now()):
-                replies, is_new = await self._ask(poll)
+            with self._limit.of(ends_at - self._clock.now()):
+                replies, is_new = await self._ask(poll, ends_at)
         except Failed as failed:
             failure = failed.failure
         except _CONNECTION_ERRORS as error:
@@ -119,12 +125,16 @@ class Session:
             raise
         else:
             dialler.has_answered = True
+            self._end_probe()
             return self._scrape(poll, started, replies, is_new)
-        self.close()
-        failure = await dialler.second_opinion(poll, failure)
-        is_unanswered = failure.kind is FailureKind.TIMEOUT and dialler.awaits_a_reply
-        if is_unanswered and await self._is_paused(poll, deadline):
-            failure = PAUSED
+        dialler.close()
+        try:
+            failure = await dialler.second_opinion(poll, failure)
+            is_unanswered = failure.kind is FailureKind.TIMEOUT and dialler.awaits_a_reply
+            if is_unanswered and await (self._probe or self._is_paused(poll, deadline)):
+                failure = PAUSED
+        finally:
+            self.close()
         if poll.target is None and not self.has_answered:
             failure = as_wrong_port(failure)
         if failure.kind is FailureKind.TLS:
@@ -151,11 +161,12 @@ class Session:
 
     def close(self) -> None:
         self._dialler.close()
+        self._end_probe()
         if self._trial is not None:
             self._trial.cancel()
         self._trial = self._sent = None
 
-    async def _ask(self, poll: Poll) -> tuple[list[Any], bool]:
+    async def _ask(self, poll: Poll, ends_at: float) -> tuple[list[Any], bool]:
         """The replies, and whether they came over a new connection."""
         dialler = self._dialler
         if dialler.wire and dialler.has_moved():
@@ -164,21 +175,37 @@ class Session:
             sent, self._sent = self._sent, None
             sent = sent or dialler.wire.exchange(pack_commands(poll.commands), len(poll.commands))
             with suppress(OSError, EOFError):  # a kept connection can have been closed while idle
-                replies = await sent.result()
+                replies = await self._replies(sent, poll, ends_at)
                 if not needs_login(replies[poll.commands.index(INFO)]):
                     return replies, False
             self.close()
         return await dialler.log_in(poll), True
 
-    async def _is_paused(self, poll: Poll, deadline: float) -> bool:
+    async def _replies(self, sent: Exchange, poll: Poll, ends_at: float) -> list[Any]:
+        """It probes for a pause at the end of the wait, so that the failure is no later for it."""
+        patience = ends_at - self._probe_takes - self._clock.now()
+        if patience <= 0:
+            return await sent.result()  # a check is about to end
+        with suppress(TimeoutError), self._patience.of(patience):
+            return await sent.result()
+        if not sent.is_done:
+            self._probe = asyncio.create_task(self._is_paused(poll))
+        return await sent.result()
+
+    def _end_probe(self) -> None:
+        if self._probe is not None:
+            self._probe.cancel()
+        self._probe = None
+
+    async def _is_paused(self, poll: Poll, deadline: float = float("inf")) -> bool:
         """A paused server rejects a malformed command at once, and holds a valid one."""
-        limit = min(self._timeout / 8, PAUSE_SHOWS_WITHIN)
-        if self._clock.now() + limit > deadline:
+        if self._clock.now() + self._probe_takes > deadline:
             return False
+        dialler = Dialler(self._address, self._access, self._resolver, self._clock)
         replies: list[Any] = []
         try:
-            async with asyncio.timeout(limit):
-                wire = await self._dialler.connect(poll)
+            async with asyncio.timeout(self._probe_takes):
+                wire = await dialler.connect(poll)
                 probe = wire.exchange(pack_commands(PAUSE_PROBE), len(PAUSE_PROBE))
                 replies = probe.replies
                 await probe.result()
@@ -187,7 +214,7 @@ class Session:
         except (Failed, *_CONNECTION_ERRORS):
             pass
         finally:
-            self.close()
+            dialler.close()
         return False
 
 

@@ -130,3 +130,13 @@ def test_a_master_that_dies_between_two_restarts_pages_once():
         run.wait(30)
         assert len(texts(run, "webhook")) == 1
         run.finish()
+
+
+@pytest.mark.parametrize("healthy_for", [20, 21, 90, 91])
+def test_a_frozen_master_pages_as_soon_as_its_poll_times_out(healthy_for):
+    with Scenario(Setup()) as run:
+        run.wait(healthy_for)
+        run.break_node("master", "frozen")
+        run.wait(15)  # an interval, the timeout, and a second for the delivery
+        assert "has not answered" in "".join(texts(run, "webhook"))
+        run.finish()
