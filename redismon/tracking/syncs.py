@@ -19,6 +19,9 @@ def sync_events(
     reconnected = [link for link in links if link.pair.reconnected]
     reconnected.sort(key=lambda link: link.progress.state != "syncing")
     refusal = "refused partial sync" if syncs.refused_partial else None
+    # Replicas reconnect to a new master, and may do so twice while it takes over.
+    beginnings = (EventKind.PROMOTED, EventKind.RESTARTED)
+    is_new_master = any(server.history.since(syncs.since, kind) for kind in beginnings)
 
     events = []
     for kind, count, suspects, during in (
@@ -37,7 +40,9 @@ def sync_events(
             # A further sync may be that of a replica which came and left between two polls.
             is_its_last = i >= count - len(suspects)
             is_sure = is_its_last and bool(link and _is_sure(link, possible, kind, full, partial))
-            events.append((Event(kind, moment, upstream, replica, during=during), is_sure))
+            is_expected = is_new_master and kind is EventKind.PARTIAL_SYNC
+            event = Event(kind, moment, upstream, replica, during=during, expected=is_expected)
+            events.append((event, is_sure))
     return events
 
 

@@ -27,3 +27,14 @@ def test_one_break_on_each_of_three_links_is_no_flapping():
         replica.disconnect()
         world.run(6)
     assert world.noise == []
+
+
+def test_resuming_several_times_during_a_promotion_is_no_flapping():
+    world, master, successor, other = group(2)
+    master.kill()
+    successor.promote()
+    other.follow(successor)
+    successor.counters["sync_partial_ok"] += 2
+    world.run(40)
+    other.disconnect()
+    assert world.run(10).alerts(RULE) == []

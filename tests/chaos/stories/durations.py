@@ -8,6 +8,8 @@ from tests.chaos.stories.claims import EARLY, LATE, is_in_time, latest_sight, un
 SHORTEST_GAP = 5.0  # a shorter stop may fall between two polls, or take the place of one
 POINT_COVERS = 5.0
 LAST_POLL_STANDS = 6.0 + POINT_COVERS  # it counts as current until the next ones are overdue
+# Their verdicts need the answers of other nodes than the one that they name.
+OF_A_GROUP = ("failover_blocked", "sentinel_quorum", "cluster_degraded")
 FIGURES = ("lag_seconds", "lag_bytes", "buffer_bytes")
 
 
@@ -38,7 +40,8 @@ def wrong_durations(story, chronicle):
 def _of_a_finding(finding, chronicle):
     rule, (start, end) = finding["rule"], span(finding, chronicle)
     nodes = [each for each in (finding["node"], finding["replica"]) if each]
-    blind, [trouble] = chronicle.blind(*nodes), chronicle.of("trouble")
+    blind = chronicle.blind(*(chronicle.nodes if rule in OF_A_GROUP else nodes))
+    [trouble] = chronicle.of("trouble")
     if rule == "node_down":
         faults = [each for each in chronicle.silences(*nodes) if each.overlap(start - LATE, end)]
         starts, ends = [each.start for each in faults[:1]], [each.end for each in faults[-1:]]
