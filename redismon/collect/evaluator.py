@@ -82,7 +82,6 @@ class Evaluator:
         finish(self._take(self.quiet_filter.release()))
         for observation in latest:
             finish(self._observe(observation))
-        finish(self._take(self.quiet_filter.release()))
         finish(self._step(RoundEnd(self._shared.clock.now(), self._shared.clock.wall())))
 
     def ask_again(self) -> None:
