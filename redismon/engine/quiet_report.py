@@ -12,13 +12,12 @@ from redismon.parse.info import typed_info
 from redismon.report.result import DeploymentReport, LinkReport, NodeReport
 
 # The fields of INFO that the metrics show, and that move on a quiet node.
-_NAMES = """
-    uptime_in_seconds connected_clients used_memory expired_keys evicted_keys used_cpu_sys
-    used_cpu_user total_commands_processed master_last_io_seconds_ago latest_fork_usec
-    client_recent_max_output_buffer rdb_current_bgsave_time_sec rdb_last_bgsave_time_sec
-    aof_pending_bio_fsync
-"""
-RENEWED = _NAMES.split()
+RENEWED = (
+    *("uptime_in_seconds", "connected_clients", "used_memory", "expired_keys", "evicted_keys"),
+    *("used_cpu_sys", "used_cpu_user", "total_commands_processed", "master_last_io_seconds_ago"),
+    *("latest_fork_usec", "client_recent_max_output_buffer", "aof_pending_bio_fsync"),
+    *("rdb_current_bgsave_time_sec", "rdb_last_bgsave_time_sec"),
+)
 _RENEWED_LINE = re.compile(rf"\r\n({'|'.join(RENEWED)}):([^\r]*+)")
 
 

@@ -17,8 +17,9 @@ from redismon.facts.address import split_address
 from redismon.output import metrics
 from redismon.output.trends import Trends
 from redismon.report.result import StopVerdict
-from redismon.web.connections import Listener
+from redismon.web.connections import Listener, Received
 from redismon.web.http import make_app, serving
+from redismon.web.repeats import Repeats
 from tests import reports
 from tests.reports import FixedMonitor
 
@@ -403,3 +404,26 @@ def test_tls_serves_no_plain_client(contexts, caplog):
 
     assert "output_buffer_growth" in asyncio.run(scenario())
     assert caplog.text == ""
+
+
+@pytest.mark.usefixtures("in_no_hurry")
+def test_a_request_that_came_over_tls_is_not_repeated_in_the_clear(contexts):
+    server, client = contexts
+
+    async def scenario():
+        async with served(ssl_context=server) as address:
+            reader, writer = await asyncio.open_connection(*split_address(address), ssl=client)
+            writer.write(FIRST_LINE + b"\r\n")
+            assert b" 200 " in await until_closed(reader, writer)
+            return await send(address, FIRST_LINE + b"\r\n")
+
+    assert b"HTTP" not in asyncio.run(scenario())[0]
+
+
+def test_a_repeat_holds_for_one_address_and_only_while_its_body_is_quick():
+    repeats, local = Repeats(lambda: "settings"), Received(b"GET", "127.0.0.1")
+    repeats.learn(local, "settings", {}, lambda: iter([b"a", b"b"]), seconds=600)
+    assert repeats.answer(local._replace(own_host="192.0.2.1")) is None
+    assert repeats.answer(local)[1] == b"ab"
+    repeats.learn(local, "settings", {}, lambda: iter([b"a", b"b"]), seconds=0)
+    assert repeats.answer(local) is None
