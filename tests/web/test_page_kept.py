@@ -87,6 +87,19 @@ def test_news_in_a_quiet_deployment_shows_on_the_next_request(monkeypatch):
     assert time_after("figures of", markup) == format_clock(now, now)
 
 
+def test_a_notes_new_evidence_shows_at_once_with_no_new_drawing(monkeypatch):
+    def with_note(shown):
+        note = reports.finding("resync_risk", severity="info", evidence={"seen": shown})
+        return reports.report([reports.node()], [], [note])
+
+    monitor = reports.FixedMonitor(with_note("first"))
+    page = render.StatusPage(monitor, Trends())
+    assert "<dd>first</dd>" in html_of(page)
+    monkeypatch.setattr(contents, "Contents", None)
+    monitor.latest = with_note("<!--hole-->\x1b")
+    assert "<dd>&lt;!--hole--&gt;\\x1b</dd>" in html_of(page)
+
+
 def test_the_age_of_an_incident_that_only_recovers_goes_on(monkeypatch):
     cause = reports.finding(started_at=reports.NOW)
     monitor = reports.FixedMonitor(reports.healthy_pair(pages=(Page(cause, cause.severity),)))

@@ -1,7 +1,7 @@
 """The figures that move on a healthy server. The templates leave holes, which are filled here.
 
 Drawing a deployment from its templates costs more than a minute of its polls, so that is done
-only for news. Nothing here writes text from a user or a server.
+only for news. Only the evidence has text from a user or a server.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,9 +12,17 @@ from markupsafe import Markup
 from msgspec.structs import replace
 
 from redismon.facts.info import Info
+from redismon.facts.text import printable
 from redismon.output.trends import Trend, Trends
-from redismon.output.wording import describe_lag, format_clock
-from redismon.report.result import DeploymentReport, LinkReport, NodeReport
+from redismon.output.wording import describe_lag, evidence_by_label, format_clock
+from redismon.report.result import (
+    DeploymentReport,
+    Evidence,
+    Finding,
+    LinkReport,
+    NodeReport,
+    Severity,
+)
 from redismon.report.units import format_bytes, format_rate, format_seconds
 from redismon.web.chart import draw
 
@@ -22,7 +30,9 @@ HOLE = Markup("<!--hole-->")  # in any other text, the templates escape it
 LOOK_PRESENT = 5.0  # older figures are given with their time
 CHART_WIDTH, CHART_HEIGHT = 120, 30
 SHORTEST_CHART = 12  # steps
+LEFT_OUT: Evidence = {}  # by its identity
 _NO_FIELDS = Info()
+_ENTRY = Markup("<div><dt>%s</dt><dd>%s</dd></div>")
 _OF_NODES: dict[str, Any] = {"polls": 0, "failed_polls": 0} | dict.fromkeys(
     [
         *("poll_seconds", "ops_per_second", "write_bytes_per_second", "keys", "backlog_seconds"),
@@ -43,6 +53,12 @@ def without_figures(report: DeploymentReport) -> DeploymentReport:
         evaluated_at=0.0,
         nodes=tuple([replace(n, info=n.info and _NO_FIELDS, **_OF_NODES) for n in report.nodes]),
         links=tuple([replace(link, **_OF_LINKS) for link in report.links]),
+        findings=tuple(
+            [
+                replace(f, evidence=LEFT_OUT, size=0.0) if f.severity is Severity.INFO else f
+                for f in report.findings
+            ]
+        ),
         failovers=tuple(
             [replace(each, at_risk_bytes=None, at_risk_seconds=None) for each in report.failovers]
         ),
@@ -95,6 +111,12 @@ def times(polled_at: float, figures_at: float | None, now: float) -> str:
             f"oldest figures from {format_clock(figures_at, now)}</span>"
         )
     return html
+
+
+def evidence(finding: Finding) -> Markup:
+    labelled = {} if finding.standing == "held" else evidence_by_label(finding.evidence)
+    entries = (_ENTRY % (printable(name), printable(shown)) for name, shown in labelled.items())
+    return Markup(f"<dl>{' '.join(entries)}</dl>")
 
 
 def _writes(node: NodeReport) -> str:

@@ -6,11 +6,11 @@ from typing import Any, TypeVar
 
 from redismon.output.headline import Headline, headline_of
 from redismon.output.source import Source
-from redismon.report.result import DeploymentReport, Report
+from redismon.report.result import DeploymentReport, Finding, Report
 from redismon.report.sentinels import SentinelGroup
 from redismon.web.page.cards import Cards
 from redismon.web.page.drawing import ShardView, views_of
-from redismon.web.page.figures import HOLE, Filler, filled, without_figures
+from redismon.web.page.figures import HOLE, Filler, evidence, filled, without_figures
 
 MOST_KEPT = 400
 FIGURES_LAST = 30.0  # those of a quiet deployment
@@ -64,6 +64,20 @@ class DrawnDeployment:
             latest = source.with_latest_figures(report)
             self.html = filled(self._around, [fill(latest, now) for fill in self._fillers])
             self.figures_at, self.filled_at = latest.evaluated_at, now
+
+
+class DrawnEvidence:
+    """That of a note, whose figures differ at each evaluation."""
+
+    def __init__(self, finding_id: str) -> None:
+        self._id = finding_id
+        self._finding: Finding | None = None
+        self.html = ""
+
+    def renew(self, prepared: Prepared) -> None:
+        finding = next(each for each in prepared.latest.findings if each.id == self._id)
+        if finding is not self._finding:
+            self._finding, self.html = finding, evidence(finding)
 
 
 class Kept:

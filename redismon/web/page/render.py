@@ -4,11 +4,11 @@ import base64
 import hashlib
 import re
 import time
-from collections.abc import Callable, Generator, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 from importlib.resources import files
 from itertools import groupby
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -21,12 +21,12 @@ from redismon.output.source import Source
 from redismon.output.trends import Trends
 from redismon.report import units
 from redismon.report.history import RECENT_INCIDENTS, IncidentSummary
-from redismon.report.result import Report, Status
+from redismon.report.result import Finding, Report, Status
 from redismon.rules.registry import RULES
 from redismon.web.answers import PRIVATE
 from redismon.web.page import contents, drawing, figures
 from redismon.web.page.cards import effects_of
-from redismon.web.page.kept import FIGURES_LAST, DrawnDeployment, Kept, Prepared
+from redismon.web.page.kept import FIGURES_LAST, DrawnDeployment, DrawnEvidence, Kept, Prepared
 from redismon.web.page.search import Search, link_to, term
 
 CONTENT_TYPE = "text/html; charset=utf-8"
@@ -36,8 +36,6 @@ PACKAGE = "redismon.web.page"
 ICON_COLOURS = {"ok": "2a8", "warning": "e90", "critical": "d33", "unknown": "96c"}
 SECTIONS = {"Status": "", "Incidents": "incidents", "Review": "review", "Runbook": "runbook"}
 _QUOTED = re.compile(r"`([^`]+)`")
-
-T = TypeVar("T")
 
 
 def asset(name: str) -> str:
@@ -98,12 +96,15 @@ class _Asked(NamedTuple):
     day: float  # a clock time has its date from the next day on
 
 
+_Parts = list[tuple[str, DrawnDeployment | DrawnEvidence]]  # each with its deployment's name
+
+
 class _Frame(NamedTuple):
-    """The page from its templates. Its first hole is for the times, the others for sections."""
+    """The page from its templates. Its first hole is for the times, the others for its parts."""
 
     inputs: object
     around: list[str]
-    sections: list[tuple[Prepared, DrawnDeployment]]
+    parts: _Parts
 
 
 class _WholePage(NamedTuple):
@@ -158,29 +159,34 @@ class StatusPage:
         self, asked: _Asked, report: Report, now: float
     ) -> Generator[bytes, None, tuple[bytes, float]]:
         """With the time until which it holds, unless a deployment is evaluated."""
-        source, prepared, frame = self._source, [], self._frame
+        source, prepared, frame = self._source, {}, self._frame
         polled_at, newest = source.polled_at or now, source.recent_incidents()
         for each in self._kept.prepared(report.with_monitor):
-            prepared.append(each)
+            prepared[each.report.name] = each
             yield b""
         tells_durations = asked.stalled or any(
             each.status is not Status.OK or each.pages or each.windows
             for each in report.with_monitor
         )
-        inputs = asked, prepared, newest
+        inputs = asked, list(prepared.values()), newest
         if frame is None or tells_durations or frame.inputs != inputs:
-            sections: list[tuple[Prepared, DrawnDeployment]] = []
+            parts: _Parts = []
             texts = []
-            for text in self._texts(asked, report, prepared, newest, sections, polled_at, now):
+            for text in self._texts(
+                asked, report, prepared.values(), newest, parts, polled_at, now
+            ):
                 texts.append(text)
                 yield b""
-            self._frame = frame = _Frame(inputs, "".join(texts).split(figures.HOLE), sections)
+            self._frame = frame = _Frame(inputs, "".join(texts).split(figures.HOLE), parts)
         until, figures_at, shown = now + (0 if tells_durations else PAGE_LASTS), now, []
-        for each, section in frame.sections:
-            section.renew(each, source, now)
-            until = min(until, section.filled_at + FIGURES_LAST)
-            figures_at = min(figures_at, section.figures_at)
-            shown.append(section.html)
+        for name, part in frame.parts:
+            if isinstance(part, DrawnEvidence):
+                part.renew(prepared[name])
+            else:
+                part.renew(prepared[name], source, now)
+                until = min(until, part.filled_at + FIGURES_LAST)
+                figures_at = min(figures_at, part.figures_at)
+            shown.append(part.html)
         times = figures.times(polled_at, None if asked.stalled else figures_at, now)
         return figures.filled(frame.around, [times, *shown]).encode(), until
 
@@ -188,13 +194,13 @@ class StatusPage:
         self,
         asked: _Asked,
         report: Report,
-        deployments: list[Prepared],
+        deployments: Iterable[Prepared],
         newest: Sequence[IncidentSummary],
-        sections: list[tuple[Prepared, DrawnDeployment]],
+        parts: _Parts,
         polled_at: float,
         now: float,
     ) -> Iterator[str]:
-        """It adds to `sections`. An empty text marks a place where the work may pause."""
+        """It adds to `parts`. An empty text marks a place where the work may pause."""
         search = Search(dict(reversed(asked.query)), report.with_monitor)
         found = contents.Contents(search)
         for prepared in deployments:
@@ -209,23 +215,33 @@ class StatusPage:
         recent = found.ended(newest)
         several = len(report.deployments) > 1
 
-        def kept(name: Hashable, *inputs: object, caller: Callable[[], T]) -> T:
-            key = name, asked.root, search.text
-            return self._kept.made(key, (several, asked.day, inputs), caller)
+        def kept(name: Hashable, *inputs: object, caller: Callable[[], Markup]) -> Markup:
+            first, key = len(parts), (name, asked.root, search.text)
+            html, parts[first:] = self._kept.made(
+                key, (several, asked.day, inputs), lambda: (caller(), parts[first:])
+            )
+            return html
 
         def section(name: str, page: int, *inputs: object, caller: Callable[..., str]) -> Markup:
             prepared = found.prepared[name]
 
-            def draw() -> DrawnDeployment:
+            def draw() -> Markup:
                 holes = figures.Holes(prepared.report, self._trends)
-                return DrawnDeployment(str(caller(holes)), holes.fillers)
+                parts.append((name, DrawnDeployment(str(caller(holes)), holes.fillers)))
+                return figures.HOLE
 
-            sections.append((prepared, kept((name, page), prepared.version, inputs, caller=draw)))
+            return kept((name, page), prepared.version, inputs, caller=draw)
+
+        def evidence(finding: Finding) -> Markup:
+            if finding.evidence is not figures.LEFT_OUT:
+                return figures.evidence(finding)
+            parts.append((finding.deployment, DrawnEvidence(finding.id)))
             return figures.HOLE
 
         yield from self._template.generate(
             kept=kept,
             section=section,
+            evidence=evidence,
             prepared=found.prepared,
             has_other_matches=found.has_background or bool(recent),
             has_older_incidents=len(newest) >= RECENT_INCIDENTS,
