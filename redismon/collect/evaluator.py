@@ -39,7 +39,8 @@ class Evaluator:
         self.is_wanted = False  # the next round is evaluated in any case
         self._failing = False
         self._skipped_at = 0.0  # Unix time
-        self._shown: DeploymentReport | None = None
+        self._shown: DeploymentReport | None = None  # None if the core has a later report
+        self._last_shown: DeploymentReport | None = None
         self.report, self.plan = core.evaluate(shared.clock.now(), shared.clock.wall())
 
     @property
@@ -95,10 +96,12 @@ class Evaluator:
 
     def latest_report(self) -> DeploymentReport:
         """It also speaks for the later polls that showed nothing new, and has their figures."""
-        shown, latest = self._shown, self.polled_at
-        if shown is None or (shown.figures_at != latest and not self._is_catching_up):
-            shown = self._up_to_date(self.report)
-            self._shown = shown = replace(shown, figures_at=shown.evaluated_at)
+        shown, last, latest = self._shown, self._last_shown, self.polled_at
+        is_ahead = last is not None and last.evaluated_at > self.report.evaluated_at
+        if last and is_ahead and self._is_catching_up and not self._failing:
+            shown = last
+        elif shown is None or shown.evaluated_at != latest:
+            self._shown = self._last_shown = shown = self._up_to_date(self.report)
         return replace(self.polls.put_in(shown), evaluated_at=latest)
 
     def latest_figures(self) -> DeploymentReport:

@@ -183,3 +183,20 @@ def test_each_field_behind_a_metric_is_renewed_or_ends_the_quiet_when_it_changes
         metric.read(node(info=Spy()))
     # A master may evict and stay quiet.
     assert read - (screen._STEADY - {"evicted_keys"}) == set(RENEWED)
+
+
+def test_no_counter_falls_when_news_follows_the_evaluation_of_an_old_round(monkeypatch):
+    daemon, counts = QuietDaemon(monkeypatch), []
+
+    def read(_=None):
+        counts.append(daemon.parts.report().deployments[0].nodes[0].info.uptime_in_seconds)
+
+    evaluations = daemon.parts.evaluations
+    while daemon.parts.evaluations == evaluations:
+        read()
+        daemon.run(2)
+    daemon.evaluator._on_report = read
+    daemon.master.counters["delayed_fsyncs"] += 1
+    daemon.run(2)
+    assert daemon.parts.evaluations > evaluations + 5
+    assert counts == sorted(counts)

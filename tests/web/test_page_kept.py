@@ -15,6 +15,7 @@ from redismon.web.page import contents, kept, render
 from tests import reports
 from tests.quiet_daemon import QuietDaemon
 from tests.synthetic import KB, MB, group
+from tests.synthetic_groups import guarded
 from tests.web.pages import boxes, headline, text_of
 
 OWN_FAULT = reports.deployment([], [], [reports.finding("monitor_degraded")], name="redismon@here")
@@ -98,6 +99,21 @@ def test_a_notes_new_evidence_shows_at_once_with_no_new_drawing(monkeypatch):
     monkeypatch.setattr(contents, "Contents", None)
     monitor.latest = with_note("<!--hole-->\x1b")
     assert "<dd>&lt;!--hole--&gt;\\x1b</dd>" in html_of(page)
+
+
+def test_it_is_no_news_which_sentinel_reports_a_group_but_a_lost_vote_is():
+    report = guarded(replicas=2)[0].report
+    [group] = [group for node in report.nodes for group in node.sentinel_groups]
+
+    def told_by(address, told):
+        nodes = (replace(n, sentinel_groups=(told,) * (n.address == address)) for n in report.nodes)
+        return replace(report, nodes=tuple(nodes))
+
+    prepared = kept.Prepared(told_by(group.sentinels[0], group))
+    assert prepared.takes(
+        told_by(group.sentinels[1], replace(group, replicas=group.replicas[::-1]))
+    )
+    assert not prepared.takes(told_by(group.sentinels[0], replace(group, voters=2)))
 
 
 def test_the_age_of_an_incident_that_only_recovers_goes_on(monkeypatch):

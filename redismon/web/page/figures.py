@@ -23,6 +23,7 @@ from redismon.report.result import (
     NodeReport,
     Severity,
 )
+from redismon.report.sentinels import SentinelGroup
 from redismon.report.units import format_bytes, format_rate, format_seconds
 from redismon.web.chart import draw
 
@@ -33,7 +34,7 @@ SHORTEST_CHART = 12  # steps
 LEFT_OUT: Evidence = {}  # by its identity
 _NO_FIELDS = Info()
 _ENTRY = Markup("<div><dt>%s</dt><dd>%s</dd></div>")
-_OF_NODES: dict[str, Any] = {"polls": 0, "failed_polls": 0} | dict.fromkeys(
+_OF_NODES: dict[str, Any] = {"polls": 0, "failed_polls": 0, "sentinel_groups": ()} | dict.fromkeys(
     [
         *("poll_seconds", "ops_per_second", "write_bytes_per_second", "keys", "backlog_seconds"),
         *("cluster_command_time_ratio", "cluster_calls_per_second", "certificate_seconds"),
@@ -47,7 +48,7 @@ Filler = Callable[[DeploymentReport, float], str]  # of a report with its figure
 
 
 def without_figures(report: DeploymentReport) -> DeploymentReport:
-    """All that the templates see. A report that differs in it is news."""
+    """With `groups_of`, all that the templates see. A report that differs in it is news."""
     return replace(
         report,
         evaluated_at=0.0,
@@ -63,6 +64,13 @@ def without_figures(report: DeploymentReport) -> DeploymentReport:
             [replace(each, at_risk_bytes=None, at_risk_seconds=None) for each in report.failovers]
         ),
     )
+
+
+def groups_of(report: DeploymentReport) -> list[SentinelGroup]:
+    """The Sentinels take turns to report a group, and each has its own order of the replicas."""
+    groups = [group for node in report.nodes for group in node.sentinel_groups]
+    groups.sort(key=lambda group: (group.sentinels, group.name))
+    return [replace(group, replicas=tuple(sorted(group.replicas))) for group in groups]
 
 
 class Holes:

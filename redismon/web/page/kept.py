@@ -7,10 +7,9 @@ from typing import Any, TypeVar
 from redismon.output.headline import Headline, headline_of
 from redismon.output.source import Source
 from redismon.report.result import DeploymentReport, Finding, Report
-from redismon.report.sentinels import SentinelGroup
 from redismon.web.page.cards import Cards
 from redismon.web.page.drawing import ShardView, views_of
-from redismon.web.page.figures import HOLE, Filler, evidence, filled, without_figures
+from redismon.web.page.figures import HOLE, Filler, evidence, filled, groups_of, without_figures
 
 MOST_KEPT = 400
 FIGURES_LAST = 30.0  # those of a quiet deployment
@@ -25,14 +24,14 @@ class Prepared:
         self.latest, self.taken = report, 1  # the count of reports, with the latest
         self.report = without_figures(report)
         self.version = object()  # for a key that must not keep the whole report alive
-        self.groups: Sequence[SentinelGroup] = [g for n in report.nodes for g in n.sentinel_groups]
+        self.groups = groups_of(report)
         self.cards: Cards | None = None  # of all its findings, once they have been gathered
         self.unchecked_rules = {entry.rule for entry in report.unchecked}
 
     def takes(self, report: DeploymentReport) -> bool:
         """A later report, if it is no news."""
         if report is not self.latest:
-            if without_figures(report) != self.report:
+            if without_figures(report) != self.report or groups_of(report) != self.groups:
                 return False
             self.latest, self.taken = report, self.taken + 1
         return True
