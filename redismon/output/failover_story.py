@@ -60,12 +60,10 @@ def has_its_loss(record: IncidentRecord, failover: Failover) -> bool:
     return not failover.lost_writes or any(e.old_master == failover.old_master for e in losses)
 
 
-def subject(finding: PastFinding | IncidentRecord) -> str:
-    return " -> ".join(filter(None, (finding.node, finding.replica)))
-
-
 def title_of(finding: PastFinding | IncidentRecord) -> str:
-    return f"{finding.rule} on {subject(finding)}" if finding.node else finding.rule
+    if finding.replica:
+        return f"{finding.rule} on the link {finding.node} -> {finding.replica}"
+    return f"{finding.rule} on {finding.node}" if finding.node else finding.rule
 
 
 def _lag_before(failover: Failover, records: Sequence[IncidentRecord]) -> str:
@@ -106,7 +104,11 @@ def _fate(failover: Failover, events: Sequence[Event], when: TimeText) -> str:
         last is not None and last.kind is EventKind.DEMOTED and last.time < failover.at - LEEWAY
     )
     if last is None or is_old or last.kind is EventKind.CAME_BACK:
-        return f"redismon did not see {failover.old_master} go down."
+        unseen = f"redismon did not see {failover.old_master} go down."
+        later = (e for e in own if e.kind in kinds and e.time > failover.at + 1)
+        if (end := next(later, None)) and end.kind is EventKind.DEMOTED and not is_old:
+            return f"{unseen} It became a replica only after the promotion, {when(end.time)}."
+        return unseen
     return f"{when(last.time).capitalize()}, {describe_event(last)}."
 
 

@@ -156,7 +156,7 @@ def _happenings(
             same = (e for e in untold if e.new_master == event.node and abs(e.at - event.time) < 2)
             if failover := next(same, None):
                 untold.remove(failover)
-                text = f"{text}: {describe_promotion(failover)}"
+                text = f"{text}. {describe_promotion(failover)}."
         yield event.time, event.kind.value, text
     for failover in untold:
         yield failover.at, EventKind.PROMOTED.value, describe_promotion(failover)

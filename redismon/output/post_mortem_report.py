@@ -123,12 +123,17 @@ def post_mortem(story: IncidentStory, layout: DocumentLayout) -> str:
     is_told_below = story.summary in (story.cause, story.present and story.present.summary)
     blocks += [paragraph(story.summary)] * (not is_told_below)
     if story.present is not None:
-        blocks += [heading("Now", 2), *_advice(story.present, layout)]
+        blocks += [
+            heading("Now", 2),
+            paragraph(story.present.summary),
+            *_advice(story.present, layout),
+        ]
     for failover in story.failovers:
         steps = [(step.title, step.summary) for step in failover.steps]
         blocks.append(heading(f"The failover at {story.clock(failover.at)}", 2))
         blocks.append(layout.table(("Step", "What redismon saw"), steps))
-    blocks += [heading("Cause", 2), paragraph(story.cause), heading("What was lost", 2)]
+    blocks += [heading("Cause", 2), paragraph(story.cause)] * story.has_own_cause()
+    blocks.append(heading("What was lost", 2))
     losses = [f"{loss.summary} {loss.whereabouts}".rstrip() for loss in story.losses]
     blocks += map(paragraph, losses or [story.without_losses()])
     if story.related:
@@ -150,17 +155,15 @@ def post_mortem(story: IncidentStory, layout: DocumentLayout) -> str:
     if story.advice:
         blocks.append(heading("Advice given at the time", 2))
         blocks += [paragraph(OLD_ADVICE)] * (story.ended_at is not None)
-    for advice in story.advice:
-        blocks += [heading(f"At {story.clock(advice.time)}", 3), *_advice(advice, layout)]
+    for advice, is_news in story.advice_with_news():
+        blocks.append(heading(f"At {story.clock(advice.time)}", 3))
+        blocks += [paragraph(advice.summary)] * is_news + _advice(advice, layout)
     blocks += [paragraph(SHORTENED)] * story.shortened
     return "\n\n".join(blocks)
 
 
 def _advice(advice: StoryAdvice, layout: DocumentLayout) -> list[str]:
     return [
-        layout.paragraph(advice.summary),
-        *(
-            layout.command(line) if line.startswith(COMMAND_PREFIX) else layout.paragraph(line)
-            for line in advice.advice
-        ),
+        layout.command(line) if line.startswith(COMMAND_PREFIX) else layout.paragraph(line)
+        for line in advice.advice
     ]

@@ -125,6 +125,15 @@ class IncidentStory(ListedIncident, frozen=True, kw_only=True):
         is_elsewhere = any(each.lost_writes is None for each in self.failovers)
         return LOST_ELSEWHERE if is_elsewhere else NOTHING_LOST
 
+    def has_own_cause(self) -> bool:
+        """That of a loss is told with the loss."""
+        return not any(self.cause == each.summary for each in self.losses)
+
+    def advice_with_news(self) -> list[tuple[StoryAdvice, bool]]:
+        """With whether its summary differs from the one before it."""
+        before = [None, *(each.summary for each in self.advice)]
+        return [(each, each.summary != old) for each, old in zip(self.advice, before, strict=False)]
+
     def period(self) -> str:
         began = readable(self.fault_started_at or self.started_at)
         reasons = [gap.reason for gap in self.gaps]

@@ -209,8 +209,8 @@ def _explained(found: Survival) -> str:
     if found.survives:
         said = "yes, but someone has to promote a replica" if found.needs_operator else word
     else:
-        place = f"without {found.place}, " if found.place else ""
-        said = f"{word}: {place}{'; '.join(found.reasons)}"
+        place = f" (if {found.place} is lost)" if found.place else ""
+        said = f"{word}{place}: {'; '.join(found.reasons)}"
     return _toned(said, getattr(word, "tone", ""))
 
 

@@ -10,8 +10,9 @@ from redismon.facts.observations import FailureKind
 from redismon.notify.board import Board
 from redismon.notify.notification import Notification
 from redismon.report.past_tense import in_the_past
+from redismon.report.result import LostWrites
 from redismon.storage.state import freeze, thaw
-from tests.history.stage import Stage
+from tests.history.stage import Stage, opened
 from tests.synthetic import INTERVAL, KB, MB, World, group, pair
 
 VERB_LIKE_NAMES = ["will", "may", "leads", "calls", "is"]
@@ -90,6 +91,17 @@ def test_a_replica_that_was_level_at_its_promotion_is_not_said_to_have_been_behi
     world.run(20)
     [loss] = stories(stage)["writes_lost"]["losses"]
     assert f"{master.address}, which accepted them as a master, was made a" in loss["summary"]
+    [failover] = stories(stage)["writes_lost"]["failovers"]
+    assert "became a replica only after the promotion" in str(failover["steps"])
+
+
+def test_a_post_mortem_does_not_repeat_itself(stage):
+    loss = {"summary": "It lost 5 writes.", "loss": LostWrites("a:1", False)}
+    for words in ("Copy the data.", "Restore a backup."):
+        stage.note(opened("a", advice=(words,), **loss))
+    told, _, advice = stage.get("/incidents/a.md")[1].partition("## Advice given")
+    assert ("## Cause" in told, "## What was lost\n\nIt lost 5" in told) == (False, True)
+    assert [advice.count(each) for each in ("It lost", "Copy the", "Restore a")] == [1, 1, 1]
 
 
 def test_what_happened_in_a_gap_is_not_dated_by_the_poll_after_it(stage):

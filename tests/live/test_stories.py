@@ -169,6 +169,23 @@ def test_the_post_mortem_of_a_loss_runs_from_the_lag_to_the_recovery(lab, watch)
     assert f"promoted {new.address}" in death["annotations"]["summary"]
 
 
+@pytest.mark.seconds(30)
+def test_a_webhook_that_was_paged_learns_the_new_master_from_the_same_alert(lab, watch):
+    new = lab.replica(old := lab.server())
+    inbox = lab.enter_context(Inbox())
+    daemon = watch(old, defaults=True, webhook={"urls": [inbox.url]})
+    daemon.wait_healthy()
+    daemon.observe(4)
+    old.kill()
+    daemon.wait(lambda: inbox.taken, "the page")
+    new.call("REPLICAOF", "NO", "ONE")
+    daemon.wait(lambda: len(inbox.taken) > 1, "the update")
+    daemon.observe(8)
+    [page], [update] = (body["alerts"] for body in inbox.taken)
+    assert (update["status"], update["labels"]) == ("firing", page["labels"])
+    assert f"{new.address} in place of {old.address}" in update["annotations"]["summary"]
+
+
 def freeze_under_sentinel(lab):
     new = lab.replica(old := lab.server())
     return guard(lab, old, new)[0], Writer(old, new), old.freeze, "sentinel"

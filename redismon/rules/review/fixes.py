@@ -19,8 +19,8 @@ OFTEN_UNSAFE = 0.001
 LONG_UNSAFE = 60.0
 _HAND_OVER = (
     "A REPLICAOF command promoted a replica, and no poll showed that its master had stopped "
-    "taking writes. Plan a failover with `redismon failover-check --node MASTER --hand-over`, and "
-    "make it with FAILOVER, which pauses writes until the replica has all of them."
+    "taking writes. Next time, ask `redismon failover-check --node MASTER --hand-over` first, and "
+    "pause the writes until the replica has all of them. Without Sentinel, FAILOVER does that."
 )
 _TWO_MASTERS = (
     "A master went on taking writes after another had taken over. Make clients follow the new "
