@@ -7,6 +7,7 @@ from redismon.output.post_mortem_report import DocumentLayout
 from redismon.output.review_tables import (
     IF_APART,
     UNKNOWN,
+    Cell,
     date_and_time,
     deployment_tables,
     describe_survival,
@@ -113,12 +114,18 @@ def _outcome(deployments: Sequence[DeploymentReview]) -> str:
 def _fixes(fixes: Sequence[Fix], layout: DocumentLayout) -> Iterator[str]:
     if not fixes:
         yield layout.paragraph(f"Nothing, apart from what is {UNKNOWN} below.")
-    alike: dict[tuple[FixKind, str, tuple[str, ...]], list[str]] = {}
+    alike: dict[tuple[FixKind, str, tuple[str, ...], str | None], list[str]] = {}
     for fix in fixes:
-        alike.setdefault((fix.harm, fix.summary, fix.advice), []).append(fix.deployment)
-    for number, ((harm, summary, advice), names) in enumerate([*alike.items()][:MOST_FIXES], 1):
+        alike.setdefault((fix.harm, fix.summary, fix.advice, fix.incident), []).append(
+            fix.deployment
+        )
+    for number, ((harm, summary, advice, incident), names) in enumerate(
+        [*alike.items()][:MOST_FIXES], 1
+    ):
         yield layout.heading(f"{number}. {some_of(names)}: {_HARMS[harm]}", 3)
-        yield layout.paragraph(summary)
+        said = Cell(summary)
+        said.incident = incident
+        yield layout.paragraph(said)
         for line in advice:
             yield (
                 layout.command(line) if line.startswith(COMMAND_PREFIX) else layout.paragraph(line)

@@ -30,10 +30,11 @@ _RESOURCES = {
 
 
 class Cell(str):
-    """A table's text, with a colour or a link where the layout has them."""
+    """A text, with a colour or a link where the layout has them."""
 
     tone: str = ""
     deployment: str | None = None
+    incident: str | None = None
 
 
 def _toned(text: str, tone: str) -> Cell:

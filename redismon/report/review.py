@@ -38,6 +38,7 @@ class Fix(Struct, frozen=True):
     size: float  # orders the fixes of one harm, in a unit of that harm's own
     summary: str
     advice: tuple[str, ...] = ()
+    incident: str | None = None  # the id of the one that tells more
 
     @property
     def place(self) -> tuple[int, float, str]:

@@ -90,6 +90,7 @@ def test_writes_that_a_restart_lost_are_on_the_list(desk):
     desk.wait_written()
     assert desk.only()["failovers"] == []
     assert f"redismon history {incident}" in desk.fixes("lost_writes")[0]["advice"][0]
+    assert f'href="incidents/{incident}"' in desk.get("/review")[1]
 
 
 def dies_ahead(world, master, replica):

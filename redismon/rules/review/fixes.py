@@ -50,7 +50,14 @@ def of_open_incidents(report: DeploymentReport) -> Iterator[Fix]:
             is_critical = page.severity is Severity.CRITICAL
             harm = FixKind.CRITICAL_INCIDENT if is_critical else FixKind.OPEN_INCIDENT
             summary = f"Incident {page.finding.id} is open. {page.finding.summary}"
-            yield Fix(report.name, harm, 1 + len(page.effects), summary, page.finding.advice)
+            yield Fix(
+                report.name,
+                harm,
+                1 + len(page.effects),
+                summary,
+                page.finding.advice,
+                page.finding.id,
+            )
 
 
 def of_lost_writes(
@@ -67,7 +74,8 @@ def of_lost_writes(
     if len(incidents) > len(lossy):
         count = plural(len(incidents), "incident")
         said.append(f"Writes were lost in {count}. The latest: {incidents[-1].summary}")
-    advice = [f"Read why, with `redismon history {each.id}`." for each in incidents[-1:]]
+    latest = incidents[-1].id if incidents else None
+    advice = [f"Read why, with `redismon history {latest}`."] if latest else []
     untold = set(lossy)  # such as those that a maintenance window kept from opening an incident
     for finding in reversed(findings):
         if loss := finding.loss:
@@ -77,7 +85,9 @@ def of_lost_writes(
             advice.append(_prevention(loss.story, failover))
     advice += sorted(_prevention(None, each) for each in untold)
     if said:
-        yield Fix(name, FixKind.LOST_WRITES, writes, " ".join(said), tuple(dict.fromkeys(advice)))
+        yield Fix(
+            name, FixKind.LOST_WRITES, writes, " ".join(said), (*dict.fromkeys(advice),), latest
+        )
 
 
 def _prevention(story: Story | None, failover: Failover | None) -> str:
