@@ -34,6 +34,7 @@ class Streak(Struct, frozen=True, gc=False):
     first: float  # the polls that first and last showed a rise
     last: float
     count: int
+    breaks: float = 0.0  # the seconds between its bursts
 
     @property
     def seconds(self) -> float:

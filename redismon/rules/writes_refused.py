@@ -64,7 +64,7 @@ def _refusing(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings
     if explained is None:
         return CLEAR
     may_pass = tally in (Tally.READONLY, Tally.NOREPLICAS)
-    lasts = streak.seconds >= max(settings.min_duration, SETTLES_WITHIN * may_pass)
+    lasts = streak.seconds - streak.breaks >= max(settings.min_duration, SETTLES_WITHIN * may_pass)
     is_connections = tally is Tally.REJECTED_CONNECTIONS
     stops_writes = sample.role == "master" or not is_connections
     return Problem(

@@ -7,6 +7,7 @@ from redismon.facts.unknown import above, below
 from redismon.tracking.counters import Interval
 
 LONGEST_BREAK = 6.0
+SHORTEST_BURST = 2.0  # so that single errors which keep coming add up too
 
 
 def with_lasting_errors(
@@ -37,6 +38,13 @@ def with_lasting_errors(
             rise = interval.rise(before.failed_function_calls, after.failed_function_calls)
             streaks = _extended(streaks, Tally.MISSING_FUNCTION, rise, interval)
     return streaks
+
+
+def breaks_after(streak: Streak, interval: Interval) -> float:
+    """For a streak that outlasts its breaks, when its counter has risen again."""
+    if interval.before.time - streak.last <= LONGEST_BREAK:
+        return streak.breaks
+    return streak.breaks + interval.after.time - streak.last - SHORTEST_BURST
 
 
 def _unbroken(streaks: Mapping[Tally, Streak], tally: Tally, interval: Interval) -> Streak | None:

@@ -11,6 +11,7 @@ from redismon.facts.series import NO_POINTS
 from redismon.facts.streaks import UNBROKEN, Streak, Tally
 from redismon.facts.unknown import difference, known, total
 from redismon.tracking.counters import Interval
+from redismon.tracking.lasting_errors import breaks_after
 
 STREAK_PAUSE = 30.0
 LARGE_PART = MIB
@@ -48,7 +49,8 @@ def streaks_after(streaks: Mapping[Tally, Streak], interval: Interval) -> Mappin
             earlier = streaks.get(tally)
             if earlier is None or before.time - earlier.last > STREAK_PAUSE:
                 earlier = Streak(after.time, after.time, 0)
-            updated[tally] = Streak(earlier.first, after.time, min(earlier.count + rise, count))
+            so_far, breaks = min(earlier.count + rise, count), breaks_after(earlier, interval)
+            updated[tally] = Streak(earlier.first, after.time, so_far, breaks)
     return updated
 
 

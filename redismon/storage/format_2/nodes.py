@@ -154,6 +154,7 @@ class StoredStreak(Stored):
     first: float
     last: float
     count: int
+    breaks: float = 0.0
 
 
 class StoredMemoryUse(Stored):
