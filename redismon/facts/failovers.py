@@ -40,5 +40,10 @@ class Failover(Struct, frozen=True, gc=False):
         return min(self.outage.began_at, self.at) if self.outage else self.at
 
     @property
+    def was_by_hand(self) -> bool:
+        """With a command that takes no notice of the old master."""
+        return self.promoted_by == "REPLICAOF"
+
+    @property
     def write_outage_seconds(self) -> float | None:
         return self.outage.seconds if self.outage else None

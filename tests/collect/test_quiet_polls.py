@@ -27,7 +27,7 @@ class Node:
     async def serve(self, reader, writer):
         self.writers.add(writer)
         try:
-            while count := (await reader.readline())[1:]:
+            while (count := (await reader.readline())[1:]) and not writer.is_closing():
                 lines = [await reader.readline() for _ in range(2 * int(count))]
                 command = b" ".join(line.strip() for line in lines[1::2]).decode()
                 if self.fault is not None:

@@ -9,7 +9,9 @@ from redismon.engine.quiet_filter import HEARTBEAT, LEAD_IN
 from redismon.facts.clients import Certificate
 from redismon.facts.commands import ACL_LIST, HELLO_LISTENERS
 from redismon.facts.observations import FailureKind
+from redismon.parse.info import parse_info
 from tests.synthetic import INTERVAL, KB, MB, World
+from tests.synthetic_replies import answer
 
 
 def quiet_pair(skips_quiet_rounds=True, writes=100 * KB, seconds=40):
@@ -71,7 +73,11 @@ def test_the_report_gets_the_figures_of_the_latest_poll():
     assert evaluations(world, 14) == 0
     report = world.quiet_filter.up_to_date(world.report)
     node = report.nodes[0]
-    assert (node.keys, node.info.master_repl_offset) == (100_500, master.offset)
+    latest = parse_info(answer(master, "INFO"), world.now).info
+    assert node.keys == 100_500
+    assert node.info.total_commands_processed == pytest.approx(
+        latest.total_commands_processed, abs=5
+    )
     assert node.write_bytes_per_second == pytest.approx(300 * KB, rel=0.01)
     assert node.ops_per_second == pytest.approx(1000, rel=0.01)
     assert (report.links[0].lag_bytes, report.links[0].lag_seconds) == (0, 0)

@@ -8,10 +8,13 @@ import os
 import signal
 from contextlib import suppress
 from functools import cache, partial
+from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import jinja2
 
 from redismon.config.loading import config_loader
+from redismon.facts.address import split_address
 from redismon.service.daemon import serve
 from redismon.service.settings import DaemonSettings
 from redismon.service.shard import Shard
@@ -46,7 +49,14 @@ class Process:
         patch.setattr(fcntl, "flock", flock)
         patch.setattr(jinja2.Environment, "compile", _compile_once)
         patch.setattr(http, "Runbook", _one_runbook)
+        patch.setattr(http, "Listener", self._listener)
         patch.setattr(logging.Logger, "handle", lambda _, record: self._logged(record))
+
+    def _listener(self, make_protocol, *_):
+        """It has no socket. `_ask` gives a request to the protocol."""
+        self._make_protocol = make_protocol
+        socket = SimpleNamespace(getsockname=lambda: split_address(LISTEN))
+        return SimpleNamespace(sockets=[socket], listen=AsyncMock(), close=lambda: None)
 
     def _logged(self, record):
         self._log(f"redismon logs: {record.getMessage()}")
@@ -105,7 +115,7 @@ class Process:
         return int(answer.split()[1])
 
     async def _ask(self, request):
-        protocol, client = self._loop.listener(), _Client()
+        protocol, client = self._make_protocol(), _Client()
         protocol.connection_made(client)
         protocol.data_received(request)
         await client.closed.wait()
@@ -121,6 +131,9 @@ class _Client(asyncio.Transport):
 
     def write(self, data):
         self.received += data
+
+    def get_protocol(self):
+        return None
 
     def is_closing(self):
         return self.closed.is_set()

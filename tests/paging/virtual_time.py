@@ -19,7 +19,6 @@ class VirtualLoop(asyncio.BaseEventLoop):
         self.elapsed = 0.0
         self.clock_error = 0.0  # of the daemon's machine
         self.signal_handlers = {}
-        self.listener = None  # makes the protocol for a connection to the daemon's HTTP port
         self._selector = SimpleNamespace(select=self._skip)
 
     def take_over(self, patch):
@@ -54,11 +53,6 @@ class VirtualLoop(asyncio.BaseEventLoop):
 
     def remove_signal_handler(self, number):
         del self.signal_handlers[number]
-
-    async def create_server(self, protocol_factory, host, port, **_):
-        self.listener = protocol_factory
-        socket = SimpleNamespace(getsockname=lambda: (host, port))
-        return SimpleNamespace(sockets=[socket], close=lambda: setattr(self, "listener", None))
 
 
 @cache

@@ -18,7 +18,7 @@ from redismon.snapshot.snapshot import Snapshot
 OFTEN_UNSAFE = 0.001
 LONG_UNSAFE = 60.0
 _HAND_OVER = (
-    "A REPLICAOF command promoted a replica, and no poll showed that its master had stopped "
+    "A replica was promoted by hand, and no poll showed that its master had stopped "
     "taking writes. Next time, ask `redismon failover-check --node MASTER --hand-over` first, and "
     "pause the writes until the replica has all of them. Without Sentinel, FAILOVER does that."
 )
@@ -92,7 +92,7 @@ def of_lost_writes(
 
 def _prevention(story: Story | None, failover: Failover | None) -> str:
     """A replica that is promoted beside a working master always lacks the latest writes."""
-    outage = failover.outage if failover and failover.promoted_by == "REPLICAOF" else None
+    outage = failover.outage if failover and failover.was_by_hand else None
     was_working = outage is not None and outage.was_watched and not outage.least
     is_of_the_promotion = story in (None, "was_behind", "demoted", "left_behind")
     return _HAND_OVER if was_working and is_of_the_promotion else _PREVENTION[story]
