@@ -287,7 +287,6 @@ class DeploymentReport(Struct, frozen=True, kw_only=True):
     unwatched_for: float = 0.0  # redismon was stopped or paused for so long just before this
     # How often each rule has raised an exception.
     rule_errors: Mapping[str, int] = {}
-    figures_at: float | None = None  # of the poll that they are from, if that is an earlier one
 
 
 class Report(Struct, frozen=True):
