@@ -147,7 +147,9 @@ def _summary(link: Link, down_for: float | None, stalled: bool, snapshot: Snapsh
     if sample is not None and link.online_at is None:
         is_given = bool(duration) or sample.info.master_link_down_since_seconds is not None
         if is_given and sample.link_down_seconds is None:
-            return f"{replica} has not managed to sync from {route}, so it has no copy of the data."
+            # It may have loaded its own files, or have been the master.
+            effect = "has no copy of the data" if sample.keys == 0 else "gets no writes"
+            return f"{replica} has not managed to sync from {route}, so it {effect}."
     has = "has had" if duration else "has"
     return f"{replica} {has} no link to {route}{duration}, so it gets no writes."
 

@@ -74,3 +74,12 @@ def test_a_name_that_does_not_resolve_is_the_likely_cause():
     finding = world.watch(master, replica).run(30).finding("link_down")
     assert finding.evidence["likely_cause"] == "name_not_resolved"
     assert "redis-0.example.com does not resolve" in finding.summary
+
+
+@pytest.mark.parametrize(("keys", "effect"), [(0, "has no copy"), (500, "gets no writes")])
+def test_only_an_empty_replica_is_said_to_have_no_copy(keys, effect):
+    world = World()
+    replica = world.add(master := world.add(), synced=False, cut=True)
+    replica.keys = keys
+    summary = world.watch(master, replica).run(20).finding("link_down").summary
+    assert f"has not managed to sync from {master.address}, so it {effect}" in summary
