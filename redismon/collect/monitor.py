@@ -30,7 +30,15 @@ from redismon.storage.state import Saved
 DEPLOYMENTS_A_PHASE = 100
 MOST_PHASES = 10
 STALLED_AFTER = 10.0  # seconds, on top of three intervals
-_CHANGE_NO_POLL = ("rules", "labels", "declared", "purpose", "zones", "target_zones")
+_CHANGE_NO_POLL = (
+    "rules",
+    "labels",
+    "declared",
+    "purpose",
+    "zones",
+    "target_zones",
+    "target_machines",
+)
 
 
 class Judged(NamedTuple):
