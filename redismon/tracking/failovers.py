@@ -238,6 +238,8 @@ def _may_have_lost(promotion: Promotion, loss: Loss) -> bool:
     is_its_own = loss.timeline == promotion.timeline
     if loss.successor == promotion.new_master:
         return is_its_own or after < FOLLOWED_FOR
+    if loss.upto is not None or loss.successor == promotion.old_master:
+        return False  # a later change of master lost them
     # By the time that the old master returns, yet another one may be in charge.
     return is_its_own and promotion.is_failover
 

@@ -73,6 +73,21 @@ def test_it_has_the_loss_and_the_return_of_the_old_master():
     assert_outage(only_failover(world), 4)
 
 
+@pytest.mark.parametrize("behind_for", [0, 10])
+def test_it_does_not_have_what_the_return_of_an_empty_master_lost(behind_for):
+    world, master, replica = pair()
+    replica.swallowed = True
+    world.run(behind_for)
+    master.kill()
+    replica.promote()
+    lost = only_failover(world.run(4)).lost_writes
+    master.start_empty()
+    replica.swallowed = False
+    replica.follow(master)
+    assert max(each.size for each in world.run(20).firing("writes_lost")) > lost
+    assert world.report.past_failovers[0].lost_writes == lost
+
+
 def test_a_loss_that_is_found_after_a_second_failover_is_that_of_the_first():
     world, master, second, third = group(2)
     second.swallowed = third.swallowed = True
