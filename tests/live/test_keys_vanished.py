@@ -239,7 +239,8 @@ def test_atomic_migration_and_expiring_fields_page_nobody(lab, watch, use_versio
 
 @pytest.mark.seconds(45)
 def test_a_restart_and_a_flushed_cluster_are_one_page_each(lab, watch):
-    emptied, cluster = filled(lab), LabCluster(lab, shards=2, replicas=0)
+    emptied = filled(lab, repl_diskless_sync="yes")  # or the sync leaves a file to restart from
+    cluster = LabCluster(lab, shards=2, replicas=0)
     lab.replica(emptied)
     for master, prefix in zip(cluster.masters, ("{b}", "{a}"), strict=True):
         fill(master, prefix=prefix)

@@ -181,9 +181,10 @@ def test_a_cluster_confirms_only_the_members_that_it_reaches(lab):
     result = check(seed, "--window", "1s", env=OWN_ENV)
     assert (read(result.report), result.code) == (addresses(*cluster.members), 0)
     moved.configure(cluster_announce_ip=listener.host, cluster_announce_port=listener.port)
+    peers = [each for each in cluster.members if each is not moved]  # 6.2 keeps its own old port
     wait_until(
-        lambda: all(listener.address in m.call("CLUSTER", "NODES") for m in cluster.members),
-        "every member to list the new address",
+        lambda: all(listener.address in each.call("CLUSTER", "NODES") for each in peers),
+        "every peer to list the new address",
     )
     report = check(seed, "--window", "2s", env=OWN_ENV).report
     assert not listener.got(OWN_PASSWORD)
