@@ -86,6 +86,9 @@ def test_an_acl_denies_sentinel_its_hello_channel(lab, watch):
     sentinels = guard(lab, master, replica)
     for each in sentinels:
         each.call("SENTINEL", "SET", "main", "auth-user", "guard", "auth-pass", "pw")
+    for server in (master, replica):
+        for kind in ("normal", "pubsub"):
+            server.call("CLIENT", "KILL", "TYPE", kind)  # 6.2 keeps the earlier user's connections
     daemon = watch(*sentinels, rules=AT_ONCE)
     daemon.wait_healthy()
     for server in (master, replica):

@@ -69,12 +69,7 @@ def _denying_hellos(case: Case) -> list[Node]:
 
 
 def _denies_hellos(node: Node) -> bool:
-    """A Sentinel may try again only seldom, so one denial is enough where the rules agree."""
-    is_allowed = _rules_allow_hellos(node)
-    if is_allowed is None:
-        return denies_pubsub(node)
-    stats = node.sample.stats if node.sample else None
-    return not is_allowed and stats is not None and stats.refused_pubsub > 0
+    return denies_pubsub(node) and _rules_allow_hellos(node) is not True
 
 
 def _sentinel_user(node: Node) -> str | None:
