@@ -180,3 +180,16 @@ def test_a_probe_that_pings_without_a_password(monkeypatch, pings, pages):
 
     monkeypatch.setattr(synthetic, "answer", with_refused_pings)
     assert world.run(60, failing(master, lambda s: pings, "errorstat_NOAUTH")).paged == pages
+
+
+def test_a_password_that_changes_only_on_the_master_is_one_page():
+    world, users = World(), {"default": "on nopass ~* +@all", "app": "on #a ~* +@all"}
+    master = world.add(users=users, client_user="app")
+    world.add(master, users=dict(users))
+    world.watch(world.sentinels(master)[0]).run(60)
+    master.users["app"] = "on #b ~* +@all"
+    master.counters["calls", "acl|setuser"] += 1
+    master.calls["acl|setuser"] = (0, 0)
+    world.run(90, failing(master, lambda s: 3))
+    assert world.firing("failover_blocked")
+    assert world.paged == ["logins_failing"]

@@ -12,6 +12,8 @@ from redismon.facts.streaks import Tally
 from redismon.facts.unknown import above
 from redismon.rules.base import Key, RuleId
 from redismon.rules.diagnosis.row import Case, Diagnosis, Predicate, always
+from redismon.rules.failover.logins import locked_out
+from redismon.rules.failover.obstacles import Kind
 from redismon.snapshot.apart import members_apart
 from redismon.snapshot.sentinel_lists import denies_pubsub
 
@@ -133,6 +135,13 @@ def _may_deny_hellos(case: Case) -> bool:
     return denies_pubsub(case.node)
 
 
+def _locks_users_out(case: Case) -> bool:
+    """A user that differs between the servers may be refused by the master too."""
+    successors = (case.snapshot.node_at(address) for address, _ in _its_replicas(case))
+    obstacles = (each for successor in successors for each in locked_out(successor, case.node))
+    return any(each.kind is Kind.CLIENTS for each in obstacles)
+
+
 def _drops_full_buffers(case: Case) -> bool:
     return case.culprit in (Fate.EVICTED, Fate.OVER_OUTPUT_LIMIT)
 
@@ -205,6 +214,7 @@ ROWS = (
     _row("node_down", _its_replicas, "writes_refused", when=_waits_for_a_replica),
     *(_row(rule, _its_links, "writes_refused", when=_waits_for_a_replica) for rule in _OF_A_DELAY),
     _row("sentinel_quorum", _its_sentinel_sets, "failover_blocked"),
+    _row("logins_failing", _node, "failover_blocked", when=_locks_users_out),
     _row("node_down", _its_replicas, "output_buffer_growth", "link_silent", "replica_missing"),
     _row("node_down", _node, *OF_A_LINK, "cluster_degraded"),
     _row("node_down", _slow_replica, "replica_lag"),
