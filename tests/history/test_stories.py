@@ -332,3 +332,18 @@ def test_a_loss_tells_of_the_stand_in_although_it_is_now_far_down_the_chain(stag
     last.follow(middle)
     world.run(30)
     assert {"promoted", "demoted"} <= set(kinds(stories(stage)["writes_lost"]))
+
+
+def test_what_a_failback_to_an_empty_master_lost_is_not_listed_under_its_death(stage):
+    world, master, replica = pair()
+    stage.follow(world).run(30)
+    master.kill()
+    world.run(4)
+    replica.promote()
+    world.run(20)
+    master.start_empty()
+    replica.follow(master)
+    world.run(30)
+    told = stories(stage)
+    assert told["writes_lost"]["losses"]
+    assert told["node_down"]["losses"] == []

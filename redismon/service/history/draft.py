@@ -239,6 +239,9 @@ class Draft:
     def _has_caused(self, found: Finding) -> bool:
         """It is about the stop of the master that had the writes, or about its split brain."""
         old_master = found.loss.old_master if found.loss else None
+        was_replaced = any(each.old_master == old_master for each in self._failovers.values())
+        if was_replaced and found.node == old_master:
+            return False  # they were lost when it was made the master again
         return any(
             each.started_at - LEEWAY <= found.started_at
             and found.started_at <= (each.ended_at or found.started_at) + LOSS_FOLLOWS_WITHIN

@@ -89,4 +89,7 @@ def _is_part_of(story, gap, chronicle):
         return True
     found_at = unix_time(story["started_at"])
     losses = [each for each in chronicle.of("lost") if each.start < found_at]
-    return bool(losses) and losses[-1].overlap(gap.start - 1, gap.start + 1) > 0
+    if not losses or losses[-1].overlap(gap.start - 1, gap.start + 1) <= 0:
+        return False
+    # A stale client's writes go on, through failovers that have nothing to do with them.
+    return not any(losses[-1].start < each.start < gap.start for each in chronicle.of("promoted"))
