@@ -86,6 +86,7 @@ def test_a_master_whose_saves_fail(lab):
     master, replica = filled_pair(lab, save="3600 1", stop_writes_on_bgsave_error="no")
     (snapshot := master.directory / "dump.rdb").unlink(missing_ok=True)
     snapshot.mkdir()
+    wait_until(lambda: not master.info()["rdb_bgsave_in_progress"], "the sync's child to end")
     master.call("BGSAVE")
     wait_until(lambda: master.info()["rdb_last_bgsave_status"] == "err", "the save to fail")
     refused(master, *QUICK, naming=["cannot save"])
