@@ -180,6 +180,11 @@ def test_sentinel_waits_after_an_aborted_failover(lab):
     replica.configure(replica_priority=100)
     replica.wait_synced()
     wait_until(lambda: all("-sdown master" in log.read_text() for log in logs), "the return")
+    # Another Sentinel may have tried at the same moment, and waits for votes.
+    wait_until(
+        lambda: "in_progress" not in str([s.call("SENTINEL", "MASTERS") for s in sentinels]),
+        "every attempt to end",
+    )
 
     refused(master, *sentinels, naming=["was aborted", "twice its failover-timeout"])
     master.stop()

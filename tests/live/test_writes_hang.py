@@ -239,6 +239,7 @@ def fail_a_save(scene):
     scene.master.configure(save="3600 1")
     (scene.master.directory / "dump.rdb").unlink(missing_ok=True)
     (scene.master.directory / "dump.rdb").mkdir()
+    wait_until(lambda: not scene.master.info()["rdb_bgsave_in_progress"], "the sync's child to end")
     scene.master.call("BGSAVE")
 
 
