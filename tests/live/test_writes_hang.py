@@ -79,15 +79,20 @@ def test_a_long_pause_of_writes(lab, watch, use_version, version):
 
 @pytest.mark.seconds(45)
 @pytest.mark.parametrize(
-    ("version", "lasts", "every"),
-    [("redis-6.2", 2200, 4), ("redis-7.0", 5000, 8), ("valkey-9.1", 1200, 2)],
+    ("version", "lasts", "every", "words"),
+    [
+        ("redis-6.2", 2200, 4, "of the last"),
+        # Two of these fill over three quarters of the time, which may be told as one pause.
+        ("redis-7.0", 5000, 8, "have hung for"),
+        ("valkey-9.1", 1200, 2, "of the last"),
+    ],
 )
-def test_short_pauses_that_keep_returning(lab, watch, use_version, version, lasts, every):
+def test_short_pauses_that_keep_returning(lab, watch, use_version, version, lasts, every, words):
     use_version(version)
     scene = Scene(lab, watch)
     scene.write()
     lab.traffic(scene.master, [pack("CLIENT", "PAUSE", str(lasts), "WRITE")], 1 / every)
-    scene.only_page("writes are paused", "of the last")
+    scene.only_page("writes are paused", words)
 
 
 @pytest.mark.seconds(45)
