@@ -20,6 +20,7 @@ PLURAL_SUBJECTS = "[Tt]hey|[Cc]lients|Sentinels|[Ss]aves|[Ss]ervers|[Cc]ommands|
 MAY_FOLLOW_A_PLURAL = """
 again by could did for from had in kept of sent that took until were with would
 """
+FROM_NOW = ("_in_seconds", "_ago_seconds")
 COUNTDOWN = re.compile(
     r"\b(?:reach\w*|ends|runs out|will|would|should|may)\b[^.;:]* in (?:about )?\d"
     r"|\bin about \d|\bfor another \d|\bdied now\b"
@@ -32,6 +33,8 @@ def every_summary_can_be_retold(monkeypatch):
 
     def noted(finding):
         assert all(each.words in finding.summary for each in finding.outlooks)
+        from_now = {name for name in finding.evidence if name.endswith(FROM_NOW)}
+        assert from_now <= set(finding.momentary) or finding.standing != "current"
         summaries.add(finding.lasting())
         return as_it_stands(finding)
 

@@ -81,6 +81,7 @@ class Alert(Struct, eq=False):
     span: tuple[float, float] | None = None  # the problem's, in Unix time
     is_current: bool = False  # whether that summary still holds
     outlooks: tuple[Outlook, ...] = ()
+    momentary: tuple[str, ...] = ()  # not saved, because a restored alert shows no figures
 
     @classmethod
     def begin(
@@ -120,6 +121,7 @@ class Alert(Struct, eq=False):
         self.outlooks = (Outlook(printable(ahead.words), printable(ahead.later)),) if ahead else ()
         self.advice = tuple(map(printable, problem.advice))
         self.evidence = {name: _shown(value) for name, value in problem.evidence.items()}
+        self.momentary = problem.momentary
         self.causes, self.groups, self.harm = problem.causes, problem.groups, problem.harm
         self.is_of_a_group, self.size, self.loss = problem.is_of_a_group, problem.size, problem.loss
         if problem.severity.rank < self.severity.rank and self.firing and not pace.one_shot:
@@ -214,6 +216,7 @@ class Alert(Struct, eq=False):
             standing=standing,
             seen_at=on_calendar(self.seen_at or self.confirmed_at) if is_over_or_old else None,
             outlooks=self.outlooks,
+            momentary=self.momentary,
         )
         return as_it_stands(finding)
 

@@ -79,6 +79,7 @@ def page_of(
         severity=lead.severity,
         summary=" ".join(filter(None, sentences)),
         evidence=lead.evidence,
+        momentary=lead.momentary,
         advice=advice,
         size=lead.size,
         loss=lead.loss,

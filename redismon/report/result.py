@@ -145,6 +145,7 @@ class Finding(Struct, frozen=True, kw_only=True):
     standing: Standing = "current"
     seen_at: float | None = None  # unless it is current: when its problem was last seen, Unix time
     outlooks: tuple[Outlook, ...] = ()
+    momentary: tuple[str, ...] = ()  # the names of the evidence that is true only now
 
     def lasting(self) -> str:
         """Its summary, as it can be shown at a later time."""
@@ -152,6 +153,9 @@ class Finding(Struct, frozen=True, kw_only=True):
         for each in self.outlooks:
             text = text.replace(each.words, each.later)
         return text
+
+    def lasting_evidence(self) -> Evidence:
+        return {name: value for name, value in self.evidence.items() if name not in self.momentary}
 
     @property
     def alertname(self) -> str:

@@ -53,6 +53,7 @@ def nearing_the_limit(node: Node, sample: Sample) -> Problem | None:
         only_if(rate is None, GraceReason.FADING),
         lasts_first=POOL_FILLS_WITHIN,
         outlook=outlook,
+        momentary=("full_in_seconds",),
     )
 
 

@@ -78,6 +78,7 @@ def _delayed(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings)
         # One delay alone is a hiccup, unless it comes with a save and so will come again.
         only_if(count == 1 and not overlap, GraceReason.THIN_EVIDENCE),
         span=(recent[0].time, recent[-1].time),
+        momentary=("last_delay_ago_seconds",),
         size=float(count),
     )
 

@@ -140,6 +140,7 @@ def _counting_down(node: Node, ahead: Countdown, snapshot: Snapshot, settings: S
         },
         (*stop_it, *more_memory(node, limit, snapshot, part)),
         outlook=outlook,
+        momentary=("full_in_seconds",),
     )
 
 

@@ -32,6 +32,7 @@ TOO_LATE = 8.0  # nobody can act this fast, and the resync that follows speaks f
 RESYNCED_WITHIN = 60.0
 RECONNECTS_WITHIN = 10.0
 WHILE_BEHIND = "Do not promote this replica while it is behind: those writes would be lost."
+_FORECASTS = ("disconnect_in_seconds", "catch_up_in_seconds", "sync_done_in_seconds")
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):
@@ -104,6 +105,7 @@ def _while_online(link: Link, upstream: Node, snapshot: Snapshot, settings: Sett
         only_if(too_late, GraceReason.THIN_EVIDENCE) if growing or near else GraceReason.FADING,
         size=gap,
         outlook=outlook,
+        momentary=_FORECASTS,
     )
 
 
@@ -142,6 +144,7 @@ def _while_syncing(link: Link, upstream: Node, snapshot: Snapshot, settings: Set
         (*cure, SLOW_THE_WRITES),
         only_if(unsure, GraceReason.THIN_EVIDENCE),
         outlook=outlook,
+        momentary=_FORECASTS,
     )
 
 

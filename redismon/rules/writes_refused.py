@@ -79,6 +79,7 @@ def _refusing(node: Node, sample: Sample, snapshot: Snapshot, settings: Settings
         only_if(not lasts, GraceReason.THIN_EVIDENCE),
         streak.first,
         span=(streak.first, streak.last),
+        momentary=("last_ago_seconds",),
         harm=Harm.NOT_SERVED if stops_writes else Harm.NONE,
     )
 

@@ -50,6 +50,18 @@ def test_the_words_of_recovery_do_not_replace_the_summary(stage):
     assert stage.story()["findings"][0]["ended_at"] == "2026-01-31T03:07:09Z"
 
 
+def test_only_the_evidence_that_its_rule_calls_momentary_is_dropped(stage):
+    stage.play("a", evidence={"left": 9, "done_in_seconds": 5}, momentary=("left",))
+    assert stage.story("a")["findings"][0]["evidence"] == {"done_in_seconds": 5}
+
+
+def test_a_forecast_is_shown_but_not_kept(stage):
+    world, _, _ = slow_link(stage)
+    assert "disconnect_in_seconds" in world.finding("output_buffer_growth").evidence
+    kept = {each["rule"]: each["evidence"] for each in stage.story()["findings"]}
+    assert {"lag_bytes", "disconnect_in_seconds"} & {*kept["output_buffer_growth"]} == {"lag_bytes"}
+
+
 def test_a_failover_shows_what_was_lost_and_the_lag_before_it(stage):
     world = World()
     successor = world.add(old := world.add(writes=100 * KB))

@@ -29,7 +29,6 @@ MOST_LINKS = 6
 MOST_GAPS = 50
 LONGEST_TEXT = 4000
 LONGEST_LIST = 40
-_FROM_NOW = ("_in_seconds", "_ago_seconds")  # such evidence is true only for a moment
 _QUANTITY = re.compile(r"\d[\d.,]*(?: ?(?:[KMGT]?B|Mbit|m?s|min|h|days)\b)?")
 _LASTING = re.compile(r"\bfor [\d.,]+ (?:m?s|min|h|days)\b")
 
@@ -51,7 +50,7 @@ def storable(event: Event) -> Event:
 
 
 def past_finding(finding: Finding) -> PastFinding:
-    evidence = {k: v for k, v in finding.evidence.items() if not k.endswith(_FROM_NOW)}
+    evidence = dict(finding.lasting_evidence())
     for name, value in evidence.items():
         if isinstance(value, str):
             evidence[name] = text(value)
