@@ -1,25 +1,11 @@
-"""Holds the past tense and the marking of countdowns against the summaries that rules produce."""
+"""Checks that rules mark what is true only for a moment, because the history quotes them later."""
 
 import re
-from functools import cache
 
 import pytest
 
 from redismon.engine import alerts
-from redismon.report.past_tense import in_the_past, own_words
 
-# A new word that ends in s belongs here, or among the verbs of report/past_tense.py.
-NO_VERBS = """
-address applications as buffers channels clients commands connections copies counters days
-deletes dns elements failures fields its keys logins loss masters maxclients ms others
-nodes passwords previous progress records replicas replies requests s scripts servers slots
-statistics syncs this times tls votes was writes
-"""
-PRESENT = {"am", "is", "are", "does", "can", "cannot", "will", "may", "now", "ago"}
-PLURAL_SUBJECTS = "[Tt]hey|[Cc]lients|Sentinels|[Ss]aves|[Ss]ervers|[Cc]ommands|[Aa]pplications"
-MAY_FOLLOW_A_PLURAL = """
-again by could did for from had in kept of sent that took until were with would
-"""
 FROM_NOW = ("_in_seconds", "_ago_seconds")
 COUNTDOWN = re.compile(
     r"\b(?:reach\w*|ends|runs out|will|would|should|may)\b[^.;:]* in (?:about )?\d"
@@ -41,18 +27,4 @@ def every_summary_can_be_retold(monkeypatch):
     monkeypatch.setattr(alerts, "as_it_stands", noted)
     yield
     for summary in summaries:
-        assert_can_be_retold(re.sub(r"\d+", "1", summary))
-
-
-@cache
-def assert_can_be_retold(summary):
-    past = own_words(in_the_past(summary))
-    words = set(re.findall(r"(?<= )[a-z]+(?=[,.:;)]*(?: |$))", past))
-    present = {word for word in words if word.endswith("s")} - set(NO_VERBS.split()) | (
-        words & PRESENT
-    )
-    after_plurals = re.findall(rf"\b(?:{PLURAL_SUBJECTS}) ([a-z]+)\b", past)
-    irregular = {word for word in after_plurals if not word.endswith("ed")}
-    present |= irregular - set(MAY_FOLLOW_A_PLURAL.split())
-    assert not present, f"{present} may be in the present tense: {in_the_past(summary)}"
-    assert not COUNTDOWN.search(own_words(summary)), f"it needs an `Outlook`: {summary}"
+        assert not COUNTDOWN.search(summary), f"it needs an `Outlook`: {summary}"

@@ -81,7 +81,9 @@ class Alert(Struct, eq=False):
     span: tuple[float, float] | None = None  # the problem's, in Unix time
     is_current: bool = False  # whether that summary still holds
     outlooks: tuple[Outlook, ...] = ()
-    momentary: tuple[str, ...] = ()  # not saved, because a restored alert shows no figures
+    # These two are not saved: a restored alert shows no figures, and dates its summary.
+    ages: tuple[str, ...] = ()
+    momentary: tuple[str, ...] = ()
 
     @classmethod
     def begin(
@@ -121,7 +123,7 @@ class Alert(Struct, eq=False):
         self.outlooks = (Outlook(printable(ahead.words), printable(ahead.later)),) if ahead else ()
         self.advice = tuple(map(printable, problem.advice))
         self.evidence = {name: _shown(value) for name, value in problem.evidence.items()}
-        self.momentary = problem.momentary
+        self.ages, self.momentary = problem.ages, problem.momentary
         self.causes, self.groups, self.harm = problem.causes, problem.groups, problem.harm
         self.is_of_a_group, self.size, self.loss = problem.is_of_a_group, problem.size, problem.loss
         if problem.severity.rank < self.severity.rank and self.firing and not pace.one_shot:
@@ -215,7 +217,7 @@ class Alert(Struct, eq=False):
             span=self.span,
             standing=standing,
             seen_at=on_calendar(self.seen_at or self.confirmed_at) if is_over_or_old else None,
-            outlooks=self.outlooks,
+            outlooks=(*self.outlooks, *map(Outlook, self.ages)),
             momentary=self.momentary,
         )
         return as_it_stands(finding)

@@ -40,7 +40,8 @@ def steps_of(
     yield "Lag before", _lag_before(failover, records)
     yield "Old master", _fate(failover, events, when)
     yield "New master", f"{describe_promotion(failover)}, {when(failover.at)}."
-    yield "Write outage", records[0].told(f"{describe_outage(failover.outage)}{_bounds(failover)}.")
+    outage = describe_outage(failover.outage, records[0].is_retold)
+    yield "Write outage", f"{outage}{_bounds(failover)}."
     if has_its_loss(records[0], failover):
         yield "Lost", _lost(failover)
     yield "Recovery", _recovery(failover, events, clock)

@@ -29,8 +29,8 @@ from redismon.report.history import (
     LinkPoint,
     LinkSeries,
     PastFinding,
+    as_said_then,
 )
-from redismon.report.past_tense import in_the_past
 from redismon.report.units import format_seconds
 
 _GAPS = {
@@ -150,9 +150,7 @@ def _happenings(
     untold = list(record.failovers)
     for event in events:
         text = describe_event(event)
-        if event.kind is EventKind.CONNECTED:
-            text = in_the_past(text)
-        elif event.kind is EventKind.PROMOTED:
+        if event.kind is EventKind.PROMOTED:
             same = (e for e in untold if e.new_master == event.node and abs(e.at - event.time) < 2)
             if failover := next(same, None):
                 untold.remove(failover)
@@ -190,7 +188,7 @@ def _finding(finding: PastFinding, record: IncidentRecord, where: str = "") -> S
         severity=finding.severity.value,
         node=finding.node,
         replica=finding.replica,
-        summary=in_the_past(finding.summary) if has_ended else record.told(finding.summary),
+        summary=as_said_then(finding.summary) if has_ended else record.told(finding.summary),
         evidence=finding.evidence,
         started_at=timestamp(finding.started_at),
         ended_at=_timestamp(finding.ended_at),

@@ -55,12 +55,13 @@ def describe_promotion(failover: Failover) -> str:
     return words.format(new=failover.new_master, old=failover.old_master)
 
 
-def describe_outage(outage: WriteOutage | None) -> str:
+def describe_outage(outage: WriteOutage | None, is_past: bool = False) -> str:
+    """It `is_past` in the record of an ended incident, which may not have seen its end."""
     if outage is None:
         return "It is not known for how long no master took writes"
     least, most = format_seconds(outage.least), format_seconds(outage.most)
     if not outage.is_over:
-        return f"No master has taken writes for at least {least}"
+        return f"No master {'took' if is_past else 'has taken'} writes for at least {least}"
     if outage.seconds is None:
         return f"No master took writes for between {least} and {most}; redismon was not watching"
     if outage.most < 1:
@@ -70,11 +71,11 @@ def describe_outage(outage: WriteOutage | None) -> str:
     return f"No master took writes for about {format_seconds(round(outage.seconds))}"
 
 
-def describe_failovers(failovers: Sequence[Failover]) -> str:
+def describe_failovers(failovers: Sequence[Failover], is_past: bool = False) -> str:
     """For the summary of an incident."""
-
     told = [
-        f"{describe_promotion(e)}. {describe_outage(e.outage)}." for e in failovers[-MOST_TOLD:]
+        f"{describe_promotion(e)}. {describe_outage(e.outage, is_past)}."
+        for e in failovers[-MOST_TOLD:]
     ]
     if more := len(failovers) - len(told):
         told.append(f"The incident had {plural(more, 'more failover')}.")

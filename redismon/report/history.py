@@ -12,7 +12,6 @@ from msgspec import Struct
 from redismon.facts.events import Event
 from redismon.facts.failovers import Failover
 from redismon.report.failovers import describe_failovers
-from redismon.report.past_tense import in_the_past
 from redismon.report.result import Evidence, LostWrites, Severity
 from redismon.report.units import format_seconds
 
@@ -40,7 +39,7 @@ class IncidentSummary(Struct, frozen=True, gc=False):
 
 
 class PastFinding(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """With its worst severity, and its largest or else its final figures."""
+    """With its worst severity, and its largest figures, or else the last that its words had."""
 
     id: str
     rule: str
@@ -153,7 +152,9 @@ class IncidentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
         return next((e.start for e in stops if e.start < time <= e.end + FIRST_POLLS_TAKE), None)
 
     def told(self, text: str) -> str:
-        return in_the_past(text) if self.is_retold else text
+        """Once it has ended, its texts are quoted. Writes that are gone stay gone."""
+        final = (e.summary for e in self.losses if e.loss and not e.loss.is_recoverable)
+        return as_said_then(text) if self.is_retold and text not in final else text
 
     def told_of_its_peak(self, text: str, peak: Peak | None = None) -> str:
         """With the latest account of each finding that the text quotes."""
@@ -172,13 +173,18 @@ class IncidentRecord(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     def summary(self, peak: Peak | None = None) -> IncidentSummary:
         said = self.told_of_its_peak((peak or self.peak).summary, peak)
-        parts = said, self.told(describe_failovers(self.failovers)), self._how_long()
+        parts = said, describe_failovers(self.failovers, self.is_retold), self._how_long()
         what = self.id, self.deployment, self.rule, self.severity, " ".join(filter(None, parts))
         named = [self.node, self.replica]
         for each in self.findings:
             named += [each.node, each.replica, each.loss.old_master if each.loss else None]
         nodes = tuple(dict.fromkeys(filter(None, named)))
         return IncidentSummary(*what, self.started_at, self.ended_at, nodes)
+
+
+def as_said_then(text: str) -> str:
+    """A rule writes in the present tense, which must not pass for the state of things now."""
+    return f"At the time: {text}"
 
 
 def describe_duration(watched: float, unwatched: float, reasons: Sequence[str]) -> str:

@@ -116,7 +116,7 @@ class LostWrites(Struct, frozen=True):
 
 
 class Outlook(Struct, frozen=True):
-    """A countdown or a prediction in a summary. It is true only at the moment when it is made."""
+    """A countdown, a prediction or an age in a summary. It is true only at that moment."""
 
     words: str
     later: str = ""  # what stands in its place after that

@@ -105,6 +105,8 @@ class Problem(Struct, frozen=True):
     size: float = 0.0
     loss: LostWrites | None = None
     outlook: Outlook | None = None
+    # The summary's words for how long ago it was. Unlike an outlook, they outlast a late poll.
+    ages: tuple[str, ...] = ()
     # The names of the evidence that counts from now, as a forecast or an age does.
     momentary: tuple[str, ...] = ()
     # From the table of diagnoses. A rule or a log line that names the cause has said the reason.

@@ -63,23 +63,29 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     if node.last_word is None:
         return no_sample(node)
     longest, stretch = longest_block(node, since), _blocked_stretch(node, settings, since)
+    is_over = stretch is not None and snapshot.now - stretch.ended > settings.window
+    stretch_ago = _ago(node, stretch.ended, snapshot) if stretch and is_over else ""
     if longest is not None and at_least(longest.seconds, settings.max_block):
         seconds = longest.seconds or SHORTEST
-        said = f"for {format_seconds(seconds)}{_ago(node, longest.time, snapshot)}."
+        ago = _ago(node, longest.time, snapshot)
+        said = f"for {format_seconds(seconds)}{ago}."
         evidence: Evidence = {"blocked_seconds": longest.seconds}
         if stretch is not None and stretch.seconds > seconds + SHORTEST:
-            said += f" In all, slow commands took {_share(node, stretch, settings, snapshot)}."
+            said += f" In all, slow commands took {_share(stretch, settings)}{stretch_ago}."
             evidence = {**evidence, "blocked_ratio": stretch.seconds / settings.window}
         span = longest.time - seconds, longest.time
-        return _was_blocked(node, longest.during or "", said, evidence, span, since)
+        return _was_blocked(
+            node, longest.during or "", said, evidence, span, since, ago, stretch_ago
+        )
     if saturated := _saturated(node, settings):
         return saturated
     if stretch is None:
         return CLEAR
-    said = f"again and again, for {_share(node, stretch, settings, snapshot)}."
+    said = f"again and again, for {_share(stretch, settings)}{stretch_ago}."
     evidence = {"blocked_ratio": stretch.seconds / settings.window}
     name = _costliest((block.command, block.seconds) for block in stretch.blocks)
-    return _was_blocked(node, name, said, evidence, (stretch.blocks[0].began, stretch.ended), since)
+    span = stretch.blocks[0].began, stretch.ended
+    return _was_blocked(node, name, said, evidence, span, since, stretch_ago)
 
 
 def _blocked_stretch(node: Node, settings: Settings, since: float) -> Stretch | None:
@@ -97,10 +103,8 @@ def _blocked_stretch(node: Node, settings: Settings, since: float) -> Stretch | 
     return next((each for each in stretches if each and len(each.blocks) > 1), None)
 
 
-def _share(node: Node, stretch: Stretch, settings: Settings, snapshot: Snapshot) -> str:
-    is_over = snapshot.now - stretch.ended > settings.window
-    ago = _ago(node, stretch.ended, snapshot) if is_over else ""
-    return f"{format_seconds(stretch.seconds)} out of {format_seconds(settings.window)}{ago}"
+def _share(stretch: Stretch, settings: Settings) -> str:
+    return f"{format_seconds(stretch.seconds)} out of {format_seconds(settings.window)}"
 
 
 def _ago(node: Node, time: float, snapshot: Snapshot) -> str:
@@ -151,6 +155,7 @@ def _was_blocked(
     evidence: Evidence,
     span: tuple[float, float],
     since: float,
+    *ages: str,
 ) -> Problem:
     ended = span[1]
     # Of the rarer commands, the slow log's name is not kept. Only the time can match those.
@@ -170,6 +175,7 @@ def _was_blocked(
         lasts_first=WAITS_FOR_THE_SLOW_LOG if awaits_the_client else 0.0,
         culprit=name,
         span=span,
+        ages=tuple(each for each in ages if each and each in summary),
     )
 
 

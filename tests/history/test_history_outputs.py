@@ -26,7 +26,7 @@ def test_the_list_has_the_documented_fields(stage):
             "deployment": "default",
             "rule": "link_down",
             "severity": "critical",
-            "summary": "It was down. The fault lasted 60 s.",
+            "summary": "At the time: It is down. The fault lasted 60 s.",
             "started_at": "2026-01-31T03:07:00Z",
             "ended_at": "2026-01-31T03:08:00Z",
         }
@@ -107,7 +107,7 @@ def test_hostile_text_is_stored_and_stays_text_everywhere(stage, capsys):
     stage.note(report, [Event(EventKind.MAINTENANCE_STARTED, NOW, text, text, during=text)])
     stage.call(stage.history.retain, [])
     stage.wait_stored("a")
-    assert stage.story("a")["summary"] == printable(text)
+    assert stage.story("a")["summary"] == f"At the time: {printable(text)}"
     assert '<b>"a' not in stage.get("/incidents/a")[1]
     for arguments in (["a"], [], ["--events"]):
         for kind in ("text", "json", "markdown"):

@@ -27,8 +27,8 @@ def test_a_slow_link_keeps_its_summary_advice_and_figures_after_it_ends(stage):
     assert (story["ending"], story["present"], story["losses"]) == ("resolved", None, [])
     assert "are piling up" in during["summary"]
     assert story["summary"] == (
-        f"Writes for {replica.address} were piling up on {master.address}: "
-        "it was 90 MB (90 s) behind. The fault lasted 104 s."
+        f"At the time: Writes for {replica.address} are piling up on {master.address}: "
+        "it is 90 MB (90 s) behind. The fault lasted 104 s."
     )
     assert story["advice"][0] == during["advice"][0]
     assert {f["rule"] for f in story["findings"]} == {"output_buffer_growth", "replica_lag"}
@@ -46,7 +46,9 @@ def test_the_words_of_recovery_do_not_replace_the_summary(stage):
     stage.note(reports.deployment(pages=(reports.Page(head, head.severity),), evaluated_at=NOW + 9))
     assert stage.story()["present"]["summary"] == RECOVERING
     stage.note(reports.deployment(evaluated_at=NOW + 20))
-    assert [each["summary"] for each in stage.listed()] == ["It was down. The fault lasted 9 s."]
+    assert [each["summary"] for each in stage.listed()] == [
+        "At the time: It is down. The fault lasted 9 s."
+    ]
     assert stage.story()["findings"][0]["ended_at"] == "2026-01-31T03:07:09Z"
 
 
@@ -107,7 +109,7 @@ def test_an_incident_goes_on_through_a_restart(path):
         stage.wait_stored(before["id"])
         [story] = [stage.story(each["id"]) for each in stage.listed()]
     assert story["ending"] == "resolved"
-    assert "it was 90 MB (90 s) behind" in story["summary"]
+    assert "it is 90 MB (90 s) behind" in story["summary"]
     assert story["advice"][0] == before["advice"][0]
     assert story["timeline"][: len(before["timeline"])] == before["timeline"]
     assert kinds(story).count("incident_opened") == 1

@@ -6,16 +6,15 @@ import pytest
 from msgspec.structs import replace
 
 from redismon.engine.core import Core
+from redismon.facts.failovers import Failover, WriteOutage
 from redismon.facts.observations import FailureKind
 from redismon.notify.board import Board
 from redismon.notify.notification import Notification
-from redismon.report.past_tense import in_the_past
 from redismon.report.result import LostWrites
 from redismon.storage.state import freeze, thaw
+from tests import reports
 from tests.history.stage import Stage, opened
 from tests.synthetic import INTERVAL, KB, MB, World, group, pair
-
-VERB_LIKE_NAMES = ["will", "may", "leads", "calls", "is"]
 
 
 def stories(stage):
@@ -176,7 +175,9 @@ def test_an_ended_incident_has_its_final_figures_and_not_its_hold_time(stage):
     world.run(100)
     story = stories(stage)["link_down"]
     for text in (story["summary"], story["cause"], story["findings"][0]["summary"]):
-        assert f"{replica.address} had had no link to {master.address} for 2.5 min" in text
+        assert text.startswith(
+            f"At the time: {replica.address} has had no link to {master.address} for 2.5 min"
+        )
     assert 147 <= story["seconds"] <= 153
     assert story["fault_ended_at"] < story["ended_at"]
 
@@ -190,10 +191,12 @@ def test_the_last_polls_of_a_fault_give_its_length_but_not_its_words(stage):
     world.run(8)
     replica.fails = None
     world.run(60)
-    [down] = [each for each in stories(stage)["node_down"]["findings"] if not each["replica"]]
-    assert re.search(r"had not answered for 4[4-8] s: refused", down["summary"])
+    story = stories(stage)["node_down"]
+    [down] = [each for each in story["findings"] if not each["replica"]]
+    assert f"for {down['evidence']['down_seconds']:.0f} s: refused" in down["summary"]
     assert down["evidence"]["reason"] == "refused"
-    assert 44 <= down["evidence"]["down_seconds"] <= 48
+    assert 38 <= down["evidence"]["down_seconds"] <= 40
+    assert re.search(r"The fault lasted 4[4-8] s", story["summary"])
 
 
 def test_an_effect_ends_with_its_fault_although_its_alert_is_held_longer(stage):
@@ -280,42 +283,44 @@ def test_the_time_when_a_fault_could_not_be_checked_is_a_gap(stage):
     assert (round(story["seconds"], -1), round(story["unwatched_seconds"], -1)) == (40, 100)
 
 
-@pytest.mark.parametrize(
-    ("present", "past"),
-    [
-        (
-            "a has not answered for 8 s: it refuses writes.",
-            "a had not answered for 8 s: it refused writes.",
-        ),
-        (
-            "a does not have it, and they do not load it.",
-            "a did not have it, and they did not load it.",
-        ),
-        ("Saves keep its disk busy; 3 reads fail.", "Saves kept its disk busy; 3 reads failed."),
-        ("a lost 5 keys, about 20 s ago. b may have them.", "a lost 5 keys. b might have them."),
-        ('a said "it is full", and `it has` is set.', 'a said "it is full", and `it has` was set.'),
-    ],
-)
-def test_a_finding_is_retold_in_the_past_tense(present, past):
-    assert in_the_past(present) == past
+def test_an_ended_incident_quotes_its_findings_word_for_word(stage):
+    said = 'The user will keeps failing: "it is full". They do not load it.'
+    stage.note(opened("a", summary=said))
+    assert stage.story()["summary"] == said
+    stage.note(reports.deployment(evaluated_at=reports.NOW + 60))
+    story = stage.story()
+    assert story["cause"] == story["findings"][0]["summary"] == f"At the time: {said}"
+    assert stage.listed()[0]["summary"] == f"At the time: {said} The fault lasted 60 s."
 
 
-@pytest.mark.parametrize(
-    ("sentence", "texts"),
-    [
-        ("The user {} keeps failing to log in.", VERB_LIKE_NAMES),
-        ("Sentinel cannot fail over main, {}: it needs 2.", VERB_LIKE_NAMES),
-        ("Sentinel has marked a, the master of {}, as down.", VERB_LIKE_NAMES),
-        ("All its copies are on one host, {}.", VERB_LIKE_NAMES),
-        ('a is "{}" on b, and it has "it is".', ["it is 5 s ago", 'a"b is', "` is `", "it is. It"]),
-        ("redismon cannot check a: INFO is refused: {}.", ["ERR this command is not allowed"]),
-    ],
-)
-def test_what_a_server_or_a_user_wrote_is_not_retold(sentence, texts):
-    retold = in_the_past(sentence.format("x1"))
-    assert retold != sentence.format("x1")
-    for text in texts:
-        assert in_the_past(sentence.format(text)) == retold.replace("x1", text)
+@pytest.mark.parametrize("is_recoverable", [False, True])
+def test_a_loss_is_quoted_only_if_a_node_still_had_the_writes(stage, is_recoverable):
+    stage.play("a", summary="It lost 5 writes.", loss=LostWrites("a:1", is_recoverable))
+    story = stage.story()
+    for text in (story["summary"], story["cause"], story["losses"][0]["summary"]):
+        assert text.startswith("At the time: " * is_recoverable + "It lost 5 writes.")
+
+
+def test_an_outage_that_outlasted_its_incident_is_not_said_to_go_on(stage):
+    outage = WriteOutage(reports.NOW - 5, 5, 7, is_over=False)
+    failover = Failover("f", reports.NOW, reports.MASTER, reports.REPLICA, outage=outage)
+    stage.note(replace(opened("a"), past_failovers=(failover,)))
+    assert str(stage.story()).count("No master has taken writes for at least 5 s") == 2
+    stage.call(stage.history.retain, [])
+    assert str(stage.story()).count("No master took writes for at least 5 s") == 2
+
+
+def test_the_history_does_not_say_how_long_ago_a_server_was_blocked(stage):
+    world, master, _ = pair()
+    stage.follow(world).run(10)
+    master.calls["keys"] = (1, 400_000)
+    world.run(30)
+    master.calls["keys"] = (0, 0)
+    assert " ago" in world.run(60).finding("server_blocked").summary
+    world.run(200)
+    story = stories(stage)["server_blocked"]
+    assert "KEYS blocked" in story["summary"]
+    assert " ago" not in story["summary"] + story["findings"][0]["summary"]
 
 
 def test_a_loss_tells_of_the_stand_in_although_it_is_now_far_down_the_chain(stage):

@@ -30,7 +30,6 @@ MOST_GAPS = 50
 LONGEST_TEXT = 4000
 LONGEST_LIST = 40
 _QUANTITY = re.compile(r"\d[\d.,]*(?: ?(?:[KMGT]?B|Mbit|m?s|min|h|days)\b)?")
-_LASTING = re.compile(r"\bfor [\d.,]+ (?:m?s|min|h|days)\b")
 
 T = TypeVar("T")
 
@@ -114,8 +113,7 @@ def _better_account(old: PastFinding, new: PastFinding, is_typical: bool) -> Pas
     explains_more = len(_why(new)) > len(_why(old))
     if is_typical or gist([old.summary]) == gist([new.summary]) or (is_alike and explains_more):
         return _with_the_longer_explanation(old, new)
-    # Other words, near its end, describe the recovery and not the fault.
-    return _with_final_figures(old, new) if is_alike else old
+    return old  # other words, near its end, describe the recovery and not the fault
 
 
 def say_the_same(one: str, other: str) -> bool:
@@ -135,16 +133,6 @@ def _with_the_longer_explanation(old: PastFinding, new: PastFinding) -> PastFind
     texts = {name: value for name, value in old.evidence.items() if isinstance(value, str)}
     summary = f"{new.summary.partition('. ')[0].removesuffix('.')}. {_why(old)}"
     return replace(new, summary=summary, evidence={**new.evidence, **texts})
-
-
-def _with_final_figures(old: PastFinding, new: PastFinding) -> PastFinding:
-    """The old words, with how long it has lasted by now."""
-    lasted = _LASTING.search(new.summary)
-    summary = _LASTING.sub(lasted[0], old.summary, 1) if lasted else old.summary
-    figures = {
-        k: v for k, v in new.evidence.items() if k in old.evidence and k.endswith("_seconds")
-    }
-    return replace(old, summary=summary, evidence={**old.evidence, **figures})
 
 
 def stops_a_node(finding: Finding | PastFinding) -> bool:

@@ -112,7 +112,7 @@ def _misdescribed_deaths(story, chronicle):
             continue
         dead_for = sum(each.overlap(start, end) for each in chronicle.of(*DOWN, node=node))
         is_called_alive = "heard_by" in finding["evidence"] and dead_for > (end - start) / 2
-        is_called_a_replica = finding["summary"].startswith("Replica ")
+        is_called_a_replica = finding["summary"].startswith(("Replica ", "At the time: Replica "))
         was_master = all(node in chronicle.masters_at(start + step) for step in (-LATE, 0))
         if is_called_alive or (is_called_a_replica and was_master):
             yield f'"{finding["summary"]}"'

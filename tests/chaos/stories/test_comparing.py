@@ -72,7 +72,7 @@ TIMELINE = [
     event(41, "came_back", f"{A} answered again, as a replica"),
     event(41, "full_sync_started", f"a replica began a full sync from {B}"),
     SYNCED,
-    event(43, "connected", f"{A} had a working link to {B}"),
+    event(43, "connected", f"{A} has a working link to {B}"),
 ]
 
 
@@ -130,7 +130,10 @@ SPOILED = {
     "an unknown kind": (timeline(event(9, "melted", f"{B} melted")), INVENTED_EVENT),
     "the wrong promoter": (story(failover={"promoted_by": "REPLICAOF"}), INVENTED_EVENT),
     "the wrong old master": (story(failover={"old_master": B}), INVENTED_EVENT),
-    "a master called a replica": (story({"summary": f"Replica {A} was down."}), INVENTED_EVENT),
+    "a master called a replica": (
+        story({"summary": f"At the time: Replica {A} is down."}),
+        INVENTED_EVENT,
+    ),
     "a dead node called alive": (
         story({"evidence": {"down_seconds": 38, "heard_by": ["its replica"]}}),
         INVENTED_EVENT,
