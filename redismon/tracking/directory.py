@@ -41,6 +41,7 @@ class Directory:
         self._mapped = set(address_map.values())
         self._max_nodes = max_nodes
         self._index: dict[str, Endpoint] = {}
+        self._server_ids = self._ids_in_use()  # it may also hold some that have gone
         self._now = 0.0
         # The addresses that some node has named in this round.
         self.mentioned: set[str] = set()
@@ -61,7 +62,10 @@ class Directory:
                 known = index.get(address)
                 if known is None or known.only_heard_of:
                     index[address] = endpoints.get(each.same_as or "", each)
-        self._index = index
+        self._index, self._server_ids = index, self._ids_in_use()
+
+    def _ids_in_use(self) -> set[str]:
+        return {each.server.id for each in self.endpoints.values() if each.server}
 
     def localise(self, address: str, reporter: Endpoint) -> str:
         """A reported address as this monitor must spell it."""
@@ -180,11 +184,14 @@ class Directory:
                 endpoint.own_address, endpoint.own_address_answers = None, False
         if endpoint.server is None:
             endpoint.server = Server(self._new_id(endpoint, sample), sample)
+            self._server_ids.add(endpoint.server.id)
         return endpoint.server
 
     def _new_id(self, endpoint: Endpoint, sample: Sample) -> str:
         """A process that was taken to have restarted is still running, if it answers here."""
         name = sample.info.run_id or endpoint.address
+        if name not in self._server_ids:
+            return name  # or discovery would search all nodes for each node
         namesakes = (e.server for e in self.endpoints.values() if e.server and e.server.id == name)
         is_taken = any(has_restarted(each.sample, sample) for each in namesakes)
         return f"{name}@{endpoint.address}" if is_taken else name

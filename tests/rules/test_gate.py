@@ -153,6 +153,16 @@ def test_a_second_master_of_a_cluster_of_three():
     assert "have no quorum" in refusal(world.run(10), masters[0])
 
 
+def test_only_a_few_of_many_unread_voters_are_named():
+    world, masters, _ = clustered(shards=12)
+    for master in masters[1:]:
+        master.fails = FailureKind.AUTH
+    reason = refusal(world.run(10), masters[0])
+    assert reason.count("and the answer depends on it") == 5
+    assert "6 more masters cannot be read either" in reason
+    assert prediction(world, masters[0]).would_happen is None
+
+
 def test_a_master_with_a_slot_half_moved():
     world, masters, _ = clustered()
     masters[0].migrating = [77]

@@ -10,6 +10,7 @@ from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
 FEWEST_MASTERS = 3  # with fewer, the others are no majority
+MOST_VOTERS_NAMED = 5  # or each master's prediction would list all of the others
 
 
 def cluster_election(master: Node, membership: Membership, snapshot: Snapshot) -> Election:
@@ -56,9 +57,17 @@ def _vote_obstacles(master: Node, membership: Membership, snapshot: Snapshot) ->
         )
         return [Obstacle(Kind.VOTES, reason, "Follow the advice for each failed master.")]
     if left - len(doubtful) < voters.needed:
-        nodes = map(snapshot.node_at, doubtful)
-        return [unread(node.address, snapshot.why_unread(node) or "no sample") for node in nodes]
+        return _unread_voters(doubtful, snapshot)
     return []
+
+
+def _unread_voters(addresses: list[str], snapshot: Snapshot) -> list[Obstacle]:
+    named = map(snapshot.node_at, addresses[:MOST_VOTERS_NAMED])
+    found = [unread(node.address, snapshot.why_unread(node) or "no sample") for node in named]
+    if others := len(addresses) - len(found):
+        reason = f"{plural(others, 'more master')} cannot be read either"
+        found.append(Obstacle(Kind.UNREAD, reason, "Let redismon read every master."))
+    return found
 
 
 def _forgotten(replica: Node, master: Membership, snapshot: Snapshot) -> str | None:
