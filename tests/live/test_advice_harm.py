@@ -95,6 +95,20 @@ def test_a_link_to_an_empty_master_is_repaired_only_once_the_data_is_safe(lab):
 
 
 @pytest.mark.seconds(20)
+def test_the_link_of_a_writable_replica_is_repaired_only_after_a_warning(lab):
+    master = lab.server()
+    replica = lab.replica(master, replica_read_only="no")
+    master.fill(100)
+    wait_copied(master, replica)
+    replica.configure(masterauth="stale")
+    master.call("CLIENT", "KILL", "TYPE", "replica")
+    replica.call("SET", "own", "write")
+    master.fill(300)
+    advice = advice_in(check(master, replica), "link_down")
+    assert advice[0].startswith("This can lose data: clients could write"), advice
+
+
+@pytest.mark.seconds(20)
 def test_of_two_masters_the_one_with_nothing_of_its_own_becomes_the_replica(lab, watch):
     old = lab.server()
     new = lab.replica(old)

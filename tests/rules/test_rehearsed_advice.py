@@ -212,6 +212,31 @@ def test_a_restart_can_mend_the_link_of_a_replica_that_has_the_only_copy():
     assert any(replica.address in each.reason and each.writes for each in found.harms)
 
 
+@pytest.mark.parametrize("writable", ["never", "until the cut", "still"])
+def test_the_repair_of_a_link_names_the_writes_that_only_a_writable_replica_may_have(writable):
+    world, master, replica = pair()
+    replica.info["slave_read_only"] = int(writable == "never")
+    world.run(30)
+    replica.cut = True
+    world.run(4)
+    replica.info["slave_read_only"] = int(writable != "still")
+    said = advice(world.run(30), "link_down")
+    assert said.startswith("This can lose data: clients could write") == (writable != "never")
+    found = rehearse(world.core.snapshot, [Restart(master.address)])
+    is_named = any("clients could write" in each.reason for each in found.harms)
+    assert is_named == (writable != "never")
+
+
+def test_the_start_of_a_master_names_the_writes_that_only_a_writable_replica_may_have():
+    world, master, replica = exact("aof")
+    replica.info["slave_read_only"] = 0
+    world.watch(master).run(10)
+    master.kill()
+    warning, _, step = advice(world.run(20), "node_down").partition(f"Start {master.address}")
+    assert step
+    assert f"first send SAVE to {replica.address}" in warning
+
+
 def test_a_failover_can_mend_the_link_of_a_replica_that_has_the_only_copy():
     world = World()
     master = world.add(writes=10 * KB)

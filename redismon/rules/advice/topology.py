@@ -81,7 +81,9 @@ def before_a_sync(
         warning = f"Do not repair the link yet: {first_harm(found)}."
         return (warning, *save_data_of(replica, snapshot), *warnings_of(found), *cure)
     lines = tuple(cure)
-    return (*warnings_of(found), *lines) if lines else ()
+    # Without a cure, the reader finds one, and must still know what it would cost.
+    needs_warning = lines or (replica.is_polled and replica.current and found.harms)
+    return (*warnings_of(found), *lines) if needs_warning else ()
 
 
 def choose_a_master(top: Node, snapshot: Snapshot) -> tuple[str, ...]:

@@ -277,7 +277,9 @@ ROWS = (
         _DOWN,
         signs.upstream_is_full,
         "the master has reached maxclients",
-        "Find the client that leaks connections to {node}, or raise maxclients there.",
+        then_it_syncs(
+            "Find the client that leaks connections to {node}, or raise maxclients there."
+        ),
         is_certain=never,
     ),
     Diagnosis("unknown_link_fault", _DOWN, advice=_list_the_candidates),

@@ -31,7 +31,9 @@ def has_data_of(holder: Node, other: Node, snapshot: Snapshot) -> bool | None:
     own_link, ours, theirs = snapshot.above.get(holder.address), holder.sample, other.sample
     is_stopped_replica = other.role == "replica" and other.has_stopped
     took_unseen_writes = other.current is None and not is_stopped_replica
-    if took_unseen_writes or (own_link and own_link.drift != NO_DRIFT):
+    has_drifted = own_link is not None and own_link.drift != NO_DRIFT
+    may_have_drifted = any(may_have_own_writes(each, snapshot) for each in (holder, other))
+    if took_unseen_writes or has_drifted or may_have_drifted:
         return None
     if holds and not ancestry.is_inferred(holder.position, other.position):
         return True
@@ -40,12 +42,29 @@ def has_data_of(holder: Node, other: Node, snapshot: Snapshot) -> bool | None:
     return None
 
 
+def may_have_own_writes(node: Node, snapshot: Snapshot) -> bool:
+    """Only a working link shows whether a writable replica has the same data as its upstream."""
+    link = snapshot.above.get(node.address)
+    if link is None or link.working or node.role != "replica" or node.holds_nothing:
+        return False
+    compared_until = (link.online_at or 0.0) - CHANGE_IS_READ_WITHIN
+    changes = node.history.since(compared_until, EventKind.SETTING_CHANGED)
+    was_writable = any(each.setting == "replica-read-only" for each in changes)
+    return was_writable or (node.sample is not None and node.sample.info.slave_read_only is False)
+
+
 def overwritten(nodes: Iterable[Node], source: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
     """What it would cost if these nodes synced from the source."""
     for node in nodes:
         ours, theirs = node.address, source.address
         has_it = has_data_of(source, node, snapshot)
-        if has_it is None and not (source.current and source.is_polled and node.is_polled):
+        if has_it is None and may_have_own_writes(node, snapshot):
+            yield Obstacle(
+                Kind.DATA,
+                f"clients could write to the replica {ours}, and a sync deletes what they wrote",
+                f"If any did, first send SAVE to {ours}, and copy its RDB file elsewhere.",
+            )
+        elif has_it is None and not (source.current and source.is_polled and node.is_polled):
             reason = f"{theirs} must have the data, because a sync replaces the data of {ours}"
             yield Obstacle(Kind.UNREAD, reason)
         elif has_it is None:

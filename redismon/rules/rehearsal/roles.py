@@ -26,7 +26,12 @@ from redismon.rules.rehearsal.actions import (
     Resync,
     TakeOver,
 )
-from redismon.rules.rehearsal.data import comes_back_short, has_data_of, overwritten
+from redismon.rules.rehearsal.data import (
+    comes_back_short,
+    has_data_of,
+    may_have_own_writes,
+    overwritten,
+)
 from redismon.rules.rehearsal.settings import no_room_for
 from redismon.rules.rehearsal.stops import stop
 from redismon.snapshot.link import Link
@@ -66,6 +71,9 @@ def start(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
             keys = max(known(0, *(each.sample.keys for each in (node, *copies) if each.sample)))
             reason = why + ", and its replicas would copy that" * bool(copies)
             yield Obstacle(Kind.DATA, reason, writes=keys if node.has_no_persistence else 0)
+    elif node.current is None:
+        # It has all of its own data, so this is no reason to keep it down.
+        yield from (replace(e, kind=Kind.TO_SETTLE) for e in if_its_links_mend(node, snapshot))
 
 
 def _failovers_that_wait(sentinel: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
@@ -97,8 +105,10 @@ def restart(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle
 
 def if_its_links_mend(node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
     """A restart may be just what mends a broken link, and so starts a sync."""
-    cut_off = _with_its_followers(node, snapshot)[1:]
-    yield from (each for each in overwritten(cut_off, node, snapshot) if each.writes)
+    for replica in _with_its_followers(node, snapshot)[1:]:
+        is_writable = may_have_own_writes(replica, snapshot)
+        found = overwritten([replica], node, snapshot)
+        yield from (e for e in found if e.writes or (is_writable and e.kind is Kind.DATA))
 
 
 def promote(action: Promote, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:

@@ -9,7 +9,7 @@ from redismon.rules.failover.migrations import atomic_migration
 from redismon.rules.failover.obstacles import Kind, Obstacle, unread
 from redismon.rules.failover.sentinel import under_way, vote_obstacles
 from redismon.rules.rehearsal.actions import Action
-from redismon.rules.rehearsal.data import has_data_of
+from redismon.rules.rehearsal.data import has_data_of, may_have_own_writes
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
@@ -57,13 +57,12 @@ def stop(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
 def _repointed_copies(master: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
     """A failover gives each replica a new link, and so may start a sync that had been held up."""
     for link in snapshot.links_below(master.address):
-        if (
-            not link.working
-            and has_data_of(master, snapshot.nodes[link.replica], snapshot) is False
-        ):
+        replica = snapshot.nodes[link.replica]
+        has_more = not link.working and has_data_of(master, replica, snapshot) is False
+        if has_more or may_have_own_writes(replica, snapshot):
             reason = (
-                f"{link.replica} has data that no other node has, and would sync from the new "
-                "master"
+                f"{link.replica} {'has' if has_more else 'may have'} data that no other node has, "
+                "and would sync from the new master"
             )
             yield Obstacle(Kind.DATA, reason, f"Copy the data of {link.replica} first.")
 
