@@ -203,6 +203,16 @@ def test_masters_are_joined_over_a_path_that_was_broken_only_after_a_test_of_it(
     assert "REPLICAOF" in said
 
 
+def test_masters_that_were_never_seen_linked_are_joined_only_after_a_test_of_the_path():
+    world = World()
+    replica = world.add(master := world.add())
+    replica.promote()
+    replica.writes = KB
+    said = advice(world.watch(master, replica).run(40), "split_brain")
+    assert "Test the network between" in said.partition("REPLICAOF")[0]
+    assert "REPLICAOF" in said
+
+
 def test_a_restart_can_mend_the_link_of_a_replica_that_has_the_only_copy():
     world, master, replica = exact("rdb")
     world.watch(master).run(10)

@@ -197,16 +197,19 @@ def follow(action: Follow, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]
 
 def _were_cut_off(one: Node, other: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
     """Since a promotion, no link has used the path between them, so it may still be broken."""
+    test = f"Test the network between {one.address} and {other.address}, and repair it."
+    was_seen = False
     for promoted, left in ((one, other), (other, one)):
         link = snapshot.above.get(promoted.address) if promoted.role == "master" else None
         if link is None or link.upstream != left.address or link.online_at is None:
             continue
+        was_seen = True
         if promoted.history.since(link.online_at + RECONNECTS_WITHIN, EventKind.PROMOTED):
-            yield Obstacle(
-                Kind.TO_SETTLE,
-                f"{promoted.address} had no link to {left.address} when it became a master",
-                f"Test the network between {promoted.address} and {left.address}, and repair it.",
-            )
+            reason = f"{promoted.address} had no link to {left.address} when it became a master"
+            yield Obstacle(Kind.TO_SETTLE, reason, test)
+    if not was_seen and one.role == other.role == "master":
+        reason = f"{one.address} must be able to reach {other.address}, and no link has shown that"
+        yield Obstacle(Kind.TO_SETTLE, reason, test)
 
 
 def resync(action: Resync, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
