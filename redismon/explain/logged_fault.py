@@ -23,6 +23,7 @@ class LoggedFault(Struct, frozen=True):
     count: int | None = None  # of votes, lost peers or slots
     bytes: int | None = None
     target: str | None = None  # the address of the node that is down
+    group: str | None = None  # its name alone, where `about` says more
     is_a_reply: bool = False  # a client reports it, and may not say from which server
     role: Role | None = None
     info: Info | None = None  # if it is from a reply to INFO

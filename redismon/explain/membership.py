@@ -80,7 +80,7 @@ def _of_a_sentinel(printout: Printout) -> Iterator[LoggedFault]:
             yield printout.fault("no_replica", [key], group, NO_REPLICA)
         if row.get("status") in ("odown", "sdown"):
             down = printout.fault("master", [key], f"{group} ({address or 'no address'})")
-            yield replace(down, target=address)
+            yield replace(down, target=address, group=group)
         elif row.get("sentinels") == "1":
             yield printout.fault("no_peer", [key], group)
 

@@ -39,7 +39,7 @@ class Told(Struct):
 
 def told_of(fault: LoggedFault) -> Iterator[Told]:
     for quoted in deployment_of(fault).findings():
-        subject: Hashable = fault.about and fault.about.partition(" (")[0]
+        subject: Hashable = fault.group or fault.about
         if fault.cause in identity.ROWS:
             subject = fault.cause
         elif subject is None and quoted.finding.rule == "cluster_degraded":

@@ -17,6 +17,7 @@ from redismon.output.trends import Trends
 from redismon.recording.flight import FlightRecorder
 from redismon.report.history import IncidentSummary
 from redismon.report.result import DeploymentReport, Report, StopVerdict
+from redismon.rules import monitor_blind
 from redismon.rules.monitor_degraded import RULE, MonitorFault
 from redismon.service.alert_log import AlertLog
 from redismon.service.event_log import log_events
@@ -139,13 +140,12 @@ class Parts:
         own = self._own_report.pages if self._own_report else ()
         if own or not self._command_faults:
             return list(self._command_faults)
-        pages = {each.name: each.pages for each in self.monitor.evaluated()}
+        reasons = {each.name: paged_reasons(each) for each in self.monitor.evaluated()}
         paged = {
             password
             for each in self.config.deployments
             for password in passwords_of([each])
-            for page in pages.get(each.name, ())
-            if password.fault and password.fault in page.finding.summary
+            if password.fault in reasons.get(each.name, ())
         }
         return faults_of({k: owner for k, owner in self._passwords.items() if k not in paged})
 
@@ -241,3 +241,10 @@ class Parts:
     def history_stats(self) -> HistoryStats:
         archive = self.history.archive
         return HistoryStats(archive.is_ok, archive.failures, archive.dropped)
+
+
+def paged_reasons(report: DeploymentReport) -> set[str]:
+    """Why redismon cannot read a node, for each node with which a page of monitor_blind leads."""
+    leads = {page.lead for page in report.pages}
+    blind = {f.node for f in report.findings if f.id in leads and f.rule == monitor_blind.RULE.id}
+    return {node.condition for node in report.nodes if node.address in blind and node.condition}

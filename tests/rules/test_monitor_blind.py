@@ -1,7 +1,8 @@
 import pytest
 
 from redismon.facts.observations import FailureKind
-from tests.synthetic import group
+from redismon.service.parts import paged_reasons
+from tests.synthetic import group, pair
 
 RULE = "monitor_blind"
 
@@ -29,3 +30,14 @@ def test_a_dead_node_is_not_its_matter():
     world, master = group(0)
     master.kill()
     assert world.run(14).says(RULE, master) == "clear"
+
+
+def test_the_daemon_knows_which_reason_a_page_gives():
+    world, master, _ = pair()
+    master.fails = FailureKind.AUTH
+    assert paged_reasons(world.run(4).report) == set()
+    [reason] = paged_reasons(world.run(20).report)
+    assert reason in world.report.pages[0].finding.summary
+    master.fails = None
+    master.kill()
+    assert paged_reasons(world.run(120).report) == set()
