@@ -31,6 +31,9 @@ LONGEST_TAKE = 5  # times `after`, however many alerts join it
 CLOSING_TAKES = 3.0
 PAGE_WAITS = 0.3  # at most, for its recording to be written, so that it can name the file
 CHECKS_FILES_EVERY = 5.0
+GIVES_WAY_FROM = 0.25  # of the queue's limit
+GIVES_WAY_FOR = 0.005  # at most, in one step
+KEEPS_FOR_ITSELF = 2  # times as long as the loop gave way, so that a slow disk cannot stall it
 _OVERHEAD = 500  # bytes of a queued job or observation, besides its text
 
 
@@ -74,6 +77,8 @@ class FlightRecorder:
         self._jobs: SimpleQueue[tuple[int, Callable[[], object], bool]] = SimpleQueue()
         # Each has one writer, so their difference needs no lock.
         self._queued = self._done = 0
+        self._has_worked_off = threading.Event()
+        self._gives_way_again_at = 0.0
         self.reconfigure(config)
 
     @property
@@ -117,13 +122,33 @@ class FlightRecorder:
             if (entry := watched.entries.get(f.id)) and not entry.went_to_a_deleted_file
         }
         new = [f.id for f in firing if f.severity != Severity.INFO and f.id not in entries]
-        if self._queued - self._done > settings.max_memory * QUEUE_SHARE:
+        limit = settings.max_memory * QUEUE_SHARE
+        if GIVES_WAY_FROM * limit < self._backlog <= limit:
+            self._give_way()
+        if self._backlog > limit:
             if watched.core is not None:
-                buffers.failed(TimeoutError(0, "the disk or the processor cannot keep up"))
+                buffers.fell_behind()
             watched.core = None
         else:
             self._record(step, watched, new, settings, buffers)
         return _naming(report, entries)
+
+    @property
+    def _backlog(self) -> int:
+        return self._queued - self._done
+
+    def _give_way(self) -> None:
+        """Lets the thread run alone for a moment.
+
+        It gives up the interpreter's lock for each system call and each packing, and a busy loop
+        then keeps the lock for 5 ms. In a storm, it would fall behind until steps are dropped.
+        """
+        began = time.monotonic()
+        self._has_worked_off.clear()
+        if self._backlog and began >= self._gives_way_again_at:
+            self._has_worked_off.wait(GIVES_WAY_FOR)
+            ended = time.monotonic()
+            self._gives_way_again_at = ended + KEEPS_FOR_ITSELF * min(ended - began, GIVES_WAY_FOR)
 
     def pass_on(self, report: DeploymentReport, pager: Callable[[DeploymentReport], None]) -> None:
         """A webhook hears of a page only once, so the page waits a moment for its recording."""
@@ -213,7 +238,11 @@ class FlightRecorder:
                     buffers.trim()
             except Exception as error:
                 buffers.failed(error)
+            if is_last := self._jobs.empty():
+                buffers.caught_up()
             self._done += size
+            if is_last:
+                self._has_worked_off.set()
 
 
 def _must_wait(watched: _Recorded) -> bool:

@@ -18,6 +18,7 @@ log = logging.getLogger(__name__)
 PACK_FROM = 64 * KIB
 QUICK = 2  # gzip level: every deployment may be packed at once, in a storm
 QUEUE_SHARE = 0.25  # of max_memory; the rest is for the buffers
+_BEHIND = "the disk or the processor cannot keep up"
 
 
 @dataclass
@@ -150,6 +151,13 @@ class RingBuffers:
         if fault != self.fault:
             log.error("%s; monitoring goes on", fault)
         self.failures, self.fault = self.failures + 1, fault
+
+    def fell_behind(self) -> None:
+        self.failed(TimeoutError(0, _BEHIND))
+
+    def caught_up(self) -> None:
+        if self.fault and self.fault.endswith(_BEHIND):
+            self.fault = None
 
     def _pack(self, buffer: _Buffer) -> None:
         members = pack(bytes(buffer.lines), QUICK)

@@ -4,6 +4,7 @@ import asyncio
 import errno
 import os
 import shutil
+import sys
 import threading
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from msgspec.structs import replace
 from redismon.collect.monitor import Judged
 from redismon.config.schema import Config, Recorder
 from redismon.engine.core import Core
+from redismon.recording import flight as flight_module
 from redismon.recording import retention
 from redismon.recording.flight import FlightRecorder
 from redismon.recording.reader import Reader
@@ -34,18 +36,21 @@ class Flight:
         self.recorder = FlightRecorder(self.config)
         self.reports = []
 
-    def fly(self, each_step=lambda: None, patience=30):
+    def steps(self):
         seen = []
-        asyncio.run(self.recorder.catch_up(patience))
         for record in self._records:
             if isinstance(record, StepRecord):
                 report, _ = self.core.step(seen, record.clock, record.time)
-                step = Judged(self.core, 2, seen, record.clock, report)
-                asyncio.run(self._note(step, patience))
+                yield Judged(self.core, 2, seen, record.clock, report)
                 seen = []
-                each_step()
             elif not isinstance(record, End):
                 seen.append(observation_of(record))
+
+    def fly(self, each_step=lambda: None, patience=30):
+        asyncio.run(self.recorder.catch_up(patience))
+        for step in self.steps():
+            asyncio.run(self._note(step, patience))
+            each_step()
         if patience:
             asyncio.run(self.recorder.close())
         return self
@@ -151,6 +156,35 @@ def test_a_hung_disk_holds_nothing_up(tmp_path, monkeypatch):
     asyncio.run(flight.recorder.close())
     assert flight.alerts and failures and backlog < 100_000
     assert not any("recording" in alert.evidence for alert in flight.alerts.values())
+
+
+def test_a_busy_loop_leaves_the_thread_time_to_record(tmp_path, monkeypatch):
+    # So that nothing depends on speed, the thread runs only while the loop waits, and to the end.
+    monkeypatch.setattr(flight_module, "GIVES_WAY_FOR", 30)
+    monkeypatch.setattr(flight_module, "KEEPS_FOR_ITSELF", 0)
+    flight, usual = Flight("cut-link", tmp_path, max_memory=400_000), sys.getswitchinterval()
+    sys.setswitchinterval(100)
+    try:
+        for step in flight.steps():
+            flight.recorder.note(step)
+    finally:
+        sys.setswitchinterval(usual)
+    asyncio.run(flight.recorder.close())
+    assert (flight.recorder.saved, flight.recorder.failures) == (1, 0)
+
+
+def test_the_loop_does_not_keep_waiting_for_a_slow_disk(tmp_path, monkeypatch):
+    answers, waits = threading.Event(), []
+    monkeypatch.setattr(os, "access", lambda *_: answers.wait())
+    monkeypatch.setattr(flight_module, "KEEPS_FOR_ITSELF", 10**12)
+    flight = Flight("cut-link", tmp_path, max_memory=400_000)
+    monkeypatch.setattr(flight.recorder._has_worked_off, "wait", waits.append)
+    for step in flight.steps():
+        flight.recorder.note(step)
+    assert len(waits) == 1 and "cannot keep up" in flight.recorder.fault
+    answers.set()
+    asyncio.run(flight.recorder.catch_up(30))
+    assert flight.recorder.fault is None
 
 
 def named_files(report):
