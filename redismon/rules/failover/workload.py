@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from itertools import islice
 
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
@@ -78,7 +79,9 @@ def to_look_up(node: Node, snapshot: Snapshot) -> frozenset[str]:
     """The commands that the node may need: those that its master has run, and those of a role."""
     link = snapshot.above.get(node.address)
     master = (snapshot.root_of(link) if link else node).sample
-    return _names(tuple(master.stats.used) if master and master.stats else ())
+    used = master.stats.used if master and master.stats else ()
+    # Each server lists its commands in an order of its own, which would defeat the cache.
+    return _names(frozenset(islice(used, MOST_COMMANDS)))
 
 
 def has_commands_to_look_up(node: Node, snapshot: Snapshot) -> bool:
@@ -87,6 +90,6 @@ def has_commands_to_look_up(node: Node, snapshot: Snapshot) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _names(used: tuple[str, ...]) -> frozenset[str]:
-    names = (*used[:MOST_COMMANDS], *OF_A_REPLICA, *OF_A_SENTINEL, *_COMMONEST, *_HOUSEKEEPING)
+def _names(used: frozenset[str]) -> frozenset[str]:
+    names = (*used, *OF_A_REPLICA, *OF_A_SENTINEL, *_COMMONEST, *_HOUSEKEEPING)
     return frozenset(filter(_NAME.fullmatch, (name.partition("|")[0] for name in names)))
