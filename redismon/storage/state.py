@@ -4,8 +4,11 @@ import errno
 import gzip
 import io
 import re
+import secrets
 import zlib
 from collections.abc import Mapping
+from functools import partial
+from itertools import chain
 
 from msgspec import MsgspecError, Raw, Struct, convert, msgpack
 from msgspec.structs import replace
@@ -15,7 +18,9 @@ from redismon.facts.quantities import MIB
 from redismon.facts.text import printable
 from redismon.report.units import on_calendar
 from redismon.storage import format_1
+from redismon.storage.format_2.links import StoredLink
 from redismon.storage.format_2.memory import StoredMemory
+from redismon.storage.format_2.nodes import StoredEndpoint
 
 FORMAT = 2
 SIGNATURE = b"redismon state "
@@ -62,7 +67,16 @@ class _Body(Struct):
 
 def freeze(memory: EngineState) -> Raw:
     """One deployment, in the present format. Another thread may pack it while the core goes on."""
-    return Raw(msgpack.encode(convert(memory, StoredMemory, from_attributes=True)))
+    # Stored series take several times the memory, so each node and link is converted in its turn.
+    tracked, to_stored = memory.tracked, partial(convert, from_attributes=True)
+    rest = replace(memory, tracked=replace(tracked, endpoints={}, links=[]))
+    stored = to_stored(rest, StoredMemory)
+    stored.tracked = replace(
+        stored.tracked,
+        endpoints={a: partial(to_stored, e, StoredEndpoint) for a, e in tracked.endpoints.items()},
+        links=[partial(to_stored, link, StoredLink) for link in tracked.links],
+    )
+    return Raw(msgpack.encode(stored, enc_hook=lambda conversion: conversion()))
 
 
 def thaw(data: bytes | Raw, version: int = FORMAT) -> EngineState:
@@ -87,14 +101,28 @@ def pack(
     wall: float | None = None,
 ) -> bytes:
     """Raises OSError rather than make a file that `unpack` would refuse."""
-    body = msgpack.encode(_Body(saved_at, dict(deployments), notifier, wall))
-    if len(body) > LARGEST:
+    # The deployments are nearly all of the body. Encoding it whole would copy them.
+    gap = secrets.token_bytes(16)
+    frame = msgpack.encode(_Body(saved_at, dict.fromkeys(deployments, Raw(gap)), notifier, wall))
+    first, *others = frame.split(gap)
+    pieces: list[bytes | Raw] = [first]
+    pieces += chain.from_iterable(zip(deployments.values(), others, strict=True))
+    if sum(map(len, pieces)) > LARGEST:
         raise OSError(
             errno.EFBIG,
             f"the state is larger than the limit of {LARGEST >> 20:,} MiB; "
             "divide the deployments between daemons with --shard",
         )
-    return SIGNATURE + b"%d\n" % FORMAT + gzip.compress(body, compresslevel=1, mtime=0)
+    return SIGNATURE + b"%d\n" % FORMAT + _zipped(pieces)
+
+
+def _zipped(pieces: list[bytes | Raw]) -> bytes:
+    packed = io.BytesIO()
+    stream = gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=1, mtime=0)
+    # Small pieces go in together: after each call of zlib, the thread waits for its turn again.
+    with io.BufferedWriter(stream, MIB) as buffered:
+        buffered.writelines(pieces)
+    return packed.getvalue()
 
 
 def unpack(data: bytes) -> Saved:

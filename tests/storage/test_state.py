@@ -1,14 +1,16 @@
 import gzip
+import tracemalloc
 from pathlib import Path
 
 import pytest
-from msgspec import msgpack
+from msgspec import Raw, convert, msgpack
 from msgspec.structs import replace
 
 from redismon.config.schema import Deployment, Target
 from redismon.engine.core import Core
 from redismon.facts.timeline import Position
 from redismon.storage import state as saved
+from redismon.storage.format_2.memory import StoredMemory
 from redismon.storage.state import Unreadable, freeze, pack, unpack
 from tests.synthetic import INTERVAL, World, pair
 
@@ -120,6 +122,34 @@ def test_refusals(data, fault, monkeypatch):
     monkeypatch.setattr(saved, "LARGEST", 2 * 2**20)
     with pytest.raises(Unreadable, match=fault):
         unpack(data)
+
+
+def peak_memory(work):
+    tracemalloc.start()
+    try:
+        work()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def test_freezing_node_by_node_gives_the_same_bytes_in_less_memory():
+    memory = mixed_incident().run(60).core.memory
+
+    def at_once():
+        return msgpack.encode(convert(memory, StoredMemory, from_attributes=True))
+
+    assert bytes(freeze(memory)) == at_once()
+    assert peak_memory(lambda: freeze(memory)) < 0.75 * peak_memory(at_once)
+
+
+def test_packing_does_not_copy_the_deployments():
+    sizes = {"large": 8 * 2**20, **{f"small-{n}": 50_000 + n for n in range(100)}}
+    values = {name: bytes(size) for name, size in sizes.items()}
+    frozen = {name: Raw(msgpack.encode(value)) for name, value in values.items()}
+    body = msgpack.decode(gzip.decompress(pack(1.0, frozen, b"{}", 2.0).partition(b"\n")[2]))
+    assert body == {"saved_at": 1.0, "deployments": values, "notifier": b"{}", "wall": 2.0}
+    assert peak_memory(lambda: pack(1.0, frozen)) < 4 * 2**20
 
 
 def test_counters_that_swing_wildly_can_be_saved():
