@@ -11,9 +11,11 @@ LONGEST_LINE = 16 * 1024
 MOST_ITEMS = 200_000
 DEEPEST = 10
 _HEADS = {size: f"${size}" for size in range(256)}
+_SHORT_STRING = re.compile(rb"\$(\d{1,5})\r\n")
 # How an entry of COMMAND INFO begins: with its name, its arity and its flags. It holds no secret.
-_COMMAND = re.compile(rb"\*10\r\n\$\d\d?\r\n[\w.-]++\r\n:-?\d\d?\r\n\*")
+_COMMAND = re.compile(rb"\*10\r\n\$\d\d?\r\n[\w.|-]++\r\n:-?\d\d?\r\n\*")
 _LONGEST_COMMAND = 16 * 1024
+_COMMAND_DEPTHS = (1, 3)  # subcommands count alone, since each server has its own order for them
 
 # It is sent each piece that arrives, and no bytes at the end of the stream.
 ReplyReader = Generator[None, bytes, None]
@@ -36,6 +38,13 @@ def read_replies(count: int, replies: list[Any]) -> ReplyReader:
     if not (data := (yield)):
         raise EOFError(0)
     at, total, items = 0, len(data), 0
+    # A usual poll is a few strings that arrive together.
+    while len(replies) < count and (head := _SHORT_STRING.match(data, at)):
+        start = head.end()
+        if (end := start + int(head[1])) + 2 > total:
+            break
+        replies.append(data[start:end].decode("utf-8", "replace"))
+        at = end + 2
     unfinished: list[tuple[list[Any], int]] = []
     while len(replies) < count:
         end = data.find(b"\r\n", at)
@@ -66,7 +75,8 @@ def read_replies(count: int, replies: list[Any]) -> ReplyReader:
             size = _length(line, MOST_ITEMS, "an array of {:,} items")
             value = None if size < 0 else []
             is_flat = size > 0 and data[at : at + 1] == b"$"
-            if is_flat and len(unfinished) == 1 and (entry := _command_at(data, start)):
+            may_be_a_command = size == 10 and len(unfinished) in _COMMAND_DEPTHS
+            if may_be_a_command and (entry := _command_at(data, start)):
                 value, at, items = entry[0], start + entry[1], items + entry[2]
             elif is_flat and (words := _short_words(data[at : at + 32 * size + 256], size)):
                 value, at, items = words[0], at + words[1], items + size
@@ -126,7 +136,7 @@ def _command_at(data: bytes, start: int) -> tuple[list[Any], int, int] | None:
     return _command(data[start : following.start()]) if following else None
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def _command(data: bytes) -> tuple[list[Any], int, int] | None:
     """These are most of a profile. All servers of a version send the same, and share one list."""
     replies: list[Any] = []

@@ -68,3 +68,24 @@ def test_entries_of_command_info_are_read_once_and_right():
     assert [each and each[0] for each in whole] == ["get", "set", None, "del", "ttl"]
     assert whole[0] is again[0]
     assert read(data.replace(b"@read", b"@slow"))[0][0][6] == ["@slow"]
+
+
+def test_subcommands_are_read_once_in_whatever_order_a_server_lists_them():
+    def entry(name, *below):
+        head = b"*10\r\n$%d\r\n%s\r\n:-2\r\n*0\r\n" % (len(name), name)
+        return head + b":0\r\n" * 3 + b"*0\r\n" * 3 + b"*%d\r\n" % len(below) + b"".join(below)
+
+    def reply(*order):
+        return b"*2\r\n" + entry(b"acl", *[entry(b"acl|" + each) for each in order]) + entry(b"get")
+
+    one, other = reply(b"log", b"list", b"cat"), reply(b"cat", b"log", b"list")
+    assert read(one) == read(one, step=1) and read(other) == read(other, step=1)
+    [[[*_, first], _]], [[[*_, second], _]] = read(one), read(other)
+    assert [each[0] for each in second] == ["acl|cat", "acl|log", "acl|list"]
+    assert first[0] is second[1]
+
+
+@pytest.mark.parametrize("step", range(1, 32))
+def test_strings_read_the_same_wherever_the_pieces_end(step):
+    data = b"$4\r\na\r\n\xff\r\n$0\r\n\r\n-NO\r\n$2\r\nok\r\n"
+    assert read(data, 4, step) == ["a\r\n\ufffd", "", "NO", "ok"]
