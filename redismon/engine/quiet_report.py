@@ -1,14 +1,13 @@
 """Gives a quiet deployment's report the figures of its latest polls."""
 
-import re
 from collections.abc import Mapping
+from operator import attrgetter
 
 from msgspec.structs import replace
 
 from redismon.engine.gauges import LinkLag, NodeScreen
-from redismon.facts import commands
-from redismon.facts.info import Info
-from redismon.parse.info import typed_info
+from redismon.facts.info import LARGEST, Info
+from redismon.parse.screen import Figures
 from redismon.report.result import DeploymentReport, LinkReport, NodeReport
 
 # The fields of INFO that the metrics show, and that move on a quiet node.
@@ -18,7 +17,7 @@ RENEWED = (
     *("latest_fork_usec", "client_recent_max_output_buffer", "aof_pending_bio_fsync"),
     *("rdb_current_bgsave_time_sec", "rdb_last_bgsave_time_sec"),
 )
-_RENEWED_LINE = re.compile(rf"\r\n({'|'.join(RENEWED)}):([^\r]*+)")
+_renewed = attrgetter(*RENEWED)
 
 
 def brought_up_to_date(
@@ -43,7 +42,7 @@ def _node(node: NodeReport, screen: NodeScreen) -> NodeReport:
     has_offsets = node.write_bytes_per_second is not None
     return replace(
         node,
-        info=node.info and _info(node.info, screen.scrape.replies[commands.INFO]),
+        info=node.info and _info(node.info, screen.recent[-1].figures),
         keys=None if node.keys is None else sum([keys for keys, _ in databases]),
         poll_seconds=screen.readings["poll_seconds"],
         ops_per_second=screen.rate("total_commands_processed"),
@@ -51,10 +50,13 @@ def _node(node: NodeReport, screen: NodeScreen) -> NodeReport:
     )
 
 
-def _info(info: Info, text: str) -> Info:
-    # Of two equal keys the first wins: sections that scripts can write to come last.
-    latest = typed_info(dict(reversed(_RENEWED_LINE.findall(text))))
-    return replace(info, **{name: getattr(latest, name) for name in RENEWED})
+def _info(info: Info, figures: Figures) -> Info:
+    renewed = {
+        name: type(old)(new)
+        for name, old, new in zip(RENEWED, _renewed(info), _renewed(figures), strict=True)
+        if old is not None and old != new and -1 <= new <= LARGEST
+    }
+    return replace(info, **renewed)
 
 
 def _link(link: LinkReport, upstream: NodeScreen, gap: LinkLag, line: int | None) -> LinkReport:

@@ -42,11 +42,15 @@ class Figures(Struct, frozen=True, gc=False):
     connected_slaves: float
     cluster_connections: float
     blocked_clients: float
+    evicted_keys: float
+    uptime_in_seconds: float
+    used_cpu_sys: float
+    used_cpu_user: float
 
 
 # These matter only once something else is wrong, or through one of the figures.
 _IGNORED = """
-    server_time_usec uptime_in_seconds instantaneous_ops_per_sec used_cpu_sys used_cpu_user
+    server_time_usec instantaneous_ops_per_sec
     total_connections_received client_recent_max_input_buffer pubsub_channels errorstat_ERR
     expired_subkeys expired_fields slave_repl_offset repl_backlog_histlen aof_current_size
     used_memory_dataset used_memory_scripts used_memory_lua used_memory_vm_total
@@ -54,7 +58,7 @@ _IGNORED = """
     mem_replication_backlog mem_total_replication_buffers rdb_saves
     rdb_last_save_time current_save_keys_processed current_save_keys_total
 """
-_MOVING = {*Figures.__struct_fields__, *_IGNORED.split()} - {"connected_slaves"}
+_MOVING = {*Figures.__struct_fields__, *_IGNORED.split()} - {"connected_slaves", "evicted_keys"}
 _STEADY = frozenset(Info.__struct_fields__) - _MOVING | OWN_NAMES
 _STEADY_LINE = re.compile(r"master\d+|module")  # a Sentinel's group, or a module
 _DATABASE_KEY = re.compile(r"db\d+")
