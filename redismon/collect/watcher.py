@@ -103,9 +103,8 @@ class Watcher:
             if first:
                 await asyncio.sleep(max(start - clock.now(), 0))
             late = max(clock.now() - start, 0)
-            for poll in polls[first : first + BATCH]:
-                if self._start(poll):
-                    self._shared.lateness.observe(late)
+            started = sum(map(self._start, polls[first : first + BATCH]))
+            self._shared.lateness.observe(late, started)
         # What an answer has just revealed is followed up now, not an interval later.
         for follow_up in range(URGENT_ROUNDS + 1):
             await self._wait_for_answers()

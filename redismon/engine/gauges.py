@@ -2,7 +2,9 @@
 
 from collections import deque
 from collections.abc import Iterable
+from itertools import repeat
 from math import inf
+from operator import ge, lt
 from typing import NamedTuple
 
 from redismon.facts import commands
@@ -19,6 +21,7 @@ from redismon.tracking.drift import BYTES_A_KEY
 from redismon.tracking.progress import SAME_MOMENT
 
 _WHOLE_WINDOW = RATE_WINDOW * 0.98  # polls come at slightly uneven times
+_ZEROS = repeat(0.0)  # what a gauge reads if it is left out
 Readings = dict[Gauge, float]
 
 
@@ -37,21 +40,23 @@ class NodeScreen:
         self.is_ahead = False  # of a replica, as tracking would measure it
         self._most_keys = vitals.databases
         self.peaks: tuple[float, ...] = ScreenedPeaks()
-        self._bounds: list[tuple[Gauge, float, float]] = []
+        self._floors: dict[Gauge, float] = {}
+        self._ceilings: dict[Gauge, float] = {}
 
     def allow(self, bounds: Iterable[Bound]) -> None:
-        tightest: dict[Gauge, Bound] = {}
-        for bound in bounds:
-            gauge, low, high = tightest.get(bound.gauge, bound)
-            tightest[gauge] = Bound(gauge, max(low, bound.low), min(high, bound.high))
-        self._bounds = [(*bound,) for bound in tightest.values()]  # plain tuples unpack faster
+        floors: dict[Gauge, float] = {}
+        ceilings: dict[Gauge, float] = {}
+        for gauge, low, high in bounds:
+            if low > floors.get(gauge, -inf):
+                floors[gauge] = low
+            if high <= ceilings.get(gauge, inf):
+                ceilings[gauge] = high
+        self._floors, self._ceilings = floors, ceilings
 
-    def out_of_bounds(self) -> Gauge | None:
-        readings = self.readings
-        for gauge, low, high in self._bounds:
-            if not low <= readings.get(gauge, 0.0) < high:
-                return gauge
-        return None
+    def is_within_bounds(self) -> bool:
+        read, floors, ceilings = self.readings.get, self._floors, self._ceilings
+        is_low_enough = all(map(lt, map(read, ceilings, _ZEROS), ceilings.values()))
+        return is_low_enough and all(map(ge, map(read, floors, _ZEROS), floors.values()))
 
     def take(self, scrape: Scrape) -> bool:
         """Whether all is as it was, but for the gauges."""
@@ -119,7 +124,6 @@ class NodeScreen:
             "silence": new.master_last_io_seconds_ago,
             "unheard": unheard,
         }
-        # A gauge that is left out reads 0.
         if new.latest_fork_usec != old.latest_fork_usec or new.rdb_bgsave_in_progress:
             readings["fork_seconds"] = new.latest_fork_usec / 1e6
             readings["save_seconds"] = new.rdb_current_bgsave_time_sec

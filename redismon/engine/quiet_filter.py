@@ -232,7 +232,7 @@ class QuietFilter:
             return False
         for upstream, line, replica in self._links.values():
             upstream.read_link(line, replica, self._hops)
-        return not any(map(NodeScreen.out_of_bounds, screens.values()))
+        return all(map(NodeScreen.is_within_bounds, screens.values()))
 
     def _steps_of(self, held: _Round) -> Iterator[Scrape]:
         older = [

@@ -43,7 +43,7 @@ def is_news(role, /, command=commands.INFO, **changes):
         return True
     if role == "master":
         screen.read_link(0, None, 1)
-    return screen.out_of_bounds() is not None
+    return not screen.is_within_bounds()
 
 
 def plus(amount):
