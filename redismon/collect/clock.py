@@ -3,10 +3,16 @@
 import asyncio
 import math
 import time
+from typing import NamedTuple
 
 BEAT = 0.25
 # CLOCK_BOOTTIME also counts a suspended machine's sleep, as the servers' uptime does.
 _SOURCE = getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC)
+
+
+class _Alarm(NamedTuple):
+    timer: asyncio.TimerHandle
+    sleepers: dict[asyncio.Future[None], None]  # in the order in which they came
 
 
 class Clock:
@@ -18,7 +24,7 @@ class Clock:
         self._lost = 0.0
         self._timer: asyncio.TimerHandle | None = None
         self._spans = 0  # that have begun and not ended
-        self._alarms: dict[int, tuple[asyncio.TimerHandle, dict[asyncio.Future[None], None]]] = {}
+        self._alarms: dict[int, _Alarm] = {}
 
     def now(self) -> float:
         return time.clock_gettime(_SOURCE) + self._offset
@@ -31,7 +37,7 @@ class Clock:
         moment = math.ceil(until * 1000)
         if (alarm := self._alarms.get(moment)) is None:
             timer = woken.get_loop().call_later(moment / 1000 - self.now(), self._ring, moment)
-            alarm = self._alarms[moment] = timer, {}
+            alarm = self._alarms[moment] = _Alarm(timer, {})
         timer, sleepers = alarm
         sleepers[woken] = None
         try:
@@ -43,7 +49,7 @@ class Clock:
                 timer.cancel()
 
     def _ring(self, moment: int) -> None:
-        for woken in self._alarms.pop(moment)[1]:
+        for woken in self._alarms.pop(moment).sleepers:
             wake(woken)
 
     def begin_span(self, now: float) -> float:

@@ -27,7 +27,7 @@ FIRST_CONNECTION_OF_A_CHECK = 2.5
 TRIAL_AWAITED = 0.1  # a slower one is reported with a later poll
 PAUSE_SHOWS_WITHIN = 1.0
 # Of the timeout. It often ends just as a round begins, and that round should have the failure.
-NEARLY_ALL = 0.998
+SHARE_WAITED = 0.998
 _CONNECTION_ERRORS = (OSError, EOFError, BadReply, LookupFailed)
 
 
@@ -111,7 +111,7 @@ class Session:
         is_a_guess = deadline < float("inf") and poll.target is None and not self._was_tried
         dialler.connects_within = FIRST_CONNECTION_OF_A_CHECK if is_a_guess else None
         self._was_tried = True
-        ends_at = min(started + NEARLY_ALL * allowed, deadline)
+        ends_at = min(started + SHARE_WAITED * allowed, deadline)
         try:
             with self._limit.of(ends_at - self._clock.now()):
                 replies, is_new = await self._ask(poll, ends_at)

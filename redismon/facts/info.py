@@ -156,3 +156,6 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     replica_announced: bool | None = None
     replica_full_sync_buffer_size: Amount = None
     replicas_repl_buffer_size: Amount = None
+
+
+NO_FIELDS = Info()  # for a report whose reader needs to know only that INFO was read

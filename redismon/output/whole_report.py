@@ -6,10 +6,8 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
-from redismon.facts.info import Info
+from redismon.facts.info import NO_FIELDS
 from redismon.report.result import DeploymentReport, Report, Unchecked
-
-_NO_FIELDS = Info()  # only the metrics show them
 
 
 def whole_report_pieces(report: Report) -> Iterator[bytes]:
@@ -32,7 +30,7 @@ def _for_a_check(report: DeploymentReport) -> DeploymentReport:
     return replace(
         report,
         unchecked=unconfirmed + report.unchecked,
-        nodes=tuple(replace(node, info=node.info and _NO_FIELDS) for node in report.nodes),
+        nodes=tuple(replace(node, info=node.info and NO_FIELDS) for node in report.nodes),
     )
 
 

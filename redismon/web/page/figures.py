@@ -11,7 +11,7 @@ from typing import Any
 from markupsafe import Markup
 from msgspec.structs import replace
 
-from redismon.facts.info import Info
+from redismon.facts.info import NO_FIELDS
 from redismon.facts.text import printable
 from redismon.output.trends import Trend, Trends
 from redismon.output.wording import describe_lag, evidence_by_label, format_clock
@@ -32,7 +32,6 @@ LOOK_PRESENT = 5.0  # older figures are given with their time
 CHART_WIDTH, CHART_HEIGHT = 120, 30
 SHORTEST_CHART = 12  # steps
 LEFT_OUT: Evidence = {}  # by its identity
-_NO_FIELDS = Info()
 _ENTRY = Markup("<div><dt>%s</dt><dd>%s</dd></div>")
 _OF_NODES: dict[str, Any] = {"polls": 0, "failed_polls": 0, "sentinel_groups": ()} | dict.fromkeys(
     [
@@ -52,7 +51,7 @@ def without_figures(report: DeploymentReport) -> DeploymentReport:
     return replace(
         report,
         evaluated_at=0.0,
-        nodes=tuple([replace(n, info=n.info and _NO_FIELDS, **_OF_NODES) for n in report.nodes]),
+        nodes=tuple([replace(n, info=n.info and NO_FIELDS, **_OF_NODES) for n in report.nodes]),
         links=tuple([replace(link, **_OF_LINKS) for link in report.links]),
         findings=tuple(
             [
