@@ -191,15 +191,15 @@ def test_a_restart_for_a_setting_does_not_bring_back_the_roles_before_a_promotio
     assert f"On {old.address}, set replicaof to {new.address.replace(':', ' ')}" in said
 
 
-@pytest.mark.parametrize("was_cut", [True, False])
-def test_masters_are_joined_over_a_path_that_was_broken_only_after_a_test_of_it(was_cut):
+@pytest.mark.parametrize("cut_for", [0, 1, 14])
+def test_masters_are_joined_only_after_a_test_of_the_path(cut_for):
     world, _, replica = pair()
-    replica.cut = was_cut
-    world.run(14)
+    replica.cut = True
+    world.run(cut_for)
     replica.promote()
     replica.writes = KB
     said = advice(world.run(40), "split_brain")
-    assert ("Test the network between" in said.partition("REPLICAOF")[0]) is was_cut
+    assert "Test the network between" in said.partition("REPLICAOF")[0]
     assert "REPLICAOF" in said
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from redismon.facts.address import split_address
-from redismon.facts.events import EventKind
 from redismon.facts.link import NO_DRIFT
 from redismon.facts.unknown import known
 from redismon.rules.failover.election import failover_of
@@ -39,8 +38,6 @@ from redismon.snapshot.memory import swap_needs
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import descendants, nodes_below
 from redismon.snapshot.snapshot import Snapshot
-
-RECONNECTS_WITHIN = 5.0
 
 
 def master_at_start(node: Node, snapshot: Snapshot) -> Node | None:
@@ -191,25 +188,12 @@ def follow(action: Follow, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]
     if not is_a_master or not split_address(action.master)[1]:
         yield Obstacle(Kind.REFUSED, f"{master.address} is not a master that it can connect to")
     yield from (replace(o, kind=Kind.TO_SETTLE) for o in cannot_connect_again(node, master))
-    yield from _were_cut_off(node, master, snapshot)
-    yield from sync(action, node, snapshot)
-
-
-def _were_cut_off(one: Node, other: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
-    """Since a promotion, no link has used the path between them, so it may still be broken."""
-    test = f"Test the network between {one.address} and {other.address}, and repair it."
-    was_seen = False
-    for promoted, left in ((one, other), (other, one)):
-        link = snapshot.above.get(promoted.address) if promoted.role == "master" else None
-        if link is None or link.upstream != left.address or link.online_at is None:
-            continue
-        was_seen = True
-        if promoted.history.since(link.online_at + RECONNECTS_WITHIN, EventKind.PROMOTED):
-            reason = f"{promoted.address} had no link to {left.address} when it became a master"
-            yield Obstacle(Kind.TO_SETTLE, reason, test)
-    if not was_seen and one.role == other.role == "master":
-        reason = f"{one.address} must be able to reach {other.address}, and no link has shown that"
+    if node.role == master.role == "master":
+        # A broken path is a common reason for a promotion, and no link would show it now.
+        reason = f"{node.address} must be able to reach {master.address}"
+        test = f"Test the network between {node.address} and {master.address}, and repair it."
         yield Obstacle(Kind.TO_SETTLE, reason, test)
+    yield from sync(action, node, snapshot)
 
 
 def resync(action: Resync, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
