@@ -150,6 +150,10 @@ class World:
         waiting = [Waiting(poll.address, asked) for poll, asked, _ in self._owed.values()]
         return [self.scrape(poll) for poll in polls if poll.address not in self._owed] + waiting
 
+    def stall(self, server, seconds):
+        """It answers its next poll only after that long."""
+        self._owed[server.address] = (self.plan[server.address], self.now, self.now + seconds)
+
     def _answer_late(self):
         for poll, _, due in list(self._owed.values()):
             if due <= self.now:

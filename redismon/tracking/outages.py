@@ -57,7 +57,11 @@ def outage_after(
     is_open = outage is not None and outage.ended is None
     if after.role == "master" and _takes_writes(interval, settings, hang, is_open):
         return replace(outage, ended=between) if outage and is_open else outage
-    return outage if is_open or before.role != "master" else WriteStop(between)
+    if is_open or before.role != "master":
+        return outage
+    # One late reply between two stops is no recovery.
+    was_stalled = before.latency > LONG_SILENCE
+    return WriteStop(outage.began if outage and was_stalled else between)
 
 
 def _takes_writes(interval: Interval, settings: ServerSettings, hang: Hang, was_out: bool) -> bool:

@@ -275,3 +275,16 @@ def test_an_earlier_promotion_that_was_no_failover_does_not_shorten_the_outage()
     world.run(8)
     second.promote()
     assert_outage(world.run(10).report.past_failovers[-1], 8)
+
+
+def test_a_late_reply_just_before_the_demotion_does_not_shorten_the_outage():
+    world, master, replica = pair()
+    world.run(20)
+    world.stall(master, 7)
+    master.writes, master.latency = 0, 7
+    world.run(6)
+    replica.promote()
+    world.run(1)
+    master.latency = 0
+    master.follow(replica)
+    assert_outage(only_failover(world.run(10)), 6)
