@@ -98,7 +98,7 @@ def with_failovers(
 ) -> Page:
     """A new master updates the text that was sent. It changes no label, so it pages nobody."""
     members = [*page.effects, *([findings[page.lead]] if page.lead else ())]
-    if not (own := failovers_of(members, failovers)):
+    if not (own := failovers_of(page.with_its_subject(members), failovers)):
         return page
     told = printable(describe_failovers(own))
     head = replace(page.finding, summary=f"{page.finding.summary} {told}")

@@ -1,6 +1,6 @@
 """The frozen result of one judgement. Every output is made from it."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import Literal
 
@@ -177,6 +177,11 @@ class Page(Struct, frozen=True):
     repeat: int = 0  # set while an earlier incident with the same labels is still open
     topics: frozenset[str] = frozenset()  # a new one makes the text that was sent out of date
     failover: str = ""  # the end of its summary, which names the new master
+
+    def with_its_subject(self, members: Sequence[Finding]) -> Sequence[Finding]:
+        """A shared cause may name it after a node that is back before its own finding fires."""
+        has_no_finding = all(each.node != self.finding.node for each in members)
+        return (*members, self.finding) if self.shared_cause and has_no_finding else members
 
 
 class Unchecked(Struct, frozen=True, gc=False):

@@ -352,3 +352,25 @@ def test_what_a_failback_to_an_empty_master_lost_is_not_listed_under_its_death(s
     told = stories(stage)
     assert told["writes_lost"]["losses"]
     assert told["node_down"]["losses"] == []
+
+
+def test_an_incident_of_a_host_has_the_failover_although_only_its_sentinel_stays_down(stage):
+    world = World()
+    master = world.add(address="10.0.0.1:6379", writes=KB)
+    replica = world.add(master, "10.0.0.2:6379")
+    addresses = (f"10.0.0.{host}:7000" for host in (1, 2, 3))
+    sentinels = [world.add(address=each, monitors=master, quorum=2) for each in addresses]
+    stage.follow(world).watch(*sentinels).run(30)
+    sentinels[0].kill()
+    world.run(2).stall(master, 9)
+    world.run(4)
+    replica.promote()
+    for each in sentinels:
+        each.monitors = replica
+    master.follow(replica)
+    world.run(10)
+    sentinels[0].restart()
+    world.run(200)
+    [story] = stories(stage).values()
+    assert story["node"] == master.address
+    assert [each["new_master"] for each in story["failovers"]] == [replica.address]

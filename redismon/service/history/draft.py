@@ -80,7 +80,7 @@ class Draft:
         self._note_gaps(members, report)
         self._page, self._seen_at = page, report.evaluated_at
         have_joined = self._note_findings(members)
-        have_joined |= self._note_failovers(members, report)
+        have_joined |= self._note_failovers(page.with_its_subject(members), report)
         self._note_page(page, members)
         if have_joined or happened:
             near = len(self._near)
