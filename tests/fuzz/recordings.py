@@ -7,7 +7,7 @@ from functools import cache
 from io import BytesIO
 from pathlib import Path
 
-from msgspec import msgpack
+from msgspec import Raw, msgpack
 
 from redismon.config.schema import Deployment, Target
 from redismon.engine.core import Core
@@ -56,7 +56,7 @@ def damaged_memory(memory, edits):
     for edit in edits:
         changed = damage(tree, edit)
         try:
-            unpack(pack(0.0, {"test": changed}))
+            unpack(pack(0.0, {"test": Raw(msgpack.encode(changed))}))
         except Unreadable:
             continue
         tree = changed
