@@ -66,7 +66,7 @@ def _in_one_order(words: Iterable[str]) -> Iterator[str]:
     for are_for_commands, run in groupby(words, lambda word: bool(_ONE_COMMAND.fullmatch(word))):
         rules = list(run)
         if are_for_commands:
-            rules.sort(key=lambda rule: rule[1:].partition("|")[0])
+            rules.sort(key=lambda rule: rule[1:])
         yield from rules
 
 
