@@ -268,3 +268,13 @@ def test_no_full_sync_from_an_upstream_that_has_lost_its_master():
     master.stop()
     found = rehearse(world.run(20).core.snapshot, [Resync(last.address, middle.address)])
     assert any("has lost its own master" in each.reason for each in found.harms)
+
+
+def test_a_renamed_replicaof_is_not_printed_as_a_command():
+    world, master, replica = pair()
+    replica.renamed = ("replicaof", "slaveof")
+    replica.promote()
+    world.core.ask_again()
+    said = advice(world.run(40), "replica_missing")
+    assert f"send that, followed by: {master.address.replace(':', ' ')}" in said
+    assert "redis-cli" not in said

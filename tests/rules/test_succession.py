@@ -5,7 +5,7 @@ import pytest
 from redismon.facts.acl import covers, user_of
 from redismon.parse.questions import reduced
 from tests import synthetic_replies
-from tests.synthetic import MB, World, pair
+from tests.synthetic import MB, World, group, pair
 from tests.synthetic_groups import clustered, guarded, limit_memory, prediction, refusal, verdict
 
 OPEN = {"default": "on nopass ~* &* +@all"}
@@ -164,6 +164,7 @@ def test_an_old_master_that_could_not_follow(on_master, on_replica, fault):
 
 def test_the_order_in_which_a_server_lists_rules_is_no_difference():
     assert user_of("on -@all +set +get -a|b").text == user_of("on -@all -a|b +get +set").text
+    assert user_of("on +a|b +a|c").text == user_of("on +a|c +a|b").text
     assert user_of("on -get +@read").text != user_of("on +@read -get").text
 
 
@@ -326,3 +327,32 @@ def test_a_sentinel_that_takes_working_replicas_to_be_down(monkeypatch):
 
     monkeypatch.setattr(synthetic_replies, "sentinel_records", with_one_millisecond)
     assert f"so low on {hasty.address}" in refusal(world.run(4), master)
+    hasty.sees = lambda server: server.monitors is None
+    assert f"so low on {hasty.address}" in refusal(world.run(4), master)
+
+
+@pytest.mark.parametrize(("milliseconds", "safe"), [(800, False), (5000, True)])
+def test_a_sentinel_that_gives_up_a_failover_too_soon(milliseconds, safe):
+    world, master, _, (hasty, *_) = guarded()
+    hasty.config["failover-timeout"] = milliseconds
+    assert verdict(world.run(4), master).safe is safe
+
+
+def test_a_sentinel_whose_failover_the_others_would_not_hear_of():
+    world, master, _, (unheard, *others) = guarded()
+    for each in others:
+        each.forgotten = [unheard]
+    assert "may not learn of a failover" in refusal(world.run(4), master)
+
+
+@pytest.mark.parametrize(
+    ("renamed_on", "fault"),
+    [((1,), "cannot be redirected"), ((1, 2), "cannot be promoted"), ((0, 1, 2), None)],
+)
+def test_replicas_that_nobody_could_give_another_role(renamed_on, fault):
+    world, *servers = group(2)
+    for place in renamed_on:
+        servers[place].renamed = ("replicaof", "slaveof")
+    world.core.ask_again()
+    told = verdict(world.run(4), servers[0])
+    assert fault in told.reason if fault else told.safe

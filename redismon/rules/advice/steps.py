@@ -34,6 +34,12 @@ def lines_of(action: Action, snapshot: Snapshot) -> list[str]:
         case Set() | Follow() if is_in_the_file(action, node):
             name, value = _setting(action, snapshot)
             return [f"On {address}, set {name} to {value} in its parameters or configuration file."]
+        case Follow() | Promote() if _has_renamed_replicaof(action, node):
+            words = _command(action, snapshot).removeprefix("REPLICAOF ")
+            return [
+                f"REPLICAOF is renamed or disabled on {address}. If it has a new name, send that, "
+                f"followed by: {words}"
+            ]
         case Start():
             return [f"Start {address} again, when you know why it stopped."]
         case Restart():
@@ -57,6 +63,10 @@ def lines_of(action: Action, snapshot: Snapshot) -> list[str]:
     if isinstance(action, ResetSentinel):
         lines.append("Wait 30 s, so that it finds the others again.")
     return lines
+
+
+def _has_renamed_replicaof(action: Action, node: Node) -> bool:
+    return not isinstance(action, TakeOver) and node.profile.lacks_command("replicaof")
 
 
 def _setting(action: Set | Follow, snapshot: Snapshot) -> tuple[str, str]:

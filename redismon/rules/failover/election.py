@@ -103,7 +103,7 @@ def _best(master: Node, links: list[Link], snapshot: Snapshot) -> Election:
     if len(links) < 2:
         return Election(tuple(links), () if links else (no_replica(master),))
 
-    def faults(link: Link) -> tuple[bool, int, bool, bool, float]:
+    def faults(link: Link) -> tuple[bool, bool, int, bool, bool, float]:
         replica, harms = (
             snapshot.nodes[link.replica],
             [each for each in _harms(link, master, links, snapshot) if not each.is_a_remark],
@@ -111,7 +111,9 @@ def _best(master: Node, links: list[Link], snapshot: Snapshot) -> Election:
         is_reserved = replica.current is not None and replica.current.info.slave_priority == 0
         offset = lowest_if_unknown(replica.current.offset if replica.current else None)
         loses_data = any(each.kind is Kind.DATA for each in harms)
-        return loses_data, len(harms), is_reserved, link.upstream != master.address, -offset
+        is_ruled_out = any(each.prevents_it for each in harms)
+        is_indirect = link.upstream != master.address
+        return loses_data, is_ruled_out, len(harms), is_reserved, is_indirect, -offset
 
     return Election((min(links, key=faults),))
 

@@ -7,7 +7,7 @@ from redismon.facts.acl import DEFAULT_USER, UNKNOWN_RULES, Rights, User, covers
 from redismon.facts.numbers import amount
 from redismon.facts.unknown import at_least
 from redismon.rules.failover.obstacles import Kind, Obstacle
-from redismon.rules.failover.workload import OF_A_REPLICA, OF_A_SENTINEL
+from redismon.rules.failover.workload import OF_A_REPLICA, OF_A_SENTINEL, OF_AN_OPERATOR
 from redismon.rules.wording import command_name
 from redismon.snapshot.node import Node
 
@@ -190,6 +190,22 @@ def sentinel_cannot_move(node: Node, master: Node, peer: Node, verb: str) -> Ite
                 f"Give the user {name} on {address} the password and the permissions that "
                 "Sentinel needs.",
             )
+
+
+def operator_cannot_move(node: Node, master: Node, kind: Kind, verb: str) -> Iterator[Obstacle]:
+    """Where every node has renamed the command, those who run them know its new name."""
+    if _has_a_fixed_role(node) and not _has_a_fixed_role(master):
+        name = command_name(OF_AN_OPERATOR[0])
+        yield Obstacle(
+            kind,
+            f"{name} is disabled or renamed on {node.address}, so it cannot be {verb} in the "
+            "usual way",
+            f"Restrict {name} on {node.address} with an ACL instead.",
+        )
+
+
+def _has_a_fixed_role(node: Node) -> bool:
+    return all(_lacks(command, node) for command in OF_AN_OPERATOR)
 
 
 def _lacks(command: str, node: Node) -> bool:

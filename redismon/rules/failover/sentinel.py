@@ -1,6 +1,7 @@
 """What Sentinel would do, as sentinel.c decides it. Any Sentinel may lead, on its own view."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 
 from redismon.facts.sentinel import Group, Instance, SentinelSet
 from redismon.facts.unknown import above, below, known
@@ -9,6 +10,7 @@ from redismon.rules.failover.obstacles import Election, Kind, Obstacle, no_repli
 from redismon.rules.failover.ties import furthest
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
+from redismon.snapshot.sentinel_lists import with_unknown_peers
 from redismon.snapshot.snapshot import Snapshot
 
 PING_VALID_FOR = 5.0
@@ -16,6 +18,7 @@ PING_VALID_FOR = 5.0
 LINK_DOWN_TIMES = 9
 DEFAULT_PRIORITY = 100
 SHORTEST_DOWN_AFTER = 0.2  # Sentinel looks at its instances about every 0.1 s
+SHORTEST_FAILOVER_TIMEOUT = 2.0  # it sees a promotion in the INFO that it reads once a second
 VIEW_HOLDS = 30.0
 DESYNC = 1.0  # the most that a Sentinel adds to its wait at random
 KEEPS_A_CONNECTION_FOR = 15.0  # however silent it is
@@ -44,17 +47,36 @@ def sentinel_election(
         election = _choice(view, master, sentinels, snapshot)
         chosen |= {link.replica: link for link in election.chosen if link.replica not in chosen}
         obstacles += election.obstacles
-    obstacles += (_is_too_hasty(v) for v in leaders if below(v.down_after, SHORTEST_DOWN_AFTER))
+    # Not only the leaders: one that takes its peers to be down can lead a moment later.
+    obstacles += (each for view in agreeing for each in _too_hasty(view))
+    obstacles += map(_may_undo_it, with_unknown_peers(views, snapshot)[:1] if leaders else ())
     return Election(tuple(chosen.values()), tuple(dict.fromkeys(obstacles)))
 
 
-def _is_too_hasty(view: Group) -> Obstacle:
-    return Obstacle(
-        Kind.UNREAD,
-        f"down-after-milliseconds is so low on {view.observer} that it takes working replicas to "
-        "be down, so a failover that it leads may abort",
-        f"Raise down-after-milliseconds on {view.observer} to at least 1000.",
+def _too_hasty(view: Group) -> Iterator[Obstacle]:
+    if below(view.down_after, SHORTEST_DOWN_AFTER):
+        yield Obstacle(
+            Kind.UNREAD,
+            f"down-after-milliseconds is so low on {view.observer} that it takes working nodes to "
+            "be down, so it may abort a failover or start a second one",
+            f"Raise down-after-milliseconds on {view.observer} to at least 1000.",
+        )
+    if below(view.failover_timeout, SHORTEST_FAILOVER_TIMEOUT):
+        yield Obstacle(
+            Kind.UNREAD,
+            f"failover-timeout is so low on {view.observer} that it may give up a failover after "
+            "it has promoted a replica",
+            f"Raise failover-timeout on {view.observer}. Its default is 180000.",
+        )
+
+
+def _may_undo_it(view: Group) -> Obstacle:
+    """A Sentinel learns of a peer, and of that peer's failover, from the same messages."""
+    reason = (
+        f"{view.observer} does not hear all of the other Sentinels, so it may not learn of a "
+        "failover, and may make the new master a replica again"
     )
+    return Obstacle(Kind.UNREAD, reason, "Follow the advice of sentinel_quorum.")
 
 
 def _waiting(master: Node, views: tuple[Group, ...], snapshot: Snapshot) -> list[Obstacle]:

@@ -11,6 +11,7 @@ from redismon.snapshot.snapshot import Snapshot
 OF_A_REPLICA = ("psync", "replconf")
 # A promotion is one transaction, which fails whole if any of its commands is refused.
 OF_A_SENTINEL = ("ping", "info", "multi", "slaveof", "config|rewrite", "client|kill", "exec")
+OF_AN_OPERATOR = ("replicaof", "slaveof")  # either changes a role
 MOST_COMMANDS = 1000
 IN_USE_FOR = 3600.0
 FEW_CALLS = 10  # someone's one-off
@@ -91,5 +92,5 @@ def has_commands_to_look_up(node: Node, snapshot: Snapshot) -> bool:
 
 @lru_cache(maxsize=256)
 def _names(used: frozenset[str]) -> frozenset[str]:
-    names = (*used, *OF_A_REPLICA, *OF_A_SENTINEL, *_COMMONEST, *_HOUSEKEEPING)
+    names = (*used, *OF_A_REPLICA, *OF_A_SENTINEL, *OF_AN_OPERATOR, *_COMMONEST, *_HOUSEKEEPING)
     return frozenset(filter(_NAME.fullmatch, (name.partition("|")[0] for name in names)))
