@@ -117,7 +117,8 @@ def run(data):
         lines += b"".join(step_lines("test", scrapes, now, now) for scrapes, now in rounds)
         play(gzip.compress(lines, 1))
     else:
-        resume(pack(0.0, {"test": damaged_memory(memory, edits_of(rest))}), deployment, rounds)
+        state = msgpack.encode(damaged_memory(memory, edits_of(rest)))
+        resume(pack(0.0, {"test": Raw(state)}), deployment, rounds)
 
 
 def seeds():
