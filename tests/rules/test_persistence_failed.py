@@ -28,3 +28,19 @@ def test_verdicts(info, config, on_replica, verdict):
     assert bool(world.firing(RULE)) == (verdict in ("warning", "critical"))
     server.info = {}
     assert world.run(2).firing(RULE) == []
+
+
+@pytest.mark.parametrize(
+    ("version", "config", "crashes"),
+    [
+        ("7.0.15", {}, True),
+        ("7.0.15", {"replica-ignore-disk-write-errors": "yes"}, False),
+        ("7.0.15", {"save": ""}, False),
+        ("6.2.14", {}, False),
+    ],
+)
+def test_a_replica_that_would_crash_at_the_next_write(version, config, crashes):
+    world = World()
+    replica = world.add(world.add(), info={SAVE: "err", "redis_version": version})
+    replica.config |= config
+    assert ("can crash it" in world.watch(replica).run(6).finding(RULE).summary) is crashes
