@@ -19,8 +19,9 @@ PATTERN_SEARCHES = {"search", "match", "fullmatch", "findall", "finditer", "sub"
 EXCEPTIONS = {
     # The ending of a name says in which unit to show the figure.
     "output/wording.py:evidence_by_label",
-    # It leaves out the names that the rule itself has listed.
+    # These use the names that the rule itself has listed.
     "report/result.py:lasting_evidence",
+    "service/history/keeping.py:_with_its_final_duration",
     # These only find the end of a first sentence.
     "service/history/keeping.py:_why",
     "service/history/keeping.py:_with_the_longer_explanation",

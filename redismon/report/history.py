@@ -39,7 +39,7 @@ class IncidentSummary(Struct, frozen=True, gc=False):
 
 
 class PastFinding(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """With its worst severity, and its largest figures, or else the last that its words had."""
+    """With its worst severity, and its largest or else its final figures."""
 
     id: str
     rule: str

@@ -155,6 +155,7 @@ class Rule(Generic[SubjectT, SettingsT]):
     stops_a_node: bool = False  # so it is news, even where it explains an earlier page
     is_always_news: bool = False  # the same, for harm of another kind
     is_never_planned: bool = False  # by work on another node, even if that work causes it
+    durations: tuple[str, ...] = ()  # the names of the evidence for how long the fault has lasted
 
 
 AnyRule = Rule[Any, Any]

@@ -141,4 +141,5 @@ RULE = Rule(
     evaluate,
     uses=("CONFIG GET",),
     bounds=bounds,
+    durations=("running_seconds",),
 )

@@ -188,4 +188,5 @@ RULE = Rule(
     evaluate,
     uses=("CONFIG GET", "LATENCY LATEST"),
     late_samples_are_evidence=True,
+    durations=("pending_seconds",),
 )

@@ -160,4 +160,5 @@ RULE = Rule(
     Settings,
     links,
     evaluate,
+    durations=("down_seconds",),
 )

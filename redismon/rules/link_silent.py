@@ -97,4 +97,5 @@ RULE = Rule(
     links,
     evaluate,
     bounds=bounds,
+    durations=("silent_seconds", "down_seconds"),
 )

@@ -214,4 +214,5 @@ RULE = Rule(
     reports_failed_polls=True,
     stops_a_node=True,
     is_never_planned=True,
+    durations=("down_seconds",),
 )

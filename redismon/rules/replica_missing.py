@@ -194,4 +194,5 @@ RULE = Rule(
     evaluate,
     uses=("CONFIG GET",),
     bounds=bounds,
+    durations=("missing_seconds",),
 )

@@ -195,7 +195,7 @@ def test_the_last_polls_of_a_fault_give_its_length_but_not_its_words(stage):
     [down] = [each for each in story["findings"] if not each["replica"]]
     assert f"for {down['evidence']['down_seconds']:.0f} s: refused" in down["summary"]
     assert down["evidence"]["reason"] == "refused"
-    assert 38 <= down["evidence"]["down_seconds"] <= 40
+    assert 44 <= down["evidence"]["down_seconds"] <= 48
     assert re.search(r"The fault lasted 4[4-8] s", story["summary"])
 
 

@@ -19,6 +19,7 @@ from redismon.report.history import (
     Peak,
 )
 from redismon.report.result import Finding
+from redismon.report.units import format_seconds
 from redismon.rules.registry import RULES
 from redismon.service.history.series import Track
 
@@ -113,7 +114,8 @@ def _better_account(old: PastFinding, new: PastFinding, is_typical: bool) -> Pas
     explains_more = len(_why(new)) > len(_why(old))
     if is_typical or gist([old.summary]) == gist([new.summary]) or (is_alike and explains_more):
         return _with_the_longer_explanation(old, new)
-    return old  # other words, near its end, describe the recovery and not the fault
+    # Other words, near its end, describe the recovery and not the fault.
+    return _with_its_final_duration(old, new) if is_alike else old
 
 
 def say_the_same(one: str, other: str) -> bool:
@@ -133,6 +135,15 @@ def _with_the_longer_explanation(old: PastFinding, new: PastFinding) -> PastFind
     texts = {name: value for name, value in old.evidence.items() if isinstance(value, str)}
     summary = f"{new.summary.partition('. ')[0].removesuffix('.')}. {_why(old)}"
     return replace(new, summary=summary, evidence={**new.evidence, **texts})
+
+
+def _with_its_final_duration(old: PastFinding, new: PastFinding) -> PastFinding:
+    for name in RULES[old.rule].durations if old.rule in RULES else ():
+        then, now = old.evidence.get(name), new.evidence.get(name)
+        if isinstance(then, int | float) and isinstance(now, int | float):
+            summary = old.summary.replace(f" {format_seconds(then)}", f" {format_seconds(now)}", 1)
+            old = replace(old, summary=summary, evidence={**old.evidence, name: now})
+    return old
 
 
 def stops_a_node(finding: Finding | PastFinding) -> bool:
