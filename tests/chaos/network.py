@@ -114,7 +114,12 @@ class Network:
         ]
 
     async def _stop_listening(self, node):
-        for listener in self._listeners.pop(node, ()):
+        listeners = self._listeners.pop(node, ())
+        for each in (sock for listener in listeners for sock in listener.sockets):
+            asyncio.get_running_loop().remove_reader(each)
+        # asyncio would leave a call that it has just accepted open, and never answer it.
+        await asyncio.sleep(0)
+        for listener in listeners:
             listener.close()
 
     async def _impair(self, pairs, fault):
