@@ -64,6 +64,8 @@ class Info(Struct, frozen=True, gc=False, omit_defaults=True):
     mem_cluster_slot_import: Amount = None
     mem_cluster_slot_export: Amount = None
     mem_replication_backlog: Amount = None
+    lazyfree_pending_objects: Amount = None
+    lazyfreed_objects: Amount = None
     mem_total_replication_buffers: Amount = None
     current_cow_size: Amount = None
     rdb_last_cow_size: Amount = None

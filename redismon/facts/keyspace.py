@@ -17,6 +17,7 @@ class Removal(StrEnum):
 
     FLUSHALL = "flushall"
     FLUSHDB = "flushdb"
+    FLUSH = "flush"  # one of those two, before the server has counted the call
     SLOT_FLUSH = "slot_flush"
     SWAP = "swap"
     DELETE = "delete"
@@ -31,9 +32,15 @@ class Removal(StrEnum):
     RESTART = "restart"
     UNKNOWN = "unknown"
 
+    @property
+    def kind(self) -> "Removal":
+        """Whether a flush has a name depends on when the poll came, so all are of one kind."""
+        return Removal.FLUSH if self in FLUSHES else self
 
+
+FLUSHES = frozenset({Removal.FLUSHALL, Removal.FLUSHDB, Removal.FLUSH})
 # One call takes a whole database, so there is nothing more to wait for.
-AT_ONE_STROKE = frozenset({Removal.FLUSHALL, Removal.FLUSHDB, Removal.SWAP})
+AT_ONE_STROKE = FLUSHES | {Removal.SWAP}
 MAY_BE_LOST_WRITES = frozenset({Removal.RESTART, Removal.UNKNOWN})
 
 

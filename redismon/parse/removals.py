@@ -26,7 +26,7 @@ _NAMES = {
     Removal.SLOT_MIGRATION: "cluster|syncslots cluster|migrateslots",
 }
 _REMOVAL_OF = {name: removal for removal, names in _NAMES.items() for name in names.split()}
-STROKE_COMMANDS = frozenset(_NAMES[removal] for removal in AT_ONE_STROKE)
+STROKE_COMMANDS = frozenset(_NAMES[removal] for removal in AT_ONE_STROKE & _NAMES.keys())
 _FAILED = re.compile(r"cmdstat_(flushall|flushdb|swapdb):\S*,failed_calls=(\d{1,18})\b", re.ASCII)
 _EXPIRING = re.compile(
     r"\r\ndb(\d{1,9}):keys=\d+,expires=(\d{1,18})\b"

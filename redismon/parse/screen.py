@@ -56,6 +56,7 @@ _IGNORED = """
     used_memory_dataset used_memory_scripts used_memory_lua used_memory_vm_total
     allocator_allocated allocator_resident mem_clients_normal mem_clients_slaves mem_cluster_links
     mem_replication_backlog mem_total_replication_buffers rdb_saves
+    lazyfree_pending_objects lazyfreed_objects
     rdb_last_save_time current_save_keys_processed current_save_keys_total
 """
 _MOVING = {*Figures.__struct_fields__, *_IGNORED.split()} - {"connected_slaves", "evicted_keys"}

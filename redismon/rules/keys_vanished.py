@@ -24,6 +24,7 @@ _WARNINGS = frozenset(
 _REASONS = {
     Removal.FLUSHALL: "A client flushed the server with FLUSHALL.",
     Removal.FLUSHDB: "A client flushed the database with FLUSHDB.",
+    Removal.FLUSH: "A client flushed the database, with FLUSHALL or FLUSHDB.",
     Removal.SLOT_FLUSH: "A client flushed hash slots.",
     Removal.SWAP: "A client swapped the database with {other}, with SWAPDB.",
     Removal.DELETE: "Clients deleted them, with DEL or UNLINK.",
@@ -105,7 +106,7 @@ def _is_a_loss(drop: Drop, settings: Settings) -> bool:
 def _is_an_echo(drop: Drop, losses: Sequence[Drop], lasts: float) -> bool:
     """What goes on removing keys also takes the few that clients have written since."""
     return any(
-        (earlier.database, earlier.cause) == (drop.database, drop.cause)
+        (earlier.database, earlier.cause.kind) == (drop.database, drop.cause.kind)
         and 0 < drop.seen_at - earlier.seen_at <= lasts
         and drop.lost < ECHO * earlier.lost
         for earlier in losses
@@ -131,7 +132,7 @@ def _is_told_elsewhere(drop: Drop, node: Node, snapshot: Snapshot) -> bool:
 
 
 def _is_same_event(one: Drop, other: Drop) -> bool:
-    return one.cause is other.cause and abs(one.seen_at - other.seen_at) <= SAME_EVENT
+    return one.cause.kind is other.cause.kind and abs(one.seen_at - other.seen_at) <= SAME_EVENT
 
 
 def _latest_event(drops: Sequence[Drop]) -> list[Drop]:
@@ -145,7 +146,7 @@ def _name_of_the_event(drop: Drop, snapshot: Snapshot) -> str:
     """The same on every master that it struck, so that a flushed cluster is one page."""
     everywhere = (other for each in snapshot.servers for other in each.history.keyspace.drops)
     first = min(other.seen_at for other in everywhere if _is_same_event(drop, other))
-    return f"{drop.cause} {first:.0f}"
+    return f"{drop.cause.kind} {first:.0f}"
 
 
 def _how_many(event: Sequence[Drop], node: Node, snapshot: Snapshot) -> str:

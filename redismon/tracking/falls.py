@@ -155,7 +155,7 @@ def _largest_buffer(before: Sample, sample: Sample) -> tuple[int, Part]:
 def _with(drops: Drops, drop: Drop) -> Drops:
     """It replaces its earlier self."""
     others = [e for e in drops if (e.database, e.seen_at) != (drop.database, drop.seen_at)]
-    alike = [e for e in others if (e.database, e.cause) == (drop.database, drop.cause)]
+    alike = [e for e in others if (e.database, e.cause.kind) == (drop.database, drop.cause.kind)]
     forgotten = alike[: 1 - ALIKE_KEPT]
     kept = [each for each in others if each not in forgotten]
     is_regular = _is_regular(drop, alike)

@@ -10,7 +10,16 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from redismon.facts.keyspace import AT_ONE_STROKE, Database, Drop, Fall, Keyspace, Level, Removal
+from redismon.facts.keyspace import (
+    AT_ONE_STROKE,
+    FLUSHES,
+    Database,
+    Drop,
+    Fall,
+    Keyspace,
+    Level,
+    Removal,
+)
 from redismon.facts.sample import Sample
 from redismon.tracking import falls, swings
 from redismon.tracking.counters import Interval
@@ -125,7 +134,7 @@ class _Count:
             excused += self._removals.routine(rest)
             self._has_trimmed |= self._removals.is_resharding and rest >= old.keys / 100
         at_risk = min(settled, old.keys - excused)
-        is_flush = stroke in (Removal.FLUSHALL, Removal.FLUSHDB)
+        is_flush = stroke in FLUSHES
         gone = at_risk if is_flush else max(at_risk - new.keys, 0)
 
         fall = database.fall and falls.eased(

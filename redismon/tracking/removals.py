@@ -2,12 +2,21 @@
 
 from collections.abc import Mapping
 
-from redismon.facts.keyspace import FEWEST_LOST, Keyspace, Level, Removal
+from redismon.facts.keyspace import (
+    AT_ONE_STROKE,
+    FEWEST_FLUSHED,
+    FEWEST_LOST,
+    FLUSHES,
+    Keyspace,
+    Level,
+    Removal,
+)
 from redismon.facts.unknown import known
 from redismon.tracking.counters import Interval
 
 TRIMS_WITHIN = 60.0  # a master deletes the keys of a migrated slot afterwards, and bit by bit
 CLOSE_SAMPLES = 30.0
+FREES_WITHIN = 1800.0  # a few million keys take a second
 # Where several are as likely, the first wins.
 _BY_COMMAND = (Removal.DELETE, Removal.NEW_EXPIRY, Removal.RENAME, Removal.MOVE, Removal.EMPTYING)
 
@@ -19,7 +28,8 @@ class Removals:
         before, after = interval.before, interval.after
         self.interval, self._keyspace = interval, keyspace
         self.seconds = after.time - before.time
-        self.counts = _counts(interval)
+        self.counts = _without_a_late_flush(_counts(interval), interval, keyspace)
+        self._freed = _freed_in_the_background(interval)
         self.is_restart = keyspace.has_restarted or interval.restarted
         resharded_at = keyspace.resharded_at
         self.is_resharding = Removal.SLOT_MIGRATION in self.counts or (
@@ -45,7 +55,7 @@ class Removals:
         interval = self.interval
         if self.is_restart:
             return True
-        if self.count(Removal.FLUSHALL) or self.count(Removal.FLUSHDB) or self.count(Removal.SWAP):
+        if any(map(self.count, AT_ONE_STROKE)):
             return False
         # A replica is sent a DEL for each key that expires.
         if interval.before.role != "master" or interval.after.info.expired_keys is None:
@@ -90,6 +100,7 @@ class Removals:
         if self.count(Removal.FLUSHALL):
             return dict.fromkeys(pairs, Removal.FLUSHALL)
         found = dict.fromkeys(self._flushed(pairs), Removal.FLUSHDB)
+        found = found or dict.fromkeys(self._flushed_uncounted(pairs), Removal.FLUSH)
         if self.count(Removal.SWAP):
             swapped = (number for number in pairs if _has_traded_places(number, pairs))
             found = dict.fromkeys(swapped, Removal.SWAP) | found
@@ -108,6 +119,29 @@ class Removals:
             if new.keys < remaining / 2 or was_refilled:
                 candidates.append((new.keys / old.keys, -old.keys, number))
         return [number for *_, number in sorted(candidates)[:calls]]
+
+    def _flushed_uncounted(self, pairs: Mapping[int, tuple[Level, Level]]) -> list[int]:
+        """From Redis 7.4 on, a flush is counted when its memory is free, or never if its client
+        has left by then. Other removals free only large values in the background."""
+        interval = self.interval
+        could_be_counted = (Removal.SLOT_FLUSH, Removal.FLUSHDB, Removal.SWAP)
+        is_explained = self.is_resharding or any(map(self.count, could_be_counted))
+        if is_explained or not interval.before.role == interval.after.role == "master":
+            return []
+        freed = self._freed - self.count(Removal.EXPIRY) - self.count(Removal.EVICTION)
+        freed -= max(self.unusual(Removal.DELETE), self._freed_by_deletes())
+        return [
+            number
+            for number, (old, new) in pairs.items()
+            if new.keys < old.keys / 2 and freed >= max(old.keys / 2, FEWEST_FLUSHED)
+        ]
+
+    def _freed_by_deletes(self) -> int:
+        """If they free as many for each call as they have so far."""
+        before = self.interval.before
+        calls = (before.stats.removals or {}).get(Removal.DELETE) if before.stats else None
+        for_each_call = (before.info.lazyfreed_objects or 0) / calls if calls else 0
+        return round(self.count(Removal.DELETE) * for_each_call)
 
     def _was_refilled(self, old: Level, new: Level) -> bool:
         """A flush counts one change for each key, with one call. The refill counts them again."""
@@ -129,6 +163,27 @@ def gainer(pairs: Mapping[int, tuple[Level, Level]], keys: int) -> int | None:
 def _has_traded_places(number: int, pairs: Mapping[int, tuple[Level, Level]]) -> bool:
     old, new = pairs[number]
     return new.keys < old.keys and gainer(pairs, old.keys - new.keys) is not None
+
+
+def _freed_in_the_background(interval: Interval) -> int:
+    """Objects that were handed over for that. A flush hands over one for each key."""
+    old, new = interval.before.info, interval.after.info
+    if interval.reset or old.lazyfreed_objects is None:
+        return 0
+    pending = (new.lazyfree_pending_objects or 0) - (old.lazyfree_pending_objects or 0)
+    return interval.rise(old.lazyfreed_objects, new.lazyfreed_objects) + pending
+
+
+def _without_a_late_flush(
+    counts: dict[Removal, int], interval: Interval, keyspace: Keyspace
+) -> dict[Removal, int]:
+    """The call of a flush that was booked while its memory was being freed is no second flush."""
+    booked = (drop for drop in keyspace.drops if drop.cause is Removal.FLUSH)
+    is_awaited = any(interval.after.time - drop.seen_at <= FREES_WITHIN for drop in booked)
+    if is_awaited and interval.before.info.lazyfree_pending_objects:
+        for late in counts.keys() & FLUSHES:
+            counts[late] -= 1
+    return {removal: count for removal, count in counts.items() if count}
 
 
 def _counts(interval: Interval) -> dict[Removal, int]:

@@ -105,7 +105,7 @@ class Fleet:
 @proves(cures.SWAP_BACK)
 @pytest.mark.seconds(45)
 def test_flushes_and_swaps_page_once(lab, watch):
-    names = ("plain", "refilled", "reset", "failover", "swap", "declared", "queue")
+    names = ("plain", "refilled", "reset", "failover", "swap", "declared", "queue", "left")
     masters = {name: filled(lab) for name in names} | {"sessions": filled(lab, ",'ex',3600")}
     copy, successor = lab.replica(masters["plain"]), lab.replica(masters["failover"])
     run_a_queue(lab, masters["queue"])
@@ -117,6 +117,9 @@ def test_flushes_and_swaps_page_once(lab, watch):
     refill.mset({f"key:{number}": "new" for number in range(KEYS)}).execute()
     masters["reset"].client.pipeline(transaction=False).flushall().config_resetstat().execute()
     masters["swap"].call("SWAPDB", 0, 3)
+    # From Redis 7.4 on, a flush is not counted if its client does not wait for the reply.
+    with socket.create_connection((LOOPBACK, masters["left"].port)) as impatient:
+        impatient.sendall(pack("FLUSHALL"))
     masters["failover"].call("FAILOVER")
     wait_until(lambda: role(successor) == "master", "the failover")
     successor.call("FLUSHALL")
@@ -127,6 +130,7 @@ def test_flushes_and_swaps_page_once(lab, watch):
     assert "Restore a backup" in plain["advice"][0]
     fleet.told("sessions", "critical", "20,000 of", "FLUSHALL")
     fleet.told("queue", "critical", "20,000 of", "FLUSHALL")
+    fleet.told("left", "critical", "20,000 of", "FLUSHALL")
     fleet.told("refilled", "critical", "20,000 of", "FLUSHDB")
     fleet.told("reset", "critical", "20,000 of", "reset of its statistics")
     assert fleet.told("failover", "critical", "FLUSHALL")["node"] == successor.address

@@ -24,7 +24,8 @@ class Keyed(Server):
         )
 
     def further_info(self):
-        return {name: self.counters[name] for name in ("expired_keys", "evicted_keys")}
+        names = ("expired_keys", "evicted_keys", "lazyfree_pending_objects", "lazyfreed_objects")
+        return {name: self.counters[name] for name in names}
 
     def run(self, command, lasting=0, volatile=0, db=0, calls=None):
         changes = abs(lasting) + abs(volatile)
@@ -40,6 +41,16 @@ class Keyed(Server):
 
     def flush(self, command="flushall", db=0):
         self.run(command, -self.lasting[db], -self.volatile[db], db, calls=1)
+
+    def begin_flush(self):
+        """As Redis 7.4 does it. Its replicas count the call at once."""
+        self.counters["lazyfree_pending_objects"] += self.lasting[0] + self.volatile[0]
+        self.flush()
+        self.counters["calls", "flushall"] -= 1
+
+    def end_flush(self, is_counted):
+        self.counters["lazyfreed_objects"] += self.counters.pop("lazyfree_pending_objects")
+        self.counters["calls", "flushall"] += is_counted
 
     def reset_statistics(self):
         self.counters = Counter(changes=self.counters["changes"])
@@ -445,3 +456,51 @@ def test_keys_that_only_the_master_has_lost_are_one_page_that_keeps_the_replica(
     advice = " ".join(world.finding("replica_diverged").advice)
     assert "may have the only copy" in advice
     assert "Only a full sync" not in advice
+
+
+@pytest.mark.parametrize(("frees_in", "is_counted"), [(3, True), (40, True), (0, False)])
+@pytest.mark.parametrize("keys", [(20_000, 0), (0, 20_000)], ids=["lasting", "expiring"])
+@pytest.mark.parametrize("load", [None, queue(4000, 1, 1)], ids=["idle", "queue"])
+def test_a_flush_that_is_counted_late_or_never_pages_at_once(
+    start, frees_in, is_counted, keys, load
+):
+    world, master, _ = start(*keys, each_second=load)
+    master.begin_flush()
+    world.run(min(frees_in, INTERVAL))
+    if not frees_in:
+        master.end_flush(is_counted)
+        world.run(INTERVAL)
+    first = world.finding("keys_vanished")
+    assert first.severity == "critical"
+    assert "FLUSHALL or FLUSHDB" in first.summary
+    master.run("set", 15_000)
+    if frees_in:
+        world.run(frees_in)
+        master.end_flush(is_counted)
+    assert world.run(60).finding("keys_vanished").size == first.size >= 20_000
+    assert "already lost" not in world.finding("keys_vanished").summary
+    assert world.paged == ["keys_vanished"]
+
+
+@pytest.mark.parametrize("command", ["unlink", "expired_keys"])
+def test_large_values_that_are_freed_in_the_background_are_no_flush(start, command):
+    world, master, _ = start(0, 20_000)
+    master.run(command, volatile=-20_000)
+    master.counters["lazyfreed_objects"] += 20_000
+    assert not any("flush" in each.summary for each in world.run(30).alerts("keys_vanished"))
+
+
+def test_a_queue_of_large_values_that_drains_in_a_few_calls_is_no_flush(start):
+    def work(master):
+        def step(_):
+            master.run("set", 1000)
+            master.run("unlink", -1000, calls=10)
+            master.counters["lazyfreed_objects"] += 1000
+
+        return step
+
+    world, master, _ = start(3000, each_second=work)
+    master.run("unlink", -2000, calls=20)
+    master.counters["lazyfreed_objects"] += 2000
+    world.run(30, work(master))
+    assert not any("flush" in each.summary for each in world.alerts("keys_vanished"))
