@@ -28,8 +28,7 @@ class Removals:
         before, after = interval.before, interval.after
         self.interval, self._keyspace = interval, keyspace
         self.seconds = after.time - before.time
-        self.counts = _without_a_late_flush(_counts(interval), interval, keyspace)
-        self._freed = _freed_in_the_background(interval)
+        self.counts = _counts(interval, keyspace)
         self.is_restart = keyspace.has_restarted or interval.restarted
         resharded_at = keyspace.resharded_at
         self.is_resharding = Removal.SLOT_MIGRATION in self.counts or (
@@ -99,8 +98,9 @@ class Removals:
             return {}
         if self.count(Removal.FLUSHALL):
             return dict.fromkeys(pairs, Removal.FLUSHALL)
+        if uncounted := self._flushed_uncounted(pairs):
+            return dict.fromkeys(uncounted, Removal.FLUSH)
         found = dict.fromkeys(self._flushed(pairs), Removal.FLUSHDB)
-        found = found or dict.fromkeys(self._flushed_uncounted(pairs), Removal.FLUSH)
         if self.count(Removal.SWAP):
             swapped = (number for number in pairs if _has_traded_places(number, pairs))
             found = dict.fromkeys(swapped, Removal.SWAP) | found
@@ -124,17 +124,19 @@ class Removals:
         """From Redis 7.4 on, a flush is counted when its memory is free, or never if its client
         has left by then. Other removals free only large values in the background."""
         interval = self.interval
+        halved = {
+            number: old.keys for number, (old, new) in pairs.items() if new.keys < old.keys / 2
+        }
+        if not halved:
+            return []
         could_be_counted = (Removal.SLOT_FLUSH, Removal.FLUSHDB, Removal.SWAP)
         is_explained = self.is_resharding or any(map(self.count, could_be_counted))
         if is_explained or not interval.before.role == interval.after.role == "master":
             return []
-        freed = self._freed - self.count(Removal.EXPIRY) - self.count(Removal.EVICTION)
+        freed = _freed_in_the_background(interval)
+        freed -= self.count(Removal.EXPIRY) + self.count(Removal.EVICTION)
         freed -= max(self.unusual(Removal.DELETE), self._freed_by_deletes())
-        return [
-            number
-            for number, (old, new) in pairs.items()
-            if new.keys < old.keys / 2 and freed >= max(old.keys / 2, FEWEST_FLUSHED)
-        ]
+        return [number for number, keys in halved.items() if freed >= max(keys / 2, FEWEST_FLUSHED)]
 
     def _freed_by_deletes(self) -> int:
         """If they free as many for each call as they have so far."""
@@ -174,19 +176,15 @@ def _freed_in_the_background(interval: Interval) -> int:
     return interval.rise(old.lazyfreed_objects, new.lazyfreed_objects) + pending
 
 
-def _without_a_late_flush(
-    counts: dict[Removal, int], interval: Interval, keyspace: Keyspace
-) -> dict[Removal, int]:
+def _awaits_the_call_of_a_flush(interval: Interval, keyspace: Keyspace) -> bool:
     """The call of a flush that was booked while its memory was being freed is no second flush."""
+    if not interval.before.info.lazyfree_pending_objects:
+        return False
     booked = (drop for drop in keyspace.drops if drop.cause is Removal.FLUSH)
-    is_awaited = any(interval.after.time - drop.seen_at <= FREES_WITHIN for drop in booked)
-    if is_awaited and interval.before.info.lazyfree_pending_objects:
-        for late in counts.keys() & FLUSHES:
-            counts[late] -= 1
-    return {removal: count for removal, count in counts.items() if count}
+    return any(interval.after.time - drop.seen_at <= FREES_WITHIN for drop in booked)
 
 
-def _counts(interval: Interval) -> dict[Removal, int]:
+def _counts(interval: Interval, keyspace: Keyspace) -> dict[Removal, int]:
     before, after, rise = interval.before, interval.after, interval.rise
     old, new = before.info, after.info
     counts = {Removal.EVICTION: rise(old.evicted_keys, new.evicted_keys)}
@@ -198,4 +196,7 @@ def _counts(interval: Interval) -> dict[Removal, int]:
     if earlier is not None and after.stats and after.stats.removals:
         for removal, calls in after.stats.removals.items():
             counts[removal] = rise(earlier.get(removal, 0), calls)
-    return {removal: count for removal, count in counts.items() if count}
+    if _awaits_the_call_of_a_flush(interval, keyspace):
+        for late in counts.keys() & FLUSHES:
+            counts[late] -= 1
+    return {removal: count for removal, count in counts.items() if count > 0}
