@@ -347,7 +347,7 @@ def test_a_sentinel_whose_failover_the_others_would_not_hear_of():
 
 @pytest.mark.parametrize(
     ("renamed_on", "fault"),
-    [((1,), "cannot be redirected"), ((1, 2), "cannot be promoted"), ((0, 1, 2), None)],
+    [((1,), "cannot redirect it"), ((1, 2), "cannot promote it"), ((0, 1, 2), None)],
 )
 def test_replicas_that_nobody_could_give_another_role(renamed_on, fault):
     world, *servers = group(2)
@@ -356,3 +356,4 @@ def test_replicas_that_nobody_could_give_another_role(renamed_on, fault):
     world.core.ask_again()
     told = verdict(world.run(4), servers[0])
     assert fault in told.reason if fault else told.safe
+    assert any("Whether you can promote" in each for each in told.unchecked) is (fault is None)

@@ -158,8 +158,15 @@ def _cannot_log_in_to_sync(
         )
 
 
-def sentinel_cannot_move(node: Node, master: Node, peer: Node, verb: str) -> Iterator[Obstacle]:
-    """It promotes, demotes and redirects a node with the same commands. `peer` is to compare."""
+def cannot_be_moved(node: Node, master: Node, peer: Node, verb: str) -> Iterator[Obstacle]:
+    """A node is promoted, demoted and redirected with the same commands. `peer` is to compare."""
+    if master.sentinel_says is not None:
+        yield from _sentinel_cannot_move(node, master, peer, verb)
+    elif not master.is_in_cluster_mode:
+        yield from _operator_cannot_move(node, peer, verb)
+
+
+def _sentinel_cannot_move(node: Node, master: Node, peer: Node, verb: str) -> Iterator[Obstacle]:
     address = node.address
     for command in (each for each in OF_A_SENTINEL if _lacks(each, node)):
         name = command_name(command.partition("|")[0])
@@ -192,13 +199,20 @@ def sentinel_cannot_move(node: Node, master: Node, peer: Node, verb: str) -> Ite
             )
 
 
-def operator_cannot_move(node: Node, master: Node, kind: Kind, verb: str) -> Iterator[Obstacle]:
-    """Where every node has renamed the command, those who run them know its new name."""
-    if _has_a_fixed_role(node) and not _has_a_fixed_role(master):
-        name = command_name(OF_AN_OPERATOR[0])
+def _operator_cannot_move(node: Node, peer: Node, verb: str) -> Iterator[Obstacle]:
+    if not _has_a_fixed_role(node):
+        return
+    name = command_name(OF_AN_OPERATOR[0])
+    # Where every node has renamed the command, those who run them know its new name.
+    if _has_a_fixed_role(peer):
         yield Obstacle(
-            kind,
-            f"{name} is disabled or renamed on {node.address}, so it cannot be {verb} in the "
+            Kind.UNCHECKED,
+            f"whether you can {verb} {node.address}, because {name} is disabled or renamed there",
+        )
+    else:
+        yield Obstacle(
+            Kind.NO_CHOICE,
+            f"{name} is disabled or renamed on {node.address}, so you cannot {verb} it in the "
             "usual way",
             f"Restrict {name} on {node.address} with an ACL instead.",
         )

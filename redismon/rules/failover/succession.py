@@ -8,11 +8,7 @@ from redismon.rules.differences import that_matter, what_follows
 from redismon.rules.failover.clients import unserved
 from redismon.rules.failover.logins import unread_users
 from redismon.rules.failover.obstacles import Kind, Obstacle
-from redismon.rules.failover.permissions import (
-    cannot_follow,
-    operator_cannot_move,
-    sentinel_cannot_move,
-)
+from redismon.rules.failover.permissions import cannot_be_moved, cannot_follow
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
@@ -23,18 +19,12 @@ def unfit_for_the_job(
 ) -> Iterator[Obstacle]:
     """`links` are all those below the master."""
     yield from unserved(successor, master, len(links))
-    is_by_hand = master.sentinel_says is None and not master.is_in_cluster_mode
-    if master.sentinel_says is not None:
-        yield from sentinel_cannot_move(successor, master, master, "promote")
-    elif is_by_hand:
-        yield from operator_cannot_move(successor, master, Kind.NO_CHOICE, "promoted")
+    yield from cannot_be_moved(successor, master, master, "promote")
     for link in links:
         if link.upstream == master.address and link.replica != successor.address and link.working:
             follower = snapshot.nodes[link.replica]
             yield from cannot_follow(follower, successor, present=master)
             yield from _unmoved(follower, master, successor, "redirect", Kind.CANNOT_FOLLOW)
-            if is_by_hand:
-                yield from operator_cannot_move(follower, master, Kind.CANNOT_FOLLOW, "redirected")
 
 
 def once_it_is_back(master: Node, successor: Node) -> Iterator[Obstacle]:
@@ -48,7 +38,7 @@ def _unmoved(
     node: Node, master: Node, successor: Node, verb: str, kind: Kind
 ) -> Iterator[Obstacle]:
     """What is only in doubt has been said about the successor already."""
-    found = sentinel_cannot_move(node, master, successor, verb) if master.sentinel_says else ()
+    found = cannot_be_moved(node, master, successor, verb)
     return (replace(each, kind=kind) for each in found if each.prevents_it)
 
 
