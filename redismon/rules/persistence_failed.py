@@ -1,8 +1,7 @@
 """The last save, rewrite or AOF write failed."""
 
 from redismon.facts.quantities import Duration
-from redismon.facts.sample import Sample
-from redismon.rules.advice.saves import try_again
+from redismon.rules.advice.saves import crashes_at_a_write, prevent_crashes, try_again
 from redismon.rules.base import (
     CLEAR,
     Problem,
@@ -36,20 +35,15 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     outcome = "so its data on disk is out of date"
     if refusing:
         outcome = f"so it {'refuses' if certain else 'probably refuses'} writes"
-    elif _crashes_at_a_write(node, node.current):
+    elif crashes_at_a_write(node):
         outcome += ", and the next write from its master can crash it"
+    retry = try_again(node, save, snapshot) if save or rewrite else ()
     return Problem(
         critical_if(refusing),
         f"The last {' and '.join(failed)} on {node.address} failed, {outcome}.",
         {"failed": failed, "unsaved_changes": info.rdb_changes_since_last_save},
-        try_again(node, save, snapshot) if save or rewrite else (),
+        (*prevent_crashes(node, snapshot), *retry),
     )
-
-
-def _crashes_at_a_write(node: Node, sample: Sample) -> bool:
-    """From Redis 7.0 on, a replica would rather stop than take a write that it cannot save."""
-    goes_on = node.profile.settings.get("replica-ignore-disk-write-errors") == "yes"
-    return node.role == "replica" and node.disk_stops_writes and sample.major >= 7 and not goes_on
 
 
 RULE = Rule(

@@ -15,6 +15,7 @@ COMMANDS = {
             *(cures.BACKLOG, cures.BUFFER_LIMIT, cures.REPL_TIMEOUT, cures.MAXMEMORY),
             *(cures.TURN_ON_AOF, cures.SAVE_LESS, cures.READ_ONLY, cures.LINK_LIMIT),
             *(cures.SKIP_FSYNC_IN_SAVES, cures.FSYNC_EVERY_SECOND, cures.MAXCLIENTS),
+            cures.OUTLIVE_THE_DISK,
         )
     },
     cures.SAVE_AGAIN: "BGSAVE",

@@ -47,6 +47,27 @@ def test_a_save_lets_writes_in_again(lab, watch):
     assert incident.master.client.dbsize() == 11
 
 
+@proves(cures.OUTLIVE_THE_DISK)
+@pytest.mark.seconds(8)
+def test_a_replica_that_cannot_save_outlives_the_repair_of_its_master(use_version, lab, watch):
+    use_version("redis-7.2")
+    master = lab.server(save="3600 1")
+    replica = lab.replica(master, save="3600 1")
+    daemon = watch(master)
+    for server in (replica, master):
+        (server.directory / "dump.rdb").unlink(missing_ok=True)
+        (server.directory / "dump.rdb").mkdir()
+        server.call("BGSAVE")
+    finding = wait_advice(daemon, "persistence_failed", cures.OUTLIVE_THE_DISK, node=master.address)
+    apply(finding, cures.OUTLIVE_THE_DISK)
+    (master.directory / "dump.rdb").rmdir()
+    apply(finding, cures.SAVE_AGAIN)
+    wait_until(lambda: master.info()["rdb_last_bgsave_status"] == "ok", "the save")
+    assert master.client.set("new", 1)
+    wait_until(lambda: replica.client.exists("new"), "the write to reach the replica")
+    assert replica.info()["rdb_last_bgsave_status"] == "err"
+
+
 @proves(cures.REWRITE_AGAIN)
 @pytest.mark.seconds(8)
 def test_a_rewrite_clears_the_failed_one(lab, watch):

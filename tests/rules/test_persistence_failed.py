@@ -43,4 +43,6 @@ def test_a_replica_that_would_crash_at_the_next_write(version, config, crashes):
     world = World()
     replica = world.add(world.add(), info={SAVE: "err", "redis_version": version})
     replica.config |= config
-    assert ("can crash it" in world.watch(replica).run(6).finding(RULE).summary) is crashes
+    found = world.watch(replica).run(6).finding(RULE)
+    assert ("can crash it" in found.summary) is crashes
+    assert ("disk-write-errors yes" in " ".join(found.advice)) is crashes

@@ -54,6 +54,11 @@ ALLOW_HELLOS = Remedy(
     "remove the rules again with ACL SETUSER.",
 )
 READ_ONLY = Remedy("replica-read-only", "Those clients then get errors, so move them first.")
+OUTLIVE_THE_DISK = Remedy(
+    "replica-ignore-disk-write-errors",
+    "It then takes its master's writes, although it cannot store them on its disk.",
+    "set it back to no, but only after a save has worked.",
+)
 SAVE_AGAIN = Remedy("another save", "This starts a fork.", _NOTHING)
 REWRITE_AGAIN = Remedy("another rewrite", "This starts a fork.", _NOTHING)
 KILL_CLIENT = Remedy(

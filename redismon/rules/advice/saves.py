@@ -2,7 +2,13 @@
 
 from msgspec.structs import replace
 
-from redismon.rules.advice.catalogue import REWRITE_AGAIN, SAVE_AGAIN, SAVE_LESS, TURN_ON_AOF
+from redismon.rules.advice.catalogue import (
+    OUTLIVE_THE_DISK,
+    REWRITE_AGAIN,
+    SAVE_AGAIN,
+    SAVE_LESS,
+    TURN_ON_AOF,
+)
 from redismon.rules.advice.remedy import Remedy, advise, first_harm
 from redismon.rules.advice.settings import set_on, with_its_replicas
 from redismon.rules.failover.prediction import if_it_died
@@ -77,7 +83,23 @@ def turn_on_aof(master: Node, snapshot: Snapshot) -> tuple[str, ...]:
     return (warning, caution, *advise(TURN_ON_AOF, purpose, actions, snapshot, old="no"))
 
 
+def crashes_at_a_write(node: Node) -> bool:
+    """From Redis 7.0 on, a replica would rather stop than take a write that it cannot save."""
+    if node.current is None or node.role != "replica" or node.current.major < 7:
+        return False
+    return node.disk_stops_writes and node.profile.settings.get(OUTLIVE_THE_DISK.id) != "yes"
+
+
+def prevent_crashes(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
+    """A repair lets writes flow again, also to the replicas whose own disk has failed."""
+    endangered = filter(crashes_at_a_write, with_its_replicas(node, snapshot))
+    able = (each for each in endangered if not each.hides_config)  # a file would act too late
+    actions = [Set(each.address, OUTLIVE_THE_DISK.id, "yes") for each in able]
+    purpose = "Before you fix anything, keep each replica that cannot save from crashing."
+    return advise(OUTLIVE_THE_DISK, purpose, actions, snapshot) if actions else ()
+
+
 def try_again(node: Node, is_save: bool, snapshot: Snapshot) -> tuple[str, ...]:
     remedy, command = (SAVE_AGAIN, "BGSAVE") if is_save else (REWRITE_AGAIN, "BGREWRITEAOF")
     actions = [Run(node.address, command, forks=True)]
-    return advise(remedy, "When that is fixed, try again.", actions, snapshot)
+    return advise(remedy, "When the cause is fixed, try again.", actions, snapshot)

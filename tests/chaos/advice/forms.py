@@ -33,7 +33,7 @@ FORMS = (
     (r"^Bring the failed masters back", "bring_back_masters"),
     (r"remove `replicaof` from its configuration and promote it", "promote"),
     (r"send SENTINEL RESET", "reset_sentinels"),
-    (r"^When that is fixed, try again", "mend_disk"),
+    (r"^When the cause is fixed, try again", "mend_disk"),
 )
 _STARTS = ("start", "restart", "full_sync")
 
