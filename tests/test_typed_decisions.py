@@ -21,7 +21,8 @@ EXCEPTIONS = {
     "output/wording.py:evidence_by_label",
     # These use the names that the rule itself has listed.
     "report/result.py:lasting_evidence",
-    "service/history/keeping.py:_with_its_final_duration",
+    "service/history/keeping.py:_durations",
+    "service/history/keeping.py:_with_durations",
     # These only find the end of a first sentence.
     "service/history/keeping.py:_why",
     "service/history/keeping.py:_with_the_longer_explanation",

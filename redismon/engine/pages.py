@@ -60,7 +60,8 @@ def page_of(
     if lead in dead and not slots:
         sentences.reverse()
     advice = (*lead.advice, *(felt.advice if felt and felt is not lead else ()))
-    cause = None
+    cause: str | None = None
+    nodes: list[str] = []
     if lasting and (shared := _shared_by_most(incident, lead, grouping)):
         key, nodes = shared
         row = TABLE.by_id[key.cause]
@@ -90,7 +91,9 @@ def page_of(
     effects = tuple(each for each in members if each is not lead)
     outlasting = (each for each in members if _outlasts_its_cause(each, grouping))
     topics = _topics([*roots, *outlasting], harms)
-    return Page(head, incident.severity, effects, lead.id, cause, incident.repeat, topics)
+    return Page(
+        head, incident.severity, effects, lead.id, cause, incident.repeat, topics, tuple(nodes)
+    )
 
 
 def with_failovers(
@@ -98,7 +101,7 @@ def with_failovers(
 ) -> Page:
     """A new master updates the text that was sent. It changes no label, so it pages nobody."""
     members = [*page.effects, *([findings[page.lead]] if page.lead else ())]
-    if not (own := failovers_of(page.with_its_subject(members), failovers)):
+    if not (own := failovers_of(page.for_each_node(members), failovers)):
         return page
     told = printable(describe_failovers(own))
     head = replace(page.finding, summary=f"{page.finding.summary} {told}")

@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from redismon.facts.engines import Product
 from redismon.facts.events import Event
@@ -176,12 +177,14 @@ class Page(Struct, frozen=True):
     shared_cause: str | None = None  # a sentence, if several faults have one
     repeat: int = 0  # set while an earlier incident with the same labels is still open
     topics: frozenset[str] = frozenset()  # a new one makes the text that was sent out of date
+    shared_by: tuple[str, ...] = ()  # the nodes that the shared cause has struck
     failover: str = ""  # the end of its summary, which names the new master
 
-    def with_its_subject(self, members: Sequence[Finding]) -> Sequence[Finding]:
-        """A shared cause may name it after a node that is back before its own finding fires."""
-        has_no_finding = all(each.node != self.finding.node for each in members)
-        return (*members, self.finding) if self.shared_cause and has_no_finding else members
+    def for_each_node(self, members: Sequence[Finding]) -> list[Finding]:
+        """It stands in for a node of its shared cause that has no firing finding of its own."""
+        named = {each.replica or each.node for each in members}
+        unnamed = (node for node in self.shared_by if node not in named)
+        return [*members, *(replace(self.finding, node=node, replica=None) for node in unnamed)]
 
 
 class Unchecked(Struct, frozen=True, gc=False):

@@ -374,3 +374,18 @@ def test_an_incident_of_a_host_has_the_failover_although_only_its_sentinel_stays
     [story] = stories(stage).values()
     assert story["node"] == master.address
     assert [each["new_master"] for each in story["failovers"]] == [replica.address]
+
+
+def test_a_link_is_still_down_while_its_replica_is_dead_too(stage):
+    world, master, replica = pair()
+    master.kill()
+    stage.follow(world).run(20)
+    replica.kill()
+    world.run(30)
+    master.restart()
+    replica.restart()
+    world.run(200)
+    findings = [each for story in stories(stage).values() for each in story["findings"]]
+    [link] = [each for each in findings if each["rule"] == "link_down"]
+    assert 48 <= link["evidence"]["down_seconds"] <= 54
+    assert f"for {link['evidence']['down_seconds']:.0f} s" in link["summary"]

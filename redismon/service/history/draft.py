@@ -80,7 +80,7 @@ class Draft:
         self._note_gaps(members, report)
         self._page, self._seen_at = page, report.evaluated_at
         have_joined = self._note_findings(members)
-        have_joined |= self._note_failovers(page.with_its_subject(members), report)
+        have_joined |= self._note_failovers(page.for_each_node(members), report)
         self._note_page(page, members)
         if have_joined or happened:
             near = len(self._near)
@@ -116,6 +116,11 @@ class Draft:
     def _note_findings(self, members: Sequence[Finding]) -> bool:
         """Whether any is new."""
         before, self._members = self._members, {each.id: each for each in members}
+        for name in before.keys() & self._findings.keys():
+            present = self._members.get(name)
+            is_still_unconfirmed = present is not None and present.standing == "unconfirmed"
+            if before[name].standing == "unconfirmed" and not is_still_unconfirmed:
+                self._count_the_wait(before[name])
         for name in (before.keys() - self._members.keys()) & self._findings.keys():
             self._take_latest(name)
             self._findings[name] = keeping.over(self._findings[name], self._seen_at)
@@ -131,6 +136,13 @@ class Draft:
                     self._take_latest(name)  # it has passed a peak
                 self._latest[name] = finding
         return not self._members.keys() <= before.keys()
+
+    def _count_the_wait(self, finding: Finding) -> None:
+        """A link stays down while its replica is dead, although the replica cannot say so."""
+        since = max([finding.seen_at or self._seen_at, *(gap.end for gap in self._gaps)])
+        if self._unread_since is None and since < self._seen_at:
+            kept = self._findings[finding.id]
+            self._findings[finding.id] = keeping.prolonged(kept, self._seen_at - since)
 
     def _note_change(self, finding: Finding) -> None:
         self._take_latest(finding.id)

@@ -1,7 +1,7 @@
 """What is kept of an incident, and how much of it."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -115,7 +115,7 @@ def _better_account(old: PastFinding, new: PastFinding, is_typical: bool) -> Pas
     if is_typical or gist([old.summary]) == gist([new.summary]) or (is_alike and explains_more):
         return _with_the_longer_explanation(old, new)
     # Other words, near its end, describe the recovery and not the fault.
-    return _with_its_final_duration(old, new) if is_alike else old
+    return _with_durations(old, _durations(new)) if is_alike else old
 
 
 def say_the_same(one: str, other: str) -> bool:
@@ -137,13 +137,23 @@ def _with_the_longer_explanation(old: PastFinding, new: PastFinding) -> PastFind
     return replace(new, summary=summary, evidence={**new.evidence, **texts})
 
 
-def _with_its_final_duration(old: PastFinding, new: PastFinding) -> PastFinding:
-    for name in RULES[old.rule].durations if old.rule in RULES else ():
-        then, now = old.evidence.get(name), new.evidence.get(name)
-        if isinstance(then, int | float) and isinstance(now, int | float):
-            summary = old.summary.replace(f" {format_seconds(then)}", f" {format_seconds(now)}", 1)
-            old = replace(old, summary=summary, evidence={**old.evidence, name: now})
-    return old
+def prolonged(finding: PastFinding, seconds: float) -> PastFinding:
+    longer = {name: then + seconds for name, then in _durations(finding).items()}
+    return _with_durations(finding, longer)
+
+
+def _durations(finding: PastFinding) -> dict[str, float]:
+    names = RULES[finding.rule].durations if finding.rule in RULES else ()
+    figures = {name: finding.evidence.get(name) for name in names}
+    return {name: figure for name, figure in figures.items() if isinstance(figure, int | float)}
+
+
+def _with_durations(finding: PastFinding, durations: Mapping[str, float]) -> PastFinding:
+    summary, evidence = finding.summary, dict(finding.evidence)
+    for name, then in _durations(finding).items():
+        evidence[name] = now = durations.get(name, then)
+        summary = summary.replace(f" {format_seconds(then)}", f" {format_seconds(now)}", 1)
+    return replace(finding, summary=summary, evidence=evidence)
 
 
 def stops_a_node(finding: Finding | PastFinding) -> bool:
