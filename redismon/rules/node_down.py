@@ -54,7 +54,7 @@ def _down(node: Node, failure: Failure, snapshot: Snapshot, settings: Settings) 
     since = node.failing_since or snapshot.now
     down_for, link = snapshot.now - since, snapshot.above.get(node.address)
     said = witnesses(node, snapshot)
-    if said.hear and _may_be_back(node, since, snapshot):
+    if (said.hear and _may_be_back(node, since, snapshot)) or _has_stepped_down(node, snapshot):
         return WAITING
     syncing = failure.kind is FailureKind.TIMEOUT and link is not None and link.sync is not None
     never_answered = node.sample is None and not node.only_heard_of
@@ -90,6 +90,15 @@ def _may_be_back(node: Node, failing_since: float, snapshot: Snapshot) -> bool:
     links = (snapshot.above.get(node.address), *snapshot.links_below(node.address))
     back_at = (link.state_since for link in links if link and link.state == "online")
     return any(below(node.tried_at, at) and at > failing_since + SLOW_ANSWER for at in back_at)
+
+
+def _has_stepped_down(node: Node, snapshot: Snapshot) -> bool:
+    """Since the last try, a stopped master has become a replica, which it must run to do."""
+    link = snapshot.above.get(node.address)
+    was_master = node.sample is not None and node.sample.role == "master"
+    if link is None or not (was_master and node.has_stopped) or node.declared_dead:
+        return False
+    return below(node.tried_at, link.state_since)
 
 
 def _slow(node: Node, snapshot: Snapshot) -> Problem:

@@ -80,6 +80,24 @@ def test_a_node_that_its_peer_gets_back_before_the_next_try_is_not_blamed_on_the
     assert "only this monitor" in world.run(4).finding("node_down").summary
 
 
+def test_a_master_that_returns_as_a_replica_before_the_next_try_does_not_turn_critical():
+    world = World()
+    [master, other, _], [replica, *_] = world.cluster()
+    world.watch(other).run(30)
+    master.kill()
+    replica.promote()
+    assert world.run(20).finding(RULE).severity == "warning"
+    ask = world._ask
+    world._ask = lambda polls: ask([poll for poll in polls if poll.address != master.address])
+    master.restart()
+    master.follow(replica)
+    master.cut = True
+    assert world.run(6).finding(RULE).severity == "warning"
+    master.kill()
+    world._ask = ask
+    assert world.run(4).finding(RULE).severity == "critical"
+
+
 def test_a_dead_master_that_its_cluster_lists_as_a_replica_is_a_former_master():
     world = World()
     [master, other, _], [replica, *_] = world.cluster()
