@@ -54,7 +54,8 @@ def _down(node: Node, failure: Failure, snapshot: Snapshot, settings: Settings) 
     since = node.failing_since or snapshot.now
     down_for, link = snapshot.now - since, snapshot.above.get(node.address)
     said = witnesses(node, snapshot)
-    if (said.hear and _may_be_back(node, since, snapshot)) or _has_stepped_down(node, snapshot):
+    is_heard_again = said.hear and _may_be_back(node, since, snapshot)
+    if is_heard_again or _has_stepped_down(node, snapshot):
         return WAITING
     syncing = failure.kind is FailureKind.TIMEOUT and link is not None and link.sync is not None
     never_answered = node.sample is None and not node.only_heard_of

@@ -140,7 +140,8 @@ class Draft:
     def _count_the_wait(self, finding: Finding) -> None:
         """A link stays down while its replica is dead, although the replica cannot say so."""
         since = max([finding.seen_at or self._seen_at, *(gap.end for gap in self._gaps)])
-        if self._unread_since is None and since < self._seen_at:
+        was_watched = self._unread_since is None and since < self._seen_at
+        if finding.replica and was_watched:
             kept = self._findings[finding.id]
             self._findings[finding.id] = keeping.prolonged(kept, self._seen_at - since)
 
