@@ -41,6 +41,11 @@ class ClusterView(Struct, frozen=True):
     time: float
     members: Mapping[str, Member]
 
+    def authority(self) -> tuple[int, float]:
+        """Each failover raises the epoch, so a view that has missed one counts for less."""
+        epochs = (member.epoch or 0 for member in self.members.values() if member.slots)
+        return max(epochs, default=0), self.time
+
 
 class Opinion(Struct, frozen=True, gc=False):
     """The gist of one member's latest view. It is kept for every member, unlike the view."""
@@ -81,7 +86,7 @@ class Cluster(Struct, frozen=True, eq=False):
         """Let the views outvote one member that is cut off, or that was told to leave."""
         others = [old for old in self.views if old.observer != view.observer]
         others = [old for old in others if view.time - old.time < VIEW_LASTS]
-        views = (*others[1 - VIEWS_KEPT :], view)
+        views = (*sorted(others, key=ClusterView.authority)[1 - VIEWS_KEPT :], view)
         listed = Counter(member_id for each in views for member_id in each.members)
         doubted = Counter(
             member.id
@@ -89,7 +94,8 @@ class Cluster(Struct, frozen=True, eq=False):
             for member in each.members.values()
             if "fail" in member.flags or "fail?" in member.flags
         )
-        merged = {member.id: member for each in views for member in each.members.values()}
+        best_last = sorted(views, key=ClusterView.authority)
+        merged = {member.id: member for each in best_last for member in each.members.values()}
         members = {i: m for i, m in merged.items() if 2 * listed[i] >= len(views)}
         failed = frozenset(
             i for i, m in members.items() if "fail" in m.flags or 2 * doubted[i] > len(views)

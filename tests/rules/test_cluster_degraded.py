@@ -1,5 +1,6 @@
 import pytest
 
+from tests import synthetic_replies
 from tests.synthetic import World
 
 RULE = "cluster_degraded"
@@ -55,3 +56,28 @@ def test_a_slot_that_both_ends_have_marked_gets_longer(cluster):
     masters[0].migrating = masters[1].migrating = [1234]
     assert world.run(28).firing(RULE) == []
     assert world.run(20).finding(RULE)
+
+
+@pytest.mark.parametrize("cut_off", [1, 3])
+def test_members_that_have_missed_a_failover_do_not_undo_it(cut_off, monkeypatch):
+    world = World()
+    masters, replicas = world.cluster(5)
+    old, new = masters[1], replicas[1]
+    world.watch(old).run(30)
+    line = synthetic_replies.member_line
+    behind = (old, *replicas[2 : cut_off + 1])
+    last_heard = {(each, seer): line(each, seer) for each in world.servers for seer in behind}
+
+    def as_seen(server, observer):
+        epoch = 2 if server is new else 1
+        present = line(server, observer).replace(" 1 connected", f" {epoch} connected")
+        return last_heard.get((server, observer), present)
+
+    monkeypatch.setattr(synthetic_replies, "member_line", as_seen)
+    new.promote()
+    new.slots, old.slots, old.failed = old.slots, 0, True
+    world.run(6)
+    for _ in range(30):
+        nodes = world.run(2).core.snapshot.nodes
+        serving = [each for each in (old, new) if nodes[each.address].membership.serves_slots]
+        assert serving == [new]
