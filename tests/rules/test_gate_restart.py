@@ -142,3 +142,32 @@ def test_an_aof_that_was_turned_on_at_run_time(save, is_safe):
     found = verdict(world.run(4), master)
     assert found.safe is is_safe
     assert "appendonly" in (" ".join(found.unchecked) if is_safe else found.reason)
+
+
+@pytest.mark.parametrize(
+    ("info", "priority", "safe"),
+    [
+        ({"aof_enabled": 1}, 100, False),
+        ({"redis_version": "6.2.14"}, 100, False),
+        ({"redis_version": "7.2.4"}, 100, True),
+        ({"aof_enabled": 1}, 200, True),
+    ],
+)
+def test_a_restart_that_would_put_a_stale_replica_first(info, priority, safe):
+    world, master, (stale, level), _ = guarded(replicas=2)
+    for each in (master, stale, level):
+        each.info |= info
+    stale.info["slave_priority"], stale.cut = priority, True
+    stale.disconnect()
+    found = verdict(world.run(6), master)
+    assert found.safe is safe, found.reason
+    assert safe or f"{stale.address} would be chosen" in found.reason
+    assert verdict(world, master, for_good=True).safe
+
+
+def test_a_master_that_would_come_back_above_its_maxmemory():
+    world, master, *_ = guarded()
+    master.info["used_memory_dataset"] = master.data_bytes
+    limit_memory(master, master.data_bytes // 2, "noeviction")
+    assert "Sentinel could not demote it" in refusal(world.run(4), master)
+    assert verdict(world, master, for_good=True).safe

@@ -37,7 +37,7 @@ def candidates(deployment: str, master: Node, snapshot: Snapshot) -> list[Candid
         candidate = Candidate(
             deployment, master.address, link.replica, safe, at_risk, seconds, (*reasons,)
         )
-        unfit = bool(_bars(link, master, snapshot) or divergence(link, master, snapshot))
+        unfit = bool(bars(link, master, snapshot) or divergence(link, master, snapshot))
         term = snapshot.ancestry.term(replica.position.timeline) if replica.position else -1
         offset = lowest_if_unknown(replica.current.offset if replica.current else None)
         risk = float("inf") if at_risk is None else at_risk
@@ -64,13 +64,13 @@ def bytes_at_risk(link: Link, master: Node, snapshot: Snapshot) -> int | None:
 def _objections(link: Link, master: Node, snapshot: Snapshot) -> list[str]:
     replica, links = snapshot.nodes[link.replica], descendants(master, snapshot)
     too_small = overflow(replica, master)
-    reasons = lacks(link, master, snapshot) + _bars(link, master, snapshot)
+    reasons = lacks(link, master, snapshot) + bars(link, master, snapshot)
     unfit = unfit_for_the_job(replica, master, links, snapshot)
     reasons += [f"unfit: {each.reason}" for each in unfit if not each.is_a_remark]
     return [*reasons, f"too small: {too_small.reason}"] if too_small else reasons
 
 
-def _bars(link: Link, master: Node, snapshot: Snapshot) -> list[str]:
+def bars(link: Link, master: Node, snapshot: Snapshot) -> list[str]:
     """What would keep the cluster or Sentinel from choosing it."""
     replica, sample = snapshot.nodes[link.replica], link.replica_sample
     if replica.membership is not None or (sample and sample.info.cluster_enabled):

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from redismon.facts.unknown import known
+from redismon.facts.unknown import above, known
+from redismon.rules.failover.candidates import bars
 from redismon.rules.failover.election import PredictedFailover, failover_of
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.permissions import cannot_follow
@@ -38,6 +39,8 @@ def stop_and_start(action: StopAndStart, node: Node, snapshot: Snapshot) -> Iter
         failover = failover_of(node, snapshot)
         yield from _back_before_a_failover(node, snapshot)
         yield from _back_in_time_to_be_chosen(action, node, failover, snapshot)
+        yield from _puts_a_stale_replica_first(node, failover, snapshot)
+        yield from _comes_back_full(node)
         for chosen in failover.chosen:
             yield from _must_connect(node, snapshot.nodes[chosen.replica])
     elif link is not None and link.working:
@@ -115,10 +118,49 @@ def _back_in_time_to_be_chosen(
             )
 
 
+def _puts_a_stale_replica_first(
+    master: Node, failover: PredictedFailover, snapshot: Snapshot
+) -> Iterator[Obstacle]:
+    """Elections compare offsets, although they may be of different histories."""
+    sample = master.sample
+    keeps_its_offset = sample is not None and sample.major >= 7 and not sample.info.aof_enabled
+    if failover.manager == "nobody" or keeps_its_offset:
+        return
+    chosen = {link.replica: _priority(snapshot.nodes[link.replica]) for link in failover.chosen}
+    for link in snapshot.links_below(master.address):
+        replica = snapshot.nodes[link.replica]
+        has_synced = replica.current is not None and above(replica.current.offset, 1)
+        is_cut_off = has_synced and not (link.working or link.sync)
+        if not is_cut_off or link.replica in chosen or bars(link, master, snapshot):
+            continue
+        is_ranked_lower = _priority(replica) > max(chosen.values(), default=0)
+        if failover.manager == "cluster" or not is_ranked_lower:
+            yield Obstacle(
+                Kind.DATA,
+                f"{master.address} would count its offset from 0 again, so if it failed soon after "
+                f"its start, {link.replica} would be chosen, which is cut off and has old data",
+                f"Repair the link of {link.replica} first. {_OR_FOR_GOOD}",
+            )
+
+
+def _comes_back_full(master: Node) -> Iterator[Obstacle]:
+    """Such a server also refuses new subscriptions, and the transaction that Sentinel sends."""
+    info = master.sample.info if master.sample else None
+    if not (info and info.maxmemory):
+        return
+    if above(info.used_memory, info.maxmemory) and above(info.used_memory_dataset, info.maxmemory):
+        stays = ", and Sentinel could not demote it" if master.sentinel_says else ""
+        yield Obstacle(
+            Kind.TO_SETTLE,
+            f"{master.address} holds more data than its maxmemory, so it would come back "
+            f"full{stays}",
+            f"Raise its maxmemory first, while it runs. {_OR_FOR_GOOD}",
+        )
+
+
 def _priority(replica: Node) -> int:
-    return known(replica.sample.info.slave_priority if replica.sample else None, DEFAULT_PRIORITY)[
-        0
-    ]
+    own = replica.sample.info.slave_priority if replica.sample else None
+    return known(own, DEFAULT_PRIORITY)[0]
 
 
 def _must_connect(node: Node, upstream: Node) -> Iterator[Obstacle]:
