@@ -278,3 +278,15 @@ def test_a_renamed_replicaof_is_not_printed_as_a_command():
     said = advice(world.run(40), "replica_missing")
     assert f"send that, followed by: {master.address.replace(':', ' ')}" in said
     assert "redis-cli" not in said
+
+
+@pytest.mark.parametrize("other_writes", [0, KB])
+def test_a_master_that_cannot_save_gives_way_only_to_save_writes(other_writes):
+    world, master, _, other = group(2, writes=0)
+    master.info["rdb_last_bgsave_status"] = "err"
+    other.promote()
+    other.writes = other_writes
+    said = advice(world.run(40), "split_brain")
+    assert f"make {(master if other_writes else other).address} its replica" in said
+    assert (f"Repair the disk of {master.address} first." in said) is bool(other_writes)
+    assert "can lose data" not in said

@@ -188,6 +188,9 @@ def follow(action: Follow, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]
     if not is_a_master or not split_address(action.master)[1]:
         yield Obstacle(Kind.REFUSED, f"{master.address} is not a master that it can connect to")
     yield from (replace(o, kind=Kind.TO_SETTLE) for o in cannot_connect_again(node, master))
+    if node.current and node.disk_stops_writes:
+        reason = f"{node.address} cannot write to its disk, so it may crash or fail to sync"
+        yield Obstacle(Kind.TO_SETTLE, reason, f"Repair the disk of {node.address} first.")
     if node.role == master.role == "master":
         # A broken path is a common reason for a promotion, and no link would show it now.
         reason = f"{node.address} must be able to reach {master.address}"

@@ -22,6 +22,7 @@ FORMS = (
     (rf"^Make {_NODE} the master with a planned failover", "hand_over"),
     (r"^Wait ", "wait"),
     (r"^Test the network between ", "mend_network"),
+    (rf"^Repair the disk of {_NODE}", "mend_disk"),
     (rf"Set (?P<name>masterauth) on {_NODE} to the password of {ADDRESS}", "set_masterauth"),
     (r"Bring the other Sentinels back", "bring_back_sentinels"),
     (r"send CLUSTER FORGET to every other node", "forget"),
