@@ -290,3 +290,14 @@ def test_a_master_that_cannot_save_gives_way_only_to_save_writes(other_writes):
     assert f"make {(master if other_writes else other).address} its replica" in said
     assert (f"Repair the disk of {master.address} first." in said) is bool(other_writes)
     assert "can lose data" not in said
+
+
+@pytest.mark.parametrize(("password", "is_asked"), [("#a", True), ("nopass", False)])
+def test_two_masters_are_joined_only_after_a_look_at_masterauth(password, is_asked):
+    world, master, replica = pair()
+    master.users = replica.users = {"default": f"on {password} ~* &* +@all"}
+    replica.config["masteruser"] = ""
+    replica.promote()
+    world.core.ask_again()
+    said = advice(world.run(40), "split_brain")
+    assert (f"Set masterauth on {replica.address}" in said) is is_asked

@@ -102,4 +102,5 @@ def prevent_crashes(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
 def try_again(node: Node, is_save: bool, snapshot: Snapshot) -> tuple[str, ...]:
     remedy, command = (SAVE_AGAIN, "BGSAVE") if is_save else (REWRITE_AGAIN, "BGREWRITEAOF")
     actions = [Run(node.address, command, forks=True)]
-    return advise(remedy, "When the cause is fixed, try again.", actions, snapshot)
+    purpose = "When the cause is fixed, try again, unless the server has done that by itself."
+    return advise(remedy, purpose, actions, snapshot)

@@ -117,6 +117,13 @@ def cannot_follow(follower: Node, new_master: Node, present: Node | None) -> Ite
     yield from _cannot_log_in_to_sync(follower, new_master, present)
 
 
+def needs_a_password_to_sync(follower: Node, master: Node) -> bool:
+    """False if that is not known."""
+    name = follower.profile.settings.get("masteruser")
+    user = None if name is None else _user(name or DEFAULT_USER, master)
+    return user is not None and not user.needs_no_password
+
+
 def _cannot_log_in_to_sync(
     follower: Node, new_master: Node, present: Node | None
 ) -> Iterator[Obstacle]:

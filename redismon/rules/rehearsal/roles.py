@@ -16,6 +16,7 @@ from redismon.rules.failover.fitness import (
     replicas_needed,
 )
 from redismon.rules.failover.obstacles import Kind, Obstacle
+from redismon.rules.failover.permissions import needs_a_password_to_sync
 from redismon.rules.rehearsal.actions import (
     Action,
     Connect,
@@ -192,11 +193,18 @@ def follow(action: Follow, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]
         reason = f"{node.address} cannot write to its disk, so it may crash or fail to sync"
         yield Obstacle(Kind.TO_SETTLE, reason, f"Repair the disk of {node.address} first.")
     if node.role == master.role == "master":
-        # A broken path is a common reason for a promotion, and no link would show it now.
-        reason = f"{node.address} must be able to reach {master.address}"
-        test = f"Test the network between {node.address} and {master.address}, and repair it."
-        yield Obstacle(Kind.TO_SETTLE, reason, test)
+        yield from _untried_link(node, master)
     yield from sync(action, node, snapshot)
+
+
+def _untried_link(node: Node, master: Node) -> Iterator[Obstacle]:
+    """A link that failed is a common reason for a promotion, and nothing would show it now."""
+    ours, theirs = node.address, master.address
+    test = f"Test the network between {ours} and {theirs}, and repair it."
+    yield Obstacle(Kind.TO_SETTLE, f"{ours} must be able to reach {theirs}", test)
+    if needs_a_password_to_sync(node, master):
+        login = f"Set masterauth on {ours} to the password of {theirs}, unless it has that already."
+        yield Obstacle(Kind.TO_SETTLE, f"{ours} must be able to log in there", login)
 
 
 def resync(action: Resync, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
