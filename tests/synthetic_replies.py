@@ -170,7 +170,8 @@ def client_list(server, everyone):
     lines = [
         f"id={r.connection.id} addr={split_address(r.listed_as or r.address)[0]}:"
         f"{40000 + r.connection.id % 20000} laddr={server.address} name= "
-        f"age={int(server.world.now - r.connection.since)} flags=S omem={r.buffer} cmd=replconf\n"
+        f"age={int(server.world.now - r.connection.since)} flags=S omem={r.buffer} cmd=replconf"
+        + (f" user={r.link_user}\n" if r.link_user else "\n")
         for r in server.listed
     ]
     if everyone:

@@ -33,6 +33,7 @@ class Server:
     latency = 0.0
     refuses = ()  # beginnings of commands
     client_user = "default"
+    link_user = None  # as which its link has logged in
     renamed = ()  # commands that it does not have
     writes = 0  # bytes a second
     keys, expiring, data_bytes = 100_000, 0, 100_000_000

@@ -142,6 +142,17 @@ def test_a_replica_whose_user_was_disabled_after_it_connected(lab):
     wait_until(lambda: "WRONGPASS" in replica.log.read_text(), "its login to fail")
 
 
+def test_a_replica_whose_masteruser_has_changed_since_it_connected(lab):
+    user = "repl on >secret-4471 +psync +replconf +ping"
+    master = lab.server(user=user, appendonly="yes")
+    replica = lab.replica(master, masteruser="repl", masterauth="secret-4471", user=user)
+    replica.configure(masteruser="")
+    refused(master, replica, *QUICK, naming=["user repl", "log in as default"])
+
+    master.restart()
+    wait_until(lambda: "Unable to AUTH" in replica.log.read_text(), "its login to fail")
+
+
 def test_a_replica_that_a_failover_waits_for(lab):
     master = lab.server(appendonly="yes")
     relay = lab.relay(master)

@@ -162,6 +162,20 @@ def test_an_old_master_that_could_not_follow(on_master, on_replica, fault):
     assert fault in refusal(world.watch(master).run(12), master)
 
 
+@pytest.mark.parametrize("stops", ["master", "replica"])
+@pytest.mark.parametrize("masteruser", ["", "other"])
+def test_a_link_proves_only_the_login_that_it_was_made_with(stops, masteruser):
+    users = {name: f"on #{name} ~* &* +@all" for name in ("default", "copier", "other")}
+    world = World()
+    master = world.add(users=users)
+    replica = world.add(master, users=users, link_user="copier")
+    master.config["masteruser"], replica.config["masteruser"] = "copier", masteruser
+    node = master if stops == "master" else replica
+    assert "logged in as the user copier" in refusal(world.watch(master).run(12), node)
+    replica.link_user = masteruser or "default"
+    assert verdict(world.run(12), node).safe
+
+
 def test_the_order_in_which_a_server_lists_rules_is_no_difference():
     assert user_of("on -@all +set +get -a|b").text == user_of("on -@all -a|b +get +set").text
     assert user_of("on +a|b +a|c").text == user_of("on +a|c +a|b").text

@@ -8,7 +8,7 @@ from redismon.facts.unknown import above, known
 from redismon.rules.failover.candidates import bars
 from redismon.rules.failover.election import PredictedFailover, failover_of
 from redismon.rules.failover.obstacles import Kind, Obstacle
-from redismon.rules.failover.permissions import cannot_follow
+from redismon.rules.failover.permissions import cannot_follow, untried_login
 from redismon.rules.failover.sentinel import DEFAULT_PRIORITY
 from redismon.rules.rehearsal.actions import StopAndStart
 from redismon.rules.rehearsal.data import (
@@ -47,6 +47,7 @@ def stop_and_start(action: StopAndStart, node: Node, snapshot: Snapshot) -> Iter
         yield from _must_connect(node, upstream := snapshot.nodes[link.upstream])
         # Its link may be older than a change to its user.
         yield from cannot_follow(node, upstream, present=None)
+        yield from untried_login(node, upstream, link)
 
 
 def _back_before_a_failover(master: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
@@ -61,6 +62,7 @@ def _back_before_a_failover(master: Node, snapshot: Snapshot) -> Iterator[Obstac
             continue
         yield from _must_connect(replica, master)
         yield from cannot_follow(replica, master, present=master)
+        yield from untried_login(replica, master, link)
         if replica.cannot_sync_from(master):
             reason = f"{replica.address} cannot load a full sync, and may need one after a restart"
             is_same = replica.sample.engine is master.sample.engine
@@ -105,8 +107,7 @@ def _back_in_time_to_be_chosen(
     """Sentinel looks at the priority first, and accepts a replica that has not synced yet."""
     if failover.manager != "sentinel":
         return
-    chosen = (_priority(snapshot.nodes[link.replica]) for link in failover.chosen)
-    to_beat = max(chosen, default=0)
+    to_beat = _priority_to_beat(failover, snapshot)
     for link in snapshot.links_below(master.address):
         is_preferred = 0 < _priority(snapshot.nodes[link.replica]) < to_beat
         if link.replica in action.along_with and is_preferred:
@@ -126,14 +127,14 @@ def _puts_a_stale_replica_first(
     keeps_its_offset = sample is not None and sample.major >= 7 and not sample.info.aof_enabled
     if failover.manager == "nobody" or keeps_its_offset:
         return
-    chosen = {link.replica: _priority(snapshot.nodes[link.replica]) for link in failover.chosen}
+    chosen = {link.replica for link in failover.chosen}
     for link in snapshot.links_below(master.address):
         replica = snapshot.nodes[link.replica]
         has_synced = replica.current is not None and above(replica.current.offset, 1)
         is_cut_off = has_synced and not (link.working or link.sync)
         if not is_cut_off or link.replica in chosen or bars(link, master, snapshot):
             continue
-        is_ranked_lower = _priority(replica) > max(chosen.values(), default=0)
+        is_ranked_lower = _priority(replica) > _priority_to_beat(failover, snapshot)
         if failover.manager == "cluster" or not is_ranked_lower:
             yield Obstacle(
                 Kind.DATA,
@@ -156,6 +157,10 @@ def _comes_back_full(master: Node) -> Iterator[Obstacle]:
             f"full{stays}",
             f"Raise its maxmemory first, while it runs. {_OR_FOR_GOOD}",
         )
+
+
+def _priority_to_beat(failover: PredictedFailover, snapshot: Snapshot) -> int:
+    return max((_priority(snapshot.nodes[link.replica]) for link in failover.chosen), default=0)
 
 
 def _priority(replica: Node) -> int:
