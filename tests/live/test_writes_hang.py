@@ -104,6 +104,15 @@ def test_short_pauses_of_all_clients_that_keep_returning(lab, watch, use_version
     scene.only_page("writes are paused")
 
 
+@pytest.mark.seconds(50)
+def test_pauses_that_hold_the_polls_too_page_once(lab, watch):
+    scene = Scene(lab, watch)
+    scene.write()
+    lab.traffic(scene.master, [pack("CLIENT", "PAUSE", "5000", "ALL")], 1 / 6)
+    assert scene.daemon.wait_firing("node_down", timeout=60)["caused_by"]
+    scene.only_page("writes are paused")
+
+
 @pytest.mark.seconds(35)
 def test_a_pause_of_a_redis_6_with_too_many_clients_to_list(lab, watch, use_version):
     use_version("redis-6.2")
