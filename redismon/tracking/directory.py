@@ -181,7 +181,10 @@ class Directory:
                 endpoint.server = None
             if endpoint.server is server or endpoint.server is None:
                 endpoint.aliases, endpoint.own_address_tried = (), not endpoint.named
-                endpoint.own_address, endpoint.own_address_answers = None, False
+                endpoint.own_address_answers = False
+            # Incidents and windows know a server by that address, so a restart must not lose it.
+            if endpoint.server is None:
+                endpoint.own_address = None
         if endpoint.server is None:
             endpoint.server = Server(self._new_id(endpoint, sample), sample)
             self._server_ids.add(endpoint.server.id)

@@ -46,6 +46,17 @@ def test_a_master_that_dies_behind_a_proxy_pages_once(discover, takes):
 
 
 @either_way
+def test_a_server_behind_a_proxy_that_returns_and_cannot_sync_pages_once(discover):
+    world, _, replica, _ = behind_a_proxy(PRIMARY, READER, discover=discover)
+    replica.kill()
+    world.run(20).finding("node_down")
+    replica.cut = True
+    replica.restart()
+    world.run(60).finding("link_down")
+    assert incidents(world) == 1
+
+
+@either_way
 def test_a_planned_failover_behind_a_proxy_pages_nobody(discover):
     world, master, successor, other = behind_a_proxy(PRIMARY, discover=discover)
     master.writes = 0
