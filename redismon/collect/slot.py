@@ -48,7 +48,9 @@ class Slot:
         if self.failing_since is None:
             self.failing_since = scrape.started
         failing_for = scrape.finished - self.failing_since
-        if failure.blinds or failing_for > EAGER_RETRIES_FOR:
+        # Asking a stopped server costs nothing, and it may be back only briefly.
+        has_stopped = failure.kind is FailureKind.REFUSED and self.session.has_answered
+        if failure.blinds or (failing_for > EAGER_RETRIES_FOR and not has_stopped):
             # Each refused login lands in the server's ACL log, so those back off furthest.
             hopeless = failure.blinds or not self.session.has_answered
             longest = interval * (15 if hopeless else 3)

@@ -6,13 +6,17 @@ import os
 import re
 import time
 from contextlib import AsyncExitStack, suppress
+from types import SimpleNamespace
 
+import pytest
 from msgspec import msgpack
 
 from redismon.collect.shared import SharedResources
+from redismon.collect.slot import Slot
 from redismon.collect.watcher import Watcher
 from redismon.config.schema import Deployment, Discovery, Target
 from redismon.engine.core import Core
+from redismon.facts.observations import Failure, FailureKind, Scrape
 from tests.collect.test_bad_servers import bulk
 
 AT_ONCE = 50
@@ -138,3 +142,11 @@ def test_reconnects_after_an_outage_are_spread_out(lab, monkeypatch):
     report = asyncio.run(asyncio.wait_for(run(), 60))
     assert {node.up for node in report.nodes} == {False}
     assert len({node.polls for node in report.nodes}) > 2
+
+
+@pytest.mark.parametrize(("kind", "waits"), [("refused", False), ("timeout", True)])
+def test_a_server_that_has_stopped_is_asked_in_every_round(kind, waits):
+    slot = Slot(SimpleNamespace(has_answered=True))
+    for second in range(2, 60, 2):
+        slot.note(Scrape("a:1", second, second, failure=Failure(FailureKind(kind), "")), 2.0)
+    assert bool(slot.retry_at) is waits
