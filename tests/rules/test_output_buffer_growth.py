@@ -132,3 +132,11 @@ def test_a_first_sync_that_will_overflow_is_reported_beforehand():
     assert finding.severity == "critical"
     assert finding.evidence["sync_done_in_seconds"] == approx(380, abs=5)
     assert replica.upstream.counters["sync_full"] == 1
+
+
+def test_it_ends_soon_after_its_link_is_cut():
+    world, _, replica = pair()
+    replica.bandwidth = KB
+    world.run(30).finding(RULE)
+    replica.cut = True
+    assert world.run(8).finding(RULE).standing == "held"
