@@ -16,11 +16,11 @@ from redismon.tracking.forks import Holding, reported_fork, seen_fork, writes_he
 from redismon.tracking.hellos import Hellos
 from redismon.tracking.keys import counted, has_collapsed, has_keys_of_its_own
 from redismon.tracking.marks import WritesEnd, extended, unwatched_writes_end, with_mark, writes_end
+from redismon.tracking.outages import LONG_SILENCE
 from redismon.tracking.server import Server
 
 KEPT_FOR = 86400.0
 SPARE_TIMELINES = 256  # besides two for each server
-STALL = 2.0  # seconds for which clients may well not wait
 
 
 class Timelines(Struct):
@@ -263,7 +263,8 @@ def _is_demoted_from(name: str, earlier: Holding, sample: Sample) -> bool:
 
 def _has_stalled(contact: Contact, sample: Sample) -> bool:
     timed_out = contact.failure is not None and contact.failure.kind is FailureKind.TIMEOUT
-    return timed_out or sample.latency >= STALL
+    # The poll may have met only the end of the stall.
+    return timed_out or sample.latency > LONG_SILENCE
 
 
 def _has_flushed(earlier: Holding, sample: Sample) -> bool:

@@ -135,8 +135,8 @@ def test_writes_that_run_just_after_the_poll_that_ends_a_stall_may_have_had_no_r
     assert "may not have received a reply" in world.run(10).finding("writes_lost").summary
 
 
-@pytest.mark.parametrize("has_stalled", [True, False])
-def test_lost_writes_may_have_had_no_reply_if_the_new_master_took_over_during_a_stall(has_stalled):
+@pytest.mark.parametrize("waited", [7.0, 1.5, 0.0])
+def test_lost_writes_may_have_had_no_reply_if_the_new_master_took_over_during_a_stall(waited):
     world = ExactWorld()
     old = world.add()
     new = world.add(old)
@@ -145,13 +145,13 @@ def test_lost_writes_may_have_had_no_reply_if_the_new_master_took_over_during_a_
     world._tick()
     new.promote()
     new.write(100)  # which hides how many it had from the old master
-    old.latency = 7.0 if has_stalled else 0.0
+    old.latency = waited
     old.write(40)
     world.run(2)
     old.latency = 0.0
     old.follow(new)
     summary = world.run(10).finding("writes_lost").summary
-    assert ("may not have received a reply" in summary) == has_stalled
+    assert ("may not have received a reply" in summary) == bool(waited)
 
 
 def _fail_over_unwatched(lost, messages=0):
