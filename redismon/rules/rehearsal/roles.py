@@ -191,7 +191,11 @@ def follow(action: Follow, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]
     yield from (replace(o, kind=Kind.TO_SETTLE) for o in cannot_connect_again(node, master))
     if node.current and node.disk_stops_writes:
         reason = f"{node.address} cannot write to its disk, so it may crash or fail to sync"
-        yield Obstacle(Kind.TO_SETTLE, reason, f"Repair the disk of {node.address} first.")
+        remedy = (
+            f"Repair the disk of {node.address} first. Go on only when INFO persistence shows no "
+            "error there. The error of a failed save stays until a save works."
+        )
+        yield Obstacle(Kind.TO_SETTLE, reason, remedy)
     if node.role == master.role == "master":
         yield from _untried_link(node, master)
     yield from sync(action, node, snapshot)
