@@ -9,6 +9,7 @@ from redismon.facts.commands import has_occasional
 from redismon.facts.observations import FailureKind, Poll, Scrape
 
 EAGER_RETRIES_FOR = 12.0  # so that a quick restart is seen to end before it can page
+TIMEOUTS = (FailureKind.TIMEOUT, FailureKind.DNS)
 
 
 @dataclass(slots=True)
@@ -25,6 +26,7 @@ class Slot:
     completed: int = 0
     confirmed: tuple[str, ...] = ()  # as in its latest poll
     is_withheld: bool = False  # its latest poll was not allowed
+    is_silent: bool = False  # its latest poll waited in vain
 
     @property
     def is_busy(self) -> bool:
@@ -40,6 +42,7 @@ class Slot:
         self.finished = scrape.finished
         failure = scrape.failure
         self.is_withheld = failure is not None and failure.kind is FailureKind.NOT_ALLOWED
+        self.is_silent = failure is not None and failure.kind in TIMEOUTS
         if failure is None:
             self.failing_since = None
             if scrape.errors or scrape.trial or has_occasional(scrape.replies.keys()):

@@ -15,7 +15,7 @@ from redismon.collect.evaluator import Evaluator
 from redismon.collect.failures import own_failure
 from redismon.collect.session import Session
 from redismon.collect.shared import SharedResources
-from redismon.collect.slot import Slot
+from redismon.collect.slot import TIMEOUTS, Slot
 from redismon.config.schema import Deployment
 from redismon.engine.core import Core
 from redismon.engine.quiet_filter import RoundEnd
@@ -42,7 +42,6 @@ OFF_BEAT = 0.54  # of the interval; by default, it keeps step with no round peri
 URGENT_ROUNDS = 8
 LONGEST_BACKLOG = 8.0  # seconds of rounds; more polls would only make every page later
 PAUSE = 1.0  # a poll that spans a longer pause of this process says nothing of the server
-_TIMEOUTS = (FailureKind.TIMEOUT, FailureKind.DNS)
 _NO_DESCRIPTOR = Failure(FailureKind.LOCAL, f"the limit on file descriptors is reached; {REMEDY}")
 
 
@@ -217,7 +216,8 @@ class Watcher:
             slot.sent, slot.span = poll, shared.clock.begin_span(now)
         else:
             slot.task = asyncio.create_task(self._poll(slot, poll))
-        if slot.failing_since is None:
+        # Or a node that is back would be judged by its last failure, beside its peers' news.
+        if not slot.is_silent:
             self._awaited.add(poll.address)
         return True
 
@@ -261,7 +261,7 @@ class Watcher:
                 scrape = await slot.session.poll(poll, self.deadline)
             finally:
                 lost += clock.end_span(span)
-            if lost > PAUSE and (scrape.failure is None or scrape.failure.kind in _TIMEOUTS):
+            if lost > PAUSE and (scrape.failure is None or scrape.failure.kind in TIMEOUTS):
                 self._shared.polls_skipped += 1
                 return
             cut_short = scrape.failure and scrape.finished >= self.deadline - 0.01
@@ -281,7 +281,7 @@ class Watcher:
     async def _wait_for_answers(self) -> None:
         """Only a little. A slow node is left to finish alone."""
         if not self._awaited:
-            await asyncio.sleep(0.005)  # long enough for a connection to be refused again
+            await asyncio.sleep(0.005)  # long enough for a silent node that is back to answer
             return
         grace = min(self.interval * (1 - SPREAD_OVER) / 2, LONGEST_GRACE)
         clock, self._answered = self._shared.clock, asyncio.get_running_loop().create_future()

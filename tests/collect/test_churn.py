@@ -5,7 +5,7 @@ import gc
 import os
 import re
 import time
-from contextlib import AsyncExitStack, suppress
+from contextlib import AsyncExitStack, closing, suppress
 from types import SimpleNamespace
 
 import pytest
@@ -150,3 +150,30 @@ def test_a_server_that_has_stopped_is_asked_in_every_round(kind, waits):
     for second in range(2, 60, 2):
         slot.note(Scrape("a:1", second, second, failure=Failure(FailureKind(kind), "")), 2.0)
     assert bool(slot.retry_at) is waits
+
+
+def test_a_round_waits_for_a_node_that_may_be_back(monkeypatch):
+    monkeypatch.setattr("redismon.collect.watcher.LONGEST_GRACE", PATIENCE)
+    is_back = asyncio.Event()
+
+    async def serve(reader, writer):
+        with closing(writer), suppress(OSError):
+            while is_back.is_set() and (request := await reader.read(65536)):
+                await asyncio.sleep(0.05)  # longer than a round waits for a silent node
+                writer.write(bulk(b"role:master\r\n") * len(re.findall(rb"\*\d+\r\n", request)))
+
+    async def run():
+        async with await asyncio.start_server(serve, "127.0.0.1", 0) as server:
+            target = Target(f"127.0.0.1:{port_of(server.sockets[0])}")
+            shared, interval = SharedResources(), 10.0 * PATIENCE
+            core = Core(Deployment(name="back", targets=(target,)), interval)
+            watcher = Watcher(core, shared, interval, PATIENCE, lambda _: None)
+            for _ in range(2):
+                await watcher.round(shared.clock.now())
+                seen.append(watcher.evaluator.report.nodes[0].up)
+                is_back.set()
+            await watcher.close()
+
+    seen = []
+    asyncio.run(run())
+    assert seen == [False, True]
