@@ -22,7 +22,18 @@ def failovers_of(findings: Sequence[Finding], failovers: Sequence[Failover]) -> 
     lossy = [each for each in failovers if each.lost_writes]
     of_losses = [cause_of_loss(e.loss.old_master, e.node, lossy) for e in findings if e.loss]
     others = [each for each in findings if not each.loss]
-    return [f for f in failovers if f in of_losses or any(_is_part_of(each, f) for each in others)]
+    own: list[Failover] = []
+    for failover in failovers:
+        is_a_sequel = any(_replaces_the_heir(failover, earlier) for earlier in own)
+        if is_a_sequel or any(_is_part_of(each, failover) for each in others):
+            own.append(failover)
+    return [each for each in failovers if each in own or each in of_losses]
+
+
+def _replaces_the_heir(failover: Failover, earlier: Failover) -> bool:
+    """Without it, the story would end with a master that no longer is one."""
+    is_soon = failover.at - earlier.at <= EFFECTS_BEGIN_WITHIN
+    return is_soon and failover.old_master == earlier.new_master
 
 
 def cause_of_loss(

@@ -288,3 +288,17 @@ def test_a_late_reply_just_before_the_demotion_does_not_shorten_the_outage():
     master.latency = 0
     master.follow(replica)
     assert_outage(only_failover(world.run(10)), 6)
+
+
+@pytest.mark.parametrize(("after", "told"), [(20, 2), (200, 1)])
+def test_a_dead_masters_story_goes_on_if_its_heir_is_soon_replaced(after, told):
+    world, master, second, third = group(2)
+    master.kill()
+    second.promote()
+    third.follow(second)
+    world.run(after)
+    third.promote()
+    second.follow(third)
+    failovers = world.run(20).report.past_failovers
+    assert len(failovers) == 2
+    assert failovers_of([world.finding("node_down")], failovers) == list(failovers[:told])
