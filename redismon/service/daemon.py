@@ -136,8 +136,9 @@ class Daemon:
         self._announced.set()
         told = False
         while True:
-            told = told or systemd.ready(self._status())
-            systemd.status(self._status())
+            status = self._status()
+            told = told or systemd.ready(status)
+            systemd.status(status)
             if not self._parts.stalled:
                 systemd.feed_watchdog()
             await next_tick(min(STATUS_EVERY, (systemd.watchdog or float("inf")) / 3))
