@@ -190,10 +190,8 @@ def member_line(server, observer):
     slots = f" 0-{server.slots - 1}" if server.slots else ""
     if server is observer:
         slots += "".join(f" [{slot}->-{'0' * 40}]" for slot in server.migrating)
-    return (
-        f"{server.node_id} {server.address}@16379 {','.join(flags)} {master} 0 0 1 connected"
-        f"{slots}\n"
-    )
+    bus = observer.bus_to.get(server, f"0 {1_800_000_000_000 * bool(observer.bus_to)} 1 connected")
+    return f"{server.node_id} {server.address}@16379 {','.join(flags)} {master} {bus}{slots}\n"
 
 
 def sentinel_records(sentinel, what):

@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 from hashlib import sha1
 from itertools import count
+from types import MappingProxyType
 
 KERNEL_BUFFER = 4_000_000
 _numbers = count(1)
@@ -47,6 +48,7 @@ class Server:
     dials = listed_as = None  # where a tunnel or NAT changes what each end sees
     member, slots, failed = False, 0, False
     never_stands, migrating = False, ()  # cluster-replica-no-failover; slots that are half moved
+    bus_to = MappingProxyType({})  # the ping, pong, epoch and state that it lists for a peer
     monitors = quorum = None
     forgotten = ()  # the peers that a Sentinel no longer lists
     client = None  # the flags and the unread bytes of an ordinary client

@@ -25,6 +25,7 @@ class Member(Struct, frozen=True, gc=False):
     moving: tuple[int, ...] = ()  # slots that it migrates or imports; only on its own line
     bus_port: int | None = None
     was_reached: bool | None = None  # it answers the observer at this address
+    is_out_of_reach: bool = False  # the observer cannot connect to it, or gets no pong
 
     @property
     def is_master(self) -> bool:
@@ -56,6 +57,7 @@ class Opinion(Struct, frozen=True, gc=False):
     since: float  # when it first gave those two
     moving: tuple[tuple[int, float], ...] = ()  # each open slot, and when it was first seen so
     roster: int = 0  # a checksum of the ids that it lists
+    unreached: tuple[str, ...] = ()  # the ids that are out of its reach, and not marked as failed
 
     @classmethod
     def of(cls, view: ClusterView, earlier: "Opinion | None") -> "Opinion":
@@ -68,7 +70,8 @@ class Opinion(Struct, frozen=True, gc=False):
         since = earlier.since if earlier and is_same else view.time
         open_slots = tuple((slot, opened.get(slot, view.time)) for slot in moving)
         roster = crc32(" ".join(sorted(view.members)).encode(errors="replace"))
-        return cls(view.time, slots, epochs, since, open_slots, roster)
+        lost = (m for m in view.members.values() if m.is_out_of_reach and "fail" not in m.flags)
+        return cls(view.time, slots, epochs, since, open_slots, roster, tuple(m.id for m in lost))
 
 
 class Cluster(Struct, frozen=True, eq=False):

@@ -1,5 +1,6 @@
 """CLUSTER NODES."""
 
+import re
 from functools import lru_cache
 from zlib import crc32
 
@@ -9,15 +10,21 @@ from redismon.facts.numbers import amount, port_number
 from redismon.parse.info import announced_host
 
 MOST_MEMBERS = 5000
+PONG_OVERDUE = 3000  # milliseconds
+_PONG = re.compile(r" (\d{13}) \d+ connected")
 
 
 def parse_cluster_nodes(text: str) -> dict[str, Member]:
     lines = text.split("\n", MOST_MEMBERS)[:MOST_MEMBERS]
-    return {member.id: member for line in lines if (member := parse_member(line))}
+    now = int(max(_PONG.findall(text), default=0))
+    return {member.id: member for line in lines if (member := parse_member(line, now))}
 
 
-def parse_member(line: str) -> Member | None:
-    """None for a malformed line, and for a node that is still being introduced."""
+def parse_member(line: str, now: int = 0) -> Member | None:
+    """None for a malformed line, and for a node that is still being introduced.
+
+    `now` is the time of the observer's latest pong from any member, on its own clock.
+    """
     words = line.split()
     if len(words) < 8 or len(words[0]) > 64 or len(words[2]) > 128:
         return None
@@ -31,6 +38,7 @@ def parse_member(line: str) -> Member | None:
     slots = words[8 : 8 + SLOTS]
     ranges = [word for word in slots if not word.startswith("[")]
     moving = (amount(word[1:].partition("-")[0]) for word in slots if word.startswith("["))
+    is_overdue = 0 < (amount(words[4]) or 0) < now - PONG_OVERDUE
     return Member(
         id=words[0],
         address=join_address(announced_host(host), port) if port and host else None,
@@ -44,6 +52,7 @@ def parse_member(line: str) -> Member | None:
         bus_port=port_number(bus_port),
         # A link counts as connected while it is still being opened, so no ping may be waiting.
         was_reached=words[7] == "connected" and words[4] == "0" and words[5] != "0",
+        is_out_of_reach=words[7] == "disconnected" or is_overdue,
     )
 
 

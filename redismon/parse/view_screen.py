@@ -7,9 +7,11 @@ from operator import itemgetter
 from typing import Any
 
 from redismon.facts import commands
+from redismon.parse.cluster import parse_cluster_nodes
 from redismon.parse.sentinel import GROUP_SETTINGS
 
 _PING_AND_PONG = re.compile(r" \d+ \d+(?= \d+ (?:dis)?connected)")
+_PING_WAITS = re.compile(r" \d{13} \d+ \d+ connected")
 # What `parse_groups` reads, less the ages.
 _STEADY = (
     *("name", "ip", "port", "runid", "flags", "config-epoch", "slave-priority"),
@@ -23,7 +25,10 @@ _OF_REPLICAS = (commands.SENTINEL_REPLICAS, commands.SENTINEL_SLAVES)
 def steady_part(command: str, reply: Any) -> tuple[object, float]:
     """With the longest time since a Sentinel heard from a replica, if the reply shows that."""
     if command == commands.CLUSTER_NODES and isinstance(reply, str):
-        return hash(_PING_AND_PONG.sub("", reply)), 0.0  # too long to keep for each member
+        members = parse_cluster_nodes(reply).values() if _PING_WAITS.search(reply) else ()
+        unreached = [each.id for each in members if each.is_out_of_reach]
+        # The text is too long to keep for each member.
+        return hash((_PING_AND_PONG.sub("", reply), *unreached)), 0.0
     if not (command.startswith("SENTINEL ") and isinstance(reply, list)):
         return reply, 0.0
     try:

@@ -88,7 +88,7 @@ def assemble(snapshot: Snapshot, nodes: Mapping[str, Node], links: Sequence[Link
         above=above,
         below=below,
         watched=watched,
-        voters={cluster.anchor: voters_of(cluster, nodes) for cluster in snapshot.clusters},
+        voters={each.anchor: voters_of(each, nodes, snapshot.now) for each in snapshot.clusters},
         servers=tuple(node for node in watched if node.role != "sentinel"),
     )
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from redismon.facts.cluster import Cluster
-from redismon.facts.link import CAUGHT_UP
+from redismon.snapshot.bus import Bus, bus_of, is_answering
 from redismon.snapshot.node import Node
 
 
@@ -13,14 +13,16 @@ class Voters(Struct, frozen=True, gc=False):
     count: int  # every master that serves slots, dead ones too
     failed: tuple[str, ...]
     unread: tuple[str, ...]  # the cluster has not marked them as failed, and no sample shows them
+    answering: tuple[str, ...]
+    bus: Bus
 
     @property
     def needed(self) -> int:
         return self.count // 2 + 1
 
 
-def voters_of(cluster: Cluster, nodes: Mapping[str, Node]) -> Voters:
-    count, failed, unread = 0, [], []
+def voters_of(cluster: Cluster, nodes: Mapping[str, Node], now: float) -> Voters:
+    count, failed, unread, answering = 0, [], [], []
     for member in cluster.members.values():
         if not (member.is_master and member.slots):
             continue
@@ -29,6 +31,9 @@ def voters_of(cluster: Cluster, nodes: Mapping[str, Node]) -> Voters:
         node = nodes.get(address)
         if member.id in cluster.failed or (node and node.has_stopped and node.is_down):
             failed.append(address)
-        elif node is None or node.current is None or node.waiting_for > CAUGHT_UP:
+        elif node and is_answering(node):
+            answering.append(address)
+        else:
             unread.append(address)
-    return Voters(count, tuple(failed), tuple(unread))
+    bus = bus_of(cluster, nodes, now)
+    return Voters(count, tuple(failed), tuple(unread), tuple(answering), bus)

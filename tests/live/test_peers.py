@@ -308,6 +308,20 @@ def test_a_master_that_has_forgotten_a_replica_does_not_vote(lab, use_version, v
     assert_stays(lambda: role(replica) == "slave", "no promotion", 2)
 
 
+@pytest.mark.parametrize("misplaced", ["replica", "voter"])
+@pytest.mark.seconds(25)
+def test_a_member_that_announces_a_wrong_bus_port_takes_no_part_in_an_election(lab, misplaced):
+    cluster = LabCluster(lab, cluster_node_timeout=2000, appendonly="yes")
+    master, voter, replica = *cluster.masters[:2], cluster.replicas[0]
+    node, peer = (replica, voter) if misplaced == "replica" else (voter, replica)
+    node.configure(cluster_announce_bus_port=lab.port())
+    wait_until(lambda: "disconnected" in peer.call("CLUSTER", "NODES"), "its peer to lose it")
+    refused(master, master, naming=["cluster bus", node.address])
+    master.kill()
+    wait_until(lambda: "Starting a failover election" in replica.log.read_text(), "an election")
+    assert_stays(lambda: role(replica) == "slave", "no promotion", 2)
+
+
 @pytest.mark.parametrize("version", ["valkey-9.1", "redis-8.8"])
 @pytest.mark.seconds(20)
 def test_a_stop_would_end_an_atomic_slot_migration(lab, use_version, version):

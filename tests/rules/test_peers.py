@@ -290,3 +290,44 @@ def test_a_backlog_that_has_wrapped_proves_nothing():
     info = {"unexpected_error_replies": 1, "repl_backlog_histlen": 1400, "repl_backlog_size": 1400}
     replica = world.add(master, info=info)
     assert world.watch(master).run(2).says("replica_diverged", master, replica) == "warning"
+
+
+REFUSED, DROPPED = "0 1799999990000 1 disconnected", "1799999990000 1799999989000 1 connected"
+
+
+@pytest.mark.parametrize("skips", [False, True], ids=["every round", "quiet rounds skipped"])
+@pytest.mark.parametrize("state", [REFUSED, DROPPED], ids=["refused", "dropped"])
+@pytest.mark.parametrize(("shards", "is_elected"), [(3, False), (5, True)])
+@pytest.mark.parametrize("broken", ["to the replica", "to the voter"])
+def test_a_vote_needs_the_bus_in_both_directions(
+    monkeypatch, skips, state, shards, is_elected, broken
+):
+    monkeypatch.setattr(World, "skips_quiet_rounds", skips)
+    world, masters, replicas = clustered(shards)
+    world.run(70)
+    source, target = (masters[1], replicas[0])[:: 1 if broken == "to the replica" else -1]
+    source.bus_to = {target: state}
+    assert world.run(26).paged == ([] if is_elected else ["failover_blocked"])
+    assert prediction(world, masters[0]).would_happen is is_elected
+    source.bus_to = {}
+    assert not world.run(30).firing("failover_blocked")
+
+
+def test_a_replica_that_nobody_can_dial_is_found_in_a_large_cluster():
+    world, masters, replicas = clustered(30)
+    for each in (*masters, *replicas[1:]):
+        each.bus_to = {replicas[0]: REFUSED}
+    finding = world.run(30).finding("failover_blocked")
+    assert f"cannot connect to {replicas[0].address} on the cluster bus" in finding.summary
+
+
+@pytest.mark.parametrize("can_ask", [True, False])
+def test_a_replica_that_can_only_ask_uses_up_the_votes_that_another_needs(can_ask):
+    world, masters, replicas = clustered()
+    other = world.add(masters[0], member=True)
+    for voter in masters[1:]:
+        voter.bus_to = {replicas[0]: REFUSED}
+    replicas[0].bus_to = {} if can_ask else dict.fromkeys(masters[1:], REFUSED)
+    found = prediction(world.run(30), masters[0])
+    assert found.would_happen is not can_ask
+    assert can_ask or found.replica == other.address

@@ -1,13 +1,17 @@
 """What a cluster would do, as its election works. It ignores replica-priority."""
 
+from typing import NamedTuple
+
 from redismon.facts.cluster import VIEW_LASTS, Membership
 from redismon.facts.timeline import DEFAULT_PING_PERIOD
 from redismon.report.units import plural, some_of
 from redismon.rules.failover.obstacles import Election, Kind, Obstacle, no_replica, unread
 from redismon.rules.failover.ties import furthest
+from redismon.rules.wording import BUS_PORT
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
+from redismon.snapshot.voters import Voters
 
 FEWEST_MASTERS = 3  # with fewer, the others are no majority
 MOST_VOTERS_NAMED = 5  # or each master's prediction would list all of the others
@@ -24,6 +28,12 @@ def cluster_election(master: Node, membership: Membership, snapshot: Snapshot) -
         for link in links
     }
     eligible = [link for link, why in whys.items() if why is None]
+    cut_off = _cut_off(eligible, master, snapshot.voters[membership.cluster.anchor])
+    if len(cut_off) < len(eligible):
+        eligible = [link for link in eligible if link not in cut_off]
+        # A master that has voted waits before it votes again, even if its vote never arrived.
+        cut_off = {link: gaps for link, gaps in cut_off.items() if not gaps.unasked}
+    obstacles += (_no_votes_for(link.replica, gaps) for link, gaps in cut_off.items())
     if not links and master.current and master.current.replicas:
         unlisted = ", ".join(line.address for line in master.current.replicas)
         reason = f"the cluster has forgotten the replica of {master.address}: {unlisted}"
@@ -68,6 +78,39 @@ def _unread_voters(addresses: list[str], snapshot: Snapshot) -> list[Obstacle]:
         reason = f"{plural(others, 'more master')} cannot be read either"
         found.append(Obstacle(Kind.UNREAD, reason, "Let redismon read every master."))
     return found
+
+
+class _Gaps(NamedTuple):
+    """The voters that a replica cannot connect to, and those that cannot connect to it."""
+
+    unasked: list[str]
+    unheard: list[str]
+
+
+def _cut_off(links: list[Link], master: Node, voters: Voters) -> dict[Link, _Gaps]:
+    """The replicas that would get too few votes only because of the cluster bus."""
+    bus, found = voters.bus, {}
+    spare = voters.count - len({*voters.failed, master.address}) - voters.needed
+    if not bus.missed_by or spare < 0:
+        return {}
+    others = [address for address in voters.answering if address != master.address]
+    for link in links:
+        unasked = [voter for voter in others if bus.is_cut(link.replica, voter)]
+        unheard = [voter for voter in others if bus.is_cut(voter, link.replica)]
+        if len({*unasked, *unheard}) > spare:
+            found[link] = _Gaps(unasked, unheard)
+    return found
+
+
+def _no_votes_for(replica: str, gaps: _Gaps) -> Obstacle:
+    sources, targets = ([replica], gaps.unasked) if gaps.unasked else (gaps.unheard, [replica])
+    return Obstacle(
+        Kind.VOTES,
+        f"{replica} would not get the votes that it asks for, because {some_of(sources)} cannot "
+        f"connect to {some_of(targets)} on the cluster bus",
+        f"On {some_of(targets)}, check cluster-announce-ip and cluster-announce-bus-port, and the "
+        f"firewall to the {BUS_PORT}.",
+    )
 
 
 def _forgotten(replica: Node, master: Membership, snapshot: Snapshot) -> str | None:

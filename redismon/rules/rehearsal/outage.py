@@ -73,9 +73,11 @@ def _down(node: Node) -> Node:
 def _voters_without(addresses: Collection[str], cluster: Cluster, snapshot: Snapshot) -> Voters:
     if (key := (Voters, cluster.anchor)) not in snapshot.derived:
         all_down = {address: _down(node) for address, node in snapshot.nodes.items()}
-        snapshot.derived[key] = voters_of(cluster, snapshot.nodes), voters_of(cluster, all_down)
+        both = snapshot.nodes, all_down
+        snapshot.derived[key] = [voters_of(cluster, nodes, snapshot.now) for nodes in both]
     before, at_worst = snapshot.derived[key]
     had_failed = set(before.failed)
     failed = [each for each in at_worst.failed if each in addresses or each in had_failed]
     unread = [each for each in before.unread if each not in addresses]
-    return Voters(before.count, tuple(failed), tuple(unread))
+    answering = [each for each in before.answering if each not in addresses]
+    return Voters(before.count, tuple(failed), tuple(unread), tuple(answering), before.bus)

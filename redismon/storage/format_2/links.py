@@ -99,6 +99,7 @@ class StoredMember(Stored):
     moving: tuple[int, ...] = ()
     bus_port: int | None = None
     was_reached: bool | None = None
+    is_out_of_reach: bool = False
 
 
 class StoredView(Stored):
@@ -114,6 +115,7 @@ class StoredOpinion(Stored):
     since: float
     moving: tuple[tuple[int, float], ...] = ()
     roster: int = 0
+    unreached: tuple[str, ...] = ()
 
 
 class StoredCluster(Stored):
