@@ -17,6 +17,7 @@ class Ghost(NamedTuple):
     connection: Connection
     listed_as: None = None
     buffer: int = 0
+    link_user: str | None = None
 
 
 class ExactServer(Linked):

@@ -178,9 +178,10 @@ def _is_paused(case: Case) -> bool:
     return case.node.failure == PAUSED
 
 
-def _stalls_in_pauses(case: Case) -> bool:
-    """CLIENT PAUSE ALL holds the polls too. A node that stops answering may have died since."""
-    return case.node.failure is None and case.node.history.hang.hold is Hold.PAUSE
+def _keeps_the_polls_out(case: Case) -> bool:
+    """CLIENT PAUSE ALL holds them too. A node that stops answering may have died since."""
+    stalls_in_pauses = case.node.failure is None and case.node.history.hang.hold is Hold.PAUSE
+    return bool(stalls_in_pauses or _is_paused(case) or _IS_FULL(case))
 
 
 def _waits_for_a_replica(case: Case) -> bool:
@@ -205,14 +206,14 @@ ROWS = (
     _row("restart_loop", its_group, "failover_blocked"),
     _row("server_blocked", _blocked_ends, *OF_A_LINK, *_OF_A_STOP, "cluster_degraded"),
     _row("server_blocked", _node, "failover_blocked"),
-    _row("writes_refused", _node, "link_down", "node_down", "logins_failing", when=_IS_FULL),
+    _row("writes_refused", _node, "link_down", "logins_failing", when=_IS_FULL),
     _row("certificate_expiring", _node, *_OF_NO_HANDSHAKE, when=_has_an_ended_certificate),
     _row("server_blocked", _node, "logins_failing", when=_cannot_connect),
     _row("sentinel_quorum", _its_sentinel_sets, "logins_failing", when=_may_deny_hellos),
     _row("node_down", _node, "logins_failing", when=_cannot_connect),
     _row("client_buffer_growth", _node, "logins_failing", when=_drops_full_buffers),
-    _row("writes_refused", _node, "node_down", "failover_blocked", when=_is_paused),
-    _row("writes_refused", _node, "node_down", when=_stalls_in_pauses),
+    _row("writes_refused", _node, "failover_blocked", when=_is_paused),
+    _row("writes_refused", _node, "node_down", when=_keeps_the_polls_out),
     _row("node_down", _its_replicas, "writes_refused", when=_waits_for_a_replica),
     *(_row(rule, _its_links, "writes_refused", when=_waits_for_a_replica) for rule in _OF_A_DELAY),
     _row("sentinel_quorum", _its_sentinel_sets, "failover_blocked"),
