@@ -147,10 +147,29 @@ def test_a_replica_whose_masteruser_has_changed_since_it_connected(lab):
     master = lab.server(user=user, appendonly="yes")
     replica = lab.replica(master, masteruser="repl", masterauth="secret-4471", user=user)
     replica.configure(masteruser="")
-    refused(master, replica, *QUICK, naming=["user repl", "log in as default"])
+    refused(master, replica, *QUICK, naming=["masteruser has changed from repl to default"])
 
     master.restart()
     wait_until(lambda: "Unable to AUTH" in replica.log.read_text(), "its login to fail")
+
+
+def test_a_master_whose_password_for_replicas_has_changed_under_a_link(lab, watch):
+    user = "repl on >secret-4471 +psync +replconf +ping"
+    master = lab.server(user=user, appendonly="yes")
+    replica = lab.replica(master, masteruser="repl", masterauth="secret-4471", user=user)
+    daemon = watch(master)
+    daemon.wait_healthy()
+
+    def answer():
+        return daemon.get(f"/api/v1/can-stop?node={master.address}")
+
+    for each in (master, replica):
+        each.call("ACL", "SETUSER", "repl", "resetpass", ">secret-9203")
+    daemon.wait(lambda: "password of the user repl" in answer()[1], "a no for the old link")
+    replica.call("CLIENT", "KILL", "TYPE", "master")
+    wait_until(lambda: "WRONGPASS" in replica.log.read_text(), "its login to fail")
+    replica.configure(masterauth="secret-9203")
+    daemon.wait(lambda: answer()[0] == 200, "a yes for the new link")
 
 
 def test_a_replica_that_a_failover_waits_for(lab):

@@ -171,9 +171,33 @@ def test_a_link_proves_only_the_login_that_it_was_made_with(stops, masteruser):
     replica = world.add(master, users=users, link_user="copier")
     master.config["masteruser"], replica.config["masteruser"] = "copier", masteruser
     node = master if stops == "master" else replica
-    assert "logged in as the user copier" in refusal(world.watch(master).run(12), node)
+    assert "masteruser has changed from copier" in refusal(world.watch(master).run(12), node)
     replica.link_user = masteruser or "default"
     assert verdict(world.run(12), node).safe
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "on_the_replica", "named"),
+    [
+        ("on #a +@all", "on #b +@all", {}, "password of the user default"),
+        ("on nopass +@all", "on #b +@all", {}, "password of the user default"),
+        ("on #a +@all", "on #a +@all", {"tls-replication": "yes"}, "tls-replication"),
+        ("on #a +@all", "on #a +@all", {"bind-source-addr": "10.7.7.7"}, "bind-source-addr"),
+    ],
+)
+def test_a_link_does_not_prove_what_has_changed_since(before, after, on_the_replica, named):
+    world = World()
+    master = world.add(users={"default": before})
+    replica = world.add(master, users={"default": before}, link_user="default")
+    replica.config |= {"tls-replication": "no", "bind-source-addr": ""}
+    assert verdict(world.watch(master).run(12), master).safe
+    master.users["default"] = replica.users["default"] = after
+    replica.config |= on_the_replica
+    world.core.ask_again()
+    assert named in refusal(world.run(40), master)
+    assert world.paged == []
+    replica.disconnect()
+    assert verdict(world.run(40), master).safe
 
 
 def test_the_order_in_which_a_server_lists_rules_is_no_difference():

@@ -9,7 +9,6 @@ from redismon.facts.unknown import at_least
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.workload import OF_A_REPLICA, OF_A_SENTINEL, OF_AN_OPERATOR
 from redismon.rules.wording import command_name
-from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 
 
@@ -118,7 +117,7 @@ def cannot_follow(follower: Node, new_master: Node, present: Node | None) -> Ite
     yield from _cannot_log_in_to_sync(follower, new_master, present)
 
 
-def _syncs_as(follower: Node, master: Node) -> str | None:
+def syncs_as(follower: Node, master: Node) -> str | None:
     """The user of its next link. None if that is not known, or if its certificate may decide."""
     name = follower.profile.settings.get("masteruser")
     return None if name is None or _takes_certificates(master) else name or DEFAULT_USER
@@ -130,23 +129,9 @@ def _takes_certificates(master: Node) -> bool:
 
 def needs_a_password_to_sync(follower: Node, master: Node) -> bool:
     """False if that is not known."""
-    name = _syncs_as(follower, master)
+    name = syncs_as(follower, master)
     user = _user(name, master) if name else None
     return user is not None and not user.needs_no_password
-
-
-def untried_login(follower: Node, master: Node, link: Link) -> Iterator[Obstacle]:
-    """A link that works proves the login only of the user that it was made with."""
-    name, proven = _syncs_as(follower, master), link.client and link.client.user
-    if name and proven and name != proven:
-        yield Obstacle(
-            Kind.UNREAD,
-            f"the link of {follower.address} is logged in as the user {proven}, but its next one "
-            f"would log in as {name}, and nothing has tried that",
-            f"Set masteruser on {follower.address} back. If the change is right, check its "
-            "masterauth, and send it CLIENT KILL TYPE master while the master runs. If the login "
-            "is wrong, the link then stays down until you correct it.",
-        )
 
 
 def _cannot_log_in_to_sync(
@@ -155,7 +140,7 @@ def _cannot_log_in_to_sync(
     ours, theirs = follower.address, new_master.address
     if _takes_certificates(new_master):
         return
-    if name := _syncs_as(follower, new_master):
+    if name := syncs_as(follower, new_master):
         known_to_work = _user(name, present) if present else None
         why = _cannot_log_in(name, known_to_work, new_master)
         if why := why or _cannot_run(name, OF_A_REPLICA, new_master):

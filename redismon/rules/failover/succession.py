@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from redismon.rules.differences import that_matter, what_follows
 from redismon.rules.failover.clients import unserved
 from redismon.rules.failover.logins import unread_users
+from redismon.rules.failover.next_link import untried_changes
 from redismon.rules.failover.obstacles import Kind, Obstacle
-from redismon.rules.failover.permissions import cannot_be_moved, cannot_follow, untried_login
+from redismon.rules.failover.permissions import cannot_be_moved, cannot_follow
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
@@ -24,7 +25,7 @@ def unfit_for_the_job(
         if link.upstream == master.address and link.replica != successor.address and link.working:
             follower = snapshot.nodes[link.replica]
             yield from cannot_follow(follower, successor, present=master)
-            yield from untried_login(follower, master, link)
+            yield from untried_changes(follower, master, link)
             yield from _unmoved(follower, master, successor, "redirect", Kind.CANNOT_FOLLOW)
 
 

@@ -7,8 +7,9 @@ from msgspec.structs import replace
 from redismon.facts.unknown import above, known
 from redismon.rules.failover.candidates import bars
 from redismon.rules.failover.election import PredictedFailover, failover_of
+from redismon.rules.failover.next_link import untried_changes
 from redismon.rules.failover.obstacles import Kind, Obstacle
-from redismon.rules.failover.permissions import cannot_follow, untried_login
+from redismon.rules.failover.permissions import cannot_follow
 from redismon.rules.failover.sentinel import DEFAULT_PRIORITY
 from redismon.rules.rehearsal.actions import StopAndStart
 from redismon.rules.rehearsal.data import (
@@ -47,7 +48,7 @@ def stop_and_start(action: StopAndStart, node: Node, snapshot: Snapshot) -> Iter
         yield from _must_connect(node, upstream := snapshot.nodes[link.upstream])
         # Its link may be older than a change to its user.
         yield from cannot_follow(node, upstream, present=None)
-        yield from untried_login(node, upstream, link)
+        yield from untried_changes(node, upstream, link)
 
 
 def _back_before_a_failover(master: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
@@ -62,7 +63,7 @@ def _back_before_a_failover(master: Node, snapshot: Snapshot) -> Iterator[Obstac
             continue
         yield from _must_connect(replica, master)
         yield from cannot_follow(replica, master, present=master)
-        yield from untried_login(replica, master, link)
+        yield from untried_changes(replica, master, link)
         if replica.cannot_sync_from(master):
             reason = f"{replica.address} cannot load a full sync, and may need one after a restart"
             is_same = replica.sample.engine is master.sample.engine

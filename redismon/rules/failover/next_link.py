@@ -1,0 +1,52 @@
+"""A link that works proves only the login and the settings that it was made with."""
+
+from collections.abc import Iterator
+
+from redismon.facts.events import AT_A_RESTART, Event, EventKind
+from redismon.facts.profile import Section
+from redismon.rules.failover.obstacles import Kind, Obstacle
+from redismon.rules.failover.permissions import syncs_as
+from redismon.snapshot.link import Link
+from redismon.snapshot.node import Node
+
+_FOR_DIALLING = ("tls-replication", "bind-source-addr")
+
+
+def untried_changes(replica: Node, master: Node, link: Link) -> Iterator[Obstacle]:
+    if change := next(_changes(replica, master, link), None):
+        yield Obstacle(
+            Kind.TO_SETTLE,
+            f"{replica.address} may not be able to connect again: {change} since its link was made",
+            f"Check that change, and masterauth on {replica.address}. Then send it CLIENT KILL "
+            "TYPE master, to try a new link while its master runs. If one of them is wrong, the "
+            "link stays down until you correct it.",
+        )
+
+
+def _changes(replica: Node, master: Node, link: Link) -> Iterator[str]:
+    client = link.client
+    if client is None or master.sample is None:
+        return
+    name = syncs_as(replica, master)
+    if name and client.user and name != client.user:
+        yield f"its masteruser has changed from {client.user} to {name}"
+    if client.age is None:
+        return
+    made_at = master.sample.time - client.age
+    if client.user and any(_is_of_a_password(e, client.user) for e in _since(made_at, master)):
+        yield f"the password of the user {client.user} has changed on {master.address}"
+    for event in _since(made_at, replica):
+        if event.setting in _FOR_DIALLING:
+            yield f"its {event.setting} has changed"
+
+
+def _since(time: float, node: Node) -> Iterator[Event]:
+    """A change that came with a restart is older than any link."""
+    events = node.history.since(time, EventKind.SETTING_CHANGED)
+    return (each for each in events if each.during != AT_A_RESTART)
+
+
+def _is_of_a_password(event: Event, name: str) -> bool:
+    was_open, is_open = ("nopass" in str(rules).split() for rules in (event.old, event.new))
+    user = Section.USERS + name
+    return event.setting == f"{user} password" or (event.setting == user and was_open != is_open)
