@@ -211,7 +211,8 @@ class Pairing:
                 pair.reconnected = syncs_again or _has_restarted(upstream, progress.sampled_at)
             else:
                 # While the upstream gave no answer, only the replica said that it was online.
-                has_stayed = progress.state == "online" and not _may_have_synced(upstream)
+                may_have_synced = _may_have_synced(upstream, link, links)
+                has_stayed = progress.state == "online" and not may_have_synced
                 is_back = progress.state != "unknown" and not has_stayed
                 pair.reconnected = is_back or not progress.sampled_at
             pair.connection = connection
@@ -307,12 +308,14 @@ def _has_restarted(upstream: Endpoint, since: float) -> bool:
     return bool(restarts) and restarts[-1].time > since
 
 
-def _may_have_synced(upstream: Endpoint) -> bool:
-    """Each connection of a replica begins with a sync, full or partial."""
+def _may_have_synced(upstream: Endpoint, link: TrackedLink, links: list[TrackedLink]) -> bool:
+    """Each connection begins with a sync, full or partial. Links that were seen away had one."""
     server = upstream.server
     if server is None or server.new_syncs is None or server.sample.info.sync_partial_ok is None:
         return True
-    return bool(server.new_syncs.full or server.new_syncs.partial)
+    others = (each.progress for each in links if each is not link)
+    returns = sum(each.awaits_listing or each.state == "syncing" for each in others)
+    return server.new_syncs.full + server.new_syncs.partial > returns
 
 
 def _tried(node: Endpoint | None) -> bool:

@@ -1,6 +1,7 @@
 import pytest
 
-from tests.synthetic import KB, MB, World, online
+from redismon.facts.observations import FailureKind
+from tests.synthetic import KB, MB, World, group, online
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -86,3 +87,16 @@ def test_two_replicas_that_follow_each_other_are_not_healthy():
     first.follow(second)
     second.disconnect()
     assert world.watch(first).run(30).report.status in ("warning", "critical")
+
+
+def test_a_sync_of_one_replica_while_the_master_is_unread_is_no_break_of_the_other():
+    world, master, stays, returns = group(2)
+    master.fails = FailureKind.TIMEOUT
+    returns.cut = True
+    world.run(10)
+    returns.cut = False
+    world.run(10)
+    master.fails = None
+    broken = {each.replica for each in world.run(10).report.events if each.kind == "disconnected"}
+    assert returns.address in broken
+    assert stays.address not in broken
