@@ -30,7 +30,7 @@ LONG_WINDOWS = 6
 SYNC_ENDS_UNKNOWN_WITHIN = 30.0  # a sync of unknown length is a fault once this near an overflow
 TOO_LATE = 8.0  # nobody can act this fast, and the resync that follows speaks for itself
 RESYNCED_WITHIN = 60.0
-RECONNECTS_WITHIN = 3.0  # a replica tries every second
+RECONNECTS_WITHIN = 1.5  # a replica tries every second
 WHILE_BEHIND = "Do not promote this replica while it is behind: those writes would be lost."
 _FORECASTS = ("disconnect_in_seconds", "catch_up_in_seconds", "sync_done_in_seconds")
 
