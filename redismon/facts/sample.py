@@ -45,6 +45,7 @@ class Client(Struct, frozen=True, gc=False):
     user: str | None = None
     database: int | None = None
     idle: int | None = None
+    set_up_with: tuple[str, ...] = ()  # commands that it must send again on a new connection
 
     @property
     def is_sentinel(self) -> bool:
@@ -71,6 +72,7 @@ class ClientSurvey(Struct, frozen=True):
     users: Mapping[str, int] | None = None
     databases: tuple[int, ...] = ()
     subscribers: int = 0
+    set_ups: tuple[tuple[str, str], ...] = ()  # a user, and a command that its clients began with
 
 
 class CommandStats(Struct, frozen=True, gc=False):

@@ -11,6 +11,7 @@ from redismon.facts.unknown import known, lowest_if_unknown
 
 MOST_CLIENTS = 5000
 _SENTINEL_ID = re.compile(r"sentinel-(\w{8})-cmd", re.ASCII)
+_SET_BY = {"db": "select", "sub": "subscribe", "psub": "psubscribe", "ssub": "ssubscribe"}
 _FIELD = re.compile(
     r" (id|l?addr|flags|omem|age|idle|name|cmd|lib-name|user|db|[ps]?sub)=(\S{0,128})"
 )
@@ -25,6 +26,7 @@ def parse_client(line: str) -> Client | None:
     fields = dict(reversed(_FIELD.findall(" " + line[:4096])))
     if "addr" not in fields or "flags" not in fields:
         return None
+    set_up_with = tuple(_SET_BY[each] for each in _SET_BY if fields.get(each, "0") != "0")
     return Client(
         id=fields.get("id") or fields["addr"],
         address=fields["addr"],
@@ -36,9 +38,10 @@ def parse_client(line: str) -> Client | None:
         command=fields.get("cmd", ""),
         library=fields.get("lib-name", ""),
         local_address=fields.get("laddr", ""),
-        subscribed=any(fields.get(kind, "0") != "0" for kind in ("sub", "psub", "ssub")),
+        subscribed=any(command.endswith("subscribe") for command in set_up_with),
         user=fields.get("user"),
         database=amount(fields.get("db")),
+        set_up_with=set_up_with,
     )
 
 
@@ -66,6 +69,7 @@ def survey(clients: Sequence[Client], time: float) -> ClientSurvey:
         users=dict(Counter(c.user for c in served if c.user)) if names_users else None,
         databases=tuple(sorted({c.database for c in served if c.database})),
         subscribers=sum(c.subscribed for c in served),
+        set_ups=tuple(sorted({(c.user, each) for c in served if c.user for each in c.set_up_with})),
     )
 
 

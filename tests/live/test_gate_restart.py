@@ -4,6 +4,7 @@ import os
 import signal
 
 import pytest
+import redis
 
 from redismon.demo.lab.cluster import LabCluster
 from redismon.demo.lab.process import LOOPBACK, wait_until
@@ -163,6 +164,7 @@ def test_a_master_whose_password_for_replicas_has_changed_under_a_link(lab, watc
     def answer():
         return daemon.get(f"/api/v1/can-stop?node={master.address}")
 
+    daemon.observe(3)  # the age of a link is in whole seconds
     for each in (master, replica):
         each.call("ACL", "SETUSER", "repl", "resetpass", ">secret-9203")
     daemon.wait(lambda: "password of the user repl" in answer()[1], "a no for the old link")
@@ -170,6 +172,32 @@ def test_a_master_whose_password_for_replicas_has_changed_under_a_link(lab, watc
     wait_until(lambda: "WRONGPASS" in replica.log.read_text(), "its login to fail")
     replica.configure(masterauth="secret-9203")
     daemon.wait(lambda: answer()[0] == 200, "a yes for the new link")
+
+
+@pytest.mark.parametrize(
+    ("rule", "command", "named"),
+    [
+        ("-select", ("SELECT", 3), "may not run SELECT"),
+        ("-psubscribe", ("PSUBSCRIBE", "news*"), "may not run PSUBSCRIBE"),
+        ("off", ("PING",), "is disabled"),
+    ],
+)
+def test_a_client_that_works_only_on_its_old_connection(lab, rule, command, named):
+    user = "app on >secret-4471 ~* &* +@all"
+    master = lab.server(user=user, appendonly="yes")
+    replica = lab.replica(master, user=user)
+    login = {"username": "app", "password": "secret-4471", "protocol": 2}
+    client = redis.Connection(host=LOOPBACK, port=master.port, **login)
+    lab.callback(client.disconnect)
+    client.send_command(*command)
+    client.read_response()
+    master.call("ACL", "SETUSER", "app", rule)
+    refused(master, replica, *QUICK, naming=[f"user app {named}"])
+
+    client.disconnect()
+    with pytest.raises(redis.RedisError):
+        client.send_command(*command)
+        client.read_response()
 
 
 def test_a_replica_that_a_failover_waits_for(lab):

@@ -32,7 +32,7 @@ def _changes(replica: Node, master: Node, link: Link) -> Iterator[str]:
         yield f"its masteruser has changed from {client.user} to {name}"
     if client.age is None:
         return
-    made_at = master.sample.time - client.age
+    made_at = master.sample.time - client.age + 1  # at the latest, since it counts whole seconds
     if client.user and any(_is_of_a_password(e, client.user) for e in _since(made_at, master)):
         yield f"the password of the user {client.user} has changed on {master.address}"
     for event in _since(made_at, replica):

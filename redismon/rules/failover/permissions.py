@@ -6,6 +6,7 @@ from math import inf
 from redismon.facts.acl import DEFAULT_USER, UNKNOWN_RULES, Rights, User, covers, user_of
 from redismon.facts.numbers import amount
 from redismon.facts.unknown import at_least
+from redismon.report.units import plural
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.workload import OF_A_REPLICA, OF_A_SENTINEL, OF_AN_OPERATOR
 from redismon.rules.wording import command_name
@@ -94,6 +95,23 @@ def _cannot_run(name: str, needed: Iterable[str], node: Node) -> str | None:
         if user and categories and not user.may_run(command, categories):
             return f"may not run {command_name(command)}"
     return None
+
+
+def cannot_come_back(master: Node) -> Iterator[Obstacle]:
+    """A client keeps its login, its database and its subscriptions when its user loses them."""
+    if (survey := master.survey) is None:
+        return
+    for name, count in (survey.users or {}).items():
+        first = [command for user, command in survey.set_ups if user == name]
+        # A connection that has not logged in yet is listed under the default user.
+        why = None if name == DEFAULT_USER else _cannot_log_in(name, None, master)
+        if why := why or _cannot_run(name, first, master):
+            yield Obstacle(
+                Kind.CLIENTS,
+                f"{plural(count, 'client')} of {master.address} may not be able to connect as "
+                f"before, because the user {name} {why} there",
+                f"Correct the user {name} on {master.address}, or move those clients first.",
+            )
 
 
 def cannot_follow(follower: Node, new_master: Node, present: Node | None) -> Iterator[Obstacle]:

@@ -75,6 +75,7 @@ class StoredClient(Stored):
     user: str | None = None
     database: int | None = None
     idle: int | None = None
+    set_up_with: tuple[str, ...] = ()
 
 
 class StoredStats(Stored):
@@ -260,6 +261,7 @@ class StoredSurvey(Stored):
     users: dict[str, int] | None = None
     databases: tuple[int, ...] = ()
     subscribers: int = 0
+    set_ups: tuple[tuple[str, str], ...] = ()
 
 
 class StoredProfile(Stored):
