@@ -12,9 +12,9 @@ from msgspec import Struct
 from redismon.facts.cluster import VIEW_LASTS, Cluster
 from redismon.facts.link import CAUGHT_UP
 from redismon.facts.unknown import above
-from redismon.snapshot.node import Node
+from redismon.snapshot.node import SLOW_ANSWER, Node
 
-CONNECTED_WITHIN = 2.0  # of a node's start
+CONNECTED_WITHIN = 2.0  # of a node's start, or of the end of its stall
 
 
 class Bus(Struct, frozen=True):
@@ -30,15 +30,22 @@ def is_answering(node: Node) -> bool:
     return node.current is not None and node.waiting_for <= CAUGHT_UP
 
 
+def _has_run_since(time: float, node: Node) -> bool:
+    """Or the peer has only missed a node that was stopped or stalled then."""
+    if node.current is None or not is_answering(node):
+        return False
+    stalls = (each for each in node.history.stalls if each.seconds >= SLOW_ANSWER)
+    has_stalled = any(each.time > time for each in stalls)
+    return not (has_stalled or above(node.current.started_at, time))
+
+
 def bus_of(cluster: Cluster, nodes: Mapping[str, Node], now: float) -> Bus:
     recent = {a: each for a, each in cluster.opinions.items() if now - each.time < VIEW_LASTS}
     missed_by: dict[str, set[str]] = defaultdict(set)
     for observer, opinion in recent.items():
         for member_id in opinion.unreached:
             node = nodes.get(cluster.addresses.get(member_id, ""))
-            if not (node and node.current and is_answering(node)):
-                continue
-            if not above(node.current.started_at, opinion.time - CONNECTED_WITHIN):
+            if node and _has_run_since(opinion.time - CONNECTED_WITHIN, node):
                 missed_by[node.address].add(observer)
     unanimous = (a for a, peers in missed_by.items() if recent.keys() - {a} == peers)
     return Bus(dict(missed_by), frozenset(unanimous))

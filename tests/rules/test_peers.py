@@ -331,3 +331,14 @@ def test_a_replica_that_can_only_ask_uses_up_the_votes_that_another_needs(can_as
     found = prediction(world.run(30), masters[0])
     assert found.would_happen is not can_ask
     assert can_ask or found.replica == other.address
+
+
+def test_what_peers_said_of_a_voter_while_it_stalled_does_not_count_afterwards():
+    world, masters, replicas = clustered()
+    for each in (masters[0], masters[2], *replicas):
+        each.bus_to = {masters[1]: DROPPED}
+    world.stall(masters[1], 8)
+    world.run(8)
+    for each in (*masters, *replicas):
+        each.bus_to = {}
+    assert prediction(world.run(2), masters[0]).would_happen
