@@ -200,6 +200,24 @@ def test_a_link_does_not_prove_what_has_changed_since(before, after, on_the_repl
     assert verdict(world.run(40), master).safe
 
 
+@pytest.mark.parametrize(
+    ("name", "ours", "theirs", "fault"),
+    [
+        ("default", "on nopass +@all", "on #b +@all", "needs a password"),
+        ("copier", "on #a +@all", "on #b +@all", "has another password"),
+    ],
+)
+def test_an_old_master_would_log_in_to_its_heir_as_its_replicas_do_now(name, ours, theirs, fault):
+    app = OPEN | {"app": "on #c ~* &* +@all"}
+    world = World()
+    master = world.add(users=app | {name: ours}, client_user="app")
+    replica = world.add(master, users=app | {name: theirs})
+    master.config["masteruser"] = replica.config["masteruser"] = name
+    reason = refusal(world.watch(master).run(12), master)
+    assert f"could not sync from {replica.address}: it logs in as the user {name}" in reason
+    assert fault in reason
+
+
 def test_the_order_in_which_a_server_lists_rules_is_no_difference():
     assert user_of("on -@all +set +get -a|b").text == user_of("on -@all -a|b +get +set").text
     assert user_of("on +a|b +a|c").text == user_of("on +a|c +a|b").text

@@ -159,7 +159,9 @@ def _cannot_log_in_to_sync(
     if _takes_certificates(new_master):
         return
     if name := syncs_as(follower, new_master):
-        known_to_work = _user(name, present) if present else None
+        # A master has never tried its masterauth. Most likely it is that of its replicas.
+        model = present or (follower if follower.role == "master" else None)
+        known_to_work = _user(name, model) if model else None
         why = _cannot_log_in(name, known_to_work, new_master)
         if why := why or _cannot_run(name, OF_A_REPLICA, new_master):
             yield Obstacle(
