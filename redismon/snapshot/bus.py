@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from msgspec import Struct
 
 from redismon.facts.cluster import VIEW_LASTS, Cluster
+from redismon.facts.events import EventKind
 from redismon.facts.link import CAUGHT_UP
 from redismon.facts.unknown import above
 from redismon.snapshot.node import SLOW_ANSWER, Node
@@ -35,7 +36,8 @@ def _has_run_since(time: float, node: Node) -> bool:
     if node.current is None or not is_answering(node):
         return False
     stalls = (each for each in node.history.stalls if each.seconds >= SLOW_ANSWER)
-    has_stalled = any(each.time > time for each in stalls)
+    blocks = node.history.since(time, EventKind.BLOCKED)
+    has_stalled = bool(blocks) or any(each.time > time for each in stalls)
     return not (has_stalled or above(node.current.started_at, time))
 
 

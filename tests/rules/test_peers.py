@@ -337,8 +337,7 @@ def test_what_peers_said_of_a_voter_while_it_stalled_does_not_count_afterwards()
     world, masters, replicas = clustered()
     for each in (masters[0], masters[2], *replicas):
         each.bus_to = {masters[1]: DROPPED}
+    masters[1].latency = 8
     world.stall(masters[1], 8)
     world.run(8)
-    for each in (*masters, *replicas):
-        each.bus_to = {}
-    assert prediction(world.run(2), masters[0]).would_happen
+    assert all(prediction(world, master).would_happen for master in masters)
