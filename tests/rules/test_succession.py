@@ -52,7 +52,6 @@ def test_a_user_that_would_lose_something(ours, theirs, fault):
         ("on #a ~a:1* +@all", "on #a ~a:* +@all"),
         ("on #a ~* +@all", "on #a ~* +@all -flushall -@admin"),
         ("on #a ~* -@all +get +set", "on #a ~* -@all +@read +@write"),
-        ("off #a ~* +@all", None),
     ],
 )
 def test_a_user_that_differs_without_harm(ours, theirs):
@@ -216,6 +215,13 @@ def test_an_old_master_would_log_in_to_its_heir_as_its_replicas_do_now(name, our
     reason = refusal(world.watch(master).run(12), master)
     assert f"could not sync from {replica.address}: it logs in as the user {name}" in reason
     assert fault in reason
+
+
+@pytest.mark.parametrize("logged_in", ["app", "default"])
+def test_a_disabled_user_matters_only_while_it_has_clients_from_before(logged_in):
+    world, master = with_users("off #a ~* +@all", None, logged_in)
+    assert verdict(world, master).safe is (logged_in != "app")
+    assert verdict(world, master, for_good=True).safe
 
 
 def test_the_order_in_which_a_server_lists_rules_is_no_difference():
