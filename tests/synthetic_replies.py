@@ -46,7 +46,8 @@ def answer(server, command):
         case ["LATENCY", "LATEST"]:
             return []
         case ["CLUSTER", "NODES"]:
-            return "".join(member_line(s, server) for s in server.world.servers if s.member)
+            listed = (s for s in server.world.servers if s.member and s not in server.forgotten)
+            return "".join(member_line(each, server) for each in listed)
         case ["SENTINEL", what, *_]:
             return sentinel_records(server, what)
     raise AssertionError(f"{command} is not a command that a monitor may send")

@@ -50,7 +50,7 @@ class Server:
     never_stands, migrating = False, ()  # cluster-replica-no-failover; slots that are half moved
     bus_to = MappingProxyType({})  # the ping, pong, epoch and state that it lists for a peer
     monitors = quorum = None
-    forgotten = ()  # the peers that a Sentinel no longer lists
+    forgotten = ()  # the peers that it no longer lists
     client = None  # the flags and the unread bytes of an ordinary client
 
     def __init__(self, world, address, upstream):

@@ -25,24 +25,27 @@ class Slot:
     retry_at: float = 0.0
     completed: int = 0
     confirmed: tuple[str, ...] = ()  # as in its latest poll
-    is_withheld: bool = False  # its latest poll was not allowed
-    is_silent: bool = False  # its latest poll waited in vain
+    failed_as: FailureKind | None = None  # in its latest poll
 
     @property
     def is_busy(self) -> bool:
         return self.task is not None or self.sent is not None
 
+    @property
+    def is_silent(self) -> bool:
+        return self.failed_as in TIMEOUTS
+
     def follow(self, poll: Poll) -> None:
         """A node that has just been confirmed is a new one, and not one that keeps failing."""
-        if self.is_withheld and self.task is None and poll.confirmed != self.confirmed:
-            self.failing_since, self.completed, self.is_withheld = None, 0, False
+        was_withheld = self.failed_as is FailureKind.NOT_ALLOWED
+        if was_withheld and self.task is None and poll.confirmed != self.confirmed:
+            self.failing_since, self.completed, self.failed_as = None, 0, None
 
     def note(self, scrape: Scrape, interval: float) -> None:
         self.completed += 1
         self.finished = scrape.finished
         failure = scrape.failure
-        self.is_withheld = failure is not None and failure.kind is FailureKind.NOT_ALLOWED
-        self.is_silent = failure is not None and failure.kind in TIMEOUTS
+        self.failed_as = failure.kind if failure else None
         if failure is None:
             self.failing_since = None
             if scrape.errors or scrape.trial or has_occasional(scrape.replies.keys()):

@@ -8,6 +8,7 @@ from itertools import groupby
 from msgspec import Struct
 
 DEFAULT_USER = "default"
+OF_PASSWORD = " password"  # follows the name of a user whose password differs
 UNKNOWN_RULES = ""  # only the user's name could be read
 _SELECTOR = re.compile(r" \((.*?)\)(?= \(|$)")
 _ONE_COMMAND = re.compile(r"[+-][^@)]+")
@@ -96,6 +97,6 @@ def compare_users(ours: str, theirs: str) -> Iterator[tuple[str, str, str]]:
         yield "", a.text, b.text
     has_both = a.passwords and b.passwords
     if has_both and (a.passwords_unknown_to(b) or b.passwords_unknown_to(a)):
-        yield " password", "one password", "another"
+        yield OF_PASSWORD, "one password", "another"
     elif bool(a.passwords) != bool(b.passwords) and a.text == b.text:
-        yield " password", "set" if a.passwords else "none", "set" if b.passwords else "none"
+        yield OF_PASSWORD, "set" if a.passwords else "none", "set" if b.passwords else "none"

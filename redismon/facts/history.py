@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from redismon.facts.blocks import Block
 from redismon.facts.clients import Fate
-from redismon.facts.events import Event, EventKind
+from redismon.facts.events import AT_A_RESTART, Event, EventKind
 from redismon.facts.hangs import NO_HANG, Hang
 from redismon.facts.keyspace import NO_KEYSPACE, Keyspace
 from redismon.facts.memory import NO_MEMORY_USE, MemoryUse
@@ -59,6 +59,11 @@ class History(Struct, frozen=True, gc=False):
 
     def since(self, time: float, kind: EventKind) -> list[Event]:
         return [event for event in self.of_kind(kind) if event.time >= time]
+
+    def changed_while_running(self, since: float) -> list[Event]:
+        """The changes of its settings and users that did not come with a restart."""
+        changes = self.since(since, EventKind.SETTING_CHANGED)
+        return [each for each in changes if each.during != AT_A_RESTART]
 
     def write_rate(self, window: float = RATE_WINDOW) -> float | None:
         return self.offset.rate(window)

@@ -27,14 +27,15 @@ from redismon.snapshot.node import Node
 from redismon.snapshot.roots import nodes_below
 from redismon.snapshot.snapshot import Snapshot
 
-# The other kinds are how the deployment was built, which redundancy_risk reports.
-_BLOCKING = (Kind.VOTES, Kind.NO_CHOICE, Kind.DATA, Kind.WRITES, Kind.CLIENTS, Kind.CANNOT_FOLLOW)
 _EFFECTS = {
     Kind.DATA: "the failover would lose data",
     Kind.WRITES: "the failover would stop the writes",
     Kind.CLIENTS: "the new master would not serve all clients",
     Kind.CANNOT_FOLLOW: "the new master would lose a replica",
+    Kind.CONTESTED: "the failover could be late or fail",
 }
+# The other kinds are how the deployment was built, which redundancy_risk reports.
+_BLOCKING = (Kind.VOTES, Kind.NO_CHOICE, *_EFFECTS)
 
 
 class Settings(RuleSettings, frozen=True, kw_only=True):

@@ -8,8 +8,8 @@ from redismon.report.result import Severity
 from redismon.report.units import format_bytes, plural
 from redismon.rules.advice.versions import make_compatible
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
-from redismon.rules.failover.cluster import FEWEST_MASTERS
 from redismon.rules.failover.fitness import is_smaller, stranded_by
+from redismon.rules.failover.votes import FEWEST_MASTERS
 from redismon.snapshot.node import Node
 from redismon.snapshot.roots import nodes_below
 from redismon.snapshot.snapshot import Snapshot

@@ -322,6 +322,23 @@ def test_a_member_that_announces_a_wrong_bus_port_takes_no_part_in_an_election(l
     assert_stays(lambda: role(replica) == "slave", "no promotion", 2)
 
 
+@pytest.mark.seconds(35)
+def test_votes_that_are_lost_in_different_ways_add_up(lab, use_version):
+    use_version("redis-7.0")  # where only the node that is told forgets
+    cluster = LabCluster(lab, shards=5, cluster_node_timeout=2000, appendonly="yes")
+    master, forgetful, misplaced, replica = *cluster.masters[:3], cluster.replicas[0]
+    misplaced.configure(cluster_announce_bus_port=lab.port())
+    wait_until(lambda: "disconnected" in replica.call("CLUSTER", "NODES"), "its peer to lose it")
+    allowed(master, master)
+    forgetful.call("CLUSTER", "FORGET", replica.call("CLUSTER", "MYID"))
+    refused(master, master, naming=[f"CLUSTER NODES on {forgetful.address}", misplaced.address])
+    master.kill()
+    wait_until(lambda: "Starting a failover election" in replica.log.read_text(), "an election")
+    assert_stays(lambda: role(replica) == "slave", "no promotion", 2)
+    forgetful.call("CLUSTER", "MEET", LOOPBACK, replica.port)
+    wait_until(lambda: role(replica) == "master", "the advice to let it win")
+
+
 @pytest.mark.parametrize("version", ["valkey-9.1", "redis-8.8"])
 @pytest.mark.seconds(20)
 def test_a_stop_would_end_an_atomic_slot_migration(lab, use_version, version):

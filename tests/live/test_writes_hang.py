@@ -110,9 +110,10 @@ def test_pauses_that_hold_the_polls_too_page_once(lab, watch):
     is_old = scene.master.info()["redis_version"].startswith("6.")
     scene.write()
     lab.traffic(scene.master, [pack("CLIENT", "PAUSE", "5000", "ALL")], 1 / 6)
-    scene.daemon.wait_firing("node_down", timeout=60)
+    frozen = scene.daemon.wait_firing("node_down", timeout=60)
     scene.daemon.observe(10)
     # Redis 6.2 does not count CLIENT PAUSE, so there it shows only as freezes.
+    assert bool(frozen["caused_by"]) is not is_old
     scene.only_page("keeps freezing" if is_old else "writes are paused")
 
 

@@ -1,7 +1,10 @@
 """What Sentinels and cluster members list, against each other and against the polls."""
 
+from itertools import combinations_with_replacement
+
 import pytest
 
+from redismon.facts.observations import FailureKind
 from redismon.parse.cluster import parse_member
 from tests import synthetic
 from tests.synthetic import KB, World, pair
@@ -321,16 +324,59 @@ def test_a_replica_that_nobody_can_dial_is_found_in_a_large_cluster():
     assert f"cannot connect to {replicas[0].address} on the cluster bus" in finding.summary
 
 
-@pytest.mark.parametrize("can_ask", [True, False])
-def test_a_replica_that_can_only_ask_uses_up_the_votes_that_another_needs(can_ask):
+def lose_vote(how, voter, replica):
+    if how == "forgotten":
+        voter.forgotten = [replica]
+    elif how == "unasked":
+        replica.bus_to = {**replica.bus_to, voter: REFUSED}
+    elif how == "unheard":
+        voter.bus_to = {replica: REFUSED}
+    elif how == "unread":
+        voter.fails = FailureKind.AUTH
+    else:
+        voter.kill()
+        voter.failed = True
+
+
+LOST_VOTES = ("forgotten", "unasked", "unheard", "unread", "failed")
+
+
+@pytest.mark.parametrize("hows", [*combinations_with_replacement(LOST_VOTES, 2)], ids="+".join)
+def test_votes_that_are_lost_in_different_ways_add_up(hows):
+    world, masters, replicas = clustered(5)
+    lose_vote(hows[0], masters[1], replicas[0])
+    assert prediction(world.run(40), masters[0]).would_happen
+    lose_vote(hows[1], masters[2], replicas[0])
+    found = prediction(world.run(40), masters[0])
+    assert found.would_happen is (None if "unread" in hows else False)
+    said = refusal(world, masters[0])
+    to_name = [voter for how, voter in zip(hows, masters[1:3], strict=True) if how == "unread"]
+    assert all(voter.address in said for voter in to_name or masters[1:3])
+
+
+def test_a_voter_that_is_lost_in_two_ways_counts_once():
+    world, masters, replicas = clustered(5)
+    for how in ("forgotten", "unasked"):
+        lose_vote(how, masters[1], replicas[0])
+    assert prediction(world.run(40), masters[0]).would_happen
+
+
+@pytest.mark.parametrize(
+    ("how", "voters", "takes_votes"),
+    [("unheard", 2, True), ("unasked", 2, False), ("unasked", 1, True), ("forgotten", 1, True)],
+)
+def test_a_replica_that_cannot_win_may_use_up_the_votes_of_another(how, voters, takes_votes):
     world, masters, replicas = clustered()
     other = world.add(masters[0], member=True)
-    for voter in masters[1:]:
-        voter.bus_to = {replicas[0]: REFUSED}
-    replicas[0].bus_to = {} if can_ask else dict.fromkeys(masters[1:], REFUSED)
-    found = prediction(world.run(30), masters[0])
-    assert found.would_happen is not can_ask
-    assert can_ask or found.replica == other.address
+    world.run(20)
+    for voter in masters[1 : 1 + voters]:
+        lose_vote(how, voter, replicas[0])
+    found = prediction(world.run(50), masters[0])
+    assert (found.replica, found.would_happen) == (other.address, None if takes_votes else True)
+    assert world.paged == ["failover_blocked"] * takes_votes
+    if takes_votes:
+        assert "could be late or fail" in world.finding("failover_blocked").summary
+        assert "use up the votes" in refusal(world, masters[0])
 
 
 def test_what_peers_said_of_a_voter_while_it_stalled_does_not_count_afterwards():

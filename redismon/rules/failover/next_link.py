@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from redismon.facts.events import AT_A_RESTART, Event, EventKind
+from redismon.facts.acl import OF_PASSWORD
+from redismon.facts.events import Event
 from redismon.facts.profile import Section
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.permissions import syncs_as
@@ -33,20 +34,15 @@ def _changes(replica: Node, master: Node, link: Link) -> Iterator[str]:
     if client.age is None:
         return
     made_at = master.sample.time - client.age + 1  # at the latest, since it counts whole seconds
-    if client.user and any(_is_of_a_password(e, client.user) for e in _since(made_at, master)):
+    on_master = master.history.changed_while_running(made_at)
+    if client.user and any(_is_of_a_password(each, client.user) for each in on_master):
         yield f"the password of the user {client.user} has changed on {master.address}"
-    for event in _since(made_at, replica):
+    for event in replica.history.changed_while_running(made_at):
         if event.setting in _FOR_DIALLING:
             yield f"its {event.setting} has changed"
-
-
-def _since(time: float, node: Node) -> Iterator[Event]:
-    """A change that came with a restart is older than any link."""
-    events = node.history.since(time, EventKind.SETTING_CHANGED)
-    return (each for each in events if each.during != AT_A_RESTART)
 
 
 def _is_of_a_password(event: Event, name: str) -> bool:
     was_open, is_open = ("nopass" in str(rules).split() for rules in (event.old, event.new))
     user = Section.USERS + name
-    return event.setting == f"{user} password" or (event.setting == user and was_open != is_open)
+    return event.setting == user + OF_PASSWORD or (event.setting == user and was_open != is_open)

@@ -13,6 +13,7 @@ class Kind(Enum):
     TOO_SMALL = auto()  # the cluster has never had enough masters to vote
     NO_REPLICA = auto()  # there is none at all
     NO_CHOICE = auto()  # none of them can be chosen
+    CONTESTED = auto()  # a replica that cannot win may take the votes of one that can
     DATA = auto()  # the replica lacks data, or cannot keep it
     WRITES = auto()  # writes would be refused
     CLIENTS = auto()  # clients could not connect, log in or run their commands

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from redismon.facts import commands
+from redismon.facts.acl import OF_PASSWORD
 from redismon.facts.clients import IN_THE_ACL_LOG, LOGIN, Denial, Fate, denials_in
 from redismon.facts.events import EventKind
 from redismon.facts.profile import ABSENT, Difference, Section
@@ -59,7 +60,7 @@ def say_how_users_differ(node: Node, denials: Sequence[Denial], snapshot: Snapsh
             _describe(each, peer, node)
             for each in peer.profile.differences(node.profile)
             if each.section is Section.USERS and each.ours != ABSENT
-            if not failing or each.key.removesuffix(" password") in failing
+            if not failing or each.key.removesuffix(OF_PASSWORD) in failing
         ]
         if told:
             between = "the old and the new master" if _was_master(peer, node) else "the servers"
@@ -68,7 +69,7 @@ def say_how_users_differ(node: Node, denials: Sequence[Denial], snapshot: Snapsh
 
 
 def _describe(difference: Difference, peer: Node, node: Node) -> str:
-    if difference.theirs == ABSENT or difference.key.endswith(" password"):
+    if difference.theirs == ABSENT or difference.key.endswith(OF_PASSWORD):
         return describe(difference, peer, node)
     # Its rules can name keys and channels.
     return f"the {difference.name} has other rules on {node.address} than on {peer.address}"

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from math import inf
 
-from redismon.facts.events import AT_A_RESTART, Event, EventKind
+from redismon.facts.events import Event, EventKind
 from redismon.facts.info import Info
 from redismon.facts.link import NO_DRIFT
 from redismon.facts.sample import Sample
@@ -123,8 +123,7 @@ def unsaved_changes(node: Node) -> dict[str, Event]:
     if sample is None or sample.stats is None or sample.started_at is None:
         return {}
     since = max(sample.started_at, _saved_until(node, sample))
-    events = node.history.since(since, EventKind.SETTING_CHANGED)
-    changes = [(each.setting or "", each) for each in events if each.during != AT_A_RESTART]
+    changes = [(each.setting or "", each) for each in node.history.changed_while_running(since)]
     at_first = {name: each.old for name, each in reversed(changes)}
     return {name: each for name, each in dict(changes).items() if each.new != at_first[name]}
 
@@ -132,8 +131,8 @@ def unsaved_changes(node: Node) -> dict[str, Event]:
 def moved_its_directory_at(node: Node) -> float | None:
     """While it ran. The files that it had open stay where they were."""
     started_at = node.sample.started_at if node.sample else None
-    events = node.history.since(started_at or inf, EventKind.SETTING_CHANGED)
-    moves = [each for each in events if each.setting == "dir" and each.during != AT_A_RESTART]
+    changes = node.history.changed_while_running(started_at or inf)
+    moves = [each for each in changes if each.setting == "dir"]
     return moves[-1].time if moves and moves[-1].new != moves[0].old else None
 
 
