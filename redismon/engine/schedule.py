@@ -9,11 +9,13 @@ from redismon.facts.clients import IN_THE_ACL_LOG, count_since
 from redismon.facts.events import EventKind
 from redismon.facts.history import RATE_WINDOW
 from redismon.facts.observations import FailureKind
+from redismon.facts.profile import Section
 from redismon.facts.sample import Sample
 from redismon.facts.unknown import at_least, below
 from redismon.parse.setting_names import OLD_PATTERNS, PATTERNS
 from redismon.rules.failover.clients import needs_a_client_list
 from redismon.rules.failover.migrations import may_hide_a_migration, redis_migrations
+from redismon.rules.failover.permissions import cannot_come_back
 from redismon.rules.failover.workload import MOST_COMMANDS, has_commands_to_look_up, to_look_up
 from redismon.snapshot.node import Node
 from redismon.snapshot.sentinel_lists import need_explaining
@@ -167,10 +169,22 @@ def _names_askers(node: Node, sample: Sample, snapshot: Snapshot, since: float) 
     )
 
 
+def _is_cheap(sample: Sample, since: float) -> bool:
+    return since * SURVEYED_A_SECOND >= (sample.info.connected_clients or 0)
+
+
 def _judges_a_promotion(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:
-    is_cheap = since * SURVEYED_A_SECOND >= (sample.info.connected_clients or 0)
-    is_due = since >= SLOW_SURVEY_EVERY or (is_cheap and node.has_new_clients)
+    is_due = since >= SLOW_SURVEY_EVERY or (_is_cheap(sample, since) and node.has_new_clients)
     return is_due and sample.role == "master" and needs_a_client_list(node, snapshot)
+
+
+def _finds_stranded_clients(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:
+    """They can only be from before a change of the users, so one list after each will do."""
+    if sample.role != "master" or not (sample.stats and sample.stats.user_changes):
+        return False
+    changes = node.history.changed_while_running(snapshot.now - since)
+    has_news = since == inf or any((e.setting or "").startswith(Section.USERS) for e in changes)
+    return has_news or (_is_cheap(sample, since) and any(cannot_come_back(node)))
 
 
 def _explains_sentinels(node: Node, sample: Sample, snapshot: Snapshot, since: float) -> bool:
@@ -178,8 +192,9 @@ def _explains_sentinels(node: Node, sample: Sample, snapshot: Snapshot, since: f
     if node.sentinel_says is None or sample.role != "master":
         return False
     groups = (views for _, views in snapshot.sentinel_views(node.address))
-    is_cheap = since * SURVEYED_A_SECOND >= (sample.info.connected_clients or 0)
-    return is_cheap and any(need_explaining(views, node, snapshot) for views in groups)
+    return _is_cheap(sample, since) and any(
+        need_explaining(views, node, snapshot) for views in groups
+    )
 
 
 _QUESTIONS: dict[str, _IsDue] = {
@@ -193,5 +208,6 @@ _SURVEYS: tuple[_IsDue, ...] = (
     _names_sentinels,
     _confirms_replicas,
     _judges_a_promotion,
+    _finds_stranded_clients,
     _explains_sentinels,
 )

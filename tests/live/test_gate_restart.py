@@ -182,7 +182,8 @@ def test_a_master_whose_password_for_replicas_has_changed_under_a_link(lab, watc
         ("off", ("PING",), "is disabled"),
     ],
 )
-def test_a_client_that_works_only_on_its_old_connection(lab, rule, command, named):
+@pytest.mark.parametrize("everywhere", [False, True], ids=["on the master", "on every node"])
+def test_a_client_that_works_only_on_its_old_connection(lab, rule, command, named, everywhere):
     user = "app on >secret-4471 ~* &* +@all"
     master = lab.server(user=user, appendonly="yes")
     replica = lab.replica(master, user=user)
@@ -191,13 +192,32 @@ def test_a_client_that_works_only_on_its_old_connection(lab, rule, command, name
     lab.callback(client.disconnect)
     client.send_command(*command)
     client.read_response()
-    master.call("ACL", "SETUSER", "app", rule)
+    for node in (master, *[replica] * everywhere):
+        node.call("ACL", "SETUSER", "app", rule)
     refused(master, replica, *QUICK, naming=[f"user app {named}"])
 
     client.disconnect()
     with pytest.raises(redis.RedisError):
         client.send_command(*command)
         client.read_response()
+
+
+def test_a_master_that_would_hold_back_a_full_sync(lab):
+    master = lab.server(appendonly="yes", repl_diskless_sync="yes")
+    replica = lab.replica(master)
+    master.configure(repl_diskless_sync_delay=100)
+    for node in (master, replica):
+        refused(node, master, replica, *QUICK, naming=["begins one only after"])
+
+    replica.kill()
+    master.call("SET", "more than the backlog", os.urandom(2_000_000))
+    master.call("SET", "key", 1)
+    replica.start()
+    wait_until(lambda: "wait_bgsave" in str(master.info()), "the replica to ask for a sync")
+    assert_stays(lambda: "wait_bgsave" in str(master.info()), "the wait", 2)
+    master.configure(repl_diskless_sync_delay=5)
+    replica.wait_synced()
+    allowed(replica, master, *QUICK)
 
 
 def test_a_replica_that_a_failover_waits_for(lab):

@@ -224,6 +224,38 @@ def test_a_disabled_user_matters_only_while_it_has_clients_from_before(logged_in
     assert verdict(world, master, for_good=True).safe
 
 
+def test_a_user_that_is_disabled_everywhere_matters_until_its_clients_have_left():
+    world, master, replica = pair()
+    master.client_user = "app"
+
+    def change(rules):
+        for node in (master, replica):
+            node.users["app"], node.calls["acl|setuser"] = rules, (0, 1)
+            node.counters["calls", "acl|setuser"] += 1
+        return world.run(20)
+
+    assert verdict(change("on #a ~* +@all"), master).safe
+    assert "the user app is disabled" in refusal(change("off #a ~* +@all"), master)
+    master.client_user = "default"
+    assert verdict(world.run(14), master).safe
+
+
+@pytest.mark.parametrize(
+    ("diskless", "delay", "enough", "is_safe"),
+    [("yes", 100, 0, False), ("yes", 30, 0, True), ("no", 100, 0, True), ("yes", 100, 1, True)],
+)
+def test_a_full_sync_that_would_be_held_back(diskless, delay, enough, is_safe):
+    world, master, replica = pair()
+    master.config |= {
+        "repl-diskless-sync": diskless,
+        "repl-diskless-sync-delay": str(delay),
+        "repl-diskless-sync-max-replicas": str(enough),
+    }
+    world.core.ask_again()
+    assert verdict(world.run(10), replica).safe is is_safe
+    assert verdict(world, replica, for_good=True).safe
+
+
 def test_the_order_in_which_a_server_lists_rules_is_no_difference():
     assert user_of("on -@all +set +get -a|b").text == user_of("on -@all -a|b +get +set").text
     assert user_of("on +a|b +a|c").text == user_of("on +a|c +a|b").text

@@ -1,16 +1,33 @@
-"""A link that works proves only the login and the settings that it was made with."""
+"""What a link that works does not prove about the next one."""
 
 from collections.abc import Iterator
 
 from redismon.facts.acl import OF_PASSWORD
 from redismon.facts.events import Event
+from redismon.facts.numbers import amount
 from redismon.facts.profile import Section
+from redismon.report.units import format_seconds
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.permissions import syncs_as
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 
 _FOR_DIALLING = ("tls-replication", "bind-source-addr")
+LONGEST_SYNC_DELAY = 30.0  # the default is 5 s
+
+
+def held_back_sync(replica: Node, upstream: Node) -> Iterator[Obstacle]:
+    settings = upstream.profile.settings
+    delay = amount(settings.get("repl-diskless-sync-delay")) or 0
+    is_diskless = settings.get("repl-diskless-sync") == "yes"
+    waits_for_others = is_diskless and settings.get("repl-diskless-sync-max-replicas") != "1"
+    if waits_for_others and delay > LONGEST_SYNC_DELAY:
+        yield Obstacle(
+            Kind.LATE,
+            f"{replica.address} may need a full sync, and {upstream.address} begins one only "
+            f"after {format_seconds(delay)}",
+            f"Lower repl-diskless-sync-delay on {upstream.address} first.",
+        )
 
 
 def untried_changes(replica: Node, master: Node, link: Link) -> Iterator[Obstacle]:

@@ -18,7 +18,7 @@ class Kind(Enum):
     WRITES = auto()  # writes would be refused
     CLIENTS = auto()  # clients could not connect, log in or run their commands
     UNDER_WAY = auto()  # a failover or a slot's move has not ended
-    LATE = auto()  # the failover would begin only after a long wait
+    LATE = auto()  # a failover or a sync would begin only after a long wait
     UNREAD = auto()  # the answer depends on a node that cannot be read
     REFUSED = auto()  # the server would refuse the command, or Sentinel would undo it
     MEMORY = auto()  # it would not fit

@@ -102,6 +102,8 @@ def cannot_come_back(master: Node) -> Iterator[Obstacle]:
     if (survey := master.survey) is None:
         return
     for name, count in (survey.users or {}).items():
+        if _user(name, master) is None:
+            continue  # its rules cannot be read, or it was deleted, which closes its connections
         first = [command for user, command in survey.set_ups if user == name]
         # A connection that has not logged in yet is listed under the default user.
         why = None if name == DEFAULT_USER else _cannot_log_in(name, None, master)

@@ -6,9 +6,8 @@ from msgspec.structs import replace
 
 from redismon.facts.unknown import above, known
 from redismon.rules.failover.candidates import bars
-from redismon.rules.failover.clients import needs_a_client_list
 from redismon.rules.failover.election import PredictedFailover, failover_of
-from redismon.rules.failover.next_link import untried_changes
+from redismon.rules.failover.next_link import held_back_sync, untried_changes
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.permissions import cannot_come_back, cannot_follow
 from redismon.rules.failover.sentinel import DEFAULT_PRIORITY
@@ -56,8 +55,7 @@ def _back_before_a_failover(master: Node, snapshot: Snapshot) -> Iterator[Obstac
     """Sentinel and the cluster wait for seconds. Until then it stays the master, as if alone."""
     if not _is_unused(master):
         yield from _comes_back_short(master, snapshot)
-    if needs_a_client_list(master, snapshot):  # or its last one may be of any age
-        yield from cannot_come_back(master)
+    yield from cannot_come_back(master)
     remedy = "Copy the data of that replica first."
     yield from (replace(each, remedy=remedy) for each in if_its_links_mend(master, snapshot))
     for link in snapshot.links_below(master.address):
@@ -176,3 +174,4 @@ def _must_connect(node: Node, upstream: Node) -> Iterator[Obstacle]:
     for each in cannot_connect_again(node, upstream):
         needs_remedy = not (each.remedy or each.is_a_remark)
         yield replace(each, remedy=f"Fix that first. {_OR_FOR_GOOD}") if needs_remedy else each
+    yield from held_back_sync(node, upstream)
