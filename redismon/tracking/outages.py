@@ -11,6 +11,7 @@ from redismon.tracking.counters import Interval
 from redismon.tracking.hangs import stated_hold
 
 LONG_SILENCE = 1.0  # a poll that waits longer shows a server that stands still
+CLUSTER_WRITABLE_AFTER = 2  # seconds from its start, for a master to learn whether it was replaced
 
 Between = tuple[float, float]  # the earliest and the latest time at which something happened
 
@@ -74,7 +75,9 @@ def _takes_writes(interval: Interval, settings: ServerSettings, hang: Hang, was_
         and settings.stop_writes_on_bgsave_error
     )
     is_paused = hang.hold is Hold.PAUSE and hang.suspected_since is not None
-    if new.loading or lacks_replicas or cannot_save or is_paused or stated_hold(new):
+    has_just_started = new.cluster_enabled and below(new.uptime_in_seconds, CLUSTER_WRITABLE_AFTER)
+    is_starting = new.loading or has_just_started
+    if is_starting or lacks_replicas or cannot_save or is_paused or stated_hold(new):
         return False
     if interval.before.role != "master":
         return True  # its counters are mostly those of its time as a replica

@@ -302,3 +302,18 @@ def test_a_dead_masters_story_goes_on_if_its_heir_is_soon_replaced(after, told):
     failovers = world.run(20).report.past_failovers
     assert len(failovers) == 2
     assert failovers_of([world.finding("node_down")], failovers) == list(failovers[:told])
+
+
+def test_a_cluster_master_that_is_replaced_just_after_its_start_has_taken_no_writes():
+    world = World()
+    (old, *_), (new, *_) = world.cluster(3)
+    world.watch(old).run(20)
+    old.kill()
+    world.run(8)
+    old.restart()
+    old.started += 1  # so that the next poll comes 1 s after its start
+    world.run(2)
+    new.promote()
+    new.slots, old.slots = old.slots, 0
+    old.follow(new)
+    assert_outage(only_failover(world.run(10)), 10)

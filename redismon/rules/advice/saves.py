@@ -102,5 +102,8 @@ def prevent_crashes(node: Node, snapshot: Snapshot) -> tuple[str, ...]:
 def try_again(node: Node, is_save: bool, snapshot: Snapshot) -> tuple[str, ...]:
     remedy, command = (SAVE_AGAIN, "BGSAVE") if is_save else (REWRITE_AGAIN, "BGREWRITEAOF")
     actions = [Run(node.address, command, forks=True)]
-    purpose = "When the cause is fixed, try again, unless the server has done that by itself."
+    purpose = (
+        'When the cause is fixed, try again. If the answer is "already in progress", the server '
+        "has begun by itself, and you need only wait."
+    )
     return advise(remedy, purpose, actions, snapshot)
