@@ -6,6 +6,7 @@ import time
 from collections import deque
 from collections.abc import Sequence
 from itertools import chain
+from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from redismon.facts.events import Event
@@ -134,8 +135,10 @@ def _show_moments(screen: Screen, timeline: ReplayTimeline, several: bool) -> No
         for noun, each in kinds.items()
         if each.left_out
     }
-    lists = ([*each.first, *each.last] for each in kinds.values())
-    for moment in heapq.merge(*lists, key=lambda moment: moment.time):
+    events, changes = ([*each.first, *each.last] for each in kinds.values())
+    by_time = attrgetter("time")
+    events.sort(key=by_time)  # one can be found late, as when a poll times out
+    for moment in heapq.merge(events, changes, key=by_time):
         if gap := gaps.get(id(moment)):
             screen.line((f"  ... {gap} ...", "dim"))
         _show_moment(screen, moment, timeline, several)

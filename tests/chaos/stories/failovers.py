@@ -20,11 +20,16 @@ def invented(story, chronicle):
         old, new = failover["old_master"], failover["new_master"]
         by = failover.get("promoted_by", "unknown")
         promotion = promotion_of(failover, chronicle)
-        # A planned failover demotes the old master a moment before it promotes the new one.
-        if promotion is None or old not in chronicle.masters_at(promotion.start - 1):
+        if promotion is None or old == new or not _was_master_before(old, promotion, chronicle):
             yield f"a failover from {old} to {new} at {failover['at']}"
         elif by not in ("unknown", promotion.by):
             yield f"{new} was promoted by {promotion.by}, and not by {by}"
+
+
+def _was_master_before(node, promotion, chronicle):
+    """A planned failover demotes the old master a moment before it promotes the new one."""
+    reigns = chronicle.of("master", node=node) if node in chronicle.data_set else ()
+    return any(each.overlap(promotion.start - 1, promotion.start) for each in reigns)
 
 
 def writers_outage(promotion, chronicle):

@@ -187,6 +187,14 @@ def test_the_review_has_each_failover_with_its_outage(seconds, is_wrong):
     assert [kind for kind, _ in found] == [WRONG_OUTAGE] * is_wrong
 
 
+@pytest.mark.parametrize(("promoted_at", "is_true"), [(8.5, True), (7.5, False)])
+def test_a_master_of_under_a_second_can_be_replaced(promoted_at, is_true):
+    failover = {"at": at(9), "old_master": B, "new_master": A, "write_outage_seconds": 8}
+    back = chronicle(happened("promoted", promoted_at, promoted_at, A))
+    found = mismatches([], [], back, 0, {"failovers": [failover]})
+    assert (INVENTED_EVENT not in dict(found)) is is_true
+
+
 def test_a_node_that_the_monitor_cannot_reach_has_not_gone_down():
     cut_off = happened("hidden", 20, 26, B)
     assert verdict(timeline(event(21, "stopped_answering", f"{B} stopped")), cut_off) == set()
