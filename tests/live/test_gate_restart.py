@@ -1,6 +1,7 @@
 """The gate's answer about a restart, against what the restart then does to the data."""
 
 import os
+import re
 import signal
 
 import pytest
@@ -200,6 +201,26 @@ def test_a_client_that_works_only_on_its_old_connection(lab, rule, command, name
     with pytest.raises(redis.RedisError):
         client.send_command(*command)
         client.read_response()
+
+
+@pytest.mark.parametrize(("old", "new"), [("", "new-5512"), ("old-5512", "new-5512")])
+def test_a_password_that_was_set_under_a_working_link(lab, old, new):
+    options = {"user": "watcher on >secret-4471 ~* &* +@all", "appendonly": "yes"}
+    master = lab.server(**options)
+    replica = lab.replica(master, **options)
+    asked = [f"redis://watcher:secret-4471@{node.address}" for node in (master, replica)]
+    if old:
+        replica.configure(masterauth=old, requirepass=old)
+        master.configure(requirepass=old)
+    allowed(replica, *asked, *QUICK)
+    master.configure(requirepass=new)
+    refused(replica, *asked, *QUICK, naming=["unlike on the replica"])
+
+    master.call("CLIENT", "KILL", "TYPE", "replica")
+    wait_until(lambda: re.search("NOAUTH|WRONGPASS", replica.log.read_text()), "a refused login")
+    replica.configure(masterauth=new, requirepass=new)
+    replica.wait_synced()
+    allowed(replica, *asked, *QUICK)
 
 
 def test_a_master_that_would_hold_back_a_full_sync(lab):

@@ -199,6 +199,20 @@ def test_a_link_does_not_prove_what_has_changed_since(before, after, on_the_repl
     assert verdict(world.run(40), master).safe
 
 
+@pytest.mark.parametrize("was_set", [False, True])
+@pytest.mark.parametrize(("ours", "theirs"), [("#a", "nopass"), ("#a", "#b"), ("nopass", "#b")])
+def test_a_password_that_may_have_changed_before_the_first_poll(ours, theirs, was_set):
+    world = World()
+    master = world.add(users={"default": f"on {ours} +@all"})
+    replica = world.add(master, users={"default": f"on {theirs} +@all"}, link_user="default")
+    world.run(30)
+    if was_set:
+        master.calls["config|set"], master.counters["calls", "config|set"] = (0, 1), 1
+    assert verdict(world.watch(master).run(12), replica).safe is not was_set
+    replica.disconnect()
+    assert verdict(world.run(40), replica).safe
+
+
 @pytest.mark.parametrize(
     ("name", "ours", "theirs", "fault"),
     [

@@ -6,13 +6,16 @@ from redismon.facts.acl import OF_PASSWORD
 from redismon.facts.events import Event
 from redismon.facts.numbers import amount
 from redismon.facts.profile import Section
+from redismon.facts.unknown import above, difference
 from redismon.report.units import format_seconds
 from redismon.rules.failover.obstacles import Kind, Obstacle
-from redismon.rules.failover.permissions import syncs_as
+from redismon.rules.failover.permissions import differs_in_password, syncs_as
 from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 
 _FOR_DIALLING = ("tls-replication", "bind-source-addr")
+# Before Redis 7, the counters do not tell these from the reads.
+_MAY_SET_A_PASSWORD = frozenset({"config|set", "acl|setuser", "acl|load", "config", "acl"})
 LONGEST_SYNC_DELAY = 30.0  # the default is 5 s
 
 
@@ -39,18 +42,43 @@ def untried_changes(replica: Node, master: Node, link: Link) -> Iterator[Obstacl
             "TYPE master, to try a new link while its master runs. If one of them is wrong, the "
             "link stays down until you correct it.",
         )
+    else:
+        yield from _unseen_change(replica, master, link)
+
+
+def _unseen_change(replica: Node, master: Node, link: Link) -> Iterator[Obstacle]:
+    """Before the first poll. Only a password that the two do not share hints at it."""
+    name, made_at = link.client and link.client.user, _made_at(link, master)
+    stats = master.sample.stats if master.sample else None
+    is_younger_than_the_watch = above(difference(made_at, master.history.began), 1)
+    if not (name and stats) or is_younger_than_the_watch:
+        return
+    why = differs_in_password(name, replica, master)
+    if why and not _MAY_SET_A_PASSWORD.isdisjoint(stats.used):
+        yield Obstacle(
+            Kind.TO_SETTLE,
+            f"{replica.address} may not be able to connect again: on {master.address}, the user "
+            f"{name} {why}, unlike on the replica, and that may be newer than the link",
+            f"Check masterauth on {replica.address}, and give the user {name} the same password on "
+            "both. Replication does not copy passwords.",
+        )
+
+
+def _made_at(link: Link, master: Node) -> float | None:
+    """At the latest, since its age is in whole seconds."""
+    age = link.client.age if link.client else None
+    return None if age is None or master.sample is None else master.sample.time - age + 1
 
 
 def _changes(replica: Node, master: Node, link: Link) -> Iterator[str]:
     client = link.client
-    if client is None or master.sample is None:
+    if client is None:
         return
     name = syncs_as(replica, master)
     if name and client.user and name != client.user:
         yield f"its masteruser has changed from {client.user} to {name}"
-    if client.age is None:
+    if (made_at := _made_at(link, master)) is None:
         return
-    made_at = master.sample.time - client.age + 1  # at the latest, since it counts whole seconds
     on_master = master.history.changed_while_running(made_at)
     if client.user and any(_is_of_a_password(each, client.user) for each in on_master):
         yield f"the password of the user {client.user} has changed on {master.address}"

@@ -80,6 +80,12 @@ def _cannot_log_in(name: str, known_to_work: User | None, node: Node) -> str | N
     return "has another password" if unknown and unknown == known_to_work.passwords else None
 
 
+def differs_in_password(name: str, node: Node, other: Node) -> str | None:
+    """What the node's own password for the user would meet on the other."""
+    own = _user(name, node)
+    return _cannot_log_in(name, own, other) if own and _user(name, other) else None
+
+
 def misses_a_password(name: str, master: Node, successor: Node) -> bool:
     """As halfway through a rotation. Nothing shows which one the clients use."""
     ours, theirs = _user(name, master), _user(name, successor)
