@@ -91,6 +91,7 @@ class CommandStats(Struct, frozen=True, gc=False):
     sync_requests: int = 0  # PSYNC, less those that got an error
     counts_refusals: bool = False  # from 6.2
     failed_logins: int = 0
+    failed_selects: int = 0
     refused_handshakes: int = 0
     refused_pubsub: int = 0
     refused_housekeeping: int = 0  # see facts/clients.py

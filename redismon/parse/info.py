@@ -29,7 +29,7 @@ _KEYS = re.compile(r"\r\ndb(\d{1,9}):keys=(\d{1,18})\b(?:,expires=(\d{1,18})\b)?
 _EXPIRING_FIELDS = re.compile(r",(?:subexpiry|keys_with_volatile_items)=(\d{1,18})\b", re.ASCII)
 _COMMAND = re.compile(r"\ncmdstat_([^:\s]++):calls=(\d{1,18}),usec=(\d{1,18})\b", re.ASCII)
 _OUTCOMES = re.compile(
-    r"cmdstat_(auth|replconf|psync|publish|subscribe|fcall|fcall_ro):\S*,"
+    r"cmdstat_(auth|replconf|psync|publish|subscribe|select|fcall|fcall_ro):\S*,"
     r"rejected_calls=(\d{1,18}),failed_calls=(\d{1,18})\b",
     re.ASCII,
 )
@@ -241,6 +241,7 @@ def parse_commandstats(text: str) -> CommandStats | None:
         sync_requests=max(used.get("psync", 0) - outcomes.get("psync", (0, 0))[1], 0),
         counts_refusals=",rejected_calls=" in text,
         failed_logins=outcomes.get("auth", (0, 0))[1],
+        failed_selects=outcomes.get("select", (0, 0))[1],
         refused_handshakes=outcomes.get("replconf", (0, 0))[0],
         refused_pubsub=sum(outcomes.get(name, (0, 0))[0] for name in ("publish", "subscribe")),
         refused_housekeeping=amount(housekeeping) or 0,

@@ -270,6 +270,23 @@ def test_a_full_sync_that_would_be_held_back(diskless, delay, enough, is_safe):
     assert verdict(world, replica, for_good=True).safe
 
 
+@pytest.mark.parametrize(
+    ("theirs", "failed", "is_safe"), [(16, 0, True), (8, 9, True), (16, 9, False)]
+)
+def test_a_master_whose_clients_want_more_databases_could_not_follow(theirs, failed, is_safe):
+    world, master, replica = pair()
+    master.config["databases"], replica.config["databases"] = "8", str(theirs)
+    master.calls["select"], master.counters["failed", "select"] = (1, 1), failed
+    world.core.ask_again()
+    assert verdict(world.run(10), master).safe is is_safe
+
+
+@pytest.mark.parametrize(("version", "is_named"), [("6.2.14", True), ("7.0.15", False)])
+def test_a_change_of_dir_is_named_as_unchecked_where_anyone_can_make_it(version, is_named):
+    world, master, _ = pair(info={"redis_version": version})
+    assert ("changed dir" in str(verdict(world, master).unchecked)) is is_named
+
+
 def test_the_order_in_which_a_server_lists_rules_is_no_difference():
     assert user_of("on -@all +set +get -a|b").text == user_of("on -@all -a|b +get +set").text
     assert user_of("on +a|b +a|c").text == user_of("on +a|c +a|b").text

@@ -5,7 +5,7 @@ from math import inf
 
 from redismon.facts.acl import DEFAULT_USER, UNKNOWN_RULES, Rights, User, covers, user_of
 from redismon.facts.numbers import amount
-from redismon.facts.unknown import at_least
+from redismon.facts.unknown import above, at_least
 from redismon.report.units import plural
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.workload import OF_A_REPLICA, OF_A_SENTINEL, OF_AN_OPERATOR
@@ -132,15 +132,26 @@ def cannot_follow(follower: Node, new_master: Node, present: Node | None) -> Ite
     if absent:
         reason = f"{ours} could not sync from {theirs}, which has no {command_name(absent[0])}"
         yield Obstacle(Kind.CANNOT_FOLLOW, reason, f"Remove that rename-command from {theirs}.")
-    databases = amount(follower.profile.settings.get("databases"))
-    numbers = (new_master.sample and new_master.sample.databases) or ()
-    if at_least(highest := max(numbers, default=0), databases or inf):
-        reason = f"{ours} has {databases} databases, and would exit on loading database {highest}"
-        yield Obstacle(Kind.CANNOT_FOLLOW, reason, f"Give {ours} as many databases as {theirs}.")
+    if too_few := _lacks_a_database(follower, new_master):
+        yield Obstacle(Kind.CANNOT_FOLLOW, too_few, f"Give {ours} as many databases as {theirs}.")
     if follower.profile.settings.get("dbfilename") == "":
         reason = f"{ours} has an empty dbfilename, so it cannot store a full sync"
         yield Obstacle(Kind.CANNOT_FOLLOW, reason, f"Set dbfilename on {ours}.")
     yield from _cannot_log_in_to_sync(follower, new_master, present)
+
+
+def _lacks_a_database(follower: Node, new_master: Node) -> str | None:
+    ours, theirs = (
+        amount(each.profile.settings.get("databases")) for each in (follower, new_master)
+    )
+    reason = f"{follower.address} has {ours} databases, and would exit on loading"
+    highest = max((new_master.sample and new_master.sample.databases) or (), default=0)
+    if at_least(highest, ours or inf):
+        return f"{reason} database {highest}"
+    stats = follower.sample.stats if follower.sample else None
+    if stats and stats.failed_selects and above(theirs, ours or inf):
+        return f"{reason} a higher one, which its clients already try to select"
+    return None
 
 
 def syncs_as(follower: Node, master: Node) -> str | None:

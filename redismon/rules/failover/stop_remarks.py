@@ -105,6 +105,11 @@ def not_checked(node: Node, is_leading: bool, for_good: bool) -> Iterator[str]:
         "changed at run time, as with CONFIG SET or ACL SETUSER, is lost unless it was saved."
     )
     yield from _signs_of_unsaved_changes(node)
+    if node.sample is not None and node.sample.major < 7:
+        yield (
+            f"Whether CONFIG SET has changed dir on {node.address} while redismon did not watch. "
+            "Its AOF and its nodes.conf would then still be in the old directory."
+        )
     yield "Whether the shutdown is clean, and the same files are there at the next start."
 
 

@@ -94,6 +94,7 @@ class StoredStats(Stored):
     sync_requests: int = 0
     counts_refusals: bool = False
     failed_logins: int = 0
+    failed_selects: int = 0
     refused_handshakes: int = 0
     refused_pubsub: int = 0
     refused_housekeeping: int = 0
