@@ -336,7 +336,7 @@ def test_votes_that_are_lost_in_different_ways_add_up(lab, use_version):
     wait_until(lambda: "Starting a failover election" in replica.log.read_text(), "an election")
     assert_stays(lambda: role(replica) == "slave", "no promotion", 2)
     forgetful.call("CLUSTER", "MEET", LOOPBACK, replica.port)
-    wait_until(lambda: role(replica) == "master", "the advice to let it win")
+    wait_until(lambda: role(replica) == "master", "one more vote to let it win")
 
 
 @pytest.mark.parametrize("version", ["valkey-9.1", "redis-8.8"])

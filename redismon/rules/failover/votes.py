@@ -111,7 +111,10 @@ def _too_few_for(replica: str, ballot: _Ballot, has_a_rival: bool) -> Obstacle:
 def _causes(replica: str, ballot: _Ballot) -> Iterator[tuple[str, str]]:
     if ballot.ignoring:
         voters = some_of(ballot.ignoring)
-        cure = f"If {replica} is meant to stay, send CLUSTER MEET with its address to {voters}."
+        cure = (
+            f"Wait a minute, for {voters} to learn of {replica} from the members that still know "
+            "it. If that does not help, add another replica."
+        )
         yield f"it is not in CLUSTER NODES on {voters}", cure
     if ballot.unasked:
         yield _no_connection(replica, some_of(ballot.unasked))
