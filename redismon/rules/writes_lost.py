@@ -83,7 +83,10 @@ def _holds(node: Node, losses: list[Loss], snapshot: Snapshot) -> bool:
 
 def _summary(loss: Loss, writes: int, size: int, keeper: Node | None, unanswered: bool) -> str:
     keys = plural(loss.keys, "key") if loss.keys else "keys"
-    story = _STORIES[loss.story].format(successor=loss.successor, old=loss.old_master, keys=keys)
+    # If no poll saw the master that took the writes, the loss has its successor's address twice.
+    is_unnamed = loss.old_master == loss.successor and "{successor}" in _STORIES[loss.story]
+    old = "an earlier master" if is_unnamed else loss.old_master
+    story = _STORIES[loss.story].format(successor=loss.successor, old=old, keys=keys)
     # Where a data set went whole, or its master had no backlog, the offsets measure nothing.
     is_measured = loss.keys is None and loss.story != "other_data" and size > writes
     amount = plural(writes, "write") + (f" ({format_bytes(size)})" if is_measured else "")

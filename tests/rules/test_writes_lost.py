@@ -344,3 +344,18 @@ def test_a_loss_through_a_master_that_no_poll_saw():
     finding = world.run(30).finding("writes_lost")
     assert finding.loss.old_master == master.address
     assert 90 * KB <= finding.evidence["lost_bytes"] <= 101 * KB
+
+
+def test_a_master_that_no_poll_saw_is_not_taken_for_its_successor():
+    world = World()
+    master = world.add(writes=10 * KB)
+    other = world.add(master, writes=10 * KB)
+    below = world.add(other)
+    world.run(20)
+    other.promote()
+    world.run(20)
+    other.cut = True
+    other.follow(master)
+    summary = world.watch(master, other, below, one_shot=True).run(6).finding(RULE).summary
+    assert "an earlier master" in summary
+    assert summary.count(master.address) == 1
