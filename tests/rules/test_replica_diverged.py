@@ -1,6 +1,7 @@
 import pytest
 
-from tests.synthetic import MB, pair
+from tests.synthetic import MB, World, pair
+from tests.synthetic_groups import verdict
 
 RULE = "replica_diverged"
 
@@ -63,3 +64,15 @@ def test_a_failed_poll_resolves_nothing():
     replica.kill()
     assert world.run(4).says(RULE, master, replica) == "unknown"
     assert world.finding(RULE)
+
+
+@pytest.mark.parametrize(("change", "is_safe"), [(0, True), (5, False), (-395, False)])
+def test_a_leaf_may_stop_if_only_the_replica_above_it_lost_keys(change, is_safe):
+    world = World()
+    master = world.add()
+    middle = world.add(master)
+    leaf = world.add(middle)
+    world.watch(master).run(10)
+    lose_keys(middle)
+    leaf.keys += change
+    assert verdict(world.run(12), leaf).safe is is_safe

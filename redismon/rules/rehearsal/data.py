@@ -10,6 +10,7 @@ from redismon.facts.sample import Sample
 from redismon.facts.unknown import above, at_least
 from redismon.rules.failover.fitness import is_fed
 from redismon.rules.failover.obstacles import Kind, Obstacle
+from redismon.snapshot.link import Link
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
@@ -22,7 +23,7 @@ def has_data_of(holder: Node, other: Node, snapshot: Snapshot) -> bool | None:
     if other.holds_nothing or (other.has_stopped and other.has_no_persistence):
         return True
     holds = ancestry.holds(holder.position, other.position)
-    if holds is False or (link and (link.drift.extra_keys > 0 or link.drift.own_writes)):
+    if holds is False or (link and _has_keys_of_its_own(link, holder, snapshot)):
         return False
     if link and snapshot.root_of(link).address == holder.address and is_fed(link, snapshot):
         return True
@@ -40,6 +41,13 @@ def has_data_of(holder: Node, other: Node, snapshot: Snapshot) -> bool | None:
     if ours and theirs and ours.offset and theirs.offset and ours.stream == theirs.stream:
         return ours.offset >= theirs.offset
     return None
+
+
+def _has_keys_of_its_own(link: Link, holder: Node, snapshot: Snapshot) -> bool:
+    """In a chain, its extra keys may be exactly those that only a replica above it has lost."""
+    surplus_over_root = sum(hop.drift.extra_keys for hop in snapshot.path_up(link))
+    matches_holder = snapshot.root_of(link).address == holder.address and surplus_over_root == 0
+    return bool(link.drift.own_writes) or (link.drift.extra_keys > 0 and not matches_holder)
 
 
 def may_have_own_writes(node: Node, snapshot: Snapshot) -> bool:
