@@ -10,7 +10,6 @@ from redismon.facts.unknown import above, known
 from redismon.report.result import Evidence, Outlook, Severity
 from redismon.report.units import format_bytes, format_rate, format_seconds
 from redismon.rules.advice.memory import STOP_GROWTH, more_memory
-from redismon.rules.advice.sizes import sync_seconds
 from redismon.rules.base import (
     CLEAR,
     GraceReason,
@@ -25,6 +24,7 @@ from redismon.rules.base import (
 from redismon.rules.wording import describe_memory_limit, opening
 from redismon.snapshot.client_limits import client_buffers_cap
 from redismon.snapshot.forecast import buffer_copies, effective_limit
+from redismon.snapshot.full_sync import sync_seconds
 from redismon.snapshot.load import sustained_write_rate
 from redismon.snapshot.memory import (
     ENOUGH_TO_EVICT,

@@ -11,6 +11,7 @@ from redismon.report.units import format_bytes, format_seconds
 from redismon.rules.advice import sizes
 from redismon.rules.advice.saves import turn_on_aof
 from redismon.rules.base import CLEAR, WAITING, Problem, Rule, RuleSettings, Verdict
+from redismon.snapshot.full_sync import fastest_writes_in_a_sync, sync_seconds
 from redismon.snapshot.load import IDLE_BYTES_A_SECOND, backlog_seconds, sustained_write_rate
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
@@ -39,14 +40,14 @@ def evaluate(node: Node, snapshot: Snapshot, settings: Settings) -> Verdict:
     evidence: dict[str, float | bool | None] = {}
     if (rate := sustained_write_rate(node)) is not None:
         covers, links = backlog_seconds(node), snapshot.links_below(node.address)
-        takes, measured = sizes.sync_seconds(node, links)
+        takes, measured = sync_seconds(node, links)
         evidence = {
             "write_bytes_per_second": rate,
             "backlog_seconds": covers,
             "sync_seconds": takes,
         }
         needs = max(2 * takes, 60)
-        fastest = sizes.fastest_writes_in_a_sync(node, snapshot, takes)
+        fastest = fastest_writes_in_a_sync(node, snapshot, takes)
         fits = None if fastest is None else rate < fastest
         # No size helps a link that does not keep up.
         keeps_up = any(link.working and not link.lag.is_behind for link in links)
@@ -84,14 +85,14 @@ def bounds(node: Node, snapshot: Snapshot, settings: Settings) -> Iterator[Bound
         return
     # The data may double before a sync's length is estimated again.
     yield under("memory", 2 * (sample.info.used_memory or inf))
-    takes = sizes.sync_seconds(node, snapshot.links_below(node.address))[0]
+    takes = sync_seconds(node, snapshot.links_below(node.address))[0]
     backlog = sample.info.repl_backlog_size
     too_fast = backlog / settings.min_backlog if backlog and settings.min_backlog else inf
     rate = sustained_write_rate(node) or 0.0
     if rate > too_fast:
         yield Bound("write_rate", low=max(too_fast, IDLE_BYTES_A_SECOND))
     else:
-        fastest = sizes.fastest_writes_in_a_sync(node, snapshot, 2 * takes) or inf
+        fastest = fastest_writes_in_a_sync(node, snapshot, 2 * takes) or inf
         yield under("write_rate", max(min(too_fast, fastest), IDLE_BYTES_A_SECOND))
 
 

@@ -15,6 +15,7 @@ from redismon.recording.translate import deployment_of
 from tests.live.groups import allowed, assert_names, assert_stays, refused, role, wait_copied
 from tests.live.harness import redismon
 from tests.live.pager import Pager
+from tests.live.scenarios import OverflowingSync
 
 pytestmark = pytest.mark.seconds(12)
 
@@ -239,6 +240,27 @@ def test_a_master_that_would_hold_back_a_full_sync(lab):
     master.configure(repl_diskless_sync_delay=5)
     replica.wait_synced()
     allowed(replica, master, *QUICK)
+
+
+@pytest.mark.seconds(30)
+def test_a_replica_whose_full_sync_would_overflow_the_buffer(lab):
+    scenario = OverflowingSync(lab)
+    master, replica = scenario.master, scenario.replica
+    small = master.client.config_get("client-output-buffer-limit")["client-output-buffer-limit"]
+    scenario.cure()
+    scenario.start()
+    replica.wait_synced()
+    allowed(replica, master, "--wait", "20s")
+
+    master.configure(client_output_buffer_limit=small)
+    refused(replica, master, naming=["overflow the replica buffer"])
+
+    syncs = master.info("stats")["sync_full"]
+    replica.kill()
+    replica.start()
+    scenario.start()  # its file has no replicaof
+    wait_until(lambda: master.info("stats")["sync_full"] >= syncs + 3, "the syncs to loop")
+    assert replica.info("replication")["master_link_status"] == "down"
 
 
 def test_a_replica_that_a_failover_waits_for(lab):

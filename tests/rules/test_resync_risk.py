@@ -3,6 +3,7 @@ from pytest import approx
 
 from redismon.facts.settings import ServerSettings
 from tests.synthetic import GB, KB, MB, World, pair
+from tests.synthetic_groups import verdict
 
 RULE = "resync_risk"
 
@@ -34,12 +35,12 @@ def test_risks_and_their_cures(writes, traits, risk, command):
         assert finding.evidence["backlog_seconds"] == approx(master.backlog / writes, rel=0.01)
 
 
-@pytest.mark.parametrize(("aof", "verdict"), [(0, "info"), (1, "clear")])
-def test_a_master_without_persistence(aof, verdict):
+@pytest.mark.parametrize(("aof", "says"), [(0, "info"), (1, "clear")])
+def test_a_master_without_persistence(aof, says):
     world = World()
     world.add(master := world.add(info={"aof_enabled": aof}))
     master.config["save"] = ""
-    assert world.watch(master).run(4).says(RULE, master) == verdict
+    assert world.watch(master).run(4).says(RULE, master) == says
     master.kill()
     assert world.run(2).says(RULE, master) == "unknown"
 
@@ -59,3 +60,23 @@ def test_no_backlog_is_advised_that_maxmemory_cannot_hold(maxmemory, policy, out
     advice = " ".join(world.finding(RULE).advice)
     assert ("Make repl-backlog-size" in advice) == (outcome is None)
     assert outcome is None or f"would {outcome}." in advice
+
+
+@pytest.mark.parametrize(("writes", "is_safe"), [(10 * KB, True), (5 * MB, False)])
+def test_the_gate_refuses_a_restart_whose_full_sync_would_overflow(writes, is_safe):
+    world, master, replica = pair(writes, data_bytes=10 * GB)
+    world.run(10)
+    for node in (master, replica):
+        assert ("overflow the replica buffer" not in verdict(world, node).reason) is is_safe
+    assert verdict(world, replica).safe is is_safe
+    assert verdict(world, replica, for_good=True).safe
+
+
+@pytest.mark.parametrize(("writes", "warns"), [(10 * KB, False), (5 * MB, True)])
+def test_advice_to_join_two_masters_warns_of_a_sync_that_would_overflow(writes, warns):
+    world, master, replica = pair(writes, data_bytes=10 * GB)
+    replica.promote()
+    replica.writes, replica.data_bytes = writes, master.data_bytes
+    advice = " ".join(world.run(30).finding("split_brain").advice)
+    before_the_command = advice[: advice.index("REPLICAOF")]
+    assert ("First throttle the writes" in before_the_command) is warns

@@ -10,14 +10,12 @@ from redismon.report.units import format_bytes, format_mbit
 from redismon.rules.advice.catalogue import BACKLOG, BUFFER_LIMIT, MAXCLIENTS, REPL_TIMEOUT
 from redismon.rules.advice.settings import set_on, with_its_replicas
 from redismon.rules.rehearsal.actions import Set
-from redismon.snapshot.forecast import buffer_copies, effective_limit, replica_can_hold
+from redismon.snapshot.forecast import buffer_copies, effective_limit
 from redismon.snapshot.link import Link
-from redismon.snapshot.memory import SAVE_BYTES_A_SECOND
 from redismon.snapshot.node import Node
 from redismon.snapshot.snapshot import Snapshot
 
 BACKLOG_SHOULD_COVER = 60.0
-SYNC_DELAY = 5.0  # repl-diskless-sync-delay, as it is by default
 CARRIES_NOTHING = 0.01  # of the writes
 KEEPS_UP = 0.9
 CONNECTION_BYTES = 40 * KIB  # its query and reply buffers, while it is in use
@@ -40,31 +38,6 @@ def describe_limit(upstream: Node) -> str:
     if limit.soft:
         parts.append(f"soft limit of {format_bytes(limit.soft)} for {limit.soft_seconds:.0f} s")
     return " or ".join(parts) or "no limit"
-
-
-def sync_seconds(upstream: Node, links: Sequence[Link]) -> tuple[float, bool]:
-    """How long a full sync takes, and whether that was measured."""
-    measured = [link.last_sync_seconds for link in links if link.last_sync_seconds]
-    sample = upstream.sample
-    size = sample.data_bytes if sample else None
-    saving = sample.info.rdb_last_bgsave_time_sec if sample else None
-    estimate = SYNC_DELAY + max(known(size and size / SAVE_BYTES_A_SECOND, saving, 0))
-    return max([estimate, *measured]), bool(measured) and max(measured) >= estimate
-
-
-def fastest_writes_in_a_sync(upstream: Node, snapshot: Snapshot, takes: float) -> float | None:
-    """The rate above which a full sync of so many seconds overflows the buffer limit."""
-    limit = effective_limit(upstream)
-    if limit is None:
-        return None
-    replicas = (snapshot.nodes[link.replica] for link in snapshot.links_below(upstream.address))
-    on_replica = min((replica_can_hold(upstream, each) for each in replicas), default=0)
-    rates = [math.inf]
-    if limit.hard:
-        rates.append((limit.hard + on_replica) / takes)
-    if limit.soft and takes > limit.soft_seconds:
-        rates.append((limit.soft + on_replica) / (takes - limit.soft_seconds))
-    return min(rates)
 
 
 def bandwidth_cure(needed: float, seen: float) -> tuple[str, ...]:

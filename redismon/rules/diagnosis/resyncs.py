@@ -8,6 +8,7 @@ from redismon.rules.advice import sizes
 from redismon.rules.base import RuleId
 from redismon.rules.diagnosis.row import Case, Diagnosis
 from redismon.snapshot.forecast import effective_limit
+from redismon.snapshot.full_sync import sync_seconds
 from redismon.snapshot.load import sustained_write_rate
 
 DEFAULT_TIMEOUT = 60.0
@@ -84,7 +85,7 @@ def _widen_the_link(case: Case) -> Iterator[str]:
 def _change_the_settings(case: Case) -> Iterator[str]:
     upstream, link, snapshot = case.node, case.link, case.snapshot
     rate, overflows, times_out = sustained_write_rate(upstream), _overflows(case), _times_out(case)
-    takes = sizes.sync_seconds(upstream, [link])[0]
+    takes = sync_seconds(upstream, [link])[0]
     needs, buffer = max(takes, SYNC_CYCLES * case.cycle[1], DEFAULT_TIMEOUT), 0
     if overflows and rate:
         if unproven := sizes.unproven_link(link, upstream, rate, [e.during for e in _drops(case)]):

@@ -6,12 +6,15 @@ from redismon.facts.acl import OF_PASSWORD
 from redismon.facts.events import Event
 from redismon.facts.numbers import amount
 from redismon.facts.profile import Section
-from redismon.facts.unknown import above, difference
-from redismon.report.units import format_seconds
+from redismon.facts.unknown import above, below, difference, known
+from redismon.report.units import format_bytes, format_seconds
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.permissions import differs_in_password, syncs_as
+from redismon.snapshot.full_sync import fastest_writes_in_a_sync, sync_seconds
 from redismon.snapshot.link import Link
+from redismon.snapshot.load import sustained_write_rate
 from redismon.snapshot.node import Node
+from redismon.snapshot.snapshot import Snapshot
 
 _FOR_DIALLING = ("tls-replication", "bind-source-addr")
 # Before Redis 7, the counters do not tell these from the reads.
@@ -30,6 +33,22 @@ def held_back_sync(replica: Node, upstream: Node) -> Iterator[Obstacle]:
             f"{replica.address} may need a full sync, and {upstream.address} begins one only "
             f"after {format_seconds(delay)}",
             f"Lower repl-diskless-sync-delay on {upstream.address} first.",
+        )
+
+
+def overflowing_sync(replica: Node, upstream: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    """If the replica is a master now, its clients will write to the upstream."""
+    writers = (upstream, replica) if replica.role == "master" else (upstream,)
+    rate = max(known(0.0, *map(sustained_write_rate, writers)))
+    takes = sync_seconds(upstream, snapshot.links_below(upstream.address))[0]
+    if below(fastest_writes_in_a_sync(upstream, snapshot, takes), rate):
+        yield Obstacle(
+            Kind.CANNOT_FOLLOW,
+            f"{replica.address} may need a full sync, which may never finish, because about "
+            f"{format_bytes(rate * takes)} of writes would overflow the replica buffer of "
+            f"{upstream.address}",
+            "First throttle the writes. Or raise the limit for replicas in "
+            f"client-output-buffer-limit on {upstream.address}, if it has the memory.",
         )
 
 

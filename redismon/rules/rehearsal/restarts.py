@@ -43,9 +43,9 @@ def stop_and_start(action: StopAndStart, node: Node, snapshot: Snapshot) -> Iter
         yield from _puts_a_stale_replica_first(node, failover, snapshot)
         yield from _comes_back_full(node)
         for chosen in failover.chosen:
-            yield from _must_connect(node, snapshot.nodes[chosen.replica])
+            yield from _must_connect(node, snapshot.nodes[chosen.replica], snapshot)
     elif link is not None and link.working:
-        yield from _must_connect(node, upstream := snapshot.nodes[link.upstream])
+        yield from _must_connect(node, upstream := snapshot.nodes[link.upstream], snapshot)
         # Its link may be older than a change to its user.
         yield from cannot_follow(node, upstream, present=None)
         yield from untried_changes(node, upstream, link)
@@ -62,7 +62,7 @@ def _back_before_a_failover(master: Node, snapshot: Snapshot) -> Iterator[Obstac
         replica = snapshot.nodes[link.replica]
         if not (link.working and replica.sample and master.sample):
             continue
-        yield from _must_connect(replica, master)
+        yield from _must_connect(replica, master, snapshot)
         yield from cannot_follow(replica, master, present=master)
         yield from untried_changes(replica, master, link)
         if replica.cannot_sync_from(master):
@@ -170,8 +170,8 @@ def _priority(replica: Node) -> int:
     return known(own, DEFAULT_PRIORITY)[0]
 
 
-def _must_connect(node: Node, upstream: Node) -> Iterator[Obstacle]:
-    for each in cannot_connect_again(node, upstream):
+def _must_connect(node: Node, upstream: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
+    for each in cannot_connect_again(node, upstream, snapshot):
         needs_remedy = not (each.remedy or each.is_a_remark)
         yield replace(each, remedy=f"Fix that first. {_OR_FOR_GOOD}") if needs_remedy else each
     yield from held_back_sync(node, upstream)

@@ -15,6 +15,7 @@ from redismon.rules.failover.fitness import (
     refusals,
     replicas_needed,
 )
+from redismon.rules.failover.next_link import overflowing_sync
 from redismon.rules.failover.obstacles import Kind, Obstacle
 from redismon.rules.failover.permissions import needs_a_password_to_sync
 from redismon.rules.rehearsal.actions import (
@@ -95,7 +96,7 @@ def restart(action: Action, node: Node, snapshot: Snapshot) -> Iterator[Obstacle
     yield from (start if node.role == "master" else stop)(action, node, snapshot)
     yield from if_its_links_mend(node, snapshot)
     if link and link.working:
-        yield from cannot_connect_again(node, snapshot.node_at(link.upstream))
+        yield from cannot_connect_again(node, snapshot.node_at(link.upstream), snapshot)
     if link and not link.working and comes_back_short(node, is_clean=True):
         reason = f"{node.address} would start empty, and has no working link to sync over"
         yield Obstacle(Kind.CANNOT_FOLLOW, reason)
@@ -188,7 +189,8 @@ def follow(action: Follow, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]
     is_a_master = master.role == "master" and master.current and master is not node
     if not is_a_master or not split_address(action.master)[1]:
         yield Obstacle(Kind.REFUSED, f"{master.address} is not a master that it can connect to")
-    yield from (replace(o, kind=Kind.TO_SETTLE) for o in cannot_connect_again(node, master))
+    for obstacle in cannot_connect_again(node, master, snapshot):
+        yield replace(obstacle, kind=Kind.TO_SETTLE)
     if node.current and node.disk_stops_writes:
         reason = f"{node.address} cannot write to its disk, so it may crash or fail to sync"
         remedy = (
@@ -216,14 +218,14 @@ def resync(action: Resync, node: Node, snapshot: Snapshot) -> Iterator[Obstacle]
     if snapshot.node_at(action.master).current is None:
         reason = f"{action.master} does not answer, so {node.address} may be the last copy"
         yield Obstacle(Kind.CANNOT_FOLLOW, reason)
-    yield from cannot_connect_again(node, snapshot.node_at(action.master))
+    yield from cannot_connect_again(node, snapshot.node_at(action.master), snapshot)
     source = snapshot.above.get(action.master)
     if source and any(hop.drift != NO_DRIFT for hop in snapshot.path_up(source)):
         yield Obstacle(Kind.CANNOT_FOLLOW, f"it would copy {action.master}, which has diverged too")
     yield from overwritten([node], snapshot.node_at(action.master), snapshot)
 
 
-def cannot_connect_again(node: Node, upstream: Node) -> Iterator[Obstacle]:
+def cannot_connect_again(node: Node, upstream: Node, snapshot: Snapshot) -> Iterator[Obstacle]:
     """A link can go on working when a new one could not be made."""
     if upstream.role == "master" and upstream.disk_stops_writes:
         reason = f"{upstream.address} cannot write to its disk, and takes no replica until it can"
@@ -237,6 +239,7 @@ def cannot_connect_again(node: Node, upstream: Node) -> Iterator[Obstacle]:
     if known_ids and upstream.member_id and upstream.member_id not in known_ids:
         reason = f"the cluster of {node.address} does not know the new id of {upstream.address}"
         yield Obstacle(Kind.CANNOT_FOLLOW, reason)
+    yield from overflowing_sync(node, upstream, snapshot)
 
 
 def _with_its_followers(node: Node, snapshot: Snapshot) -> list[Node]:

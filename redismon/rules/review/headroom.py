@@ -12,6 +12,7 @@ from redismon.rules.advice import sizes
 from redismon.rules.advice.memory import more_memory
 from redismon.rules.review.peaks import LoadedShard
 from redismon.rules.wording import describe_memory_limit
+from redismon.snapshot.full_sync import fastest_writes_in_a_sync, sync_seconds
 from redismon.snapshot.load import IDLE_BYTES_A_SECOND
 from redismon.snapshot.memory import tightest_limit
 from redismon.snapshot.node import Node
@@ -104,8 +105,8 @@ def _backlog(
 def _buffer(shard: LoadedShard, snapshot: Snapshot) -> Margin:
     master, peak = shard.master, shard.peaks.write_rate[0]
     links = snapshot.links_below(master.address)
-    takes, is_measured = sizes.sync_seconds(master, links)
-    fastest = sizes.fastest_writes_in_a_sync(master, snapshot, takes)
+    takes, is_measured = sync_seconds(master, links)
+    fastest = fastest_writes_in_a_sync(master, snapshot, takes)
     if fastest is None:
         why = "its limit is not known; grant CONFIG GET, or set declared.replica_buffer"
         return _unknown("buffer", master, why)
@@ -156,7 +157,7 @@ def _keeps_up(master: Node, snapshot: Snapshot) -> bool:
 
 
 def _sync_needs(master: Node, snapshot: Snapshot) -> float:
-    return max(2 * sizes.sync_seconds(master, snapshot.links_below(master.address))[0], 60)
+    return max(2 * sync_seconds(master, snapshot.links_below(master.address))[0], 60)
 
 
 def _fork(node: Node, shard: LoadedShard, snapshot: Snapshot) -> Margin:
