@@ -17,6 +17,7 @@ from redismon.tracking.counters import Interval
 TRIMS_WITHIN = 60.0  # a master deletes the keys of a migrated slot afterwards, and bit by bit
 CLOSE_SAMPLES = 30.0
 FREES_WITHIN = 1800.0  # a few million keys take a second
+SURGE = 4  # times the usual eviction
 # Where several are as likely, the first wins.
 _BY_COMMAND = (Removal.DELETE, Removal.NEW_EXPIRY, Removal.RENAME, Removal.MOVE, Removal.EMPTYING)
 
@@ -69,7 +70,10 @@ class Removals:
             return 0
         if self.is_resharding or self.count(Removal.MIGRATE):
             return max(fall - self.unusual(Removal.DELETE), 0)
-        return min(fall, self.count(Removal.EVICTION), self.usual(Removal.EVICTION))
+        evicted, usual = self.count(Removal.EVICTION), self.usual(Removal.EVICTION)
+        # The start of a surge is learned as usual, before the fall is large enough to tell.
+        is_a_surge = evicted > SURGE * usual
+        return 0 if is_a_surge else min(fall, evicted, usual)
 
     def causes(self, keys: int) -> dict[Removal, int]:
         if self.is_restart:

@@ -368,6 +368,15 @@ def test_eviction_says_when_maxmemory_was_lowered(start):
     assert "maxmemory was lowered" in told(world.run(8), "warning").summary
 
 
+@pytest.mark.parametrize("first", [300, 1900])
+def test_the_start_of_an_eviction_does_not_excuse_the_rest(start, first):
+    world, master, _ = start()
+    for keys in (first, 4000, 4000, 4000):
+        master.run("evicted_keys", -keys)
+        world.run(2)
+    assert told(world.run(8), "warning").evidence["lost_keys"] == first + 12_000
+
+
 def test_quiet_rounds_are_still_skipped_on_a_busy_cache():
     world = World()
     world.server_class, world.skips_quiet_rounds = Keyed, True
